@@ -1,0 +1,21 @@
+"""The errors that reach the user as one line instead of a traceback."""
+
+INSIDE_DRY_RUN = "ASSISTANT_TEST_DRY_RUN"
+"""Set for every command of a dry run, so that the harness refuses to start itself."""
+
+
+class AssistantTestError(Exception):
+    """The command cannot go on. The message says where, what, and how to mend it."""
+
+
+class AttemptError(Exception):
+    """One attempt broke down (an outage, a dead server). Its case is `error`; the run goes on."""
+
+
+def describe(error: BaseException) -> str:
+    """One line for any exception, looking inside the groups that async libraries raise."""
+    while isinstance(error, BaseExceptionGroup):
+        error = error.exceptions[0]
+    if isinstance(error, OSError) and error.strerror:
+        return f"{error.filename}: {error.strerror}" if error.filename else error.strerror
+    return " ".join(str(error).split()) or type(error).__name__

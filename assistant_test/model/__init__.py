@@ -1,0 +1,1 @@
+"""The vocabulary: Case + Catalog -> Trace -> CheckResult -> Run -> Comparison."""

@@ -1,0 +1,51 @@
+from typing import Literal
+
+from assistant_test.model.base import Record
+from assistant_test.model.status import Status
+
+CauseKind = Literal[
+    "description", "skill", "instructions", "note", "settings", "model", "agent", "date"
+]
+
+
+class Cause(Record):
+    """A change between two runs that could have affected a case."""
+
+    kind: CauseKind
+    name: str
+    """The skill's name, the file's relative path, or the new value."""
+    diff: str | None = None
+
+
+class Flip(Record):
+    id: int
+    input: str = ""
+    before: Status
+    after: Status
+    verdict: Literal["regressed", "fixed", "flaky", "unconfirmed"]
+    causes: list[Cause] = []
+    summary: str = ""
+    """The flip and its causes in one sentence."""
+    compared_with: str = ""
+
+
+class TokenChange(Record):
+    before: int | None = None
+    after: int | None = None
+
+
+class Comparison(Record):
+    compared_with: str | None = None
+    """The earlier run; None if there is none to compare with."""
+    baseline: bool = False
+    """Whether that run is a pinned baseline."""
+    flipped: list[Flip] = []
+    new_failures: list[int] = []
+    added: list[int] = []
+    removed: list[int] = []
+    edited: list[int] = []
+    tokens: TokenChange = TokenChange()
+
+    @property
+    def verdicts(self) -> dict[int, str]:
+        return {flip.id: flip.verdict for flip in self.flipped}

@@ -1,0 +1,29 @@
+from typing import Literal, Self
+
+from assistant_test.model.base import Record
+
+
+class Problem(Record):
+    """Something wrong in one of the user's files."""
+
+    file: str
+    line: int | None = None
+    severity: Literal["error", "warning"]
+    message: str
+
+    @classmethod
+    def error(cls, file: str, line: int | None, message: str) -> Self:
+        return cls(file=file, line=line, severity="error", message=message)
+
+    @classmethod
+    def warning(cls, file: str, line: int | None, message: str) -> Self:
+        return cls(file=file, line=line, severity="warning", message=message)
+
+    @property
+    def is_error(self) -> bool:
+        return self.severity == "error"
+
+    def __str__(self) -> str:
+        if self.line is None and self.file in self.message:
+            return self.message
+        return f"{self.file}{f':{self.line}' if self.line else ''}: {self.message}"

@@ -1,0 +1,106 @@
+from typing import Literal, Self
+
+from pydantic import computed_field
+
+from assistant_test.model.base import Record
+from assistant_test.model.case import Case
+from assistant_test.model.status import Status
+from assistant_test.model.trace import Trace, Usage
+
+ROUTING = "routing"
+ATTEMPT = "attempt"
+"""The row that says why an attempt as a whole broke down or cannot count."""
+CONTAINS = "contains: "
+Confirmation = Literal["regressed", "flaky", "unconfirmed"]
+
+
+class CheckResult(Record):
+    check: str = ""
+    status: Status
+    evidence: str
+
+    @classmethod
+    def passed(cls, evidence: str) -> Self:
+        return cls(status=Status.PASS, evidence=evidence)
+
+    @classmethod
+    def failed(cls, evidence: str) -> Self:
+        return cls(status=Status.FAIL, evidence=evidence)
+
+    @classmethod
+    def unverified(cls, evidence: str) -> Self:
+        return cls(status=Status.UNVERIFIED, evidence=evidence)
+
+    @classmethod
+    def errored(cls, evidence: str) -> Self:
+        return cls(status=Status.ERROR, evidence=evidence)
+
+    def named(self, check: str) -> Self:
+        return self.model_copy(update={"check": check})
+
+
+class Attempt(Record):
+    status: Status
+    checks: list[CheckResult]
+    trace: Trace
+
+
+class CaseResult(Case):
+    """A case as it was when it ran, and what became of it."""
+
+    status: Status
+    actual_skill: str | None = None
+    routing_pass: bool | None = None
+    quality_pass: bool | None = None
+    """Whether all checks but routing held; null when they were not observed."""
+    response_snippet: str | None = None
+    est_input_tokens: int = 0
+    est_output_tokens: int = 0
+    checks: list[CheckResult] = []
+    """Those of the attempt that best explains the status."""
+    attempts: list[Attempt] = []
+    confirmation: Confirmation | None = None
+    """What reruns made of a failure on a model backend."""
+    reused_from: str | None = None
+    """The run that really made these attempts."""
+
+    @computed_field  # type: ignore[prop-decorator]
+    @property
+    def pass_rate(self) -> float | None:
+        """Passes over the attempts that passed or failed."""
+        return sum(self.outcomes) / len(self.outcomes) if self.outcomes else None
+
+    @computed_field  # type: ignore[prop-decorator]
+    @property
+    def mean_seconds(self) -> float | None:
+        seconds = [attempt.trace.seconds for attempt in self.attempts]
+        return round(sum(seconds) / len(seconds), 3) if seconds else None
+
+    @property
+    def outcomes(self) -> list[bool]:
+        return [each.status is Status.PASS for each in self.attempts if each.status.observed]
+
+    @property
+    def trace(self) -> Trace | None:
+        """The trace behind `checks`."""
+        telling = (each for each in self.attempts if each.checks == self.checks)
+        return next((each.trace for each in telling), None)
+
+    @property
+    def usage(self) -> Usage:
+        """What this run spent on the case, the judge apart."""
+        return sum((each.trace.usage for each in self._paid_attempts), Usage())
+
+    @property
+    def judge_usage(self) -> Usage:
+        return sum((each.trace.findings.judge_usage for each in self._paid_attempts), Usage())
+
+    @property
+    def _paid_attempts(self) -> list[Attempt]:
+        return [] if self.reused_from else self.attempts
+
+    @property
+    def skill(self) -> str:
+        """The name under which the case counts in per-skill tables."""
+        wanted = self.wanted_routes
+        return wanted[0] if len(wanted) == 1 else self.actual_skill or self.expect_skill or "none"

@@ -1,0 +1,31 @@
+from collections.abc import Iterable
+from enum import IntEnum, StrEnum
+
+
+class Status(StrEnum):
+    """What became of a check or a case, worst first."""
+
+    FAIL = "fail"
+    ERROR = "error"
+    UNVERIFIED = "unverified"
+    SKIPPED = "skipped"
+    FLAKY = "flaky"
+    PASS = "pass"
+
+    @property
+    def observed(self) -> bool:
+        """Whether this says anything about the assistant, rather than about the harness."""
+        return self in (Status.PASS, Status.FAIL, Status.FLAKY)
+
+    @classmethod
+    def worst(cls, statuses: Iterable["Status"]) -> "Status":
+        present = set(statuses)
+        return next((status for status in cls if status in present), cls.UNVERIFIED)
+
+
+class ExitCode(IntEnum):
+    OK = 0
+    FAILED = 1
+    USAGE = 2
+    INCOMPLETE = 3
+    INTERRUPTED = 130

@@ -1,0 +1,141 @@
+from dataclasses import dataclass
+from typing import Any, Literal
+
+from assistant_test.model.base import Record
+
+Outcome = Literal["ran", "failed", "fixture", "captured", "withheld", "refused", "stopped"]
+
+
+@dataclass(frozen=True)
+class Prompt:
+    """All that a backend learns of a case: what the user would say."""
+
+    message: str
+    max_turns: int
+    timeout: float
+    before: tuple[str, ...] = ()
+    answers: tuple[str, ...] = ()
+
+
+class Usage(Record):
+    input: int = 0
+    """Input tokens, cached ones included."""
+    output: int = 0
+    estimated: bool = False
+    cost_usd: float | None = None
+
+    @property
+    def total(self) -> int:
+        return self.input + self.output
+
+    def __add__(self, other: "Usage") -> "Usage":
+        costs = [cost for cost in (self.cost_usd, other.cost_usd) if cost is not None]
+        return Usage(
+            input=self.input + other.input,
+            output=self.output + other.output,
+            estimated=self.estimated or other.estimated,
+            cost_usd=sum(costs) if costs else None,
+        )
+
+
+class Candidate(Record):
+    """A route as the local router ranked it."""
+
+    name: str
+    score: float
+    words: list[str] = []
+    """The words of the message that its description shares."""
+
+
+class ToolCall(Record):
+    name: str
+    input: dict[str, Any] = {}
+    outcome: Outcome = "ran"
+    """`stopped` is the call that decided the route in an attempt that only routes."""
+    output: str | None = None
+    earlier: bool = False
+    """Made in answer to a `Before` message."""
+
+
+class Effect(Record):
+    """Something that would have happened outside a dry run."""
+
+    kind: Literal["create", "change", "delete", "call", "send"]
+    target: str
+    """A path (relative if in the vault or project), a tool's name, or the text to be sent."""
+    detail: str = ""
+    """A diff, or a tool's arguments."""
+
+    @property
+    def on_file(self) -> bool:
+        return self.kind in ("create", "change", "delete")
+
+    def __str__(self) -> str:
+        return f"would {self.kind} {self.target}"
+
+
+class FileFinding(Record):
+    """A file as the dry run left it. Its text is not kept, only whether it held what was asked."""
+
+    exists: bool
+    holds: dict[str, bool] = {}
+    unreadable: str | None = None
+
+
+class CommandFinding(Record):
+    exit_code: int | None = None
+    """None if the command did not run to its end; `output` says why."""
+    output: str = ""
+    refused: bool = False
+
+
+class Judgement(Record):
+    verdict: Literal["true", "false", "cannot tell", "error"]
+    quote: str = ""
+    reason: str = ""
+
+
+class Findings(Record):
+    """What was looked up after the assistant had finished, so that grading needs no I/O."""
+
+    files: dict[str, FileFinding] = {}
+    commands: dict[str, CommandFinding] = {}
+    links: dict[str, bool] | None = None
+    """Each wikilink of the reply, and whether it resolves."""
+    judgements: dict[str, Judgement] = {}
+    judge_usage: Usage = Usage()
+
+
+class Trace(Record):
+    """One attempt. None means "not observed"; an empty list means "observed, and none"."""
+
+    executed: bool = False
+    """False if the attempt stopped at the route."""
+    route: str | None = None
+    candidates: list[Candidate] | None = None
+    reply: str | None = None
+    calls: list[ToolCall] | None = None
+    reads: list[str] | None = None
+    """Relative paths for files in the vault, absolute ones for others."""
+    searched: list[str] = []
+    """Folders that were listed or searched, so that any note in them could matter."""
+    effects: list[Effect] | None = None
+    ran_commands: bool = False
+    """If so, `reads` may be incomplete."""
+    used_live_data: bool = False
+    gap: str | None = None
+    """Why the route or the reply was not observed, and what would mend that."""
+    doubts: list[str] = []
+    """Reasons why something missing from the reply may not be the assistant's fault."""
+    route_in_doubt: bool = False
+    """The dry run refused something before the route was decided."""
+    obstacle: str | None = None
+    """Why the attempt cannot count as a pass, such as a refused command."""
+    fault: str | None = None
+    """How the skill itself broke down, such as a script's exit code."""
+    error: str | None = None
+    """How the harness, the network or the model service did."""
+    model: str | None = None
+    usage: Usage = Usage()
+    seconds: float = 0.0
+    findings: Findings = Findings()
