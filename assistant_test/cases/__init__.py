@@ -1,0 +1,1 @@
+"""cases.md: reading its tables, and editing them without touching anything else."""

@@ -1,0 +1,89 @@
+"""The syntax inside a table row, in both directions."""
+
+import re
+
+from markdown_it.rules_block.table import escapedSplit
+
+from assistant_test.text import fold
+
+BREAK = r"<br\s*/?>"
+# As in markdown, a backslash escapes the tag, and two stand for one.
+_ESCAPABLE_BREAK = re.compile(rf"(\\*)({BREAK})", re.IGNORECASE)
+_BREAK_OR_NEWLINE = re.compile(rf"(\\*)({BREAK}|\n)", re.IGNORECASE)
+_COMMA = re.compile("[,，\n]")
+_QUOTED = r'"(?:[^"]|"")*"|`[^`]*`|“[^”]*”'
+_LIST_ITEM = re.compile(rf"[^\S\n]*({_QUOTED})[^\S\n]*(?=[,，\n]|\Z)|([^,，\n]+)")
+_ENTRY = re.compile(rf"(?:(?<=[\s:：=,])(?:{_QUOTED})|[^;；\n])+")
+
+
+def split_row(row: str) -> list[str]:
+    cells = escapedSplit(row.strip())
+    start = 1 if cells[0] == "" else 0
+    end = -1 if cells[-1] == "" else None
+    return [cell.strip() for cell in cells[start:end]]
+
+
+def read_text(cell: str) -> str:
+    def replace(match: re.Match[str]) -> str:
+        pairs, escaped = divmod(len(match[1]), 2)
+        return "\\" * pairs + (match[2] if escaped else "\n")
+
+    return _ESCAPABLE_BREAK.sub(replace, cell)
+
+
+def write_text(text: str) -> str:
+    def replace(match: re.Match[str]) -> str:
+        return match[1] * 2 + ("<br>" if match[2] == "\n" else "\\" + match[2])
+
+    return _BREAK_OR_NEWLINE.sub(replace, text).replace("|", r"\|")
+
+
+def read_list(cell: str) -> list[str]:
+    items = (
+        _unquote(match[1]) if match[1] else match[2].strip()
+        for match in _LIST_ITEM.finditer(read_text(cell))
+    )
+    return [item for item in items if item.strip()]
+
+
+def write_list(items: list[str]) -> str:
+    return write_text(", ".join(map(_quote_if_needed, items)))
+
+
+def _unquote(item: str) -> str:
+    return item[1:-1].replace('""', '"') if item[0] == '"' else item[1:-1]
+
+
+def _quote_if_needed(item: str) -> str:
+    if _COMMA.search(item) or item[:1] in '"`“' or item != item.strip():
+        return '"' + item.replace('"', '""') + '"'
+    return item
+
+
+def read_tags(cell: str) -> list[str]:
+    tags = (tag for item in read_list(cell) for tag in re.split(r"(?:^|\s+)#", item))
+    return list(dict.fromkeys(tag.strip().lower() for tag in tags if tag.strip()))
+
+
+def read_messages(cell: str) -> list[str]:
+    return [line.strip() for line in read_text(cell).split("\n") if line.strip()]
+
+
+def read_entries(cell: str) -> list[str]:
+    return [entry.strip() for entry in _ENTRY.findall(read_text(cell)) if entry.strip()]
+
+
+def read_skill(cell: str) -> str:
+    """`Not [[KB]]，/Memory` as `not kb, memory`."""
+    names = [fold(name).strip("`* ") for name in _COMMA.split(read_text(cell))]
+    negated = names[0].startswith("not ")
+    bare = (_bare_name(name.removeprefix("not ") if negated else name) for name in names)
+    return ("not " if negated else "") + ", ".join(name for name in bare if name)
+
+
+def _bare_name(name: str) -> str:
+    name = name.strip('`*[]"“” ')
+    # Obsidian completes a link to a skill as [[skills/kb/SKILL|kb]].
+    if link := re.fullmatch(r"(?:.*/)?([^/|]+)/skill(?:\.md)?(?:\|.*)?", name):
+        return link[1]
+    return name.partition("|")[0].removeprefix("/")

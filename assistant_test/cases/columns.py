@@ -1,0 +1,51 @@
+"""Recognising the header of a table of cases."""
+
+import re
+
+from assistant_test.text import fold, nearest
+
+ID, INPUT, SKILL, CONTAINS, TAGS = STANDARD = ("ID", "Input", "Skill", "Expect Contains", "Tags")
+BEFORE, CHECKS = "Before", "Checks"
+
+
+def _key(title: str) -> str:
+    return re.sub(r"[\W_]+", "", fold(title))
+
+
+_KNOWN = {_key(name): name for name in (*STANDARD, BEFORE, CHECKS)} | {
+    "expectskill": SKILL,
+    "expectedskill": SKILL,
+    "expectedcontains": CONTAINS,
+}
+_LOOKALIKES = {"expect": CONTAINS, "expected": CONTAINS, "contains": CONTAINS, "route": SKILL}
+
+
+def name_columns(titles: list[str]) -> list[str]:
+    """Our name for each column; empty for one that is the user's own."""
+    return [_KNOWN.get(_key(title), "") for title in titles]
+
+
+def is_header(columns: list[str]) -> bool:
+    known = set(columns) - {""}
+    return len(known) >= 3 or (len(known) == 2 and bool(known & {ID, INPUT, CONTAINS}))
+
+
+def header_fault(columns: list[str]) -> str | None:
+    """Why no row under this header can be read."""
+    for name in (ID, INPUT):
+        if name not in columns:
+            return f"this table has no {name} column, so its rows cannot run. Name one '{name}'."
+    for name in filter(None, columns):
+        if columns.count(name) > 1:
+            return f"this table has two {name} columns, so its rows cannot run. Rename one."
+    return None
+
+
+def misspelt(titles: list[str], columns: list[str]) -> list[tuple[str, str]]:
+    """Unknown titles that resemble a missing column: ignoring them would drop expectations."""
+    found = []
+    for title, column in zip(titles, columns, strict=True):
+        meant = _KNOWN.get(nearest(_key(title), _KNOWN, 0.84) or "") or _LOOKALIKES.get(_key(title))
+        if not column and meant and meant not in columns:
+            found.append((title, meant))
+    return found

@@ -1,0 +1,184 @@
+"""Edits to cases.md. Each splices lines and leaves every other byte alone."""
+
+import re
+from collections.abc import Callable, Collection
+from pathlib import Path
+from typing import TypeVar
+
+from filelock import FileLock
+
+from assistant_test import files
+from assistant_test.cases import cells, columns, parser
+from assistant_test.cases.layout import Line
+from assistant_test.cases.parser import FILE_NAME, CaseFile, Table
+from assistant_test.errors import AssistantTestError
+from assistant_test.model.case import Case
+from assistant_test.text import excerpt, fold
+
+T = TypeVar("T")
+_PIPE = re.compile(r"(?<!\\)\|")
+_TRIES = 10
+
+
+def edit(path: Path, change: Callable[[CaseFile], tuple[str, T]]) -> T:
+    """Apply a change. The lock keeps out our own processes; Obsidian's saves make us start over."""
+    with FileLock(files.lock_file(path)):
+        for _ in range(_TRIES):
+            before = files.read_text(path, parser.MAX_BYTES, keep_bom=True)
+            after, outcome = change(parser.parse(before))
+            if after == before or files.write_atomically(path, after, unless_changed_from=before):
+                return outcome
+    raise AssistantTestError(f"{path} keeps changing, so it was left alone. Try again shortly.")
+
+
+def append(file: CaseFile, drafts: list[Case]) -> tuple[str, list[Case]]:
+    """Add cases under their sections, with the next free IDs."""
+    numbered = [
+        draft.model_copy(update={"id": file.highest_id + offset, "line": None})
+        for offset, draft in enumerate(drafts, start=1)
+    ]
+    text = _join(file, {})
+    for section in dict.fromkeys(fold(case.section) for case in numbered):
+        text = _insert(file, [case for case in numbered if fold(case.section) == section])
+        file = parser.parse(text)
+    written = {case.id: case for case in file.cases}
+    for case in numbered:
+        if case.id not in written or _row_cells(written[case.id]) != _row_cells(case):
+            raise AssistantTestError(
+                f"'{excerpt(case.input)}' would not read back from {FILE_NAME} as given, so "
+                "nothing was added. Run `assistant-test lint` and mend what it reports."
+            )
+    return text, [written[case.id] for case in numbered]
+
+
+def delete(file: CaseFile, ids: Collection[int]) -> tuple[str, list[Case]]:
+    cases = _find(file, ids)
+    return _join(file, {_locate(file, case)[1].number: "" for case in cases}), cases
+
+
+def set_tag(file: CaseFile, ids: Collection[int], tag: str, on: bool) -> tuple[str, list[Case]]:
+    """Add or remove a tag. Returns the cases that changed."""
+    cases = [case for case in _find(file, ids) if (tag in case.tags) != on]
+    changes: dict[int, str] = {}
+    for case in cases:
+        table, line = _locate(file, case)
+        if columns.TAGS not in table.columns:
+            changes |= _widen(table, [columns.TAGS])
+        index = [*table.columns, columns.TAGS].index(columns.TAGS)
+        changes[line.number] = _edit_cell(line, index, lambda cell: _retag(cell, tag, on))
+    return _join(file, changes), cases
+
+
+def _find(file: CaseFile, ids: Collection[int]) -> list[Case]:
+    if missing := sorted(set(ids) - {case.id for case in file.cases}):
+        raise AssistantTestError(
+            f"{FILE_NAME} has no readable case {missing[0]}. `assistant-test list` shows the IDs."
+        )
+    return [case for case in file.cases if case.id in ids]
+
+
+def _locate(file: CaseFile, case: Case) -> tuple[Table, Line]:
+    return next(
+        (table, line) for table in file.tables for line in table.rows if line.number == case.line
+    )
+
+
+def _join(file: CaseFile, changes: dict[int, str]) -> str:
+    return "".join(changes.get(line.number, line.raw) for line in file.lines)
+
+
+def _row_cells(case: Case) -> dict[str, str]:
+    return {
+        columns.ID: str(case.id),
+        columns.INPUT: cells.write_text(case.input),
+        columns.SKILL: cells.write_text(case.expect_skill),
+        columns.CONTAINS: cells.write_list(case.expect_contains),
+        columns.TAGS: cells.write_list(case.tags),
+        columns.BEFORE: cells.write_text("\n".join(case.before)),
+        columns.CHECKS: cells.write_text("; ".join(case.checks_text)),
+    }
+
+
+def _insert(file: CaseFile, cases: list[Case]) -> str:
+    rows = [_row_cells(case) for case in cases]
+    needed = [name for name in rows[0] if any(row[name] for row in rows)]
+    section = fold(cases[0].section)
+    tables = [table for table in file.tables if fold(table.section) == section and table.readable]
+    if not tables:
+        return _insert_table(file, cases[0].section, rows, needed)
+    table = tables[-1]
+    missing = [name for name in needed if name not in table.columns]
+    changes = _widen(table, missing) if missing else {}
+    prefix = re.sub(r"[-*+]", " ", table.last.prefix).lstrip("\ufeff")
+    new = [
+        prefix + _format([row.get(name, "") for name in table.columns + missing]) for row in rows
+    ]
+    anchor = changes.get(table.last.number, table.last.raw)
+    return _join(file, changes | {table.last.number: _followed_by(anchor, new, file)})
+
+
+def _insert_table(
+    file: CaseFile, section: str, rows: list[dict[str, str]], needed: list[str]
+) -> str:
+    names = list(dict.fromkeys([*columns.STANDARD, *needed]))
+    table = [
+        _format(names),
+        "|" + "|".join("-" * (len(name) + 2) for name in names) + "|",
+        *(_format([row[name] for name in names]) for row in rows),
+    ]
+    headings = [line for line in file.lines if line.kind == "heading" and line.level <= 2]
+    own = next((h for h in headings if h.level == 2 and fold(h.text) == fold(section)), None)
+    following = next((h for h in headings if own and h.number > own.number), None)
+    above = file.lines[: following.number - 1] if following else file.lines
+    new = table if own else [f"## {section}", "", *table]
+    if not above:
+        return "\n".join([*new, ""])
+    anchor = above[-1]
+    new = [*([""] if anchor.raw.strip() else []), *new, *([""] if following else [])]
+    return _join(file, {anchor.number: _followed_by(anchor.raw, new, file)})
+
+
+def _format(row: list[str]) -> str:
+    return "| " + " | ".join(row) + " |"
+
+
+def _followed_by(raw: str, new: list[str], file: CaseFile) -> str:
+    found = re.search(r"\r\n|\r|\n", raw + file.lines[0].raw)
+    end = found[0] if found else "\n"
+    return (raw if raw.endswith(end) else raw + end) + "".join(line + end for line in new)
+
+
+def _widen(table: Table, names: list[str]) -> dict[int, str]:
+    """Add columns to a header. Its rows can stay: missing trailing cells are empty."""
+    changes = {}
+    for line, added in ((table.header, names), (table.divider, ["---"] * len(names))):
+        if line:
+            closed = line.text if line.text.endswith("|") else line.text + " |"
+            wider = closed + "".join(f" {cell} |" for cell in added)
+            changes[line.number] = line.raw.replace(line.text, wider, 1)
+    return changes
+
+
+def _edit_cell(line: Line, index: int, change: Callable[[str], str]) -> str:
+    pieces = _PIPE.split(line.text)
+    index += line.text.startswith("|")
+    if index >= len(pieces) - (pieces[-1] == ""):
+        kept = pieces[:-1] if pieces[-1] == "" else pieces
+        pieces = [*kept, *[" "] * (index + 1 - len(kept)), ""]
+    cell = pieces[index]
+    content = change(cell.strip())
+    pieces[index] = cell.replace(cell.strip(), content, 1) if cell.strip() else f" {content}{cell}"
+    if cell.strip() and not content:
+        pieces[index] = pieces[index].removeprefix(" ") or " "
+    return line.raw.replace(line.text, "|".join(pieces), 1)
+
+
+def _retag(cell: str, tag: str, on: bool) -> str:
+    if on:
+        return f"{cell} #{tag}" if cell.startswith("#") else f"{cell}, {tag}" if cell else tag
+    separator = rf"(?:\s*(?:[,，]|{cells.BREAK})\s*|\s+(?=#))"
+    item = rf"[\"`]?#?{re.escape(tag)}[\"`]?"
+    pattern = rf"^{item}(?:{separator}|$)|{separator}{item}(?={separator}|$)"
+    while (shorter := re.sub(pattern, "", cell, flags=re.IGNORECASE)) != cell:
+        cell = shorter
+    return cell

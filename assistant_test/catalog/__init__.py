@@ -1,0 +1,1 @@
+"""Everything a message can be routed to."""

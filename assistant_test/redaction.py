@@ -1,0 +1,89 @@
+"""Keeps the user's secrets out of everything that is saved or printed."""
+
+import io
+import json
+import os
+import re
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import suppress
+from pathlib import Path
+from typing import Any, TypeVar
+
+from dotenv import dotenv_values
+from pydantic import BaseModel
+
+from assistant_test import files
+from assistant_test.assistant import Assistant
+from assistant_test.catalog.servers import read_object
+from assistant_test.errors import AssistantTestError
+
+M = TypeVar("M", bound=BaseModel)
+MASK = "[redacted]"
+_SECRET_NAME = re.compile(r"key|token|secret|passw|_pass$|credential|auth(?!or_)|cookie", re.I)
+_SECRET_SHAPES = (
+    r"sk-ant-[\w-]{12,}",
+    r"(?<!\d)\d{8,12}:[\w-]{34,}",  # Telegram
+    r"gh[pousr]_\w{30,}",
+    r"xox[abprs]-[\w-]{10,}",
+    r"ya29\.[\w-]{20,}",
+)
+_OPAQUE = re.compile(r"(?=.*\d)[\w+=.:-]{20,}|\w+://[^/\s]*:[^/\s]*@.*")
+_SHORTEST = 8
+
+
+class Redactor:
+    def __init__(self, secrets: Iterable[str]) -> None:
+        # A secret may also stand inside JSON text, with its quotes and backslashes escaped.
+        forms = {
+            form
+            for secret in secrets
+            for form in (secret, json.dumps(secret, ensure_ascii=False)[1:-1])
+        }
+        literals = map(re.escape, sorted(forms, key=len, reverse=True))
+        self._pattern = re.compile("|".join([*literals, *_SECRET_SHAPES]), re.ASCII)
+
+    def text(self, text: str) -> str:
+        return self._pattern.sub(MASK, text)
+
+    def record(self, record: M) -> M:
+        if not self._pattern.search(record.model_dump_json()):
+            return record
+        return record.model_validate(map_text(record.model_dump(), lambda _, text: self.text(text)))
+
+
+def map_text(value: Any, change: Callable[[Any, str], str], key: Any = None) -> Any:
+    """Apply `change` to each string in nested data. It is also told the key that holds it."""
+    if isinstance(value, dict):
+        return {name: map_text(item, change, name) for name, item in value.items()}
+    if isinstance(value, list):
+        return [map_text(item, change, key) for item in value]
+    return change(key, value) if type(value) is str else value
+
+
+def is_env_file(name: str) -> bool:
+    template = name.endswith((".example", ".sample", ".template"))
+    return (name.startswith(".env") or name.endswith(".env")) and not template
+
+
+def dotenv_variables(folder: Path) -> Iterator[tuple[str, str]]:
+    for entry in files.entries(folder):
+        if is_env_file(entry.name) and entry.is_file():
+            with suppress(AssistantTestError):  # what we cannot read, we cannot leak
+                text = io.StringIO(files.read_text(Path(entry), files.MB))
+                found = dotenv_values(stream=text, interpolate=False)
+                yield from ((name, value) for name, value in found.items() if value)
+
+
+def known_secrets(assistant: Assistant) -> set[str]:
+    """Secret-looking values of the environment, .env files and Claude Code's configuration."""
+    declared = [*dotenv_variables(assistant.project), *dotenv_variables(assistant.vault)]
+    for server in assistant.servers.values():
+        declared += [*server.env.items(), *server.headers.items()]
+    for name in ("settings.json", "settings.local.json"):
+        declared += read_object(assistant.project / ".claude" / name).get("env", {}).items()
+    values = [
+        value for name, value in [*os.environ.items(), *declared] if _SECRET_NAME.search(name)
+    ]
+    values += [value for _, value in declared if _OPAQUE.fullmatch(str(value))]
+    secrets = (str(value).removeprefix("Bearer ") for value in values)
+    return {each for each in secrets if len(each) >= _SHORTEST and not each.startswith(("/", "$"))}

@@ -1,0 +1,1 @@
+"""The properties of persona/tests/settings.md."""

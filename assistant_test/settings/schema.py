@@ -1,0 +1,117 @@
+"""Every setting, with its type and default."""
+
+from datetime import datetime
+from typing import Annotated, Any, Literal, Self
+
+from pydantic import (
+    AfterValidator,
+    BaseModel,
+    BeforeValidator,
+    ConfigDict,
+    Field,
+    PositiveFloat,
+    PositiveInt,
+    field_validator,
+    model_validator,
+)
+
+
+def _listed(value: Any) -> Any:
+    return [value] if isinstance(value, str) else value
+
+
+def _clean_tags(tags: list[str]) -> list[str]:
+    parts = (part.strip() for tag in tags for part in tag.replace("，", ",").split(","))
+    return [part.removeprefix("#").lower() for part in parts if part]
+
+
+def _argument_list(value: Any) -> Any:
+    if isinstance(value, str):
+        raise ValueError('write it as a list, such as [python3, run.py, "{message}"]')
+    return value
+
+
+Names = Annotated[list[str], BeforeValidator(_listed)]
+Tags = Annotated[Names, AfterValidator(_clean_tags)]
+Argv = Annotated[list[str], BeforeValidator(_argument_list), Field(min_length=1)]
+BackendName = Literal["local", "anthropic", "claude-code"]
+MAX_REPEAT = 100
+
+
+class Section(BaseModel):
+    model_config = ConfigDict(
+        frozen=True,
+        extra="allow",
+        defer_build=True,
+        alias_generator=lambda name: name.replace("_", "-"),
+        validate_by_name=True,
+    )
+
+
+class RouteSetting(Section):
+    description: str | None = None
+    calls: Names | None = None
+    reads: Names | None = None
+    writes: Names | None = None
+
+
+class Adapter(Section):
+    notes: Names | None = None
+    script: Argv | None = None
+    unsandboxed: bool = False
+    tool: str | None = None
+    arguments: dict[str, Any] = {}
+
+    @model_validator(mode="after")
+    def _one_kind(self) -> Self:
+        if sum(kind is not None for kind in (self.notes, self.script, self.tool)) != 1:
+            raise ValueError("give exactly one of notes, script and tool")
+        return self
+
+
+class Command(Section):
+    argv: Argv
+    timeout: PositiveFloat = 60
+    unsandboxed: bool = False
+
+
+class Suite(Section):
+    tags: Tags = []
+    sections: Names = []
+    skills: Names = []
+    ids: Annotated[list[int], BeforeValidator(_listed)] = []
+    checks: Names = []
+    threshold: Annotated[float, Field(gt=0, le=1)] | None = None
+    strategy: Literal["full", "lint_only", "smoke", "regression"] = "full"
+
+
+class Settings(Section):
+    backend: BackendName = "local"
+    model: str | None = None
+    router: Literal["auto", "lexical", "semantic"] = "auto"
+    project: str | None = None
+    folders: Names = []
+    now: datetime | None = None
+    message: str = "{message}"
+    send: Names = []
+    routes: dict[str, RouteSetting] = {}
+    allow: Names = []
+    leave_out: Tags = []
+    adapters: dict[str, Adapter] = {}
+    commands: dict[str, Command] = {}
+    suites: dict[str, Suite] = {}
+    profiles: dict[str, dict[str, Any]] = {}
+    jobs: Annotated[int, Field(ge=1, le=64)] = 4
+    timeout: PositiveFloat = 180
+    max_turns: PositiveInt = 25
+    repeat: Annotated[int, Field(ge=1, le=MAX_REPEAT)] = 1
+    token_budget: PositiveInt | None = None
+    strict: bool = False
+    confirm: bool = True
+
+    @field_validator("message")
+    @classmethod
+    def _has_placeholder(cls, template: str) -> str:
+        if "{message}" not in template:
+            raise ValueError('it must hold {message}, as in "[Telegram] {message}"')
+        return template
