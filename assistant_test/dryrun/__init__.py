@@ -1,0 +1,1 @@
+"""The fence around an attempt: it sees the real files, changes none, and sends nothing."""

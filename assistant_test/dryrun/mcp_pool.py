@@ -1,0 +1,62 @@
+"""The user's MCP servers, each started at most once a run and only when needed."""
+
+import asyncio
+from collections.abc import Callable
+from typing import TYPE_CHECKING, Any
+
+from assistant_test.assistant import Assistant
+from assistant_test.catalog.servers import tool_name
+from assistant_test.dryrun.tools import Answer, Tool
+from assistant_test.dryrun.view import View
+from assistant_test.errors import AttemptError
+
+if TYPE_CHECKING:
+    from assistant_test.dryrun.mcp_connection import Connection
+
+
+class McpPool:
+    def __init__(self, assistant: Assistant, new_view: Callable[[], View]) -> None:
+        self._assistant = assistant
+        self._new_view = new_view
+        self._connections: dict[str, Connection] = {}
+        self._dead: list[Connection] = []
+
+    @property
+    def failures(self) -> dict[str, str]:
+        return {name: each.failure for name, each in self._connections.items() if each.failure}
+
+    async def tools(self) -> list[Tool]:
+        """The tools of every server that works; `failures` says which do not."""
+        connections = await asyncio.gather(*map(self._connect, self._assistant.servers))
+        return [tool for connection in connections for tool in connection.tools]
+
+    async def find(self, name: str) -> Tool | None:
+        for server in self._assistant.servers:
+            if name.startswith(tool_name(server, "")):
+                for tool in (await self._connect(server)).tools:
+                    if tool.name == name:
+                        return tool
+        return None
+
+    async def call(self, tool: Tool, arguments: dict[str, Any]) -> Answer:
+        connection = await self._connect(tool.server)
+        try:
+            return await connection.call(tool, arguments)
+        except (AttemptError, asyncio.CancelledError):
+            # It died or hangs. The next case gets a fresh one rather than this one's fate.
+            if self._connections.get(tool.server) is connection:
+                self._dead.append(self._connections.pop(tool.server))
+            raise
+
+    async def close(self) -> None:
+        await asyncio.gather(*(each.close() for each in [*self._connections.values(), *self._dead]))
+
+    async def _connect(self, server: str) -> "Connection":
+        from assistant_test.dryrun.mcp_connection import Connection  # the SDK is slow to import
+
+        if server not in self._connections:
+            config, patience = self._assistant.servers[server], self._assistant.settings.timeout
+            self._connections[server] = Connection(server, config, self._new_view(), patience)
+        connection = self._connections[server]
+        await connection.ready()
+        return connection

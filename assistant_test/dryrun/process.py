@@ -1,0 +1,85 @@
+"""Runs a program with bounded output, and leaves none of its processes behind."""
+
+import asyncio
+import os
+import signal
+from contextlib import suppress
+from dataclasses import dataclass
+from pathlib import Path
+
+import psutil
+
+from assistant_test import files
+from assistant_test.errors import AttemptError, describe
+
+MAX_OUTPUT = files.MB
+
+
+@dataclass(frozen=True)
+class Finished:
+    exit_code: int
+    stdout: str
+    stderr: str
+
+    @property
+    def output(self) -> str:
+        return "\n".join(filter(None, [self.stdout.rstrip(), self.stderr.rstrip()]))
+
+
+class EndlessOutputError(AttemptError):
+    pass
+
+
+async def run(argv: list[str], cwd: Path, environment: dict[str, str]) -> Finished:
+    """The caller bounds the time; when it gives up, the whole process tree is ended."""
+    try:
+        process = await asyncio.create_subprocess_exec(
+            *argv,
+            cwd=cwd,
+            env=environment,
+            stdin=asyncio.subprocess.DEVNULL,
+            stdout=asyncio.subprocess.PIPE,
+            stderr=asyncio.subprocess.PIPE,
+            start_new_session=True,
+        )
+    except (OSError, ValueError) as error:
+        raise AttemptError(f"the program could not start: {describe(error)}") from None
+    flooded = False
+
+    async def collect(stream: asyncio.StreamReader | None) -> str:
+        nonlocal flooded
+        kept = bytearray()
+        while stream and (chunk := await stream.read(MAX_OUTPUT)):
+            if len(kept) <= MAX_OUTPUT:
+                kept += chunk
+            elif not flooded:
+                flooded = True
+                _end(process)
+        return kept.decode(errors="replace")
+
+    reading = asyncio.gather(collect(process.stdout), collect(process.stderr))
+    try:
+        stdout, stderr = await asyncio.shield(reading)
+        exit_code = await process.wait()
+    finally:
+        _end(process)
+        await asyncio.wait([asyncio.gather(reading, process.wait())], timeout=2)
+    if flooded:
+        raise EndlessOutputError("the program printed over 1 MB, so it was stopped")
+    return Finished(exit_code, stdout, stderr)
+
+
+def _end(process: asyncio.subprocess.Process) -> None:
+    if process.returncode is None:
+        kill_tree(process.pid)
+    if os.name == "posix":
+        with suppress(ProcessLookupError, PermissionError):
+            os.killpg(process.pid, signal.SIGKILL)  # children that outlived their parent
+
+
+def kill_tree(pid: int) -> None:
+    with suppress(psutil.Error):
+        parent = psutil.Process(pid)
+        for process in [*parent.children(recursive=True), parent]:
+            with suppress(psutil.Error):
+                process.kill()

@@ -1,0 +1,47 @@
+"""Tools that reach outside the files, and what is known about them."""
+
+import re
+from dataclasses import dataclass
+from typing import Any
+
+WEB_TOOLS = ("WebSearch", "WebFetch")
+_READING = {"get", "list", "search", "read", "find", "fetch", "query", "lookup", "view", "show"}
+_WRITING = {
+    *("send", "create", "delete", "update", "add", "remove", "write", "post", "reply", "forward"),
+    *("set", "move", "modify", "edit", "insert", "cancel", "archive", "trash", "draft", "mark"),
+    *("upload", "share", "invite", "book", "pay", "respond", "save", "append", "schedule"),
+}
+
+
+@dataclass(frozen=True)
+class Tool:
+    """A tool of an MCP server."""
+
+    name: str
+    server: str
+    local_name: str
+    description: str
+    schema: dict[str, Any]
+    read_only: bool
+
+
+@dataclass(frozen=True)
+class Answer:
+    text: str
+    failed: bool = False
+
+
+def may_be_a_read(name: str) -> bool:
+    """Whether withholding this tool may have cost the assistant facts. Never a reason to run it."""
+    if not name.startswith("mcp__"):
+        return name in WEB_TOOLS
+    words = re.findall(r"[A-Za-z][a-z]*", name.rpartition("__")[2])
+    verbs = [word for word in map(str.lower, words) if word in _READING | _WRITING]
+    return not verbs or verbs[0] in _READING
+
+
+def allow_advice(name: str) -> str:
+    return (
+        f"{name} was withheld by the dry run. If it only reads, add `allow: [{name}]` to "
+        f"settings.md, or record an answer in fixtures/{name}.json"
+    )
