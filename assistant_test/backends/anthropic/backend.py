@@ -1,0 +1,123 @@
+"""The bounded tool loop."""
+
+import json
+from typing import Any
+
+from anthropic import transform_schema
+from pydantic import BaseModel
+
+from assistant_test.backends.anthropic import prompt as prompts
+from assistant_test.backends.anthropic.client import Block, Client
+from assistant_test.backends.anthropic.toolbox import Toolbox
+from assistant_test.backends.base import Completion, Identity
+from assistant_test.backends.conversation import Conversation
+from assistant_test.dryrun.dry_run import DryRun
+from assistant_test.dryrun.fence import Fence
+from assistant_test.dryrun.gate import Gate
+from assistant_test.dryrun.tools import Answer
+from assistant_test.errors import AttemptError
+from assistant_test.model.trace import Prompt, Trace
+
+MAX_TOKENS = 16_000
+
+
+class AnthropicBackend:
+    def __init__(self, fence: Fence, identity: Identity) -> None:
+        self._fence = fence
+        self._client = Client(str(identity.model))
+        self._system = prompts.system_prompt(fence.assistant)
+        self._routing_tools = prompts.routing_tools(fence.assistant)
+
+    async def route(self, prompt: Prompt) -> Trace:
+        with self._fence.dry_run() as dry_run:
+            return await self._attempt(prompt, Gate(self._fence, dry_run, routing_only=True))
+
+    async def execute(self, prompt: Prompt, dry_run: DryRun) -> Trace:
+        return await self._attempt(prompt, Gate(self._fence, dry_run, routing_only=False))
+
+    async def _attempt(self, prompt: Prompt, gate: Gate) -> Trace:
+        # Earlier messages have to be really answered, which takes the real tools.
+        choosing = gate.routing_only and not prompt.before
+        tools = self._routing_tools
+        if not choosing:
+            tools = prompts.all_tools(self._fence.assistant, await self._fence.servers.tools())
+            for failure in self._fence.servers.failures.values():
+                gate.log.doubt(failure)
+        conversation = Conversation(prompt, gate)
+        loop = _Loop(conversation, self._client, {"system": self._system, "tools": tools}, choosing)
+        return await conversation.hold(loop.say)
+
+    async def complete(self, system: str, request: str, shape: type[BaseModel]) -> Completion:
+        schema = transform_schema(shape)
+        response = await self._client.send(
+            max_tokens=MAX_TOKENS,
+            system=f"{system}\n\nAnswer with one JSON object of this schema: {json.dumps(schema)}",
+            messages=[{"role": "user", "content": request}],
+            output_config={"format": {"type": "json_schema", "schema": schema}},
+        )
+        return Completion(response.text, response.tokens)
+
+    async def check_login(self) -> str:
+        await self._client.check_key()
+        return "the API accepts the key"
+
+    async def close(self) -> None:
+        await self._client.close()
+
+
+class _Loop:
+    def __init__(
+        self, conversation: Conversation, client: Client, prefix: dict[str, Any], choosing: bool
+    ) -> None:
+        self._conversation = conversation
+        self._gate = conversation.gate
+        self._catalog = self._gate.fence.assistant.catalog
+        self._client = client
+        self._prefix = prefix
+        self._choosing = choosing
+        self._toolbox = Toolbox(conversation, client)
+        self._messages: list[dict[str, Any]] = []
+
+    async def say(self, message: str) -> str:
+        if skill := self._catalog.invoked_by(message):
+            arguments = "".join(message.split(maxsplit=1)[1:])
+            message = f"{message}\n\n{await self._toolbox.expand(skill, arguments)}"
+        self._messages.append({"role": "user", "content": message})
+        for _ in range(self._conversation.prompt.max_turns):
+            response = await self._client.send(
+                max_tokens=MAX_TOKENS, messages=self._messages, **self._prefix
+            )
+            self._gate.log.usage += response.tokens
+            self._messages.append(response.as_message())
+            calls = [block for block in response.content if block.type == "tool_use"]
+            if response.stop_reason == "refusal":
+                self._conversation.refused()
+            elif calls and response.stop_reason in ("tool_use", "end_turn"):
+                results = [await self._call(block) for block in calls]
+                self._messages.append({"role": "user", "content": results})
+            elif response.stop_reason in ("end_turn", "stop_sequence"):
+                return response.text
+            elif response.stop_reason != "pause_turn":
+                raise AttemptError(f"the model stopped short (stop reason: {response.stop_reason})")
+            if self._gate.done:
+                return response.text
+        raise self._conversation.out_of_turns()
+
+    async def _call(self, block: Block) -> dict[str, Any]:
+        gate = self._gate
+        if self._choosing and block.name == "Skill":
+            route = self._catalog.find(str(block.input.get("skill", "")))
+            gate.log.decide(route.name if route else None)
+        call_id = str(len(gate.log.calls))  # some compatible servers repeat their ids
+        decision = await gate.decide(call_id, block.name, block.input)
+        if decision.answer is None:
+            answer = await self._toolbox.use(block.name, block.input)
+            gate.finished(call_id, answer.text, answer.failed)
+        else:
+            answer = Answer(decision.answer, decision.is_error)
+        return {
+            "type": "tool_result",
+            "tool_use_id": block.id,
+            "content": answer.text,
+            "is_error": answer.failed,
+        }

@@ -1,0 +1,71 @@
+"""The system prompt and the tool definitions. Both are the same for every case, so they cache."""
+
+from collections.abc import Iterable
+from datetime import date
+from typing import Any
+
+from assistant_test.assistant import Assistant
+from assistant_test.backends.conversation import clock
+from assistant_test.dryrun.tools import Tool
+from assistant_test.model.catalog import DIRECT, Route
+
+Definition = dict[str, Any]
+
+
+def system_prompt(assistant: Assistant) -> list[dict[str, Any]]:
+    parts = [
+        "You are the user's personal assistant. When a skill fits the message, call the Skill tool "
+        "first and follow it. When none does, answer directly.",
+        f"Working directory: {assistant.project}\nObsidian vault (VAULT_PATH): {assistant.vault}",
+        clock(assistant.settings) or f"Today is {date.today():%A, %Y-%m-%d}.",
+        *(f"Contents of {path}:\n\n{text}" for path, text in assistant.instructions.items()),
+    ]
+    return [{"type": "text", "text": "\n\n".join(parts), "cache_control": {"type": "ephemeral"}}]
+
+
+def routing_tools(assistant: Assistant) -> list[Definition]:
+    """For routing alone, every route is offered as if it were a skill."""
+    routes = (route for route in assistant.catalog if route.offered or route.path is None)
+    return [_skill_tool(route for route in routes if route.name != DIRECT)]
+
+
+def all_tools(assistant: Assistant, served: list[Tool]) -> list[Definition]:
+    text, number, flag = "string", "integer", "boolean"
+    grep_options = {"path": text, "glob": text, "output_mode": text, "-i": flag, "-C": number}
+    return [
+        _skill_tool(route for route in assistant.catalog if route.offered and route.path),
+        _tool("Read", "Read a text file.", ["file_path"], offset=number, limit=number),
+        _tool(
+            "Grep",
+            "Search files by regular expression. output_mode: files_with_matches, content, count.",
+            ["pattern"],
+            **grep_options,
+        ),
+        _tool("Glob", "List the files that match a glob.", ["pattern"], path=text),
+        _tool("Write", "Create or replace a file.", ["file_path", "content"]),
+        _tool(
+            "Edit",
+            "Replace text that occurs once in a file.",
+            ["file_path", "old_string", "new_string"],
+            replace_all=flag,
+        ),
+        _tool("Bash", "Run a bash command.", ["command"], description=text),
+        _tool("WebSearch", "Search the web.", ["query"]),
+        _tool("WebFetch", "Fetch a web page and answer a prompt about it.", ["url", "prompt"]),
+        *(
+            {"name": tool.name, "description": tool.description, "input_schema": tool.schema}
+            for tool in served
+        ),
+    ]
+
+
+def _skill_tool(routes: Iterable[Route]) -> Definition:
+    listing = "\n".join(f"- {route.name}: {route.description}" for route in routes)
+    return _tool("Skill", f"Use one of these skills:\n{listing}", ["skill"], args="string")
+
+
+def _tool(name: str, purpose: str, required: list[str], /, **optional: str) -> Definition:
+    types = dict.fromkeys(required, "string") | optional
+    properties = {argument: {"type": kind} for argument, kind in types.items()}
+    schema = {"type": "object", "properties": properties, "required": required}
+    return {"name": name, "description": purpose, "input_schema": schema}

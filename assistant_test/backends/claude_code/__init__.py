@@ -1,0 +1,1 @@
+"""The real Claude Code, run inside the dry run through claude-agent-sdk."""

@@ -1,0 +1,97 @@
+"""Gives each executed attempt a fresh process, and lets routing share a few."""
+
+import asyncio
+import json
+from collections.abc import AsyncIterator
+from contextlib import AsyncExitStack, asynccontextmanager
+from dataclasses import replace
+from typing import Any
+
+from claude_agent_sdk import ClaudeSDKClient, ResultMessage
+from pydantic import BaseModel
+
+from assistant_test.backends.base import Completion, Identity
+from assistant_test.backends.claude_code import stream
+from assistant_test.backends.claude_code.launch import Launch
+from assistant_test.backends.claude_code.session import Session
+from assistant_test.dryrun.dry_run import DryRun
+from assistant_test.dryrun.fence import Fence
+from assistant_test.errors import AssistantTestError, AttemptError
+from assistant_test.model.trace import Prompt, Trace
+
+
+class ClaudeCodeBackend:
+    def __init__(self, fence: Fence, identity: Identity) -> None:
+        self._fence = fence
+        self._idle: list[tuple[Session, AsyncExitStack]] = []
+
+    async def route(self, prompt: Prompt) -> Trace:
+        # A process is started with its turn limit, so only the usual limit can be shared.
+        shareable = prompt.max_turns == self._fence.assistant.settings.max_turns
+        session, resources = self._idle.pop() if shareable and self._idle else await self._open()
+        async with resources:
+            trace = await session.attempt(prompt, routing_only=True)
+            wrote = any(
+                call.name in ("Write", "Edit") and call.outcome == "ran"
+                for call in trace.calls or []
+            )
+            if shareable and not (wrote or trace.effects or trace.ran_commands or trace.error):
+                self._idle.append((session, resources.pop_all()))
+        return trace
+
+    async def _open(self) -> tuple[Session, AsyncExitStack]:
+        served = await self._fence.servers.tools()
+        resources = AsyncExitStack()
+        session = Session(self._fence, resources.enter_context(self._fence.dry_run()), served)
+        resources.push_async_callback(session.close)
+        return session, resources
+
+    async def execute(self, prompt: Prompt, dry_run: DryRun) -> Trace:
+        session = Session(self._fence, dry_run, await self._fence.servers.tools())
+        try:
+            return await session.attempt(prompt, routing_only=False)
+        finally:
+            await session.close()
+
+    async def complete(self, system: str, request: str, shape: type[BaseModel]) -> Completion:
+        output = {"type": "json_schema", "schema": shape.model_json_schema()}
+        async with self._bare_model(system_prompt=system, output_format=output) as client:
+            await client.query(request)
+            async for message in client.receive_response():
+                stream.raise_on_failure(message)
+                if isinstance(message, ResultMessage):
+                    answer = message.structured_output
+                    text = (message.result or "") if answer is None else json.dumps(answer)
+                    return Completion(text, stream.usage_of(message))
+        raise AttemptError("Claude Code ended without an answer")
+
+    async def check_login(self) -> str:
+        async with self._bare_model() as client:
+            account = (await client.get_server_info() or {}).get("account", {})
+        for field in ("apiKeySource", "subscriptionType", "tokenSource", "apiProvider"):
+            if account.get(field) not in (None, "none", "firstParty"):
+                return f"Claude Code starts, and would use {account[field]} (not tried on a model)"
+        raise AssistantTestError(stream.NO_LOGIN)
+
+    @asynccontextmanager
+    async def _bare_model(self, **options: Any) -> AsyncIterator[ClaudeSDKClient]:
+        with self._fence.dry_run() as dry_run:
+            launch = Launch(dry_run)
+            bare = replace(
+                launch.options(),
+                tools=[],
+                setting_sources=["user"],  # where a key helper or a gateway would be set
+                strict_mcp_config=True,
+                verbatim_prompts=True,
+                permission_mode="dontAsk",
+                max_turns=4,
+                **options,
+            )
+            with launch.reporting_crashes():
+                try:
+                    yield await launch.connect(bare)
+                finally:
+                    await launch.end()
+
+    async def close(self) -> None:
+        await asyncio.gather(*(resources.aclose() for _, resources in self._idle))

@@ -1,0 +1,150 @@
+"""One Claude Code process, inside one dry run."""
+
+import asyncio
+from collections.abc import AsyncIterator
+from dataclasses import replace
+from typing import Any
+
+from claude_agent_sdk import ClaudeSDKClient, HookMatcher, ResultMessage
+
+from assistant_test.backends.claude_code import stream
+from assistant_test.backends.claude_code.hook import Hook
+from assistant_test.backends.claude_code.launch import Launch
+from assistant_test.backends.conversation import Conversation, clock
+from assistant_test.catalog.servers import tool_name
+from assistant_test.dryrun.dry_run import DryRun
+from assistant_test.dryrun.fence import Fence
+from assistant_test.dryrun.gate import Gate
+from assistant_test.dryrun.tools import Tool
+from assistant_test.errors import AttemptError, describe
+from assistant_test.model.catalog import INLINE_SHELL
+from assistant_test.model.trace import Prompt, Trace
+
+_SERVER_POLLS = 150
+_LONGEST_HOOK = 3_600  # the attempt's own timeout comes first
+
+
+class Session:
+    def __init__(self, fence: Fence, dry_run: DryRun, served: list[Tool]) -> None:
+        self._fence = fence
+        self._dry_run = dry_run
+        self._launch = Launch(dry_run)
+        self._hook = Hook(served)
+        self._client: ClaudeSDKClient | None = None
+        self._own_commands: set[str] = set()
+        self._read_only: set[str] = set()
+        self._broken_servers: dict[str, str] = {}
+        self._needs_clearing = False
+
+    async def attempt(self, prompt: Prompt, *, routing_only: bool) -> Trace:
+        gate = Gate(self._fence, self._dry_run, routing_only=routing_only)
+        self._hook.conversation = Conversation(prompt, gate)
+        self._needs_clearing = self._client is not None
+        return await self._hook.conversation.hold(self._say)
+
+    async def close(self) -> None:
+        await self._launch.end()
+
+    async def _say(self, message: str) -> str:
+        conversation = self._hook.conversation
+        with self._launch.reporting_crashes():
+            client = self._client or await self._connect(conversation.prompt)
+            if self._needs_clearing:
+                self._needs_clearing = False
+                await client.query("/clear")
+                async for _ in client.receive_response():
+                    pass
+            conversation.gate.read_only_tools = self._read_only
+            for failure in self._broken_servers.values():
+                conversation.gate.log.doubt(failure)
+            await client.query(self._deliver(message))
+            return await self._listen(client, conversation)
+
+    async def _deliver(self, message: str) -> AsyncIterator[dict[str, Any]]:
+        # Sent as a command, `/clear` or `/model` would act on Claude Code. Other messages are not
+        # marked verbatim, because a verbatim turn goes without the list of skills.
+        typed = message.split()[0] in self._own_commands
+        typed &= self._fence.assistant.catalog.invoked_by(message) is None
+        yield {
+            "type": "user",
+            "message": {"role": "user", "content": message},
+            **({"client_composed": True} if typed else {}),
+        }
+
+    async def _listen(self, client: ClaudeSDKClient, conversation: Conversation) -> str:
+        tracker, result = stream.CallTracker(conversation.gate), None
+        async for message in client.receive_response():
+            tracker.see(message)
+            if isinstance(message, ResultMessage):
+                result = message
+                conversation.gate.log.usage = stream.usage_of(message)
+                if message.subtype == "error_max_turns":
+                    raise conversation.out_of_turns()
+            stream.raise_on_failure(message)
+        if self._hook.failure:
+            raise AttemptError(describe(self._hook.failure))
+        if result is None:
+            raise AttemptError("Claude Code ended without a reply")
+        if result.stop_reason == "refusal":
+            conversation.refused()
+        self._note_inline_shell(conversation.gate)
+        return result.result or ""
+
+    def _note_inline_shell(self, gate: Gate) -> None:
+        """A skill's inline commands bypass the hook; only the shell prefix sees them."""
+        called = [
+            call.input.get("skill") for call in gate.log.calls.values() if call.name == "Skill"
+        ]
+        for name in () if gate.done else (gate.log.route, *called):
+            skill = self._fence.assistant.catalog.skill(str(name))
+            if skill and INLINE_SHELL.search(skill.body):
+                gate.admit_commands(f"the inline command of {skill.name}")
+
+    async def _connect(self, prompt: Prompt) -> ClaudeSDKClient:
+        matcher = HookMatcher(
+            hooks=[self._hook.before_tool], timeout=_LONGEST_HOOK, on_failure="block"
+        )
+        options = replace(
+            self._launch.options(),
+            system_prompt={"type": "preset", "preset": "claude_code", "append": self._briefing()},
+            setting_sources=["user", "project", "local"],
+            permission_mode="default",
+            can_use_tool=self._hook.permit,
+            hooks={"PreToolUse": [matcher]},
+            mcp_servers=self._hook.stand_ins(),
+            max_turns=prompt.max_turns,
+        )
+        client = self._client = await self._launch.connect(options)
+        for command in (await client.get_server_info() or {}).get("commands", []):
+            self._own_commands |= {
+                f"/{name}" for name in (command["name"], *command.get("aliases", []))
+            }
+        await self._meet_servers(client)
+        return client
+
+    async def _meet_servers(self, client: ClaudeSDKClient) -> None:
+        """Wait for the servers that only Claude Code can reach, such as a login's connectors."""
+        for _ in range(_SERVER_POLLS):
+            servers = (await client.get_mcp_status())["mcpServers"]
+            if all(server["status"] != "pending" for server in servers):
+                break
+            await asyncio.sleep(0.1)
+        self._broken_servers = self._fence.servers.failures
+        for server in servers:
+            name = server["name"]
+            if server["status"] == "connected":
+                self._broken_servers.pop(name, None)
+            elif server["status"] in ("failed", "pending"):
+                self._broken_servers.setdefault(name, f"the MCP server '{name}' did not connect")
+            for tool in server.get("tools", []):
+                if tool.get("annotations", {}).get("readOnly"):
+                    self._read_only.add(tool_name(name, tool["name"]))
+
+    def _briefing(self) -> str:
+        view = self._dry_run.view
+        moved = [
+            f"{root} is at {view.inside(root)} for now; use that path."
+            for root in view.survey.roots
+            if view.inside(root) != root
+        ]
+        return "\n".join([clock(self._fence.assistant.settings), *moved]).strip()

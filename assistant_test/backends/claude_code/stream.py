@@ -1,0 +1,88 @@
+"""Reads Claude Code's messages: usage, failures, and the calls that never reached the gate."""
+
+from claude_agent_sdk import (
+    AssistantMessage,
+    Message,
+    ResultMessage,
+    SystemMessage,
+    ToolResultBlock,
+    ToolUseBlock,
+    UserMessage,
+)
+
+from assistant_test.dryrun.gate import Gate
+from assistant_test.errors import AssistantTestError, AttemptError
+from assistant_test.model.trace import Usage
+from assistant_test.text import excerpt
+
+NO_LOGIN = (
+    "Claude Code's login or key is missing or was refused. Run `claude` and /login, or check "
+    "ANTHROPIC_API_KEY."
+)
+
+
+def usage_of(result: ResultMessage) -> Usage:
+    """The conversation so far. `result.usage` would leave out subagents."""
+    models = (result.model_usage or {}).values()
+    return Usage(
+        input=sum(
+            each["inputTokens"] + each["cacheReadInputTokens"] + each["cacheCreationInputTokens"]
+            for each in models
+        ),
+        output=sum(each["outputTokens"] for each in models),
+        cost_usd=result.total_cost_usd,
+    )
+
+
+def raise_on_failure(message: Message) -> None:
+    """API failures arrive as a "success" that has `is_error` set."""
+    status = None
+    if isinstance(message, SystemMessage) and message.subtype == "api_retry":
+        status = message.data.get("error_status")
+    elif isinstance(message, ResultMessage):
+        status = message.api_error_status
+    unknown_user = (
+        isinstance(message, AssistantMessage) and message.error == "authentication_failed"
+    )
+    if status in (401, 403) or unknown_user:
+        raise AssistantTestError(NO_LOGIN)
+    if isinstance(message, ResultMessage) and message.is_error and message.stop_reason != "refusal":
+        reason = excerpt(message.result or "; ".join(message.errors or [message.subtype]), 200)
+        if status == 404:
+            raise AssistantTestError(f"Claude Code could not use the model: {reason}")
+        raise AttemptError(f"the model service failed: {reason}")
+
+
+class CallTracker:
+    def __init__(self, gate: Gate) -> None:
+        self._gate = gate
+        self._made: dict[str, ToolUseBlock] = {}
+
+    def see(self, message: Message) -> None:
+        if isinstance(message, SystemMessage) and message.subtype == "init":
+            self._gate.log.model = message.data.get("model")
+        elif isinstance(message, AssistantMessage | UserMessage):
+            for block in message.content:
+                if isinstance(block, ToolUseBlock):
+                    self._made[block.id] = block
+                elif isinstance(block, ToolResultBlock) and block.tool_use_id in self._made:
+                    self._result(self._made[block.tool_use_id], block)
+
+    def _result(self, call: ToolUseBlock, result: ToolResultBlock) -> None:
+        content, log = result.content or "", self._gate.log
+        text = (
+            content
+            if isinstance(content, str)
+            else "\n".join(each.get("text", "") for each in content)
+        )
+        if call.id not in log.calls:
+            if not result.is_error:
+                raise AssistantTestError(
+                    f"Claude Code ran {call.name} without asking the dry run, so the run was "
+                    "stopped. A managed setting may have turned hooks off."
+                )
+            # An unknown skill or tool, or bad arguments: it was still attempted.
+            log.record(call.id, call.name, call.input, "ran")
+            if call.name.startswith("mcp__") and "No such tool" in text:
+                log.withhold(call.name, call.input)
+        self._gate.finished(call.id, text, bool(result.is_error))

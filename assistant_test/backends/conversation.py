@@ -1,0 +1,109 @@
+"""The user's side of an attempt on a model backend: earlier messages, the message, answers."""
+
+import asyncio
+import re
+from collections.abc import Awaitable, Callable
+from typing import Any
+
+from assistant_test.dryrun.gate import Gate
+from assistant_test.errors import AttemptError, describe
+from assistant_test.model.trace import Prompt, Trace
+from assistant_test.settings.schema import Settings
+from assistant_test.text import excerpt, fold
+
+_LAST_QUESTION = re.compile(r"[^.!?。！？\n]{1,300}[?？](?=\W*$)")
+# An offer of more help does not hold up the answer that came before it.
+_OFFER = re.compile(
+    r"anything else|something else|what else|can i help|(would|do) you (like|want) me|want me to"
+    r"|还有.*[吗么]|还需要|需要我|要不要|可以帮",
+    re.IGNORECASE,
+)
+
+
+class Conversation:
+    def __init__(self, prompt: Prompt, gate: Gate) -> None:
+        self.prompt = prompt
+        self.gate = gate
+        self._answers = list(prompt.answers)
+        self._asked: set[str] = set()
+
+    async def hold(self, say: Callable[[str], Awaitable[str]]) -> Trace:
+        """`say` gives the assistant one message and returns its final text."""
+        reply, error = "", None
+        try:
+            async with asyncio.timeout(self.prompt.timeout):
+                reply = await self._exchange(say)
+        except TimeoutError:
+            error = timed_out(self.prompt)
+        except AttemptError as failure:
+            error = describe(failure)
+        return self.gate.log.trace(None if self.gate.routing_only else reply, error)
+
+    def answer_tool(self, arguments: dict[str, Any]) -> dict[str, str] | None:
+        """Answers for an AskUserQuestion call. Without them, the attempt ends."""
+        answers = {}
+        for each in arguments.get("questions") or [arguments]:
+            question = str(each.get("question", "") if isinstance(each, dict) else each)
+            if (answer := self._answer(question)) is None:
+                self._halt(_unanswered(question))
+                return None
+            answers[question] = answer
+        return answers
+
+    def refused(self) -> None:
+        self._halt("the model declined to answer (stop reason: refusal)")
+
+    def out_of_turns(self) -> AttemptError:
+        turns = self.prompt.max_turns
+        return AttemptError(f"no reply after {turns} turns. Raise `max-turns` if it needs more")
+
+    async def _exchange(self, say: Callable[[str], Awaitable[str]]) -> str:
+        log = self.gate.log
+        log.earlier = bool(self.prompt.before)
+        for message in self.prompt.before:
+            await self._turn(say, message)
+        log.begin(self.prompt.message)
+        reply = await self._turn(say, self.prompt.message)
+        while not self.gate.done and (asked := _LAST_QUESTION.search(reply[-400:])):
+            question = asked[0].strip()
+            if (answer := self._answer(question)) is None:
+                if not _OFFER.search(question):
+                    log.doubts.append(_unanswered(question))
+                break
+            reply = await self._turn(say, answer)
+        return reply
+
+    async def _turn(self, say: Callable[[str], Awaitable[str]], message: str) -> str:
+        if self.gate.done:
+            return ""
+        already = len(self.gate.log.sent)
+        text = await say(self.gate.fence.assistant.wrap(message))
+        self.gate.log.send(self.gate.dry_run.take_sent())
+        return "\n\n".join(self.gate.log.sent[already:]) or text
+
+    def _answer(self, question: str) -> str | None:
+        if fold(question) in self._asked:
+            self._halt(f"the assistant repeated its question '{excerpt(question)}'")
+            return None
+        self._asked.add(fold(question))
+        return self._answers.pop(0) if self._answers else None
+
+    def _halt(self, reason: str) -> None:
+        log = self.gate.log
+        log.obstacle = log.obstacle or reason
+        log.doubt(log.obstacle)
+        self.gate.halted = True
+
+
+def _unanswered(question: str) -> str:
+    return f"the question '{excerpt(question)}' went unanswered. Add `answer: TEXT` to Checks"
+
+
+def timed_out(prompt: Prompt) -> str:
+    return f"time ran out after {prompt.timeout:g} s. Raise `timeout` if it needs longer"
+
+
+def clock(settings: Settings) -> str:
+    """The line that tells the assistant a pinned time."""
+    now = settings.now
+    return f"It is now {now:%A}, {now.isoformat()}, whatever the system clock says." if now else ""

@@ -1,0 +1,132 @@
+"""Adapters fetch what a skill would read: notes, its own script's output, or a tool's answer."""
+
+from functools import cache
+from typing import Any
+
+from assistant_test import files
+from assistant_test.assistant import Assistant
+from assistant_test.backends.local.passages import PassageIndex
+from assistant_test.backends.local.words import foreign_script, scripts
+from assistant_test.dryrun.dry_run import UNSANDBOXED_ADVICE, DryRun, fence_doubt
+from assistant_test.dryrun.fence import Fence
+from assistant_test.dryrun.gate import Gate
+from assistant_test.dryrun.survey import Area
+from assistant_test.dryrun.tools import WEB_TOOLS, allow_advice
+from assistant_test.errors import AssistantTestError, AttemptError
+from assistant_test.model.catalog import DIRECT
+from assistant_test.model.trace import Effect, Trace
+from assistant_test.patterns import matches_path
+from assistant_test.redaction import map_text
+from assistant_test.settings.schema import Adapter
+from assistant_test.text import excerpt
+
+_DEFAULT_NOTES = {
+    "kb": ["kb"],
+    "memory": ["persona/MEMORY.md"],
+    "task": ["persona/tasks.md"],
+    DIRECT: ["persona/USER.md", "persona/IDENTITY.md"],
+}
+
+
+def adapter_for(assistant: Assistant, route: str) -> Adapter | None:
+    for name, adapter in assistant.settings.adapters.items():
+        if assistant.catalog.canonical(name) == route:
+            return adapter
+    notes = _DEFAULT_NOTES.get(route.casefold())
+    return Adapter(notes=notes) if notes else None
+
+
+def no_adapter(route: str) -> str:
+    return (
+        f"the local backend has no adapter for {route}. Add one under `adapters` in settings.md, "
+        "or use --backend claude-code"
+    )
+
+
+class Adapters:
+    def __init__(self, fence: Fence) -> None:
+        self._fence = fence
+        self._assistant = fence.assistant
+        self._library = cache(self._read_notes)
+
+    async def answer(self, route: str, message: str, dry_run: DryRun) -> Trace:
+        """The part of a trace that comes after the route."""
+        adapter = adapter_for(self._assistant, route)
+        if adapter is None:
+            return Trace(gap=no_adapter(route))
+        if adapter.script is not None:
+            return await self._script(adapter, adapter.script, message, dry_run)
+        if adapter.tool is not None:
+            return await self._tool(adapter.tool, _fill(adapter.arguments, message), dry_run)
+        return self._notes(adapter.notes or [], message)
+
+    def _notes(self, patterns: list[str], message: str) -> Trace:
+        index, known_scripts = self._library(tuple(patterns))
+        if index is None:
+            gap = f"no note matches {', '.join(patterns)}. Name the right ones under `adapters`"
+            return Trace(gap=gap, searched=patterns)
+        # A skill reads a note that it names in full, so some of it is shown whatever is asked.
+        named = all(pattern.endswith(".md") and "*" not in pattern for pattern in patterns)
+        passages = index.best(message, fill=named)
+        script = not passages and foreign_script(message, known_scripts)
+        return Trace(
+            reply="\n\n".join(map(str, passages)),
+            reads=list(dict.fromkeys(passage.note for passage in passages)),
+            searched=patterns,
+            doubts=[f"the notes have no {script} text; use a model backend"] if script else [],
+        )
+
+    def _read_notes(self, patterns: tuple[str, ...]) -> tuple[PassageIndex | None, set[str]]:
+        vault, survey = self._assistant.vault, self._fence.survey
+        closed = Area(survey.answers | survey.secrets)
+        notes = {}
+        for name in self._assistant.notes:
+            wanted = name in patterns or (
+                name.endswith((".md", ".txt")) and matches_path(patterns, name)
+            )
+            if wanted and (vault / name).resolve() not in closed:
+                try:
+                    notes[name] = files.read_text(vault / name)
+                except AssistantTestError as error:
+                    raise AttemptError(error) from None
+        letters = "".join({letter for text in notes.values() for letter in text})
+        return PassageIndex(notes) if notes else None, set(scripts(letters))
+
+    async def _script(
+        self, adapter: Adapter, argv: list[str], message: str, dry_run: DryRun
+    ) -> Trace:
+        if not dry_run.sandboxed and not adapter.unsandboxed:
+            return Trace(gap=f"the script was not run because {UNSANDBOXED_ADVICE}")
+        finished = await dry_run.run(_fill(dry_run.declared(argv), message))
+        sent = dry_run.take_sent()
+        doubt = fence_doubt(finished.stderr)
+        last_words = excerpt(finished.output.rpartition("\n")[2], 200)
+        return Trace(
+            reply="\n\n".join(sent) or finished.stdout.strip(),
+            effects=[*dry_run.file_effects(), *(Effect(kind="send", target=each) for each in sent)],
+            ran_commands=True,
+            doubts=[doubt] if doubt else [],
+            fault=f"the script exited with {finished.exit_code}: {last_words}"
+            if finished.exit_code
+            else None,
+        )
+
+    async def _tool(self, name: str, arguments: dict[str, Any], dry_run: DryRun) -> Trace:
+        gate = Gate(self._fence, dry_run, routing_only=False)
+        decision = await gate.reach_out(name, arguments)
+        if decision.outcome == "failed":
+            raise AttemptError(f"{name} failed: {excerpt(decision.answer or '', 200)}")
+        if decision.outcome != "withheld" and decision.answer is not None:
+            return Trace(reply=decision.answer, used_live_data=gate.log.used_live_data)
+        if await self._fence.servers.find(name):
+            return Trace(gap=allow_advice(name), effects=gate.log.effects)
+        for server, failure in self._fence.servers.failures.items():
+            if server in name:
+                raise AttemptError(failure)
+        lack = "the local backend cannot reach the web" if name in WEB_TOOLS else "no server has it"
+        remedy = f"Add one to fixtures/{name}.json"
+        return Trace(gap=f"{name} has no recorded answer for this, and {lack}. {remedy}")
+
+
+def _fill(template: Any, message: str) -> Any:
+    return map_text(template, lambda _, text: text.replace("{message}", message))

@@ -1,0 +1,56 @@
+"""Shows that descriptions tell skills apart and that facts can be reached, with no model."""
+
+import asyncio
+
+from pydantic import BaseModel
+
+from assistant_test.backends.base import Completion, Identity
+from assistant_test.backends.conversation import timed_out
+from assistant_test.backends.local.adapters import Adapters
+from assistant_test.backends.local.router import Router
+from assistant_test.backends.local.semantic import Embedder
+from assistant_test.dryrun.dry_run import DryRun
+from assistant_test.dryrun.fence import Fence
+from assistant_test.errors import AssistantTestError, AttemptError, describe
+from assistant_test.model.trace import Prompt, Trace, Usage
+from assistant_test.text import estimate_tokens
+
+NO_CONVERSATIONS = "the local backend cannot follow a conversation; use --backend claude-code"
+
+
+class LocalBackend:
+    def __init__(self, fence: Fence, identity: Identity) -> None:
+        self._catalog = fence.assistant.catalog
+        self._router = Router(self._catalog, Embedder() if identity.router == "semantic" else None)
+        self._adapters = Adapters(fence)
+
+    async def route(self, prompt: Prompt) -> Trace:
+        return Trace(gap=NO_CONVERSATIONS) if prompt.before else self._router.route(prompt.message)
+
+    async def execute(self, prompt: Prompt, dry_run: DryRun) -> Trace:
+        routed = await self.route(prompt)
+        if routed.route is None:
+            return routed.model_copy(update={"executed": True})
+        try:
+            async with asyncio.timeout(prompt.timeout):
+                answered = await self._adapters.answer(routed.route, prompt.message, dry_run)
+        except TimeoutError:
+            answered = Trace(error=timed_out(prompt))
+        except AttemptError as error:
+            answered = Trace(error=describe(error))
+        reply = answered.reply or ""
+        read = len(self._catalog.by_name[routed.route.casefold()].body) + len(reply)
+        usage = routed.usage + Usage(
+            input=estimate_tokens(read), output=estimate_tokens(len(reply))
+        )
+        known = {"route": routed.route, "candidates": routed.candidates}
+        return answered.model_copy(update={**known, "executed": True, "usage": usage})
+
+    async def complete(self, system: str, request: str, shape: type[BaseModel]) -> Completion:
+        raise AssistantTestError("This needs a model. Use --backend claude-code or anthropic.")
+
+    async def check_login(self) -> str:
+        return "no login needed"
+
+    async def close(self) -> None:
+        pass

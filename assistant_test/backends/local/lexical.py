@@ -1,0 +1,50 @@
+"""TF-IDF over character grams, which needs no stemmer or segmenter for any language."""
+
+import math
+from collections import Counter
+
+from assistant_test.backends.local.words import grams, words
+
+
+def _features(word: str, unspaced: bool) -> list[str]:
+    return grams(word, range(1, 3)) if unspaced else grams(f" {word} ", range(3, 6))
+
+
+def _count(text: str) -> Counter[str]:
+    return Counter(gram for word in words(text) for gram in _features(*word))
+
+
+class LexicalIndex:
+    def __init__(self, documents: list[str]) -> None:
+        counts = list(map(_count, documents))
+        self._size = len(documents)
+        self._holders = Counter(gram for count in counts for gram in count)
+        self._vectors = list(map(self._vector, counts))
+
+    def scores(self, message: str) -> list[float]:
+        """The cosine with each document. Words that no document has count against all."""
+        query = self._vector(_count(message))
+        return [
+            sum(weight * vector.get(gram, 0.0) for gram, weight in query.items())
+            for vector in self._vectors
+        ]
+
+    def shared_words(self, message: str, document: int) -> list[str]:
+        """The words of a message that are mostly found in a document."""
+        vector = self._vectors[document]
+        found = []
+        for word, unspaced in words(message):
+            for part in (grams(word, range(2, 3)) or [word]) if unspaced else [word]:
+                features = _features(part, unspaced)
+                if sum(gram in vector for gram in features) >= len(features) / 2:
+                    found.append(part)
+        return list(dict.fromkeys(found))
+
+    def _vector(self, count: Counter[str]) -> dict[str, float]:
+        weights = {
+            gram: (1 + math.log(times))
+            * (1 + math.log((1 + self._size) / (1 + self._holders[gram])))
+            for gram, times in count.items()
+        }
+        length = math.hypot(*weights.values())
+        return {gram: weight / length for gram, weight in weights.items()}

@@ -1,0 +1,58 @@
+"""Ranks the catalog for a message. It sees names and descriptions, and nothing else."""
+
+from assistant_test.backends.local.lexical import LexicalIndex
+from assistant_test.backends.local.semantic import Embedder, SemanticIndex
+from assistant_test.backends.local.words import foreign_script, scripts
+from assistant_test.model.catalog import DIRECT, Catalog
+from assistant_test.model.trace import Candidate, Trace, Usage
+from assistant_test.text import estimate_tokens
+
+LEXICAL_THRESHOLD = 0.06
+SEMANTIC_THRESHOLD = 0.28
+"""With no score this high, the message goes to `direct`."""
+_SHOWN = 3
+
+
+class Router:
+    def __init__(self, catalog: Catalog, embedder: Embedder | None = None) -> None:
+        self._catalog = catalog
+        self._routes = [
+            route for route in catalog if route.offered and (route.description or route.path)
+        ]
+        documents = [f"{route.name} {route.description}" for route in self._routes]
+        self._characters = sum(map(len, documents))
+        self._scripts = set(scripts("".join(documents)))
+        self._lexical = LexicalIndex(documents)
+        descriptions = [route.description or route.name for route in self._routes]
+        self._semantic = SemanticIndex(descriptions, embedder) if embedder else None
+        self._threshold = SEMANTIC_THRESHOLD if embedder else LEXICAL_THRESHOLD
+
+    def route(self, message: str) -> Trace:
+        usage = Usage(input=estimate_tokens(self._characters + len(message)), estimated=True)
+        if skill := self._catalog.invoked_by(message):
+            return Trace(route=skill.name, usage=usage)
+        candidates = self.rank(message)
+        if candidates and candidates[0].score >= self._threshold:
+            return Trace(route=candidates[0].name, candidates=candidates, usage=usage)
+        if candidates and not self._semantic and (script := foreign_script(message, self._scripts)):
+            gap = (
+                f"no description uses this message's script ({script}), so the lexical router "
+                "cannot place it. Add words in it to a description, install the `semantic` extra, "
+                "or use --backend claude-code"
+            )
+            return Trace(candidates=candidates, gap=gap, usage=usage)
+        return Trace(route=DIRECT, candidates=candidates, usage=usage)
+
+    def rank(self, message: str) -> list[Candidate]:
+        scores = self._lexical.scores(message)
+        if self._semantic:
+            scores = [a + b for a, b in zip(scores, self._semantic.scores(message), strict=True)]
+        best = sorted(range(len(scores)), key=lambda index: -scores[index])[:_SHOWN]
+        return [
+            Candidate(
+                name=self._routes[index].name,
+                score=round(scores[index], 3),
+                words=self._lexical.shared_words(message, index),
+            )
+            for index in best
+        ]

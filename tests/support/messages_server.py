@@ -1,0 +1,175 @@
+"""A Messages API on loopback that answers from a script. It shows protocol, never accuracy."""
+
+import itertools
+import json
+import re
+import threading
+from dataclasses import dataclass, field
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+
+_ids = itertools.count(1)
+_REMINDER = re.compile(r"<system-reminder>.*?</system-reminder>", re.DOTALL)
+USAGE = {
+    "input_tokens": 100,
+    "cache_read_input_tokens": 20,
+    "cache_creation_input_tokens": 3,
+    "output_tokens": 10,
+}
+
+
+@dataclass
+class Answer:
+    content: list = field(default_factory=list)
+    stop_reason: str = "end_turn"
+    status: int = 200
+    raw: bytes | None = None
+
+
+def say(text, stop_reason="end_turn"):
+    return Answer([{"type": "text", "text": text}], stop_reason)
+
+
+def call(tool, **arguments):
+    return Answer([{"type": "tool_use", "name": tool, "input": arguments}], "tool_use")
+
+
+def together(*answers):
+    return Answer([block for answer in answers for block in answer.content], "tool_use")
+
+
+def refuse(status):
+    return Answer(status=status)
+
+
+def _blocks(content):
+    return [{"type": "text", "text": content}] if isinstance(content, str) else content
+
+
+def _text(content):
+    return "\n".join(block.get("text", "") for block in _blocks(content))
+
+
+class Request:
+    """One request, seen the way a script needs it."""
+
+    def __init__(self, body):
+        self.body = body
+        self.dump = json.dumps(body, ensure_ascii=False)
+        self.tools = [tool["name"] for tool in body.get("tools", [])]
+        self.said = []  # what the user typed, oldest first
+        self.results = []  # tool results since the last thing that the user typed
+        self.step = 0  # answers since then
+        for message in body["messages"]:
+            blocks = _blocks(message["content"])
+            results = [block for block in blocks if block["type"] == "tool_result"]
+            typed = _REMINDER.sub("", _text(blocks)).strip()
+            if message["role"] == "assistant":
+                self.step += 1
+            elif results:
+                self.results += [_text(block.get("content", "")) for block in results]
+            elif message["role"] == "user" and typed:
+                self.said.append(typed)
+                self.results, self.step = [], 0
+
+    @property
+    def message(self):
+        return self.said[-1] if self.said else ""
+
+
+def steps(*answers):
+    """A script that gives these answers in turn, then repeats the tool results as its reply."""
+
+    def script(request):
+        if request.step < len(answers):
+            return answers[request.step]
+        return say("\n".join(request.results) or "ok")
+
+    return script
+
+
+def _events(message):
+    yield {"type": "message_start", "message": {**message, "content": [], "stop_reason": None}}
+    for index, block in enumerate(message["content"]):
+        if block["type"] == "text":
+            start, delta = {**block, "text": ""}, {"type": "text_delta", "text": block["text"]}
+        else:
+            start = {**block, "input": {}}
+            delta = {"type": "input_json_delta", "partial_json": json.dumps(block["input"])}
+        yield {"type": "content_block_start", "index": index, "content_block": start}
+        yield {"type": "content_block_delta", "index": index, "delta": delta}
+        yield {"type": "content_block_stop", "index": index}
+    stop = {"stop_reason": message["stop_reason"], "stop_sequence": None}
+    yield {"type": "message_delta", "delta": stop, "usage": USAGE}
+    yield {"type": "message_stop"}
+
+
+class _Handler(BaseHTTPRequestHandler):
+    protocol_version = "HTTP/1.1"
+    disable_nagle_algorithm = True
+
+    def do_POST(self):
+        body = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
+        if self.path.split("?")[0] != "/v1/messages":
+            return self._send(200, b'{"input_tokens": 100}')
+        request = Request(body)
+        self.server.requests.append(request)
+        answer = self.server.script(request)
+        if answer.raw is not None:
+            return self._send(200, answer.raw)
+        if answer.status != 200:
+            kind = "authentication_error" if answer.status == 401 else "api_error"
+            error = {"type": "error", "error": {"type": kind, "message": "scripted refusal"}}
+            return self._send(answer.status, json.dumps(error).encode())
+        message = {
+            "id": f"msg_{next(_ids)}",
+            "type": "message",
+            "role": "assistant",
+            "model": body["model"],
+            "content": [
+                {**block, "id": f"toolu_{next(_ids)}"} if block["type"] == "tool_use" else block
+                for block in answer.content
+            ],
+            "stop_reason": answer.stop_reason,
+            "stop_sequence": None,
+            "usage": USAGE,
+        }
+        if not body.get("stream"):
+            return self._send(200, json.dumps(message).encode())
+        stream = "".join(f"event: {e['type']}\ndata: {json.dumps(e)}\n\n" for e in _events(message))
+        return self._send(200, stream.encode(), "text/event-stream")
+
+    def _send(self, status, payload, content_type="application/json"):
+        self.send_response(status)
+        self.send_header("Content-Type", content_type)
+        self.send_header("Content-Length", str(len(payload)))
+        self.send_header("retry-after-ms", "1")
+        self.end_headers()
+        self.wfile.write(payload)
+
+    def log_message(self, *_):
+        pass
+
+
+class ScriptedServer(ThreadingHTTPServer):
+    request_queue_size = 64
+
+    def __init__(self, script=None):
+        super().__init__(("127.0.0.1", 0), _Handler)
+        self.script = script or steps()
+        self.requests = []
+        self.environment = {
+            "ANTHROPIC_BASE_URL": f"http://127.0.0.1:{self.server_port}",
+            "ANTHROPIC_API_KEY": "sk-ant-dummy-key-for-tests",
+            "CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC": "1",
+        }
+
+    def __enter__(self):
+        threading.Thread(target=self.serve_forever, args=(0.02,), daemon=True).start()
+        return self
+
+    def __exit__(self, *_):
+        self.shutdown()
+        self.server_close()
+
+    def handle_error(self, *_):
+        """A client that is killed mid-request is part of several tests."""
