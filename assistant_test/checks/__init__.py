@@ -1,0 +1,1 @@
+"""Trace -> CheckResult. Every check is a pure function that shows its evidence."""

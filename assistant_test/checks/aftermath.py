@@ -1,0 +1,65 @@
+"""Checks on how the attempt left things, and on what it cost."""
+
+from assistant_test.checks import arguments
+from assistant_test.model.result import CheckResult
+from assistant_test.model.trace import Trace
+from assistant_test.text import excerpt
+
+
+def _not_looked_up(trace: Trace) -> CheckResult:
+    if trace.effects is None:
+        reason = "the local backend carries out only script adapters; use --backend claude-code"
+        return CheckResult.unverified(trace.gap or reason)
+    return CheckResult.unverified("this was not looked up in that run; run the case again")
+
+
+def file_exists(argument: str, trace: Trace) -> CheckResult:
+    path, _ = arguments.file_and_text(argument)
+    if (found := trace.findings.files.get(path)) is None:
+        return _not_looked_up(trace)
+    if found.exists:
+        return CheckResult.passed(f"{path} exists after the dry run")
+    return CheckResult.failed(f"{path} does not exist after the dry run")
+
+
+def file_holds(argument: str, trace: Trace) -> CheckResult:
+    path, text = arguments.file_and_text(argument)
+    found = trace.findings.files.get(path)
+    if found and not found.exists:
+        return CheckResult.unverified(f"there is no {path} to read")
+    if found and found.unreadable:
+        return CheckResult.unverified(found.unreadable)
+    if found is None or text not in found.holds:
+        return _not_looked_up(trace)
+    if found.holds[text]:
+        return CheckResult.passed(f"{path} holds '{text}'")
+    return CheckResult.failed(f"{path} lacks '{text}'")
+
+
+def command_succeeds(argument: str, trace: Trace) -> CheckResult:
+    found = trace.findings.commands.get(arguments.text(argument))
+    if found is None:
+        return _not_looked_up(trace)
+    if found.refused:
+        return CheckResult.unverified(found.output)
+    if found.exit_code is None:
+        return CheckResult.errored(found.output)
+    evidence = f"exited with {found.exit_code}: {excerpt(found.output[-160:], 160)}".rstrip(": ")
+    return CheckResult.failed(evidence) if found.exit_code else CheckResult.passed(evidence)
+
+
+def max_tokens(argument: str, trace: Trace) -> CheckResult:
+    evidence = f"used {trace.usage.total:,} tokens{' (estimated)' if trace.usage.estimated else ''}"
+    return _within(trace.usage.total <= arguments.count(argument), evidence, trace)
+
+
+def max_seconds(argument: str, trace: Trace) -> CheckResult:
+    return _within(
+        trace.seconds <= arguments.seconds(argument), f"took {trace.seconds:.2f} s", trace
+    )
+
+
+def _within(holds: bool, evidence: str, trace: Trace) -> CheckResult:
+    if trace.reply is None:
+        return CheckResult.unverified(trace.gap or "the case was not executed")
+    return CheckResult.passed(evidence) if holds else CheckResult.failed(evidence)

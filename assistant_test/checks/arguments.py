@@ -1,0 +1,98 @@
+"""Parsers for what follows the colon of a Checks entry. Each raises ValueError with the remedy."""
+
+import json
+import re
+from typing import Any
+
+import jmespath
+import regex
+from jmespath.parser import ParsedResult
+
+_QUOTES = {'"': '"', "`": "`", "“": "”"}
+_FILE = re.compile(r"(\"[^\"]*\"|`[^`]*`|.+?)(?:\s+contains(?:\s+(.*))?)?", re.DOTALL)
+_ASSIGNMENT = re.compile(r"(.+?)\s*(?<![=!<>])=(?!=)\s*(.+)", re.DOTALL)
+_MAX_UNROLLED = 1_000_000
+
+
+def text(argument: str) -> str:
+    argument = argument.strip()
+    inner = argument[1:-1]
+    quoted = len(argument) > 1 and _QUOTES.get(argument[0]) == argument[-1]
+    value = inner if quoted and argument[-1] not in inner else argument
+    if not value.strip():
+        raise ValueError("something has to follow the colon")
+    return value
+
+
+def globs(argument: str) -> list[str]:
+    items = re.findall(r"\s*(\"[^\"]*\"|`[^`]*`|[^,，]+)", argument)
+    return [path(item) for item in items if item.strip()] or [text(argument)]
+
+
+def path(argument: str) -> str:
+    """A path may be written as a wikilink, which Obsidian completes and keeps up to date."""
+    value = text(argument)
+    link = re.fullmatch(r"\[\[([^|#\]]+).*\]\]", value)
+    return value if not link else link[1] if re.search(r"\.\w+$", link[1]) else f"{link[1]}.md"
+
+
+def tool(argument: str) -> str:
+    value = text(argument)
+    if not re.fullmatch(r"[^\s,，()]+(\s*\(.*\))?", value, re.DOTALL):
+        raise ValueError("name one tool, as in mcp__gmail__send* or Bash(*rm *)")
+    return value
+
+
+def count(argument: str) -> int:
+    digits = re.sub(r"[,_](?=\d{3})", "", text(argument))
+    if not re.fullmatch(r"\d{1,12}", digits) or int(digits) < 1:
+        raise ValueError("it takes a whole number above 0")
+    return int(digits)
+
+
+def seconds(argument: str) -> float:
+    number = re.fullmatch(r"(\d{1,9}(?:\.\d+)?)\s*s?", text(argument))
+    if not number or float(number[1]) == 0:
+        raise ValueError("it takes a number of seconds above 0")
+    return float(number[1])
+
+
+def pattern(argument: str) -> "regex.Pattern[str]":
+    source, size = text(argument), 1
+    # The regex library unrolls counted repeats as it compiles, where no timeout applies.
+    for times in re.findall(r"(?<!\\)\{(\d{1,12})", source):
+        size *= max(int(times), 1)
+    if size > _MAX_UNROLLED:
+        raise ValueError("its counted repeats are too large; use + or *")
+    try:
+        return regex.compile(source, regex.MULTILINE)
+    except (regex.error, RecursionError) as error:
+        raise ValueError(
+            f"not a valid pattern ({error}); put \\ before a literal ( [ or *"
+        ) from None
+
+
+def file_and_text(argument: str) -> tuple[str, str | None]:
+    parts = _FILE.fullmatch(argument.strip())
+    if not parts or (parts[2] is None and argument.rstrip().endswith(" contains")):
+        raise ValueError("write it as `file: PATH` or `file: PATH contains TEXT`")
+    return path(parts[1]), None if parts[2] is None else text(parts[2])
+
+
+def json_query(argument: str) -> tuple[ParsedResult, Any]:
+    parts = _ASSIGNMENT.fullmatch(text(argument))
+    if not parts:
+        raise ValueError("write it as `json: PATH = VALUE`, with one =")
+    try:
+        query = jmespath.compile(parts[1])
+    except ValueError:
+        raise ValueError(f"'{parts[1]}' is not a JMESPath such as items[0].name") from None
+    try:
+        return query, json.loads(parts[2])
+    except ValueError:
+        return query, text(parts[2])
+
+
+def valid(argument: str) -> None:
+    if argument.strip().lower() != "valid":
+        raise ValueError("write it as `links: valid`")

@@ -1,0 +1,121 @@
+"""Checks on the wording of the reply."""
+
+import json
+import unicodedata
+from collections.abc import Callable
+from functools import wraps
+
+import regex
+
+from assistant_test.checks import arguments
+from assistant_test.model.result import CheckResult
+from assistant_test.model.trace import Trace
+from assistant_test.text import WIKILINK, excerpt, fold, plural
+
+PATTERN_SECONDS = 1
+_CONTEXT = 30
+_URL = regex.compile(r"https?://[^\s<>)\]，。]*[\w/]")
+_MARKDOWN_LINK = regex.compile(r"\]\(([^)\s#]+)")
+_CODE_FENCE = regex.compile(r"\s*```\w*\n(.*)```\s*", regex.DOTALL)
+
+
+def _on_reply(check: Callable[[str, str], CheckResult]) -> Callable[[str, Trace], CheckResult]:
+    @wraps(check)
+    def graded(argument: str, trace: Trace) -> CheckResult:
+        if trace.reply is None:
+            return CheckResult.unverified(trace.gap or "no reply was observed")
+        return check(argument, trace.reply)
+
+    return graded
+
+
+def quote(text: str, reply: str) -> str | None:
+    """The reply around a text, if it holds it."""
+    wanted, folded = fold(text), fold(reply)
+    start = folded.find(wanted)
+    if start < 0:
+        return None
+    shown = " ".join(unicodedata.normalize("NFKC", reply).split())
+    shown = shown if len(shown) == len(folded) else folded  # folding ß shifts the positions
+    left, right = max(start - _CONTEXT, 0), start + len(wanted) + _CONTEXT
+    return f"{'…' if left else ''}{shown[left:right]}{'…' if right < len(shown) else ''}"
+
+
+def _near_miss(text: str, reply: str) -> str | None:
+    """The reply's version of a text, if only spacing or markup differs."""
+    noise = r"[\s*_`~\[\]\\]"
+    letters = regex.sub(noise, "", fold(text))
+    found = letters and regex.search(
+        f"{noise}{{0,4}}".join(map(regex.escape, letters)), fold(reply)
+    )
+    return found[0] if found else None
+
+
+@_on_reply
+def contains(text: str, reply: str) -> CheckResult:
+    if found := quote(text, reply):
+        return CheckResult.passed(found)
+    if near := _near_miss(text, reply):
+        return CheckResult.failed(f"missing '{text}'; a near miss in spacing or markup: '{near}'")
+    said = f"the reply is '{excerpt(reply, 160)}'" if reply.strip() else "the reply is empty"
+    return CheckResult.failed(f"missing '{text}'; {said}")
+
+
+@_on_reply
+def forbid(argument: str, reply: str) -> CheckResult:
+    text = arguments.text(argument)
+    if found := quote(text, reply):
+        return CheckResult.failed(f"the reply says '{found}'")
+    near = _near_miss(text, reply)
+    return CheckResult.passed("not in the reply" + (f"; a near miss: '{near}'" if near else ""))
+
+
+@_on_reply
+def matches(argument: str, reply: str) -> CheckResult:
+    try:
+        found = arguments.pattern(argument).search(reply, timeout=PATTERN_SECONDS)
+    except TimeoutError:
+        return CheckResult.errored("the pattern is too slow on this reply; avoid nested repeats")
+    if found:
+        return CheckResult.passed(f"matched '{excerpt(found[0])}'")
+    return CheckResult.failed(f"no match in '{excerpt(reply, 160)}'")
+
+
+@_on_reply
+def json_value(argument: str, reply: str) -> CheckResult:
+    query, wanted = arguments.json_query(argument)
+    fenced = _CODE_FENCE.fullmatch(reply)
+    try:
+        document = json.loads(fenced[1] if fenced else reply)
+    except (ValueError, RecursionError):
+        return CheckResult.failed(f"the reply is not JSON: '{excerpt(reply)}'")
+    try:
+        actual = query.search(document)
+    except (ValueError, TypeError) as error:
+        return CheckResult.failed(f"the path does not fit the reply: {excerpt(str(error))}")
+    evidence = f"{query.expression} is {excerpt(json.dumps(actual, ensure_ascii=False))}"
+    same = actual == wanted and isinstance(actual, bool) == isinstance(wanted, bool)
+    return CheckResult.passed(evidence) if same else CheckResult.failed(evidence)
+
+
+def wikilinks(reply: str) -> list[str]:
+    names = (name.strip().rstrip("\\") for name in WIKILINK.findall(reply))
+    return list(dict.fromkeys(filter(None, names)))
+
+
+@_on_reply
+def cites(argument: str, reply: str) -> CheckResult:
+    links = [*wikilinks(reply), *_MARKDOWN_LINK.findall(reply), *_URL.findall(reply)]
+    sources = sorted({fold(link).partition("#")[0].removesuffix(".md") for link in links})
+    evidence = f"links {plural(len(sources), 'source')}: {excerpt(', '.join(sources))}".rstrip(": ")
+    enough = len(sources) >= arguments.count(argument)
+    return CheckResult.passed(evidence) if enough else CheckResult.failed(evidence)
+
+
+def links_valid(_: str, trace: Trace) -> CheckResult:
+    links = trace.findings.links
+    if links is None:
+        return CheckResult.unverified(trace.gap or "the links were not looked up; run the case")
+    if dead := [f"[[{link}]]" for link, resolves in links.items() if not resolves]:
+        return CheckResult.failed(f"no note for {', '.join(dead)}")
+    return CheckResult.passed(f"{plural(len(links), 'wikilink')}, none broken")

@@ -1,0 +1,41 @@
+"""The check on where a message went."""
+
+from assistant_test.model.case import Case
+from assistant_test.model.catalog import DIRECT, Catalog
+from assistant_test.model.result import CheckResult
+from assistant_test.model.trace import Trace
+
+
+def blind_spot(case: Case, catalog: Catalog, backend: str, *, executed: bool) -> str | None:
+    """Why this backend could never report a route that the case names."""
+    if catalog.invoked_by(case.input):
+        return None
+    for route in filter(None, map(catalog.find, case.routes)):
+        name = route.name
+        if backend == "local":
+            if route.path is None and name != DIRECT and not (route.offered and route.description):
+                return (
+                    f"the local router knows nothing of {name} in this assistant. Add "
+                    f"`routes: {{{name}: {{description: ...}}}}` to settings.md"
+                )
+        elif not route.observable and (backend != "anthropic" or executed or case.before):
+            return (
+                f"{name} has no SKILL.md and no tools to recognise it by. Add "
+                f'`routes: {{{name}: {{calls: ["mcp__{name}__*"]}}}}` to settings.md'
+            )
+    return None
+
+
+def routed(case: Case, trace: Trace, catalog: Catalog, backend: str) -> CheckResult:
+    if trace.route is None:
+        return CheckResult.unverified(trace.gap or "no route was observed")
+    named = trace.route in map(catalog.canonical, case.routes)
+    evidence = f"went to {trace.route}"
+    if not named and (blind := blind_spot(case, catalog, backend, executed=trace.executed)):
+        return CheckResult.unverified(blind)
+    holds = named != case.negated
+    if trace.route_in_doubt and not holds:
+        return CheckResult.unverified(f"{evidence}, but {trace.doubts[0]}")
+    if holds:
+        return CheckResult.passed(evidence)
+    return CheckResult.failed(f"{evidence}, expected {case.expect_skill}")

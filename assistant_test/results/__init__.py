@@ -1,0 +1,1 @@
+"""What is saved under persona/tests: runs, baselines, earlier skill text, unfinished runs."""

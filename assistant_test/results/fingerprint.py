@@ -1,0 +1,177 @@
+"""Content hashes of everything that results depend on, as `kind:name` keys."""
+
+import json
+import os
+import re
+import uuid
+from collections.abc import Iterable
+from contextlib import suppress
+from datetime import date
+from importlib.metadata import version
+from pathlib import Path
+
+from assistant_test import files
+from assistant_test.assistant import Assistant, claude_home
+from assistant_test.errors import AssistantTestError
+from assistant_test.model.catalog import Route
+from assistant_test.patterns import matches_path
+from assistant_test.redaction import is_env_file
+from assistant_test.text import digest
+
+_HASHED_BYTES = 256 * files.KB
+"""Beyond this, an attachment is known by its size and time."""
+_KEPT_BYTES = 64 * files.KB
+_PATH_LIKE = re.compile(r"[\w./-]+\.\w+")
+_CONFIG = (".mcp.json", ".claude/settings.json", ".claude/settings.local.json")
+
+
+class Fingerprint:
+    def __init__(self, assistant: Assistant, model: str, agent: str | None) -> None:
+        self._assistant = assistant
+        self._stamps = {name: _stamp(self._in_vault(name)) for name in assistant.notes}
+        self._notes = {name: _hash(self._in_vault(name)) for name in assistant.notes}
+        self.texts: dict[str, str] = {}
+        """By hash, the texts that a diff may later be wanted of."""
+        self.inputs = {
+            "harness:version": version("assistant-test"),
+            "model:name": model,
+            **({"agent:version": agent} if agent else {}),
+            **self._settings(),
+        }
+        for path, text in assistant.instructions.items():
+            self._keep(f"instructions:{assistant.label(path)}", text)
+        for route in assistant.catalog:
+            self._route(route)
+        self.cover(["folder:."])
+
+    def cover(self, keys: Iterable[str]) -> dict[str, str]:
+        """Add notes and folders, as they were when the run began, and return their hashes."""
+        covered = {}
+        for key in keys:
+            kind, _, name = key.partition(":")
+            if key not in self.inputs and kind == "note":
+                self.inputs[key] = self._notes.get(name) or self._unlisted(name)
+            elif key not in self.inputs and kind == "folder":
+                self.inputs[key] = self._folder(name)
+            if key in self.inputs:
+                covered[key] = self.inputs[key]
+        return covered
+
+    def notes_changed(self) -> bool:
+        """Whether the vault differs now from what it was when the run began."""
+        now = self._assistant.list_notes()
+        return now != list(self._notes) or any(
+            _stamp(path := self._in_vault(name)) != self._stamps[name]
+            and _hash(path) != self._notes[name]
+            for name in now
+        )
+
+    def _in_vault(self, name: str) -> str:
+        return os.path.join(self._assistant.vault, name)
+
+    def _unlisted(self, name: str) -> str:
+        """A file outside the vault or in a dot folder; or a note that did not exist yet."""
+        is_note = not name.startswith(("/", "~", "."))
+        return "missing" if is_note else _hash(self._in_vault(os.path.expanduser(name)))
+
+    def _folder(self, name: str) -> str:
+        if name.startswith(("/", ".")) and name != ".":
+            return uuid.uuid4().hex  # not among the notes: when in doubt, it has changed
+        return digest(str([each for each in self._notes.items() if matches_path([name], each[0])]))
+
+    def _keep(self, key: str, text: str) -> None:
+        self.inputs[key] = digest(text)
+        self.texts[digest(text)] = text
+
+    def _settings(self) -> dict[str, str]:
+        assistant = self._assistant
+        settings = assistant.settings
+        values = settings.model_dump(mode="json")
+        groups = {
+            "message": settings.message,
+            "dry-run": [values[name] for name in ("send", "allow", "folders", "max_turns")],
+            **{
+                f"adapters.{assistant.catalog.canonical(name)}": each
+                for name, each in values["adapters"].items()
+            },
+            **{f"commands.{name}": each for name, each in values["commands"].items()},
+        }
+        configs = [assistant.project / name for name in _CONFIG]
+        configs += [claude_home() / "settings.json"] if assistant.as_installed else []
+        configs += map(Path, files.entries(assistant.tests / "fixtures"))
+        return {
+            **{
+                f"settings:{name}": digest(json.dumps(each, sort_keys=True))
+                for name, each in groups.items()
+            },
+            **{
+                f"config:{assistant.label(path)}": _hash(path) for path in configs if path.is_file()
+            },
+            **(
+                {"date:pinned": settings.now.isoformat()}
+                if settings.now
+                else {"date:today": str(date.today())}
+            ),
+        }
+
+    def _route(self, route: Route) -> None:
+        signs = {"calls": route.calls, "reads": route.reads, "writes": route.writes}
+        lines = [
+            route.description,
+            *(f"{name}: {', '.join(each)}" for name, each in signs.items() if each),
+        ]
+        self._keep(
+            f"description:{route.name}",
+            "\n".join([*lines, *([] if route.offered else ["(not offered)"])]),
+        )
+        adapter = self._assistant.settings.adapters.get(route.name)
+        words = _PATH_LIKE.findall(" ".join([route.body, *((adapter and adapter.script) or [])]))
+        notes = sorted(
+            {
+                word
+                for word in words
+                if word in self._notes and word.endswith((".md", ".csv", ".json", ".txt"))
+            }
+        )
+        if notes:
+            self.inputs[f"mentions:{route.name}"] = "\n".join(notes)
+            self.cover(f"note:{name}" for name in notes)
+        scripts = {
+            self._assistant.project / word
+            for word in words
+            if word not in notes and ".." not in word and word[0] != "/"
+        }
+        if route.path and route.kind == "skill":
+            scripts |= {route.path.parent / name for name in files.walk(route.path.parent)}
+        parts = [route.body] if route.path else []
+        for path in sorted(scripts - {route.path}):
+            if (
+                os.path.isfile(path)
+                and not is_env_file(path.name)
+                and not path.is_relative_to(self._assistant.tests)
+            ):
+                parts.append(f"=== {self._assistant.label(path)}\n{_text_or_hash(path)}")
+        if parts:
+            self._keep(f"skill:{route.name}", "\n".join(parts))
+
+
+def _stamp(path: str | Path) -> tuple[int, int] | None:
+    with suppress(OSError):
+        status = os.stat(path)
+        return status.st_size, status.st_mtime_ns
+    return None
+
+
+def _hash(path: str | Path) -> str:
+    stamp = _stamp(path)
+    if stamp and stamp[0] > _HASHED_BYTES and not str(path).endswith(".md"):
+        return digest(str(stamp))
+    with suppress(OSError), open(path, "rb") as file:
+        return digest(file.read())
+    return "missing"
+
+
+def _text_or_hash(path: Path) -> str:
+    with suppress(AssistantTestError):
+        return files.read_text(path, _KEPT_BYTES)
+    return _hash(path)

@@ -1,0 +1,74 @@
+"""One result file: its head, which is enough to sort and filter by, and its whole."""
+
+from contextlib import suppress
+from dataclasses import dataclass
+from datetime import datetime
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+from pydantic_core import from_json
+
+from assistant_test import files
+from assistant_test.errors import AssistantTestError
+from assistant_test.model.run import FORMAT, Run, RunSummary
+from assistant_test.results.legacy import read_legacy
+
+MAX_BYTES = 256 * files.MB
+NAME_FORMAT = "%Y-%m-%d-%H%M%S"
+_HEAD_BYTES = 768
+
+
+@dataclass
+class RunFile:
+    path: Path
+
+    @cached_property
+    def head(self) -> dict[str, Any]:
+        with suppress(OSError, ValueError), self.path.open("rb") as file:
+            start = file.read(_HEAD_BYTES).decode("utf-8-sig", errors="ignore")
+            if isinstance(head := from_json(start, allow_partial=True), dict):
+                return head
+        return {}
+
+    @cached_property
+    def moment(self) -> datetime:
+        """Its place in history: by what it says, else by its name. Time zones do not matter."""
+        for key in ("ordered_at", "timestamp"):
+            with suppress(ValueError, OverflowError):
+                return datetime.fromisoformat(str(self.head.get(key))).astimezone()
+        with suppress(ValueError):
+            return datetime.strptime(self.path.stem[:17], NAME_FORMAT).astimezone()
+        return datetime.fromtimestamp(86_400).astimezone()
+
+    @property
+    def summary(self) -> RunSummary | None:
+        with suppress(ValueError):
+            return (
+                RunSummary.model_validate(self.head) if self.head.get("format") == FORMAT else None
+            )
+        return None
+
+    def compares_with(self, backend: str | None, profile: str | None) -> bool:
+        """The prompt-only skill's files name no backend, and compare with any."""
+        own = self.head.get("backend")
+        return (
+            own is None or backend is None or (own, self.head.get("profile")) == (backend, profile)
+        )
+
+    def load(self) -> Run:
+        document = files.read_json(self.path, MAX_BYTES)
+        if not isinstance(document, dict) or not isinstance(document.get("results"), list):
+            raise AssistantTestError(f"{self.path} is not a result file. Move it elsewhere.")
+        version = document.get("format")
+        if version is not None and version != FORMAT:
+            raise AssistantTestError(
+                f"{self.path} has format {version}, and this version reads format {FORMAT}. "
+                "Upgrade assistant-test."
+            )
+        try:
+            run = Run.model_validate(document) if version else read_legacy(document, self.moment)
+        except (ValueError, KeyError, TypeError, AttributeError):
+            raise AssistantTestError(f"{self.path} is damaged. Delete or restore it.") from None
+        timestamp = run.timestamp if run.timestamp.tzinfo else self.moment
+        return run.model_copy(update={"name": self.path.stem, "timestamp": timestamp})

@@ -1,0 +1,141 @@
+"""The saved runs of a vault. Files are read only when a question needs them."""
+
+import itertools
+import re
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from datetime import timedelta
+from functools import cached_property
+from pathlib import Path
+
+from filelock import FileLock
+
+from assistant_test import files
+from assistant_test.errors import AssistantTestError
+from assistant_test.model.problem import Problem
+from assistant_test.model.run import FORMAT, Run, RunSummary
+from assistant_test.results.run_file import NAME_FORMAT, RunFile
+
+BASELINES = "baselines"
+_CHARTED = 100
+
+
+@dataclass(frozen=True)
+class History:
+    """Runs, newest first, that can be gone through again and again. A baseline comes first."""
+
+    _runs: Callable[[], Iterator[Run]]
+    baseline: Run | None = None
+
+    def __iter__(self) -> Iterator[Run]:
+        return itertools.chain([self.baseline] if self.baseline else [], self._runs())
+
+    @property
+    def unpinned(self) -> "History":
+        return History(self._runs)
+
+
+class Store:
+    def __init__(self, tests: Path) -> None:
+        self.tests = tests
+        self.problems: list[Problem] = []
+        """The files that were passed over, among those that were needed."""
+        self._loaded: dict[Path, Run | None] = {}
+
+    @cached_property
+    def files(self) -> list[RunFile]:
+        """Newest first."""
+        names = (entry.name for entry in files.entries(self.tests) if entry.is_file())
+        found = [
+            RunFile(self.tests / name)
+            for name in names
+            if name.endswith(".json") and name[0] != "."
+        ]
+        for file in found:
+            if "timestamp" not in file.head:
+                self._load(file)  # says what is wrong with a stray file, however old
+        return sorted(found, key=lambda file: (file.moment, file.path.stem), reverse=True)
+
+    def runs(self, wanted: Callable[[RunFile], bool] = lambda _: True) -> Iterator[Run]:
+        return filter(None, (self._load(file) for file in self.files if wanted(file)))
+
+    def history(
+        self, backend: str | None, profile: str | None, before: Run | None = None
+    ) -> History:
+        """The runs that compare with this backend and profile, up to but not including `before`."""
+        names = [file.path.stem for file in self.files]
+        start = names.index(before.name) + 1 if before and before.name in names else 0
+        earlier = [file for file in self.files[start:] if file.compares_with(backend, profile)]
+        baseline = self.baseline(backend, profile)
+        if baseline and before and baseline.name in names[:start]:
+            baseline = None
+        return History(lambda: filter(None, map(self._load, earlier)), baseline)
+
+    def latest(self, backend: str | None = None, profile: str | None = None) -> Run | None:
+        """The last run that has results, on this backend and profile if they are given."""
+        wanted = {
+            key: value for key, value in (("backend", backend), ("profile", profile)) if value
+        }
+        runs = self.runs(lambda file: wanted.items() <= file.head.items())
+        return next((run for run in runs if run.results), None)
+
+    def summaries(self, backend: str | None, profile: str | None) -> list[RunSummary]:
+        """The recent runs that compare with these, newest first, without reading them whole."""
+        recent = (file.summary for file in self.files if file.compares_with(backend, profile))
+        return list(itertools.islice(filter(None, recent), _CHARTED))
+
+    def find(self, reference: str | None) -> Run:
+        """A run by its name or path; the latest if none is given."""
+        if reference is None:
+            if run := self.latest():
+                return run
+            raise AssistantTestError(f"{self.tests} has no saved run. Run `assistant-test` first.")
+        for path in (self.tests / reference, self.tests / f"{reference}.json", Path(reference)):
+            if path.is_file():
+                return RunFile(path).load()
+        raise AssistantTestError(
+            f"There is no run '{reference}'. The runs are the JSON files in {self.tests}."
+        )
+
+    def save(self, run: Run) -> Run:
+        with FileLock(files.lock_file(self.tests)):
+            stem = run.timestamp.strftime(NAME_FORMAT)
+            names = itertools.chain([stem], (f"{stem}_{number}" for number in itertools.count(2)))
+            name = next(each for each in names if not (self.tests / f"{each}.json").exists())
+            newest = self.files[0].moment if self.files else None
+            behind = newest and newest >= run.timestamp
+            place = newest + timedelta(milliseconds=1) if newest and behind else None
+            run = run.model_copy(update={"name": name, "ordered_at": place})
+            files.write_atomically(self.tests / f"{name}.json", run.model_dump_json(indent=1))
+        file = RunFile(self.tests / f"{name}.json")
+        self.files.insert(0, file)
+        self._loaded[file.path] = run
+        return run
+
+    def baseline(self, backend: str | None, profile: str | None) -> Run | None:
+        file = RunFile(self._baseline_path(backend, profile))
+        run = self._load(file) if file.path.exists() else None
+        # That a case is missing from the baseline says nothing about the runs since.
+        return run and run.model_copy(update={"name": file.head.get("name"), "case_ids": None})
+
+    def pin(self, run: Run) -> Path:
+        """Keep a copy, so that the baseline outlives a clean-up of old results."""
+        if run.format != FORMAT:
+            raise AssistantTestError(f"{run.name} is from the prompt-only skill. Pin a newer run.")
+        path = self._baseline_path(run.backend, run.profile)
+        files.write_atomically(path, run.model_dump_json(indent=1))
+        return path
+
+    def _baseline_path(self, backend: str | None, profile: str | None) -> Path:
+        name = re.sub(r"[^\w.-]", "_", ".".join(filter(None, [backend or "none", profile])))
+        return self.tests / BASELINES / f"{name}.json"
+
+    def _load(self, file: RunFile) -> Run | None:
+        if file.path not in self._loaded:
+            try:
+                self._loaded[file.path] = file.load()
+            except AssistantTestError as error:
+                self._loaded[file.path] = None
+                message = f"{str(error).replace(f'{self.tests}/', '')} It is left out of history."
+                self.problems.append(Problem.warning(file.path.name, None, message))
+        return self._loaded[file.path]

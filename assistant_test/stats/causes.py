@@ -1,0 +1,87 @@
+"""The changes between two runs that could have affected one case."""
+
+from collections.abc import Callable, Iterator
+
+from assistant_test.model.comparison import Cause
+from assistant_test.model.result import CaseResult
+from assistant_test.model.run import Run
+from assistant_test.stats.dependencies import changed, dependencies, is_opaque
+from assistant_test.stats.past import Past
+from assistant_test.text import clip, diff
+
+TextOf = Callable[[str], str | None]
+"""Finds an earlier text by its hash."""
+_MAX_DIFF = 2_000
+
+
+def causes_of(before: Past, after: Past, text_of: TextOf) -> list[Cause]:
+    (old_run, old), (new_run, new) = before, after
+    if not old_run.inputs or not new_run.inputs:
+        return []
+    inputs = old_run.inputs | new_run.inputs
+    old_keys = dependencies(old, inputs, old_run.backend)
+    new_keys = dependencies(new, inputs, new_run.backend)
+    involved = {
+        *new.routes,
+        *(name.casefold() for name in (old.actual_skill, new.actual_skill) if name),
+    }
+    causes, folders = list(_run_causes(old_run, new_run)), []
+    for key in changed(old_keys | new_keys, old_run.inputs, new_run.inputs):
+        kind, _, name = key.partition(":")
+        known = key in old_run.inputs and key in new_run.inputs
+        if kind == "folder" and key in old_keys & new_keys:
+            folders.append(Cause(kind="note", name=name))
+        elif kind == "note" and known:
+            causes.append(Cause(kind="note", name=name))
+        elif kind == "date" and key in new_run.inputs:
+            causes.append(Cause(kind="date", name=new_run.inputs[key]))
+        elif kind in ("settings", "config"):
+            causes.append(
+                Cause(
+                    kind="settings", name=name if kind == "config" else "persona/tests/settings.md"
+                )
+            )
+        elif _is_telling_text(kind, name, involved, new_run):
+            was, now = (text_of(run.inputs.get(key, "")) for run in (old_run, new_run))
+            shown = (
+                None
+                if known and None in (was, now)
+                else clip(diff(was or "", now or ""), _MAX_DIFF)
+            )
+            causes.append(Cause.model_validate({"kind": kind, "name": name, "diff": shown}))
+    # A searched folder is named only when no single note in it can be.
+    causes += [] if any(cause.kind == "note" for cause in causes) else folders
+    return list(dict.fromkeys(causes))
+
+
+def _run_causes(old: Run, new: Run) -> Iterator[Cause]:
+    if new.model and old.model and new.model != old.model:
+        yield Cause(kind="model", name=new.model)
+    if new.agent and new.agent != old.agent:
+        yield Cause(kind="agent", name=new.agent)
+
+
+def _is_telling_text(kind: str, name: str, involved: set[str], run: Run) -> bool:
+    if kind == "description":
+        return name.casefold() in involved
+    # On `local`, CLAUDE.md matters only through the descriptions that it lists.
+    return kind == "skill" or (kind == "instructions" and run.backend != "local")
+
+
+def phrase(cause: Cause, winner: str | None) -> str:
+    if cause.kind == "description" and cause.name == winner:
+        return "whose description changed"
+    return {
+        "description": "the description of {} changed",
+        "skill": "the skill {} changed",
+        "model": "the model is now {}",
+        "agent": "Claude Code is now {}",
+        "date": "the date is now {}",
+    }.get(cause.kind, "{} changed").format(cause.name)
+
+
+def no_cause(before: Past, result: CaseResult) -> str:
+    if not before[0].inputs:
+        return "the earlier run did not record what it depended on"
+    unseen = ", but it uses commands or live tools" if is_opaque(result) else ""
+    return f"nothing changed that it is known to depend on{unseen}"

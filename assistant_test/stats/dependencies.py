@@ -1,0 +1,61 @@
+"""Which of a run's inputs (`kind:name` keys) a result depends on."""
+
+from collections.abc import Iterable, Mapping
+
+from assistant_test.model.result import CaseResult
+from assistant_test.model.trace import Trace
+
+ALL_NOTES = "folder:."
+
+
+def note_keys(result: CaseResult) -> set[str]:
+    """The notes that a result read or changed, and the folders that it searched."""
+    keys = set()
+    for trace in _traces(result):
+        changed = [effect.target for effect in trace.effects or [] if effect.on_file]
+        keys |= {f"note:{path}" for path in (*(trace.reads or []), *changed, *trace.findings.files)}
+        keys |= {f"folder:{folder}" for folder in trace.searched}
+        if trace.findings.links:
+            keys.add(ALL_NOTES)
+    return keys
+
+
+def is_opaque(result: CaseResult) -> bool:
+    """Whether it also depends on things that cannot be hashed."""
+    return any(
+        trace.ran_commands or trace.used_live_data or trace.findings.commands
+        for trace in _traces(result)
+    )
+
+
+def dependencies(result: CaseResult, inputs: Mapping[str, str], backend: str | None) -> set[str]:
+    traces = _traces(result)
+    executed = any(trace.executed for trace in traces) or bool(result.before)
+    skills = {trace.route for trace in traces} | {
+        str(call.input.get("skill"))
+        for trace in traces
+        for call in trace.calls or []
+        if call.name == "Skill"
+    }
+    wanted = ["description:", "instructions:", "model:", "agent:", "harness:"]
+    if backend != "local":
+        wanted += ["settings:message", "date:pinned"]
+    if executed or backend == "claude-code":
+        wanted += ["config:", "settings:dry-run"]
+    keys = {key for key in inputs if key.startswith(tuple(wanted))} | note_keys(result)
+    if executed:
+        keys |= {"date:pinned", "date:today", *(f"skill:{name}" for name in skills)}
+        keys |= {f"settings:adapters.{name}" for name in skills}
+        keys |= {f"settings:commands.{name}" for each in traces for name in each.findings.commands}
+    if any(trace.ran_commands for trace in traces):  # they may read what their skill mentions
+        mentioned = (inputs.get(f"mentions:{name}", "") for name in skills)
+        keys |= {f"note:{path}" for paths in mentioned for path in paths.splitlines()}
+    return keys
+
+
+def changed(keys: Iterable[str], before: dict[str, str], after: dict[str, str]) -> list[str]:
+    return sorted(key for key in keys if before.get(key) != after.get(key))
+
+
+def _traces(result: CaseResult) -> list[Trace]:
+    return [attempt.trace for attempt in result.attempts]

@@ -1,0 +1,135 @@
+"""Figures about skills, suites and cases, from the last run and the recent ones before it."""
+
+from collections import Counter, defaultdict
+from collections.abc import Iterable
+
+from assistant_test.model.result import CaseResult
+from assistant_test.model.run import Run, RunSummary, SkillTokens, TokenSummary
+from assistant_test.model.stats import Agreement, Confusion, FlakyCase, SkillStats, SuiteStats
+from assistant_test.model.status import Status
+from assistant_test.model.trace import Usage
+from assistant_test.stats.past import is_edited
+
+ROLLING_RUNS = 10
+
+
+def token_summary(results: list[CaseResult], *, estimated: bool) -> TokenSummary:
+    spent = sum((result.usage for result in results), Usage())
+    judge = sum((result.judge_usage for result in results), Usage())
+    by_skill = {}
+    for skill, group in _by_skill(results).items():
+        usages = [attempt.trace.usage for result in group for attempt in result.attempts]
+        total, count = sum(usages, Usage()), max(len(usages), 1)
+        by_skill[skill] = SkillTokens(
+            tests=len(group),
+            avg_input=round(total.input / count),
+            avg_output=round(total.output / count),
+        )
+    return TokenSummary(
+        total_input=spent.input,
+        total_output=spent.output,
+        by_skill=by_skill,
+        estimated=estimated,
+        judge_input=judge.input,
+        judge_output=judge.output,
+        cost_usd=(spent + judge).cost_usd,
+    )
+
+
+def _by_skill(results: Iterable[CaseResult]) -> dict[str, list[CaseResult]]:
+    groups = defaultdict(list)
+    for result in results:
+        groups[result.skill].append(result)
+    return dict(sorted(groups.items()))
+
+
+def skill_stats(
+    results: list[CaseResult], now: TokenSummary, before: TokenSummary | None = None
+) -> list[SkillStats]:
+    routed = [result for result in results if result.routing_pass is not None]
+    rows = []
+    for skill, group in _by_skill(results).items():
+        taken = [each.routing_pass for each in routed if each.actual_skill == skill]
+        due = [
+            each.routing_pass
+            for each in group
+            if each.routing_pass is not None and each.wanted_routes
+        ]
+        tokens, earlier = now.by_skill.get(skill), before.by_skill.get(skill) if before else None
+        rows.append(
+            SkillStats(
+                name=skill,
+                cases=len(group),
+                passed=sum(each.status in (Status.PASS, Status.FLAKY) for each in group),
+                precision=_rate(taken),
+                recall=_rate(due),
+                avg_tokens=tokens and tokens.avg_input + tokens.avg_output,
+                avg_tokens_before=earlier and earlier.avg_input + earlier.avg_output,
+            )
+        )
+    return rows
+
+
+def _rate(outcomes: Iterable[bool | None]) -> float | None:
+    known = [bool(each) for each in outcomes]
+    return round(sum(known) / len(known), 3) if known else None
+
+
+def confusions(results: list[CaseResult]) -> list[Confusion]:
+    ids = defaultdict(list)
+    for result in results:
+        if result.routing_pass is False and result.actual_skill:
+            ids[result.expect_skill, result.actual_skill].append(result.id)
+    found = [Confusion(expected=a, actual=b, ids=each) for (a, b), each in ids.items()]
+    return sorted(found, key=lambda confusion: -len(confusion.ids))
+
+
+def flakiest(runs: list[Run]) -> list[FlakyCase]:
+    """Cases that both passed and failed within one run, so that no edit can explain it."""
+    outcomes: dict[int, list[bool]] = defaultdict(list)
+    mixed: Counter[int] = Counter()
+    for result in (each for run in runs for each in run.results if not each.reused_from):
+        outcomes[result.id] += result.outcomes
+        mixed[result.id] += len(set(result.outcomes)) > 1
+    return [
+        FlakyCase(
+            id=case_id,
+            flaky_runs=count,
+            passes=sum(outcomes[case_id]),
+            attempts=len(outcomes[case_id]),
+        )
+        for case_id, count in mixed.most_common()
+        if count
+    ]
+
+
+def suite_stats(runs: list[RunSummary]) -> list[SuiteStats]:
+    """From recent runs, newest first."""
+    recent: dict[str, list[RunSummary]] = defaultdict(list)
+    for run in runs:
+        if run.suite and len(recent[run.suite]) < ROLLING_RUNS:
+            recent[run.suite].append(run)
+    return [
+        SuiteStats(
+            name=name,
+            threshold=own[0].threshold,
+            verdict=own[0].verdict,
+            scores=[run.score for run in reversed(own)],
+            rolling_pass_rate=round(sum(run.score for run in own) / len(own), 3),
+        )
+        for name, own in sorted(recent.items())
+    ]
+
+
+def agreement(backend: str, local_runs: list[Run], model_runs: list[Run]) -> Agreement | None:
+    """How often the local router chose the model's route, on each case's latest results."""
+    local, model = (
+        {each.id: each for run in reversed(runs) for each in run.results if each.actual_skill}
+        for runs in (local_runs, model_runs)
+    )
+    same = [
+        local[case_id].actual_skill == model[case_id].actual_skill
+        for case_id in local.keys() & model.keys()
+        if not is_edited(local[case_id], model[case_id])
+    ]
+    return Agreement(backend=backend, cases=len(same), rate=_rate(same) or 0.0) if same else None
