@@ -1,0 +1,1 @@
+"""Writing cases and setting a vault up: add, generate, import, init."""

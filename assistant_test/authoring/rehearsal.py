@@ -1,0 +1,38 @@
+"""`try`: one message in a dry run, with nothing graded and nothing saved."""
+
+from assistant_test.authoring.drafts import draft
+from assistant_test.authoring.facts import suggest_facts
+from assistant_test.backends import registry
+from assistant_test.checks.contract import Contract
+from assistant_test.errors import AssistantTestError
+from assistant_test.model.trace import Trace
+from assistant_test.runner.bench import open_bench
+from assistant_test.workspace.workspace import Workspace
+
+
+class Rehearsal(Trace):
+    input: str
+    backend: str
+    isolation: str
+    suggested_facts: list[str]
+
+    @property
+    def caveats(self) -> list[str]:
+        found = [self.error, self.fault, self.gap, self.obstacle, *self.doubts]
+        return list(dict.fromkeys(filter(None, found)))
+
+
+async def rehearse(workspace: Workspace, message: str, *, routing_only: bool) -> Rehearsal:
+    case, settings = draft(message, ""), workspace.assistant.settings
+    if not case.input:
+        raise AssistantTestError("The message is empty. Give one to try.")
+    async with open_bench(workspace.assistant) as bench:
+        trace = await bench.observe(Contract(case), executes=not routing_only)
+    trace = workspace.redactor.record(trace)
+    return Rehearsal(
+        **dict(trace) | {"model": trace.model or registry.identify(settings).model},
+        input=workspace.redactor.text(case.input),
+        backend=settings.backend,
+        isolation=bench.fence.isolation,
+        suggested_facts=suggest_facts(case.input, trace.reply or ""),
+    )

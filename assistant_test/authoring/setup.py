@@ -1,0 +1,113 @@
+"""`init`: creates what is missing in a vault, and installs the chat skill."""
+
+import json
+import os
+import shlex
+import shutil
+import sys
+from importlib import resources
+from pathlib import Path
+from string import Template
+from typing import Literal
+
+from assistant_test import files
+from assistant_test.assistant import claude_home, claude_state_file
+from assistant_test.backends.registry import bundled_claude
+from assistant_test.catalog.servers import read_object
+from assistant_test.errors import AssistantTestError
+from assistant_test.model.base import Record
+from assistant_test.model.catalog import OWN_SKILL
+from assistant_test.workspace.locate import find_vault
+from assistant_test.workspace.workspace import Workspace
+
+
+class Installation(Record):
+    vault: str
+    files: dict[str, Literal["created", "replaced", "kept"]]
+    backend: str
+    best_backend: str
+    """The best that this machine seems able to run. It is never chosen unasked."""
+
+
+def best_backend() -> str:
+    key = os.environ.get("ANTHROPIC_API_KEY") or os.environ.get("ANTHROPIC_AUTH_TOKEN")
+    if bundled_claude() and (key or _has_login()):
+        return "claude-code"
+    return "anthropic" if key else "local"
+
+
+def _has_login() -> bool:
+    return (
+        "CLAUDE_CODE_OAUTH_TOKEN" in os.environ
+        or (claude_home() / ".credentials.json").exists()
+        or "oauthAccount" in read_object(claude_state_file())
+    )
+
+
+def vault_to_set_up(given: Path | str | None) -> Path:
+    if given and not os.path.lexists(folder := Path(given).expanduser()):
+        folder.mkdir(parents=True)
+    return find_vault(given) or Path.cwd().resolve()
+
+
+def initialise(
+    vault: Path, project: Path | str | None, backend: str | None, *, force: bool
+) -> Installation:
+    """`force` replaces the chat skill. Cases and settings are the user's, and always stay."""
+    folder = Workspace.open(vault, project).assistant.project
+    properties = [f"backend: {backend or 'local'}"]
+    if folder != vault:
+        properties.append(f"project: {json.dumps(str(folder), ensure_ascii=False)}")
+    command, tests = _command(vault, folder), vault / files.TESTS
+    skill = _fill(
+        "SKILL.md", command=command, allowed=json.dumps(f"Bash({command} *)", ensure_ascii=False)
+    )
+    wanted = [
+        (tests / "cases.md", _fill("cases.md"), False),
+        (tests / "settings.md", _fill("settings.md", properties="\n".join(properties)), False),
+        (folder / ".claude/skills" / OWN_SKILL / "SKILL.md", skill, force),
+    ]
+    done = {str(path): _place(path, text, force=overwrite) for path, text, overwrite in wanted}
+    in_force = Workspace.open(vault, project).assistant.settings.backend
+    return Installation(vault=str(vault), files=done, backend=in_force, best_backend=best_backend())
+
+
+def copy_example(target: Path, *, force: bool) -> Path:
+    if not force and (target.is_file() or files.entries(target)):
+        raise AssistantTestError(f"{target} is not empty. Name a new folder, or add --force.")
+    package = Path(__file__).parents[1]
+    source = (
+        package / "_example"
+        if (package / "_example").is_dir()
+        else package.parent / "vault_example"
+    )
+    # A checkout's example may have been run.
+    leftovers = shutil.ignore_patterns(
+        "????-??-??-*.json", "report.md", ".history", "baselines", "__pycache__"
+    )
+    shutil.copytree(source, target, ignore=leftovers, dirs_exist_ok=True)
+    return target.resolve()
+
+
+def _command(vault: Path, project: Path) -> str:
+    """How the chat reaches this installation. A virtual environment's PATH does not last."""
+    found = shutil.which(OWN_SKILL)
+    lasting = found and not Path(found).is_relative_to(sys.prefix)
+    beside = shutil.which(OWN_SKILL, path=os.path.dirname(sys.executable))
+    program = (
+        [OWN_SKILL] if lasting else [beside] if beside else [sys.executable, "-m", "assistant_test"]
+    )
+    return shlex.join([*program, *([] if vault == project else ["--vault", str(vault)])])
+
+
+def _fill(name: str, **values: str) -> str:
+    template = resources.files(__package__).joinpath("templates", name).read_text(encoding="utf-8")
+    return Template(template).safe_substitute(values)
+
+
+def _place(path: Path, text: str, *, force: bool) -> Literal["created", "replaced", "kept"]:
+    exists = os.path.lexists(path)
+    if exists and not force:
+        return "kept"
+    files.write_atomically(path, text)
+    return "replaced" if exists else "created"

@@ -1,0 +1,1 @@
+"""Questions about saved results and the set-up: assess, explain, doctor, and stats."""

@@ -1,0 +1,177 @@
+"""Whether saved results still hold, judged with no model and no execution."""
+
+from collections import defaultdict
+from collections.abc import Iterator
+from datetime import datetime, timedelta
+from typing import Literal
+
+from assistant_test.checks import outcome
+from assistant_test.checks.contract import read_contract
+from assistant_test.checks.grading import grade
+from assistant_test.diagnosis.commands import command_for
+from assistant_test.model.base import Record
+from assistant_test.model.case import Case
+from assistant_test.model.result import CaseResult
+from assistant_test.model.run import Run
+from assistant_test.model.status import Status
+from assistant_test.results.fingerprint import Fingerprint
+from assistant_test.runner.options import RunOptions
+from assistant_test.runner.selection import select
+from assistant_test.settings.schema import Suite
+from assistant_test.stats.dependencies import ALL_NOTES, changed
+from assistant_test.stats.past import standing_result
+from assistant_test.text import excerpt
+from assistant_test.workspace.lint import contract_errors, shared_checks
+from assistant_test.workspace.workspace import Workspace
+
+STALE_AFTER = timedelta(hours=24)
+NOT_PROOF = "This is not proof: saved traces were graded again, and nothing was run."
+_CONTENT = ("description:", "skill:", "instructions:", "settings:", "config:", "note:")
+
+Kind = Literal["regraded", "not_passing", "stale", "never_run", "changed_during_run", "damaged"]
+
+
+class Finding(Record):
+    kind: Kind
+    message: str
+    ids: list[int] = []
+
+
+class Assessment(Record):
+    runs: list[str]
+    holding: int
+    """Cases whose saved traces pass today's expectations."""
+    findings: list[Finding]
+    next_commands: list[str]
+    note: str = NOT_PROOF
+
+
+def assess(workspace: Workspace, reference: str | None) -> Assessment:
+    store = workspace.store
+    last = (
+        store.find(reference)
+        if reference
+        else store.latest(workspace.overrides.get("backend"), workspace.profile)
+    )
+    if last and last.backend:  # the catalog, and so the hashes, depend on the backend
+        profile = last.profile if last.profile in workspace.assistant.settings.profiles else None
+        workspace = workspace.reopen(profile, backend=last.backend)
+    history = store.history(last.backend if last else None, last.profile if last else None).unpinned
+    expected = {job.case.id for job in select(workspace, RunOptions()).jobs}
+    findings, runs, never, holding = [], {}, [], 0
+    for case in workspace.cases:
+        past = standing_result(case.id, history)
+        if past is None and case.id in expected:
+            never.append(case.id)
+        if reference and last:
+            past = (last, last.by_id[case.id]) if case.id in last.by_id else None
+        if past and (case.id in expected or past[0] is last):
+            runs[past[0].name] = past[0]
+            finding = _regrade(case, *past, workspace)
+            findings += [finding] if finding else []
+            holding += finding is None
+    fingerprint = Fingerprint(workspace.assistant, "", None)
+    findings += [finding for run in runs.values() for finding in _staleness(run, fingerprint)]
+    if never or not runs:
+        findings.append(
+            Finding(
+                kind="never_run",
+                message="never run" if never else "no case has a saved result",
+                ids=never,
+            )
+        )
+    damage = [*store.problems, *(each for each in workspace.file_problems if each.is_error)]
+    findings += [Finding(kind="damaged", message=str(problem)) for problem in damage]
+    findings = _merged(findings)
+    return Assessment(
+        runs=list(runs),
+        holding=holding,
+        findings=findings,
+        next_commands=_next(findings, workspace, last),
+    )
+
+
+def _regrade(case: Case, run: Run, saved: CaseResult, workspace: Workspace) -> Finding | None:
+    assistant, ids = workspace.assistant, [case.id]
+    if saved.status.observed and not saved.attempts:
+        return Finding(kind="damaged", message=f"{run.name} holds no trace to grade again", ids=ids)
+    if (saved.input, saved.before) != (case.input, case.before):
+        return Finding(kind="stale", message="the message was edited since it ran", ids=ids)
+    if not saved.attempts:
+        return Finding(
+            kind="not_passing",
+            message=f"{saved.status}: {saved.checks[0].evidence if saved.checks else 'no result'}",
+            ids=ids,
+        )
+    suite = assistant.settings.suites.get(run.suite or "", Suite())
+    contract = read_contract(case, shared_checks(suite.checks))
+    if errors := contract_errors(contract, assistant):
+        return Finding(kind="regraded", message=f"error today: {errors[0]}", ids=ids)
+    attempts = [
+        grade(contract, each.trace, assistant.catalog, run.backend or "local")
+        for each in saved.attempts
+    ]
+    status = outcome.status_of(attempts, contract.repeat)
+    if status is Status.FLAKY and saved.status is Status.FAIL:
+        status = Status.FAIL  # one lucky rerun does not undo a confirmed failure
+    if status is Status.PASS and contract.expectations and not attempts[0].trace.executed:
+        return Finding(kind="never_run", message="only routed; its other checks never ran", ids=ids)
+    if status is saved.status and status in (Status.PASS, Status.FLAKY):
+        return None
+    checks = outcome.summarise(case, attempts, status).checks
+    reason = next(
+        (f": {excerpt(each.evidence, 120)}" for each in checks if each.status is not Status.PASS),
+        "",
+    )
+    if status is saved.status:
+        return Finding(kind="not_passing", message=f"{status}{reason}", ids=ids)
+    return Finding(
+        kind="regraded", message=f"was {saved.status}, would be {status} today{reason}", ids=ids
+    )
+
+
+def _staleness(run: Run, fingerprint: Fingerprint) -> Iterator[Finding]:
+    if (age := datetime.now().astimezone() - run.timestamp) > STALE_AFTER:
+        yield Finding(kind="stale", message=f"{run.name} is {age // timedelta(hours=1)} hours old")
+    if run.changed_during_run:
+        yield Finding(kind="changed_during_run", message=f"the vault changed during {run.name}")
+    if not run.inputs:
+        return
+    fingerprint.cover(run.inputs)
+    now = fingerprint.inputs
+    keys = {*run.inputs, *(key for key in now if not key.startswith("note:"))}
+    differing = changed((key for key in keys if key.startswith(_CONTENT)), run.inputs, now)
+    names = [
+        key.replace("note:", "")
+        .replace("instructions:", "")
+        .replace("config:", "")
+        .replace(":", " of ", 1)
+        for key in differing
+    ]
+    if not any(key.startswith("note:") for key in differing) and changed(
+        [ALL_NOTES], run.inputs, now
+    ):
+        names.append("notes that no case is known to read")
+    if names:
+        yield Finding(
+            kind="stale", message=f"changed since {run.name}: {excerpt(', '.join(names), 300)}"
+        )
+
+
+def _merged(findings: list[Finding]) -> list[Finding]:
+    ids: dict[tuple[Kind, str], list[int]] = defaultdict(list)
+    for finding in findings:
+        ids[finding.kind, finding.message] += finding.ids
+    return [Finding(kind=kind, message=message, ids=each) for (kind, message), each in ids.items()]
+
+
+def _next(findings: list[Finding], workspace: Workspace, last: Run | None) -> list[str]:
+    failing = [each.ids[0] for each in findings if each.kind == "not_passing"]
+    ids = sorted({case_id for each in findings for case_id in each.ids})
+    steps = [["lint"]] if any(each.is_error for each in workspace.problems) else []
+    steps += [["explain", str(failing[0])]] if failing else []
+    if any(not each.ids for each in findings) or len(ids) > 20:
+        steps.append([])
+    elif ids:
+        steps.append(list(map(str, ids)))
+    return [command_for(workspace, last, *step) for step in steps]

@@ -1,0 +1,23 @@
+"""The exact command that would run something again."""
+
+import shlex
+
+from assistant_test.model.run import Run
+from assistant_test.workspace.workspace import Workspace
+
+
+def command_for(workspace: Workspace, like: Run | None, *arguments: str) -> str:
+    """With the backend, model and profile of an earlier run."""
+    assistant = workspace.assistant
+    words = ["assistant-test", *arguments, "--vault", str(assistant.vault)]
+    if assistant.project != assistant.vault:
+        words += ["--project", str(assistant.project)]
+    if like:
+        model = like.model if like.backend != "local" else None
+        for flag, value in (
+            ("--backend", like.backend),
+            ("--model", model),
+            ("--profile", like.profile),
+        ):
+            words += [flag, value] if value else []
+    return shlex.join(words)

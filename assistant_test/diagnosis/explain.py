@@ -1,0 +1,155 @@
+"""Why a case came out as it did, and which layer most likely owns the fault."""
+
+from itertools import islice
+from typing import Literal
+
+from assistant_test.diagnosis.commands import command_for
+from assistant_test.errors import AssistantTestError
+from assistant_test.model.base import Record
+from assistant_test.model.comparison import Cause
+from assistant_test.model.result import ROUTING, CaseResult
+from assistant_test.model.status import Status
+from assistant_test.results.archive import Archive
+from assistant_test.stats.causes import causes_of
+from assistant_test.stats.past import results_of, standing_result, unedited_results_of
+from assistant_test.workspace.workspace import Workspace
+
+Layer = Literal[
+    "set-up", "case", "fixture", "description", "skill", "note", "tool", "model service"
+]
+_SHOWN_HISTORY = 10
+_SEARCHED_HISTORY = 100
+_LAYER_OF_CAUSE: dict[str, Layer] = {
+    "note": "note",
+    "skill": "skill",
+    "settings": "set-up",
+    "instructions": "skill",
+    "model": "model service",
+    "agent": "model service",
+    "date": "case",
+}
+
+
+class Owner(Record):
+    layer: Layer
+    reason: str
+
+
+class Earlier(Record):
+    run: str
+    status: Status
+    actual_skill: str | None
+
+
+class Explanation(Record):
+    id: int
+    run: str
+    backend: str | None
+    model: str | None
+    result: CaseResult
+    history: list[Earlier]
+    """Newest first."""
+    last_pass: str | None
+    causes: list[Cause]
+    """What changed since the last pass."""
+    owner: Owner | None
+    """None for a case that passed."""
+    commands: list[str]
+    """To run the case again, and then its suite."""
+
+
+def explain(workspace: Workspace, case_id: int) -> Explanation:
+    store, backend = workspace.store, workspace.overrides.get("backend")
+    runs = store.runs(lambda file: backend in (None, file.head.get("backend")))
+    newest = next((run for run in runs if case_id in run.by_id), None)
+    history = store.history(newest.backend, newest.profile).unpinned if newest else None
+    if history is None or not (past := standing_result(case_id, history)):
+        raise AssistantTestError(
+            f"Case {case_id} has no saved result. Run `assistant-test {case_id}` first."
+        )
+    run, result = past
+    earlier = islice(
+        unedited_results_of(result, store.history(run.backend, run.profile, before=run).unpinned),
+        _SEARCHED_HISTORY,
+    )
+    passes = (
+        each
+        for each in earlier
+        if each[1].status is Status.PASS and (each[0].mode != "routing" or not result.routing_pass)
+    )
+    last_pass = None if result.status is Status.PASS else next(passes, None)
+    causes = causes_of(last_pass, past, Archive(store.tests).text_of) if last_pass else []
+    suite = ["--suite", run.suite] if run.suite else []
+    mode = ["routing"] if run.mode == "routing" else []
+    return Explanation(
+        id=case_id,
+        run=run.name,
+        backend=run.backend,
+        model=run.model,
+        result=result,
+        history=[
+            Earlier(run=each.name, status=found.status, actual_skill=found.actual_skill)
+            for each, found in islice(results_of(case_id, history), _SHOWN_HISTORY)
+        ],
+        last_pass=last_pass[0].name if last_pass else None,
+        causes=causes,
+        owner=None
+        if result.status is Status.PASS
+        else _owner(result, causes, passed_before=bool(last_pass)),
+        commands=[
+            command_for(workspace, run, *mode, str(case_id), *suite),
+            command_for(workspace, run, *suite),
+        ],
+    )
+
+
+def _owner(result: CaseResult, causes: list[Cause], *, passed_before: bool) -> Owner:
+    evidence = next((each.evidence for each in result.checks if each.status is not Status.PASS), "")
+    if not result.status.observed:
+        return Owner(layer=_unobserved_layer(result, evidence), reason=evidence)
+    if result.status is Status.FLAKY:
+        return Owner(layer="model service", reason="the same input both passed and failed")
+    misrouted = any(each.check == ROUTING and each.status is Status.FAIL for each in result.checks)
+    kinds = {cause.kind for cause in causes}
+    if misrouted and ("description" in kinds or not kinds & {"model", "agent"}):
+        return Owner(layer="description", reason=f"the message {evidence}")
+    for kind, layer in _LAYER_OF_CAUSE.items():
+        if cause := next((each for each in causes if each.kind == kind), None):
+            layer = "fixture" if "/fixtures/" in cause.name else layer
+            return Owner(layer=layer, reason=f"it passed until this changed: {cause.name}")
+    return _owner_by_trace(result, passed_before=passed_before)
+
+
+def _unobserved_layer(result: CaseResult, evidence: str) -> Layer:
+    trace = result.trace
+    if (
+        (trace is None and result.status is Status.ERROR)
+        or "`answer: " in evidence
+        or evidence.startswith("soft")
+    ):
+        return "case"
+    if "recorded answer" in evidence or "withheld" in evidence:
+        return "fixture"
+    if "MCP server" in evidence or evidence.startswith("mcp__"):
+        return "tool"
+    return "model service" if "the model" in evidence or "the judge" in evidence else "set-up"
+
+
+def _owner_by_trace(result: CaseResult, *, passed_before: bool) -> Owner:
+    trace = result.trace
+    outside = [
+        call for call in (trace and trace.calls) or [] if call.name.startswith(("mcp__", "Web"))
+    ]
+    if trace and trace.fault:
+        return Owner(layer="skill", reason=trace.fault)
+    if fixture := next((call for call in outside if call.outcome == "fixture"), None):
+        return Owner(layer="fixture", reason=f"{fixture.name} was answered by a recording")
+    if trace and trace.used_live_data:
+        return Owner(
+            layer="tool", reason="the reply rests on a live tool, whose data may have moved"
+        )
+    if not passed_before:
+        return Owner(
+            layer="case", reason="it has never passed as written, so check what it expects"
+        )
+    return Owner(layer="skill", reason="the route is right, and nothing that it reads has changed")

@@ -1,0 +1,62 @@
+"""Gathers what `stats` reports from the saved runs."""
+
+from itertools import islice
+
+from assistant_test.errors import AssistantTestError
+from assistant_test.model.run import Run
+from assistant_test.model.stats import Agreement, Stats
+from assistant_test.results.archive import Archive
+from assistant_test.results.store import Store
+from assistant_test.stats import overview
+from assistant_test.stats.compare import compare
+from assistant_test.workspace.workspace import Workspace
+
+
+def gather_stats(workspace: Workspace, before: str | None, after: str | None) -> Stats:
+    store = workspace.store
+    if (before is None) != (after is None):
+        raise AssistantTestError("Name two runs, BEFORE and AFTER, or none.")
+    run = (
+        store.find(after)
+        if after
+        else store.latest(workspace.overrides.get("backend"), workspace.profile)
+    )
+    if run is None:
+        recent = store.summaries(None, None)
+        return Stats(suites=overview.suite_stats(recent), problems=store.problems)
+    history = store.history(run.backend, run.profile, before=run)
+    earlier = [store.find(before)] if before else history
+    comparison = compare(run, earlier, Archive(store.tests).text_of, history.baseline)
+    other = next((each for each in earlier if each.name == comparison.compared_with), None)
+    return Stats(
+        **dict(comparison),
+        run=run.name,
+        backend=run.backend,
+        total=run.total,
+        passed=run.passed,
+        failed=run.failed,
+        token_summary=run.token_summary,
+        skills=overview.skill_stats(
+            run.results, run.token_summary, other.token_summary if other else None
+        ),
+        confusions=overview.confusions(run.results),
+        flakiest=overview.flakiest([run, *islice(history.unpinned, overview.ROLLING_RUNS - 1)]),
+        suites=overview.suite_stats(store.summaries(run.backend, run.profile)),
+        agreement=_agreement(store),
+        problems=store.problems,
+    )
+
+
+def _agreement(store: Store) -> list[Agreement]:
+    def recent(backend: str) -> list[Run]:
+        return list(
+            islice(
+                store.runs(lambda file: file.head.get("backend") == backend), overview.ROLLING_RUNS
+            )
+        )
+
+    backends = {str(file.head.get("backend")) for file in store.files} - {"None"}
+    models = sorted(backends - {"local"}) if "local" in backends else []
+    return list(
+        filter(None, (overview.agreement(name, recent("local"), recent(name)) for name in models))
+    )

@@ -1,0 +1,1 @@
+"""Orchestration: select cases, attempt them, and save the run."""

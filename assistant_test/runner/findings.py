@@ -1,0 +1,111 @@
+"""Looks up what a case's checks ask about, once the assistant has finished and cannot see it."""
+
+import asyncio
+import posixpath
+
+from assistant_test import files
+from assistant_test.backends.base import Backend
+from assistant_test.checks import arguments, judge, kinds
+from assistant_test.checks.contract import Contract
+from assistant_test.checks.kinds import KINDS
+from assistant_test.checks.reply import wikilinks
+from assistant_test.dryrun.dry_run import UNSANDBOXED_ADVICE, DryRun
+from assistant_test.errors import AssistantTestError, AttemptError, describe
+from assistant_test.model.trace import (
+    CommandFinding,
+    FileFinding,
+    Findings,
+    Judgement,
+    Trace,
+    Usage,
+)
+from assistant_test.text import fold
+
+_KEPT_OUTPUT = 2_000
+
+
+async def gather(contract: Contract, trace: Trace, dry_run: DryRun, backend: Backend) -> Findings:
+    if trace.reply is None:
+        return Findings()
+    links = _links(trace, dry_run) if contract.arguments_of(KINDS["links"]) else None
+    if trace.effects is None:  # nothing was carried out, so the files say nothing about the skill
+        return Findings(links=links)
+    found_files = _files(contract, dry_run)
+    names = map(arguments.text, contract.arguments_of(KINDS["run"]))
+    commands = {name: await _command(name, dry_run) for name in names}
+    judgements, usage = {}, Usage()
+    for argument in contract.arguments_of(KINDS["judge"]) if trace.calls is not None else ():
+        statement = arguments.text(argument)
+        timeout = contract.timeout or dry_run.assistant.settings.timeout
+        request = judge.request(statement, [*contract.case.before, contract.case.input], trace)
+        judgements[statement], spent = await _judge(request, backend, timeout)
+        usage += spent
+    return Findings(
+        files=found_files, commands=commands, links=links, judgements=judgements, judge_usage=usage
+    )
+
+
+def _files(contract: Contract, dry_run: DryRun) -> dict[str, FileFinding]:
+    wanted: dict[str, list[str]] = {}
+    for argument in contract.arguments_of(KINDS["file"], kinds.FILE_CONTENT):
+        path, text = arguments.file_and_text(argument)
+        wanted.setdefault(path, []).extend([text] if text else [])
+    return {path: _file(path, texts, dry_run) for path, texts in wanted.items()}
+
+
+def _file(name: str, texts: list[str], dry_run: DryRun) -> FileFinding:
+    view, assistant = dry_run.view, dry_run.assistant
+    for path in (view.resolve(name, base) for base in (assistant.vault, assistant.project)):
+        if view.locate(path) is None:
+            continue
+        try:
+            if (stored := view.file(path)) is None:
+                return FileFinding(exists=True, unreadable=f"{name} is not a regular file")
+            content = fold(files.read_text(stored)) if texts else ""
+        except AssistantTestError as error:
+            return FileFinding(exists=True, unreadable=str(error).replace(str(stored), name))
+        return FileFinding(exists=True, holds={text: fold(text) in content for text in texts})
+    return FileFinding(exists=False)
+
+
+def _links(trace: Trace, dry_run: DryRun) -> dict[str, bool]:
+    """As in Obsidian, a link may give a note's name alone or any tail of its path."""
+    changes = {each.target: each.kind for each in trace.effects or [] if each.on_file}
+    notes = [
+        fold(f"/{name}")
+        for name in {*dry_run.assistant.notes, *changes}
+        if changes.get(name) != "delete"
+    ]
+
+    def resolves(link: str) -> bool:
+        tail = fold(posixpath.normpath(f"/{link.lstrip('/')}"))
+        return any(note.endswith((tail, f"{tail}.md")) for note in notes)
+
+    return {link: resolves(link) for link in wikilinks(trace.reply or "")}
+
+
+async def _command(name: str, dry_run: DryRun) -> CommandFinding:
+    command = dry_run.assistant.settings.commands[name]
+    if not dry_run.sandboxed and not command.unsandboxed:
+        return CommandFinding(
+            refused=True, output=f"{name} was not run because {UNSANDBOXED_ADVICE}"
+        )
+    try:
+        async with asyncio.timeout(command.timeout):
+            finished = await dry_run.run(dry_run.declared(command.argv))
+    except TimeoutError:
+        return CommandFinding(output=f"{name} did not finish in {command.timeout:g} s")
+    except AttemptError as error:
+        return CommandFinding(output=describe(error))
+    return CommandFinding(exit_code=finished.exit_code, output=finished.output[-_KEPT_OUTPUT:])
+
+
+async def _judge(request: str, backend: Backend, timeout: float) -> tuple[Judgement, Usage]:
+    usage = Usage()
+    try:
+        async with asyncio.timeout(timeout):
+            completion = await backend.complete(judge.INSTRUCTIONS, request, judge.Opinion)
+        usage = completion.usage
+        return Judgement(**completion.parse(judge.Opinion).model_dump()), usage
+    except (TimeoutError, AttemptError) as error:
+        return Judgement(verdict="error", reason=describe(error)), usage

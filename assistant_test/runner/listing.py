@@ -1,0 +1,82 @@
+"""What `list`, `skills` and `lint` return."""
+
+from assistant_test.checks.contract import read_contract
+from assistant_test.dryrun.fixtures import Fixtures
+from assistant_test.errors import AssistantTestError
+from assistant_test.model.base import Record
+from assistant_test.model.case import EXCLUDED, Case
+from assistant_test.model.problem import Problem
+from assistant_test.runner.options import RunOptions
+from assistant_test.runner.plan import hindrance
+from assistant_test.runner.selection import Job, find_suite, matching
+from assistant_test.workspace import lint
+from assistant_test.workspace.drafted import changed_since_drafted
+from assistant_test.workspace.workspace import Workspace
+
+
+class ListedCase(Case):
+    runnable: bool
+    reason: str | None
+    """Why it cannot pass on this backend, or is left out."""
+
+
+class CaseList(Record):
+    backend: str
+    cases: list[ListedCase]
+    problems: list[Problem]
+
+
+class ListedSkill(Record):
+    name: str
+    description: str
+    source: str
+    kind: str
+    alias: str | None
+    offered: bool
+    """False if the model is not told of it, or this assistant shows no sign of having it."""
+
+
+class SkillList(Record):
+    skills: list[ListedSkill]
+    problems: list[Problem]
+
+
+class Problems(Record):
+    problems: list[Problem]
+
+    @property
+    def errors(self) -> int:
+        return sum(problem.is_error for problem in self.problems)
+
+
+def list_cases(workspace: Workspace, options: RunOptions) -> CaseList:
+    assistant = workspace.assistant
+    shared = lint.shared_checks(find_suite(workspace, options.suite).checks)
+    cases = []
+    for case in matching(workspace, options):
+        contract = read_contract(case, shared)
+        reason = hindrance(Job(contract, bool(contract.expectations)), assistant)
+        unwanted = {EXCLUDED, *(set(assistant.settings.leave_out) - set(options.tags))}
+        if tags := sorted(unwanted & set(case.tags)):
+            reason = "; ".join(filter(None, [f"left out by the tag {tags[0]}", reason]))
+        cases.append(ListedCase(**dict(case), runnable=reason is None, reason=reason))
+    return CaseList(backend=assistant.settings.backend, cases=cases, problems=workspace.problems)
+
+
+def list_skills(workspace: Workspace) -> SkillList:
+    catalog = workspace.assistant.catalog
+    skills = [ListedSkill.model_validate(route, from_attributes=True) for route in catalog]
+    return SkillList(skills=skills, problems=catalog.problems)
+
+
+def find_problems(workspace: Workspace) -> Problems:
+    assistant = workspace.assistant
+    problems = [*workspace.problems, *lint.uncovered_skills(workspace.cases, assistant)]
+    for name in changed_since_drafted(workspace.cases, assistant):
+        message = f"{name} changed since its generated cases were drafted. Review them."
+        problems.append(Problem.warning("cases.md", None, message))
+    try:
+        Fixtures(assistant.tests)
+    except AssistantTestError as error:
+        problems.insert(0, Problem.error("fixtures", None, str(error)))
+    return Problems(problems=problems)

@@ -1,0 +1,107 @@
+"""What a run would do and cost, and whether each case can be proved here. Nothing is called."""
+
+from assistant_test.assistant import Assistant
+from assistant_test.backends.local.adapters import adapter_for, no_adapter
+from assistant_test.backends.local.backend import NO_CONVERSATIONS
+from assistant_test.checks.kinds import KINDS
+from assistant_test.checks.routing import blind_spot
+from assistant_test.model.base import Record
+from assistant_test.model.problem import Problem
+from assistant_test.runner.preparation import Preparation
+from assistant_test.runner.selection import Job
+from assistant_test.runner.trial import cannot_start
+from assistant_test.stats.past import unedited_results_of
+from assistant_test.text import estimate_tokens
+
+_OWN_PROMPT_TOKENS = {"local": 0, "anthropic": 200, "claude-code": 15_000}
+_REQUESTS_TO_EXECUTE = 3
+_JUDGE_TOKENS = 1_500
+
+
+class PlannedCase(Record):
+    id: int
+    input: str
+    executes: bool
+    attempts: int
+    """0 if it is reused or cannot start. Reruns that confirm a failure come on top."""
+    expected_tokens: int
+    note: str | None = None
+
+
+class Plan(Record):
+    backend: str
+    model: str | None
+    cases: list[PlannedCase]
+    attempts: int
+    expected_tokens: int
+    problems: list[Problem]
+
+
+def make_plan(prepared: Preparation) -> Plan:
+    assistant = prepared.workspace.assistant
+    cases = []
+    for job in prepared.selection.jobs:
+        settled = prepared.settled.get(job.case.id)
+        repeat = job.contract.repeat
+        attempts = 0 if settled else repeat[1] if repeat else assistant.settings.repeat
+        cases.append(
+            PlannedCase(
+                id=job.case.id,
+                input=job.case.input,
+                executes=job.executes,
+                attempts=attempts,
+                expected_tokens=attempts * _tokens_per_attempt(job, prepared),
+                note="reused" if settled and settled.attempts else hindrance(job, assistant),
+            )
+        )
+    return Plan(
+        backend=assistant.settings.backend,
+        model=prepared.identity.model,
+        cases=cases,
+        attempts=sum(case.attempts for case in cases),
+        expected_tokens=sum(case.expected_tokens for case in cases),
+        problems=prepared.workspace.problems,
+    )
+
+
+def _tokens_per_attempt(job: Job, prepared: Preparation) -> int:
+    """What the case used last time; failing that, a guess from the size of the prompt."""
+    for _, result in unedited_results_of(job.case, prepared.history.unpinned):
+        if (trace := result.trace) and trace.executed == job.executes and not trace.error:
+            return trace.usage.total + trace.findings.judge_usage.total
+    assistant = prepared.workspace.assistant
+    backend = assistant.settings.backend
+    texts = [job.case.input, *(route.description for route in assistant.catalog)]
+    if backend == "local":
+        return estimate_tokens(sum(map(len, texts)))
+    request = _OWN_PROMPT_TOKENS[backend] + estimate_tokens(
+        sum(map(len, [*texts, *assistant.instructions.values()]))
+    )
+    requests = _REQUESTS_TO_EXECUTE * len(job.case.before) + (
+        _REQUESTS_TO_EXECUTE if job.executes else 1
+    )
+    judged = len(job.contract.arguments_of(KINDS["judge"])) if job.executes else 0
+    return request * requests + judged * _JUDGE_TOKENS
+
+
+def hindrance(job: Job, assistant: Assistant) -> str | None:
+    """Why a case cannot pass on this backend, as far as that shows without running it."""
+    backend, case = assistant.settings.backend, job.case
+    if result := cannot_start(job, assistant):
+        return result.checks[0].evidence
+    if blind := blind_spot(case, assistant.catalog, backend, executed=job.executes):
+        return blind
+    if backend != "local":
+        return None
+    if case.before:
+        return NO_CONVERSATIONS
+    seen = {"reply", "reads", "effects"}
+    if job.executes and len(case.wanted_routes) == 1:
+        route = assistant.catalog.canonical(case.wanted_routes[0])
+        if (adapter := adapter_for(assistant, route)) is None:
+            return no_adapter(route)
+        seen = {"reply", "reads" if adapter.notes else "effects" if adapter.script else "reply"}
+    for each in job.contract.expectations if job.executes else ():
+        if each.kind.needs not in seen:
+            return f"the local backend cannot observe '{each.label}'; use --backend claude-code"
+    return None

@@ -1,0 +1,164 @@
+"""A whole run, from the prepared jobs to the saved file."""
+
+import time
+from collections.abc import Callable
+from contextlib import suppress
+from datetime import datetime
+from itertools import islice
+
+from assistant_test import files
+from assistant_test.errors import AssistantTestError, describe
+from assistant_test.model.problem import Problem
+from assistant_test.model.result import CaseResult
+from assistant_test.model.run import Run
+from assistant_test.model.status import Status
+from assistant_test.results import journal
+from assistant_test.results.archive import Archive
+from assistant_test.results.run_file import NAME_FORMAT
+from assistant_test.runner.bench import open_bench
+from assistant_test.runner.execution import Execution
+from assistant_test.runner.preparation import Preparation
+from assistant_test.runner.trial import Trials
+from assistant_test.runner.verdict import count_passed, verdict_of
+from assistant_test.stats.compare import compare
+from assistant_test.stats.dependencies import note_keys
+from assistant_test.stats.overview import token_summary
+from assistant_test.stats.past import results_of
+
+_KEPT_JOURNALS = 3
+Progress = Callable[[CaseResult, int, int], None]
+"""Called with each result, the number done, and the number selected."""
+
+
+async def carry_out(prepared: Preparation, progress: Progress | None, revision: str | None) -> Run:
+    started = time.monotonic()
+    workspace, jobs = prepared.workspace, prepared.selection.jobs
+    settings, tests = workspace.assistant.settings, workspace.assistant.tests
+    superseded = journal.unfinished(tests)[: None if prepared.options.resume else -_KEPT_JOURNALS]
+    log = journal.Journal(tests, _heading(prepared))
+    results: dict[int, CaseResult] = {}
+
+    def finish(result: CaseResult) -> None:
+        result = results[result.id] = workspace.redactor.record(result)
+        notes = prepared.fingerprint.cover(note_keys(result))
+        if result.attempts and result.status is not Status.SKIPPED and not result.reused_from:
+            log.add(journal.Entry(result=result, inputs=notes))
+        if progress:
+            progress(result, len(results), len(jobs))
+
+    for result in prepared.settled.values():
+        finish(result)
+    async with open_bench(workspace.assistant) as bench:
+        execution = Execution(
+            Trials(bench, prepared.history), finish, fail_fast=prepared.options.fail_fast
+        )
+        # Stopping means little if the next cases have already been started.
+        careful = prepared.options.fail_fast or settings.token_budget
+        workers = 1 if careful and "jobs" not in settings.model_fields_set else settings.jobs
+        for result in await execution.run(prepared.pending, workers):
+            finish(result)
+        broken = [
+            Problem.warning(".mcp.json", None, f"{each}.")
+            for each in bench.fence.servers.failures.values()
+        ]
+
+    run = _assemble(prepared, [results[job.case.id] for job in jobs], broken).model_copy(
+        update={
+            "isolation": bench.fence.isolation.value,
+            "revision": revision,
+            "duration_seconds": round(time.monotonic() - started, 3),
+            **({"verdict": "interrupted"} if execution.interrupted else {}),
+        }
+    )
+    run = _compare_and_save(prepared, run)
+    if not execution.stopped_because:
+        journal.discard([log.path])
+    journal.discard(superseded)
+    return run
+
+
+def _heading(prepared: Preparation) -> journal.Heading:
+    return journal.Heading(
+        options=prepared.options.model_dump(),
+        overrides={
+            **prepared.workspace.overrides,
+            "backend": prepared.workspace.assistant.settings.backend,
+        },
+        profile=prepared.workspace.profile,
+        ids=[job.case.id for job in prepared.selection.jobs],
+        inputs=prepared.fingerprint.inputs,
+    )
+
+
+def _assemble(prepared: Preparation, results: list[CaseResult], broken: list[Problem]) -> Run:
+    workspace, suite = prepared.workspace, prepared.selection.suite
+    settings = workspace.assistant.settings
+    passed = count_passed(results, strict=settings.strict)
+    tainted = any(problem.is_error for problem in workspace.file_problems)
+    verdict = verdict_of(results, suite.threshold, strict=settings.strict, tainted=tainted)
+    score = passed / max(len(results), 1)
+    if suite.strategy == "lint_only":
+        clean = not any(problem.is_error for problem in workspace.problems)
+        verdict, score = ("pass", 1.0) if clean else ("fail", 0.0)
+    for result in results:
+        # A note that a case no longer finds is still a cause, so its hash is needed too.
+        for _, earlier in islice(results_of(result.id, prepared.history), 3):
+            prepared.fingerprint.cover(note_keys(earlier))
+    ran = {result.id for result in results}
+    reported = (attempt.trace.model for result in results for attempt in result.attempts)
+    return Run(
+        timestamp=datetime.now().astimezone(),
+        backend=settings.backend,
+        profile=workspace.profile,
+        suite=prepared.options.suite,
+        mode=prepared.options.mode,
+        model=next(filter(None, reported), prepared.identity.model),
+        router=prepared.identity.router,
+        agent=prepared.identity.agent,
+        verdict=verdict,
+        score=score,
+        threshold=suite.threshold,
+        total=len(results),
+        passed=passed,
+        failed=sum(result.status is Status.FAIL for result in results),
+        left_out=prepared.selection.left_out,
+        results=results,
+        token_summary=token_summary(results, estimated=settings.backend == "local"),
+        problems=[workspace.redactor.record(each) for each in (*workspace.problems, *broken)],
+        case_ids=[case.id for case in workspace.cases],
+        never_run=[
+            case.id
+            for case in workspace.cases
+            if case.id not in ran and next(results_of(case.id, prepared.history), None) is None
+        ],
+        inputs=dict(sorted(prepared.fingerprint.inputs.items())),
+        changed_during_run=prepared.fingerprint.notes_changed(),
+    )
+
+
+def _compare_and_save(prepared: Preparation, run: Run) -> Run:
+    workspace, history = prepared.workspace, prepared.history
+    texts = {key: workspace.redactor.text(text) for key, text in prepared.fingerprint.texts.items()}
+    archive = Archive(workspace.assistant.tests, texts)
+    comparison = compare(run, history, archive.text_of, history.baseline)
+    problems = [*run.problems, *workspace.store.problems]
+    run = run.model_copy(update={"comparison": comparison, "problems": problems})
+    if not run.results and prepared.selection.suite.strategy != "lint_only":
+        return run
+    try:
+        archive.save()
+        return workspace.store.save(run)
+    except (AssistantTestError, OSError) as error:
+        message = f"the run was not saved in the vault: {describe(error)} {_rescue(run)}".strip()
+        verdict = "incomplete" if run.verdict == "pass" else run.verdict
+        problem = Problem.error(str(files.TESTS), None, message)
+        return run.model_copy(update={"verdict": verdict, "problems": [problem, *problems]})
+
+
+def _rescue(run: Run) -> str:
+    """A run may have cost money, so it is kept elsewhere if that is possible."""
+    with suppress(AssistantTestError, OSError):
+        path = files.cache_folder() / "unsaved" / f"{run.timestamp.strftime(NAME_FORMAT)}.json"
+        files.write_atomically(path, run.model_dump_json(indent=1))
+        return f"A copy is at {path}."
+    return ""

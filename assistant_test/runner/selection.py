@@ -1,0 +1,130 @@
+"""Which cases a run is about."""
+
+from dataclasses import dataclass
+
+from assistant_test.checks.contract import Contract, read_contract
+from assistant_test.errors import AssistantTestError
+from assistant_test.model.case import EXCLUDED, Case
+from assistant_test.model.catalog import Catalog
+from assistant_test.model.result import CaseResult
+from assistant_test.model.status import Status
+from assistant_test.results.store import History
+from assistant_test.runner.options import RunOptions
+from assistant_test.settings.schema import Suite
+from assistant_test.stats.past import results_of, standing_result
+from assistant_test.text import did_you_mean, fold
+from assistant_test.workspace.lint import shared_checks
+from assistant_test.workspace.workspace import Workspace
+
+WHOLE_FILE = "all"
+
+
+@dataclass(frozen=True)
+class Job:
+    contract: Contract
+    executes: bool
+
+    @property
+    def case(self) -> Case:
+        return self.contract.case
+
+
+@dataclass(frozen=True)
+class Selection:
+    jobs: list[Job]
+    suite: Suite
+    left_out: int
+
+
+def find_suite(workspace: Workspace, name: str | None) -> Suite:
+    suites = {WHOLE_FILE: Suite(), **workspace.assistant.settings.suites}
+    if (suite := suites.get(name or WHOLE_FILE)) is None:
+        raise AssistantTestError(
+            f"settings.md has no suite '{name}'.{did_you_mean(name or '', suites)}"
+        )
+    return suite if name else Suite()
+
+
+def matching(workspace: Workspace, options: RunOptions) -> list[Case]:
+    """The cases that the IDs, the filters and the suite name, left-out ones included."""
+    if unknown := sorted(set(options.ids) - {case.id for case in workspace.cases}):
+        raise AssistantTestError(
+            f"cases.md has no readable case {unknown[0]}. `assistant-test list` shows the IDs "
+            "and any damaged rows."
+        )
+    filters, catalog = _filters(workspace, options), workspace.assistant.catalog
+    return [case for case in workspace.cases if all(_fits(case, each, catalog) for each in filters)]
+
+
+def select(workspace: Workspace, options: RunOptions) -> Selection:
+    settings = workspace.assistant.settings
+    suite, cases = find_suite(workspace, options.suite), matching(workspace, options)
+    asked = {tag for each in _filters(workspace, options) for tag in each.tags}
+    unwanted = {EXCLUDED, *(set(settings.leave_out) - asked)}
+    kept = [case for case in cases if case.id in options.ids or not unwanted & set(case.tags)]
+    shared = shared_checks(suite.checks)
+    jobs = []
+    for contract in (read_contract(case, shared) for case in kept):
+        executes = bool(contract.expectations) and options.mode != "routing"
+        routes = bool(contract.case.expect_skill) and options.mode != "quality"
+        # A row that cannot be understood is selected, so that it is reported.
+        if executes or routes or contract.errors or options.mode == "all":
+            jobs.append(Job(contract, executes))
+    history = workspace.store.history(settings.backend, workspace.profile)
+    jobs = _apply_strategy(jobs, suite, history)
+    if options.failed:
+        jobs = [
+            job
+            for job in jobs
+            if (last := _latest(job, history.unpinned)) and last.status is not Status.PASS
+        ]
+    return Selection(jobs, suite, left_out=len(cases) - len(kept))
+
+
+def _filters(workspace: Workspace, options: RunOptions) -> list[Suite]:
+    asked = Suite(
+        ids=options.ids, tags=options.tags, sections=options.sections, skills=options.skills
+    )
+    return [find_suite(workspace, options.suite), asked]
+
+
+def _fits(case: Case, wanted: Suite, catalog: Catalog) -> bool:
+    """Any value of a filter will do, and every filter that is given has to hold."""
+    pairs = (
+        ({*map(str, wanted.ids)}, {str(case.id)}),
+        (set(wanted.tags), set(case.tags)),
+        (set(map(fold, wanted.sections)), {fold(case.section)}),
+        (set(map(catalog.canonical, wanted.skills)), set(map(catalog.canonical, case.routes))),
+    )
+    return all(values & own for values, own in pairs if values)
+
+
+def _apply_strategy(jobs: list[Job], suite: Suite, history: History) -> list[Job]:
+    match suite.strategy:
+        case "lint_only":
+            return []
+        case "smoke":
+            first: dict[str, Job] = {}
+            for job in jobs:
+                first.setdefault(next(iter(job.case.wanted_routes), ""), job)
+            one_each = [job for skill, job in first.items() if skill]
+            return [job for job in jobs if "smoke" in job.case.tags] or one_each or jobs[:1]
+        case "regression":
+            pinned = history.baseline
+            latest = (
+                pinned.by_id.get(job.case.id) if pinned else _latest(job, history) for job in jobs
+            )
+            good = (Status.PASS, Status.FLAKY)
+            return [
+                job for job, last in zip(jobs, latest, strict=True) if last and last.status in good
+            ]
+    return jobs
+
+
+def _latest(job: Job, history: History) -> CaseResult | None:
+    past = (
+        standing_result(job.case.id, history)
+        if job.executes
+        else next(results_of(job.case.id, history), None)
+    )
+    return past[1] if past else None

@@ -1,0 +1,20 @@
+"""What a run amounts to."""
+
+from assistant_test.model.result import CaseResult
+from assistant_test.model.run import Verdict
+from assistant_test.model.status import Status
+
+
+def count_passed(results: list[CaseResult], *, strict: bool) -> int:
+    good = (Status.PASS,) if strict else (Status.PASS, Status.FLAKY)
+    return sum(result.status in good for result in results)
+
+
+def verdict_of(
+    results: list[CaseResult], threshold: float | None, *, strict: bool, tainted: bool
+) -> Verdict:
+    """`tainted` means that a file is damaged, so that there may be cases we do not know of."""
+    if results and count_passed(results, strict=strict) / len(results) >= (threshold or 1):
+        return "incomplete" if tainted else "pass"
+    bad = (Status.FAIL, Status.FLAKY) if strict else (Status.FAIL,)
+    return "fail" if any(result.status in bad for result in results) else "incomplete"

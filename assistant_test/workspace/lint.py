@@ -1,0 +1,88 @@
+"""Faults that show only when cases, settings and catalog are held side by side."""
+
+import re
+from collections.abc import Iterator
+from itertools import pairwise
+from pathlib import Path
+
+from assistant_test import files
+from assistant_test.assistant import Assistant
+from assistant_test.cases import cells
+from assistant_test.cases.parser import FILE_NAME, CaseFile
+from assistant_test.checks import arguments
+from assistant_test.checks.contract import Contract, read_contract
+from assistant_test.checks.kinds import KINDS
+from assistant_test.model.case import EXCLUDED, Case
+from assistant_test.model.catalog import DIRECT
+from assistant_test.model.problem import Problem
+from assistant_test.settings import loader
+from assistant_test.text import did_you_mean
+
+_CONFLICT_COPY = re.compile(
+    r"(cases|settings)(.*conflict.*|.*冲突.*| \(?\d+\)?| copy)\.md", re.IGNORECASE
+)
+
+
+def contract_errors(contract: Contract, assistant: Assistant) -> list[str]:
+    """Why a case cannot be run as it is written."""
+    case, catalog, commands = contract.case, assistant.catalog, assistant.settings.commands
+    errors = list(contract.errors)
+    for name in case.routes:
+        if catalog.find(name) is None:
+            errors.append(f"there is no skill '{name}'.{did_you_mean(name, catalog.by_name)}")
+    for name in map(arguments.text, contract.arguments_of(KINDS["run"])):
+        if name not in commands:
+            remedy = did_you_mean(name, commands) or " Declare it under `commands`."
+            errors.append(f"{loader.FILE_NAME} has no command '{name}'.{remedy}")
+    if not errors and not case.expect_skill and not contract.expectations:
+        errors.append("this case checks nothing. Give it a Skill, an Expect Contains or a check.")
+    return errors
+
+
+def case_problems(file: CaseFile, assistant: Assistant) -> Iterator[Problem]:
+    for case in file.cases:
+        for error in contract_errors(read_contract(case), assistant):
+            yield Problem.error(FILE_NAME, case.line, error)
+        row = file.lines[(case.line or 1) - 1].text
+        for left, right in pairwise(case.expect_contains):
+            if re.search(r"\d$", left) and re.match(r"\d{3}\b", right) and f"{left},{right}" in row:
+                advice = f'is read as two strings. If it is one, write "{left},{right}".'
+                yield Problem.warning(FILE_NAME, case.line, f"{left},{right} {advice}")
+
+
+def shared_checks(entries: list[str]) -> list[str]:
+    return [entry for text in entries for entry in cells.read_entries(text)]
+
+
+def settings_problems(assistant: Assistant) -> Iterator[Problem]:
+    catalog = assistant.catalog
+    for name in assistant.settings.adapters:
+        if catalog.find(name) is None:
+            message = f"the adapter '{name}' is for no route.{did_you_mean(name, catalog.by_name)}"
+            yield Problem.warning(loader.FILE_NAME, None, message)
+    for name, suite in assistant.settings.suites.items():
+        contract = read_contract(Case(id=0, expect_skill=DIRECT), shared_checks(suite.checks))
+        for error in contract_errors(contract, assistant):
+            yield Problem.error(loader.FILE_NAME, None, f"suites.{name}.checks: {error}")
+
+
+def conflict_copies(tests: Path) -> Iterator[Problem]:
+    for entry in files.entries(tests):
+        if copy := _CONFLICT_COPY.fullmatch(entry.name):
+            remedy = f"Merge it into {copy[1]}.md."
+            message = f"this looks like a sync conflict's copy, and is not read. {remedy}"
+            yield Problem.warning(entry.name, None, message)
+
+
+def uncovered_skills(cases: list[Case], assistant: Assistant) -> Iterator[Problem]:
+    catalog = assistant.catalog
+    covered = {
+        catalog.canonical(name)
+        for case in cases
+        if EXCLUDED not in case.tags
+        for name in case.wanted_routes
+    }
+    for route in catalog:
+        if route.name not in covered and route.kind != "built-in":
+            message = f"no case covers {route.name}. Add one with `assistant-test add`."
+            yield Problem.warning(route.source, None, message)

@@ -1,0 +1,108 @@
+import os
+from dataclasses import dataclass, replace
+from functools import cached_property
+from pathlib import Path
+from typing import Any, Self
+
+from assistant_test import files
+from assistant_test.assistant import Assistant
+from assistant_test.cases import parser
+from assistant_test.errors import INSIDE_DRY_RUN, AssistantTestError
+from assistant_test.model.case import Case
+from assistant_test.model.problem import Problem
+from assistant_test.redaction import Redactor, known_secrets
+from assistant_test.results.store import Store
+from assistant_test.settings import loader
+from assistant_test.workspace import lint
+from assistant_test.workspace.locate import find_project, find_vault
+
+
+@dataclass(frozen=True)
+class Workspace:
+    """A vault and its project. Files are read once, when first needed; `reopen` starts afresh."""
+
+    assistant: Assistant
+    profile: str | None
+    overrides: dict[str, Any]
+    _given_project: Path | None
+    _settings_problems: list[Problem]
+
+    @classmethod
+    def open(
+        cls,
+        vault: Path | str | None = None,
+        project: Path | str | None = None,
+        *,
+        profile: str | None = None,
+        **overrides: Any,
+    ) -> Self:
+        """`overrides` are settings, such as `backend="anthropic"`. They win over the profile."""
+        if os.environ.get(INSIDE_DRY_RUN):
+            raise AssistantTestError("assistant-test cannot start inside its own dry run.")
+        found = find_vault(vault)
+        if found is None:
+            raise AssistantTestError(
+                f"No {files.TESTS / parser.FILE_NAME} here or above. Give --vault, set VAULT_PATH, "
+                "or run `assistant-test init` in your vault."
+            )
+        overrides = {name: value for name, value in overrides.items() if value is not None}
+        tests = found / files.TESTS
+        settings, problems = loader.load(tests / loader.FILE_NAME, profile, overrides)
+        folder = find_project(project, settings.project, found)
+        return cls(
+            Assistant(found, folder, tests, settings),
+            profile,
+            overrides,
+            folder if project else None,
+            problems,
+        )
+
+    def reopen(self, profile: str | None = None, **overrides: Any) -> Self:
+        vault, profile = self.assistant.vault, profile or self.profile
+        return self.open(vault, self._given_project, profile=profile, **self.overrides | overrides)
+
+    def testing(self, assistant: Assistant) -> Self:
+        """The same cases and results, for another version of the assistant."""
+        return replace(self, assistant=assistant)
+
+    @property
+    def cases_path(self) -> Path:
+        path = self.assistant.tests / parser.FILE_NAME
+        if not path.exists():
+            raise AssistantTestError(f"{path} does not exist. `assistant-test init` creates it.")
+        return path
+
+    @cached_property
+    def case_file(self) -> parser.CaseFile:
+        return parser.load(self.cases_path)
+
+    @property
+    def cases(self) -> list[Case]:
+        return self.case_file.cases
+
+    @cached_property
+    def store(self) -> Store:
+        return Store(self.assistant.tests)
+
+    @cached_property
+    def redactor(self) -> Redactor:
+        return Redactor(known_secrets(self.assistant))
+
+    @cached_property
+    def file_problems(self) -> list[Problem]:
+        """What is wrong apart from single readable cases. An error here taints any run."""
+        return [
+            *self.case_file.problems,
+            *lint.conflict_copies(self.assistant.tests),
+            *self._settings_problems,
+            *self.assistant.catalog.problems,
+        ]
+
+    @cached_property
+    def problems(self) -> list[Problem]:
+        found = [
+            *self.file_problems,
+            *lint.case_problems(self.case_file, self.assistant),
+            *lint.settings_problems(self.assistant),
+        ]
+        return sorted(found, key=lambda each: (not each.is_error, each.file, each.line or 0))
