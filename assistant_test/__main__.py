@@ -1,0 +1,3 @@
+from assistant_test.cli import main
+
+main()

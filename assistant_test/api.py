@@ -1,0 +1,242 @@
+"""The public Python API: one function for each thing that a user does.
+
+    workspace = api.Workspace.open("vault_example")
+    run = asyncio.run(api.run(workspace, api.RunOptions(mode="routing")))
+
+The names in `__all__` keep working from one release to the next. All other modules are private.
+"""
+
+from collections.abc import Collection, Iterable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from assistant_test.authoring import drafts, importer, setup
+from assistant_test.authoring.drafts import Drafts
+from assistant_test.authoring.generator import Generated, GenerateOptions, GenerationPlan, Generator
+from assistant_test.authoring.rehearsal import Rehearsal, rehearse
+from assistant_test.authoring.setup import Installation
+from assistant_test.cases import editor
+from assistant_test.diagnosis import assess as assessing
+from assistant_test.diagnosis import explain as explaining
+from assistant_test.diagnosis.assess import Assessment
+from assistant_test.diagnosis.doctor import Checkup, examine
+from assistant_test.diagnosis.explain import Explanation
+from assistant_test.diagnosis.statistics import gather_stats
+from assistant_test.errors import AssistantTestError
+from assistant_test.model.case import EXCLUDED, Case
+from assistant_test.model.problem import Problem
+from assistant_test.model.result import CaseResult
+from assistant_test.model.run import Run
+from assistant_test.model.stats import Stats
+from assistant_test.model.status import Status
+from assistant_test.report import note
+from assistant_test.runner import listing
+from assistant_test.runner.listing import CaseList, Problems, SkillList
+from assistant_test.runner.options import RunOptions
+from assistant_test.runner.plan import Plan, make_plan
+from assistant_test.runner.preparation import Preparation, prepare, resumed
+from assistant_test.runner.revision import checked_out
+from assistant_test.runner.run import Progress, carry_out
+from assistant_test.workspace import drafted
+from assistant_test.workspace.workspace import Workspace
+
+__all__ = [
+    "AssistantTestError",
+    "Case",
+    "CaseResult",
+    "GenerateOptions",
+    "Run",
+    "RunOptions",
+    "Status",
+    "Workspace",
+    "add",
+    "assess",
+    "baseline",
+    "delete",
+    "doctor",
+    "exclude",
+    "explain",
+    "generate",
+    "include",
+    "init",
+    "lint",
+    "list_cases",
+    "list_skills",
+    "plan",
+    "plan_generation",
+    "read_import",
+    "run",
+    "stats",
+    "try_message",
+    "write_drafts",
+]
+
+
+async def run(
+    workspace: Workspace, options: RunOptions | None = None, *, progress: Progress | None = None
+) -> Run:
+    """Run cases, save the result and rewrite the report note.
+
+    Cancelling the task does not raise: it returns the partial run, marked `interrupted`.
+    """
+    workspace, options = _afresh(workspace, options)
+    with _prepared(workspace, options) as (prepared, revision):
+        done = await carry_out(prepared, progress, revision)
+    if not done.name and (done.results or not options.affected):
+        return done
+    try:
+        note.write_note(workspace.reopen(), done)
+    except AssistantTestError as error:
+        problem = Problem.warning(note.FILE_NAME, None, str(error))
+        return done.model_copy(update={"problems": [*done.problems, problem]})
+    return done
+
+
+def plan(workspace: Workspace, options: RunOptions | None = None) -> Plan:
+    """The cases, attempts and expected tokens of a run. Calls nothing."""
+    with _prepared(*_afresh(workspace, options)) as (prepared, _):
+        return make_plan(prepared)
+
+
+def _afresh(workspace: Workspace, options: RunOptions | None) -> tuple[Workspace, RunOptions]:
+    if options and options.resume:
+        return resumed(workspace)
+    return workspace.reopen(), options or RunOptions()
+
+
+@contextmanager
+def _prepared(
+    workspace: Workspace, options: RunOptions
+) -> Iterator[tuple[Preparation, str | None]]:
+    if options.at is None:
+        yield prepare(workspace, options), None
+        return
+    with checked_out(workspace.assistant, options.at) as (older, commit):
+        yield prepare(workspace.testing(older), options), commit
+
+
+async def try_message(
+    workspace: Workspace, message: str, *, routing_only: bool = False
+) -> Rehearsal:
+    """Dry-run one message. Saves nothing."""
+    return await rehearse(workspace.reopen(), message, routing_only=routing_only)
+
+
+def stats(workspace: Workspace, before: str | None = None, after: str | None = None) -> Stats:
+    """The last run against what came before it, or one named run against another."""
+    return gather_stats(workspace.reopen(), before, after)
+
+
+def explain(workspace: Workspace, case_id: int) -> Explanation:
+    """Why a case came out as it did, and what most likely needs mending."""
+    workspace = workspace.reopen()
+    return workspace.redactor.record(explaining.explain(workspace, case_id))
+
+
+def assess(workspace: Workspace, run: str | None = None) -> Assessment:
+    """Whether saved results still hold. Executes nothing and saves nothing."""
+    return assessing.assess(workspace.reopen(), run)
+
+
+def baseline(workspace: Workspace, run: str | None = None) -> Run:
+    """Pin a run, the last by default, as the one that later runs are compared with."""
+    store = workspace.reopen().store
+    pinned = store.find(run)
+    store.pin(pinned)
+    return pinned
+
+
+def list_cases(workspace: Workspace, options: RunOptions | None = None) -> CaseList:
+    """The cases, and whether each can run on this backend."""
+    return listing.list_cases(workspace.reopen(), options or RunOptions())
+
+
+def list_skills(workspace: Workspace) -> SkillList:
+    """The catalog."""
+    return listing.list_skills(workspace.reopen())
+
+
+def lint(workspace: Workspace) -> Problems:
+    """Problems in the cases, skills and settings, and skills that no case covers."""
+    return listing.find_problems(workspace.reopen())
+
+
+def add(
+    workspace: Workspace,
+    message: str,
+    skill: str,
+    *,
+    contains: Iterable[str] = (),
+    tags: Iterable[str] = (),
+    checks: Iterable[str] = (),
+    section: str = "",
+) -> Case:
+    """Add one row, in the section that fits unless one is named."""
+    workspace = workspace.reopen()
+    case = drafts.draft(
+        message, skill, contains=contains, tags=tags, checks=checks, section=section
+    )
+    if faults := drafts.faults(case, workspace):
+        raise AssistantTestError(f"Nothing was added: {faults[0]}")
+    return drafts.write(workspace, [case])[0]
+
+
+def read_import(workspace: Workspace, path: Path | str, skill: str | None = None) -> Drafts:
+    """The new cases in another tool's file. `write_drafts` adds them."""
+    workspace = workspace.reopen()
+    return drafts.sift(importer.read_cases(Path(path), skill, workspace.assistant), workspace)
+
+
+def plan_generation(workspace: Workspace, options: GenerateOptions) -> GenerationPlan:
+    """What `generate` would ask for, and its expected tokens. Calls nothing."""
+    return Generator(workspace.reopen(), options).plan()
+
+
+async def generate(workspace: Workspace, options: GenerateOptions) -> Generated:
+    """Draft cases with the configured model. `write_drafts` adds them."""
+    return await Generator(workspace.reopen(), options).generate()
+
+
+def write_drafts(workspace: Workspace, cases: list[Case]) -> list[Case]:
+    """Add drafted cases, and return them with their IDs."""
+    workspace = workspace.reopen()
+    written = drafts.write(workspace, cases)
+    if any(drafted.GENERATED in case.tags for case in written):
+        drafted.remember(written, workspace.assistant)
+    return written
+
+
+def exclude(workspace: Workspace, ids: Collection[int]) -> list[Case]:
+    """Keep cases out of runs. Returns those that changed."""
+    return editor.edit(workspace.cases_path, lambda file: editor.set_tag(file, ids, EXCLUDED, True))
+
+
+def include(workspace: Workspace, ids: Collection[int]) -> list[Case]:
+    """Undo `exclude`. Returns the cases that changed."""
+    return editor.edit(
+        workspace.cases_path, lambda file: editor.set_tag(file, ids, EXCLUDED, False)
+    )
+
+
+def delete(workspace: Workspace, ids: Collection[int]) -> list[Case]:
+    """Remove rows. Saved runs keep their own copy of each case."""
+    return editor.edit(workspace.cases_path, lambda file: editor.delete(file, ids))
+
+
+def init(
+    vault: Path | str | None = None,
+    project: Path | str | None = None,
+    *,
+    backend: str | None = None,
+    example: Path | str | None = None,
+    force: bool = False,
+) -> Installation:
+    """Create what is missing and install the chat skill; or copy the example to a new folder."""
+    if example:
+        vault = project = setup.copy_example(Path(example).expanduser(), force=force)
+    return setup.initialise(setup.vault_to_set_up(vault), project, backend, force=force)
+
+
+async def doctor(workspace: Workspace) -> Checkup:
+    """Try the vault, project, backend, MCP servers and sandbox. Spends no tokens."""
+    return await examine(workspace.reopen())

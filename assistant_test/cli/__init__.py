@@ -1,0 +1,39 @@
+"""The command line: parse, call `api`, print."""
+
+import json
+import sys
+from contextlib import suppress
+from io import TextIOWrapper
+from typing import NoReturn
+
+import click
+
+from assistant_test.cli.group import command_line
+from assistant_test.errors import AssistantTestError, describe
+from assistant_test.model.status import ExitCode
+
+
+def main() -> NoReturn:
+    for stream in (sys.stdout, sys.stderr):
+        if isinstance(stream, TextIOWrapper):
+            stream.reconfigure(encoding="utf-8", errors="backslashreplace")
+    try:
+        sys.exit(command_line.main(prog_name="assistant-test", standalone_mode=False))
+    except click.ClickException as error:
+        _refuse(f"{error.format_message()} See `assistant-test --help`.")
+    except click.Abort as error:
+        if isinstance(error.__context__, EOFError):
+            _refuse("There is nobody to answer. Give the values as options, with --yes.")
+        sys.exit(ExitCode.INTERRUPTED)
+    except (AssistantTestError, OSError) as error:
+        _refuse(describe(error))
+
+
+def _refuse(message: str) -> NoReturn:
+    from assistant_test.report.wording import printable  # kept out of the way of --help
+
+    with suppress(OSError):
+        click.echo(f"error: {printable(message)}", err=True)
+        if "--json" in sys.argv[1:]:
+            click.echo(json.dumps({"error": message}))
+    sys.exit(ExitCode.USAGE)

@@ -1,0 +1,175 @@
+"""Commands that change cases.md."""
+
+from collections.abc import Callable, Collection
+from typing import Any
+
+import click
+
+from assistant_test import api
+from assistant_test.authoring.drafts import Drafts, draft
+from assistant_test.cli import options
+from assistant_test.cli.inspecting import show_case
+from assistant_test.cli.interview import ask, interview
+from assistant_test.cli.invocation import Invocation, wait_for
+from assistant_test.model.status import ExitCode
+from assistant_test.report.page import Page, Rank
+from assistant_test.report.wording import id_list
+from assistant_test.text import plural
+
+
+@click.command()
+@click.option("--input", "message", default="", metavar="TEXT", help="The message.")
+@click.option("--skill", default="", metavar="NAME", help="The route that it should take.")
+@click.option(
+    "--contains", multiple=True, metavar="TEXT", help="A string that the reply must hold."
+)
+@click.option("--check", "checks", multiple=True, metavar="ENTRY", help="An entry for Checks.")
+@click.option("--tag", "tags", multiple=True, metavar="TAG")
+@click.option("--section", default="", metavar="TITLE", help="Default: the one that fits.")
+@options.yes
+@options.everywhere
+def add_command(message: str, skill: str, yes: bool, **given: Any) -> None:
+    call = Invocation(given)
+    workspace = call.workspace()
+    wanted = draft(
+        message, skill, **{name: given[name] for name in ("contains", "tags", "checks", "section")}
+    )
+    if yes and not wanted.input:
+        raise click.UsageError("add --yes needs --input and --skill.")
+    case = wanted if yes else interview(call, workspace, wanted)
+    if case is None:
+        call.show({"id": None}, lambda page: page.always().line("Nothing was added."))
+        return
+    added = api.add(
+        workspace,
+        case.input,
+        case.expect_skill,
+        contains=case.expect_contains,
+        tags=case.tags,
+        checks=case.checks_text,
+        section=case.section,
+    )
+    text = f"Added #{added.id} to '{added.section}' (cases.md:{added.line})."
+    call.show(added, lambda page: page.always().line(text).line(f"Next: assistant-test {added.id}"))
+
+
+@click.command()
+@click.option("--total", type=int, default=20, metavar="N", help="At most this many. Default: 20.")
+@click.option(
+    "--class",
+    "classes",
+    multiple=True,
+    metavar="NAME",
+    help="functional (default), non-functional, adversarial.",
+)
+@click.option(
+    "--category",
+    "categories",
+    multiple=True,
+    metavar="NAME",
+    help="Such as happy_path or prompt_injection.",
+)
+@click.option("--skill", "skills", multiple=True, metavar="NAME", help="Default: every skill.")
+@click.option("--instruction", default="", metavar="TEXT", help="Your own guidance for the model.")
+@click.option("--notes", is_flag=True, help="Show the model your notes, to expect facts from them.")
+@click.option("--plan", is_flag=True, help="Print the plan and call nothing.")
+@options.yes
+@options.everywhere
+@options.timeout
+def generate_command(yes: bool, **given: Any) -> ExitCode:
+    call = Invocation(given)
+    workspace = call.workspace()
+    for name in ("classes", "categories", "skills"):
+        given[name] = [part.strip() for value in given[name] for part in value.split(",")]
+    wanted = api.GenerateOptions(**{name: given[name] for name in api.GenerateOptions.model_fields})
+    plan = api.plan_generation(workspace, wanted)
+
+    def draw(page: Page) -> None:
+        block = page.always().line(
+            ("Plan: ", "bold"),
+            ", ".join(f"{count} {name}" for name, count in plan.categories.items()),
+        )
+        block.line(f"For {', '.join(plan.skills)}. About {plan.expected_tokens:,} tokens.")
+        if plan.changed_skills:
+            block.line(
+                (
+                    f"Changed since their cases were drafted: {', '.join(plan.changed_skills)}",
+                    "yellow",
+                )
+            )
+
+    if given["plan"]:
+        call.show(plan, draw)
+        return ExitCode.OK
+    call.say(draw)
+    generated = wait_for(api.generate(workspace, wanted))
+    short = (
+        f" Fewer than planned for {', '.join(generated.short_of)}." if generated.short_of else ""
+    )
+    call.say(lambda page: page.always().line(f"Used {generated.usage.total:,} tokens.{short}"))
+    _review(call, workspace, generated, yes)
+    return ExitCode.OK if generated.cases else ExitCode.INCOMPLETE
+
+
+@click.command()
+@click.argument("file", type=click.Path())
+@click.option("--skill", metavar="NAME", help="The skill that the file is about.")
+@options.yes
+@options.everywhere
+def import_command(file: str, skill: str | None, yes: bool, **given: Any) -> None:
+    call = Invocation(given)
+    workspace = call.workspace()
+    _review(call, workspace, api.read_import(workspace, file, skill), yes)
+
+
+def _review(call: Invocation, workspace: api.Workspace, drafts: Drafts, yes: bool) -> None:
+    def draw(page: Page) -> None:
+        for number, case in enumerate(drafts.cases, start=1):
+            show_case(page.detail(Rank.DOUBT, "Drafts"), f"{number}.", case)
+        for reason in drafts.dropped:
+            page.detail(Rank.CONTEXT, "Dropped").line(reason)
+
+    call.say(draw)
+    added = api.write_drafts(
+        workspace, drafts.cases if yes or not drafts.cases else _chosen(drafts.cases)
+    )
+    ids = id_list(case.id for case in added)
+    text = f"Added {plural(len(added), 'case')}: {ids}" if added else "Nothing was added."
+    call.show({"added": added, "dropped": drafts.dropped}, lambda page: page.always().line(text))
+
+
+def _chosen(cases: list[api.Case]) -> list[api.Case]:
+    while True:
+        answer = ask("Write these? y, n, or the numbers to leave out", "n").lower()
+        numbers = answer.replace(",", " ").split()
+        if answer in ("y", "yes", "n", "no"):
+            return cases if answer.startswith("y") else []
+        if numbers and all(number.isdecimal() for number in numbers):
+            return [case for at, case in enumerate(cases, start=1) if at not in map(int, numbers)]
+
+
+def _curating(
+    done: str, change: Callable[[api.Workspace, Collection[int]], list[api.Case]]
+) -> click.Command:
+    @click.command()
+    @options.case_ids(required=True)
+    @options.yes
+    @options.everywhere
+    def command(ids: list[int], **given: Any) -> None:
+        call = Invocation(given)
+        changed = change(call.workspace(), ids)
+
+        def draw(page: Page) -> None:
+            for case in changed:
+                show_case(page.always(), f"{done.capitalize()} #{case.id}", case)
+            if not changed:
+                page.always().line(f"Already {done}.")
+
+        call.show({done: changed}, draw)
+
+    return command
+
+
+exclude_command = _curating("excluded", api.exclude)
+include_command = _curating("included", api.include)
+delete_command = _curating("deleted", api.delete)

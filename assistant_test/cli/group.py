@@ -1,0 +1,97 @@
+"""Finds the command among the arguments, and loads only that one."""
+
+import difflib
+from importlib import import_module
+
+import click
+
+from assistant_test.cli import options
+
+DEFAULT = "run"
+COMMANDS = {
+    DEFAULT: ("running", "Route every case and execute those with checks (the default)"),
+    "routing": ("running", "Route every case; execute nothing"),
+    "quality": ("running", "Route and execute only the cases with checks"),
+    "try": ("running", "Dry-run one message: route, reply, effects"),
+    "watch": ("running", "Rerun the affected cases on every save"),
+    "stats": ("reviewing", "Flips, their causes, and tokens"),
+    "explain": ("reviewing", "Why a case failed, and what to mend"),
+    "assess": ("reviewing", "Whether the saved results still hold"),
+    "baseline": ("reviewing", "Pin the run to compare with"),
+    "list": ("inspecting", "The cases, and whether each can run"),
+    "skills": ("inspecting", "The catalog of routes"),
+    "lint": ("inspecting", "Problems in cases, skills and settings"),
+    "add": ("authoring", "Add a case, by interview or with --yes"),
+    "generate": ("authoring", "Draft cases with a model"),
+    "import": ("authoring", "Take cases from a trigger set, evals.json or transcript"),
+    "exclude": ("authoring", "Keep cases out of runs"),
+    "include": ("authoring", "Bring excluded cases back"),
+    "delete": ("authoring", "Remove cases"),
+    "init": ("setting_up", "Set up a vault and the chat skill"),
+    "doctor": ("setting_up", "Check the set-up"),
+    "mcp": ("setting_up", "Serve the tests as MCP tools over stdio"),
+    "completion": ("setting_up", "Print the script for shell completion"),
+}
+FLAGS = {
+    *("--json", "--verbose", "-v", "--help", "-h", "--version", "--yes", "-y", "--force", "--plan"),
+    *("--failed", "--changed", "--fail-fast", "--no-confirm", "--resume", "--strict"),
+    *("--routing", "--notes", "--bundle"),
+}
+"""Options that take no value. The word after any other option is not a command."""
+
+
+class CommandLine(click.Group):
+    def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
+        at = _first_word(args)
+        word = "" if at is None else args[at]
+        if at is not None and word in COMMANDS:
+            args = [word, *args[:at], *args[at + 1 :]]
+        elif word and not word.lstrip("#")[:1].isdigit() and not ctx.resilient_parsing:
+            [nearest] = difflib.get_close_matches(word, COMMANDS, n=1, cutoff=0)
+            raise click.UsageError(
+                f"'{word}' is not a command or a case ID. Did you mean '{nearest}'?"
+            )
+        elif not {"--help", "-h", "--version"} & set(args) and not ctx.resilient_parsing:
+            args = [DEFAULT, *args]
+        return super().parse_args(ctx, args)
+
+    def list_commands(self, ctx: click.Context) -> list[str]:
+        return list(COMMANDS)
+
+    def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
+        if cmd_name not in COMMANDS:
+            return None
+        module, summary = COMMANDS[cmd_name]
+        command: click.Command = getattr(
+            import_module(f"{__package__}.{module}"), f"{cmd_name}_command"
+        )
+        command.name, command.help = cmd_name, command.help or f"{summary}."
+        return command
+
+    def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
+        with formatter.section("Commands"):
+            formatter.write_dl([(name, summary) for name, (_, summary) in COMMANDS.items()])
+
+
+def _first_word(args: list[str]) -> int | None:
+    is_value = False
+    for at, word in enumerate(args):
+        if not is_value and not word.startswith("-"):
+            return at
+        is_value = not is_value and word not in FLAGS and "=" not in word
+    return None
+
+
+@click.group(
+    cls=CommandLine,
+    subcommand_metavar="[COMMAND | ID ...]",
+    context_settings={"help_option_names": ["-h", "--help"]},
+    epilog="Exit codes: 0 passed, 1 failed, 2 bad input, 3 proof incomplete, 130 interrupted.",
+)
+@options.for_runs
+@click.version_option(package_name="assistant-test")
+def command_line(**_: object) -> None:
+    """Tells you what an edit to your assistant's skills broke, and why.
+
+    With no command, runs the cases in persona/tests/cases.md. Options go before or after a command.
+    """

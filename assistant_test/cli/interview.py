@@ -1,0 +1,52 @@
+"""The questions of `add`."""
+
+import click
+
+from assistant_test import api
+from assistant_test.authoring import drafts
+from assistant_test.authoring.sections import section_for
+from assistant_test.cases import cells
+from assistant_test.cli.invocation import Invocation, wait_for
+from assistant_test.cli.running import show_rehearsal
+from assistant_test.report.wording import printable
+from assistant_test.text import fold
+
+_NONE = "-"
+
+
+def ask(question: str, default: str | None = None) -> str:
+    shown = f"{question} [{printable(default)}]" if default else question
+    return str(click.prompt(shown, default=default, show_default=False, err=True)).strip()
+
+
+def interview(call: Invocation, workspace: api.Workspace, given: api.Case) -> api.Case | None:
+    """Asks for what the options left out. None if the user decides against the case."""
+    message = given.input or ask("Message")
+    tried = wait_for(api.try_message(workspace, message))
+    skill = given.expect_skill or ask("Skill", tried.route)
+    while faults := drafts.faults(drafts.draft(message, skill), workspace):
+        call.aside.print(printable(faults[0]), style="yellow")
+        skill = ask("Skill", tried.route)
+    call.say(lambda page: show_rehearsal(page, tried))
+    contains = given.expect_contains
+    if not contains:
+        # Facts from another skill's reply would be the wrong ones to suggest.
+        wanted = drafts.draft(message, skill).wanted_routes
+        fitting = tried.route in [workspace.assistant.catalog.canonical(name) for name in wanted]
+        suggested = cells.write_list(tried.suggested_facts if fitting else []).replace(r"\|", "|")
+        answer = ask(
+            f"Facts that the reply must hold (commas between, {_NONE} for none)", suggested or _NONE
+        )
+        contains = [] if answer == _NONE else cells.read_list(answer)
+    for fact in contains:
+        if fold(fact) not in fold(tried.reply or ""):
+            call.aside.print(printable(f"That reply does not hold '{fact}'."), style="yellow")
+    case = drafts.draft(
+        message, skill, contains=contains, tags=given.tags, checks=given.checks_text
+    )
+    section = given.section or ask("Section", section_for(case, workspace))
+    return (
+        case.model_copy(update={"section": section})
+        if click.confirm("Add it?", default=True, err=True)
+        else None
+    )

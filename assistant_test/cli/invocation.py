@@ -1,0 +1,83 @@
+"""What every command does with the shared options: open the workspace, and print."""
+
+import asyncio
+import json
+import os
+import signal
+import sys
+from collections.abc import Callable, Coroutine
+from contextlib import suppress
+from typing import Any, TypeVar
+
+import click
+from pydantic import BaseModel
+from rich.console import Console
+
+from assistant_test import api
+from assistant_test.report.page import Limits, Page
+
+T = TypeVar("T")
+_SETTINGS = ("backend", "model", "jobs", "timeout", "repeat", "token_budget", "confirm", "strict")
+
+
+class Invocation:
+    def __init__(self, given: dict[str, Any]) -> None:
+        self.given = given
+        self.as_json: bool = given["as_json"]
+        self.aside = _console(stderr=True)
+        """For progress and questions, which are no part of the output."""
+
+    def workspace(self) -> api.Workspace:
+        given = self.given
+        overrides = {name: given.get(name) for name in _SETTINGS}
+        return api.Workspace.open(
+            given["vault"], given["project"], profile=given["profile"], **overrides
+        )
+
+    def run_options(self, **more: Any) -> api.RunOptions:
+        known = {
+            name: value for name, value in self.given.items() if name in api.RunOptions.model_fields
+        }
+        return api.RunOptions(**known, **more)
+
+    def show(self, document: BaseModel | dict[str, Any], draw: Callable[[Page], object]) -> None:
+        if not self.as_json:
+            self.say(draw)
+        elif isinstance(document, BaseModel):
+            click.echo(document.model_dump_json(indent=1))
+        else:
+            click.echo(
+                json.dumps(document, indent=1, ensure_ascii=False, default=BaseModel.model_dump)
+            )
+
+    def say(self, draw: Callable[[Page], object]) -> None:
+        """Print for a person: on stderr if stdout is kept for JSON."""
+        limits = Limits(self.given["show"], self.given["max_chars"], self.given["verbose"])
+        page = Page(_console(stderr=self.as_json), limits)
+        draw(page)
+        page.print()
+
+
+def _console(*, stderr: bool) -> Console:
+    piped = not (sys.stderr if stderr else sys.stdout).isatty() and "COLUMNS" not in os.environ
+    return Console(
+        stderr=stderr, width=80 if piped else None, markup=False, highlight=False, emoji=False
+    )
+
+
+def wait_for(work: Coroutine[Any, Any, T]) -> T:
+    """Run async work. Being told to stop cancels it, so that it can save and clean up."""
+
+    async def guarded() -> T:
+        task = asyncio.ensure_future(work)
+        with suppress(NotImplementedError, AttributeError):  # Windows has only Ctrl-C
+            for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
+                asyncio.get_running_loop().add_signal_handler(
+                    number, lambda: task.cancelling() or task.cancel()
+                )
+        return await task
+
+    try:
+        return asyncio.run(guarded())
+    except asyncio.CancelledError:
+        raise click.Abort from None

@@ -1,0 +1,102 @@
+"""Options that several commands share."""
+
+from collections.abc import Callable
+from typing import Any, TypeVar
+
+import click
+
+F = TypeVar("F", bound=Callable[..., Any])
+BACKENDS = ("local", "anthropic", "claude-code")
+_COUNT = click.IntRange(min=0)
+_POSITIVE = click.IntRange(min=1)
+
+
+def _together(*decorators: Callable[[Any], Any]) -> Callable[[F], F]:
+    def decorate(function: F) -> F:
+        for decorator in reversed(decorators):
+            function = decorator(function)
+        return function
+
+    return decorate
+
+
+def _case_ids(_: click.Context, __: click.Parameter, words: tuple[str, ...]) -> list[int]:
+    parts = [part.lstrip("#") for word in words for part in word.split(",") if part]
+    if wrong := next((part for part in parts if not part.isdecimal() or len(part) > 15), None):
+        raise click.BadParameter(f"'{wrong}' is not a case ID, which is a whole number.")
+    return list(map(int, parts))
+
+
+def case_ids(*, required: bool) -> Callable[[F], F]:
+    return _together(click.argument("ids", nargs=-1, required=required, callback=_case_ids))
+
+
+everywhere = _together(
+    click.option(
+        "--vault",
+        type=click.Path(),
+        metavar="DIR",
+        help="Default: VAULT_PATH, or the nearest one above.",
+    ),
+    click.option(
+        "--project", type=click.Path(), metavar="DIR", help="The folder with CLAUDE.md and .claude."
+    ),
+    click.option("--json", "as_json", is_flag=True, help="Print one JSON document."),
+    click.option("--backend", type=click.Choice(BACKENDS), help="What answers the messages."),
+    click.option("--model", metavar="NAME", help="The model of a model backend."),
+    click.option("--profile", metavar="NAME", help="A profile in settings.md."),
+    click.option("--show", type=_COUNT, metavar="N", help="Print at most N details."),
+    click.option(
+        "--max-chars", type=_COUNT, metavar="N", help="Print at most N characters of details."
+    ),
+    click.option("--verbose", "-v", is_flag=True, help="Print every case, ranking and diff."),
+)
+filters = _together(
+    click.option("--suite", metavar="NAME", help="A suite in settings.md."),
+    click.option("--tag", "tags", multiple=True, metavar="TAG", help="Cases with this tag."),
+    click.option(
+        "--section", "sections", multiple=True, metavar="TITLE", help="Cases in this section."
+    ),
+    click.option(
+        "--skill", "skills", multiple=True, metavar="NAME", help="Cases that name this skill."
+    ),
+)
+timeout = click.option(
+    "--timeout",
+    type=click.FloatRange(0, 86_400, min_open=True),
+    metavar="SECONDS",
+    help="For each attempt.",
+)
+pacing = _together(
+    timeout,
+    click.option("--jobs", type=click.IntRange(1, 64), metavar="N", help="Cases at a time."),
+    click.option(
+        "--repeat", type=click.IntRange(1, 100), metavar="N", help="Attempts for each case."
+    ),
+    click.option(
+        "--token-budget", type=_POSITIVE, metavar="N", help="Start no case after N tokens."
+    ),
+    click.option(
+        "--no-confirm",
+        "confirm",
+        flag_value=False,
+        default=None,
+        help="Do not rerun a new failure.",
+    ),
+    click.option("--strict", is_flag=True, default=None, help="Count flaky cases as failed."),
+)
+for_runs = _together(
+    everywhere,
+    filters,
+    pacing,
+    click.option("--failed", is_flag=True, help="Only cases that did not pass last time."),
+    click.option("--changed", is_flag=True, help="Reuse passes that nothing has affected."),
+    click.option("--at", metavar="REV", help="Test the project as committed at REV."),
+    click.option("--fail-fast", is_flag=True, help="Stop at the first failure or error."),
+    click.option("--resume", is_flag=True, help="Go on with the last unfinished run."),
+    click.option("--plan", is_flag=True, help="Print attempts and expected tokens; call nothing."),
+    click.option(
+        "--junit", type=click.Path(dir_okay=False), metavar="FILE", help="Also write JUnit XML."
+    ),
+)
+yes = click.option("--yes", "-y", is_flag=True, help="Ask nothing.")

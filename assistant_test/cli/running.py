@@ -1,0 +1,137 @@
+"""Commands that send messages to the assistant."""
+
+from pathlib import Path
+from typing import Any
+
+import click
+from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn, TimeElapsedColumn
+
+from assistant_test import api, files
+from assistant_test.authoring.rehearsal import Rehearsal
+from assistant_test.cli import options
+from assistant_test.cli.invocation import Invocation, wait_for
+from assistant_test.model.run import Mode
+from assistant_test.model.status import ExitCode
+from assistant_test.report.junit import render_junit
+from assistant_test.report.note import link_to_note
+from assistant_test.report.page import Page, Rank
+from assistant_test.report.run_report import show_run
+from assistant_test.report.stats_report import show_trace
+from assistant_test.runner.plan import Plan
+from assistant_test.text import excerpt, plural
+
+
+def _command_for(mode: Mode) -> click.Command:
+    @click.command()
+    @options.case_ids(required=False)
+    @options.for_runs
+    def command(**given: Any) -> ExitCode:
+        call = Invocation(given)
+        workspace, wanted = call.workspace(), call.run_options(mode=mode)
+        if given["plan"]:
+            plan = api.plan(workspace, wanted)
+            call.show(plan, lambda page: _show_plan(page, plan))
+            return ExitCode.OK
+        run = _run_with_progress(call, workspace, wanted)
+        link = link_to_note(workspace.assistant.tests) if run.name else None
+        call.show(run, lambda page: show_run(page, run, link))
+        if given["junit"]:
+            xml = render_junit(run, strict=workspace.assistant.settings.strict)
+            files.write_atomically(Path(given["junit"]), xml)
+        return run.exit_code
+
+    return command
+
+
+run_command = _command_for("all")
+routing_command = _command_for("routing")
+quality_command = _command_for("quality")
+
+
+def _run_with_progress(
+    call: Invocation, workspace: api.Workspace, wanted: api.RunOptions
+) -> api.Run:
+    if not call.aside.is_terminal:
+        return wait_for(api.run(workspace, wanted))
+    columns = (
+        BarColumn(),
+        MofNCompleteColumn(),
+        TimeElapsedColumn(),
+        TextColumn("{task.description}"),
+    )
+    with Progress(*columns, console=call.aside, transient=True, redirect_stdout=False) as bar:
+        task, failed = bar.add_task("", total=None), 0
+
+        def advance(result: api.CaseResult, done: int, total: int) -> None:
+            nonlocal failed
+            failed += result.status is api.Status.FAIL
+            bar.update(
+                task, completed=done, total=total, description=f"{failed} failed" if failed else ""
+            )
+
+        return wait_for(api.run(workspace, wanted, progress=advance))
+
+
+def _show_plan(page: Page, plan: Plan) -> None:
+    for case in plan.cases:
+        verb = "execute" if case.executes else "route"
+        work = f"{verb} ×{case.attempts}, {case.expected_tokens:,} tokens"
+        block = page.detail(Rank.DOUBT if case.note else Rank.PASS)
+        block.line(f"#{case.id} {excerpt(case.input, 40)} ", (work, "cyan"))
+        if case.note:
+            block.line((case.note, "yellow"), indent=4, hang=0)
+    page.problems(plan.problems)
+    page.always("").line(
+        f"{plural(len(plan.cases), 'case')}, {plural(plan.attempts, 'attempt')}, about "
+        f"{plan.expected_tokens:,} tokens on {plan.backend}. Nothing was called.",
+        hang=0,
+    )
+
+
+@click.command()
+@click.argument("message", nargs=-1, required=True)
+@click.option("--routing", is_flag=True, help="Stop at the route.")
+@options.everywhere
+@options.timeout
+def try_command(message: tuple[str, ...], routing: bool, **given: Any) -> ExitCode:
+    call = Invocation(given)
+    tried = wait_for(api.try_message(call.workspace(), " ".join(message), routing_only=routing))
+    call.show(tried, lambda page: show_rehearsal(page, tried))
+    unseen = tried.error or tried.obstacle or tried.route is None
+    return ExitCode.INCOMPLETE if unseen else ExitCode.FAILED if tried.fault else ExitCode.OK
+
+
+def show_rehearsal(page: Page, tried: Rehearsal) -> None:
+    head = page.always().line(("Route: ", "bold"), tried.route or "not observed")
+    tokens = (
+        f"{tried.usage.total:,} tokens ({'estimated' if tried.usage.estimated else 'measured'})"
+    )
+    head.line((f"{tried.backend} · {tried.model} · isolation: {tried.isolation} · {tokens}", "dim"))
+    show_trace(page, tried)
+    for caveat in tried.caveats:
+        page.always("Note").line((caveat, "yellow"))
+    if tried.suggested_facts:
+        page.always("Suggested facts").line(" · ".join(tried.suggested_facts))
+
+
+@click.command()
+@options.everywhere
+@options.filters
+@options.pacing
+def watch_command(**given: Any) -> ExitCode:
+    from assistant_test.watch import Watcher  # only this command needs watchdog
+
+    call = Invocation(given)
+    workspace = call.workspace()
+
+    def show(event: api.Run | str) -> None:
+        if isinstance(event, str):
+            call.say(lambda page: page.always().line((event, "yellow")))
+        elif call.as_json:
+            click.echo(event.model_dump_json())
+        else:
+            call.say(lambda page: show_run(page, event, link_to_note(workspace.assistant.tests)))
+        call.aside.print("Watching. Ctrl-C stops.\n", style="dim")
+
+    wait_for(Watcher(workspace, call.run_options(), show).watch())
+    return ExitCode.INCOMPLETE

@@ -1,0 +1,104 @@
+"""Commands that set things up, check them, or hand over to another program."""
+
+import shlex
+import sys
+from typing import Any
+
+import click
+from click.shell_completion import get_completion_class
+
+from assistant_test import api, files
+from assistant_test.authoring.setup import best_backend, vault_to_set_up
+from assistant_test.cli import options
+from assistant_test.cli.invocation import Invocation, wait_for
+from assistant_test.diagnosis.doctor import Checkup, Finding
+from assistant_test.model.status import ExitCode
+from assistant_test.report.page import Page
+
+_STYLES = {"ok": "green", "warning": "yellow", "error": "bold red"}
+
+
+@click.command()
+@click.option("--example", type=click.Path(), metavar="DIR", help="Copy the example vault to DIR.")
+@click.option(
+    "--force", is_flag=True, help="Replace the chat skill. Cases and settings always stay."
+)
+@options.yes
+@options.everywhere
+def init_command(example: str | None, force: bool, yes: bool, **given: Any) -> None:
+    call, backend = Invocation(given), given["backend"]
+    if not (backend or example or yes) and sys.stdin.isatty():
+        backend = _offer_backend(given["vault"])
+    done = api.init(given["vault"], given["project"], backend=backend, example=example, force=force)
+
+    def draw(page: Page) -> None:
+        for path, outcome in done.files.items():
+            if not example:
+                page.always().verbatim(f"{outcome:<8} {path}")
+        advice = page.always("")
+        better = backend or done.best_backend
+        if better not in ("local", done.backend):
+            advice.line(
+                f"The backend is {done.backend}. For {better}, set `backend: {better}` in "
+                "persona/tests/settings.md.",
+                hang=0,
+            )
+        advice.verbatim(
+            f"Next: assistant-test {'' if example else 'add '}--vault {shlex.quote(done.vault)}"
+        )
+
+    call.show(done, draw)
+
+
+def _offer_backend(vault: str | None) -> str | None:
+    best = best_backend()
+    if best == "local" or (vault_to_set_up(vault) / files.TESTS / "settings.md").exists():
+        return None
+    question = (
+        f"Test with the {best} backend? It is closest to your real assistant, and spends tokens."
+    )
+    return best if click.confirm(question, default=True, err=True) else None
+
+
+@click.command()
+@options.everywhere
+@options.timeout
+def doctor_command(**given: Any) -> ExitCode:
+    call = Invocation(given)
+    try:
+        checkup = wait_for(api.doctor(call.workspace()))
+    except api.AssistantTestError as error:
+        checkup = Checkup(checks=[Finding(name="vault", status="error", message=str(error))])
+
+    def draw(page: Page) -> None:
+        for each in checkup.checks:
+            page.always().line(
+                (f"{each.status:<8}", _STYLES[each.status]),
+                (f"{each.name}: ", "bold"),
+                each.message,
+                hang=8,
+            )
+
+    call.show(checkup, draw)
+    return ExitCode.OK if checkup.healthy else ExitCode.FAILED
+
+
+@click.command()
+@options.everywhere
+def mcp_command(**given: Any) -> None:
+    from assistant_test.mcp_server import serve  # the SDK is slow to import
+
+    serve(Invocation(given).workspace)
+
+
+@click.command()
+@click.argument("shell", type=click.Choice(["bash", "zsh", "fish"]))
+@click.pass_context
+def completion_command(context: click.Context, shell: str) -> None:
+    """Print the script for shell completion: eval "$(assistant-test completion bash)"."""
+    if completion := get_completion_class(shell):
+        click.echo(
+            completion(
+                context.find_root().command, {}, "assistant-test", "_ASSISTANT_TEST_COMPLETE"
+            ).source()
+        )

@@ -1,0 +1,161 @@
+"""The tests as MCP tools, over stdio. Each is a thin call into `api`."""
+
+import asyncio
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from typing import Annotated, Any
+
+from mcp.server import MCPServer
+from mcp.server.mcpserver import Context
+from mcp.server.mcpserver.exceptions import ToolError
+from mcp.types import ToolAnnotations
+from pydantic import BaseModel, Field
+
+from assistant_test import api
+from assistant_test.errors import AssistantTestError, describe
+from assistant_test.model.run import Mode
+from assistant_test.runner.selection import WHOLE_FILE
+from assistant_test.text import clip
+
+Json = dict[str, Any]
+Limit = Annotated[
+    int, Field(ge=0, le=200, description="Most items in any list; the rest are counted")
+]
+_MAX_TEXT = 600
+_READS = ToolAnnotations(read_only_hint=True, open_world_hint=False)
+_BULK = {"inputs": True, "case_ids": True, "never_run": True, "results": {"__all__": {"attempts"}}}
+
+
+class Tools:
+    def __init__(self, open_workspace: Callable[[], api.Workspace]) -> None:
+        self._open_workspace = open_workspace
+
+    @contextmanager
+    def _workspace(self) -> Iterator[api.Workspace]:
+        try:
+            yield self._open_workspace()
+        except (AssistantTestError, OSError) as error:
+            raise ToolError(describe(error)) from None
+
+    def test_suite_list(self) -> Json:
+        """List the test suites. The whole of cases.md is the suite `all`."""
+        with self._workspace() as workspace:
+            suites = workspace.assistant.settings.suites
+            listed = [
+                {
+                    "name": name,
+                    "cases": len(api.list_cases(workspace, api.RunOptions(suite=name)).cases),
+                    "strategy": suites[name].strategy if name in suites else "full",
+                    "threshold": suites[name].threshold if name in suites else None,
+                }
+                for name in dict.fromkeys([WHOLE_FILE, *suites])
+            ]
+        return _bounded({"suites": listed}, 200)
+
+    def test_suite_get(self, suite: str = WHOLE_FILE, offset: int = 0, limit: Limit = 50) -> Json:
+        """Get the cases of a suite, and whether each can run."""
+        with self._workspace() as workspace:
+            found = api.list_cases(workspace, api.RunOptions(suite=suite))
+        return _document(found.model_copy(update={"cases": found.cases[offset:]}), limit)
+
+    async def test_run(
+        self,
+        context: Context,
+        suite: str = WHOLE_FILE,
+        ids: list[int] | None = None,
+        mode: Mode = "all",
+        changed: bool = False,
+        limit: Limit = 20,
+    ) -> Json:
+        """Run cases in a dry run and save the result. A model backend spends tokens.
+
+        Results that did not pass come first. `changed` reuses passes that nothing has affected.
+        """
+        options = api.RunOptions(suite=suite, ids=ids or [], mode=mode, changed=changed)
+        reports = []
+
+        def progress(result: api.CaseResult, done: int, total: int) -> None:
+            report = context.report_progress(done, total, f"#{result.id} {result.status}")
+            reports.append(asyncio.ensure_future(report))
+
+        with self._workspace() as workspace:
+            run = await api.run(workspace, options, progress=progress)
+        await asyncio.gather(*reports)
+        results = sorted(run.results, key=lambda each: list(api.Status).index(each.status))
+        return _document(run.model_copy(update={"results": results}), limit, _BULK)
+
+    def lint_run(self, limit: Limit = 50) -> Json:
+        """Find problems in the cases, skills and settings."""
+        with self._workspace() as workspace:
+            found = api.lint(workspace)
+        return {"errors": found.errors, **_document(found, limit)}
+
+    def stats(self, before: str | None = None, after: str | None = None, limit: Limit = 20) -> Json:
+        """Compare the last run with the one before: flips, their causes, and tokens."""
+        with self._workspace() as workspace:
+            return _document(api.stats(workspace, before, after), limit)
+
+    def explain(self, id: int, limit: Limit = 20) -> Json:
+        """Say why a case failed, and which layer most likely needs mending."""
+        with self._workspace() as workspace:
+            found = api.explain(workspace, id)
+        trace = found.result.trace
+        return _document(found, limit, {"result": {"attempts"}}) | {
+            "trace": trace and _document(trace, limit)
+        }
+
+    def add(
+        self,
+        input: str,
+        skill: str,
+        contains: list[str] | None = None,
+        tags: list[str] | None = None,
+        section: str = "",
+    ) -> Json:
+        """Add one case to cases.md."""
+        with self._workspace() as workspace:
+            case = api.add(
+                workspace, input, skill, contains=contains or [], tags=tags or [], section=section
+            )
+        return _document(case, 200)
+
+
+def serve(open_workspace: Callable[[], api.Workspace]) -> None:
+    tools, server = Tools(open_workspace), MCPServer("assistant-test", log_level="WARNING")
+    for tool in (
+        tools.test_suite_list,
+        tools.test_suite_get,
+        tools.lint_run,
+        tools.stats,
+        tools.explain,
+    ):
+        server.add_tool(tool, annotations=_READS)
+    for writer, reaches_out in ((tools.test_run, True), (tools.add, False)):
+        hints = ToolAnnotations(
+            read_only_hint=False, destructive_hint=False, open_world_hint=reaches_out
+        )
+        server.add_tool(writer, annotations=hints)
+    server.run()
+
+
+def _document(record: BaseModel, limit: int, exclude: Any = None) -> Json:
+    return _bounded(record.model_dump(mode="json", exclude=exclude), limit)
+
+
+def _bounded(document: Json, limit: int) -> Json:
+    """Long texts are cut, and each long list gets a `NAME_omitted` count beside it."""
+
+    def shrink(value: Any) -> Any:
+        if isinstance(value, dict):
+            return _bounded(value, limit)
+        if isinstance(value, list):
+            return list(map(shrink, value[:limit]))
+        return clip(value, _MAX_TEXT) if isinstance(value, str) else value
+
+    long = {
+        name: value
+        for name, value in document.items()
+        if isinstance(value, list) and len(value) > limit
+    }
+    omitted = {f"{name}_omitted": len(value) - limit for name, value in long.items()}
+    return {name: shrink(value) for name, value in document.items()} | omitted

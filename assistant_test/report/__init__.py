@@ -1,0 +1,1 @@
+"""Showing results: in a terminal or chat, as a note in the vault, and as JUnit XML."""

@@ -1,0 +1,72 @@
+"""A run as JUnit XML, in which only a pass looks like a pass."""
+
+from xml.etree import ElementTree
+
+from assistant_test.model.run import Run
+from assistant_test.model.status import Status
+from assistant_test.report.wording import printable, what_was_tested
+from assistant_test.text import excerpt
+
+# `unverified` is an error, since most CI pages draw a skip in the same green as a pass.
+_ELEMENTS = {
+    Status.FAIL: "failure",
+    Status.ERROR: "error",
+    Status.UNVERIFIED: "error",
+    Status.SKIPPED: "skipped",
+    Status.FLAKY: "skipped",
+}
+
+
+def render_junit(run: Run, *, strict: bool) -> str:
+    suite = ElementTree.Element("testsuite", name=printable(run.suite or "assistant-test"))
+    tested = {"name": "tested", "value": printable(what_was_tested(run))}
+    ElementTree.SubElement(ElementTree.SubElement(suite, "properties"), "property", tested)
+    for result in run.results:
+        case = _case(suite, result.section or "cases", f"#{result.id} {excerpt(result.input)}")
+        case.set("time", f"{sum(each.trace.seconds for each in result.attempts):.3f}")
+        element = (
+            "failure" if strict and result.status is Status.FLAKY else _ELEMENTS.get(result.status)
+        )
+        if element:
+            missed = (
+                f"{each.check}: {each.evidence}"
+                for each in result.checks
+                if each.status is not Status.PASS
+            )
+            _outcome(case, element, result.status, "\n".join(missed))
+    for problem in run.problems:
+        if problem.is_error:
+            _outcome(
+                _case(suite, "lint", f"{problem.file}:{problem.line or 0}"),
+                "error",
+                "lint",
+                str(problem),
+            )
+    if not run.results and run.verdict != "pass":
+        _outcome(_case(suite, "run", "selection"), "error", "incomplete", "no case was run")
+    counts = {
+        "tests": "testcase",
+        "failures": "*/failure",
+        "errors": "*/error",
+        "skipped": "*/skipped",
+    }
+    totals = {name: str(len(suite.findall(path))) for name, path in counts.items()}
+    suite.attrib |= totals | {
+        "time": str(run.duration_seconds),
+        "timestamp": run.timestamp.isoformat(),
+    }
+    root = ElementTree.Element("testsuites", totals)
+    root.append(suite)
+    ElementTree.indent(root)
+    return f'<?xml version="1.0" encoding="utf-8"?>\n{ElementTree.tostring(root, "unicode")}\n'
+
+
+def _case(suite: ElementTree.Element, group: str, name: str) -> ElementTree.Element:
+    return ElementTree.SubElement(
+        suite, "testcase", classname=printable(group), name=printable(name)
+    )
+
+
+def _outcome(case: ElementTree.Element, element: str, kind: str, text: str) -> None:
+    message = printable(f"{kind}: {excerpt(text, 200)}")
+    ElementTree.SubElement(case, element, type=str(kind), message=message).text = printable(text)

@@ -1,0 +1,49 @@
+"""Writing the user's text into a note so that it stays text."""
+
+import re
+
+from assistant_test.report.wording import printable
+
+# Code spans would not do: Dataview runs one that starts with `=`.
+_ACTIVE = re.compile(r"[\\`*_\[\]|~^$%=!{}@]|#(?!\d+(?:[\s:,]|$))|:(?=[:/])|(?<=www)\.|^[-+]")
+_ENTITIES = {"&": "&amp;", "<": "&lt;", ">": "&gt;"}
+
+
+def inert(text: str) -> str:
+    """One line with no HTML, link, embed, tag, task, comment, formula or query in it."""
+    line = _ACTIVE.sub(r"\\\g<0>", " ".join(printable(text).split()))
+    line = re.sub(r"^(\d+)([.)])", r"\1\\\2", line)
+    return re.sub("[&<>]", lambda match: _ENTITIES[match[0]], line)
+
+
+def fenced(text: str, language: str) -> str:
+    fence = "`" * max([3, *(len(run) + 1 for run in re.findall("`+", text))])
+    return f"{fence}{language}\n{printable(text)}\n{fence}"
+
+
+def callout(kind: str, title: str, body: list[str], *, folded: bool = False) -> str:
+    lines = "\n\n".join(body).split("\n") if body else []
+    return "\n".join(
+        [f"> [!{kind}]{'-' if folded else ''} {title}", *(f"> {line}".rstrip() for line in lines)]
+    )
+
+
+def quoted(text: str) -> str:
+    return "\n".join(f"> {inert(line)}".rstrip() for line in text.splitlines())
+
+
+def table(header: list[str], rows: list[list[str]]) -> str:
+    divider = ["---", *["--:"] * (len(header) - 1)]
+    return "\n".join(
+        f"| {' | '.join(row)} |"
+        for row in (header, divider, *([inert(cell) for cell in row] for row in rows))
+    )
+
+
+def wikilink(note: str, heading: str, label: str) -> str:
+    """Obsidian ignores these marks when it matches a heading, so dropping them is safe."""
+
+    def plain(text: str) -> str:
+        return " ".join(re.sub(r"[\[\]|#^\\<>`%:$]", " ", printable(text)).split())
+
+    return f"[[{plain(note)}{f'#{plain(heading)}' if plain(heading) else ''}|{plain(label)}]]"

@@ -1,0 +1,229 @@
+"""persona/tests/report.md: where things stand, using only what core Obsidian renders."""
+
+from collections.abc import Iterator
+from pathlib import Path
+from urllib.parse import quote
+
+from assistant_test import files
+from assistant_test.model.case import EXCLUDED
+from assistant_test.model.comparison import Flip
+from assistant_test.model.result import CaseResult
+from assistant_test.model.run import Run, RunSummary
+from assistant_test.model.status import Status
+from assistant_test.report import wording
+from assistant_test.report.markdown import callout, fenced, inert, quoted, table, wikilink
+from assistant_test.report.stats_report import skill_row
+from assistant_test.stats import overview
+from assistant_test.stats.past import Past, is_edited, standing_result
+from assistant_test.text import clip, excerpt, plural
+from assistant_test.workspace.workspace import Workspace
+
+FILE_NAME = "report.md"
+_LISTED = 50
+_CHARTED = 20
+_CALLOUTS = {"pass": "success", "fail": "failure"}
+_TROUBLE = "The tests could not run"
+
+
+def link_to_note(tests: Path) -> str:
+    return f"obsidian://open?path={quote(str(tests / FILE_NAME), safe='')}"
+
+
+def write_note(workspace: Workspace, run: Run) -> None:
+    text = "\n\n".join(_sections(workspace, run))
+    files.write_atomically(workspace.assistant.tests / FILE_NAME, text + "\n")
+
+
+def write_trouble(tests: Path, message: str) -> None:
+    """For someone who watches from Obsidian, and would never see the terminal."""
+    body = [inert(message), "The full report comes back when this is mended."]
+    files.write_atomically(
+        tests / FILE_NAME, f"---\nverdict: incomplete\n---\n\n{callout('bug', _TROUBLE, body)}\n"
+    )
+
+
+def _sections(workspace: Workspace, run: Run) -> Iterator[str]:
+    history = workspace.store.history(run.backend, run.profile).unpinned
+    settings = workspace.assistant.settings
+    standing, unproved = [], []
+    for case in workspace.cases:
+        kept_out = {EXCLUDED, *settings.leave_out} & set(case.tags) and case.id not in run.by_id
+        past = None if kept_out else standing_result(case.id, history)
+        if past and not is_edited(past[1], case):
+            standing.append(past)
+        elif not kept_out:
+            unproved.append(case.id)
+    results = [result for _, result in standing]
+    yield from _verdict(run, results, unproved)
+    if run.problems:
+        yield "## Problems"
+        yield _bullets([inert(f"{each.severity}: {each}") for each in run.problems])
+    if flips := _flips(standing):
+        yield "## Flips"
+        yield from _capped([_flip(flip) for flip in flips])
+    if failures := sorted(
+        (each for each in standing if each[1].status is not Status.PASS),
+        key=lambda each: list(Status).index(each[1].status),
+    ):
+        yield "## Not passing"
+        yield from _capped([_failure(past, workspace) for past in failures])
+    summaries = workspace.store.summaries(run.backend, run.profile)
+    yield from _charts(summaries)
+    if suites := overview.suite_stats(summaries):
+        yield "## Suites"
+        rows = [
+            [
+                each.name,
+                each.verdict,
+                *map(wording.percent, (each.threshold, each.rolling_pass_rate)),
+                " → ".join(map(wording.percent, each.scores[-5:])),
+            ]
+            for each in suites
+        ]
+        yield table(["Suite", "Verdict", "Threshold", "Rolling", "History"], rows)
+    if results:
+        yield "## Skills"
+        skills = overview.skill_stats(results, overview.token_summary(results, estimated=True))
+        yield table(
+            ["Skill", "Passed", "Precision", "Recall", "Avg tokens"],
+            [skill_row(each)[:-1] for each in skills],
+        )
+
+
+def _verdict(run: Run, results: list[CaseResult], unproved: list[int]) -> Iterator[str]:
+    """The run's own verdict if it covered everything, and otherwise that of the whole picture."""
+    verdict: str = run.verdict
+    partial = len(results) + len(unproved) > run.total or run.mode != "all"
+    if partial and any(each.status is Status.FAIL for each in results):
+        verdict = "fail"
+    elif (
+        partial
+        and verdict == "pass"
+        and (unproved or not all(each.status.observed for each in results))
+    ):
+        verdict = "incomplete"
+    yield "\n".join(
+        [
+            "---",
+            f"verdict: {verdict}",
+            f"passed: {sum(each.status is Status.PASS for each in results)}",
+            f"total: {len(results) + len(unproved)}",
+            f"backend: {run.backend}",
+            f"updated: {run.timestamp:%Y-%m-%dT%H:%M:%S}",
+            "---",
+        ]
+    )
+    body = [
+        inert(wording.what_was_tested(run)),
+        inert(f"Tokens: {wording.tokens(run.token_summary)}"),
+    ]
+    if partial:
+        body.insert(
+            0,
+            f"The last run: {run.verdict}, {wording.tally(run.results)}. "
+            "Other results are from earlier runs.",
+        )
+    if unproved:
+        body.insert(0, f"Not run as they now stand: {wording.id_list(unproved)}")
+    body += [wording.LOCAL_CAVEAT] if run.backend == "local" else []
+    yield callout(
+        _CALLOUTS.get(verdict, "warning"), f"{verdict.capitalize()}: {wording.tally(results)}", body
+    )
+
+
+def _flips(standing: list[Past]) -> list[Flip]:
+    """Each case's flip in the run that its result comes from, regressions first."""
+    flips = [
+        flip
+        for run, result in standing
+        for flip in (run.comparison.flipped if run.comparison else [])
+        if flip.id == result.id
+    ]
+    return sorted(flips, key=lambda flip: (flip.verdict != "regressed", flip.verdict == "fixed"))
+
+
+def _flip(flip: Flip) -> str:
+    kind = {"regressed": "danger", "fixed": "success"}.get(flip.verdict, "warning")
+    diffs = [fenced(cause.diff, "diff") for cause in flip.causes if cause.diff]
+    return callout(kind, inert(flip.summary), [inert(excerpt(flip.input, 200)), *diffs])
+
+
+def _failure(past: Past, workspace: Workspace) -> str:
+    _, result = past
+    links = [wikilink(f"{files.TESTS.as_posix()}/cases", result.section, result.section or "cases")]
+    links += filter(None, (_skill_link(name, workspace) for name in result.routes))
+    missed = [
+        inert(f"{each.check}: {each.evidence}")
+        for each in result.checks
+        if each.status is not Status.PASS
+    ]
+    body = [" · ".join(links), _bullets(missed)]
+    if (trace := result.trace) and trace.reply:
+        body += ["**Reply**", quoted(clip(trace.reply, 1_500))]
+    if trace and trace.effects:
+        body += [
+            "**Effects**",
+            _bullets([inert(excerpt(str(each), 200)) for each in trace.effects]),
+        ]
+        body += [
+            fenced(each.detail, "diff")
+            for each in trace.effects[:3]
+            if each.detail.startswith("@@")
+        ]
+    title = inert(f"#{result.id} {result.status}: {excerpt(result.input)}")
+    return callout(
+        "failure" if result.status is Status.FAIL else "warning", title, body, folded=True
+    )
+
+
+def _skill_link(name: str, workspace: Workspace) -> str | None:
+    """Obsidian does not index dot folders, so a skill that lives in one is linked as a file."""
+    skill, vault = workspace.assistant.catalog.skill(name), workspace.assistant.vault
+    if skill is None or skill.path is None:
+        return None
+    path = skill.path.resolve()
+    if (
+        path.is_relative_to(vault)
+        and "/." not in f"/{(note := path.relative_to(vault).as_posix())}"
+    ):
+        return wikilink(note.removesuffix(".md"), "", skill.name)
+    return f"[{inert(skill.name)}]({path.as_uri()})"
+
+
+def _charts(summaries: list[RunSummary]) -> Iterator[str]:
+    largest = max((each.total for each in summaries), default=0)
+    runs = [each for each in summaries if each.total > largest / 2][:_CHARTED][::-1]
+    if not runs:
+        return
+    yield "## History"
+    first, last = runs[0].timestamp.date(), runs[-1].timestamp.date()
+    yield f"{plural(len(runs), 'run')} of most cases, from {first} to {last}."
+    spent = [each.token_summary.total for each in runs]
+    yield _chart("Pass rate (%)", [round(each.score * 100, 1) for each in runs], 100)
+    yield _chart("Tokens", spent, max(*spent, 1))
+
+
+def _chart(title: str, values: list[float] | list[int], top: int) -> str:
+    lines = [
+        "---",
+        "config:",
+        "  xyChart: {height: 260}",
+        '  themeVariables: {xyChart: {plotColorPalette: "#7c6fe0"}}',
+        "---",
+        "xychart-beta",
+        f'  title "{title}"',
+        f'  x-axis "Run" {list(range(1, len(values) + 1))}',
+        f"  y-axis 0 --> {top}",
+        f"  bar {values}",
+    ]
+    return fenced("\n".join(lines), "mermaid")
+
+
+def _bullets(items: list[str]) -> str:
+    return "\n".join(f"- {item}" for item in _capped(items))
+
+
+def _capped(items: list[str]) -> list[str]:
+    return items[:_LISTED] + (
+        [f"… and {len(items) - _LISTED} more."] if len(items) > _LISTED else []
+    )

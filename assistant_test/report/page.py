@@ -1,0 +1,155 @@
+"""Terminal output that wraps well, keeps the user's text inert, and fits a size limit."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, field
+from enum import IntEnum
+
+from rich import box
+from rich.console import Console
+from rich.table import Table
+from rich.text import Text
+
+from assistant_test.model.problem import Problem
+from assistant_test.model.status import Status
+from assistant_test.report.wording import printable
+from assistant_test.text import plural
+
+STYLES = {
+    Status.PASS: "green",
+    Status.FAIL: "bold red",
+    Status.ERROR: "bold magenta",
+    Status.UNVERIFIED: "yellow",
+    Status.FLAKY: "yellow",
+    Status.SKIPPED: "dim",
+}
+Part = str | tuple[str, str]
+"""Text, or text and its style."""
+
+
+class Rank(IntEnum):
+    """Which details stay when not all fit."""
+
+    FAILURE = 0
+    DOUBT = 1
+    CONTEXT = 2
+    PASS = 3
+
+
+@dataclass(frozen=True)
+class Limits:
+    show: int | None = None
+    max_chars: int | None = None
+    verbose: bool = False
+
+
+@dataclass
+class Block:
+    console: Console
+    rank: Rank | None
+    """None for what is always printed."""
+    heading: str | None = None
+    lines: list[Text] = field(default_factory=list)
+
+    def line(self, *parts: Part, indent: int = 0, hang: int = 2) -> "Block":
+        text = Text.assemble(
+            *((printable(p), "") if isinstance(p, str) else (printable(p[0]), p[1]) for p in parts)
+        )
+        width = max(self.console.width - indent, 20)
+        wrapped = (
+            [text]
+            if text.cell_len <= width and "\n" not in text.plain
+            else text.wrap(self.console, width - hang)
+        )
+        for number, piece in enumerate(wrapped):
+            piece.rstrip()
+            self.lines.append(Text(" " * (indent + (hang if number else 0))) + piece)
+        return self
+
+    def verbatim(self, text: str, style: str = "") -> "Block":
+        """A command or a link, which wrapping would break."""
+        self.lines.append(Text(printable(text), style))
+        return self
+
+    def diff(self, text: str, indent: int, limit: int | None = None) -> "Block":
+        lines = [line for line in text.splitlines() if not line.startswith("@@")]
+        for line in lines[:limit]:
+            self.line((line, {"+": "green", "-": "red"}.get(line[:1], "dim")), indent=indent)
+        if limit and len(lines) > limit:
+            self.line((f"… {plural(len(lines) - limit, 'more line')}", "dim"), indent=indent)
+        return self
+
+    def table(self, header: Sequence[str], rows: Iterable[Sequence[str]]) -> "Block":
+        table = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False)
+        for index, title in enumerate(header):
+            table.add_column(title, justify="right" if index else "left", overflow="fold")
+        for row in rows:
+            table.add_row(*(Text(printable(cell)) for cell in row))
+        for segments in self.console.render_lines(table, pad=False):
+            self.lines.append(Text.assemble(*((each.text, each.style or "") for each in segments)))
+        return self
+
+    @property
+    def size(self) -> int:
+        return sum(len(line) + 1 for line in self.lines)
+
+
+class Page:
+    def __init__(self, console: Console, limits: Limits | None = None) -> None:
+        self.console = console
+        self.limits = limits or Limits()
+        self._blocks: list[Block] = []
+
+    def always(self, heading: str | None = None) -> Block:
+        """A heading of "" only sets the block apart."""
+        self._blocks.append(Block(self.console, None, heading))
+        return self._blocks[-1]
+
+    def detail(self, rank: Rank, heading: str | None = None) -> Block:
+        self._blocks.append(Block(self.console, rank, heading))
+        return self._blocks[-1]
+
+    def problems(self, problems: Iterable[Problem], heading: str | None = "Problems") -> None:
+        for problem in problems:
+            rank, style = (
+                (Rank.FAILURE, "bold red") if problem.is_error else (Rank.CONTEXT, "yellow")
+            )
+            self.detail(rank, heading).line((f"{problem.severity} ", style), str(problem))
+
+    def print(self) -> None:
+        left_out = self._left_out()
+        lines: list[Text] = []
+        heading = None
+        last_detail = max(
+            (at for at, each in enumerate(self._blocks) if each.rank is not None), default=-1
+        )
+        for at, block in enumerate(self._blocks):
+            if at not in left_out:
+                if block.heading is not None and block.heading != heading:
+                    lines += [Text()] if lines else []
+                    lines += [Text(printable(block.heading), "bold")] if block.heading else []
+                heading = block.heading
+                lines += block.lines
+            if at == last_detail and left_out:
+                lines.append(
+                    Text(
+                        f"… {plural(len(left_out), 'more detail')} left out (--show, --max-chars)",
+                        "dim",
+                    )
+                )
+        self.console.print(Text("\n").join(lines), soft_wrap=True)
+
+    def _left_out(self) -> set[int]:
+        ranked = sorted(
+            (each.rank, at) for at, each in enumerate(self._blocks) if each.rank is not None
+        )
+        room, kept = self.limits.max_chars, 0
+        for _, at in ranked[: self.limits.show]:
+            if room is not None and (room := room - self._blocks[at].size) < 0:
+                break
+            kept += 1
+        return {at for _, at in ranked[kept:]}
+
+
+def badge(status: Status) -> Part:
+    """A word, so that a failure stands out without colour too."""
+    return (f"{'ok' if status is Status.PASS else status.upper():<4} ", STYLES[status])

@@ -1,0 +1,203 @@
+"""A run, in the terminal."""
+
+from assistant_test.model.comparison import Comparison
+from assistant_test.model.result import CONTAINS, ROUTING, CaseResult, CheckResult
+from assistant_test.model.run import Run
+from assistant_test.model.status import Status
+from assistant_test.model.trace import Effect
+from assistant_test.report import wording
+from assistant_test.report.page import STYLES, Block, Page, Rank, badge
+from assistant_test.stats.overview import skill_stats
+from assistant_test.text import excerpt, plural
+
+_LISTED_PASSES = 60
+"""In a larger run passes are only counted, so that failures stand out."""
+_DIFF_LINES = 8
+_INDENT = 5
+_VERDICT_STYLES = {"pass": "bold green", "fail": "bold red"}
+_RANKS = {Status.PASS: Rank.PASS, Status.FAIL: Rank.FAILURE, Status.SKIPPED: Rank.CONTEXT}
+
+
+def show_run(page: Page, run: Run, link: str | None) -> None:
+    head = page.always().line(("assistant-test", "bold"), f" · {wording.what_was_tested(run)}")
+    if run.backend == "local":
+        head.line((wording.LOCAL_CAVEAT, "dim"), hang=0)
+    listed = [
+        each
+        for each in run.results
+        if each.status is not Status.PASS or page.limits.verbose or run.total <= _LISTED_PASSES
+    ]
+    listed.sort(key=lambda each: each.status is not Status.PASS)
+    close_look = page.limits.verbose or run.total == 1
+    for result in listed:
+        _routing(page, result, close_look)
+    for result in listed:
+        _quality(page, result, close_look)
+    _not_run(page, run)
+    if run.total > 1:
+        rows = [
+            [
+                each.name,
+                f"{each.passed}/{each.cases}",
+                f"{tokens.avg_input:,}",
+                f"{tokens.avg_output:,}",
+            ]
+            for each in skill_stats(run.results, run.token_summary)
+            if (tokens := run.token_summary.by_skill[each.name])
+        ]
+        page.detail(Rank.CONTEXT, "").table(["Skill", "Passed", "Avg tokens in", "Avg out"], rows)
+    page.problems(run.problems)
+    if run.comparison:
+        show_comparison(page, run.comparison)
+    _totals(page, run, link)
+
+
+def _status(result: CaseResult, checks: list[CheckResult]) -> Status:
+    worst = Status.worst(check.status for check in checks)
+    return Status.FLAKY if result.status is Status.FLAKY and worst is Status.FAIL else worst
+
+
+def _open(page: Page, heading: str, result: CaseResult, status: Status, outcome: str = "") -> Block:
+    notes = [outcome, "(reused)" if result.reused_from else ""]
+    if len(result.attempts) > 1:
+        rate = f"{sum(result.outcomes)} of {len(result.attempts)} passed"
+        notes.append(f"({rate}, {result.mean_seconds:.1f} s each)")
+    block = page.detail(_RANKS.get(status, Rank.DOUBT), heading)
+    tail = " ".join(filter(None, notes))
+    return block.line(
+        badge(status), f"#{result.id} {excerpt(result.input, 44)} ", (tail, "cyan"), hang=_INDENT
+    )
+
+
+def _routing(page: Page, result: CaseResult, close_look: bool) -> None:
+    for check in (each for each in result.checks if each.check == ROUTING):
+        outcome = f"→ {result.actual_skill or '?'}"
+        if check.status is Status.FAIL:
+            outcome += f", expected {result.expect_skill}"
+        block = _open(page, "Routing", result, _status(result, [check]), outcome)
+        if not check.status.observed:
+            block.line(check.evidence, indent=_INDENT, hang=0)
+        if (
+            (trace := result.trace)
+            and trace.candidates
+            and (close_look or check.status is Status.FAIL)
+        ):
+            block.line((f"ranked: {wording.ranking(trace.candidates)}", "dim"), indent=_INDENT)
+
+
+def _quality(page: Page, result: CaseResult, close_look: bool) -> None:
+    checks = [each for each in result.checks if each.check != ROUTING]
+    if not checks or result.trace is None:
+        return
+    block = _open(
+        page, "Quality" if result.trace.executed else "Routing", result, _status(result, checks)
+    )
+    show_checks(block, checks)
+    show_effects(
+        block, result.trace.effects or [], diffs=close_look or result.status is Status.FAIL
+    )
+
+
+def show_checks(block: Block, checks: list[CheckResult], indent: int = _INDENT) -> None:
+    for check in checks:
+        mark = {Status.PASS: "✓", Status.FAIL: "✗"}.get(check.status, "?")
+        label = (
+            f'"{check.check.removeprefix(CONTAINS)}"'
+            if check.check.startswith(CONTAINS)
+            else check.check
+        )
+        if check.check.startswith(CONTAINS) and check.evidence.startswith("missing"):
+            block.line((f"{mark} ", STYLES[check.status]), check.evidence, indent=indent)
+        else:
+            evidence = (check.evidence, "dim" if check.status is Status.PASS else "")
+            block.line(
+                (f"{mark} ", STYLES[check.status]), f"{excerpt(label)} – ", evidence, indent=indent
+            )
+
+
+def show_effects(
+    block: Block, effects: list[Effect], *, diffs: bool, indent: int = _INDENT
+) -> None:
+    for effect in effects[:_DIFF_LINES]:
+        block.line((excerpt(str(effect), 200), "blue"), indent=indent)
+        if diffs:
+            block.diff(effect.detail, indent + 2, _DIFF_LINES)
+    if len(effects) > _DIFF_LINES:
+        block.line((f"… {plural(len(effects) - _DIFF_LINES, 'more effect')}", "dim"), indent=indent)
+
+
+def _not_run(page: Page, run: Run) -> None:
+    groups: dict[tuple[Status, str], list[int]] = {}
+    for result in run.results:
+        if result.trace is None:
+            groups.setdefault((result.status, result.checks[0].evidence), []).append(result.id)
+    for (status, reason), ids in groups.items():
+        page.detail(Rank.DOUBT, "Not run").line(
+            badge(status), f"{wording.id_list(ids)}: {reason}", hang=_INDENT
+        )
+
+
+def show_comparison(page: Page, comparison: Comparison) -> None:
+    if comparison.compared_with is None:
+        return
+    heading = f"Since {'the baseline ' if comparison.baseline else ''}{comparison.compared_with}"
+    shown = set()
+    for flip in sorted(comparison.flipped, key=lambda each: each.verdict == "regressed"):
+        rank, style = (
+            (Rank.FAILURE, "red") if flip.after is Status.FAIL else (Rank.DOUBT, STYLES[flip.after])
+        )
+        page.detail(rank, heading).line((flip.summary, style))
+        for cause in flip.causes:
+            if cause.diff and cause not in shown:
+                shown.add(cause)
+                page.detail(Rank.CONTEXT, heading).diff(
+                    cause.diff, 4, None if page.limits.verbose else _DIFF_LINES
+                )
+    flipped = {flip.id for flip in comparison.flipped}
+    lists = {
+        "New failures": [each for each in comparison.new_failures if each not in flipped],
+        "Added": comparison.added,
+        "Edited": comparison.edited,
+        "Removed": comparison.removed,
+    }
+    if not flipped:
+        page.always(heading).line("No flips.")
+    for name, ids in lists.items():
+        if ids:
+            page.detail(Rank.CONTEXT, heading).line(f"{name}: {wording.id_list(ids)}")
+
+
+def _totals(page: Page, run: Run, link: str | None) -> None:
+    block = page.always("")
+    summary = wording.tally(run.results) if run.results else "no case was selected"
+    if run.name and not run.results:
+        summary = "lint only"
+    if run.threshold:
+        summary += (
+            f"; score {wording.percent(run.score)}, threshold {wording.percent(run.threshold)}"
+        )
+    if errors := sum(problem.is_error for problem in run.problems):
+        summary += f"; {plural(errors, 'error')} in the files"
+    style = _VERDICT_STYLES.get(run.verdict, "bold yellow")
+    block.line((run.verdict.upper(), style), f"  {summary} ({run.duration_seconds:.1f} s)")
+    for status in Status:
+        if status is not Status.PASS and (
+            ids := [each.id for each in run.results if each.status is status]
+        ):
+            block.line((f"{status}: ", STYLES[status]), wording.id_list(ids))
+    if reused := sum(each.reused_from is not None for each in run.results):
+        block.line(f"{reused} reused from earlier runs, at no cost")
+    if run.left_out:
+        block.line(f"{run.left_out} left out by their tags")
+    if run.changed_during_run:
+        block.line(("The vault changed during the run.", "yellow"))
+    block.line(f"Tokens: {wording.tokens(run.token_summary)}")
+    if any(
+        each.status is Status.SKIPPED and each.checks[0].evidence.startswith("not run")
+        for each in run.results
+    ):
+        block.line("Go on with: assistant-test --resume")
+    if run.name:
+        block.line((f"Saved persona/tests/{run.name}.json", "dim"))
+    if link:
+        block.verbatim(link, "dim")

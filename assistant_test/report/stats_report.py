@@ -1,0 +1,125 @@
+"""`stats`, `assess` and `explain`, in the terminal."""
+
+import json
+
+from assistant_test.diagnosis.assess import Assessment
+from assistant_test.diagnosis.explain import Explanation
+from assistant_test.model.stats import SkillStats, Stats
+from assistant_test.model.trace import Trace
+from assistant_test.report import wording
+from assistant_test.report.page import Page, Rank, badge
+from assistant_test.report.run_report import show_checks, show_comparison, show_effects
+from assistant_test.report.wording import id_list, percent
+from assistant_test.stats.causes import phrase
+from assistant_test.text import clip, excerpt, plural
+
+
+def show_stats(page: Page, stats: Stats) -> None:
+    if stats.run is None:
+        page.always().line("No results yet. Run `assistant-test` first.")
+    else:
+        head = page.always().line((stats.run, "bold"), f" · {stats.backend or 'prompt-only skill'}")
+        head.line(f"{stats.passed} of {stats.total} passed, {stats.failed} failed")
+        head.line(f"Tokens: {wording.tokens(stats.token_summary)}")
+        if stats.tokens.before is None or stats.tokens.after is None:
+            head.line("There is no earlier run to compare with.")
+        else:
+            change = stats.tokens.after - stats.tokens.before
+            head.line(f"Tokens before: {stats.tokens.before:,} ({change:+,})")
+        header = ["Skill", "Passed", "Precision", "Recall", "Avg tokens", "Change"]
+        page.detail(Rank.CONTEXT, "").table(header, map(skill_row, stats.skills))
+    for each in stats.confusions:
+        page.detail(Rank.DOUBT, "Misrouted").line(
+            f"{each.actual} took {len(each.ids)} meant for {each.expected}: {id_list(each.ids)}"
+        )
+    for case in stats.flakiest:
+        page.detail(Rank.DOUBT, "Flakiest").line(
+            f"#{case.id} passed {case.passes} of {case.attempts} attempts; "
+            f"mixed in {plural(case.flaky_runs, 'run')}"
+        )
+    for suite in stats.suites:
+        rate = f"{percent(suite.rolling_pass_rate)} over {plural(len(suite.scores), 'run')}"
+        page.detail(Rank.CONTEXT, "Suites").line(
+            f"{suite.name}: rolling pass rate {rate}; last verdict {suite.verdict}"
+        )
+    for pair in stats.agreement:
+        page.detail(Rank.CONTEXT, "Agreement").line(
+            f"local and {pair.backend} chose the same route in "
+            f"{percent(pair.rate)} of {plural(pair.cases, 'case')}"
+        )
+    page.problems(stats.problems)
+    show_comparison(page, stats)
+
+
+def skill_row(skill: SkillStats) -> list[str]:
+    now, before = skill.avg_tokens, skill.avg_tokens_before
+    return [
+        skill.name,
+        f"{skill.passed}/{skill.cases}",
+        percent(skill.precision),
+        percent(skill.recall),
+        "-" if now is None else f"{now:,}",
+        "-" if now is None or before is None else f"{now - before:+,}",
+    ]
+
+
+def show_assessment(page: Page, assessment: Assessment) -> None:
+    page.always().line(f"{plural(assessment.holding, 'saved result')} pass today's expectations.")
+    for finding in assessment.findings:
+        ids = f"{id_list(finding.ids)}: " if finding.ids else ""
+        page.detail(Rank.DOUBT, "To look at").line(
+            (f"{finding.kind.replace('_', ' ')} ", "yellow"), ids + finding.message
+        )
+    for command in assessment.next_commands:
+        page.always("Next").verbatim(command)
+    closing = (
+        plural(len(assessment.findings), "finding") if assessment.findings else "Nothing to report"
+    )
+    page.always("").line(f"{closing}. {assessment.note}", hang=0)
+
+
+def show_trace(page: Page, trace: Trace) -> None:
+    if trace.candidates:
+        page.detail(Rank.CONTEXT, "Ranked").line(wording.ranking(trace.candidates))
+    for call in trace.calls or []:
+        block = page.detail(Rank.CONTEXT, "Calls")
+        block.line(
+            f"{call.name} {excerpt(json.dumps(call.input, ensure_ascii=False), 160)} ",
+            (f"({call.outcome})", "cyan"),
+        )
+        if call.output:
+            block.line(
+                (excerpt(call.output, 2_000 if page.limits.verbose else 140), "dim"),
+                indent=2,
+                hang=0,
+            )
+    if trace.reads:
+        page.detail(Rank.CONTEXT, "Read").line(", ".join(trace.reads))
+    if trace.reply is not None:
+        reply = trace.reply if page.limits.verbose else clip(trace.reply, 2_000)
+        page.detail(Rank.DOUBT, "Reply").line(reply or "(empty)", indent=2, hang=0)
+    if trace.effects:
+        show_effects(page.detail(Rank.DOUBT, "Effects"), trace.effects, diffs=True, indent=0)
+
+
+def show_explanation(page: Page, explanation: Explanation) -> None:
+    result = explanation.result
+    head = page.always().line(badge(result.status), f"#{result.id} {result.input}")
+    head.line(
+        (" · ".join(filter(None, [explanation.run, explanation.backend, explanation.model])), "dim")
+    )
+    show_checks(page.detail(Rank.FAILURE, "Checks"), result.checks, indent=0)
+    if result.trace:
+        show_trace(page, result.trace)
+    statuses = " → ".join(each.status for each in reversed(explanation.history))
+    page.detail(Rank.CONTEXT, "History").line(f"{statuses} (latest)")
+    if explanation.last_pass:
+        block = page.detail(Rank.FAILURE, f"Since it last passed, in {explanation.last_pass}")
+        for cause in explanation.causes:
+            block.line(phrase(cause, None)).diff(cause.diff or "", 2)
+        if not explanation.causes:
+            block.line("nothing changed that it is known to depend on")
+    if owner := explanation.owner:
+        page.always("Likely owner").line((owner.layer, "bold"), f": {owner.reason}")
+    for command in explanation.commands:
+        page.always("Run the case again, then the suite").verbatim(command)

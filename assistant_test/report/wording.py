@@ -1,0 +1,74 @@
+"""Phrases that the terminal, the note and JUnit share."""
+
+import re
+from collections.abc import Iterable
+
+from assistant_test.model.result import CaseResult
+from assistant_test.model.run import Run, TokenSummary
+from assistant_test.model.status import Status
+from assistant_test.model.trace import Candidate
+
+LOCAL_CAVEAT = (
+    "No language model: this shows that descriptions tell skills apart and that the facts can be "
+    "reached, not what Claude would say."
+)
+_UNPRINTABLE = re.compile(
+    r"[\0-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff\ufffe\uffff]"
+)
+_LISTED_IDS = 20
+
+
+def printable(text: str) -> str:
+    """Control codes spelt out, so that the user's text cannot drive a terminal or break XML."""
+    return _UNPRINTABLE.sub(lambda match: match[0].encode("unicode_escape").decode(), text)
+
+
+def what_was_tested(run: Run) -> str:
+    model = f"{run.model} router" if run.router == "lexical" else run.model
+    parts = [
+        f"{run.backend} backend",
+        model,
+        run.agent and f"Claude Code {run.agent}",
+        f"isolation: {run.isolation}",
+        run.profile and f"profile {run.profile}",
+        run.suite and f"suite {run.suite}",
+        run.revision and f"at {run.revision[:10]}",
+    ]
+    return " · ".join(filter(None, parts))
+
+
+def tally(results: list[CaseResult]) -> str:
+    counts = {status: sum(each.status is status for each in results) for status in Status}
+    words = {Status.FAIL: "failed"}
+    others = [
+        f"{count} {words.get(status, status)}"
+        for status, count in counts.items()
+        if count and status is not Status.PASS
+    ]
+    return ", ".join([f"{counts[Status.PASS]} of {len(results)} passed", *others])
+
+
+def tokens(summary: TokenSummary) -> str:
+    how = "estimated" if summary.estimated else "measured"
+    text = f"{summary.total_input:,} in, {summary.total_output:,} out ({how})"
+    if summary.judge_input:
+        text += f"; judge {summary.judge_input:,} in, {summary.judge_output:,} out"
+    return text + (f"; ${summary.cost_usd:.4f}" if summary.cost_usd else "")
+
+
+def id_list(ids: Iterable[int]) -> str:
+    shown = [f"#{each}" for each in ids]
+    more = f" and {len(shown) - _LISTED_IDS} more" if len(shown) > _LISTED_IDS else ""
+    return ", ".join(shown[:_LISTED_IDS]) + more
+
+
+def ranking(candidates: list[Candidate]) -> str:
+    return ", ".join(
+        f"{each.name} {each.score:.2f}" + (f" ({' '.join(each.words[:6])})" if each.words else "")
+        for each in candidates
+    )
+
+
+def percent(rate: float | None) -> str:
+    """Never rounds a miss up to 100%."""
+    return "-" if rate is None else f"{min(rate, 0.99) if rate < 1 else 1:.0%}"

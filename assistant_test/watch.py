@@ -1,0 +1,144 @@
+"""Reruns the affected cases whenever something that they depend on is saved."""
+
+import asyncio
+import os
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+
+from watchdog.events import FileSystemEvent, FileSystemEventHandler
+from watchdog.observers import Observer
+
+from assistant_test import api
+from assistant_test.dryrun.survey import Survey
+from assistant_test.errors import AssistantTestError
+from assistant_test.model.run import Run
+from assistant_test.report.note import write_trouble
+
+SETTLE_SECONDS = 0.2
+PAID_SETTLE_SECONDS = 4.0
+"""Obsidian saves every two seconds while someone types."""
+LONGEST_WAIT_SECONDS = 30
+DEFAULT_BUDGET = 500_000
+_KEPT_RUNS = 2
+# Reading a file raises `opened` and `closed` events, and every run reads.
+_WRITES = {"created", "modified", "moved", "deleted"}
+_IGNORED = {".git", ".obsidian", ".trash", ".history", "__pycache__", "node_modules", ".venv"}
+
+
+class Watcher:
+    def __init__(
+        self, workspace: api.Workspace, options: api.RunOptions, show: Callable[[Run | str], None]
+    ) -> None:
+        self._workspace = workspace
+        self._options = options.model_copy(update={"affected": True})
+        self._show = show
+        self._tests = workspace.assistant.tests
+        self._saved = asyncio.Event()
+        self._own_runs: list[str] = []
+        self._last_seen: object = None
+        self._spent = 0
+
+    async def watch(self) -> None:
+        """Returns when the token budget is spent. Cancel it to stop sooner."""
+        while True:
+            folders = self._folders()
+            with self._observing(folders):
+                while True:
+                    if not await self._run():
+                        return
+                    if self._folders() != folders:  # a link now leads elsewhere
+                        break
+                    await self._next_save()
+
+    @property
+    def _paid(self) -> bool:
+        return self._workspace.assistant.settings.backend != "local"
+
+    async def _next_save(self) -> None:
+        await self._saved.wait()
+        quiet = PAID_SETTLE_SECONDS if self._paid else SETTLE_SECONDS
+        with suppress(TimeoutError):
+            async with asyncio.timeout(LONGEST_WAIT_SECONDS):
+                while self._saved.is_set():
+                    self._saved.clear()
+                    await asyncio.sleep(quiet)
+
+    async def _run(self) -> bool:
+        """False when there is no budget left to go on with."""
+        try:
+            workspace = self._workspace = self._workspace.reopen()
+            budget = workspace.assistant.settings.token_budget or DEFAULT_BUDGET
+            if self._paid:
+                workspace = workspace.reopen(token_budget=max(budget - self._spent, 1))
+            plan = api.plan(workspace, self._options)
+            seen = (workspace.cases, [case.id for case in plan.cases], plan.problems)
+            if plan.attempts or seen != self._last_seen:
+                self._last_seen = seen
+                self._keep(await api.run(workspace, self._options))
+        except AssistantTestError as error:  # a half-typed file; the next save may mend it
+            self._last_seen = None
+            self._show(str(error))
+            with suppress(AssistantTestError):
+                write_trouble(self._tests, str(error))
+            return True
+        if self._spent >= budget:
+            self._show(
+                f"The budget of {budget:,} tokens is spent. Start again, or raise --token-budget."
+            )
+        return self._spent < budget
+
+    def _keep(self, run: Run) -> None:
+        """Each run holds every result, so the older ones of this session can go."""
+        self._show(run)
+        if run.verdict == "interrupted":
+            raise asyncio.CancelledError
+        summary = run.token_summary
+        self._spent += (
+            summary.total + summary.judge_input + summary.judge_output if self._paid else 0
+        )
+        self._own_runs += [run.name] if run.name else []
+        while len(self._own_runs) > _KEPT_RUNS:
+            (self._tests / f"{self._own_runs.pop(0)}.json").unlink(missing_ok=True)
+
+    def _folders(self) -> set[tuple[Path, bool]]:
+        """Each with whether to look below it. The observer itself follows no links."""
+        folders = {(self._tests.resolve(), True)}
+        with suppress(AssistantTestError):
+            survey = Survey(self._workspace.assistant)
+            folders |= {(root, True) for root in survey.roots}
+            folders |= {(path.parent, False) for path in survey.loose if not path.is_symlink()}
+        return folders
+
+    @contextmanager
+    def _observing(self, folders: set[tuple[Path, bool]]) -> Iterator[None]:
+        loop = asyncio.get_running_loop()
+        handler = _Handler(
+            self._tests.resolve(), lambda: loop.call_soon_threadsafe(self._saved.set)
+        )
+        observer = Observer()
+        for folder, recursive in folders:
+            observer.schedule(handler, str(folder), recursive=recursive)
+        observer.start()
+        try:
+            yield
+        finally:
+            observer.stop()
+            observer.join()
+
+
+class _Handler(FileSystemEventHandler):
+    def __init__(self, tests: Path, notify: Callable[[], object]) -> None:
+        self._tests = tests
+        self._notify = notify
+
+    def on_any_event(self, event: FileSystemEvent) -> None:
+        paths = (Path(os.fsdecode(each)) for each in (event.src_path, event.dest_path) if each)
+        folder_touched = event.is_directory and event.event_type == "modified"
+        if event.event_type in _WRITES and not folder_touched and any(map(self._matters, paths)):
+            self._notify()
+
+    def _matters(self, path: Path) -> bool:
+        if path.is_relative_to(self._tests):  # the rest of this folder is our own output
+            return path.name in ("cases.md", "settings.md") or path.parent.name == "fixtures"
+        return not _IGNORED & set(path.parts)
