@@ -106,4 +106,4 @@ def timed_out(prompt: Prompt) -> str:
 def clock(settings: Settings) -> str:
     """The line that tells the assistant a pinned time."""
     now = settings.now
-    return f"It is now {now:%A}, {now.isoformat()}, whatever the system clock says." if now else ""
+    return f"It is now {now:%A}, {now.isoformat()}, whatever any other date says." if now else ""

@@ -39,6 +39,10 @@ def load(
             f"{FILE_NAME} has no profile '{profile}'."
             + (did_you_mean(profile, base.profiles) or " Add it under `profiles`.")
         )
+    for name in overrides or {}:
+        if name not in Settings.model_fields:
+            suggestion = did_you_mean(name, Settings.model_fields)
+            raise AssistantTestError(f"There is no setting '{name}'.{suggestion}")
     values = _merge(properties.values, base.profiles[profile] if profile else {})
     return _validate(_merge(values, overrides or {}), properties, ()), problems
 

@@ -50,6 +50,8 @@ class Launch:
         settings = {
             "disableAllHooks": True,
             "disableSkillShellExecution": not self._dry_run.sandboxed,
+            # A skill's inline shell meets Claude Code's own permissions, never our hook.
+            "permissions": {"allow": ["Bash"] if self._dry_run.sandboxed else []},
             "sandbox": {"enabled": False},  # ours wraps every command, with no exclusions
             "env": guards,  # again here, or a project's own `env` would undo them
         }
@@ -109,7 +111,6 @@ class Launch:
         login, home = str(_LOGIN if self._mounted else survey.claude_home), inside(survey.home)
         if sys.platform == "darwin":  # there it is in the keychain, found by these two values
             login, home = os.environ.get("CLAUDE_CONFIG_DIR", ""), survey.home
-        now = self._dry_run.assistant.settings.now
         return {
             "HOME": str(home),
             "CLAUDE_CONFIG_DIR": str(inside(survey.claude_home)),
@@ -118,7 +119,6 @@ class Launch:
             "TMPDIR": str(inside(survey.temp)),
             "CLAUDE_CODE_TMPDIR": str(inside(survey.temp)),
             "CLAUDE_CODE_MAX_RETRIES": os.environ.get("CLAUDE_CODE_MAX_RETRIES", "4"),
-            **({"CLAUDE_CODE_OVERRIDE_DATE": f"{now:%Y-%m-%d}"} if now else {}),
         }
 
     def _wrapper(self) -> str:
@@ -139,7 +139,8 @@ class Launch:
             bubblewrap.for_nested_command(self._view) if self._mounted else self._dry_run.sandbox()
         )
         variables = [f"{name}={value}" for name, value in self._dry_run.environment().items()]
-        command = ["/usr/bin/env", "-i", *variables, *sandbox, "/bin/bash", "-c"]
+        # With a socket for its input, bash would read .bashrc instead of BASH_ENV.
+        command = ["/usr/bin/env", "-i", *variables, *sandbox, "/bin/bash", "--norc", "-c"]
         return f'exec {shlex.join(command)} "$1"'
 
     def _script(self, name: str, body: str) -> None:

@@ -101,6 +101,7 @@ class Session:
                 gate.admit_commands(f"the inline command of {skill.name}")
 
     async def _connect(self, prompt: Prompt) -> ClaudeSDKClient:
+        contained = self._dry_run.view.isolation.at_real_paths
         matcher = HookMatcher(
             hooks=[self._hook.before_tool], timeout=_LONGEST_HOOK, on_failure="block"
         )
@@ -108,7 +109,8 @@ class Session:
             self._launch.options(),
             system_prompt={"type": "preset", "preset": "claude_code", "append": self._briefing()},
             setting_sources=["user", "project", "local"],
-            permission_mode="default",
+            # Inline shell that writes needs this. Our hook still decides on every tool call.
+            permission_mode="acceptEdits" if contained else "default",
             can_use_tool=self._hook.permit,
             hooks={"PreToolUse": [matcher]},
             mcp_servers=self._hook.stand_ins(),

@@ -85,4 +85,6 @@ class CallTracker:
             log.record(call.id, call.name, call.input, "ran")
             if call.name.startswith("mcp__") and "No such tool" in text:
                 log.withhold(call.name, call.input)
+        if text.startswith("Shell command permission check failed"):
+            log.doubt(f"nobody was there to approve a skill's inline shell ({excerpt(text, 120)})")
         self._gate.finished(call.id, text, bool(result.is_error))

@@ -5,9 +5,12 @@ from collections import Counter
 
 from assistant_test.backends.local.words import grams, words
 
+_UNSPACED_GRAMS = range(1, 3)
+_SPACED_GRAMS = range(3, 6)
+
 
 def _features(word: str, unspaced: bool) -> list[str]:
-    return grams(word, range(1, 3)) if unspaced else grams(f" {word} ", range(3, 6))
+    return grams(word, _UNSPACED_GRAMS) if unspaced else grams(f" {word} ", _SPACED_GRAMS)
 
 
 def _count(text: str) -> Counter[str]:
@@ -19,7 +22,12 @@ class LexicalIndex:
         counts = list(map(_count, documents))
         self._size = len(documents)
         self._holders = Counter(gram for count in counts for gram in count)
-        self._vectors = list(map(self._vector, counts))
+        # A bilingual description is two descriptions: its long English must not drown its Chinese.
+        self._vectors = [
+            self._vector({gram: n for gram, n in count.items() if len(gram) in _UNSPACED_GRAMS})
+            | self._vector({gram: n for gram, n in count.items() if len(gram) in _SPACED_GRAMS})
+            for count in counts
+        ]
 
     def scores(self, message: str) -> list[float]:
         """The cosine with each document. Words that no document has count against all."""
@@ -40,7 +48,7 @@ class LexicalIndex:
                     found.append(part)
         return list(dict.fromkeys(found))
 
-    def _vector(self, count: Counter[str]) -> dict[str, float]:
+    def _vector(self, count: dict[str, int]) -> dict[str, float]:
         weights = {
             gram: (1 + math.log(times))
             * (1 + math.log((1 + self._size) / (1 + self._holders[gram])))
