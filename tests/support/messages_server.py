@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 _ids = itertools.count(1)
-_REMINDER = re.compile(r"<system-reminder>.*?</system-reminder>", re.DOTALL)
+_REMINDER = re.compile(r"<(system-reminder|local-command-\w+|command-\w+)>.*?</\1>", re.DOTALL)
 USAGE = {
     "input_tokens": 100,
     "cache_read_input_tokens": 20,
@@ -52,8 +52,9 @@ def _text(content):
 class Request:
     """One request, seen the way a script needs it."""
 
-    def __init__(self, body):
+    def __init__(self, body, authorization):
         self.body = body
+        self.authorization = authorization
         self.dump = json.dumps(body, ensure_ascii=False)
         self.tools = [tool["name"] for tool in body.get("tools", [])]
         self.said = []  # what the user typed, oldest first
@@ -76,13 +77,13 @@ class Request:
         return self.said[-1] if self.said else ""
 
 
-def steps(*answers):
+def steps(*answers, ending=""):
     """A script that gives these answers in turn, then repeats the tool results as its reply."""
 
     def script(request):
         if request.step < len(answers):
             return answers[request.step]
-        return say("\n".join(request.results) or "ok")
+        return say(("\n".join(request.results) or "ok") + ending)
 
     return script
 
@@ -111,7 +112,7 @@ class _Handler(BaseHTTPRequestHandler):
         body = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
         if self.path.split("?")[0] != "/v1/messages":
             return self._send(200, b'{"input_tokens": 100}')
-        request = Request(body)
+        request = Request(body, self.headers["Authorization"])
         self.server.requests.append(request)
         answer = self.server.script(request)
         if answer.raw is not None:
