@@ -1,0 +1,68 @@
+"""What the product is measured against: python -m tests.benchmarks.peers NAME REQUESTS.json"""
+
+import asyncio
+import json
+import sys
+from pathlib import Path
+
+JOBS = 8
+
+
+async def in_parallel(work, items):
+    queue = iter(items)
+
+    async def worker():
+        for item in queue:
+            await work(item)
+
+    await asyncio.gather(*(worker() for _ in range(JOBS)))
+
+
+async def bare_sdk(requests):
+    import anthropic
+
+    async with anthropic.AsyncAnthropic() as client:
+        await in_parallel(lambda request: client.messages.create(**request), requests)
+
+
+async def pydantic_evals(requests):
+    import anthropic
+    from pydantic_evals import Case, Dataset
+    from pydantic_evals.evaluators import EqualsExpected
+
+    async def route(request):
+        return (await client.messages.create(**request)).content[0].input["skill"]
+
+    cases = [Case(inputs=request, expected_output="kb") for request in requests]
+    dataset = Dataset(name="routing", cases=cases, evaluators=[EqualsExpected()])
+    async with anthropic.AsyncAnthropic() as client:
+        report = await dataset.evaluate(route, max_concurrency=JOBS)
+    assert report.averages().assertions == 1
+    report.print()
+
+
+async def process_per_case(messages):
+    from claude_agent_sdk import ClaudeAgentOptions, ClaudeSDKClient, HookMatcher
+
+    async def defer(*_):
+        return {
+            "hookSpecificOutput": {"hookEventName": "PreToolUse", "permissionDecision": "defer"}
+        }
+
+    options = ClaudeAgentOptions(
+        system_prompt={"type": "preset", "preset": "claude_code"},
+        setting_sources=["project"],
+        hooks={"PreToolUse": [HookMatcher(hooks=[defer])]},
+        extra_args={"no-session-persistence": None},
+    )
+
+    async def route(message):
+        async with ClaudeSDKClient(options) as client:
+            await client.query(message)
+            assert [each async for each in client.receive_response()][-1].deferred_tool_use
+
+    await in_parallel(route, messages)
+
+
+if __name__ == "__main__":
+    asyncio.run(globals()[sys.argv[1]](json.loads(Path(sys.argv[2]).read_bytes())))

@@ -1,0 +1,115 @@
+"""Speed and memory, as ratios within one run: python -m tests.benchmarks.speed [NAME ...]
+
+Needs Linux with bubblewrap, the claude-code extra, and pydantic-evals.
+"""
+
+import json
+import sys
+from contextlib import ExitStack
+from datetime import UTC, datetime, timedelta
+from functools import partial
+
+from tests.benchmarks.measure import product, python, report, scratch_vault, side_by_side
+from tests.benchmarks.peers import JOBS
+from tests.support.messages_server import ScriptedServer, call, steps
+from tests.support.vault import PASSPORT, Vault, row
+
+
+def small(stack, cases=0):
+    vault = Vault.small(stack.enter_context(scratch_vault()).path, None)
+    vault.cases(*(row(f"{PASSPORT} ({number})", "kb") for number in range(cases)))
+    return vault
+
+
+def afresh(vault, *arguments, **variables):
+    for path in vault.saved:
+        path.unlink()
+    return product(vault, *arguments, **variables)
+
+
+def peer(vault, name, inputs, server):
+    path = vault.write("../inputs.json", json.dumps(inputs))
+    return partial(python, vault, "-m", "tests.benchmarks.peers", name, path, **server.environment)
+
+
+def anthropic(stack):
+    vault = small(stack, 1_000)
+    server = stack.enter_context(ScriptedServer(steps(call("Skill", skill="kb"))))
+    arguments = ("routing", "--backend", "anthropic", "--jobs", JOBS)
+    route = partial(afresh, vault, *arguments, **server.environment)
+    route()
+    sent = [request.body for request in server.requests]
+    assert len(sent) == 1_000
+    peers = (peer(vault, name, sent, server) for name in ("bare_sdk", "pydantic_evals"))
+    ours, bare, evals = side_by_side(route, *peers)
+    report("1,000 routes, CPU against a bare SDK loop", ours.cpu, bare.cpu, 1.4)
+    report("1,000 routes, CPU against pydantic-evals", ours.cpu, evals.cpu, 0.5)
+    report("1,000 routes, memory against the limit", ours.megabytes, 150, 1, "MB")
+
+
+def claude_code(stack):
+    vault = small(stack, 50)
+    server = stack.enter_context(ScriptedServer(steps(call("Skill", skill="kb"))))
+    route = partial(afresh, vault, "routing", "--backend", "claude-code", **server.environment)
+    route()
+    assert [request.dump.count(PASSPORT) for request in server.requests] == [1] * 50
+    messages = [request.message for request in server.requests]
+    ours, theirs = side_by_side(route, peer(vault, "process_per_case", messages, server))
+    report("50 routes on Claude Code, CPU against a process a case", ours.cpu, theirs.cpu, 0.4)
+
+
+def start_up(stack):
+    vault = Vault.example(stack.enter_context(scratch_vault()).path, None)
+    product(vault)
+    product(vault)
+    targets = {"--help": 0.25, "stats": 0.5, "list": 0.5, "lint": 0.5}
+    commands = (partial(product, vault, name) for name in targets)
+    sdk, *ours = side_by_side(partial(python, vault, "-c", "import anthropic"), *commands, rounds=7)
+    for (name, target), cost in zip(targets.items(), ours, strict=True):
+        report(f"{name} against import anthropic", cost.seconds, sdk.seconds, target)
+
+
+def more_cases(stack):
+    few, many = side_by_side(*(partial(afresh, small(stack, n)) for n in (1_000, 10_000)))
+    report("10,000 cases against 1,000, time", many.seconds, few.seconds, 11)
+    report("10,000 cases against 1,000, memory", many.megabytes, few.megabytes, 11, "MB")
+
+
+def more_runs(stack):
+    vaults = {count: small(stack, 50) for count in (100, 1_000)}
+    for count, vault in vaults.items():
+        saved = json.loads(product(vault, "--json").output)
+        for age in range(1, count):
+            moment = datetime.now(UTC) - timedelta(hours=age)
+            copy = saved | {"timestamp": moment.isoformat(), "name": f"{moment:%Y-%m-%d-%H%M%S}"}
+            vault.write(f"persona/tests/{copy['name']}.json", json.dumps(copy, indent=1))
+    for command in ("run", "stats"):
+        few, many = side_by_side(*(partial(product, each, command) for each in vaults.values()))
+        report(f"{command} with 1,000 saved runs against 100", many.seconds, few.seconds, 2)
+
+
+def larger_vault(stack):
+    """A case's cost is what 100 more of them add to a run, which leaves the start-up out."""
+    works = []
+    for notes in (1_000, 10_000):
+        vault = small(stack)
+        for number in range(notes):
+            vault.write(f"kb/{number // 100}/{number}.md", f"# Note {number}\n" + "Text. " * 200)
+        for number in range(notes // 1_000):
+            vault.write(f"attachments/{number}.pdf", bytes(20 * 2**20))
+        vault.script("open('persona/tasks.md', 'a').write('x'); print('done')")
+        vault.cases(*[row("piano practice", "game-time", "done", checks="writes: persona/*")] * 101)
+        works += [partial(afresh, vault, 1), partial(afresh, vault)]
+    small_one, small_all, large_one, large_all = (each.seconds for each in side_by_side(*works))
+    added = (large_all - large_one, small_all - small_one)
+    report("100 cases with 10,000 notes against 1,000", *added, 1.5)
+    print(f"A run of one case: {large_one:.2f} s with 10,000 notes, {small_one:.2f} s with 1,000")
+
+
+BENCHMARKS = (anthropic, claude_code, start_up, more_cases, more_runs, larger_vault)
+
+if __name__ == "__main__":
+    for benchmark in BENCHMARKS:
+        if benchmark.__name__ in (sys.argv[1:] or [benchmark.__name__]):
+            with ExitStack() as resources:
+                benchmark(resources)
