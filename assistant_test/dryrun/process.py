@@ -13,6 +13,7 @@ from assistant_test import files
 from assistant_test.errors import AttemptError, describe
 
 MAX_OUTPUT = files.MB
+_DYING_SECONDS = 2
 
 
 @dataclass(frozen=True)
@@ -63,7 +64,7 @@ async def run(argv: list[str], cwd: Path, environment: dict[str, str]) -> Finish
         exit_code = await process.wait()
     finally:
         _end(process)
-        await asyncio.wait([asyncio.gather(reading, process.wait())], timeout=2)
+        await asyncio.wait([asyncio.gather(reading, process.wait())], timeout=_DYING_SECONDS)
     if flooded:
         raise EndlessOutputError("the program printed over 1 MB, so it was stopped")
     return Finished(exit_code, stdout, stderr)
@@ -71,15 +72,34 @@ async def run(argv: list[str], cwd: Path, environment: dict[str, str]) -> Finish
 
 def _end(process: asyncio.subprocess.Process) -> None:
     if process.returncode is None:
-        kill_tree(process.pid)
+        _kill_tree(process.pid)
     if os.name == "posix":
         with suppress(ProcessLookupError, PermissionError):
             os.killpg(process.pid, signal.SIGKILL)  # children that outlived their parent
 
 
-def kill_tree(pid: int) -> None:
+async def end_tree(pid: int) -> None:
+    """Kill a process tree, and wait until it has let go of its pipes and files."""
+    killed = _kill_tree(pid)
+    with suppress(TimeoutError):
+        async with asyncio.timeout(_DYING_SECONDS):
+            while any(map(_is_alive, killed)):
+                await asyncio.sleep(0.005)
+
+
+def _kill_tree(pid: int) -> list[psutil.Process]:
+    tree = []
     with suppress(psutil.Error):
         parent = psutil.Process(pid)
-        for process in [*parent.children(recursive=True), parent]:
-            with suppress(psutil.Error):
-                process.kill()
+        tree = [*parent.children(recursive=True), parent]
+    for process in tree:
+        with suppress(psutil.Error):
+            process.kill()
+    return tree
+
+
+def _is_alive(process: psutil.Process) -> bool:
+    """In a container nobody may reap an orphan, so a zombie has to count as gone."""
+    with suppress(psutil.Error):
+        return process.status() != psutil.STATUS_ZOMBIE or process.num_threads() > 1
+    return False

@@ -1,6 +1,7 @@
 """Starts Claude Code inside a dry run: its wrapper script, private configuration and options."""
 
 import json
+import logging
 import os
 import shlex
 import sys
@@ -23,6 +24,9 @@ from assistant_test.text import excerpt
 # Commands get a /dev of their own, so they can neither read nor replace what is mounted here.
 _CONTROL = Path("/dev/.dry-run")
 _LOGIN = Path("/dev/.login")
+
+# The SDK logs a process that we ended as a fatal error. Real crashes are reported in one line.
+logging.getLogger("claude_agent_sdk").addHandler(logging.NullHandler())
 
 
 class Launch:
@@ -84,7 +88,7 @@ class Launch:
         """End Claude Code and all that it started."""
         record = self._control / "pid"
         if self._client and record.exists() and (pid := record.read_text().strip()):
-            process.kill_tree(int(pid))
+            await process.end_tree(int(pid))
         if self._client:
             with suppress(ClaudeSDKError):
                 await self._client.disconnect()
