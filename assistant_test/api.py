@@ -85,7 +85,7 @@ async def run(
     if not done.name and (done.results or not options.affected):
         return done
     try:
-        note.write_note(workspace.reopen(), done)
+        note.write_note(workspace, done)
     except AssistantTestError as error:
         problem = Problem.warning(note.FILE_NAME, None, str(error))
         return done.model_copy(update={"problems": [*done.problems, problem]})

@@ -1,5 +1,7 @@
 """The command line: parse, call `api`, print."""
 
+import atexit
+import gc
 import json
 import sys
 from contextlib import suppress
@@ -14,6 +16,9 @@ from assistant_test.model.status import ExitCode
 
 
 def main() -> NoReturn:
+    # The SDKs' classes and a run's results all live until exit, so scanning them often is waste.
+    gc.set_threshold(50_000)
+    atexit.register(gc.freeze)
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, TextIOWrapper):
             stream.reconfigure(encoding="utf-8", errors="backslashreplace")
