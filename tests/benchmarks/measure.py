@@ -1,4 +1,4 @@
-"""Runs a program in a scratch home, and measures it together with all that it starts."""
+"""Runs a program in a scratch home, and measures it."""
 
 import os
 import subprocess
@@ -6,13 +6,16 @@ import sys
 import tempfile
 import time
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from statistics import median
+
+import psutil
 
 from tests.support.vault import REPOSITORY, Vault
 
 _KEPT = ("PATH", "LANG", "HF_HUB_", "SSL_")
+_METER = Path(__file__).with_name("meter.py")
 
 
 @dataclass
@@ -32,20 +35,25 @@ def scratch_vault():
 def python(vault, *arguments, codes=(0,), **variables):
     environment = {name: value for name, value in os.environ.items() if name.startswith(_KEPT)}
     environment |= {"HOME": str(vault.path.parent), "PYTHONPATH": str(REPOSITORY), **variables}
-    start = time.perf_counter()
-    command = [sys.executable, *map(str, arguments)]
-    with subprocess.Popen(
-        command, cwd=vault.path, env=environment, stdout=subprocess.PIPE
-    ) as child:
-        output = child.stdout.read().decode()
-        _, status, usage = os.wait4(child.pid, 0)
-    assert os.waitstatus_to_exitcode(status) in codes, output[-2_000:]
-    megabytes = usage.ru_maxrss / (2**20 if sys.platform == "darwin" else 2**10)
-    return Cost(time.perf_counter() - start, usage.ru_utime + usage.ru_stime, megabytes, output)
+    command = [sys.executable, "-S", _METER, sys.executable, *map(str, arguments)]
+    done = subprocess.run(command, cwd=vault.path, env=environment, capture_output=True, text=True)
+    assert done.returncode in codes, (done.stdout + done.stderr)[-2_000:]
+    return Cost(*map(float, done.stderr.splitlines()[-1].split()), done.stdout)
 
 
 def product(vault, *arguments, **options):
     return python(vault, "-m", "assistant_test", *arguments, **options)
+
+
+def by_the_machine(work):
+    """The kernel charges nobody for a killed sandbox, so count all CPU that is not our own."""
+
+    def busy():
+        times = psutil.cpu_times()
+        return times.user + times.nice + times.system - time.process_time()
+
+    start = busy()
+    return replace(work(), cpu=busy() - start)
 
 
 def side_by_side(*works, rounds=3):

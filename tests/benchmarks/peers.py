@@ -25,20 +25,45 @@ async def bare_sdk(requests):
         await in_parallel(lambda request: client.messages.create(**request), requests)
 
 
-async def pydantic_evals(requests):
-    import anthropic
+async def evaluate(route, requests):
     from pydantic_evals import Case, Dataset
     from pydantic_evals.evaluators import EqualsExpected
+
+    cases = [Case(inputs=request, expected_output="kb") for request in requests]
+    dataset = Dataset(name="routing", cases=cases, evaluators=[EqualsExpected()])
+    report = await dataset.evaluate(route, max_concurrency=JOBS)
+    assert not report.failures and report.averages().assertions == 1
+    report.print()
+
+
+async def evals_on_the_sdk(requests):
+    import anthropic
 
     async def route(request):
         return (await client.messages.create(**request)).content[0].input["skill"]
 
-    cases = [Case(inputs=request, expected_output="kb") for request in requests]
-    dataset = Dataset(name="routing", cases=cases, evaluators=[EqualsExpected()])
     async with anthropic.AsyncAnthropic() as client:
-        report = await dataset.evaluate(route, max_concurrency=JOBS)
-    assert report.averages().assertions == 1
-    report.print()
+        await evaluate(route, requests)
+
+
+async def evals_on_an_agent(requests):
+    from pydantic import BaseModel
+    from pydantic_ai import Agent, ToolOutput
+
+    class Choice(BaseModel):
+        skill: str
+
+    first = requests[0]
+    agent = Agent(
+        f"anthropic:{first['model']}",
+        instructions=first["system"][0]["text"],
+        output_type=ToolOutput(Choice, name="Skill", description=first["tools"][0]["description"]),
+    )
+
+    async def route(request):
+        return (await agent.run(request["messages"][0]["content"])).output.skill
+
+    await evaluate(route, requests)
 
 
 async def process_per_case(messages):

@@ -1,6 +1,6 @@
 """Speed and memory, as ratios within one run: python -m tests.benchmarks.speed [NAME ...]
 
-Needs Linux with bubblewrap, the claude-code extra, and pydantic-evals.
+Needs Linux with bubblewrap, the claude-code extra, and pydantic-evals (which brings pydantic-ai).
 """
 
 import json
@@ -9,7 +9,14 @@ from contextlib import ExitStack
 from datetime import UTC, datetime, timedelta
 from functools import partial
 
-from tests.benchmarks.measure import product, python, report, scratch_vault, side_by_side
+from tests.benchmarks.measure import (
+    by_the_machine,
+    product,
+    python,
+    report,
+    scratch_vault,
+    side_by_side,
+)
 from tests.benchmarks.peers import JOBS
 from tests.support.messages_server import ScriptedServer, call, steps
 from tests.support.vault import PASSPORT, Vault, row
@@ -40,10 +47,12 @@ def anthropic(stack):
     route()
     sent = [request.body for request in server.requests]
     assert len(sent) == 1_000
-    peers = (peer(vault, name, sent, server) for name in ("bare_sdk", "pydantic_evals"))
-    ours, bare, evals = side_by_side(route, *peers)
+    names = ("bare_sdk", "evals_on_the_sdk", "evals_on_an_agent")
+    peers = (peer(vault, name, sent, server) for name in names)
+    ours, bare, lean, usual = side_by_side(route, *peers, rounds=5)
     report("1,000 routes, CPU against a bare SDK loop", ours.cpu, bare.cpu, 1.4)
-    report("1,000 routes, CPU against pydantic-evals", ours.cpu, evals.cpu, 0.5)
+    report("1,000 routes, CPU against pydantic-evals on an agent", ours.cpu, usual.cpu, 0.5)
+    report("1,000 routes, CPU against pydantic-evals on the SDK", ours.cpu, lean.cpu, 0.5)
     report("1,000 routes, memory against the limit", ours.megabytes, 150, 1, "MB")
 
 
@@ -54,7 +63,8 @@ def claude_code(stack):
     route()
     assert [request.dump.count(PASSPORT) for request in server.requests] == [1] * 50
     messages = [request.message for request in server.requests]
-    ours, theirs = side_by_side(route, peer(vault, "process_per_case", messages, server))
+    works = (route, peer(vault, "process_per_case", messages, server))
+    ours, theirs = side_by_side(*(partial(by_the_machine, work) for work in works))
     report("50 routes on Claude Code, CPU against a process a case", ours.cpu, theirs.cpu, 0.4)
 
 
