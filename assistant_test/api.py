@@ -184,7 +184,9 @@ def add(
 def read_import(workspace: Workspace, path: Path | str, skill: str | None = None) -> Drafts:
     """The new cases in another tool's file. `write_drafts` adds them."""
     workspace = workspace.reopen()
-    return drafts.sift(importer.read_cases(Path(path), skill, workspace.assistant), workspace)
+    if cases := importer.read_cases(Path(path), skill, workspace.assistant):
+        return drafts.sift(cases, workspace)
+    return Drafts(dropped=[f"{path} holds no message{f' for {skill}' if skill else ''}."])
 
 
 def plan_generation(workspace: Workspace, options: GenerateOptions) -> GenerationPlan:

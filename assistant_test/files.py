@@ -20,13 +20,13 @@ PACKAGE_FOLDERS = frozenset({"node_modules", ".venv", "venv"})
 """Installed dependencies: large, and no part of what the user writes."""
 
 
-def read_text(path: Path, limit: int = 16 * MB, *, keep_bom: bool = False) -> str:
-    """The file as UTF-8, with its line ends as they are."""
+def read_text(path: Path, limit: int = 16 * MB, *, exact: bool = False) -> str:
+    """The file as UTF-8. `exact` keeps its BOM and line ends, for writing it back."""
     try:
         if path.stat().st_size > limit:
             size = f"{limit // MB} MB" if limit >= MB else f"{limit // KB} KB"
             raise AssistantTestError(f"{path} is over the limit of {size}. Make it smaller.")
-        text = path.read_bytes().decode("utf-8" if keep_bom else "utf-8-sig")
+        text = path.read_bytes().decode() if exact else path.read_text(encoding="utf-8-sig")
     except UnicodeDecodeError:
         raise AssistantTestError(f"{path} is not UTF-8 text. Save it again as UTF-8.") from None
     except OSError as error:
@@ -40,7 +40,10 @@ def read_json(path: Path, limit: int = 16 * MB) -> Any:
     try:
         return json.loads(read_text(path, limit))
     except json.JSONDecodeError as error:
-        raise AssistantTestError(f"{path}:{error.lineno}: not valid JSON: {error.msg}.") from None
+        raise AssistantTestError(
+            f"{path}:{error.lineno}: not valid JSON at column {error.colno}: {error.msg}. "
+            "Look for a comment, a code fence, a trailing comma or a missing end."
+        ) from None
     except (RecursionError, ValueError):
         raise AssistantTestError(f"{path}: this JSON is too deep or too large to read.") from None
 

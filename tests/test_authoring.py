@@ -56,6 +56,11 @@ def test_evals_become_judged_cases(vault, key):
     assert imported(vault, evals) == [("hi", "kb", "judge: Is kind, is short")]
 
 
+def test_an_import_that_finds_nothing_says_so(vault):
+    empty = vault.write("../chat.jsonl", "")
+    assert "holds no message for kb" in vault.cli("import", empty, "--skill", "kb", "--yes").text
+
+
 def test_a_transcript_gives_the_route_really_taken(vault):
     def line(kind, content, **more):
         return json.dumps({"type": kind, "message": {"content": content}, **more}) + "\n"

@@ -21,6 +21,7 @@ def warnings(vault):
         ("\ufeff---\r\ndescription: Verse\r\n---\r\n", "Verse"),
         ("---\nname: no\ncreated: 2026-13-45\ncontent: x\ndescription: Verse\n---\n", "Verse"),
         ("---\ndescription: Verse\nwhen_to_use: On request\n---\n", "Verse - On request"),
+        ("---\rdescription: Verse\r---\r", "Verse"),
         ("# Verse\n\nRhyme.\n", "Verse"),
     ],
 )

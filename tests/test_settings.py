@@ -7,11 +7,11 @@ from tests.support.vault import row
 SETTINGS = "persona/tests/settings.md"
 
 
-def test_an_unknown_key_is_a_warning_with_the_nearest_name(vault):
+@pytest.mark.parametrize("end", ["\n", "\r\n", "\r"])
+def test_an_unknown_key_is_a_warning_with_the_nearest_name(vault, end):
     vault.cases(row("hi", "direct"))
-    vault.write(
-        SETTINGS, "\ufeff---\r\ntags: [x]\r\nbakend: anthropic\r\nrouter: lexical\r\n---\r\n"
-    )
+    lines = ["\ufeff---", "tags: [x]", "bakend: anthropic", "router: lexical", "---", ""]
+    vault.write(SETTINGS, end.join(lines))
     run = vault.run()
     [problem] = run.json["problems"]
     assert (run.code, problem["line"]) == (0, 3) and "Did you mean 'backend'?" in problem["message"]

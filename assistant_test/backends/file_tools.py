@@ -33,7 +33,7 @@ def _text(gate: Gate, path: Path) -> str:
     stored = gate.dry_run.view.file(path)
     if stored is None:
         raise FileNotFoundError("File does not exist.")
-    return files.read_text(stored, keep_bom=True)
+    return files.read_text(stored, exact=True)
 
 
 def _read(gate: Gate, path: Path, arguments: Arguments) -> str:

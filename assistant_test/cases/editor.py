@@ -24,7 +24,7 @@ def edit(path: Path, change: Callable[[CaseFile], tuple[str, T]]) -> T:
     """Apply a change. The lock keeps out our own processes; Obsidian's saves make us start over."""
     with FileLock(files.lock_file(path)):
         for _ in range(_TRIES):
-            before = files.read_text(path, parser.MAX_BYTES, keep_bom=True)
+            before = files.read_text(path, parser.MAX_BYTES, exact=True)
             after, outcome = change(parser.parse(before))
             if after == before or files.write_atomically(path, after, unless_changed_from=before):
                 return outcome

@@ -22,7 +22,7 @@ _CUT_AT_HASH = re.compile(r"^description:[ \t]*[^\s\"'|>].*?[ \t](#.*)", re.MULT
 def read_skill(
     path: Path, name: str, kind: Literal["skill", "command"], source: str
 ) -> tuple[Route, list[Problem]]:
-    text = files.read_text(path, MAX_BYTES).replace("\r\n", "\n")
+    text = files.read_text(path, MAX_BYTES)
     head, body = _split(text)
     fields = _fields(head)
     stated = _text(fields.get("description"))
