@@ -6,15 +6,17 @@ import os
 import re
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
+from itertools import pairwise
 from pathlib import Path
 from typing import Any, TypeVar
+from urllib.parse import parse_qsl
 
 from dotenv import dotenv_values
 from pydantic import BaseModel
 
 from assistant_test import files
 from assistant_test.assistant import Assistant
-from assistant_test.catalog.servers import read_object
+from assistant_test.catalog.servers import ServerConfig, read_object
 from assistant_test.errors import AssistantTestError
 
 M = TypeVar("M", bound=BaseModel)
@@ -74,11 +76,21 @@ def dotenv_variables(folder: Path) -> Iterator[tuple[str, str]]:
                 yield from ((name, value) for name, value in found.items() if value)
 
 
+def _server_values(server: ServerConfig) -> Iterator[tuple[str, str]]:
+    """Named values, wherever a server can be handed a key."""
+    yield from (*server.env.items(), *server.headers.items())
+    yield from parse_qsl((server.url or "").partition("?")[2])
+    words = [word for argument in server.args for word in argument.split("=", 1)]
+    for flag, value in pairwise(words):
+        if flag.startswith("--") and _SECRET_NAME.search(flag) and not value.startswith("-"):
+            yield flag, value
+
+
 def known_secrets(assistant: Assistant) -> set[str]:
     """Secret-looking values of the environment, .env files and Claude Code's configuration."""
     declared = [*dotenv_variables(assistant.project), *dotenv_variables(assistant.vault)]
     for server in assistant.servers.values():
-        declared += [*server.env.items(), *server.headers.items()]
+        declared += _server_values(server)
     for name in ("settings.json", "settings.local.json"):
         declared += read_object(assistant.project / ".claude" / name).get("env", {}).items()
     values = [

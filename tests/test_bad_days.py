@@ -115,6 +115,20 @@ def test_no_secret_reaches_a_result_note_or_bundle(vault, server):
     assert not [text for text in shown + written if secret in text or key in text]
 
 
+@pytest.mark.parametrize(
+    "config",
+    [
+        {"command": "mail", "args": ["--api-key=hunter2-hunter2"]},
+        {"command": "mail", "args": ["--token", "hunter2-hunter2"]},
+        {"url": "http://mail.invalid/mcp?user=mei&key=hunter2-hunter2"},
+    ],
+)
+def test_a_key_in_a_servers_arguments_or_address_is_a_secret_too(vault, config):
+    vault.write(".mcp.json", json.dumps({"mcpServers": {"mail": config}}))
+    vault.write("kb/passport.md", "My passport login is hunter2-hunter2.")
+    assert vault.run("try", "passport").json["reply"].endswith("login is [redacted].")
+
+
 LIMITS = {
     "16 MB": (CASES, lambda: "x" * (16 * 2**20 + 1)),
     "20,000 cases": (
