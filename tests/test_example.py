@@ -45,6 +45,7 @@ def test_running_it_leaves_git_clean(example):
 def test_a_changed_fact_is_a_regression_with_its_note(example):
     example.run()
     example.edit("kb/passports.md", "2031", "2032")
+    example.edit(".claude/skills/kb/SKILL.md", "recipes.", "recipes, pets.")  # moves no route
     assert example.run().code == 1
     [flip] = example.stats().json["flipped"]
     assert (flip["id"], flip["verdict"]) == (6, "regressed")

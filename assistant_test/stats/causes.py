@@ -25,6 +25,8 @@ def causes_of(before: Past, after: Past, text_of: TextOf) -> list[Cause]:
         *new.routes,
         *(name.casefold() for name in (old.actual_skill, new.actual_skill) if name),
     }
+    if new_run.backend == "local" and old.actual_skill == new.actual_skill:
+        involved = set()  # with no model, a description can change nothing but the route
     causes, folders = list(_run_causes(old_run, new_run)), []
     for key in changed(old_keys | new_keys, old_run.inputs, new_run.inputs):
         kind, _, name = key.partition(":")
