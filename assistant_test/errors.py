@@ -18,4 +18,5 @@ def describe(error: BaseException) -> str:
         error = error.exceptions[0]
     if isinstance(error, OSError) and error.strerror:
         return f"{error.filename}: {error.strerror}" if error.filename else error.strerror
-    return " ".join(str(error).split()) or type(error).__name__
+    unnamed = "time ran out" if isinstance(error, TimeoutError) else type(error).__name__
+    return " ".join(str(error).split()) or unnamed

@@ -39,7 +39,7 @@ def interview(call: Invocation, workspace: api.Workspace, given: api.Case) -> ap
         )
         contains = [] if answer == _NONE else cells.read_list(answer)
     for fact in contains:
-        if fold(fact) not in fold(tried.reply or ""):
+        if tried.reply is not None and fold(fact) not in fold(tried.reply):
             call.aside.print(printable(f"That reply does not hold '{fact}'."), style="yellow")
     case = drafts.draft(
         message, skill, contains=contains, tags=given.tags, checks=given.checks_text

@@ -124,7 +124,7 @@ class Page:
         )
         for at, block in enumerate(self._blocks):
             if at not in left_out:
-                if block.heading is not None and block.heading != heading:
+                if block.heading == "" or block.heading not in (None, heading):
                     lines += [Text()] if lines else []
                     lines += [Text(printable(block.heading), "bold")] if block.heading else []
                 heading = block.heading

@@ -25,7 +25,7 @@ def show_stats(page: Page, stats: Stats) -> None:
             head.line("There is no earlier run to compare with.")
         else:
             change = stats.tokens.after - stats.tokens.before
-            head.line(f"Tokens before: {stats.tokens.before:,} ({change:+,})")
+            head.line(f"In all {stats.tokens.after:,}, {change:+,} against the earlier run")
         header = ["Skill", "Passed", "Precision", "Recall", "Avg tokens", "Change"]
         page.detail(Rank.CONTEXT, "").table(header, map(skill_row, stats.skills))
     for each in stats.confusions:
