@@ -1,13 +1,16 @@
 """The router and the adapters."""
 
 import json
+import socket
+import subprocess
+import sys
 
 import pytest
 
 from assistant_test.backends.local.router import Router
 from assistant_test.backends.local.semantic import Embedder
 from assistant_test.model.catalog import Catalog, Route
-from tests.support.vault import PASSPORT, PIANO, row
+from tests.support.vault import PASSPORT, PIANO, REPOSITORY, row
 
 
 def test_the_router_shows_why(vault):
@@ -129,3 +132,21 @@ def test_a_tool_adapter_reads_but_never_writes_and_a_fixture_comes_first(vault):
     ]
     vault.write("persona/tests/fixtures/mcp__gmail__search.json", json.dumps(recorded))
     assert reply("mcp__gmail__search") == "hi"
+
+
+@pytest.mark.parametrize("transport", ["http", "sse"])
+def test_a_server_on_the_network_is_read_with_its_headers(vault, transport):
+    with socket.create_server(("127.0.0.1", 0)) as listener:
+        program = REPOSITORY / "tests/support/web_server.py"
+        command = [sys.executable, program, transport, str(listener.fileno())]
+        process = subprocess.Popen(command, pass_fds=[listener.fileno()])
+        url = f"http://127.0.0.1:{listener.getsockname()[1]}/mcp"
+    config = {"type": transport, "url": url, "headers": {"x-user": "${NICKNAME}"}}
+    vault.write(".mcp.json", json.dumps({"mcpServers": {"notes": config}}))
+    vault.write(".env", "NICKNAME=mei\n")
+    vault.settings(adapters={"kb": {"tool": "mcp__notes__whoami"}})
+    try:
+        assert vault.run("try", PASSPORT).json["reply"] == "you are mei"
+    finally:
+        process.kill()
+        process.wait()
