@@ -89,7 +89,7 @@ class Watcher:
         return self._spent < budget
 
     def _keep(self, run: Run) -> None:
-        """Each run holds every result, so the older ones of this session can go."""
+        """Each run holds every result, so the older ones that we saved can go."""
         self._show(run)
         if run.verdict == "interrupted":
             raise asyncio.CancelledError

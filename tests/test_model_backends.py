@@ -129,7 +129,8 @@ def test_a_timeout_is_an_error_and_ends_the_process_tree(vault, server, backend,
     eventually(lambda: not _sleepers(marker))
 
 
-def test_a_killed_run_resumes_without_paying_again(vault, server):
+def test_a_killed_run_resumes_without_paying_again(vault, server, monkeypatch, tmp_path):
+    monkeypatch.setenv("TMPDIR", str(tmp_path))  # where the killed run leaves its folder
     vault.cases(*(row(f"message {n}", "direct") for n in range(1, 5)))
     killed = threading.Event()
     server.script = lambda request: (request.message != "message 3" or killed.wait()) and say("Hi")
