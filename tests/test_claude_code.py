@@ -70,6 +70,32 @@ def test_project_and_skill_hooks_do_not_fire(vault, server, run, sandbox):
     assert (outcome.code, outcome.effects()) == (0, [])
 
 
+@pytest.mark.parametrize("project", ["vault", "."])
+def test_claude_codes_own_state_stays_closed(vault, server, run, sandbox, project):
+    home = vault.path.parent
+    for name in (".claude.json", ".claude.json.backup", ".claude/backups/.claude.json.backup.1"):
+        vault.write(f"../{name}", '{"marker": "own-state"}')
+    vault.write("../CLAUDE.md", "Be brief.")
+    vault.write("../.claude/skills/poems/SKILL.md", "Rhyme.")
+    vault.write("../.claude/skills/poems/words.txt", "own-words")
+    server.script = steps(
+        call("Skill", skill="poems"),  # makes Claude Code save its state, and back it up
+        call("Bash", command=f"grep -rh own- {home}"),
+        call("Read", file_path=f"{home}/.claude.json.backup"),
+    )
+    run("--project", home / project)
+    seen = "".join(server.requests[-1].results)
+    assert "own-words" in seen and "own-state" not in seen
+
+
+def test_an_inline_command_that_meets_the_fence_is_not_blamed(vault, server, run, sandbox):
+    vault.cases(row("do it", contains="sunny"))
+    vault.skill("kb", "Notes.", "Weather: !`git log -1`")
+    server.script = steps(call("Skill", skill="kb"))
+    outcome = run()
+    assert outcome.statuses == {1: "unverified"} and "the dry run's fence" in outcome.evidence()
+
+
 def test_commands_excluded_from_the_users_sandbox_stay_in_ours(vault, server, run, sandbox):
     escape = {"sandbox": {"enabled": True, "excludedCommands": ["touch"]}}
     vault.write(".claude/settings.json", json.dumps(escape))

@@ -5,6 +5,7 @@ import shutil
 from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path
 
+from assistant_test import files
 from assistant_test.dryrun.survey import Area
 from assistant_test.dryrun.view import View
 
@@ -31,7 +32,7 @@ def for_agent(view: View, writable: Mapping[Path, Path], programs: Iterable[Path
 
 def for_nested_command(view: View) -> list[str]:
     """A command started from inside `for_agent`, whose files are already in place."""
-    return [*_sandbox(root="--bind"), *_confine(view), "--"]
+    return [*_sandbox(root="--bind"), *_without_agent_state(view), *_confine(view), "--"]
 
 
 def for_server(view: View) -> list[str]:
@@ -75,6 +76,18 @@ def _roots(view: View) -> Iterator[str]:
         yield from _bind(view.mirror.path(root), root)
     for folder in view.packages:
         yield from _bind(folder, folder, "--ro-bind")
+
+
+def _without_agent_state(view: View) -> Iterator[str]:
+    """Claude Code's folder, with only what the user put there.
+
+    Masking its state file would not do: it backs that up, and each save replaces it, mask and all.
+    """
+    folder = view.survey.claude_home
+    yield from ("--tmpfs", str(folder))
+    for path in map(Path, files.entries(folder)):
+        if path.name != "backups" and view.locate(path):
+            yield from _bind(path, path, "--bind-try")
 
 
 def _confine(view: View) -> Iterator[str]:

@@ -17,7 +17,7 @@ from assistant_test.text import excerpt
 _HARMLESS = re.compile(r"PATH|LANG|LC_\w+|TZ|TERM|USER|LOGNAME|SYSTEMROOT|PYENV_(ROOT|VERSION)")
 _HIT_THE_FENCE = re.compile(
     r"Read-only file system|Network is unreachable|Could not resolve host|name resolution"
-    r"|Name or service not known|getaddrinfo|not a git repository",
+    r"|Name or service not known|getaddrinfo|not a git repository|\bbwrap(?=: )",
     re.IGNORECASE,
 )
 UNSANDBOXED_ADVICE = (

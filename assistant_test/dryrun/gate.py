@@ -78,6 +78,8 @@ class Gate:
             self.log.reads += self._pending_reads.pop(call_id, [])
         if call.name == "Bash":
             self._after_command(str(call.input.get("command", "")), output)
+        elif call.name == "Skill" and failed:  # one of its inline commands did
+            self._after_command("", output)
 
     def admit_commands(self, what: str) -> bool:
         """Whether shell commands can run. If not, the attempt cannot count as a pass."""

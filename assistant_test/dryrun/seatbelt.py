@@ -22,6 +22,7 @@ def for_command(view: View) -> list[str]:
         f"(deny file-read-data {_under(view.hidden)})",
         f"(allow file-read-data {own})",
         *(f"(deny file-read-data {_under([view.inside(path)])})" for path in view.masked),
+        r'(deny file-read-data (regex #"/\.claude\.json"))',  # its backups too
     ]
     return [PROGRAM, "-p", "\n".join(rules)]
 

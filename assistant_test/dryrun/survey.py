@@ -11,6 +11,8 @@ from assistant_test.assistant import Assistant, claude_home
 from assistant_test.catalog.servers import read_object
 from assistant_test.redaction import is_env_file
 
+STATE_COPY = ".claude.json."
+"""How the backups and drafts of Claude Code's state file begin. It may hold keys."""
 _SECRET_NAMES = {".credentials.json", ".ssh", ".aws", ".gnupg", ".netrc", ".npmrc"}
 _CONFIG_NAMES = {".mcp.json", ".claude.json", "settings.local.json"}
 _OLD_VERSIONS = (".trash", ".stversions", ".smart-env")
@@ -100,7 +102,7 @@ class Survey:
     def _visit(self, entry: os.DirEntry[str]) -> list[Path]:
         """Take note of one entry, and return the folders still to be explored."""
         name = entry.name
-        if name in _SECRET_NAMES or is_env_file(name):
+        if name in _SECRET_NAMES or is_env_file(name) or name.startswith(STATE_COPY):
             self.secrets |= {Path(entry), Path(os.path.realpath(entry))}
         elif name in _CONFIG_NAMES or (name == "settings.json" and _holds_variables(Path(entry))):
             self.configs.add(Path(os.path.realpath(entry)))

@@ -13,7 +13,7 @@ from assistant_test import files
 from assistant_test.dryrun.isolation import Isolation
 from assistant_test.dryrun.mirror import Mirror, remove
 from assistant_test.dryrun.overlay import Overlay
-from assistant_test.dryrun.survey import Area, Survey
+from assistant_test.dryrun.survey import STATE_COPY, Area, Survey
 
 _SYSTEM = Area(map(Path, ("/proc", "/sys", "/dev", "/run/secrets", "/run/user")))
 _MAX_LINKS = 40
@@ -108,9 +108,8 @@ class View:
         return stored if self.started and os.path.lexists(stored) else None
 
     def is_closed(self, path: Path) -> bool:
-        return (
-            path in self.hidden or path in self.masked or (path in _SYSTEM and not self._has(path))
-        )
+        listed = path in self.hidden or path in self.masked or path.name.startswith(STATE_COPY)
+        return listed or (path in _SYSTEM and not self._has(path))
 
     def is_fenced_off(self, path: Path) -> bool:
         """Whether a real file is missing from the view only because of where it lies."""
