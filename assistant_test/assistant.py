@@ -10,7 +10,7 @@ from assistant_test.catalog import loader
 from assistant_test.catalog.instructions import read_instructions
 from assistant_test.catalog.servers import ServerConfig, project_servers, user_servers
 from assistant_test.model.catalog import Catalog
-from assistant_test.settings.schema import Settings
+from assistant_test.settings.schema import Adapter, Settings
 
 
 def claude_home() -> Path:
@@ -57,6 +57,12 @@ class Assistant:
     def servers(self) -> dict[str, ServerConfig]:
         own = user_servers(claude_state_file(), self.project) if self.as_installed else {}
         return own | project_servers(self.project)
+
+    @cached_property
+    def adapters(self) -> dict[str, Adapter]:
+        """By the route's own name, whichever name the settings use. The first for a route wins."""
+        named = reversed(self.settings.adapters.items())
+        return {self.catalog.canonical(name): adapter for name, adapter in named}
 
     @cached_property
     def notes(self) -> list[str]:

@@ -1,9 +1,11 @@
 """Rerunning only what an edit can affect, and testing an older revision."""
 
+import asyncio
 import json
 
 import pytest
 
+from assistant_test import api
 from tests.support.messages_server import call, say, steps
 from tests.support.vault import CASES, PASSPORT, PIANO, row
 
@@ -69,6 +71,16 @@ def test_commands_and_failures_are_never_reused(vault):
     reused = [bool(each["reused_from"]) for each in vault.run("--changed").json["results"]]
     assert reused == [False, False, True]
     assert list(vault.run("--failed").statuses) == [2]
+
+
+def test_an_adapters_script_is_followed_under_any_name_of_its_route(vault):
+    vault.script("print('ok')")
+    vault.edit("persona/tests/settings.md", "game-time:", "Game-Time:")
+    vault.cases(row(PIANO, "game-time", "ok"))
+    assert vault.run().code == 0
+    vault.edit("bin/script.py", "ok", "no")
+    run = asyncio.run(api.run(api.Workspace.open(vault.path), api.RunOptions(affected=True)))
+    assert (run.verdict, run.comparison.flipped[0].causes[0].kind) == ("fail", "skill")
 
 
 def test_earlier_skill_text_is_kept_once(vault):

@@ -91,8 +91,8 @@ class Fingerprint:
             "message": settings.message,
             "dry-run": [values[name] for name in ("send", "allow", "folders", "max_turns")],
             **{
-                f"adapters.{assistant.catalog.canonical(name)}": each
-                for name, each in values["adapters"].items()
+                f"adapters.{name}": each.model_dump(mode="json")
+                for name, each in assistant.adapters.items()
             },
             **{f"commands.{name}": each for name, each in values["commands"].items()},
         }
@@ -124,7 +124,7 @@ class Fingerprint:
             f"description:{route.name}",
             "\n".join([*lines, *([] if route.offered else ["(not offered)"])]),
         )
-        adapter = self._assistant.settings.adapters.get(route.name)
+        adapter = self._assistant.adapters.get(route.name)
         words = _PATH_LIKE.findall(" ".join([route.body, *((adapter and adapter.script) or [])]))
         notes = sorted(
             {

@@ -29,9 +29,8 @@ _DEFAULT_NOTES = {
 
 
 def adapter_for(assistant: Assistant, route: str) -> Adapter | None:
-    for name, adapter in assistant.settings.adapters.items():
-        if assistant.catalog.canonical(name) == route:
-            return adapter
+    if route in assistant.adapters:
+        return assistant.adapters[route]
     notes = _DEFAULT_NOTES.get(route.casefold())
     return Adapter(notes=notes) if notes else None
 
