@@ -52,6 +52,14 @@ def test_left_out_tags_are_counted_and_run_when_asked_for(vault):
     assert vault.run("--profile", "all").json["total"] == 4
 
 
+def test_list_agrees_with_a_run_about_a_suite_that_asks_for_a_left_out_tag(vault):
+    vault.settings(**{"leave-out": ["slow"], "suites": {"night": {"tags": ["slow"]}}})
+    vault.cases(row(PASSPORT, "kb", tags="slow"))
+    assert vault.run("--suite", "night").statuses == {1: "pass"}
+    assert vault.run("list", "--suite", "night").json["cases"][0]["runnable"]
+    assert not vault.run("list").json["cases"][0]["runnable"]
+
+
 def test_fail_fast_skips_the_rest(vault):
     run = vault.run("--fail-fast")
     assert (run.code, run.statuses) == (1, {1: "pass", 2: "fail", 3: "skipped", 4: "skipped"})

@@ -5,7 +5,6 @@ from pathlib import Path
 from urllib.parse import quote
 
 from assistant_test import files
-from assistant_test.model.case import EXCLUDED
 from assistant_test.model.comparison import Flip
 from assistant_test.model.result import CaseResult
 from assistant_test.model.run import Run, RunSummary
@@ -13,6 +12,8 @@ from assistant_test.model.status import Status
 from assistant_test.report import wording
 from assistant_test.report.markdown import callout, fenced, inert, quoted, table, wikilink
 from assistant_test.report.stats_report import skill_row
+from assistant_test.runner.options import RunOptions
+from assistant_test.runner.selection import unwanted_tags
 from assistant_test.stats import overview
 from assistant_test.stats.past import Past, is_edited, standing_result
 from assistant_test.text import clip, excerpt, plural
@@ -44,10 +45,10 @@ def write_trouble(tests: Path, message: str) -> None:
 
 def _sections(workspace: Workspace, run: Run) -> Iterator[str]:
     history = workspace.store.history(run.backend, run.profile).unpinned
-    settings = workspace.assistant.settings
+    unwanted = unwanted_tags(workspace, RunOptions())
     standing, unproved = [], []
     for case in workspace.cases:
-        kept_out = {EXCLUDED, *settings.leave_out} & set(case.tags) and case.id not in run.by_id
+        kept_out = unwanted & set(case.tags) and case.id not in run.by_id
         past = None if kept_out else standing_result(case.id, history)
         if past and not is_edited(past[1], case):
             standing.append(past)

@@ -4,11 +4,11 @@ from assistant_test.checks.contract import read_contract
 from assistant_test.dryrun.fixtures import Fixtures
 from assistant_test.errors import AssistantTestError
 from assistant_test.model.base import Record
-from assistant_test.model.case import EXCLUDED, Case
+from assistant_test.model.case import Case
 from assistant_test.model.problem import Problem
 from assistant_test.runner.options import RunOptions
 from assistant_test.runner.plan import hindrance
-from assistant_test.runner.selection import Job, find_suite, matching
+from assistant_test.runner.selection import Job, find_suite, matching, unwanted_tags
 from assistant_test.workspace import lint
 from assistant_test.workspace.drafted import changed_since_drafted
 from assistant_test.workspace.workspace import Workspace
@@ -52,11 +52,11 @@ class Problems(Record):
 def list_cases(workspace: Workspace, options: RunOptions) -> CaseList:
     assistant = workspace.assistant
     shared = lint.shared_checks(find_suite(workspace, options.suite).checks)
+    unwanted = unwanted_tags(workspace, options)
     cases = []
     for case in matching(workspace, options):
         contract = read_contract(case, shared)
         reason = hindrance(Job(contract, bool(contract.expectations)), assistant)
-        unwanted = {EXCLUDED, *(set(assistant.settings.leave_out) - set(options.tags))}
         if tags := sorted(unwanted & set(case.tags)):
             reason = "; ".join(filter(None, [f"left out by the tag {tags[0]}", reason]))
         cases.append(ListedCase(**dict(case), runnable=reason is None, reason=reason))

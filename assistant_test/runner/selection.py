@@ -56,11 +56,16 @@ def matching(workspace: Workspace, options: RunOptions) -> list[Case]:
     return [case for case in workspace.cases if all(_fits(case, each, catalog) for each in filters)]
 
 
+def unwanted_tags(workspace: Workspace, options: RunOptions) -> set[str]:
+    """The tags that keep a case out, unless it is named by its ID."""
+    asked = {tag for each in _filters(workspace, options) for tag in each.tags}
+    return {EXCLUDED, *(set(workspace.assistant.settings.leave_out) - asked)}
+
+
 def select(workspace: Workspace, options: RunOptions) -> Selection:
     settings = workspace.assistant.settings
     suite, cases = find_suite(workspace, options.suite), matching(workspace, options)
-    asked = {tag for each in _filters(workspace, options) for tag in each.tags}
-    unwanted = {EXCLUDED, *(set(settings.leave_out) - asked)}
+    unwanted = unwanted_tags(workspace, options)
     kept = [case for case in cases if case.id in options.ids or not unwanted & set(case.tags)]
     shared = shared_checks(suite.checks)
     jobs = []
