@@ -88,14 +88,6 @@ def test_claude_codes_own_state_stays_closed(vault, server, run, sandbox, projec
     assert "own-words" in seen and "own-state" not in seen
 
 
-def test_an_inline_command_that_meets_the_fence_is_not_blamed(vault, server, run, sandbox):
-    vault.cases(row("do it", contains="sunny"))
-    vault.skill("kb", "Notes.", "Weather: !`git log -1`")
-    server.script = steps(call("Skill", skill="kb"))
-    outcome = run()
-    assert outcome.statuses == {1: "unverified"} and "the dry run's fence" in outcome.evidence()
-
-
 def test_commands_excluded_from_the_users_sandbox_stay_in_ours(vault, server, run, sandbox):
     escape = {"sandbox": {"enabled": True, "excludedCommands": ["touch"]}}
     vault.write(".claude/settings.json", json.dumps(escape))

@@ -189,6 +189,12 @@ def test_a_skills_inline_shell_is_confined(vault, server, backend, sandbox):
     assert "'ANTHROPIC_API_KEY'" not in server.requests[-1].dump
 
 
+def test_an_inline_command_that_meets_the_fence_is_not_blamed(vault, server, backend, sandbox):
+    vault.skill("kb", "Notes.", "Weather: !`git log -1`")
+    run = act(vault, server, backend, call("Skill", skill="kb"), contains="sunny")
+    assert run.statuses == {1: "unverified"} and "the dry run's fence" in run.evidence()
+
+
 def test_without_a_sandbox_commands_are_refused(vault, server, backend, no_sandbox):
     run = act(vault, server, backend, bash(f"echo x > {vault.path}/made.md"))
     assert (run.code, run.statuses, run.json["isolation"]) == (3, {1: "unverified"}, "copy")

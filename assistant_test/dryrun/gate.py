@@ -79,7 +79,12 @@ class Gate:
         if call.name == "Bash":
             self._after_command(str(call.input.get("command", "")), output)
         elif call.name == "Skill" and failed:  # one of its inline commands did
-            self._after_command("", output)
+            self.notice_fence(output)
+
+    def notice_fence(self, output: str) -> None:
+        """Take note if a command's output suggests that the dry run got in its way."""
+        if doubt := fence_doubt(output):
+            self.log.doubt(doubt)
 
     def admit_commands(self, what: str) -> bool:
         """Whether shell commands can run. If not, the attempt cannot count as a pass."""
@@ -163,8 +168,7 @@ class Gate:
 
     def _after_command(self, command: str, output: str) -> None:
         self.log.send(self.dry_run.take_sent())
-        if doubt := fence_doubt(output):
-            self.log.doubt(doubt)
+        self.notice_fence(output)
         if os.strerror(2) in output:
             for path in self._named(
                 [word for each in shell.simple_commands(command) for word in each]

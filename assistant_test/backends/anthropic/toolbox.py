@@ -47,6 +47,7 @@ class Toolbox:
         for at in range(1, len(pieces), 2):
             admitted = self._gate.admit_commands(f"the inline command of {skill.name}")
             pieces[at] = (await self._bash(pieces[at])).text if admitted else "(not run)"
+            self._gate.notice_fence(pieces[at])
         if arguments and "$ARGUMENTS" not in skill.body:
             pieces.append(f"\n\nARGUMENTS: {arguments}")
         return f"Base directory for this skill: {folder}\n\n{''.join(pieces)}"
