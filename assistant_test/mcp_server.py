@@ -81,7 +81,7 @@ class Tools:
         with self._workspace() as workspace:
             run = await api.run(workspace, options, progress=progress)
         await asyncio.gather(*reports)
-        results = sorted(run.results, key=lambda each: list(api.Status).index(each.status))
+        results = sorted(run.results, key=lambda each: each.status.rank)
         return _document(run.model_copy(update={"results": results}), limit, _BULK)
 
     def lint_run(self, limit: Limit = 50) -> Json:

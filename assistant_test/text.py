@@ -11,6 +11,10 @@ TOKENS_PER_CHARACTER = 0.3
 WIKILINK = regex.compile(r"\[\[([^\[\]|#\n]*)[^\[\]\n]*\]\]")
 """Group 1 is the note that is linked to, without its heading or label."""
 
+SPACING_OR_MARKUP = r"[\s*_`~\[\]\\]"
+NEAR_MISS_GAP = SPACING_OR_MARKUP + "{0,4}"
+"""What may stand between two letters of a near miss."""
+
 
 def fold(text: str) -> str:
     """The form in which texts are compared: NFKC, case folded, white space collapsed."""

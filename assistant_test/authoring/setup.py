@@ -12,7 +12,7 @@ from typing import Literal
 
 from assistant_test import files
 from assistant_test.assistant import claude_home, claude_state_file
-from assistant_test.backends.registry import bundled_claude
+from assistant_test.backends.registry import bundled_claude, has_api_key
 from assistant_test.catalog.servers import read_object
 from assistant_test.errors import AssistantTestError
 from assistant_test.model.base import Record
@@ -30,7 +30,7 @@ class Installation(Record):
 
 
 def best_backend() -> str:
-    key = os.environ.get("ANTHROPIC_API_KEY") or os.environ.get("ANTHROPIC_AUTH_TOKEN")
+    key = has_api_key()
     if bundled_claude() and (key or _has_login()):
         return "claude-code"
     return "anthropic" if key else "local"

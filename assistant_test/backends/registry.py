@@ -1,5 +1,6 @@
 """The table of backends. Their SDKs are slow to import, so each is loaded only when it starts."""
 
+import os
 from collections.abc import Callable
 from importlib import import_module
 from importlib.util import find_spec
@@ -18,6 +19,10 @@ def _missing_extra(what: str, extra: str) -> AssistantTestError:
     return AssistantTestError(
         f"{what} is not installed. In the assistant-test folder run: pip install '.[{extra}]'"
     )
+
+
+def has_api_key() -> bool:
+    return bool(os.environ.get("ANTHROPIC_API_KEY") or os.environ.get("ANTHROPIC_AUTH_TOKEN"))
 
 
 def bundled_claude() -> Path | None:

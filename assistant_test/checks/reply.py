@@ -10,7 +10,7 @@ import regex
 from assistant_test.checks import arguments
 from assistant_test.model.result import CheckResult
 from assistant_test.model.trace import Trace
-from assistant_test.text import WIKILINK, excerpt, fold, plural
+from assistant_test.text import NEAR_MISS_GAP, SPACING_OR_MARKUP, WIKILINK, excerpt, fold, plural
 
 PATTERN_SECONDS = 1
 _CONTEXT = 30
@@ -43,11 +43,8 @@ def quote(text: str, reply: str) -> str | None:
 
 def _near_miss(text: str, reply: str) -> str | None:
     """The reply's version of a text, if only spacing or markup differs."""
-    noise = r"[\s*_`~\[\]\\]"
-    letters = regex.sub(noise, "", fold(text))
-    found = letters and regex.search(
-        f"{noise}{{0,4}}".join(map(regex.escape, letters)), fold(reply)
-    )
+    letters = regex.sub(SPACING_OR_MARKUP, "", fold(text))
+    found = letters and regex.search(NEAR_MISS_GAP.join(map(regex.escape, letters)), fold(reply))
     return found[0] if found else None
 
 

@@ -48,11 +48,7 @@ class Assessment(Record):
 
 def assess(workspace: Workspace, reference: str | None) -> Assessment:
     store = workspace.store
-    last = (
-        store.find(reference)
-        if reference
-        else store.latest(workspace.overrides.get("backend"), workspace.profile)
-    )
+    last = workspace.run_or_latest(reference)
     if last and last.backend:  # the catalog, and so the hashes, depend on the backend
         profile = last.profile if last.profile in workspace.assistant.settings.profiles else None
         workspace = workspace.reopen(profile, backend=last.backend)
@@ -116,7 +112,7 @@ def _regrade(case: Case, run: Run, saved: CaseResult, workspace: Workspace) -> F
         status = Status.FAIL  # one lucky rerun does not undo a confirmed failure
     if status is Status.PASS and contract.expectations and not attempts[0].trace.executed:
         return Finding(kind="never_run", message="only routed; its other checks never ran", ids=ids)
-    if status is saved.status and status in (Status.PASS, Status.FLAKY):
+    if status is saved.status and status.good:
         return None
     checks = outcome.summarise(case, attempts, status).checks
     reason = next(

@@ -16,11 +16,7 @@ def gather_stats(workspace: Workspace, before: str | None, after: str | None) ->
     store = workspace.store
     if (before is None) != (after is None):
         raise AssistantTestError("Name two runs, BEFORE and AFTER, or none.")
-    run = (
-        store.find(after)
-        if after
-        else store.latest(workspace.overrides.get("backend"), workspace.profile)
-    )
+    run = workspace.run_or_latest(after)
     if run is None:
         recent = store.summaries(None, None)
         return Stats(suites=overview.suite_stats(recent), problems=store.problems)

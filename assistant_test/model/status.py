@@ -17,6 +17,16 @@ class Status(StrEnum):
         """Whether this says anything about the assistant, rather than about the harness."""
         return self in (Status.PASS, Status.FAIL, Status.FLAKY)
 
+    @property
+    def good(self) -> bool:
+        """Whether this counts as passed, unless the run is strict."""
+        return self in (Status.PASS, Status.FLAKY)
+
+    @property
+    def rank(self) -> int:
+        """For sorting, worst first."""
+        return list(Status).index(self)
+
     @classmethod
     def worst(cls, statuses: Iterable["Status"]) -> "Status":
         present = set(statuses)

@@ -139,3 +139,8 @@ class Trace(Record):
     usage: Usage = Usage()
     seconds: float = 0.0
     findings: Findings = Findings()
+
+    @property
+    def tokens_spent(self) -> int:
+        """The judge's included."""
+        return self.usage.total + self.findings.judge_usage.total

@@ -15,6 +15,7 @@ from assistant_test.redaction import map_text
 from assistant_test.report.markdown import fenced
 from assistant_test.report.page import Limits, Page
 from assistant_test.report.stats_report import show_explanation
+from assistant_test.text import NEAR_MISS_GAP
 
 MASK = "[expected]"
 _INTRODUCTION = """\
@@ -43,8 +44,7 @@ _KEPT_FIELDS = {
 def render_bundle(explanation: Explanation) -> str:
     values = sorted(set(_expected_values(explanation.result)), key=len, reverse=True)
     # Loose enough to catch the near misses that the evidence quotes.
-    gap = r"[\s*_`~\[\]\\]{0,4}"
-    loose = (gap.join(map(re.escape, "".join(value.split()))) for value in values)
+    loose = (NEAR_MISS_GAP.join(map(re.escape, "".join(value.split()))) for value in values)
     pattern = re.compile("|".join(loose) or r"(?!)", re.IGNORECASE)
 
     def hide(key: Any, text: str) -> str:

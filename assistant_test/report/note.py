@@ -64,7 +64,7 @@ def _sections(workspace: Workspace, run: Run) -> Iterator[str]:
         yield from _capped([_flip(flip) for flip in flips])
     if failures := sorted(
         (each for each in standing if each[1].status is not Status.PASS),
-        key=lambda each: list(Status).index(each[1].status),
+        key=lambda each: each[1].status.rank,
     ):
         yield "## Not passing"
         yield from _capped([_failure(past, workspace) for past in failures])

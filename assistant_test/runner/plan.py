@@ -68,7 +68,7 @@ def _tokens_per_attempt(job: Job, prepared: Preparation) -> int:
     """What the case used last time; failing that, a guess from the size of the prompt."""
     for _, result in unedited_results_of(job.case, prepared.history.unpinned):
         if (trace := result.trace) and trace.executed == job.executes and not trace.error:
-            return trace.usage.total + trace.findings.judge_usage.total
+            return trace.tokens_spent
     assistant = prepared.workspace.assistant
     backend = assistant.settings.backend
     texts = [job.case.input, *(route.description for route in assistant.catalog)]

@@ -119,9 +119,8 @@ def _apply_strategy(jobs: list[Job], suite: Suite, history: History) -> list[Job
             latest = (
                 pinned.by_id.get(job.case.id) if pinned else _latest(job, history) for job in jobs
             )
-            good = (Status.PASS, Status.FLAKY)
             return [
-                job for job, last in zip(jobs, latest, strict=True) if last and last.status in good
+                job for job, last in zip(jobs, latest, strict=True) if last and last.status.good
             ]
     return jobs
 

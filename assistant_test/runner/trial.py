@@ -62,7 +62,7 @@ class Trials:
 
     async def _attempt(self, job: Job) -> Attempt:
         trace = await self._bench.observe(job.contract, executes=job.executes)
-        self.spent += trace.usage.total + trace.findings.judge_usage.total
+        self.spent += trace.tokens_spent
         return grade(job.contract, trace, self._assistant.catalog, self._settings.backend)
 
     async def _confirm(self, job: Job, attempts: list[Attempt]) -> Confirmation | None:

@@ -6,8 +6,7 @@ from assistant_test.model.status import Status
 
 
 def count_passed(results: list[CaseResult], *, strict: bool) -> int:
-    good = (Status.PASS,) if strict else (Status.PASS, Status.FLAKY)
-    return sum(result.status in good for result in results)
+    return sum(each.status is Status.PASS if strict else each.status.good for each in results)
 
 
 def verdict_of(

@@ -6,7 +6,6 @@ from collections.abc import Iterable
 from assistant_test.model.result import CaseResult
 from assistant_test.model.run import Run, RunSummary, SkillTokens, TokenSummary
 from assistant_test.model.stats import Agreement, Confusion, FlakyCase, SkillStats, SuiteStats
-from assistant_test.model.status import Status
 from assistant_test.model.trace import Usage
 from assistant_test.stats.past import is_edited
 
@@ -60,7 +59,7 @@ def skill_stats(
             SkillStats(
                 name=skill,
                 cases=len(group),
-                passed=sum(each.status in (Status.PASS, Status.FLAKY) for each in group),
+                passed=sum(each.status.good for each in group),
                 precision=_rate(taken),
                 recall=_rate(due),
                 avg_tokens=tokens and tokens.avg_input + tokens.avg_output,

@@ -10,6 +10,7 @@ from assistant_test.cases import parser
 from assistant_test.errors import INSIDE_DRY_RUN, AssistantTestError
 from assistant_test.model.case import Case
 from assistant_test.model.problem import Problem
+from assistant_test.model.run import Run
 from assistant_test.redaction import Redactor, known_secrets
 from assistant_test.results.store import Store
 from assistant_test.settings import loader
@@ -83,6 +84,12 @@ class Workspace:
     @cached_property
     def store(self) -> Store:
         return Store(self.assistant.tests)
+
+    def run_or_latest(self, reference: str | None) -> Run | None:
+        """The run of that name, or else the last on the backend and profile that were asked for."""
+        if reference:
+            return self.store.find(reference)
+        return self.store.latest(self.overrides.get("backend"), self.profile)
 
     @cached_property
     def redactor(self) -> Redactor:

@@ -1,6 +1,5 @@
 """Requests to the Messages API, with its failures sorted into ours."""
 
-import os
 from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any
@@ -8,6 +7,7 @@ from typing import Any
 import anthropic
 from pydantic import BaseModel, ValidationError
 
+from assistant_test.backends.registry import has_api_key
 from assistant_test.errors import AssistantTestError, AttemptError, describe
 from assistant_test.model.trace import Usage
 from assistant_test.text import excerpt
@@ -55,7 +55,7 @@ class Response(BaseModel):
 
 class Client:
     def __init__(self, model: str) -> None:
-        if not (os.environ.get("ANTHROPIC_API_KEY") or os.environ.get("ANTHROPIC_AUTH_TOKEN")):
+        if not has_api_key():
             raise AssistantTestError(
                 "The anthropic backend needs ANTHROPIC_API_KEY. With a Claude Code login, use "
                 "--backend claude-code."
