@@ -11,6 +11,7 @@ from assistant_test.catalog.instructions import read_instructions
 from assistant_test.catalog.servers import ServerConfig, project_servers, user_servers
 from assistant_test.model.catalog import Catalog
 from assistant_test.settings.schema import Adapter, Settings
+from assistant_test.text import fold
 
 
 def claude_home() -> Path:
@@ -67,6 +68,11 @@ class Assistant:
     @cached_property
     def notes(self) -> list[str]:
         return self.list_notes()
+
+    @cached_property
+    def link_targets(self) -> dict[str, str]:
+        """Each note, and the form in which links are matched against it."""
+        return {name: fold(f"/{name}") for name in self.notes}
 
     def list_notes(self) -> list[str]:
         """Every file of the vault that the assistant may see, by relative path."""

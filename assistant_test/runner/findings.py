@@ -71,11 +71,8 @@ def _file(name: str, texts: list[str], dry_run: DryRun) -> FileFinding:
 def _links(trace: Trace, dry_run: DryRun) -> dict[str, bool]:
     """As in Obsidian, a link may give a note's name alone or any tail of its path."""
     changes = {each.target: each.kind for each in trace.effects or [] if each.on_file}
-    notes = [
-        fold(f"/{name}")
-        for name in {*dry_run.assistant.notes, *changes}
-        if changes.get(name) != "delete"
-    ]
+    targets = dry_run.assistant.link_targets | {name: fold(f"/{name}") for name in changes}
+    notes = [target for name, target in targets.items() if changes.get(name) != "delete"]
 
     def resolves(link: str) -> bool:
         tail = fold(posixpath.normpath(f"/{link.lstrip('/')}"))
