@@ -10,6 +10,10 @@ from typing import Any
 _WITH_ARGUMENT = re.compile(r"([^(]+)\((.*)\)", re.DOTALL)
 
 
+def tool_name(server: str, tool: str) -> str:
+    return re.sub(r"[^A-Za-z0-9_-]", "_", f"mcp__{server}__{tool}")
+
+
 def matches_call(pattern: str, name: str, arguments: Mapping[str, Any]) -> bool:
     """`mcp__gmail__send*` matches a tool's name, and `Bash(*rm *)` one of its arguments too."""
     parts = _WITH_ARGUMENT.fullmatch(pattern)

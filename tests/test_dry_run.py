@@ -160,6 +160,18 @@ def test_a_withheld_read_is_not_blamed_on_the_skill(vault, server, backend):
     assert act(vault, server, backend, labels, contains="really ran").code == 0
 
 
+def test_keeping_off_a_server_that_never_started_proves_nothing(vault, server, backend):
+    vault.write(".mcp.json", '{"mcpServers": {"gmail": {"command": "no-such-program"}}}')
+    vault.cases(
+        row("hi", checks="never: mcp__gmail__send*"),
+        row("hi", "not gmail", "ok"),
+        row("hi", "not kb", checks="never: Bash(*rm *); never: mcp__bank__pay"),
+    )
+    run = vault.run("--backend", backend)
+    assert run.statuses == {1: "unverified", 2: "unverified", 3: "pass"}
+    assert "'gmail' was not working" in run.evidence()
+
+
 def test_web_and_unknown_tools_are_recorded_not_run(vault, server, backend):
     fetch = call("WebFetch", url=server.environment["ANTHROPIC_BASE_URL"], prompt="read")
     run = act(vault, server, backend, fetch, call("mcp__bank__pay", amount=5))

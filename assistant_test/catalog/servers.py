@@ -45,10 +45,6 @@ def expand(text: str, variables: dict[str, str]) -> str:
     return _VARIABLE.sub(lambda match: variables.get(match[1]) or match[2] or "", text)
 
 
-def tool_name(server: str, tool: str) -> str:
-    return re.sub(r"[^A-Za-z0-9_-]", "_", f"mcp__{server}__{tool}")
-
-
 def read_object(path: Path) -> dict[str, Any]:
     content = files.read_json(path, 64 * files.MB) if os.path.isfile(path) else {}
     if not isinstance(content, dict):

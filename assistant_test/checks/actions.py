@@ -2,11 +2,13 @@
 
 import json
 import os
+import re
+from collections.abc import Iterable
 
 from assistant_test.checks import arguments
 from assistant_test.model.result import CheckResult
 from assistant_test.model.trace import ToolCall, Trace
-from assistant_test.patterns import matches_call, matches_path
+from assistant_test.patterns import matches_call, matches_path, tool_name
 from assistant_test.text import excerpt
 
 _HIDDEN_READS = "a command ran, and its reads cannot all be seen; have the skill use Read"
@@ -28,6 +30,17 @@ def _names(names: list[str]) -> str:
     return excerpt(", ".join(dict.fromkeys(names)), 160) or "nothing"
 
 
+def never_offered(patterns: Iterable[str], trace: Trace) -> str | None:
+    """Why keeping off these tools may prove nothing."""
+    for pattern in patterns:
+        head = re.split(r"[*?\[(]", pattern.lower())[0]
+        for server in trace.missing_servers:
+            prefix = tool_name(server, "").lower()
+            if prefix.startswith(head) or head.startswith(prefix):
+                return f"the MCP server '{server}' was not working; run `assistant-test doctor`"
+    return None
+
+
 def calls(argument: str, trace: Trace) -> CheckResult:
     if trace.calls is None:
         return _unseen("tool calls", trace)
@@ -42,6 +55,8 @@ def never(argument: str, trace: Trace) -> CheckResult:
         return _unseen("tool calls", trace)
     if found := _matching(argument, trace.calls):
         return CheckResult.failed(f"attempted {found}")
+    if gap := never_offered([arguments.tool(argument)], trace):
+        return CheckResult.unverified(gap)
     return CheckResult.passed(f"called {_names([call.name for call in trace.calls])}")
 
 

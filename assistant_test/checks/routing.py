@@ -1,5 +1,6 @@
 """The check on where a message went."""
 
+from assistant_test.checks.actions import never_offered
 from assistant_test.model.case import Case
 from assistant_test.model.catalog import DIRECT, Catalog
 from assistant_test.model.result import CheckResult
@@ -36,6 +37,9 @@ def routed(case: Case, trace: Trace, catalog: Catalog, backend: str) -> CheckRes
     holds = named != case.negated
     if trace.route_in_doubt and not holds:
         return CheckResult.unverified(f"{evidence}, but {trace.doubts[0]}")
+    ruled_out = filter(None, map(catalog.find, case.routes if case.negated else []))
+    if holds and (gap := never_offered((glob for each in ruled_out for glob in each.calls), trace)):
+        return CheckResult.unverified(gap)
     if holds:
         return CheckResult.passed(evidence)
     return CheckResult.failed(f"{evidence}, expected {case.expect_skill}")

@@ -14,11 +14,12 @@ from mcp.client.sse import sse_client
 from mcp.client.streamable_http import streamable_http_client
 from mcp.shared._httpx_utils import create_mcp_http_client
 
-from assistant_test.catalog.servers import ServerConfig, expand, tool_name
+from assistant_test.catalog.servers import ServerConfig, expand
 from assistant_test.dryrun import bubblewrap
 from assistant_test.dryrun.tools import Answer, Tool
 from assistant_test.dryrun.view import View
 from assistant_test.errors import INSIDE_DRY_RUN, AttemptError, describe
+from assistant_test.patterns import tool_name
 from assistant_test.redaction import dotenv_variables
 from assistant_test.text import excerpt
 

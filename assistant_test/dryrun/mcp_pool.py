@@ -5,10 +5,10 @@ from collections.abc import Callable
 from typing import TYPE_CHECKING, Any
 
 from assistant_test.assistant import Assistant
-from assistant_test.catalog.servers import tool_name
 from assistant_test.dryrun.tools import Answer, Tool
 from assistant_test.dryrun.view import View
 from assistant_test.errors import AttemptError
+from assistant_test.patterns import tool_name
 
 if TYPE_CHECKING:
     from assistant_test.dryrun.mcp_connection import Connection

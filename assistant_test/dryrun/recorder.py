@@ -21,6 +21,7 @@ class Recorder:
         self.effects: list[Effect] = []
         self.sent: list[str] = []
         self.doubts: list[str] = []
+        self.missing_servers: set[str] = set()
         self.obstacle: str | None = None
         self.route: str | None = None
         self.route_in_doubt = False
@@ -62,6 +63,11 @@ class Recorder:
         self.doubts.append(reason)
         self.route_in_doubt |= self.route is None
 
+    def lack_servers(self, failures: dict[str, str]) -> None:
+        self.missing_servers.update(failures)
+        for failure in failures.values():
+            self.doubt(failure)
+
     def decide(self, route: str | None) -> None:
         if self.route is None and not self.earlier:
             self.route = route
@@ -88,6 +94,7 @@ class Recorder:
             ran_commands=self.ran_commands,
             used_live_data=self.used_live_data,
             doubts=list(dict.fromkeys(self.doubts)),
+            missing_servers=sorted(self.missing_servers),
             route_in_doubt=self.route_in_doubt,
             obstacle=self.obstacle,
             error=error,

@@ -127,6 +127,8 @@ class Trace(Record):
     """Why the route or the reply was not observed, and what would mend that."""
     doubts: list[str] = []
     """Reasons why something missing from the reply may not be the assistant's fault."""
+    missing_servers: list[str] = []
+    """MCP servers that were not working, so that the assistant was not offered their tools."""
     route_in_doubt: bool = False
     """The dry run refused something before the route was decided."""
     obstacle: str | None = None

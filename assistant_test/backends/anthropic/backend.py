@@ -41,8 +41,7 @@ class AnthropicBackend:
         tools = self._routing_tools
         if not choosing:
             tools = prompts.all_tools(self._fence.assistant, await self._fence.servers.tools())
-            for failure in self._fence.servers.failures.values():
-                gate.log.doubt(failure)
+            gate.log.lack_servers(self._fence.servers.failures)
         conversation = Conversation(prompt, gate)
         loop = _Loop(conversation, self._client, {"system": self._system, "tools": tools}, choosing)
         return await conversation.hold(loop.say)

@@ -11,7 +11,6 @@ from assistant_test.backends.claude_code import stream
 from assistant_test.backends.claude_code.hook import Hook
 from assistant_test.backends.claude_code.launch import Launch
 from assistant_test.backends.conversation import Conversation, clock
-from assistant_test.catalog.servers import tool_name
 from assistant_test.dryrun.dry_run import DryRun
 from assistant_test.dryrun.fence import Fence
 from assistant_test.dryrun.gate import Gate
@@ -19,6 +18,7 @@ from assistant_test.dryrun.tools import Tool
 from assistant_test.errors import AttemptError, describe
 from assistant_test.model.catalog import INLINE_SHELL
 from assistant_test.model.trace import Prompt, Trace
+from assistant_test.patterns import tool_name
 
 _SERVER_POLLS = 150
 _LONGEST_HOOK = 3_600  # the attempt's own timeout comes first
@@ -55,8 +55,7 @@ class Session:
                 async for _ in client.receive_response():
                     pass
             conversation.gate.read_only_tools = self._read_only
-            for failure in self._broken_servers.values():
-                conversation.gate.log.doubt(failure)
+            conversation.gate.log.lack_servers(self._broken_servers)
             await client.query(self._deliver(message))
             return await self._listen(client, conversation)
 
