@@ -9,6 +9,7 @@ from assistant_test import files
 from assistant_test.catalog import loader
 from assistant_test.catalog.instructions import read_instructions
 from assistant_test.catalog.servers import ServerConfig, project_servers, user_servers
+from assistant_test.model.capabilities import Capabilities
 from assistant_test.model.catalog import Catalog
 from assistant_test.settings.schema import Adapter, Settings
 from assistant_test.text import fold
@@ -30,16 +31,13 @@ class Assistant:
     tests: Path
     """The folder of cases and results. With `--at` it is outside the vault being tested."""
     settings: Settings
-
-    @property
-    def as_installed(self) -> bool:
-        """Whether the user's own skills and servers count, beside the project's."""
-        return self.settings.backend == "claude-code"
+    backend: Capabilities
+    """What the backend under which it is tested can do, and so what of it counts."""
 
     @cached_property
     def catalog(self) -> Catalog:
         bases = [self.project / ".claude", self.vault / ".claude"]
-        if self.as_installed:
+        if self.backend.loads_user_scope:
             bases.insert(0, claude_home())  # Claude Code prefers a personal skill to a project's
         return loader.load(
             {base: self.label(base) for base in bases},
@@ -51,12 +49,14 @@ class Assistant:
 
     @cached_property
     def instructions(self) -> dict[Path, str]:
-        own = read_instructions(claude_home(), self.tests) if self.as_installed else {}
+        own = read_instructions(claude_home(), self.tests) if self.backend.loads_user_scope else {}
         return own | read_instructions(self.project, self.tests)
 
     @cached_property
     def servers(self) -> dict[str, ServerConfig]:
-        own = user_servers(claude_state_file(), self.project) if self.as_installed else {}
+        own = (
+            user_servers(claude_state_file(), self.project) if self.backend.loads_user_scope else {}
+        )
         return own | project_servers(self.project)
 
     @cached_property

@@ -53,7 +53,7 @@ class Watcher:
 
     @property
     def _paid(self) -> bool:
-        return self._workspace.assistant.settings.backend != "local"
+        return self._workspace.assistant.backend.costs_money
 
     async def _next_save(self) -> None:
         await self._saved.wait()

@@ -10,7 +10,7 @@ from pathlib import Path
 import pytest
 from hypothesis import settings
 
-from assistant_test.backends.registry import bundled_claude
+from assistant_test.backends.claude_code.spec import bundled_claude
 from tests.support.messages_server import ScriptedServer
 from tests.support.vault import Vault
 

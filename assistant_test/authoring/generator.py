@@ -78,7 +78,7 @@ class _Batch(BaseModel, defer_build=True):
 
 class Generator:
     def __init__(self, workspace: Workspace, options: GenerateOptions) -> None:
-        if workspace.assistant.settings.backend == "local":
+        if not workspace.assistant.backend.has_model:
             raise AssistantTestError(
                 "generate needs a model. Use --backend claude-code or anthropic."
             )

@@ -2,7 +2,7 @@
 
 from assistant_test.authoring.drafts import draft
 from assistant_test.authoring.facts import suggest_facts
-from assistant_test.backends import registry
+from assistant_test.backends.registry import BACKENDS
 from assistant_test.checks.contract import Contract
 from assistant_test.errors import AssistantTestError
 from assistant_test.model.trace import Trace
@@ -30,7 +30,8 @@ async def rehearse(workspace: Workspace, message: str, *, routing_only: bool) ->
         trace = await bench.observe(Contract(case), executes=not routing_only)
     trace = workspace.redactor.record(trace)
     return Rehearsal(
-        **dict(trace) | {"model": trace.model or registry.identify(settings).model},
+        **dict(trace)
+        | {"model": trace.model or BACKENDS[settings.backend].identify(settings).model},
         input=workspace.redactor.text(case.input),
         backend=settings.backend,
         isolation=bench.fence.isolation,

@@ -11,12 +11,11 @@ from string import Template
 from typing import Literal
 
 from assistant_test import files
-from assistant_test.assistant import claude_home, claude_state_file
-from assistant_test.backends.registry import bundled_claude, has_api_key
-from assistant_test.catalog.servers import read_object
+from assistant_test.backends.registry import best_backend
 from assistant_test.errors import AssistantTestError
 from assistant_test.model.base import Record
 from assistant_test.model.catalog import OWN_SKILL
+from assistant_test.settings.schema import DEFAULT_BACKEND
 from assistant_test.workspace.locate import find_vault
 from assistant_test.workspace.workspace import Workspace
 
@@ -27,21 +26,6 @@ class Installation(Record):
     backend: str
     best_backend: str
     """The best that this machine seems able to run. It is never chosen unasked."""
-
-
-def best_backend() -> str:
-    key = has_api_key()
-    if bundled_claude() and (key or _has_login()):
-        return "claude-code"
-    return "anthropic" if key else "local"
-
-
-def _has_login() -> bool:
-    return (
-        "CLAUDE_CODE_OAUTH_TOKEN" in os.environ
-        or (claude_home() / ".credentials.json").exists()
-        or "oauthAccount" in read_object(claude_state_file())
-    )
 
 
 def vault_to_set_up(given: Path | str | None) -> Path:
@@ -55,7 +39,7 @@ def initialise(
 ) -> Installation:
     """`force` replaces the chat skill. Cases and settings are the user's, and always stay."""
     folder = Workspace.open(vault, project).assistant.project
-    properties = [f"backend: {backend or 'local'}"]
+    properties = [f"backend: {backend or DEFAULT_BACKEND}"]
     if folder != vault:
         properties.append(f"project: {json.dumps(str(folder), ensure_ascii=False)}")
     command, tests = _command(vault, folder), vault / files.TESTS
@@ -69,7 +53,9 @@ def initialise(
     ]
     done = {str(path): _place(path, text, force=overwrite) for path, text, overwrite in wanted}
     in_force = Workspace.open(vault, project).assistant.settings.backend
-    return Installation(vault=str(vault), files=done, backend=in_force, best_backend=best_backend())
+    return Installation(
+        vault=str(vault), files=done, backend=in_force, best_backend=best_backend().name
+    )
 
 
 def copy_example(target: Path, *, force: bool) -> Path:

@@ -2,7 +2,7 @@
 
 import re
 from dataclasses import dataclass
-from typing import Literal, Protocol, TypeVar
+from typing import Protocol, TypeVar
 
 from pydantic import BaseModel, ValidationError
 
@@ -12,15 +12,6 @@ from assistant_test.model.trace import Prompt, Trace, Usage
 from assistant_test.text import excerpt
 
 M = TypeVar("M", bound=BaseModel)
-
-
-@dataclass(frozen=True)
-class Identity:
-    """What a run will have tested, known without starting the backend."""
-
-    model: str | None
-    router: Literal["lexical", "semantic"] | None = None
-    agent: str | None = None
 
 
 @dataclass(frozen=True)

@@ -2,13 +2,14 @@
 
 from assistant_test.checks.contract import Contract, Expectation
 from assistant_test.checks.routing import routed
+from assistant_test.model.capabilities import Capabilities
 from assistant_test.model.catalog import Catalog
 from assistant_test.model.result import ATTEMPT, ROUTING, Attempt, CheckResult
 from assistant_test.model.status import Status
 from assistant_test.model.trace import Trace
 
 
-def grade(contract: Contract, trace: Trace, catalog: Catalog, backend: str) -> Attempt:
+def grade(contract: Contract, trace: Trace, catalog: Catalog, backend: Capabilities) -> Attempt:
     if trace.error:
         checks = [CheckResult.errored(trace.error).named(ATTEMPT)]
         return Attempt(status=Status.ERROR, checks=checks, trace=trace)

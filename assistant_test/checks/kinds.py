@@ -2,9 +2,9 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Literal
 
 from assistant_test.checks import actions, aftermath, arguments, judge, reply
+from assistant_test.model.aspect import Aspect
 from assistant_test.model.result import CheckResult
 from assistant_test.model.trace import Trace
 
@@ -14,15 +14,15 @@ class Kind:
     grade: Callable[[str, Trace], CheckResult]
     parse: Callable[[str], object]
     """Raises ValueError for an argument that lint should report."""
-    needs: Literal["reply", "reads", "effects", "model"] = "reply"
+    needs: Aspect = Aspect.REPLY
     """What the backend must be able to observe."""
     prohibits: bool = False
     """It fails on something that happened, so nothing that the dry run withheld can excuse it."""
 
 
 CONTAINS = Kind(reply.contains, str)
-FILE_CONTENT = Kind(aftermath.file_holds, arguments.file_and_text, "effects")
-NO_WRITES = Kind(actions.writes, arguments.text, "effects", prohibits=True)
+FILE_CONTENT = Kind(aftermath.file_holds, arguments.file_and_text, Aspect.EFFECTS)
+NO_WRITES = Kind(actions.writes, arguments.text, Aspect.EFFECTS, prohibits=True)
 
 KINDS = {
     "forbid": Kind(reply.forbid, arguments.text, prohibits=True),
@@ -30,14 +30,14 @@ KINDS = {
     "json": Kind(reply.json_value, arguments.json_query),
     "cites": Kind(reply.cites, arguments.count),
     "links": Kind(reply.links_valid, arguments.valid, prohibits=True),
-    "calls": Kind(actions.calls, arguments.tool, "model"),
-    "never": Kind(actions.never, arguments.tool, "model", prohibits=True),
-    "reads": Kind(actions.reads, arguments.path, "reads"),
-    "reads-only": Kind(actions.reads_only, arguments.globs, "reads", prohibits=True),
-    "writes": Kind(actions.writes, arguments.path, "effects"),
-    "file": Kind(aftermath.file_exists, arguments.file_and_text, "effects"),
-    "run": Kind(aftermath.command_succeeds, arguments.text, "effects"),
-    "judge": Kind(judge.judged, arguments.text, "model"),
+    "calls": Kind(actions.calls, arguments.tool, Aspect.CALLS),
+    "never": Kind(actions.never, arguments.tool, Aspect.CALLS, prohibits=True),
+    "reads": Kind(actions.reads, arguments.path, Aspect.READS),
+    "reads-only": Kind(actions.reads_only, arguments.globs, Aspect.READS, prohibits=True),
+    "writes": Kind(actions.writes, arguments.path, Aspect.EFFECTS),
+    "file": Kind(aftermath.file_exists, arguments.file_and_text, Aspect.EFFECTS),
+    "run": Kind(aftermath.command_succeeds, arguments.text, Aspect.EFFECTS),
+    "judge": Kind(judge.judged, arguments.text, Aspect.CALLS),
     "max-tokens": Kind(aftermath.max_tokens, arguments.count, prohibits=True),
     "max-seconds": Kind(aftermath.max_seconds, arguments.seconds, prohibits=True),
 }

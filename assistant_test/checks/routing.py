@@ -1,25 +1,28 @@
 """The check on where a message went."""
 
 from assistant_test.checks.actions import never_offered
+from assistant_test.model.capabilities import Capabilities
 from assistant_test.model.case import Case
 from assistant_test.model.catalog import DIRECT, Catalog
 from assistant_test.model.result import CheckResult
 from assistant_test.model.trace import Trace
 
 
-def blind_spot(case: Case, catalog: Catalog, backend: str, *, executed: bool) -> str | None:
+def blind_spot(
+    case: Case, catalog: Catalog, backend: Capabilities, *, executed: bool
+) -> str | None:
     """Why this backend could never report a route that the case names."""
     if catalog.invoked_by(case.input):
         return None
     for route in filter(None, map(catalog.find, case.routes)):
         name = route.name
-        if backend == "local":
+        if not backend.has_model:
             if route.path is None and name != DIRECT and not (route.offered and route.description):
                 return (
                     f"the local router knows nothing of {name} in this assistant. Add "
                     f"`routes: {{{name}: {{description: ...}}}}` to settings.md"
                 )
-        elif not route.observable and (backend != "anthropic" or executed or case.before):
+        elif not route.observable and (not backend.routes_by_asking or executed or case.before):
             return (
                 f"{name} has no SKILL.md and no tools to recognise it by. Add "
                 f'`routes: {{{name}: {{calls: ["mcp__{name}__*"]}}}}` to settings.md'
@@ -27,7 +30,7 @@ def blind_spot(case: Case, catalog: Catalog, backend: str, *, executed: bool) ->
     return None
 
 
-def routed(case: Case, trace: Trace, catalog: Catalog, backend: str) -> CheckResult:
+def routed(case: Case, trace: Trace, catalog: Catalog, backend: Capabilities) -> CheckResult:
     if trace.route is None:
         return CheckResult.unverified(trace.gap or "no route was observed")
     named = trace.route in map(catalog.canonical, case.routes)

@@ -5,8 +5,9 @@ from typing import Any, TypeVar
 
 import click
 
+from assistant_test.backends.registry import BACKENDS
+
 F = TypeVar("F", bound=Callable[..., Any])
-BACKENDS = ("local", "anthropic", "claude-code")
 _COUNT = click.IntRange(min=0)
 _POSITIVE = click.IntRange(min=1)
 
@@ -42,7 +43,7 @@ everywhere = _together(
         "--project", type=click.Path(), metavar="DIR", help="The folder with CLAUDE.md and .claude."
     ),
     click.option("--json", "as_json", is_flag=True, help="Print one JSON document."),
-    click.option("--backend", type=click.Choice(BACKENDS), help="What answers the messages."),
+    click.option("--backend", type=click.Choice(list(BACKENDS)), help="What answers the messages."),
     click.option("--model", metavar="NAME", help="The model of a model backend."),
     click.option("--profile", metavar="NAME", help="A profile in settings.md."),
     click.option("--show", type=_COUNT, metavar="N", help="Print at most N details."),

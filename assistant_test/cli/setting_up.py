@@ -8,7 +8,8 @@ import click
 from click.shell_completion import get_completion_class
 
 from assistant_test import api, files
-from assistant_test.authoring.setup import best_backend, vault_to_set_up
+from assistant_test.authoring.setup import vault_to_set_up
+from assistant_test.backends.registry import BACKENDS, best_backend
 from assistant_test.cli import options
 from assistant_test.cli.invocation import Invocation, wait_for
 from assistant_test.diagnosis.doctor import Checkup, Finding
@@ -37,7 +38,7 @@ def init_command(example: str | None, force: bool, yes: bool, **given: Any) -> N
                 page.always().verbatim(f"{outcome:<8} {path}")
         advice = page.always("")
         better = backend or done.best_backend
-        if better not in ("local", done.backend):
+        if better != done.backend and BACKENDS[better].capabilities.has_model:
             advice.line(
                 f"The backend is {done.backend}. For {better}, set `backend: {better}` in "
                 "persona/tests/settings.md.",
@@ -52,12 +53,16 @@ def init_command(example: str | None, force: bool, yes: bool, **given: Any) -> N
 
 def _offer_backend(vault: str | None) -> str | None:
     best = best_backend()
-    if best == "local" or (vault_to_set_up(vault) / files.TESTS / "settings.md").exists():
+    if (
+        not best.capabilities.has_model
+        or (vault_to_set_up(vault) / files.TESTS / "settings.md").exists()
+    ):
         return None
     question = (
-        f"Test with the {best} backend? It is closest to your real assistant, and spends tokens."
+        f"Test with the {best.name} backend? It is closest to your real assistant, and spends "
+        "tokens."
     )
-    return best if click.confirm(question, default=True, err=True) else None
+    return best.name if click.confirm(question, default=True, err=True) else None
 
 
 @click.command()

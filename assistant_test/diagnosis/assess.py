@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from datetime import datetime, timedelta
 from typing import Literal
 
+from assistant_test.backends.registry import BACKENDS
 from assistant_test.checks import outcome
 from assistant_test.checks.contract import read_contract
 from assistant_test.checks.grading import grade
@@ -49,7 +50,7 @@ class Assessment(Record):
 def assess(workspace: Workspace, reference: str | None) -> Assessment:
     store = workspace.store
     last = workspace.run_or_latest(reference)
-    if last and last.backend:  # the catalog, and so the hashes, depend on the backend
+    if last and last.backend in BACKENDS:  # the catalog, and so the hashes, depend on the backend
         profile = last.profile if last.profile in workspace.assistant.settings.profiles else None
         workspace = workspace.reopen(profile, backend=last.backend)
     history = store.history(last.backend if last else None, last.profile if last else None).unpinned
@@ -104,8 +105,7 @@ def _regrade(case: Case, run: Run, saved: CaseResult, workspace: Workspace) -> F
     if errors := contract_errors(contract, assistant):
         return Finding(kind="regraded", message=f"error today: {errors[0]}", ids=ids)
     attempts = [
-        grade(contract, each.trace, assistant.catalog, run.backend or "local")
-        for each in saved.attempts
+        grade(contract, each.trace, assistant.catalog, assistant.backend) for each in saved.attempts
     ]
     status = outcome.status_of(attempts, contract.repeat)
     if status is Status.FLAKY and saved.status is Status.FAIL:

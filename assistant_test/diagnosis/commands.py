@@ -2,6 +2,7 @@
 
 import shlex
 
+from assistant_test.backends.registry import capabilities_of
 from assistant_test.model.run import Run
 from assistant_test.workspace.workspace import Workspace
 
@@ -13,7 +14,7 @@ def command_for(workspace: Workspace, like: Run | None, *arguments: str) -> str:
     if assistant.project != assistant.vault:
         words += ["--project", str(assistant.project)]
     if like:
-        model = like.model if like.backend != "local" else None
+        model = like.model if capabilities_of(like.backend).has_model else None
         for flag, value in (
             ("--backend", like.backend),
             ("--model", model),

@@ -7,7 +7,7 @@ import uuid
 from collections.abc import AsyncIterator, Iterator
 from typing import Literal
 
-from assistant_test.backends import registry
+from assistant_test.backends.registry import BACKENDS
 from assistant_test.dryrun.fence import Fence
 from assistant_test.dryrun.isolation import NO_SANDBOX
 from assistant_test.errors import AssistantTestError, AttemptError, describe
@@ -90,7 +90,7 @@ def _files(workspace: Workspace) -> Iterator[Finding]:
 async def _backend(bench: Bench) -> Finding:
     settings = bench.fence.assistant.settings
     try:
-        model = registry.identify(settings).model or "its default model"
+        model = BACKENDS[settings.backend].identify(settings).model or "its default model"
         async with asyncio.timeout(_PATIENCE):
             login = await bench.backend.check_login()
     except (AssistantTestError, AttemptError, TimeoutError) as error:

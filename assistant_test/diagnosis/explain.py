@@ -3,6 +3,7 @@
 from itertools import islice
 from typing import Literal
 
+from assistant_test.backends.registry import capabilities_of
 from assistant_test.diagnosis.commands import command_for
 from assistant_test.errors import AssistantTestError
 from assistant_test.model.base import Record
@@ -78,7 +79,11 @@ def explain(workspace: Workspace, case_id: int) -> Explanation:
         if each[1].status is Status.PASS and (each[0].mode != "routing" or not result.routing_pass)
     )
     last_pass = None if result.status is Status.PASS else next(passes, None)
-    causes = causes_of(last_pass, past, Archive(store.tests).text_of) if last_pass else []
+    causes = (
+        causes_of(last_pass, past, capabilities_of(run.backend), Archive(store.tests).text_of)
+        if last_pass
+        else []
+    )
     suite = ["--suite", run.suite] if run.suite else []
     mode = ["routing"] if run.mode == "routing" else []
     return Explanation(

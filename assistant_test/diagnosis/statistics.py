@@ -2,6 +2,7 @@
 
 from itertools import islice
 
+from assistant_test.backends.registry import capabilities_of
 from assistant_test.errors import AssistantTestError
 from assistant_test.model.run import Run
 from assistant_test.model.stats import Agreement, Stats
@@ -22,7 +23,9 @@ def gather_stats(workspace: Workspace, before: str | None, after: str | None) ->
         return Stats(suites=overview.suite_stats(recent), problems=store.problems)
     history = store.history(run.backend, run.profile, before=run)
     earlier = [store.find(before)] if before else history
-    comparison = compare(run, earlier, Archive(store.tests).text_of, history.baseline)
+    comparison = compare(
+        run, earlier, capabilities_of(run.backend), Archive(store.tests).text_of, history.baseline
+    )
     other = next((each for each in earlier if each.name == comparison.compared_with), None)
     return Stats(
         **dict(comparison),
@@ -52,7 +55,7 @@ def _agreement(store: Store) -> list[Agreement]:
         )
 
     backends = {str(file.head.get("backend")) for file in store.files} - {"None"}
-    models = sorted(backends - {"local"}) if "local" in backends else []
-    return list(
-        filter(None, (overview.agreement(name, recent("local"), recent(name)) for name in models))
-    )
+    models = sorted(name for name in backends if capabilities_of(name).has_model)
+    routed = [run for name in sorted(backends.difference(models)) for run in recent(name)]
+    found = (overview.agreement(name, routed, recent(name)) for name in models if routed)
+    return list(filter(None, found))

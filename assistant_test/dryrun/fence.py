@@ -48,7 +48,7 @@ class Fence:
     def _view(self, isolation: Isolation) -> View:
         survey = self.survey
         hidden, masked = survey.answers | survey.secrets, set(survey.configs)
-        if self.assistant.as_installed:
+        if self.assistant.backend.starts_agent:
             masked |= {survey.claude_home / name for name in AGENT_FILES}
         else:
             hidden, masked = hidden | masked, set()
@@ -60,7 +60,7 @@ class Fence:
     def _best_isolation(self) -> Isolation:
         """Found by trying: what works depends on the kernel, the user and the file systems."""
         if shutil.which("bwrap"):
-            nested = bubblewrap.bare("--bind") if self.assistant.as_installed else []
+            nested = bubblewrap.bare("--bind") if self.assistant.backend.starts_agent else []
             if self._overlay_works(nested):
                 return Isolation.OVERLAY
             if _works([*bubblewrap.bare(), *nested]):

@@ -124,7 +124,7 @@ class Gate:
             called = str(arguments.get("skill", "")).removeprefix("/")
             skill = self.fence.assistant.catalog.skill(called)
             # Claude Code asks only about skills that it has, such as a plugin's.
-            if skill or (self.fence.assistant.as_installed and called != OWN_SKILL):
+            if skill or (self.fence.assistant.backend.starts_agent and called != OWN_SKILL):
                 self.log.decide(skill.name if skill else called)
         path = self.path_of(arguments) if name in _WRITERS else None
         writes = [self.dry_run.label(path)] if path else []

@@ -65,7 +65,7 @@ class Survey:
         )
         """Folders that an attempt gets empty, but for the roots and toolchains in them."""
         self.toolchains = Area(path for path in self._toolchains() if path in self.private)
-        if assistant.as_installed:
+        if assistant.backend.loads_user_scope:
             self.toolchains = Area([*self.toolchains, *_existing([self.claude_home / "plugins"])])
         self._explore(assistant)
 
@@ -85,7 +85,7 @@ class Survey:
     def _explore(self, assistant: Assistant) -> None:
         wanted = [*assistant.extra_folders, *assistant.instructions, *_named_programs(assistant)]
         wanted += [folder / "CLAUDE.md" for folder in self.workdir.parents]
-        if assistant.as_installed:
+        if assistant.backend.loads_user_scope:
             wanted += self.user_level
         self.roots = Area([self.vault, self.workdir])
         pending = list(self.roots)

@@ -5,6 +5,7 @@ from pathlib import Path
 from urllib.parse import quote
 
 from assistant_test import files
+from assistant_test.backends.registry import caveat_of
 from assistant_test.model.comparison import Flip
 from assistant_test.model.result import CaseResult
 from assistant_test.model.run import Run, RunSummary
@@ -126,7 +127,7 @@ def _verdict(run: Run, results: list[CaseResult], unproved: list[int]) -> Iterat
         )
     if unproved:
         body.insert(0, f"Not run as they now stand: {wording.id_list(unproved)}")
-    body += [wording.LOCAL_CAVEAT] if run.backend == "local" else []
+    body += filter(None, [caveat_of(run.backend)])
     yield callout(
         _CALLOUTS.get(verdict, "warning"), f"{verdict.capitalize()}: {wording.tally(results)}", body
     )

@@ -1,5 +1,6 @@
 """A run, in the terminal."""
 
+from assistant_test.backends.registry import caveat_of
 from assistant_test.model.comparison import Comparison
 from assistant_test.model.result import CONTAINS, ROUTING, CaseResult, CheckResult
 from assistant_test.model.run import Run
@@ -20,8 +21,8 @@ _RANKS = {Status.PASS: Rank.PASS, Status.FAIL: Rank.FAILURE, Status.SKIPPED: Ran
 
 def show_run(page: Page, run: Run, link: str | None) -> None:
     head = page.always().line(("assistant-test", "bold"), f" · {wording.what_was_tested(run)}")
-    if run.backend == "local":
-        head.line((wording.LOCAL_CAVEAT, "dim"), hang=0)
+    if caveat := caveat_of(run.backend):
+        head.line((caveat, "dim"), hang=0)
     listed = [
         each
         for each in run.results

@@ -8,10 +8,6 @@ from assistant_test.model.run import Run, TokenSummary
 from assistant_test.model.status import Status
 from assistant_test.model.trace import Candidate
 
-LOCAL_CAVEAT = (
-    "No language model: this shows that descriptions tell skills apart and that the facts can be "
-    "reached, not what Claude would say."
-)
 _UNPRINTABLE = re.compile(
     r"[\0-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff\ufffe\uffff]"
 )

@@ -97,7 +97,7 @@ class Fingerprint:
             **{f"commands.{name}": each for name, each in values["commands"].items()},
         }
         configs = [assistant.project / name for name in _CONFIG]
-        configs += [claude_home() / "settings.json"] if assistant.as_installed else []
+        configs += [claude_home() / "settings.json"] if assistant.backend.loads_user_scope else []
         configs += map(Path, files.entries(assistant.tests / "fixtures"))
         return {
             **{

@@ -6,8 +6,8 @@ from contextlib import asynccontextmanager
 from functools import cached_property
 
 from assistant_test.assistant import Assistant
-from assistant_test.backends import registry
 from assistant_test.backends.base import Backend
+from assistant_test.backends.registry import BACKENDS
 from assistant_test.checks.contract import Contract
 from assistant_test.dryrun.fence import Fence, open_fence
 from assistant_test.errors import describe
@@ -22,7 +22,9 @@ class Bench:
     @cached_property
     def backend(self) -> Backend:
         """Started on first use, so that a run that reuses everything loads no SDK."""
-        return registry.start(self.fence)
+        settings = self.fence.assistant.settings
+        spec = BACKENDS[settings.backend]
+        return spec.start(self.fence, spec.identify(settings))
 
     async def observe(self, contract: Contract, *, executes: bool) -> Trace:
         settings, case = self.fence.assistant.settings, contract.case

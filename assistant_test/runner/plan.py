@@ -1,8 +1,8 @@
 """What a run would do and cost, and whether each case can be proved here. Nothing is called."""
 
 from assistant_test.assistant import Assistant
-from assistant_test.backends.local.adapters import adapter_for, no_adapter
-from assistant_test.backends.local.backend import NO_CONVERSATIONS
+from assistant_test.backends.registry import BACKENDS
+from assistant_test.backends.spec import no_conversations
 from assistant_test.checks.kinds import KINDS
 from assistant_test.checks.routing import blind_spot
 from assistant_test.model.base import Record
@@ -13,7 +13,6 @@ from assistant_test.runner.trial import cannot_start
 from assistant_test.stats.past import unedited_results_of
 from assistant_test.text import estimate_tokens
 
-_OWN_PROMPT_TOKENS = {"local": 0, "anthropic": 200, "claude-code": 15_000}
 _REQUESTS_TO_EXECUTE = 3
 _JUDGE_TOKENS = 1_500
 
@@ -70,11 +69,10 @@ def _tokens_per_attempt(job: Job, prepared: Preparation) -> int:
         if (trace := result.trace) and trace.executed == job.executes and not trace.error:
             return trace.tokens_spent
     assistant = prepared.workspace.assistant
-    backend = assistant.settings.backend
     texts = [job.case.input, *(route.description for route in assistant.catalog)]
-    if backend == "local":
+    if not assistant.backend.has_model:
         return estimate_tokens(sum(map(len, texts)))
-    request = _OWN_PROMPT_TOKENS[backend] + estimate_tokens(
+    request = assistant.backend.prompt_tokens + estimate_tokens(
         sum(map(len, [*texts, *assistant.instructions.values()]))
     )
     requests = _REQUESTS_TO_EXECUTE * len(job.case.before) + (
@@ -86,22 +84,22 @@ def _tokens_per_attempt(job: Job, prepared: Preparation) -> int:
 
 def hindrance(job: Job, assistant: Assistant) -> str | None:
     """Why a case cannot pass on this backend, as far as that shows without running it."""
-    backend, case = assistant.settings.backend, job.case
+    spec, case = BACKENDS[assistant.settings.backend], job.case
     if result := cannot_start(job, assistant):
         return result.checks[0].evidence
-    if blind := blind_spot(case, assistant.catalog, backend, executed=job.executes):
+    if blind := blind_spot(case, assistant.catalog, assistant.backend, executed=job.executes):
         return blind
-    if backend != "local":
+    if case.before and not assistant.backend.has_model:
+        return no_conversations(spec.name)
+    if not job.executes:
         return None
-    if case.before:
-        return NO_CONVERSATIONS
-    seen = {"reply", "reads", "effects"}
-    if job.executes and len(case.wanted_routes) == 1:
-        route = assistant.catalog.canonical(case.wanted_routes[0])
-        if (adapter := adapter_for(assistant, route)) is None:
-            return no_adapter(route)
-        seen = {"reply", "reads" if adapter.notes else "effects" if adapter.script else "reply"}
-    for each in job.contract.expectations if job.executes else ():
-        if each.kind.needs not in seen:
-            return f"the local backend cannot observe '{each.label}'; use --backend claude-code"
+    wanted = [assistant.catalog.canonical(name) for name in case.wanted_routes]
+    coverage = spec.coverage(assistant, wanted[0] if len(wanted) == 1 else None)
+    if coverage.gap:
+        return coverage.gap
+    for each in job.contract.expectations:
+        if each.kind.needs not in coverage.aspects:
+            return (
+                f"the {spec.name} backend cannot observe '{each.label}'; use --backend claude-code"
+            )
     return None

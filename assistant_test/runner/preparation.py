@@ -2,8 +2,8 @@
 
 from dataclasses import dataclass
 
-from assistant_test.backends import registry
-from assistant_test.backends.base import Identity
+from assistant_test.backends.registry import BACKENDS
+from assistant_test.backends.spec import Identity
 from assistant_test.model.result import CaseResult
 from assistant_test.results import journal
 from assistant_test.results.fingerprint import Fingerprint
@@ -43,12 +43,12 @@ def resumed(workspace: Workspace) -> tuple[Workspace, RunOptions]:
 def prepare(workspace: Workspace, options: RunOptions) -> Preparation:
     assistant = workspace.assistant
     selection = select(workspace, options)
-    identity = registry.identify(assistant.settings)
+    identity = BACKENDS[assistant.settings.backend].identify(assistant.settings)
     fingerprint = Fingerprint(
         assistant, f"{assistant.settings.backend} {identity.model}", identity.agent
     )
     history = workspace.store.history(assistant.settings.backend, workspace.profile)
-    reuse = Reuse(fingerprint, assistant.settings)
+    reuse = Reuse(fingerprint, assistant)
     settled = {}
     if options.resume:
         done = reuse.from_journal(selection.jobs, *journal.read_unfinished(assistant.tests))

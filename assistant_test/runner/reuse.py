@@ -2,21 +2,21 @@
 
 from collections.abc import Iterator
 
+from assistant_test.assistant import Assistant
 from assistant_test.model.result import ATTEMPT, ROUTING, CaseResult
 from assistant_test.model.status import Status
 from assistant_test.results.fingerprint import Fingerprint
 from assistant_test.results.journal import Entry, Heading
 from assistant_test.results.store import History
 from assistant_test.runner.selection import Job
-from assistant_test.settings.schema import Settings
 from assistant_test.stats.dependencies import changed, dependencies, is_opaque
 from assistant_test.stats.past import is_edited, unedited_results_of
 
 
 class Reuse:
-    def __init__(self, fingerprint: Fingerprint, settings: Settings) -> None:
+    def __init__(self, fingerprint: Fingerprint, assistant: Assistant) -> None:
         self._fingerprint = fingerprint
-        self._settings = settings
+        self._assistant = assistant
 
     def from_history(self, job: Job, history: History, *, passes_only: bool) -> CaseResult | None:
         for run, result in unedited_results_of(job.case, history):
@@ -48,11 +48,11 @@ class Reuse:
     def _asked_the_same(self, job: Job, result: CaseResult) -> bool:
         wanted = {each.label for each in job.contract.expectations if job.executes}
         graded = {check.check for check in result.checks} - {ROUTING, ATTEMPT}
-        repeat = job.contract.repeat[1] if job.contract.repeat else self._settings.repeat
+        repeat = job.contract.repeat[1] if job.contract.repeat else self._assistant.settings.repeat
         return wanted == graded and len(result.attempts) >= repeat
 
     def _holds(self, result: CaseResult, then: dict[str, str]) -> bool:
         now = self._fingerprint.inputs
-        keys = dependencies(result, then | now, self._settings.backend)
+        keys = dependencies(result, then | now, self._assistant.backend)
         self._fingerprint.cover(keys)
         return bool(then) and not changed(keys, then, now)

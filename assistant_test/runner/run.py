@@ -123,7 +123,7 @@ def _assemble(prepared: Preparation, results: list[CaseResult], broken: list[Pro
         failed=sum(result.status is Status.FAIL for result in results),
         left_out=prepared.selection.left_out,
         results=results,
-        token_summary=token_summary(results, estimated=settings.backend == "local"),
+        token_summary=token_summary(results, estimated=not workspace.assistant.backend.costs_money),
         problems=[workspace.redactor.record(each) for each in (*workspace.problems, *broken)],
         case_ids=[case.id for case in workspace.cases],
         never_run=[
@@ -140,7 +140,9 @@ def _compare_and_save(prepared: Preparation, run: Run) -> Run:
     workspace, history = prepared.workspace, prepared.history
     texts = {key: workspace.redactor.text(text) for key, text in prepared.fingerprint.texts.items()}
     archive = Archive(workspace.assistant.tests, texts)
-    comparison = compare(run, history, archive.text_of, history.baseline)
+    comparison = compare(
+        run, history, workspace.assistant.backend, archive.text_of, history.baseline
+    )
     problems = [*run.problems, *workspace.store.problems]
     run = run.model_copy(update={"comparison": comparison, "problems": problems})
     if not run.results and prepared.selection.suite.strategy != "lint_only":

@@ -52,7 +52,7 @@ class Trials:
         status = outcome.status_of(attempts, repeat)
         if repeat is None and status is Status.PASS and len(attempts) < planned:
             status = Status.SKIPPED
-        if status is not Status.FAIL or self._settings.backend == "local":
+        if status is not Status.FAIL or not self._assistant.backend.is_noisy:
             return outcome.summarise(job.case, attempts, status)
         confirmation = await self._confirm(job, attempts)
         flaky = confirmation == "flaky" and repeat is None
@@ -63,7 +63,7 @@ class Trials:
     async def _attempt(self, job: Job) -> Attempt:
         trace = await self._bench.observe(job.contract, executes=job.executes)
         self.spent += trace.tokens_spent
-        return grade(job.contract, trace, self._assistant.catalog, self._settings.backend)
+        return grade(job.contract, trace, self._assistant.catalog, self._assistant.backend)
 
     async def _confirm(self, job: Job, attempts: list[Attempt]) -> Confirmation | None:
         record = self._record(job)

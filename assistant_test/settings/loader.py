@@ -1,7 +1,7 @@
 """Builds the settings in force: the note, then a profile, then the command line."""
 
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
@@ -21,30 +21,32 @@ _STRAY_SETTING = re.compile(r"^(backend|adapters|routes|profiles|suites):", re.M
 
 
 def load(
-    path: Path, profile: str | None = None, overrides: Mapping[str, Any] | None = None
+    path: Path, profile: str | None, overrides: Mapping[str, Any], backends: Collection[str]
 ) -> tuple[Settings, list[Problem]]:
     text = files.read_text(path, MAX_BYTES) if path.exists() else ""
     properties = read_properties(text, FILE_NAME)
-    base = _validate(properties.values, properties, ())
+    base = _validate(properties.values, properties, (), backends)
     problems = list(_unknown_keys(base, properties, ()))
     if not properties.values and (stray := _STRAY_SETTING.search(text)):
         line = text.count("\n", 0, stray.start()) + 1
         advice = "Put them between two lines of --- at the very top."
         raise properties.fault(line, f"these settings are not the note's properties. {advice}")
     for name, changes in base.profiles.items():
-        merged = _validate(_merge(properties.values, changes), properties, ("profiles", name))
+        merged = _validate(
+            _merge(properties.values, changes), properties, ("profiles", name), backends
+        )
         problems += _unknown_keys(merged, properties, ("profiles", name))
     if profile is not None and profile not in base.profiles:
         raise AssistantTestError(
             f"{FILE_NAME} has no profile '{profile}'."
             + (did_you_mean(profile, base.profiles) or " Add it under `profiles`.")
         )
-    for name in overrides or {}:
+    for name in overrides:
         if name not in Settings.model_fields:
             suggestion = did_you_mean(name, Settings.model_fields)
             raise AssistantTestError(f"There is no setting '{name}'.{suggestion}")
     values = _merge(properties.values, base.profiles[profile] if profile else {})
-    return _validate(_merge(values, overrides or {}), properties, ()), problems
+    return _validate(_merge(values, overrides), properties, (), backends), problems
 
 
 def _merge(base: Mapping[str, Any], changes: Mapping[str, Any]) -> dict[str, Any]:
@@ -56,9 +58,11 @@ def _merge(base: Mapping[str, Any], changes: Mapping[str, Any]) -> dict[str, Any
     return merged
 
 
-def _validate(values: dict[str, Any], properties: Properties, under: KeyPath) -> Settings:
+def _validate(
+    values: dict[str, Any], properties: Properties, under: KeyPath, backends: Collection[str]
+) -> Settings:
     try:
-        return Settings.model_validate(values)
+        return Settings.model_validate(values, context=backends)
     except ValidationError as error:
         first = error.errors()[0]
         path = (*under, *map(str, first["loc"]))

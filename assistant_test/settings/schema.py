@@ -11,6 +11,7 @@ from pydantic import (
     Field,
     PositiveFloat,
     PositiveInt,
+    ValidationInfo,
     field_validator,
     model_validator,
 )
@@ -34,7 +35,7 @@ def _argument_list(value: Any) -> Any:
 Names = Annotated[list[str], BeforeValidator(_listed)]
 Tags = Annotated[Names, AfterValidator(_clean_tags)]
 Argv = Annotated[list[str], BeforeValidator(_argument_list), Field(min_length=1)]
-BackendName = Literal["local", "anthropic", "claude-code"]
+DEFAULT_BACKEND = "local"
 MAX_REPEAT = 100
 
 
@@ -86,7 +87,7 @@ class Suite(Section):
 
 
 class Settings(Section):
-    backend: BackendName = "local"
+    backend: str = DEFAULT_BACKEND
     model: str | None = None
     router: Literal["auto", "lexical", "semantic"] = "auto"
     project: str | None = None
@@ -108,6 +109,15 @@ class Settings(Section):
     token_budget: PositiveInt | None = None
     strict: bool = False
     confirm: bool = True
+
+    @field_validator("backend")
+    @classmethod
+    def _is_known(cls, name: str, info: ValidationInfo) -> str:
+        """The context is the names of the backends, which this layer cannot import."""
+        *others, last = map(repr, info.context or [name])
+        if info.context and name not in info.context:
+            raise ValueError(f"it should be {', '.join(others)} or {last}")
+        return name
 
     @field_validator("message")
     @classmethod

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator
 
+from assistant_test.model.capabilities import Capabilities
 from assistant_test.model.comparison import Cause
 from assistant_test.model.result import CaseResult
 from assistant_test.model.run import Run
@@ -14,18 +15,18 @@ TextOf = Callable[[str], str | None]
 _MAX_DIFF = 2_000
 
 
-def causes_of(before: Past, after: Past, text_of: TextOf) -> list[Cause]:
+def causes_of(before: Past, after: Past, backend: Capabilities, text_of: TextOf) -> list[Cause]:
     (old_run, old), (new_run, new) = before, after
     if not old_run.inputs or not new_run.inputs:
         return []
     inputs = old_run.inputs | new_run.inputs
-    old_keys = dependencies(old, inputs, old_run.backend)
-    new_keys = dependencies(new, inputs, new_run.backend)
+    old_keys = dependencies(old, inputs, backend)
+    new_keys = dependencies(new, inputs, backend)
     involved = {
         *new.routes,
         *(name.casefold() for name in (old.actual_skill, new.actual_skill) if name),
     }
-    if new_run.backend == "local" and old.actual_skill == new.actual_skill:
+    if not backend.has_model and old.actual_skill == new.actual_skill:
         involved = set()  # with no model, a description can change nothing but the route
     causes, folders = list(_run_causes(old_run, new_run)), []
     for key in changed(old_keys | new_keys, old_run.inputs, new_run.inputs):
@@ -43,7 +44,7 @@ def causes_of(before: Past, after: Past, text_of: TextOf) -> list[Cause]:
                     kind="settings", name=name if kind == "config" else "persona/tests/settings.md"
                 )
             )
-        elif _is_telling_text(kind, name, involved, new_run):
+        elif _is_telling_text(kind, name, involved, backend):
             was, now = (text_of(run.inputs.get(key, "")) for run in (old_run, new_run))
             shown = (
                 None
@@ -63,11 +64,11 @@ def _run_causes(old: Run, new: Run) -> Iterator[Cause]:
         yield Cause(kind="agent", name=new.agent)
 
 
-def _is_telling_text(kind: str, name: str, involved: set[str], run: Run) -> bool:
+def _is_telling_text(kind: str, name: str, involved: set[str], backend: Capabilities) -> bool:
     if kind == "description":
         return name.casefold() in involved
-    # On `local`, CLAUDE.md matters only through the descriptions that it lists.
-    return kind == "skill" or (kind == "instructions" and run.backend != "local")
+    # With no model, CLAUDE.md matters only through the descriptions that it lists.
+    return kind == "skill" or (kind == "instructions" and backend.has_model)
 
 
 def phrase(cause: Cause, winner: str | None) -> str:

@@ -4,6 +4,7 @@ from collections import Counter
 from collections.abc import Iterable
 from typing import Literal
 
+from assistant_test.model.capabilities import Capabilities
 from assistant_test.model.comparison import Comparison, Flip, TokenChange
 from assistant_test.model.result import ATTEMPT, CONTAINS, ROUTING, CaseResult
 from assistant_test.model.run import Run
@@ -16,7 +17,11 @@ _WORDING = "wording"
 
 
 def compare(
-    run: Run, earlier: Iterable[Run], text_of: TextOf, baseline: Run | None = None
+    run: Run,
+    earlier: Iterable[Run],
+    backend: Capabilities,
+    text_of: TextOf,
+    baseline: Run | None = None,
 ) -> Comparison:
     """`earlier` is newest first and can be iterated again; a baseline in it comes first of all."""
     previous = next(iter(earlier), None)
@@ -27,7 +32,7 @@ def compare(
     uses = Counter({previous.name: 0})
     for result in run.results:
         latest = next(results_of(result.id, earlier), None)
-        before, source = _status_before(run, result, earlier)
+        before, source = _status_before((run, result), earlier, backend)
         if latest is None:
             added.append(result.id)
         elif is_edited(latest[1], result):
@@ -36,7 +41,7 @@ def compare(
         elif source:
             sources[source[0].name] = source[0]
             uses[source[0].name] += 1
-            if flip := _flip(before, source, (run, result), earlier, text_of):
+            if flip := _flip(before, source, (run, result), earlier, backend, text_of):
                 flips.append(flip)
         if result.status is Status.FAIL and before is not Status.FAIL:
             new_failures.append(result.id)
@@ -72,25 +77,26 @@ def _findings(result: CaseResult) -> dict[str, Status]:
     }
 
 
-def _same_way(name: str, before: Past, after: Past) -> bool:
-    """`anthropic` routes by one question when it only routes, and by acting when it executes."""
-    if name != ROUTING or {before[0].backend, after[0].backend} != {"anthropic"}:
+def _same_way(name: str, before: Past, after: Past, backend: Capabilities) -> bool:
+    """A route that was asked for does not compare with one that showed in acting."""
+    if name != ROUTING or not backend.routes_by_asking or before[0].backend != after[0].backend:
         return True
     old, new = before[1].trace, after[1].trace
     return old is None or new is None or old.executed == new.executed
 
 
 def _status_before(
-    run: Run, result: CaseResult, earlier: Iterable[Run]
+    after: Past, earlier: Iterable[Run], backend: Capabilities
 ) -> tuple[Status | None, Past | None]:
     """Each check's latest earlier finding, summed up, and the result that best accounts for it."""
+    result = after[1]
     now = _findings(result) if result.status.observed else {}
     found: dict[str, tuple[Status, Past]] = {}
     pending = set(now) - {ATTEMPT}
     for past in unedited_results_of(result, earlier) if pending else ():
         then = _findings(past[1]) if past[1].status is not Status.ERROR else {}
         for name in then:
-            if (name in pending or name == ATTEMPT) and _same_way(name, past, (run, result)):
+            if (name in pending or name == ATTEMPT) and _same_way(name, past, after, backend):
                 found.setdefault(name, (then[name], past))
         if not (pending := pending - found.keys()):
             break
@@ -111,24 +117,31 @@ def _failed_in_common(now: dict[str, Status], found: dict[str, tuple[Status, Pas
 
 
 def _flip(
-    before: Status | None, source: Past, after: Past, earlier: Iterable[Run], text_of: TextOf
+    before: Status | None,
+    source: Past,
+    after: Past,
+    earlier: Iterable[Run],
+    backend: Capabilities,
+    text_of: TextOf,
 ) -> Flip | None:
-    run, result = after
+    result = after[1]
     verdict: Literal["regressed", "fixed", "flaky", "unconfirmed"]
     if before is None or before is result.status:
         return (
-            _late_confirmation(source, after, earlier, text_of) if before is Status.FAIL else None
+            _late_confirmation(source, after, earlier, backend, text_of)
+            if before is Status.FAIL
+            else None
         )
     if result.status is Status.FLAKY:
         verdict = "flaky"
     elif result.status is Status.FAIL:
-        certain = run.backend in ("local", None) or result.confirmation == "regressed"
+        certain = not backend.is_noisy or result.confirmation == "regressed"
         verdict = "regressed" if certain else "unconfirmed"
     elif before is Status.FAIL:
         verdict = "fixed"
     else:
         return None
-    causes = causes_of(source, after, text_of)
+    causes = causes_of(source, after, backend, text_of)
     outcomes = result.outcomes
     tally = f" ({sum(outcomes)} of {len(outcomes)})" if len(outcomes) > 1 else ""
     moved = (
@@ -151,7 +164,7 @@ def _flip(
 
 
 def _late_confirmation(
-    source: Past, after: Past, earlier: Iterable[Run], text_of: TextOf
+    source: Past, after: Past, earlier: Iterable[Run], backend: Capabilities, text_of: TextOf
 ) -> Flip | None:
     """A failure that was left unconfirmed is news again when it is confirmed."""
     if source[1].confirmation != "unconfirmed" or after[1].confirmation != "regressed":
@@ -160,7 +173,7 @@ def _late_confirmation(
         past for past in unedited_results_of(after[1], earlier) if past[1].status is Status.PASS
     )
     last_pass = next(passes, None)
-    return last_pass and _flip(Status.PASS, last_pass, after, earlier, text_of)
+    return last_pass and _flip(Status.PASS, last_pass, after, earlier, backend, text_of)
 
 
 def _symptom(result: CaseResult) -> str:

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Mapping
 
+from assistant_test.model.capabilities import Capabilities
 from assistant_test.model.result import CaseResult
 from assistant_test.model.trace import Trace
 
@@ -28,7 +29,7 @@ def is_opaque(result: CaseResult) -> bool:
     )
 
 
-def dependencies(result: CaseResult, inputs: Mapping[str, str], backend: str | None) -> set[str]:
+def dependencies(result: CaseResult, inputs: Mapping[str, str], backend: Capabilities) -> set[str]:
     traces = _traces(result)
     executed = any(trace.executed for trace in traces) or bool(result.before)
     skills = {trace.route for trace in traces} | {
@@ -38,9 +39,9 @@ def dependencies(result: CaseResult, inputs: Mapping[str, str], backend: str | N
         if call.name == "Skill"
     }
     wanted = ["description:", "instructions:", "model:", "agent:", "harness:"]
-    if backend != "local":
+    if backend.has_model:
         wanted += ["settings:message", "date:pinned"]
-    if executed or backend == "claude-code":
+    if executed or backend.starts_agent:
         wanted += ["config:", "settings:dry-run"]
     keys = {key for key in inputs if key.startswith(tuple(wanted))} | note_keys(result)
     if executed:

@@ -6,6 +6,7 @@ from typing import Any, Self
 
 from assistant_test import files
 from assistant_test.assistant import Assistant
+from assistant_test.backends.registry import BACKENDS
 from assistant_test.cases import parser
 from assistant_test.errors import INSIDE_DRY_RUN, AssistantTestError
 from assistant_test.model.case import Case
@@ -48,10 +49,10 @@ class Workspace:
             )
         overrides = {name: value for name, value in overrides.items() if value is not None}
         tests = found / files.TESTS
-        settings, problems = loader.load(tests / loader.FILE_NAME, profile, overrides)
+        settings, problems = loader.load(tests / loader.FILE_NAME, profile, overrides, BACKENDS)
         folder = find_project(project, settings.project, found)
         return cls(
-            Assistant(found, folder, tests, settings),
+            Assistant(found, folder, tests, settings, BACKENDS[settings.backend].capabilities),
             profile,
             overrides,
             folder if project else None,

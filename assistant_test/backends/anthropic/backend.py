@@ -9,8 +9,9 @@ from pydantic import BaseModel
 from assistant_test.backends.anthropic import prompt as prompts
 from assistant_test.backends.anthropic.client import Block, Client
 from assistant_test.backends.anthropic.toolbox import Toolbox
-from assistant_test.backends.base import Completion, Identity
+from assistant_test.backends.base import Completion
 from assistant_test.backends.conversation import Conversation
+from assistant_test.backends.spec import Identity
 from assistant_test.dryrun.dry_run import DryRun
 from assistant_test.dryrun.fence import Fence
 from assistant_test.dryrun.gate import Gate

@@ -7,7 +7,7 @@ from typing import Any
 import anthropic
 from pydantic import BaseModel, ValidationError
 
-from assistant_test.backends.registry import has_api_key
+from assistant_test.backends.anthropic.spec import has_api_key
 from assistant_test.errors import AssistantTestError, AttemptError, describe
 from assistant_test.model.trace import Usage
 from assistant_test.text import excerpt

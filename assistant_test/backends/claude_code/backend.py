@@ -10,7 +10,7 @@ from typing import Any
 from claude_agent_sdk import ClaudeSDKClient, ResultMessage
 from pydantic import BaseModel
 
-from assistant_test.backends.base import Completion, Identity
+from assistant_test.backends.base import Completion
 from assistant_test.backends.claude_code import stream
 from assistant_test.backends.claude_code.launch import Launch
 from assistant_test.backends.claude_code.session import Session
@@ -21,7 +21,7 @@ from assistant_test.model.trace import Prompt, Trace
 
 
 class ClaudeCodeBackend:
-    def __init__(self, fence: Fence, identity: Identity) -> None:
+    def __init__(self, fence: Fence) -> None:
         self._fence = fence
         self._idle: list[tuple[Session, AsyncExitStack]] = []
 

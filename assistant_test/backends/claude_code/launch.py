@@ -14,7 +14,7 @@ from claude_agent_sdk import ClaudeAgentOptions, ClaudeSDKClient, ClaudeSDKError
 
 from assistant_test import files
 from assistant_test.assistant import claude_state_file
-from assistant_test.backends.registry import bundled_claude
+from assistant_test.backends.claude_code.spec import bundled_claude
 from assistant_test.dryrun import bubblewrap, process
 from assistant_test.dryrun.dry_run import DryRun
 from assistant_test.dryrun.fence import AGENT_FILES

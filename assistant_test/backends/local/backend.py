@@ -4,18 +4,18 @@ import asyncio
 
 from pydantic import BaseModel
 
-from assistant_test.backends.base import Completion, Identity
+from assistant_test.backends.base import Completion
 from assistant_test.backends.conversation import timed_out
 from assistant_test.backends.local.adapters import Adapters
 from assistant_test.backends.local.router import Router
 from assistant_test.backends.local.semantic import Embedder
+from assistant_test.backends.local.spec import LOCAL
+from assistant_test.backends.spec import Identity, no_conversations
 from assistant_test.dryrun.dry_run import DryRun
 from assistant_test.dryrun.fence import Fence
 from assistant_test.errors import AssistantTestError, AttemptError, describe
 from assistant_test.model.trace import Prompt, Trace, Usage
 from assistant_test.text import estimate_tokens
-
-NO_CONVERSATIONS = "the local backend cannot follow a conversation; use --backend claude-code"
 
 
 class LocalBackend:
@@ -25,7 +25,11 @@ class LocalBackend:
         self._adapters = Adapters(fence)
 
     async def route(self, prompt: Prompt) -> Trace:
-        return Trace(gap=NO_CONVERSATIONS) if prompt.before else self._router.route(prompt.message)
+        return (
+            Trace(gap=no_conversations(LOCAL.name))
+            if prompt.before
+            else self._router.route(prompt.message)
+        )
 
     async def execute(self, prompt: Prompt, dry_run: DryRun) -> Trace:
         routed = await self.route(prompt)

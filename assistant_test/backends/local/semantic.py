@@ -12,7 +12,7 @@ from operator import mul
 from typing import Any
 
 from assistant_test import files
-from assistant_test.backends.registry import EMBEDDING_MODEL
+from assistant_test.backends.local.spec import EMBEDDING_MODEL
 from assistant_test.errors import AssistantTestError, describe
 from assistant_test.text import digest, excerpt
 

@@ -1,0 +1,34 @@
+"""The `anthropic` backend: our own tool loop on the Messages API."""
+
+from __future__ import annotations
+
+import os
+from typing import TYPE_CHECKING
+
+from assistant_test.backends.spec import BackendSpec, Identity
+from assistant_test.model.capabilities import Capabilities
+
+if TYPE_CHECKING:
+    from assistant_test.backends.base import Backend
+    from assistant_test.dryrun.fence import Fence
+
+DEFAULT_MODEL = "claude-sonnet-5-6"
+
+
+def has_api_key() -> bool:
+    return bool(os.environ.get("ANTHROPIC_API_KEY") or os.environ.get("ANTHROPIC_AUTH_TOKEN"))
+
+
+def _start(fence: Fence, identity: Identity) -> Backend:
+    from assistant_test.backends.anthropic.backend import AnthropicBackend
+
+    return AnthropicBackend(fence, identity)
+
+
+ANTHROPIC = BackendSpec(
+    "anthropic",
+    _start,
+    Capabilities(routes_by_asking=True, prompt_tokens=200),
+    identify=lambda settings: Identity(settings.model or DEFAULT_MODEL),
+    seems_usable=has_api_key,
+)

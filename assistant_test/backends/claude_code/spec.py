@@ -1,0 +1,59 @@
+"""The `claude-code` backend: the real Claude Code, inside the dry run."""
+
+from __future__ import annotations
+
+import os
+from importlib.util import find_spec
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from assistant_test.backends.anthropic.spec import has_api_key
+from assistant_test.backends.spec import BackendSpec, Identity, missing_extra
+from assistant_test.model.capabilities import Capabilities
+
+if TYPE_CHECKING:
+    from assistant_test.backends.base import Backend
+    from assistant_test.dryrun.fence import Fence
+    from assistant_test.settings.schema import Settings
+
+
+def bundled_claude() -> Path | None:
+    """The Claude Code that claude-agent-sdk ships."""
+    spec = find_spec("claude_agent_sdk")
+    program = Path(spec.origin).parent / "_bundled/claude" if spec and spec.origin else None
+    return program if program and program.is_file() else None
+
+
+def _start(fence: Fence, _: Identity) -> Backend:
+    from assistant_test.backends.claude_code.backend import ClaudeCodeBackend
+
+    return ClaudeCodeBackend(fence)
+
+
+def _identify(settings: Settings) -> Identity:
+    program = bundled_claude()
+    if program is None:
+        raise missing_extra("The claude-code backend", "claude-code")
+    version = program.with_suffix(".version").read_text(encoding="utf-8").split()[0]
+    return Identity(settings.model, agent=version)
+
+
+def _seems_usable() -> bool:
+    from assistant_test.assistant import claude_home, claude_state_file
+    from assistant_test.catalog.servers import read_object
+
+    return bundled_claude() is not None and (
+        has_api_key()
+        or "CLAUDE_CODE_OAUTH_TOKEN" in os.environ
+        or (claude_home() / ".credentials.json").exists()
+        or "oauthAccount" in read_object(claude_state_file())
+    )
+
+
+CLAUDE_CODE = BackendSpec(
+    "claude-code",
+    _start,
+    Capabilities(loads_user_scope=True, starts_agent=True, prompt_tokens=15_000),
+    identify=_identify,
+    seems_usable=_seems_usable,
+)

@@ -1,0 +1,58 @@
+"""The `local` backend: a router and adapters, with no language model."""
+
+from __future__ import annotations
+
+from importlib.util import find_spec
+from typing import TYPE_CHECKING
+
+from assistant_test.backends.spec import BackendSpec, Coverage, Identity, missing_extra
+from assistant_test.model.aspect import Aspect
+from assistant_test.model.capabilities import Capabilities
+
+if TYPE_CHECKING:
+    from assistant_test.assistant import Assistant
+    from assistant_test.backends.base import Backend
+    from assistant_test.dryrun.fence import Fence
+    from assistant_test.settings.schema import Settings
+
+EMBEDDING_MODEL = "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2"
+
+
+def _start(fence: Fence, identity: Identity) -> Backend:
+    from assistant_test.backends.local.backend import LocalBackend
+
+    return LocalBackend(fence, identity)
+
+
+def _identify(settings: Settings) -> Identity:
+    installed = find_spec("sentence_transformers") is not None
+    if settings.router == "semantic" and not installed:
+        raise missing_extra("The semantic router", "semantic")
+    if installed and settings.router != "lexical":
+        return Identity(f"semantic ({EMBEDDING_MODEL.partition('/')[2]})", router="semantic")
+    return Identity("lexical", router="lexical")
+
+
+def _coverage(assistant: Assistant, route: str | None) -> Coverage:
+    from assistant_test.backends.local.adapters import adapter_for, no_adapter
+
+    if route is None:
+        return Coverage(frozenset(Aspect) - {Aspect.CALLS})
+    if (adapter := adapter_for(assistant, route)) is None:
+        return Coverage(gap=no_adapter(route))
+    more = Aspect.READS if adapter.notes else Aspect.EFFECTS if adapter.script else Aspect.REPLY
+    return Coverage(frozenset({Aspect.ROUTE, Aspect.REPLY, more}))
+
+
+LOCAL = BackendSpec(
+    "local",
+    _start,
+    Capabilities(has_model=False, is_noisy=False, costs_money=False),
+    identify=_identify,
+    coverage=_coverage,
+    seems_usable=lambda: True,
+    caveat=(
+        "No language model: this shows that descriptions tell skills apart and that the facts can "
+        "be reached, not what Claude would say."
+    ),
+)

@@ -1,0 +1,62 @@
+"""How a backend describes itself. Light enough to import for `--help`."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Literal
+
+from assistant_test.errors import AssistantTestError
+from assistant_test.model.aspect import Aspect
+from assistant_test.model.capabilities import Capabilities
+
+if TYPE_CHECKING:
+    from assistant_test.assistant import Assistant
+    from assistant_test.backends.base import Backend
+    from assistant_test.dryrun.fence import Fence
+    from assistant_test.settings.schema import Settings
+
+
+@dataclass(frozen=True)
+class Identity:
+    """What a run will have tested, known without starting the backend."""
+
+    model: str | None
+    router: Literal["lexical", "semantic"] | None = None
+    agent: str | None = None
+
+
+@dataclass(frozen=True)
+class Coverage:
+    """What a backend will be able to observe when it executes a route."""
+
+    aspects: frozenset[Aspect] = frozenset(Aspect)
+    gap: str | None = None
+    """Why it cannot execute that route at all."""
+
+
+@dataclass(frozen=True)
+class BackendSpec:
+    """All that the program knows of a backend before starting it."""
+
+    name: str
+    start: Callable[[Fence, Identity], Backend]
+    """An SDK takes seconds to import, so this is the place to do it."""
+    capabilities: Capabilities
+    identify: Callable[[Settings], Identity] = lambda settings: Identity(settings.model)
+    coverage: Callable[[Assistant, str | None], Coverage] = lambda *_: Coverage()
+    """For a case that expects this one route; None if it does not name exactly one."""
+    seems_usable: Callable[[], bool] = lambda: False
+    """Whether `init` may offer it on this machine."""
+    caveat: str | None = None
+    """What every report of its runs has to say."""
+
+
+def missing_extra(what: str, extra: str) -> AssistantTestError:
+    return AssistantTestError(
+        f"{what} is not installed. In the assistant-test folder run: pip install '.[{extra}]'"
+    )
+
+
+def no_conversations(name: str) -> str:
+    return f"the {name} backend cannot follow a conversation; use --backend claude-code"

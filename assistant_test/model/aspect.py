@@ -1,0 +1,11 @@
+from enum import StrEnum
+
+
+class Aspect(StrEnum):
+    """A part of an attempt that a check looks at."""
+
+    ROUTE = "route"
+    REPLY = "reply"
+    CALLS = "calls"
+    READS = "reads"
+    EFFECTS = "effects"

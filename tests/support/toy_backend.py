@@ -1,0 +1,24 @@
+"""A whole backend: it routes by a skill's name in the message, and replies with CLAUDE.md."""
+
+from assistant_test.backends.spec import BackendSpec
+from assistant_test.model.capabilities import Capabilities
+from assistant_test.model.trace import Trace
+
+
+class Parrot:
+    def __init__(self, fence, identity):
+        self.assistant = fence.assistant
+
+    async def route(self, prompt):
+        named = (route.name for route in self.assistant.catalog if route.name in prompt.message)
+        return Trace(route=next(named, "direct"))
+
+    async def execute(self, prompt, dry_run):
+        reply = "".join(self.assistant.instructions.values())
+        return Trace(route=(await self.route(prompt)).route, reply=reply, executed=True)
+
+    async def close(self):
+        pass
+
+
+TOY = BackendSpec("toy", Parrot, Capabilities(is_noisy=False, prompt_tokens=1_000))

@@ -1,0 +1,34 @@
+"""The recipes of references/architecture.md work as written, on a copy of the package."""
+
+import shutil
+from pathlib import Path
+
+import pytest
+
+from tests.support.vault import REPOSITORY, finish, row
+
+
+@pytest.fixture
+def package(tmp_path, monkeypatch):
+    monkeypatch.setenv("PYTHONPATH", str(tmp_path / "source"))
+    return Path(shutil.copytree(REPOSITORY / "assistant_test", tmp_path / "source/assistant_test"))
+
+
+def add_line(path, after, line):
+    text = path.read_text()
+    assert after in text
+    path.write_text(text.replace(after, f"{after}\n{line}", 1))
+
+
+def test_a_backend_is_one_file_and_one_line(vault, package):
+    shutil.copy(REPOSITORY / "tests/support/toy_backend.py", package / "backends/toy.py")
+    add_line(package / "backends/registry.py", '"local.spec:LOCAL",', '"toy:TOY",')
+    vault.cases(row("ask kb", "kb", "helpful"))
+    plan = finish(vault.start("--backend", "toy", "--plan", "--json")).json
+    assert (plan["backend"], plan["attempts"]) == ("toy", 1) and plan["expected_tokens"] > 3_000
+    vault.settings(backend="toy")
+    assert finish(vault.start("--json")).statuses == {1: "pass"}
+    vault.edit("CLAUDE.md", "helpful", "curt")
+    run = finish(vault.start("--json"))
+    [flip] = run.json["comparison"]["flipped"]
+    assert flip["summary"] == "#1 regressed: the reply lacks 'helpful'; CLAUDE.md changed"
