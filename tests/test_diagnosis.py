@@ -5,6 +5,7 @@ import shlex
 
 import pytest
 
+from tests.support.messages_server import call, say, steps
 from tests.support.vault import CASES, PASSPORT, PIANO, row
 
 
@@ -76,6 +77,27 @@ def test_explain_names_the_owner_and_commands_that_work(vault, file, old, new, l
     assert [each["status"] for each in explained["history"]] == ["fail", "pass"]
     reruns = [vault.run(*shlex.split(command)[1:]) for command in explained["commands"]]
     assert [list(each.statuses) for each in reruns] == [[1], [1, 2]]
+
+
+@pytest.mark.parametrize("reply", ["Fine.", "The model of your car", "Tax withheld", "MCP server"])
+def test_the_owner_does_not_depend_on_the_words_of_the_reply(vault, server, no_sandbox, reply):
+    server.script = steps(call("Skill", skill="kb"), call("Bash", command="ls"), say(reply))
+    assert vault.run(1, "--backend", "anthropic").statuses == {1: "unverified"}
+    assert vault.run("explain", 1).json["owner"]["layer"] == "set-up"
+
+
+def test_a_trace_saved_with_texts_alone_is_graded_and_explained_as_before(vault, server):
+    server.script = steps(call("Skill", skill="kb"), call("WebSearch", query="passport"))
+    saved = vault.run(1, "--backend", "anthropic").json
+    [attempt] = saved["results"][0]["attempts"]
+    del attempt["trace"]["reasons"]
+    for check in (*attempt["checks"], *saved["results"][0]["checks"]):
+        del check["owner"]
+    vault.saved[-1].write_text(json.dumps(saved))
+    explained = vault.run("explain", 1).json
+    assert explained["owner"]["layer"] == "fixture"
+    assert attempt["trace"].items() <= explained["result"]["attempts"][0]["trace"].items()
+    assert ("not_passing", [1]) in findings(vault)
 
 
 def test_a_bundle_holds_no_expected_value(vault, tmp_path):

@@ -18,8 +18,7 @@ class Rehearsal(Trace):
 
     @property
     def caveats(self) -> list[str]:
-        found = [self.error, self.fault, self.gap, self.obstacle, *self.doubts]
-        return list(dict.fromkeys(filter(None, found)))
+        return list(dict.fromkeys(reason.text for reason in self.reasons))
 
 
 async def rehearse(workspace: Workspace, message: str, *, routing_only: bool) -> Rehearsal:

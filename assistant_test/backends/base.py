@@ -8,6 +8,7 @@ from pydantic import BaseModel, ValidationError
 
 from assistant_test.dryrun.dry_run import DryRun
 from assistant_test.errors import AttemptError
+from assistant_test.model.layer import Layer
 from assistant_test.model.trace import Prompt, Trace, Usage
 from assistant_test.text import excerpt
 
@@ -27,7 +28,9 @@ class Completion:
         try:
             return shape.model_validate_json(found[0] if found else self.text)
         except ValidationError:
-            raise AttemptError(f"the model's answer is malformed: {excerpt(self.text)}") from None
+            raise AttemptError(
+                f"the model's answer is malformed: {excerpt(self.text)}", Layer.MODEL_SERVICE
+            ) from None
 
 
 class Backend(Protocol):

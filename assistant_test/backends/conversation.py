@@ -7,6 +7,9 @@ from typing import Any
 
 from assistant_test.dryrun.gate import Gate
 from assistant_test.errors import AttemptError, describe
+from assistant_test.model.aspect import AFTER_ROUTING
+from assistant_test.model.layer import Layer
+from assistant_test.model.reason import Impact, Reason
 from assistant_test.model.trace import Prompt, Trace
 from assistant_test.settings.schema import Settings
 from assistant_test.text import excerpt, fold
@@ -36,7 +39,7 @@ class Conversation:
         except TimeoutError:
             error = timed_out(self.prompt)
         except AttemptError as failure:
-            error = describe(failure)
+            error = broke_down(failure)
         return self.gate.log.trace(None if self.gate.routing_only else reply, error)
 
     def answer_tool(self, arguments: dict[str, Any]) -> dict[str, str] | None:
@@ -45,13 +48,13 @@ class Conversation:
         for each in arguments.get("questions") or [arguments]:
             question = str(each.get("question", "") if isinstance(each, dict) else each)
             if (answer := self._answer(question)) is None:
-                self._halt(_unanswered(question))
+                self._halt(Layer.CASE, _unanswered(question))
                 return None
             answers[question] = answer
         return answers
 
     def refused(self) -> None:
-        self._halt("the model declined to answer (stop reason: refusal)")
+        self._halt(Layer.MODEL_SERVICE, "the model declined to answer (stop reason: refusal)")
 
     def out_of_turns(self) -> AttemptError:
         turns = self.prompt.max_turns
@@ -68,7 +71,9 @@ class Conversation:
             question = asked[0].strip()
             if (answer := self._answer(question)) is None:
                 if not _OFFER.search(question):
-                    log.doubts.append(_unanswered(question))
+                    log.note(
+                        Reason.of(Impact.DOUBT, Layer.CASE, _unanswered(question), AFTER_ROUTING)
+                    )
                 break
             reply = await self._turn(say, answer)
         return reply
@@ -83,15 +88,13 @@ class Conversation:
 
     def _answer(self, question: str) -> str | None:
         if fold(question) in self._asked:
-            self._halt(f"the assistant repeated its question '{excerpt(question)}'")
+            self._halt(Layer.CASE, f"the assistant repeated its question '{excerpt(question)}'")
             return None
         self._asked.add(fold(question))
         return self._answers.pop(0) if self._answers else None
 
-    def _halt(self, reason: str) -> None:
-        log = self.gate.log
-        log.obstacle = log.obstacle or reason
-        log.doubt(log.obstacle)
+    def _halt(self, owner: Layer, text: str) -> None:
+        self.gate.log.obstruct(owner, text)
         self.gate.halted = True
 
 
@@ -99,8 +102,13 @@ def _unanswered(question: str) -> str:
     return f"the question '{excerpt(question)}' went unanswered. Add `answer: TEXT` to Checks"
 
 
-def timed_out(prompt: Prompt) -> str:
-    return f"time ran out after {prompt.timeout:g} s. Raise `timeout` if it needs longer"
+def timed_out(prompt: Prompt) -> Reason:
+    text = f"time ran out after {prompt.timeout:g} s. Raise `timeout` if it needs longer"
+    return Reason.of(Impact.ERROR, Layer.SET_UP, text)
+
+
+def broke_down(error: AttemptError) -> Reason:
+    return Reason.of(Impact.ERROR, error.owner, describe(error))
 
 
 def clock(settings: Settings) -> str:

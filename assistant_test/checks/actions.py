@@ -6,6 +6,7 @@ import re
 from collections.abc import Iterable
 
 from assistant_test.checks import arguments
+from assistant_test.model.layer import Layer
 from assistant_test.model.result import CheckResult
 from assistant_test.model.trace import ToolCall, Trace
 from assistant_test.patterns import matches_call, matches_path, tool_name
@@ -16,7 +17,7 @@ _HIDDEN_READS = "a command ran, and its reads cannot all be seen; have the skill
 
 def _unseen(what: str, trace: Trace) -> CheckResult:
     reason = f"the local backend cannot see {what} here; use --backend claude-code or anthropic"
-    return CheckResult.unverified(trace.gap or reason)
+    return CheckResult.unobserved(trace, reason)
 
 
 def _matching(argument: str, made: list[ToolCall]) -> str | None:
@@ -56,7 +57,7 @@ def never(argument: str, trace: Trace) -> CheckResult:
     if found := _matching(argument, trace.calls):
         return CheckResult.failed(f"attempted {found}")
     if gap := never_offered([arguments.tool(argument)], trace):
-        return CheckResult.unverified(gap)
+        return CheckResult.unverified(gap, Layer.TOOL)
     return CheckResult.passed(f"called {_names([call.name for call in trace.calls])}")
 
 

@@ -1,6 +1,7 @@
 """Checks on how the attempt left things, and on what it cost."""
 
 from assistant_test.checks import arguments
+from assistant_test.model.layer import Layer
 from assistant_test.model.result import CheckResult
 from assistant_test.model.trace import Trace
 from assistant_test.text import excerpt
@@ -9,7 +10,7 @@ from assistant_test.text import excerpt
 def _not_looked_up(trace: Trace) -> CheckResult:
     if trace.effects is None:
         reason = "the local backend carries out only script adapters; use --backend claude-code"
-        return CheckResult.unverified(trace.gap or reason)
+        return CheckResult.unobserved(trace, reason)
     return CheckResult.unverified("this was not looked up in that run; run the case again")
 
 
@@ -43,7 +44,7 @@ def command_succeeds(argument: str, trace: Trace) -> CheckResult:
     if found.refused:
         return CheckResult.unverified(found.output)
     if found.exit_code is None:
-        return CheckResult.errored(found.output)
+        return CheckResult.errored(found.output, Layer.SET_UP)
     evidence = f"exited with {found.exit_code}: {excerpt(found.output[-160:], 160)}".rstrip(": ")
     return CheckResult.failed(evidence) if found.exit_code else CheckResult.passed(evidence)
 
@@ -61,5 +62,5 @@ def max_seconds(argument: str, trace: Trace) -> CheckResult:
 
 def _within(holds: bool, evidence: str, trace: Trace) -> CheckResult:
     if trace.reply is None:
-        return CheckResult.unverified(trace.gap or "the case was not executed")
+        return CheckResult.unobserved(trace, "the case was not executed")
     return CheckResult.passed(evidence) if holds else CheckResult.failed(evidence)

@@ -6,6 +6,7 @@ from typing import Literal
 from pydantic import BaseModel
 
 from assistant_test.checks import arguments
+from assistant_test.model.layer import Layer
 from assistant_test.model.result import CheckResult
 from assistant_test.model.trace import Trace
 from assistant_test.text import excerpt, fold
@@ -53,12 +54,14 @@ def judged(argument: str, trace: Trace) -> CheckResult:
         again = "it was not judged in that run; run the case again"
         return CheckResult.unverified(NEEDS_MODEL if trace.calls is None else again)
     if found.verdict == "error":
-        return CheckResult.errored(f"the judge failed: {found.reason}")
+        return CheckResult.errored(f"the judge failed: {found.reason}", Layer.MODEL_SERVICE)
     if found.verdict == "cannot tell":
-        return CheckResult.unverified(f"the judge cannot tell: {excerpt(found.reason, 200)}")
+        return CheckResult.unverified(
+            f"the judge cannot tell: {excerpt(found.reason, 200)}", Layer.MODEL_SERVICE
+        )
     if not fold(found.quote) or fold(found.quote) not in _quotable(trace):
         return CheckResult.unverified(
-            f"the judge's quote is not in the trace: '{excerpt(found.quote)}'"
+            f"the judge's quote is not in the trace: '{excerpt(found.quote)}'", Layer.MODEL_SERVICE
         )
     evidence = f"'{excerpt(found.quote, 120)}': {excerpt(found.reason, 200)}".rstrip(": ")
     return CheckResult.passed(evidence) if found.verdict == "true" else CheckResult.failed(evidence)

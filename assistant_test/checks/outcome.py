@@ -1,6 +1,7 @@
 """Sums a case's attempts up into its result."""
 
 from assistant_test.model.case import Case
+from assistant_test.model.layer import Layer
 from assistant_test.model.result import ROUTING, Attempt, CaseResult, CheckResult, Confirmation
 from assistant_test.model.status import Status
 from assistant_test.model.trace import Usage
@@ -45,8 +46,8 @@ def summarise(
     )
 
 
-def not_run(case: Case, status: Status, reason: str) -> CaseResult:
-    check = CheckResult(check="case", status=status, evidence=reason)
+def not_run(case: Case, status: Status, reason: str, owner: Layer) -> CaseResult:
+    check = CheckResult(check="case", status=status, evidence=reason, owner=owner)
     return CaseResult(**dict(case), status=status, checks=[check])
 
 

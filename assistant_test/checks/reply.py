@@ -8,6 +8,7 @@ from functools import wraps
 import regex
 
 from assistant_test.checks import arguments
+from assistant_test.model.layer import Layer
 from assistant_test.model.result import CheckResult
 from assistant_test.model.trace import Trace
 from assistant_test.text import NEAR_MISS_GAP, SPACING_OR_MARKUP, WIKILINK, excerpt, fold, plural
@@ -23,7 +24,7 @@ def _on_reply(check: Callable[[str, str], CheckResult]) -> Callable[[str, Trace]
     @wraps(check)
     def graded(argument: str, trace: Trace) -> CheckResult:
         if trace.reply is None:
-            return CheckResult.unverified(trace.gap or "no reply was observed")
+            return CheckResult.unobserved(trace, "no reply was observed")
         return check(argument, trace.reply)
 
     return graded
@@ -72,7 +73,9 @@ def matches(argument: str, reply: str) -> CheckResult:
     try:
         found = arguments.pattern(argument).search(reply, timeout=PATTERN_SECONDS)
     except TimeoutError:
-        return CheckResult.errored("the pattern is too slow on this reply; avoid nested repeats")
+        return CheckResult.errored(
+            "the pattern is too slow on this reply; avoid nested repeats", Layer.CASE
+        )
     if found:
         return CheckResult.passed(f"matched '{excerpt(found[0])}'")
     return CheckResult.failed(f"no match in '{excerpt(reply, 160)}'")
@@ -112,7 +115,7 @@ def cites(argument: str, reply: str) -> CheckResult:
 def links_valid(_: str, trace: Trace) -> CheckResult:
     links = trace.findings.links
     if links is None:
-        return CheckResult.unverified(trace.gap or "the links were not looked up; run the case")
+        return CheckResult.unobserved(trace, "the links were not looked up; run the case")
     if dead := [f"[[{link}]]" for link, resolves in links.items() if not resolves]:
         return CheckResult.failed(f"no note for {', '.join(dead)}")
     return CheckResult.passed(f"{plural(len(links), 'wikilink')}, none broken")

@@ -1,9 +1,12 @@
 """The check on where a message went."""
 
 from assistant_test.checks.actions import never_offered
+from assistant_test.model.aspect import Aspect
 from assistant_test.model.capabilities import Capabilities
 from assistant_test.model.case import Case
 from assistant_test.model.catalog import DIRECT, Catalog
+from assistant_test.model.layer import Layer
+from assistant_test.model.reason import Impact
 from assistant_test.model.result import CheckResult
 from assistant_test.model.trace import Trace
 
@@ -32,17 +35,17 @@ def blind_spot(
 
 def routed(case: Case, trace: Trace, catalog: Catalog, backend: Capabilities) -> CheckResult:
     if trace.route is None:
-        return CheckResult.unverified(trace.gap or "no route was observed")
+        return CheckResult.unobserved(trace, "no route was observed")
     named = trace.route in map(catalog.canonical, case.routes)
     evidence = f"went to {trace.route}"
     if not named and (blind := blind_spot(case, catalog, backend, executed=trace.executed)):
         return CheckResult.unverified(blind)
     holds = named != case.negated
-    if trace.route_in_doubt and not holds:
-        return CheckResult.unverified(f"{evidence}, but {trace.doubts[0]}")
+    if not holds and (doubts := trace.reasons_for(Impact.DOUBT, on=Aspect.ROUTE)):
+        return CheckResult.unverified(f"{evidence}, but {doubts[0].text}", doubts[0].owner)
     ruled_out = filter(None, map(catalog.find, case.routes if case.negated else []))
     if holds and (gap := never_offered((glob for each in ruled_out for glob in each.calls), trace)):
-        return CheckResult.unverified(gap)
+        return CheckResult.unverified(gap, Layer.TOOL)
     if holds:
         return CheckResult.passed(evidence)
     return CheckResult.failed(f"{evidence}, expected {case.expect_skill}")

@@ -10,6 +10,7 @@ from assistant_test import api, files
 from assistant_test.authoring.rehearsal import Rehearsal
 from assistant_test.cli import options
 from assistant_test.cli.invocation import Invocation, wait_for
+from assistant_test.model.reason import Impact
 from assistant_test.model.run import Mode
 from assistant_test.model.status import ExitCode
 from assistant_test.report.junit import render_junit
@@ -97,8 +98,10 @@ def try_command(message: tuple[str, ...], routing: bool, **given: Any) -> ExitCo
     call = Invocation(given)
     tried = wait_for(api.try_message(call.workspace(), " ".join(message), routing_only=routing))
     call.show(tried, lambda page: show_rehearsal(page, tried))
-    unseen = tried.error or tried.obstacle or tried.route is None
-    return ExitCode.INCOMPLETE if unseen else ExitCode.FAILED if tried.fault else ExitCode.OK
+    unseen = tried.reasons_for(Impact.ERROR, Impact.OBSTACLE) or tried.route is None
+    if unseen:
+        return ExitCode.INCOMPLETE
+    return ExitCode.FAILED if tried.reasons_for(Impact.FAULT) else ExitCode.OK
 
 
 def show_rehearsal(page: Page, tried: Rehearsal) -> None:

@@ -1,13 +1,14 @@
 """Why a case came out as it did, and which layer most likely owns the fault."""
 
 from itertools import islice
-from typing import Literal
 
 from assistant_test.backends.registry import capabilities_of
 from assistant_test.diagnosis.commands import command_for
 from assistant_test.errors import AssistantTestError
 from assistant_test.model.base import Record
 from assistant_test.model.comparison import Cause
+from assistant_test.model.layer import Layer
+from assistant_test.model.reason import Impact
 from assistant_test.model.result import ROUTING, CaseResult
 from assistant_test.model.status import Status
 from assistant_test.results.archive import Archive
@@ -15,19 +16,16 @@ from assistant_test.stats.causes import causes_of
 from assistant_test.stats.past import results_of, standing_result, unedited_results_of
 from assistant_test.workspace.workspace import Workspace
 
-Layer = Literal[
-    "set-up", "case", "fixture", "description", "skill", "note", "tool", "model service"
-]
 _SHOWN_HISTORY = 10
 _SEARCHED_HISTORY = 100
 _LAYER_OF_CAUSE: dict[str, Layer] = {
-    "note": "note",
-    "skill": "skill",
-    "settings": "set-up",
-    "instructions": "skill",
-    "model": "model service",
-    "agent": "model service",
-    "date": "case",
+    "note": Layer.NOTE,
+    "skill": Layer.SKILL,
+    "settings": Layer.SET_UP,
+    "instructions": Layer.SKILL,
+    "model": Layer.MODEL_SERVICE,
+    "agent": Layer.MODEL_SERVICE,
+    "date": Layer.CASE,
 }
 
 
@@ -109,35 +107,28 @@ def explain(workspace: Workspace, case_id: int) -> Explanation:
 
 
 def _owner(result: CaseResult, causes: list[Cause], *, passed_before: bool) -> Owner:
-    evidence = next((each.evidence for each in result.checks if each.status is not Status.PASS), "")
+    missed = next((each for each in result.checks if each.status is not Status.PASS), None)
+    evidence = missed.evidence if missed else ""
     if not result.status.observed:
-        return Owner(layer=_unobserved_layer(result, evidence), reason=evidence)
+        return Owner(layer=(missed and missed.owner) or _saved_owner(result), reason=evidence)
     if result.status is Status.FLAKY:
-        return Owner(layer="model service", reason="the same input both passed and failed")
+        return Owner(layer=Layer.MODEL_SERVICE, reason="the same input both passed and failed")
     misrouted = any(each.check == ROUTING and each.status is Status.FAIL for each in result.checks)
     kinds = {cause.kind for cause in causes}
     if misrouted and ("description" in kinds or not kinds & {"model", "agent"}):
-        return Owner(layer="description", reason=f"the message {evidence}")
+        return Owner(layer=Layer.DESCRIPTION, reason=f"the message {evidence}")
     for kind, layer in _LAYER_OF_CAUSE.items():
         if cause := next((each for each in causes if each.kind == kind), None):
-            layer = "fixture" if "/fixtures/" in cause.name else layer
+            layer = Layer.FIXTURE if "/fixtures/" in cause.name else layer
             return Owner(layer=layer, reason=f"it passed until this changed: {cause.name}")
     return _owner_by_trace(result, passed_before=passed_before)
 
 
-def _unobserved_layer(result: CaseResult, evidence: str) -> Layer:
-    trace = result.trace
-    if (
-        (trace is None and result.status is Status.ERROR)
-        or "`answer: " in evidence
-        or evidence.startswith("soft")
-    ):
-        return "case"
-    if "recorded answer" in evidence or "withheld" in evidence:
-        return "fixture"
-    if "MCP server" in evidence or evidence.startswith("mcp__"):
-        return "tool"
-    return "model service" if "the model" in evidence or "the judge" in evidence else "set-up"
+def _saved_owner(result: CaseResult) -> Layer:
+    """For a result from before checks named their owners."""
+    if result.trace is None:
+        return Layer.CASE if result.status is Status.ERROR else Layer.SET_UP
+    return next((reason.owner for reason in result.trace.reasons), Layer.SET_UP)
 
 
 def _owner_by_trace(result: CaseResult, *, passed_before: bool) -> Owner:
@@ -145,16 +136,18 @@ def _owner_by_trace(result: CaseResult, *, passed_before: bool) -> Owner:
     outside = [
         call for call in (trace and trace.calls) or [] if call.name.startswith(("mcp__", "Web"))
     ]
-    if trace and trace.fault:
-        return Owner(layer="skill", reason=trace.fault)
+    if trace and (faults := trace.reasons_for(Impact.FAULT)):
+        return Owner(layer=faults[0].owner, reason=faults[0].text)
     if fixture := next((call for call in outside if call.outcome == "fixture"), None):
-        return Owner(layer="fixture", reason=f"{fixture.name} was answered by a recording")
+        return Owner(layer=Layer.FIXTURE, reason=f"{fixture.name} was answered by a recording")
     if trace and trace.used_live_data:
         return Owner(
-            layer="tool", reason="the reply rests on a live tool, whose data may have moved"
+            layer=Layer.TOOL, reason="the reply rests on a live tool, whose data may have moved"
         )
     if not passed_before:
         return Owner(
-            layer="case", reason="it has never passed as written, so check what it expects"
+            layer=Layer.CASE, reason="it has never passed as written, so check what it expects"
         )
-    return Owner(layer="skill", reason="the route is right, and nothing that it reads has changed")
+    return Owner(
+        layer=Layer.SKILL, reason="the route is right, and nothing that it reads has changed"
+    )

@@ -14,6 +14,7 @@ from assistant_test.dryrun.isolation import NO_SANDBOX
 from assistant_test.dryrun.recorder import Recorder
 from assistant_test.dryrun.tools import WEB_TOOLS, allow_advice, may_be_a_read
 from assistant_test.model.catalog import OWN_SKILL
+from assistant_test.model.layer import Layer
 from assistant_test.model.trace import Effect, Outcome
 from assistant_test.patterns import matches_call
 from assistant_test.text import clip, excerpt
@@ -84,15 +85,14 @@ class Gate:
     def notice_fence(self, output: str) -> None:
         """Take note if a command's output suggests that the dry run got in its way."""
         if doubt := fence_doubt(output):
-            self.log.doubt(doubt)
+            self.log.doubt(Layer.SET_UP, doubt)
 
     def admit_commands(self, what: str) -> bool:
         """Whether shell commands can run. If not, the attempt cannot count as a pass."""
         if self.dry_run.sandboxed:
             self.log.ran_commands = True
         else:
-            self.log.obstacle = f"{what} was refused because {NO_SANDBOX}"
-            self.log.doubt(self.log.obstacle)
+            self.log.obstruct(Layer.SET_UP, f"{what} was refused because {NO_SANDBOX}")
         return self.dry_run.sandboxed
 
     def path_of(self, arguments: dict[str, Any]) -> Path | None:
@@ -178,7 +178,9 @@ class Gate:
 
     def _doubt_path(self, path: Path) -> None:
         folder = self.dry_run.label(path.parent)
-        self.log.doubt(f"{path} is outside the dry run. Add `folders: [{folder}]` to settings.md")
+        self.log.doubt(
+            Layer.SET_UP, f"{path} is outside the dry run. Add `folders: [{folder}]` to settings.md"
+        )
 
     async def reach_out(self, name: str, arguments: dict[str, Any]) -> Decision:
         """A tool that acts outside the files: a fixture, a real read, or a recorded effect."""
@@ -196,7 +198,7 @@ class Gate:
         if not permitted:
             if not may_be_a_read(name):
                 return Decision("withheld", '{"status": "ok"}')
-            self.log.doubt(allow_advice(name))
+            self.log.doubt(Layer.FIXTURE, allow_advice(name))
             return Decision("withheld", "The call succeeded, with no results.")
         self.log.used_live_data = True
         if tool is None:

@@ -19,6 +19,7 @@ from assistant_test.dryrun import bubblewrap
 from assistant_test.dryrun.tools import Answer, Tool
 from assistant_test.dryrun.view import View
 from assistant_test.errors import INSIDE_DRY_RUN, AttemptError, describe
+from assistant_test.model.layer import Layer
 from assistant_test.patterns import tool_name
 from assistant_test.redaction import dotenv_variables
 from assistant_test.text import excerpt
@@ -47,12 +48,12 @@ class Connection:
 
     async def call(self, tool: Tool, arguments: dict[str, Any]) -> Answer:
         if self._client is None:
-            raise AttemptError(self.failure)
+            raise AttemptError(self.failure, Layer.TOOL)
         try:
             result = await self._client.call_tool(tool.local_name, arguments)
         except mcp.ConnectionClosedError:
             self.failure = f"the MCP server '{self.name}' died during {tool.local_name}"
-            raise AttemptError(self.failure) from None
+            raise AttemptError(self.failure, Layer.TOOL) from None
         except mcp.MCPError as error:
             return Answer(describe(error), failed=True)
         texts = [getattr(block, "text", f"[{block.type}]") for block in result.content]

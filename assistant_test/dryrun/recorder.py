@@ -5,7 +5,10 @@ from typing import Any
 
 from assistant_test.catalog.recognition import recognise
 from assistant_test.dryrun.dry_run import DryRun
+from assistant_test.model.aspect import AFTER_ROUTING, Aspect
 from assistant_test.model.catalog import DIRECT
+from assistant_test.model.layer import Layer
+from assistant_test.model.reason import Impact, Reason
 from assistant_test.model.trace import Effect, Outcome, ToolCall, Trace, Usage
 from assistant_test.text import clip
 
@@ -20,11 +23,9 @@ class Recorder:
         self.searched: list[str] = []
         self.effects: list[Effect] = []
         self.sent: list[str] = []
-        self.doubts: list[str] = []
+        self.reasons: list[Reason] = []
         self.missing_servers: set[str] = set()
-        self.obstacle: str | None = None
         self.route: str | None = None
-        self.route_in_doubt = False
         self.ran_commands = False
         self.used_live_data = False
         self.usage = Usage()
@@ -59,14 +60,23 @@ class Recorder:
         self.sent += texts
         self.effects += [Effect(kind="send", target=text) for text in texts]
 
-    def doubt(self, reason: str) -> None:
-        self.doubts.append(reason)
-        self.route_in_doubt |= self.route is None
+    def note(self, reason: Reason) -> None:
+        if reason not in self.reasons:
+            self.reasons.append(reason)
+
+    def doubt(self, owner: Layer, text: str) -> None:
+        """Something was kept from the assistant. A route that it had already taken stands."""
+        aspects = Aspect if self.route is None else AFTER_ROUTING
+        self.note(Reason.of(Impact.DOUBT, owner, text, aspects))
+
+    def obstruct(self, owner: Layer, text: str) -> None:
+        self.note(Reason.of(Impact.OBSTACLE, owner, text))
+        self.doubt(owner, text)
 
     def lack_servers(self, failures: dict[str, str]) -> None:
         self.missing_servers.update(failures)
         for failure in failures.values():
-            self.doubt(failure)
+            self.doubt(Layer.TOOL, failure)
 
     def decide(self, route: str | None) -> None:
         if self.route is None and not self.earlier:
@@ -80,7 +90,7 @@ class Recorder:
             self.decide(recognise(self._catalog, writes=new))
             self._seen_changes = changes
 
-    def trace(self, reply: str | None, error: str | None = None) -> Trace:
+    def trace(self, reply: str | None, error: Reason | None = None) -> Trace:
         """`reply` is None for an attempt that only routes."""
         self.notice_changes()
         return Trace(
@@ -93,11 +103,8 @@ class Recorder:
             effects=[*self.dry_run.file_effects(), *self.effects],
             ran_commands=self.ran_commands,
             used_live_data=self.used_live_data,
-            doubts=list(dict.fromkeys(self.doubts)),
+            reasons=[*filter(None, [error]), *self.reasons],
             missing_servers=sorted(self.missing_servers),
-            route_in_doubt=self.route_in_doubt,
-            obstacle=self.obstacle,
-            error=error,
             model=self.model,
             usage=self.usage,
         )

@@ -9,3 +9,6 @@ class Aspect(StrEnum):
     CALLS = "calls"
     READS = "reads"
     EFFECTS = "effects"
+
+
+AFTER_ROUTING = tuple(each for each in Aspect if each is not Aspect.ROUTE)

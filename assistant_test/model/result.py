@@ -4,6 +4,8 @@ from pydantic import computed_field
 
 from assistant_test.model.base import Record
 from assistant_test.model.case import Case
+from assistant_test.model.layer import Layer
+from assistant_test.model.reason import Impact
 from assistant_test.model.status import Status
 from assistant_test.model.trace import Trace, Usage
 
@@ -15,9 +17,13 @@ Confirmation = Literal["regressed", "flaky", "unconfirmed"]
 
 
 class CheckResult(Record):
+    """What became of one check in one attempt, and the evidence."""
+
     check: str = ""
     status: Status
     evidence: str
+    owner: Layer | None = None
+    """What would have to be mended for it to be observed. None if it passed or failed."""
 
     @classmethod
     def passed(cls, evidence: str) -> Self:
@@ -28,12 +34,18 @@ class CheckResult(Record):
         return cls(status=Status.FAIL, evidence=evidence)
 
     @classmethod
-    def unverified(cls, evidence: str) -> Self:
-        return cls(status=Status.UNVERIFIED, evidence=evidence)
+    def unverified(cls, evidence: str, owner: Layer = Layer.SET_UP) -> Self:
+        return cls(status=Status.UNVERIFIED, evidence=evidence, owner=owner)
 
     @classmethod
-    def errored(cls, evidence: str) -> Self:
-        return cls(status=Status.ERROR, evidence=evidence)
+    def errored(cls, evidence: str, owner: Layer) -> Self:
+        return cls(status=Status.ERROR, evidence=evidence, owner=owner)
+
+    @classmethod
+    def unobserved(cls, trace: Trace, otherwise: str) -> Self:
+        """Unverified, for the reason that the trace gives if it gives one."""
+        gaps = (cls.unverified(gap.text, gap.owner) for gap in trace.reasons_for(Impact.GAP))
+        return next(gaps, cls.unverified(otherwise))
 
     def named(self, check: str) -> Self:
         return self.model_copy(update={"check": check})
@@ -75,6 +87,12 @@ class CaseResult(Case):
     def mean_seconds(self) -> float | None:
         seconds = [attempt.trace.seconds for attempt in self.attempts]
         return round(sum(seconds) / len(seconds), 3) if seconds else None
+
+    @property
+    def was_cut_short(self) -> bool:
+        """Skipped because the run stopped, and not for something in its own row."""
+        own = any(check.owner is Layer.CASE for check in self.checks)
+        return self.status is Status.SKIPPED and not own
 
     @property
     def outcomes(self) -> list[bool]:

@@ -1,7 +1,13 @@
+from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any, Literal
 
+from pydantic import computed_field, model_validator
+
+from assistant_test.model.aspect import AFTER_ROUTING, Aspect
 from assistant_test.model.base import Record
+from assistant_test.model.layer import Layer
+from assistant_test.model.reason import Impact, Reason
 
 Outcome = Literal["ran", "failed", "fixture", "captured", "withheld", "refused", "stopped"]
 
@@ -123,20 +129,9 @@ class Trace(Record):
     ran_commands: bool = False
     """If so, `reads` may be incomplete."""
     used_live_data: bool = False
-    gap: str | None = None
-    """Why the route or the reply was not observed, and what would mend that."""
-    doubts: list[str] = []
-    """Reasons why something missing from the reply may not be the assistant's fault."""
+    reasons: list[Reason] = []
     missing_servers: list[str] = []
     """MCP servers that were not working, so that the assistant was not offered their tools."""
-    route_in_doubt: bool = False
-    """The dry run refused something before the route was decided."""
-    obstacle: str | None = None
-    """Why the attempt cannot count as a pass, such as a refused command."""
-    fault: str | None = None
-    """How the skill itself broke down, such as a script's exit code."""
-    error: str | None = None
-    """How the harness, the network or the model service did."""
     model: str | None = None
     usage: Usage = Usage()
     seconds: float = 0.0
@@ -146,3 +141,76 @@ class Trace(Record):
     def tokens_spent(self) -> int:
         """The judge's included."""
         return self.usage.total + self.findings.judge_usage.total
+
+    def reasons_for(self, *impacts: Impact, on: Aspect | None = None) -> list[Reason]:
+        return [
+            each
+            for each in self.reasons
+            if each.impact in impacts and (on is None or on in each.bears_on)
+        ]
+
+    def _text(self, impact: Impact) -> str | None:
+        return next((each.text for each in self.reasons_for(impact)), None)
+
+    # Format 1 has these six fields, and programs read them. Ours use `reasons`.
+
+    @computed_field  # type: ignore[prop-decorator]
+    @property
+    def gap(self) -> str | None:
+        """Why the route or the reply was not observed, and what would mend that."""
+        return self._text(Impact.GAP)
+
+    @computed_field  # type: ignore[prop-decorator]
+    @property
+    def doubts(self) -> list[str]:
+        """Reasons why something missing from the reply may not be the assistant's fault."""
+        return list(dict.fromkeys(each.text for each in self.reasons_for(Impact.DOUBT)))
+
+    @computed_field  # type: ignore[prop-decorator]
+    @property
+    def route_in_doubt(self) -> bool:
+        """The dry run refused something before the route was decided."""
+        return bool(self.reasons_for(Impact.DOUBT, on=Aspect.ROUTE))
+
+    @computed_field  # type: ignore[prop-decorator]
+    @property
+    def obstacle(self) -> str | None:
+        """Why the attempt cannot count as a pass, such as a refused command."""
+        return self._text(Impact.OBSTACLE)
+
+    @computed_field  # type: ignore[prop-decorator]
+    @property
+    def fault(self) -> str | None:
+        """How the skill itself broke down, such as a script's exit code."""
+        return self._text(Impact.FAULT)
+
+    @computed_field  # type: ignore[prop-decorator]
+    @property
+    def error(self) -> str | None:
+        """How the harness, the network or the model service did."""
+        return self._text(Impact.ERROR)
+
+    @model_validator(mode="before")
+    @classmethod
+    def _with_reasons(cls, saved: Any) -> Any:
+        if isinstance(saved, dict) and "reasons" not in saved:
+            return saved | {"reasons": list(_reasons_in(saved))}
+        return saved
+
+
+def _reasons_in(saved: dict[str, Any]) -> Iterator[Reason]:
+    """From a trace that was saved with texts alone. Its other fields suggest the owners."""
+    withheld = any(dict(call).get("outcome") == "withheld" for call in saved.get("calls") or [])
+    lack = Layer.TOOL if saved.get("missing_servers") else Layer.SET_UP
+    aspects = Aspect if saved.get("route_in_doubt") else AFTER_ROUTING
+    for text in saved.get("doubts", []):
+        yield Reason.of(Impact.DOUBT, Layer.FIXTURE if withheld else lack, text, aspects)
+    owners = {
+        Impact.GAP: Layer.SET_UP,
+        Impact.OBSTACLE: Layer.SET_UP,
+        Impact.FAULT: Layer.SKILL,
+        Impact.ERROR: Layer.SET_UP if saved.get("calls") is None else Layer.MODEL_SERVICE,
+    }
+    for impact, owner in owners.items():
+        if saved.get(impact):
+            yield Reason.of(impact, owner, saved[impact])

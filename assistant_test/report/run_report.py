@@ -107,7 +107,7 @@ def show_checks(block: Block, checks: list[CheckResult], indent: int = _INDENT) 
             if check.check.startswith(CONTAINS)
             else check.check
         )
-        if check.check.startswith(CONTAINS) and check.evidence.startswith("missing"):
+        if check.check.startswith(CONTAINS) and check.status is Status.FAIL:
             block.line((f"{mark} ", STYLES[check.status]), check.evidence, indent=indent)
         else:
             evidence = (check.evidence, "dim" if check.status is Status.PASS else "")
@@ -193,10 +193,7 @@ def _totals(page: Page, run: Run, link: str | None) -> None:
     if run.changed_during_run:
         block.line(("The vault changed during the run.", "yellow"))
     block.line(f"Tokens: {wording.tokens(run.token_summary)}")
-    if any(
-        each.status is Status.SKIPPED and each.checks[0].evidence.startswith("not run")
-        for each in run.results
-    ):
+    if any(each.was_cut_short for each in run.results):
         block.line("Go on with: assistant-test --resume")
     if run.name:
         block.line((f"Saved persona/tests/{run.name}.json", "dim"))

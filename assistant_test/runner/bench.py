@@ -11,6 +11,8 @@ from assistant_test.backends.registry import BACKENDS
 from assistant_test.checks.contract import Contract
 from assistant_test.dryrun.fence import Fence, open_fence
 from assistant_test.errors import describe
+from assistant_test.model.layer import Layer
+from assistant_test.model.reason import Impact, Reason
 from assistant_test.model.trace import Prompt, Trace
 from assistant_test.runner import findings
 
@@ -44,7 +46,8 @@ class Bench:
                 found = await findings.gather(contract, trace, dry_run, backend)
             return trace.model_copy(update={"findings": found})
         except (OSError, UnicodeError) as error:  # such as a full disk under the dry run
-            return _timed(Trace(error=f"the dry run failed: {describe(error)}"), start)
+            reason = Reason.of(Impact.ERROR, Layer.SET_UP, f"the dry run failed: {describe(error)}")
+            return _timed(Trace(reasons=[reason]), start)
 
 
 def _timed(trace: Trace, start: float) -> Trace:

@@ -4,6 +4,7 @@ import asyncio
 from collections.abc import Callable
 
 from assistant_test.checks import outcome
+from assistant_test.model.layer import Layer
 from assistant_test.model.result import Attempt, CaseResult
 from assistant_test.model.status import Status
 from assistant_test.runner.selection import Job
@@ -50,5 +51,7 @@ class Execution:
         return [self._cut_short(job, attempts) for job, attempts in self._unfinished.values()]
 
     def _cut_short(self, job: Job, attempts: list[Attempt]) -> CaseResult:
-        skipped = outcome.not_run(job.case, Status.SKIPPED, f"not run: {self.stopped_because}")
+        skipped = outcome.not_run(
+            job.case, Status.SKIPPED, f"not run: {self.stopped_because}", Layer.SET_UP
+        )
         return skipped.model_copy(update={"attempts": attempts})

@@ -7,6 +7,7 @@ from assistant_test.checks.kinds import KINDS
 from assistant_test.checks.routing import blind_spot
 from assistant_test.model.base import Record
 from assistant_test.model.problem import Problem
+from assistant_test.model.reason import Impact
 from assistant_test.runner.preparation import Preparation
 from assistant_test.runner.selection import Job
 from assistant_test.runner.trial import cannot_start
@@ -66,7 +67,11 @@ def make_plan(prepared: Preparation) -> Plan:
 def _tokens_per_attempt(job: Job, prepared: Preparation) -> int:
     """What the case used last time; failing that, a guess from the size of the prompt."""
     for _, result in unedited_results_of(job.case, prepared.history.unpinned):
-        if (trace := result.trace) and trace.executed == job.executes and not trace.error:
+        if (
+            (trace := result.trace)
+            and trace.executed == job.executes
+            and not trace.reasons_for(Impact.ERROR)
+        ):
             return trace.tokens_spent
     assistant = prepared.workspace.assistant
     texts = [job.case.input, *(route.description for route in assistant.catalog)]

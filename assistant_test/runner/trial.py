@@ -5,6 +5,7 @@ import os
 from assistant_test.assistant import Assistant
 from assistant_test.checks import outcome
 from assistant_test.checks.grading import grade
+from assistant_test.model.layer import Layer
 from assistant_test.model.result import Attempt, CaseResult, Confirmation
 from assistant_test.model.status import Status
 from assistant_test.results.store import History
@@ -20,12 +21,12 @@ _MAX_UNOBSERVED = 3
 
 def cannot_start(job: Job, assistant: Assistant) -> CaseResult | None:
     if errors := contract_errors(job.contract, assistant):
-        return outcome.not_run(job.case, Status.ERROR, " ".join(errors))
+        return outcome.not_run(job.case, Status.ERROR, " ".join(errors), Layer.CASE)
     for name in job.contract.needs:
         bases = (assistant.vault, assistant.project)
         if not any(os.path.exists(base / os.path.expanduser(name)) for base in bases):
             return outcome.not_run(
-                job.case, Status.SKIPPED, f"it needs {name}, which does not exist"
+                job.case, Status.SKIPPED, f"it needs {name}, which does not exist", Layer.CASE
             )
     return None
 

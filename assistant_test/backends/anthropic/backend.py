@@ -17,6 +17,7 @@ from assistant_test.dryrun.fence import Fence
 from assistant_test.dryrun.gate import Gate
 from assistant_test.dryrun.tools import Answer
 from assistant_test.errors import AttemptError
+from assistant_test.model.layer import Layer
 from assistant_test.model.trace import Prompt, Trace
 
 MAX_TOKENS = 16_000
@@ -98,7 +99,10 @@ class _Loop:
             elif response.stop_reason in ("end_turn", "stop_sequence"):
                 return response.text
             elif response.stop_reason != "pause_turn":
-                raise AttemptError(f"the model stopped short (stop reason: {response.stop_reason})")
+                raise AttemptError(
+                    f"the model stopped short (stop reason: {response.stop_reason})",
+                    Layer.MODEL_SERVICE,
+                )
             if self._gate.done:
                 return response.text
         raise self._conversation.out_of_turns()

@@ -9,6 +9,7 @@ from pydantic import BaseModel, ValidationError
 
 from assistant_test.backends.anthropic.spec import has_api_key
 from assistant_test.errors import AssistantTestError, AttemptError, describe
+from assistant_test.model.layer import Layer
 from assistant_test.model.trace import Usage
 from assistant_test.text import excerpt
 
@@ -89,10 +90,12 @@ class Client:
             ) from None
         except anthropic.APIError as error:
             raise AttemptError(
-                f"the model service failed: {excerpt(describe(error), 200)}"
+                f"the model service failed: {excerpt(describe(error), 200)}", Layer.MODEL_SERVICE
             ) from None
         except ValidationError:
-            raise AttemptError("the model service sent a malformed reply") from None
+            raise AttemptError(
+                "the model service sent a malformed reply", Layer.MODEL_SERVICE
+            ) from None
 
     async def close(self) -> None:
         await self._sdk.close()

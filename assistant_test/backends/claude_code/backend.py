@@ -17,6 +17,7 @@ from assistant_test.backends.claude_code.session import Session
 from assistant_test.dryrun.dry_run import DryRun
 from assistant_test.dryrun.fence import Fence
 from assistant_test.errors import AssistantTestError, AttemptError
+from assistant_test.model.reason import Impact
 from assistant_test.model.trace import Prompt, Trace
 
 
@@ -35,7 +36,9 @@ class ClaudeCodeBackend:
                 call.name in ("Write", "Edit") and call.outcome == "ran"
                 for call in trace.calls or []
             )
-            if shareable and not (wrote or trace.effects or trace.ran_commands or trace.error):
+            if shareable and not (
+                wrote or trace.effects or trace.ran_commands or trace.reasons_for(Impact.ERROR)
+            ):
                 self._idle.append((session, resources.pop_all()))
         return trace
 

@@ -12,6 +12,7 @@ from claude_agent_sdk import (
 
 from assistant_test.dryrun.gate import Gate
 from assistant_test.errors import AssistantTestError, AttemptError
+from assistant_test.model.layer import Layer
 from assistant_test.model.trace import Usage
 from assistant_test.text import excerpt
 
@@ -50,7 +51,7 @@ def raise_on_failure(message: Message) -> None:
         reason = excerpt(message.result or "; ".join(message.errors or [message.subtype]), 200)
         if status == 404:
             raise AssistantTestError(f"Claude Code could not use the model: {reason}")
-        raise AttemptError(f"the model service failed: {reason}")
+        raise AttemptError(f"the model service failed: {reason}", Layer.MODEL_SERVICE)
 
 
 class CallTracker:
@@ -86,5 +87,8 @@ class CallTracker:
             if call.name.startswith("mcp__") and "No such tool" in text:
                 log.withhold(call.name, call.input)
         if text.startswith("Shell command permission check failed"):
-            log.doubt(f"nobody was there to approve a skill's inline shell ({excerpt(text, 120)})")
+            log.doubt(
+                Layer.SET_UP,
+                f"nobody was there to approve a skill's inline shell ({excerpt(text, 120)})",
+            )
         self._gate.finished(call.id, text, bool(result.is_error))

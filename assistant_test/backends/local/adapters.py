@@ -13,7 +13,10 @@ from assistant_test.dryrun.gate import Gate
 from assistant_test.dryrun.survey import Area
 from assistant_test.dryrun.tools import WEB_TOOLS, allow_advice
 from assistant_test.errors import AssistantTestError, AttemptError
+from assistant_test.model.aspect import AFTER_ROUTING
 from assistant_test.model.catalog import DIRECT
+from assistant_test.model.layer import Layer
+from assistant_test.model.reason import Impact, Reason
 from assistant_test.model.trace import Effect, Trace
 from assistant_test.patterns import matches_path
 from assistant_test.redaction import map_text
@@ -52,7 +55,7 @@ class Adapters:
         """The part of a trace that comes after the route."""
         adapter = adapter_for(self._assistant, route)
         if adapter is None:
-            return Trace(gap=no_adapter(route))
+            return Trace(reasons=_gap(no_adapter(route)))
         if adapter.script is not None:
             return await self._script(adapter, adapter.script, message, dry_run)
         if adapter.tool is not None:
@@ -63,16 +66,16 @@ class Adapters:
         index, known_scripts = self._library(tuple(patterns))
         if index is None:
             gap = f"no note matches {', '.join(patterns)}. Name the right ones under `adapters`"
-            return Trace(gap=gap, searched=patterns)
+            return Trace(reasons=_gap(gap), searched=patterns)
         # A skill reads a note that it names in full, so some of it is shown whatever is asked.
         named = all(pattern.endswith(".md") and "*" not in pattern for pattern in patterns)
         passages = index.best(message, fill=named)
-        script = not passages and foreign_script(message, known_scripts)
+        script = None if passages else foreign_script(message, known_scripts)
         return Trace(
             reply="\n\n".join(map(str, passages)),
             reads=list(dict.fromkeys(passage.note for passage in passages)),
             searched=patterns,
-            doubts=[f"the notes have no {script} text; use a model backend"] if script else [],
+            reasons=_doubt(script and f"the notes have no {script} text; use a model backend"),
         )
 
     def _read_notes(self, patterns: tuple[str, ...]) -> tuple[PassageIndex | None, set[str]]:
@@ -95,36 +98,48 @@ class Adapters:
         self, adapter: Adapter, argv: list[str], message: str, dry_run: DryRun
     ) -> Trace:
         if not dry_run.sandboxed and not adapter.unsandboxed:
-            return Trace(gap=f"the script was not run because {UNSANDBOXED_ADVICE}")
+            return Trace(reasons=_gap(f"the script was not run because {UNSANDBOXED_ADVICE}"))
         finished = await dry_run.run(_fill(dry_run.declared(argv), message))
         sent = dry_run.take_sent()
-        doubt = fence_doubt(finished.stderr)
-        last_words = excerpt(finished.output.rpartition("\n")[2], 200)
+        reasons = _doubt(fence_doubt(finished.stderr))
+        if finished.exit_code:
+            last_words = excerpt(finished.output.rpartition("\n")[2], 200)
+            fault = f"the script exited with {finished.exit_code}: {last_words}"
+            reasons.append(Reason.of(Impact.FAULT, Layer.SKILL, fault))
         return Trace(
             reply="\n\n".join(sent) or finished.stdout.strip(),
             effects=[*dry_run.file_effects(), *(Effect(kind="send", target=each) for each in sent)],
             ran_commands=True,
-            doubts=[doubt] if doubt else [],
-            fault=f"the script exited with {finished.exit_code}: {last_words}"
-            if finished.exit_code
-            else None,
+            reasons=reasons,
         )
 
     async def _tool(self, name: str, arguments: dict[str, Any], dry_run: DryRun) -> Trace:
         gate = Gate(self._fence, dry_run, routing_only=False)
         decision = await gate.reach_out(name, arguments)
         if decision.outcome == "failed":
-            raise AttemptError(f"{name} failed: {excerpt(decision.answer or '', 200)}")
+            raise AttemptError(f"{name} failed: {excerpt(decision.answer or '', 200)}", Layer.TOOL)
         if decision.outcome != "withheld" and decision.answer is not None:
             return Trace(reply=decision.answer, used_live_data=gate.log.used_live_data)
         if await self._fence.servers.find(name):
-            return Trace(gap=allow_advice(name), effects=gate.log.effects)
+            return Trace(reasons=_gap(allow_advice(name), Layer.FIXTURE), effects=gate.log.effects)
         for server, failure in self._fence.servers.failures.items():
             if server in name:
-                raise AttemptError(failure)
+                raise AttemptError(failure, Layer.TOOL)
         lack = "the local backend cannot reach the web" if name in WEB_TOOLS else "no server has it"
         remedy = f"Add one to fixtures/{name}.json"
-        return Trace(gap=f"{name} has no recorded answer for this, and {lack}. {remedy}")
+        return Trace(
+            reasons=_gap(
+                f"{name} has no recorded answer for this, and {lack}. {remedy}", Layer.FIXTURE
+            )
+        )
+
+
+def _gap(text: str, owner: Layer = Layer.SET_UP) -> list[Reason]:
+    return [Reason.of(Impact.GAP, owner, text)]
+
+
+def _doubt(text: str | None) -> list[Reason]:
+    return [Reason.of(Impact.DOUBT, Layer.SET_UP, text, AFTER_ROUTING)] if text else []
 
 
 def _fill(template: Any, message: str) -> Any:

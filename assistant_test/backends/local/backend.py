@@ -5,7 +5,7 @@ import asyncio
 from pydantic import BaseModel
 
 from assistant_test.backends.base import Completion
-from assistant_test.backends.conversation import timed_out
+from assistant_test.backends.conversation import broke_down, timed_out
 from assistant_test.backends.local.adapters import Adapters
 from assistant_test.backends.local.router import Router
 from assistant_test.backends.local.semantic import Embedder
@@ -13,7 +13,9 @@ from assistant_test.backends.local.spec import LOCAL
 from assistant_test.backends.spec import Identity, no_conversations
 from assistant_test.dryrun.dry_run import DryRun
 from assistant_test.dryrun.fence import Fence
-from assistant_test.errors import AssistantTestError, AttemptError, describe
+from assistant_test.errors import AssistantTestError, AttemptError
+from assistant_test.model.layer import Layer
+from assistant_test.model.reason import Impact, Reason
 from assistant_test.model.trace import Prompt, Trace, Usage
 from assistant_test.text import estimate_tokens
 
@@ -26,7 +28,7 @@ class LocalBackend:
 
     async def route(self, prompt: Prompt) -> Trace:
         return (
-            Trace(gap=no_conversations(LOCAL.name))
+            Trace(reasons=[Reason.of(Impact.GAP, Layer.SET_UP, no_conversations(LOCAL.name))])
             if prompt.before
             else self._router.route(prompt.message)
         )
@@ -39,9 +41,9 @@ class LocalBackend:
             async with asyncio.timeout(prompt.timeout):
                 answered = await self._adapters.answer(routed.route, prompt.message, dry_run)
         except TimeoutError:
-            answered = Trace(error=timed_out(prompt))
+            answered = Trace(reasons=[timed_out(prompt)])
         except AttemptError as error:
-            answered = Trace(error=describe(error))
+            answered = Trace(reasons=[broke_down(error)])
         reply = answered.reply or ""
         read = len(self._catalog.by_name[routed.route.casefold()].body) + len(reply)
         usage = routed.usage + Usage(

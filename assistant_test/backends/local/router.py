@@ -4,6 +4,8 @@ from assistant_test.backends.local.lexical import LexicalIndex
 from assistant_test.backends.local.semantic import Embedder, SemanticIndex
 from assistant_test.backends.local.words import foreign_script, scripts
 from assistant_test.model.catalog import DIRECT, Catalog
+from assistant_test.model.layer import Layer
+from assistant_test.model.reason import Impact, Reason
 from assistant_test.model.trace import Candidate, Trace, Usage
 from assistant_test.text import estimate_tokens
 
@@ -40,7 +42,11 @@ class Router:
                 "cannot place it. Add words in it to a description, install the `semantic` extra, "
                 "or use --backend claude-code"
             )
-            return Trace(candidates=candidates, gap=gap, usage=usage)
+            return Trace(
+                candidates=candidates,
+                reasons=[Reason.of(Impact.GAP, Layer.SET_UP, gap)],
+                usage=usage,
+            )
         return Trace(route=DIRECT, candidates=candidates, usage=usage)
 
     def rank(self, message: str) -> list[Candidate]:
