@@ -8,9 +8,9 @@ from assistant_test.checks.routing import blind_spot
 from assistant_test.model.base import Record
 from assistant_test.model.problem import Problem
 from assistant_test.model.reason import Impact
+from assistant_test.runner.evaluate import cannot_start
 from assistant_test.runner.preparation import Preparation
 from assistant_test.runner.selection import Job
-from assistant_test.runner.trial import cannot_start
 from assistant_test.stats.past import unedited_results_of
 from assistant_test.text import estimate_tokens
 

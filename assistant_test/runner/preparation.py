@@ -8,10 +8,10 @@ from assistant_test.model.result import CaseResult
 from assistant_test.results import journal
 from assistant_test.results.fingerprint import Fingerprint
 from assistant_test.results.store import History
+from assistant_test.runner.evaluate import cannot_start
 from assistant_test.runner.options import RunOptions
 from assistant_test.runner.reuse import Reuse
 from assistant_test.runner.selection import Job, Selection, select
-from assistant_test.runner.trial import cannot_start
 from assistant_test.workspace.workspace import Workspace
 
 

@@ -15,12 +15,11 @@ from assistant_test.model.status import Status
 from assistant_test.results import journal
 from assistant_test.results.archive import Archive
 from assistant_test.results.run_file import NAME_FORMAT
-from assistant_test.runner.bench import open_bench
-from assistant_test.runner.execution import Execution
+from assistant_test.runner.evaluate import evaluate
 from assistant_test.runner.preparation import Preparation
-from assistant_test.runner.trial import Trials
 from assistant_test.runner.verdict import count_passed, verdict_of
 from assistant_test.stats.compare import compare
+from assistant_test.stats.confirm import track_record
 from assistant_test.stats.dependencies import note_keys
 from assistant_test.stats.overview import token_summary
 from assistant_test.stats.past import results_of
@@ -33,13 +32,13 @@ Progress = Callable[[CaseResult, int, int], None]
 async def carry_out(prepared: Preparation, progress: Progress | None, revision: str | None) -> Run:
     started = time.monotonic()
     workspace, jobs = prepared.workspace, prepared.selection.jobs
-    settings, tests = workspace.assistant.settings, workspace.assistant.tests
+    history, tests = prepared.history, workspace.assistant.tests
     superseded = journal.unfinished(tests)[: None if prepared.options.resume else -_KEPT_JOURNALS]
     log = journal.Journal(tests, _heading(prepared))
     results: dict[int, CaseResult] = {}
 
     def finish(result: CaseResult) -> None:
-        result = results[result.id] = workspace.redactor.record(result)
+        results[result.id] = result
         notes = prepared.fingerprint.cover(note_keys(result))
         if result.attempts and result.status is not Status.SKIPPED and not result.reused_from:
             log.add(journal.Entry(result=result, inputs=notes))
@@ -47,31 +46,28 @@ async def carry_out(prepared: Preparation, progress: Progress | None, revision: 
             progress(result, len(results), len(jobs))
 
     for result in prepared.settled.values():
-        finish(result)
-    async with open_bench(workspace.assistant) as bench:
-        execution = Execution(
-            Trials(bench, prepared.history), finish, fail_fast=prepared.options.fail_fast
-        )
-        # Stopping means little if the next cases have already been started.
-        careful = prepared.options.fail_fast or settings.token_budget
-        workers = 1 if careful and "jobs" not in settings.model_fields_set else settings.jobs
-        for result in await execution.run(prepared.pending, workers):
-            finish(result)
-        broken = [
-            Problem.warning(".mcp.json", None, f"{each}.")
-            for each in bench.fence.servers.failures.values()
-        ]
-
-    run = _assemble(prepared, [results[job.case.id] for job in jobs], broken).model_copy(
+        finish(workspace.redactor.record(result))
+    evaluation = await evaluate(
+        workspace.assistant,
+        prepared.pending,
+        track_record=lambda job: track_record(
+            job.case, history.unpinned, history.baseline, executes=job.executes
+        ),
+        on_result=finish,
+        fail_fast=prepared.options.fail_fast,
+    )
+    run = _assemble(
+        prepared, [results[job.case.id] for job in jobs], evaluation.problems
+    ).model_copy(
         update={
-            "isolation": bench.fence.isolation.value,
+            "isolation": evaluation.isolation,
             "revision": revision,
             "duration_seconds": round(time.monotonic() - started, 3),
-            **({"verdict": "interrupted"} if execution.interrupted else {}),
+            **({"verdict": "interrupted"} if evaluation.interrupted else {}),
         }
     )
     run = _compare_and_save(prepared, run)
-    if not execution.stopped_because:
+    if not evaluation.stopped_because:
         journal.discard([log.path])
     journal.discard(superseded)
     return run
@@ -124,7 +120,7 @@ def _assemble(prepared: Preparation, results: list[CaseResult], broken: list[Pro
         left_out=prepared.selection.left_out,
         results=results,
         token_summary=token_summary(results, estimated=not workspace.assistant.backend.costs_money),
-        problems=[workspace.redactor.record(each) for each in (*workspace.problems, *broken)],
+        problems=[*map(workspace.redactor.record, workspace.problems), *broken],
         case_ids=[case.id for case in workspace.cases],
         never_run=[
             case.id

@@ -7,8 +7,11 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from itertools import islice
 
+from assistant_test.model.case import Case
 from assistant_test.model.result import CaseResult, Confirmation
+from assistant_test.model.run import Run
 from assistant_test.model.status import Status
+from assistant_test.stats.past import is_edited, unedited_results_of
 
 WINDOW = 20
 """Earlier results that count as a case's history."""
@@ -35,7 +38,24 @@ class TrackRecord:
         return self.passed_last or self.passes > self.failures
 
 
-def record_of(results: Iterable[CaseResult], *, routing_only: bool = False) -> TrackRecord:
+def track_record(
+    case: Case, earlier: Iterable[Run], baseline: Run | None, *, executes: bool
+) -> TrackRecord:
+    """Only results that checked as much as is checked now say how reliable a case is."""
+    results = (
+        result
+        for _, result in unedited_results_of(case, earlier)
+        if result.trace is None or result.trace.executed or not executes
+    )
+    record = _record_of(results, routing_only=not executes)
+    pinned = baseline and baseline.by_id.get(case.id)
+    promised = pinned and pinned.status is Status.PASS and not is_edited(pinned, case)
+    if promised and not (record.usually_passes or record.regressed):
+        return TrackRecord(passes=1, passed_last=True)
+    return record
+
+
+def _record_of(results: Iterable[CaseResult], *, routing_only: bool) -> TrackRecord:
     """From a case's results, newest first."""
     outcomes: list[bool] = []
     regressed = False

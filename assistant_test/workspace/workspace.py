@@ -1,4 +1,5 @@
 import os
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
@@ -28,6 +29,7 @@ class Workspace:
     overrides: dict[str, Any]
     _given_project: Path | None
     _settings_problems: list[Problem]
+    _vary: Callable[[Assistant], Assistant] | None = None
 
     @classmethod
     def open(
@@ -60,12 +62,20 @@ class Workspace:
         )
 
     def reopen(self, profile: str | None = None, **overrides: Any) -> Self:
-        vault, profile = self.assistant.vault, profile or self.profile
-        return self.open(vault, self._given_project, profile=profile, **self.overrides | overrides)
+        vault, profile = self.assistant.tests.parents[1], profile or self.profile
+        fresh = self.open(vault, self._given_project, profile=profile, **self.overrides | overrides)
+        return fresh.varied(self._vary) if self._vary else fresh
+
+    def varied(self, change: Callable[[Assistant], Assistant]) -> Self:
+        """The same cases and results, for a variant of the assistant. Reopening keeps it."""
+        earlier = self._vary or (lambda assistant: assistant)
+        return replace(
+            self, assistant=change(self.assistant), _vary=lambda fresh: change(earlier(fresh))
+        )
 
     def testing(self, assistant: Assistant) -> Self:
         """The same cases and results, for another version of the assistant."""
-        return replace(self, assistant=assistant)
+        return self.varied(lambda _: replace(assistant))
 
     @property
     def cases_path(self) -> Path:
