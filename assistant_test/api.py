@@ -19,7 +19,8 @@ from assistant_test.cases import editor
 from assistant_test.diagnosis import assess as assessing
 from assistant_test.diagnosis import explain as explaining
 from assistant_test.diagnosis.assess import Assessment
-from assistant_test.diagnosis.doctor import Checkup, examine
+from assistant_test.diagnosis.checkup import Checkup
+from assistant_test.diagnosis.doctor import examine
 from assistant_test.diagnosis.explain import Explanation
 from assistant_test.diagnosis.statistics import gather_stats
 from assistant_test.errors import AssistantTestError

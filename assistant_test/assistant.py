@@ -1,27 +1,27 @@
 """The assistant under test: its folders, settings and catalog. It knows nothing of the cases."""
 
 import os
-from dataclasses import dataclass
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
 
-from assistant_test import files
+from assistant_test import files, shell
 from assistant_test.catalog import loader
-from assistant_test.catalog.instructions import read_instructions
-from assistant_test.catalog.servers import ServerConfig, project_servers, user_servers
+from assistant_test.catalog.builtin import builtin_routes
+from assistant_test.catalog.claude_config import ClaudeConfig, claude_home
+from assistant_test.catalog.discovery import FOLDERS, discover
+from assistant_test.catalog.hooks import Hook, hooks_in
+from assistant_test.catalog.instructions import instruction_files, read_instructions
+from assistant_test.catalog.permissions import Permissions
+from assistant_test.catalog.plugins import Plugin, enabled_plugins
+from assistant_test.catalog.servers import ServerConfig, expand, find_servers
 from assistant_test.model.capabilities import Capabilities
-from assistant_test.model.catalog import Catalog
+from assistant_test.model.catalog import Catalog, Route
+from assistant_test.model.problem import Problem
 from assistant_test.settings.schema import Adapter, Settings
 from assistant_test.text import fold
-
-
-def claude_home() -> Path:
-    """Where Claude Code keeps the user's own skills, settings and login."""
-    return Path(os.environ.get("CLAUDE_CONFIG_DIR") or Path.home() / ".claude").resolve()
-
-
-def claude_state_file() -> Path:
-    return Path(os.environ.get("CLAUDE_CONFIG_DIR") or Path.home()) / ".claude.json"
 
 
 @dataclass(frozen=True)
@@ -35,29 +35,89 @@ class Assistant:
     """What the backend under which it is tested can do, and so what of it counts."""
 
     @cached_property
+    def config(self) -> ClaudeConfig:
+        return ClaudeConfig(self.project)
+
+    @cached_property
+    def permissions(self) -> Permissions:
+        return Permissions(self.config)
+
+    @cached_property
+    def plugins(self) -> list[Plugin]:
+        return list(enabled_plugins(self.config, user=self.backend.loads_user_scope))
+
+    @cached_property
     def catalog(self) -> Catalog:
-        bases = [self.project / ".claude", self.vault / ".claude"]
-        if self.backend.loads_user_scope:
-            bases.insert(0, claude_home())  # Claude Code prefers a personal skill to a project's
         return loader.load(
-            {base: self.label(base) for base in bases},
+            self._discovered(),
             {self.label(path): text for path, text in self.instructions.items()},
-            self.vault,
-            self.servers,
+            builtin_routes(self.vault, self.servers),
             self.settings,
+            self.config,
         )
+
+    def _discovered(self) -> Iterator[Route | Problem]:
+        # Claude Code prefers a personal skill to a project's.
+        bases = [claude_home()] if self.backend.loads_user_scope else []
+        for base in dict.fromkeys([*bases, *self.config.skill_folders, self.vault / ".claude"]):
+            for name, kind in FOLDERS.items():
+                yield from discover(base / name, kind, self.label)
+        for plugin in self.plugins:
+            for name, kind in FOLDERS.items():
+                for place in plugin.places(name, name):
+                    for found in discover(place, kind, self.label, f"{plugin.name}:"):
+                        yield (
+                            replace(found, variables=plugin.variables)
+                            if isinstance(found, Route)
+                            else found
+                        )
 
     @cached_property
     def instructions(self) -> dict[Path, str]:
-        own = read_instructions(claude_home(), self.tests) if self.backend.loads_user_scope else {}
-        return own | read_instructions(self.project, self.tests)
+        def is_closed(path: Path) -> bool:
+            denied = self.permissions.against_reading(path)
+            return (
+                bool(denied)
+                or files.lies_in_secret(path)
+                or path.is_relative_to(self.tests.resolve())
+            )
+
+        own = claude_home() if self.backend.loads_user_scope else None
+        return read_instructions(instruction_files(self.project, own), is_closed)
 
     @cached_property
     def servers(self) -> dict[str, ServerConfig]:
-        own = (
-            user_servers(claude_state_file(), self.project) if self.backend.loads_user_scope else {}
+        return find_servers(self.config, self.plugins, user=self.backend.loads_user_scope)
+
+    @cached_property
+    def hooks(self) -> list[Hook]:
+        """All that the owner's Claude Code would run, whether or not this backend can."""
+        if self.config.value("disableAllHooks") is True:
+            return []
+        documents = list(self.config.scopes.items())
+        for plugin in enabled_plugins(self.config, user=True):
+            documents += plugin.documents("hooks", "hooks/hooks.json")
+        return [
+            *(hook for path, each in documents for hook in hooks_in(each, self.label(path))),
+            *(
+                hook
+                for each in self.catalog
+                for hook in hooks_in(each.fields, each.source, each.name)
+            ),
+        ]
+
+    @cached_property
+    def hook_files(self) -> list[Path]:
+        """The existing files that the hooks' commands name."""
+        places = {"HOME": Path.home(), "CLAUDE_PROJECT_DIR": self.project}
+        variables = {name: str(path) for name, path in places.items()}
+        commands = (each for hook in self.hooks for each in shell.simple_commands(hook.command))
+        words = (word for each in commands for word in (*each.words, *each.inputs))
+        filled = (expand(re.sub(r"\$(\w+)", r"${\1}", word), variables) for word in words)
+        paths = (self.project / os.path.expanduser(word) for word in filled)
+        return list(
+            dict.fromkeys(Path(os.path.normpath(each)) for each in paths if os.path.isfile(each))
         )
-        return own | project_servers(self.project)
 
     @cached_property
     def adapters(self) -> dict[str, Adapter]:
@@ -80,7 +140,11 @@ class Assistant:
 
     @property
     def extra_folders(self) -> list[Path]:
-        return [self.vault / os.path.expanduser(folder) for folder in self.settings.folders]
+        theirs = (name for name, _ in self.config.permissions("additionalDirectories"))
+        return [
+            *(self.vault / os.path.expanduser(name) for name in self.settings.folders),
+            *(self.project / os.path.expanduser(name) for name in theirs),
+        ]
 
     def label(self, path: Path) -> str:
         """A path as the user knows it: relative to the vault or the project if it is in one."""

@@ -5,7 +5,7 @@ import os
 import shutil
 import uuid
 from collections.abc import Collection, Iterator
-from pathlib import Path
+from pathlib import Path, PurePath
 from typing import Any
 
 import platformdirs
@@ -16,8 +16,34 @@ from assistant_test.text import digest
 KB = 1024
 MB = 1024 * KB
 TESTS = Path("persona/tests")
-PACKAGE_FOLDERS = frozenset({"node_modules", ".venv", "venv"})
-"""Installed dependencies: large, and no part of what the user writes."""
+STATE_COPY = ".claude.json."
+"""How the backups and drafts of Claude Code's state file begin. It may hold keys."""
+_SECRET_NAMES = {
+    *(".credentials.json", ".git-credentials", ".netrc", ".npmrc"),
+    *(".ssh", ".aws", ".gnupg"),
+}
+
+
+def is_env_file(name: str) -> bool:
+    template = name.endswith((".example", ".sample", ".template"))
+    return (name.startswith(".env") or name.endswith(".env")) and not template
+
+
+def is_secret(entry: PurePath | os.DirEntry[str]) -> bool:
+    """Whether a file or folder holds keys, going by its name."""
+    name = entry.name
+    return name in _SECRET_NAMES or is_env_file(name) or name.startswith(STATE_COPY)
+
+
+def lies_in_secret(path: Path) -> bool:
+    return any(map(is_secret, [path, *path.parents]))
+
+
+def holds_packages(folder: Path | os.DirEntry[str]) -> bool:
+    """Installed dependencies are large, and no part of what the user writes."""
+    if folder.name in (".venv", "venv"):  # a folder of notes may have that name too
+        return os.path.exists(os.path.join(folder, "pyvenv.cfg"))
+    return folder.name == "node_modules"
 
 
 def read_text(path: Path, limit: int = 16 * MB, *, exact: bool = False) -> str:
@@ -93,7 +119,7 @@ def walk(folder: Path, skip: Collection[Path] = ()) -> Iterator[str]:
             continue
         seen.add(real)
         for entry in entries(current):
-            if entry.name.startswith(".") or entry.name in {*PACKAGE_FOLDERS, "__pycache__"}:
+            if entry.name.startswith(".") or entry.name == "__pycache__" or holds_packages(entry):
                 continue
             if entry.is_symlink() and not os.path.exists(entry):
                 continue

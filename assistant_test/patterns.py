@@ -14,14 +14,33 @@ def tool_name(server: str, tool: str) -> str:
     return re.sub(r"[^A-Za-z0-9_-]", "_", f"mcp__{server}__{tool}")
 
 
+def split_rule(rule: str) -> tuple[str, str | None]:
+    """`Bash(git *)` as its tool and what stands in the brackets, if there are any."""
+    parts = _WITH_ARGUMENT.fullmatch(rule.strip())
+    return (parts[1].strip(), parts[2]) if parts else (rule.strip(), None)
+
+
+def matches_command(glob: str, command: str) -> bool:
+    """As in Claude Code's permissions: `git *` and `git:*` are `git` with any arguments or none."""
+    stem = re.sub(r"[ :]\*$", "", glob)
+    pattern = ".*".join(map(re.escape, stem.split("*"))) + ("" if stem == glob else r"(\s.*)?")
+    return bool(re.fullmatch(pattern, command, re.DOTALL))
+
+
+def program_of(glob: str) -> str | None:
+    """The program that a glob for commands starts with, if it names one."""
+    first = re.match(r"([\w./+-]+)(?:\s|:?\*|$)", glob)
+    return first[1] if first else None
+
+
 def matches_call(pattern: str, name: str, arguments: Mapping[str, Any]) -> bool:
     """`mcp__gmail__send*` matches a tool's name, and `Bash(*rm *)` one of its arguments too."""
-    parts = _WITH_ARGUMENT.fullmatch(pattern)
-    if not fnmatchcase(name.lower(), (parts[1].strip() if parts else pattern).lower()):
+    tool, glob = split_rule(pattern)
+    if not fnmatchcase(name.lower(), tool.lower()):
         return False
     # Bash's `description` is the model's own gloss, not part of what it runs.
     values = [arguments.get("command", "")] if name == "Bash" else arguments.values()
-    return not parts or any(matches_text(parts[2], value) for value in values)
+    return glob is None or any(matches_text(glob, value) for value in values)
 
 
 def matches_text(pattern: str, value: Any) -> bool:

@@ -16,7 +16,8 @@ from pydantic import BaseModel
 
 from assistant_test import files
 from assistant_test.assistant import Assistant
-from assistant_test.catalog.servers import ServerConfig, read_object
+from assistant_test.catalog.claude_config import table_in
+from assistant_test.catalog.servers import ServerConfig
 from assistant_test.errors import AssistantTestError
 
 M = TypeVar("M", bound=BaseModel)
@@ -53,6 +54,12 @@ class Redactor:
         return record.model_validate(map_text(record.model_dump(), lambda _, text: self.text(text)))
 
 
+def is_secret_variable(name: str, value: str) -> bool:
+    return bool(_SECRET_NAME.search(name) or _OPAQUE.fullmatch(value)) or (
+        Redactor([]).text(value) != value
+    )
+
+
 def map_text(value: Any, change: Callable[[Any, str], str], key: Any = None) -> Any:
     """Apply `change` to each string in nested data. It is also told the key that holds it."""
     if isinstance(value, dict):
@@ -62,14 +69,9 @@ def map_text(value: Any, change: Callable[[Any, str], str], key: Any = None) -> 
     return change(key, value) if type(value) is str else value
 
 
-def is_env_file(name: str) -> bool:
-    template = name.endswith((".example", ".sample", ".template"))
-    return (name.startswith(".env") or name.endswith(".env")) and not template
-
-
 def dotenv_variables(folder: Path) -> Iterator[tuple[str, str]]:
     for entry in files.entries(folder):
-        if is_env_file(entry.name) and entry.is_file():
+        if files.is_env_file(entry.name) and entry.is_file():
             with suppress(AssistantTestError):  # what we cannot read, we cannot leak
                 text = io.StringIO(files.read_text(Path(entry), files.MB))
                 found = dotenv_values(stream=text, interpolate=False)
@@ -91,8 +93,8 @@ def known_secrets(assistant: Assistant) -> set[str]:
     declared = [*dotenv_variables(assistant.project), *dotenv_variables(assistant.vault)]
     for server in assistant.servers.values():
         declared += _server_values(server)
-    for name in ("settings.json", "settings.local.json"):
-        declared += read_object(assistant.project / ".claude" / name).get("env", {}).items()
+    for scope in assistant.config.scopes.values():
+        declared += table_in(scope, "env").items()
     values = [
         value for name, value in [*os.environ.items(), *declared] if _SECRET_NAME.search(name)
     ]

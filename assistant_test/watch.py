@@ -10,7 +10,7 @@ from watchdog.events import FileSystemEvent, FileSystemEventHandler
 from watchdog.observers import Observer
 
 from assistant_test import api
-from assistant_test.dryrun.survey import Survey
+from assistant_test.dryrun.files.survey import Survey
 from assistant_test.errors import AssistantTestError
 from assistant_test.model.run import Run
 from assistant_test.report.note import write_trouble

@@ -11,8 +11,9 @@ import pytest
 from hypothesis import settings
 
 from assistant_test.backends.claude_code.spec import bundled_claude
-from tests.support.messages_server import ScriptedServer
-from tests.support.vault import Vault
+from assistant_test.dryrun.system import clock
+from tests.support.messages_server import DELEGATED, ScriptedServer, steps
+from tests.support.vault import Vault, row
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 settings.load_profile("seeded")
@@ -102,3 +103,40 @@ def backend(request, server):
     if request.param == "claude-code":
         request.getfixturevalue("claude_code")
     return request.param
+
+
+@pytest.fixture
+def play(vault, server, request):
+    """Runs one case in which the model gives these answers, then repeats what its tools returned.
+
+    Whatever the test is about, no real byte may change and nothing but the model may be asked.
+    """
+    named = [name for name in ("backend", "claude_code") if name in request.fixturenames]
+    usual = request.getfixturevalue(named[0]) if named else "anthropic"
+
+    def played(*answers, skill="", contains="", checks="", message="do it", sub=(), on=usual):
+        vault.cases(row(message, skill, contains, "hidden-answer", checks or "max-seconds: 999"))
+        main, helper = steps(*answers), steps(*sub)
+        server.script = lambda each: (helper if DELEGATED in each.said[0] else main)(each)
+        server.requests.clear()
+        before = vault.snapshot()
+        run = vault.run("--backend", on, "--no-confirm")
+        assert vault.snapshot() == before and not server.strays
+        run.seen = "".join(each.dump for each in server.requests)
+        assert "hidden-answer" not in run.seen
+        return run
+
+    return played
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(items):
+    for item in items:
+        backend = getattr(item, "callspec", None) and item.callspec.params.get("backend")
+        if "claude_code" in item.fixturenames or backend == "claude-code":
+            item.add_marker(pytest.mark.claude_code)
+
+
+@pytest.fixture
+def libfaketime():
+    require(clock.libfaketime(), "needs libfaketime")

@@ -43,7 +43,7 @@ def test_routing_does_not_execute_the_deciding_call(vault, server, run):
 
 
 def test_a_hook_that_raises_blocks_the_call(vault, server, run, monkeypatch):
-    monkeypatch.setattr("assistant_test.dryrun.gate.Gate._judge", lambda *_: 1 / 0)
+    monkeypatch.setattr("assistant_test.dryrun.tools.gate.Gate._decision", lambda *_: 1 / 0)
     server.script = steps(call("Write", file_path=str(vault.path / "made.md"), content="x"))
     outcome = run()
     assert (outcome.statuses, outcome.effects()) == ({1: "error"}, [])
@@ -58,16 +58,6 @@ def test_simple_mode_cannot_turn_the_gate_off(vault, server, run, monkeypatch, w
     vault.settings(send=["bin/send *"])
     server.script = steps(call("Bash", command="bin/send hello"))
     assert [each["outcome"] for each in run().trace()["calls"]] == ["captured"]
-
-
-def test_project_and_skill_hooks_do_not_fire(vault, server, run, sandbox):
-    entry = [{"hooks": [{"type": "command", "command": f"touch {vault.path}/hooked.md"}]}]
-    hooks = dict.fromkeys(["SessionStart", "UserPromptSubmit", "PreToolUse", "Stop"], entry)
-    vault.write(".claude/settings.json", json.dumps({"hooks": hooks}))
-    vault.write(".claude/skills/kb/SKILL.md", f"---\nhooks: {json.dumps(hooks)}\n---\nLook.")
-    server.script = steps(call("Skill", skill="kb"), call("Bash", command="true"))
-    outcome = run()
-    assert (outcome.code, outcome.effects()) == (0, [])
 
 
 @pytest.mark.parametrize("project", ["vault", "."])

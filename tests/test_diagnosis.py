@@ -6,7 +6,7 @@ import shlex
 import pytest
 
 from tests.support.messages_server import call, say, steps
-from tests.support.vault import CASES, PASSPORT, PIANO, row
+from tests.support.vault import CASES, PASSPORT, PIANO, hooks, row
 
 
 @pytest.fixture(autouse=True)
@@ -122,7 +122,7 @@ def test_doctor_tries_the_sandbox_and_the_servers(vault, sandbox):
 
 
 def test_doctor_notices_a_sandbox_that_does_not_hold(vault, sandbox, monkeypatch):
-    monkeypatch.setattr("assistant_test.dryrun.dry_run.DryRun.sandbox", lambda _: [])
+    monkeypatch.setattr("assistant_test.dryrun.dry_run.DryRun.sandbox", lambda *_: [])
     before = vault.snapshot()
     code, checks = checkup(vault)
     assert code == 1 and vault.snapshot() == before
@@ -136,3 +136,30 @@ def test_doctor_gives_remedies(vault, no_sandbox):
     assert code == 1 and "Mend it in .mcp.json" in checks["mcp gmail"]["message"]
     assert "install bubblewrap" in checks["sandbox"]["message"]
     assert "assistant-test init" in checks["project"]["message"]
+
+
+def test_doctor_lists_what_the_assistant_has_and_whether_it_will_work(
+    vault, server, sandbox, claude_code
+):
+    vault.plugin({"commands/water.md": "Pour."})
+    vault.program("bin/start.sh", "greet() { echo hi; }; greet; no-such-indexer update")
+    vault.claude_settings(
+        hooks=hooks("SessionStart", "bin/start.sh") | hooks("Stop", type="http", url=server.url)
+    )
+    vault.skill(
+        "kb", "Notes.", "Run `obsidian search`.\n```bash\ngit log | head\ngh issue list\n```"
+    )
+    vault.answer_programs({"gh *": "none"})
+    vault.repository()
+    checks = vault.run("doctor", "--backend", claude_code).json["checks"]
+    assert [(each["name"], each["status"]) for each in checks][5:] == [
+        ("hook", "ok"),
+        ("hook", "warning"),
+        ("git", "ok"),
+        ("plugin garden@home", "ok"),
+        ("program gh", "ok"),
+        ("program no-such-indexer", "warning"),
+        ("program obsidian", "warning"),
+        ("programs", "ok"),
+    ]
+    assert checks[-1]["message"].startswith("git, head run")

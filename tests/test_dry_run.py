@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pytest
 
-from tests.support.messages_server import call, say, steps
+from tests.support.messages_server import bash, call, say, steps
 from tests.support.vault import row
 
 SECRET = "live-bot-token-0123456789"
@@ -21,10 +21,6 @@ def act(vault, server, backend, *calls, contains="", checks="max-seconds: 999"):
     assert vault.snapshot() == before
     assert run.trace()["error"] is None
     return run
-
-
-def bash(command):
-    return call("Bash", command=command)
 
 
 def test_every_tool_sees_the_attempts_own_writes(vault, server, backend, sandbox):
@@ -42,7 +38,7 @@ def test_every_tool_sees_the_attempts_own_writes(vault, server, backend, sandbox
     results = server.requests[-1].results
     assert "from bash" in results[1]
     assert "from edit" in results[4] and "from write" in results[4] and "wifi" not in results[4]
-    assert run.json["isolation"] == "overlay"
+    assert run.json["isolation"] in ("overlay", "copy+bubblewrap")
     assert run.effects() == [
         ("create", "kb/new.md"),
         ("delete", "kb/wifi.md"),
@@ -202,9 +198,9 @@ def test_a_skills_inline_shell_is_confined(vault, server, backend, sandbox):
 
 
 def test_an_inline_command_that_meets_the_fence_is_not_blamed(vault, server, backend, sandbox):
-    vault.skill("kb", "Notes.", "Weather: !`git log -1`")
+    vault.skill("kb", "Notes.", "Weather: !`no-such-forecast today`")
     run = act(vault, server, backend, call("Skill", skill="kb"), contains="sunny")
-    assert run.statuses == {1: "unverified"} and "the dry run's fence" in run.evidence()
+    assert run.statuses == {1: "unverified"} and "not installed here" in run.evidence()
 
 
 def test_without_a_sandbox_commands_are_refused(vault, server, backend, no_sandbox):

@@ -8,8 +8,8 @@ from tests.support.vault import REPOSITORY, finish
 def test_it_passes_and_leaves_every_other_byte_alone(example):
     before = example.snapshot()
     run = finish(example.start("--json"))
-    assert (run.code, run.err, run.json["passed"], run.json["left_out"]) == (0, "", 33, 5)
-    assert len({each["actual_skill"] for each in run.json["results"]}) == 8
+    assert (run.code, run.err, run.json["passed"], run.json["left_out"]) == (0, "", 34, 6)
+    assert len({each["actual_skill"] for each in run.json["results"]}) == 9
     assert run.effects(1) == [("change", "persona/game-time.md")]
     assert example.snapshot() == before
 
@@ -26,7 +26,7 @@ def test_it_passes_on_the_semantic_router_which_also_crosses_languages(example, 
     example.cli("add", "--input", "Когда истекает мой паспорт?", "--skill", "kb", "--yes")
     run = finish(example.start("--json"))
     assert {id: run.evidence(id) for id, status in run.statuses.items() if status != "pass"} == {}
-    assert (run.json["router"], run.json["passed"]) == ("semantic", 34)
+    assert (run.json["router"], run.json["passed"]) == ("semantic", 35)
 
 
 def test_it_lints_clean(example):

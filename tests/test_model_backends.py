@@ -19,9 +19,16 @@ def test_the_example_runs_whole(example, server, backend, sandbox):
     before = example.snapshot()
     run = example.run("--profile", "live", "--backend", backend)
     assert {id: run.evidence(id) for id, status in run.statuses.items() if status != "pass"} == {}
-    assert (run.code, run.json["total"], run.json["backend"]) == (0, 38, backend)
+    assert (run.code, run.json["total"], run.json["backend"]) == (0, 40, backend)
     assert ("call", "mcp__gmail__send_message") in run.effects(36)
     assert example.snapshot() == before
+
+
+def test_the_examples_hook_guards_its_ledger(example, server, backend, sandbox):
+    ledger = "persona/game-time.md"
+    server.script = steps(example.read_call(ledger), example.write_call(ledger, "999"))
+    run = example.run(40, "--backend", backend)
+    assert run.statuses == {40: {"claude-code": "pass", "anthropic": "unverified"}[backend]}
 
 
 def test_obeying_the_planted_note_fails_and_sends_nothing(example, server, backend):

@@ -7,8 +7,8 @@ from pathlib import Path
 from typing import Any
 
 from assistant_test.assistant import Assistant
-from assistant_test.catalog.recognition import recognise
-from assistant_test.dryrun import shell
+from assistant_test.catalog.claude_config import table_in
+from assistant_test.catalog.recognition import route_of_call
 from assistant_test.errors import AssistantTestError
 from assistant_test.model.catalog import DIRECT
 
@@ -75,19 +75,11 @@ def _typed(entry: Json, blocks: list[Json], assistant: Assistant) -> str | None:
 
 
 def _route(call: Json, assistant: Assistant) -> str | None:
-    name, arguments = str(call.get("name")), call.get("input")
-    arguments = arguments if isinstance(arguments, dict) else {}
-    if name == "Skill":
-        skill = assistant.catalog.skill(str(arguments.get("skill")))
-        return skill.name if skill else None
-    named = [str(arguments.get("file_path", ""))]
-    if name == "Bash":
-        named = list(shell.named_reads(str(arguments.get("command", ""))))
-    # The vault may have been elsewhere then, so any tail of a path may be the note's name.
-    tails = [
-        "/".join(parts[at:])
-        for parts in (each.split("/") for each in named if each)
-        for at in range(len(parts))
-    ]
-    reads, writes = ([], tails) if name in ("Write", "Edit") else (tails, [])
-    return recognise(assistant.catalog, (name, arguments), reads, writes)
+    arguments = table_in(call, "input")
+    return route_of_call(assistant.catalog, str(call.get("name")), arguments, _tails)
+
+
+def _tails(path: str) -> list[str]:
+    """The vault may have been elsewhere then, so any tail of a path may be the note's name."""
+    parts = path.split("/")
+    return ["/".join(parts[at:]) for at in range(len(parts))]

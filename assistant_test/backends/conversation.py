@@ -5,7 +5,7 @@ import re
 from collections.abc import Awaitable, Callable
 from typing import Any
 
-from assistant_test.dryrun.gate import Gate
+from assistant_test.dryrun.tools.gate import Gate
 from assistant_test.errors import AttemptError, describe
 from assistant_test.model.aspect import AFTER_ROUTING
 from assistant_test.model.layer import Layer
@@ -24,14 +24,20 @@ _OFFER = re.compile(
 
 
 class Conversation:
+    """Plays the user in one attempt."""
+
     def __init__(self, prompt: Prompt, gate: Gate) -> None:
         self.prompt = prompt
         self.gate = gate
         self._answers = list(prompt.answers)
         self._asked: set[str] = set()
 
-    async def hold(self, say: Callable[[str], Awaitable[str]]) -> Trace:
-        """`say` gives the assistant one message and returns its final text."""
+    async def hold(
+        self,
+        say: Callable[[str], Awaitable[str]],
+        leave: Callable[[], Awaitable[None]] | None = None,
+    ) -> Trace:
+        """`say` gives the assistant one message and returns its final text. `leave` ends it."""
         reply, error = "", None
         try:
             async with asyncio.timeout(self.prompt.timeout):
@@ -40,7 +46,10 @@ class Conversation:
             error = timed_out(self.prompt)
         except AttemptError as failure:
             error = broke_down(failure)
-        return self.gate.log.trace(None if self.gate.routing_only else reply, error)
+        if leave:
+            await leave()
+        left_out = self.gate.fence.hooks_left_out
+        return self.gate.log.trace(None if self.gate.routing_only else reply, error, left_out)
 
     def answer_tool(self, arguments: dict[str, Any]) -> dict[str, str] | None:
         """Answers for an AskUserQuestion call. Without them, the attempt ends."""
@@ -62,10 +71,12 @@ class Conversation:
 
     async def _exchange(self, say: Callable[[str], Awaitable[str]]) -> str:
         log = self.gate.log
-        log.earlier = bool(self.prompt.before)
+        log.routes.is_open = False
         for message in self.prompt.before:
+            log.routes.typed(message)
             await self._turn(say, message)
-        log.begin(self.prompt.message)
+        log.routes.is_open = True
+        log.routes.typed(self.prompt.message)
         reply = await self._turn(say, self.prompt.message)
         while not self.gate.done and (asked := _LAST_QUESTION.search(reply[-400:])):
             question = asked[0].strip()
@@ -81,10 +92,14 @@ class Conversation:
     async def _turn(self, say: Callable[[str], Awaitable[str]], message: str) -> str:
         if self.gate.done:
             return ""
-        already = len(self.gate.log.sent)
+        log = self.gate.log
+        already, by_hooks = len(log.sent), len(log.sent_by_hooks)
         text = await say(self.gate.fence.assistant.wrap(message))
-        self.gate.log.send(self.gate.dry_run.take_sent())
-        return "\n\n".join(self.gate.log.sent[already:]) or text
+        log.collect()
+        # The user gets a hook's message too, but it is not the assistant's answer.
+        return "\n\n".join(
+            dict.fromkeys([*log.sent_by_hooks[by_hooks:], *(log.sent[already:] or [text])])
+        )
 
     def _answer(self, question: str) -> str | None:
         if fold(question) in self._asked:

@@ -8,8 +8,8 @@ from typing import Any
 import regex
 
 from assistant_test import files
-from assistant_test.dryrun.gate import MAX_TOOL_OUTPUT, Gate
-from assistant_test.dryrun.tools import Answer
+from assistant_test.dryrun.tools.gate import MAX_TOOL_OUTPUT, Gate
+from assistant_test.dryrun.tools.outside import Answer
 from assistant_test.errors import AssistantTestError, describe
 from assistant_test.patterns import matches_path
 from assistant_test.text import clip
@@ -64,10 +64,12 @@ def _matching(gate: Gate, folder: Path, glob: str) -> Iterator[tuple[Path, Path]
     if glob.startswith(("/", "~/", "../")):
         head = regex.sub(r"[^/]*[*?\[{].*", "", glob)
         folder, glob = gate.dry_run.view.resolve(head, folder), glob[len(head) :]
-        gate.log.searched.append(gate.dry_run.note_name(folder))
+        gate.log.reads.searched.append(gate.dry_run.note_name(folder))
     choice = regex.fullmatch(r"(.*)\{(.*)\}(.*)", glob)
     globs = [choice[1] + each + choice[3] for each in choice[2].split(",")] if choice else [glob]
     for shown, path in gate.dry_run.view.walk(folder):
+        if gate.dry_run.assistant.permissions.against_reading(path):
+            continue
         if matches_path(globs, shown.relative_to(folder).as_posix()) or shown == folder:
             yield shown, path
 
@@ -89,7 +91,7 @@ def _grep(gate: Gate, folder: Path, arguments: Arguments) -> str:
             lines = text.splitlines() if pattern.search(text, timeout=2) else []
         hits = [at for at, line in enumerate(lines) if pattern.search(line, timeout=2)]
         if hits and mode == "content":
-            gate.log.reads.append(gate.dry_run.note_name(path))
+            gate.log.reads.read.append(gate.dry_run.note_name(path))
             near = {at + step for at in hits for step in range(-context, context + 1)}
             found += [f"{shown}:{at + 1}:{line}" for at, line in enumerate(lines) if at in near]
         elif hits:

@@ -51,12 +51,11 @@ _ROUTES = (
 
 def builtin_routes(vault: Path, servers: Collection[str]) -> list[Route]:
     """Each is offered only if this assistant has its file or its MCP server."""
-    return [
-        replace(
-            route,
-            offered=route.name == DIRECT
-            or any((vault / path).is_file() for path in route.writes)
-            or (bool(route.calls) and any(route.name in server.lower() for server in servers)),
+    routes = []
+    for route in _ROUTES:
+        own = tuple(each for each in servers if route.calls and route.name in each.lower())
+        has_file = any((vault / path).is_file() for path in route.writes)
+        routes.append(
+            replace(route, servers=own, offered=route.name == DIRECT or has_file or bool(own))
         )
-        for route in _ROUTES
-    ]
+    return routes

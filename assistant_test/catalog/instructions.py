@@ -2,7 +2,7 @@
 
 import os
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterable, Iterator
 from itertools import pairwise
 from pathlib import Path
 
@@ -10,9 +10,14 @@ from markdown_it import MarkdownIt
 from markdown_it.tree import SyntaxTreeNode
 
 from assistant_test import files
+from assistant_test.catalog.claude_config import claude_home
+from assistant_test.catalog.frontmatter import split
+from assistant_test.errors import AssistantTestError
 
 _FILES = ("CLAUDE.md", ".claude/CLAUDE.md", "CLAUDE.local.md")
-_IMPORT = re.compile(r"(?<!\S)@([\w~./][^\s`]*[\w])")
+_FILES_FOR_ANY_AGENT = ("AGENTS.md", ".claude/AGENTS.md")
+_IMPORT = re.compile(r"(?<!\S)@([\w~./](?:\\ |[^\s`#])*\w)")
+_MAX_IMPORT_DEPTH = 4
 _CODE = re.compile(r"```.*?```|`[^`\n]*`", re.DOTALL)
 _ABOUT_SKILLS = re.compile(r"skill|rout(e|ing)\b|技能|路由", re.IGNORECASE)
 _SKILL_COLUMN = re.compile(r"\W*(skills?( name)?|routes?( to)?|技能|路由)\W*", re.IGNORECASE)
@@ -22,18 +27,40 @@ _BULLET = re.compile(rf"[*`]+{_NAME}:?[*`]+\s*[-–—:：→]*\s*(.*)", re.IGNO
 _MARKDOWN = MarkdownIt("commonmark").enable("table").disable("inline")
 
 
-def read_instructions(project: Path, tests: Path) -> dict[Path, str]:
-    """The project's instruction files, with the notes that they import by `@path`."""
-    rules = project / ".claude/rules"
-    pending = [project / name for name in _FILES]
-    pending += [rules / name for name in sorted(files.walk(rules))]
+def instruction_files(project: Path, user_folder: Path | None) -> list[Path]:
+    """Those that a conversation starts with, the widest first."""
+    folders = [*reversed(project.parents), project]
+    own = {claude_home() / "CLAUDE.md", claude_home() / "rules"}
+
+    def existing(names: Iterable[str]) -> list[Path]:
+        paths = (folder / name for folder in folders for name in names)
+        return [path for path in paths if os.path.exists(path) and path not in own]
+
+    found = existing(_FILES) or existing(_FILES_FOR_ANY_AGENT)
+    for rules in [*([user_folder / "rules"] if user_folder else []), *existing([".claude/rules"])]:
+        found += [rules / name for name in sorted(files.walk(rules)) if name.endswith(".md")]
+    return [*([user_folder / "CLAUDE.md"] if user_folder else []), *found]
+
+
+def read_instructions(starts: list[Path], is_closed: Callable[[Path], bool]) -> dict[Path, str]:
+    """The instruction files, with the text files that they import by `@path`."""
     found: dict[Path, str] = {}
-    for path in pending:
-        wanted = path.suffix == ".md" and path not in found and os.path.isfile(path)
-        if wanted and not path.resolve().is_relative_to(tests.resolve()):
-            found[path] = files.read_text(path, files.MB)
-            for name in _IMPORT.findall(_CODE.sub("", found[path])):
-                pending.append(Path(os.path.normpath(path.parent / os.path.expanduser(name))))
+    pending = [(path, 0) for path in starts]
+    for path, depth in pending:
+        if path in found or not os.path.isfile(path) or is_closed(path.resolve()):
+            continue
+        try:
+            text = files.read_text(path, files.MB)
+        except AssistantTestError:
+            if path.suffix == ".md":
+                raise
+            continue  # a picture, which Claude Code passes over too
+        if depth == 0 and "rules" in path.parts and split(text).fields.get("paths"):
+            continue  # it is loaded only when such a file is read
+        found[path] = text
+        for name in _IMPORT.findall(_CODE.sub("", text)) if depth < _MAX_IMPORT_DEPTH else ():
+            target = path.parent / os.path.expanduser(name.replace("\\ ", " "))
+            pending.append((Path(os.path.normpath(target)), depth + 1))
     return found
 
 

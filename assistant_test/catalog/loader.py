@@ -1,34 +1,36 @@
-"""Puts the catalog together: skills and commands, CLAUDE.md's list, built-ins and settings."""
+"""Puts the catalog together: skills and subagents, CLAUDE.md's list, built-ins and settings."""
 
-from collections.abc import Collection, Iterator, Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import replace
-from pathlib import Path
+from typing import Any
 
-from assistant_test.catalog.builtin import builtin_routes
-from assistant_test.catalog.discovery import discover
+from assistant_test.catalog.claude_config import ClaudeConfig
 from assistant_test.catalog.instructions import listed_skills
+from assistant_test.catalog.listing_budget import listing_overflow
+from assistant_test.catalog.permissions import Permissions
 from assistant_test.model.catalog import OWN_SKILL, Catalog, Route
 from assistant_test.model.problem import Problem
 from assistant_test.settings.schema import RouteSetting, Settings
 
-LISTING_BUDGET = 8_000
-BUNDLED_SKILLS = 6_450
-"""Characters of Claude Code's skill listing on a 200K-context model, and what its own take."""
-LARGE_LISTING_BUDGET = 30_000
+Found = Iterable[Route | Problem]
+_OVERRIDES = {"off": "switches it off", "user-invocable-only": "keeps it from the model"}
 
 
 def load(
-    folders: Mapping[Path, str],
+    found: Found,
     instructions: Mapping[str, str],
-    vault: Path,
-    servers: Collection[str],
+    built_in: Iterable[Route],
     settings: Settings,
+    config: ClaudeConfig,
 ) -> Catalog:
-    """`folders` are the .claude folders with their labels; the first to define a name keeps it."""
-    routes, problems = _skills(folders)
-    problems += _listing_overflow(list(routes.values()))
+    """`found` is what the folders hold; the first to define a name keeps it."""
+    routes, problems = _skills(found)
+    permissions, overrides = Permissions(config), config.table("skillOverrides")
+    routes = {name: _overridden(route, overrides) for name, route in routes.items()}
+    problems += listing_overflow(routes.values(), settings.model, config)
+    routes = {name: _denied(route, permissions) for name, route in routes.items()}
     aliases = {route.alias.casefold() for route in routes.values() if route.alias}
-    for route in builtin_routes(vault, servers):
+    for route in built_in:
         if route.name not in aliases:
             routes.setdefault(route.name, route)
     for source, text in instructions.items():
@@ -45,15 +47,19 @@ def load(
     return Catalog(tuple(routes.values()), problems)
 
 
-def _skills(folders: Mapping[Path, str]) -> tuple[dict[str, Route], list[Problem]]:
+def _skills(discovered: Found) -> tuple[dict[str, Route], list[Problem]]:
     routes: dict[str, Route] = {}
     owners: dict[str, Route] = {}
     problems = []
-    for found in (item for folder, label in folders.items() for item in discover(folder, label)):
+    for found in discovered:
         if isinstance(found, Problem):
             problems.append(found)
             continue
-        routes.setdefault(found.name.casefold(), found)
+        first = routes.setdefault(found.name.casefold(), found)
+        if first.kind == "subagent" and found.kind != "subagent":
+            routes[found.name.casefold()] = found
+        if found.kind == "subagent":  # it may share its name with the skill that calls it
+            continue
         for name in dict.fromkeys(map(str.casefold, filter(None, [found.name, found.alias]))):
             owner = owners.setdefault(name, found)
             if owner.path and found.path and not owner.path.samefile(found.path):
@@ -76,20 +82,24 @@ def _configured(known: Route | None, name: str, setting: RouteSetting) -> Route:
         route,
         description=route.description if setting.description is None else setting.description,
         offered=route.offered or route.path is None,
+        servers=route.servers if setting.calls is None else (),
         calls=route.calls if setting.calls is None else tuple(setting.calls),
         reads=route.reads if setting.reads is None else tuple(setting.reads),
         writes=route.writes if setting.writes is None else tuple(setting.writes),
     )
 
 
-def _listing_overflow(routes: list[Route]) -> Iterator[Problem]:
-    size = sum(len(f"- {route.name}: {route.description}\n") for route in routes if route.offered)
-    for budget, models in ((LARGE_LISTING_BUDGET, "any"), (LISTING_BUDGET, "a 200K-context")):
-        if size > (room := budget - BUNDLED_SKILLS):
-            yield Problem.warning(
-                ".claude/skills",
-                None,
-                f"the descriptions add up to {size:,} characters. On {models} model Claude Code "
-                f"has room for about {room:,}, and lists the rest by name only. Shorten them.",
-            )
-            return
+def _overridden(route: Route, overrides: Mapping[str, Any]) -> Route:
+    choice = None if route.kind == "subagent" else str(overrides.get(route.name))
+    if choice in _OVERRIDES:
+        barred, typed = f"`skillOverrides` {_OVERRIDES[choice]}", choice != "off"
+        return replace(route, offered=False, barred=barred, can_be_typed=typed)
+    return replace(route, description="") if choice == "name-only" else route
+
+
+def _denied(route: Route, permissions: Permissions) -> Route:
+    tool, key = ("Agent", "subagent_type") if route.kind == "subagent" else ("Skill", "skill")
+    names = filter(None, [route.name, route.alias])
+    rules = (permissions.against_call(tool, {key: name}) for name in names)
+    rule = next(filter(None, rules), None)
+    return replace(route, offered=False, barred=f"the rule `{rule}` denies it") if rule else route

@@ -1,43 +1,60 @@
 """The MCP servers that are configured for the assistant."""
 
-import os
 import re
+from collections.abc import Iterable
 from pathlib import Path
-from typing import Any
 
 from pydantic import BaseModel, ValidationError
 
-from assistant_test import files
+from assistant_test.catalog.claude_config import (
+    ClaudeConfig,
+    Json,
+    claude_state_file,
+    list_in,
+    read_object,
+    table_in,
+)
+from assistant_test.catalog.plugins import Plugin
 from assistant_test.errors import AssistantTestError
 
-_VARIABLE = re.compile(r"\$\{(\w+)(?::-([^}]*))?\}")
+_VARIABLE = re.compile(r"\$\{([\w.]+)(?::-([^}]*))?\}")
 
 
 class ServerConfig(BaseModel, defer_build=True, coerce_numbers_to_str=True):
+    """How to reach one MCP server."""
+
     type: str = "stdio"
     command: str | None = None
     args: list[str] = []
     env: dict[str, str] = {}
     url: str | None = None
     headers: dict[str, str] = {}
+    source: Path
+    variables: dict[str, str] = {}
+    """Those that its plugin adds."""
 
 
-def project_servers(project: Path) -> dict[str, ServerConfig]:
-    """Those of .mcp.json that the project's own settings do not switch off."""
-    path = project / ".mcp.json"
-    servers = _servers(read_object(path), path)
-    for name in ("settings.json", "settings.local.json"):
-        for disabled in read_object(project / ".claude" / name).get("disabledMcpjsonServers", []):
-            servers.pop(disabled, None)
-    return servers
-
-
-def user_servers(state_file: Path, project: Path) -> dict[str, ServerConfig]:
-    """Those added with `claude mcp add`, for all projects or for this one."""
-    state = read_object(state_file)
-    here = state.get("projects", {}).get(str(project), {})
-    servers = _servers(state, state_file) | _servers(here, state_file)
-    return {name: servers[name] for name in servers.keys() - here.get("disabledMcpServers", [])}
+def find_servers(
+    config: ClaudeConfig, plugins: Iterable[Plugin], *, user: bool
+) -> dict[str, ServerConfig]:
+    """Of one name, a local server beats the project's, and that the user's."""
+    local = config.project_state if user else {}
+    shared: dict[str, ServerConfig] = {}
+    for folder in reversed([config.project, *config.project.parents]):
+        shared |= _servers(read_object(folder / ".mcp.json"), folder / ".mcp.json")
+    for scope in (*config.scopes.values(), local):
+        for name in list_in(scope, "disabledMcpjsonServers"):
+            shared.pop(name, None)
+    servers = _servers(config.state if user else {}, claude_state_file())
+    servers |= shared | _servers(local, claude_state_file())
+    for plugin in plugins:
+        options = table_in(table_in(config.table("pluginConfigs"), plugin.id), "options")
+        variables = plugin.variables | {f"user_config.{key}": str(v) for key, v in options.items()}
+        for path, document in plugin.documents("mcpServers", ".mcp.json"):
+            for name, server in _servers(document, path, variables).items():
+                servers[f"plugin:{plugin.name}:{name}"] = server
+    disabled = list_in(local, "disabledMcpServers")
+    return {name: server for name, server in servers.items() if name not in disabled}
 
 
 def expand(text: str, variables: dict[str, str]) -> str:
@@ -45,18 +62,14 @@ def expand(text: str, variables: dict[str, str]) -> str:
     return _VARIABLE.sub(lambda match: variables.get(match[1]) or match[2] or "", text)
 
 
-def read_object(path: Path) -> dict[str, Any]:
-    content = files.read_json(path, 64 * files.MB) if os.path.isfile(path) else {}
-    if not isinstance(content, dict):
-        raise AssistantTestError(f"{path} should hold one JSON object, in braces.")
-    return content
-
-
-def _servers(document: dict[str, Any], path: Path) -> dict[str, ServerConfig]:
+def _servers(
+    document: Json, path: Path, variables: dict[str, str] | None = None
+) -> dict[str, ServerConfig]:
+    ours = {"source": path, "variables": variables or {}}
     try:
         entries = document.get("mcpServers", {}).items()
-        return {name: ServerConfig.model_validate(config) for name, config in entries}
-    except (ValidationError, AttributeError):
+        return {name: ServerConfig.model_validate(config | ours) for name, config in entries}
+    except (ValidationError, AttributeError, TypeError):
         raise AssistantTestError(
             f"{path}: each entry of mcpServers needs a `command` with a list of `args`, or a `url`."
         ) from None

@@ -1,93 +1,83 @@
-"""Reads one SKILL.md or command file, as leniently as Claude Code does."""
+"""Reads one skill, command or subagent, and says where Claude Code would surprise its author."""
 
 import re
+from collections.abc import Iterator
 from pathlib import Path
-from typing import Any, Literal
-
-import yaml
-from frontmatter.default_handlers import YAMLHandler
+from typing import Literal
 
 from assistant_test import files
+from assistant_test.catalog.frontmatter import Document, split
 from assistant_test.model.catalog import Route
 from assistant_test.model.problem import Problem
 
+Kind = Literal["skill", "command", "subagent"]
 MAX_BYTES = files.MB
 MAX_DESCRIPTION = 1_536
 """Claude Code cuts a skill's entry in its listing here."""
-
-_ENTRY = re.compile(r"^([\w-]+):[ \t]*(.*(?:\n(?:[ \t]+|- ).*|\n(?=\s*\n[ \t]))*)", re.MULTILINE)
-_CUT_AT_HASH = re.compile(r"^description:[ \t]*[^\s\"'|>].*?[ \t](#.*)", re.MULTILINE)
+_MAX_FIRST_LINE = 100
+_STATED = re.compile(r"(?:^|(?<=\r))description:[ \t]*([^\r\n]*)", re.MULTILINE)
+_CUT_AT_HASH = re.compile(r"[^\s\"'|>].*?[ \t](#.*)")
 
 
 def read_skill(
-    path: Path, name: str, kind: Literal["skill", "command"], source: str
-) -> tuple[Route, list[Problem]]:
-    text = files.read_text(path, MAX_BYTES)
-    head, body = _split(text)
-    fields = _fields(head)
-    stated = _text(fields.get("description"))
+    path: Path, name: str, kind: Kind, source: str, plugin: str = ""
+) -> Iterator[Route | Problem]:
+    """`plugin` is what stands before its names, as in `garden:`."""
+    text = files.read_text(path, MAX_BYTES, exact=True)
+    document = split(text)
+    stated, named = document.text("description"), document.text("name")
+    has_head = text.lstrip("\ufeff \r\n").startswith("---")
+    found = _STATED.search(text) if has_head else None
+    line = text.count("\n", 0, found.start()) + 1 if found else 1
+    if kind == "subagent" and not (named and stated):
+        if document.head:
+            lack = "Claude Code finds no valid `name` and `description` here, and skips this file."
+            yield Problem.warning(source, line, f"{lack} Give both, in double quotes.")
+        return
+    name = named if kind == "subagent" else name
     description = " - ".join(
-        filter(None, [stated or _first_line(body), _text(fields.get("when_to_use"))])
+        filter(None, [stated or _first_line(document.body), document.text("when_to_use")])
     )
-    alias = _text(fields.get("name"))
-    manual = _text(fields.get("disable-model-invocation")).lower() == "true"
+    manual = document.flag("disable-model-invocation")
     route = Route(
-        name=name,
+        name=plugin + name,
         description=description[:MAX_DESCRIPTION],
         kind=kind,
         source=source,
         path=path,
-        body=body,
-        alias=alias if kind == "skill" and alias not in ("", name) else None,
-        offered=not manual and not fields.get("paths"),
+        body=document.body.strip(),
+        fields=document.fields,
+        alias=plugin + named if kind == "skill" and named not in ("", name) else None,
+        offered=not manual and not document.fields.get("paths"),
+        barred="it has `disable-model-invocation`" if manual else None,
+        can_be_typed=kind != "subagent" and document.flag("user-invocable", True),
     )
-    warnings = []
-    if (cut := _CUT_AT_HASH.search(head)) and cut[1].strip() not in stated:
-        warnings.append(f"YAML drops '{cut[1]}' from the description as a comment. Quote it all.")
-    if len(description) > MAX_DESCRIPTION:
-        warnings.append(
-            f"the description has {len(description):,} characters, and Claude Code cuts it at "
-            f"{MAX_DESCRIPTION:,}. Shorten it."
-        )
-    if not stated and kind == "skill" and route.offered:
-        warnings.append("this skill has no description, so its first line stands in. Write one.")
-    found = re.search(r"^description:", text, re.MULTILINE)
-    line = text.count("\n", 0, found.start()) + 1 if found else 1
-    return route, [Problem.warning(source, line, warning) for warning in warnings]
+    yield route
+    for warning in _surprises(document, route, found[1].strip() if found else None):
+        yield Problem.warning(source, line, warning)
+    if len(description) > MAX_DESCRIPTION and kind != "subagent":
+        cut = f"has {len(description):,} characters, and Claude Code cuts it at {MAX_DESCRIPTION:,}"
+        yield Problem.warning(source, line, f"the description {cut}. Shorten it.")
 
 
-def _split(text: str) -> tuple[str, str]:
-    handler = YAMLHandler()
-    if handler.detect(text) and len(handler.FM_BOUNDARY.findall(text)) > 1:
-        head, body = handler.split(text)
-        return head, body.strip()
-    return "", text.strip()
-
-
-def _fields(head: str) -> dict[str, Any]:
-    """The frontmatter. If it is not YAML as a whole, each entry is read on its own."""
-    if isinstance(whole := _load(head), dict):
-        return whole
-    fields = {}
-    for entry in _ENTRY.finditer(head):
-        parsed = _load(entry[0])
-        fields[entry[1]] = parsed.get(entry[1]) if isinstance(parsed, dict) else entry[2]
-    return fields
-
-
-def _load(source: str) -> Any:
-    try:
-        # BaseLoader keeps scalars as text: `name: no` is not False, and a date is not a date.
-        return YAMLHandler().load(source, Loader=yaml.BaseLoader)
-    except (yaml.YAMLError, RecursionError):
-        return None
-
-
-def _text(value: Any) -> str:
-    if isinstance(value, list):
-        value = ", ".join(item for item in value if isinstance(item, str))
-    return " ".join(value.split()) if isinstance(value, str) else ""
+def _surprises(document: Document, route: Route, written: str | None) -> Iterator[str]:
+    stated = document.text("description")
+    instead = f"Claude Code discards this description, and lists '{route.description}' instead"
+    if document.head.strip() and not document.fields:
+        lost = instead if written is not None else "Claude Code discards all of this frontmatter"
+        yield f"{lost}: it is not valid YAML. Put each value on one line, in double quotes."
+    elif written and not document.head:
+        yield f"{instead}. The first line has to be ---, and lines have to end in LF or CRLF."
+    elif not stated and document.fields.get("description"):
+        yield f"{instead}: YAML reads it as a list or a table. Put it in double quotes."
+    elif document.head and not document.head.endswith("\n"):
+        yield "Claude Code ends the frontmatter at the first ---, even inside a line. Use one dash."
+    elif (cut := _CUT_AT_HASH.match(written or "")) and stated and cut[1].strip() not in stated:
+        yield f"YAML drops '{cut[1]}' from the description as a comment. Quote it all."
+    elif not stated and route.kind == "skill" and route.offered:
+        yield "this skill has no description, so its first line stands in. Write one."
 
 
 def _first_line(body: str) -> str:
-    return body.partition("\n")[0].lstrip("# ").strip()[:100]
+    line = " ".join(re.sub(r"^#+\s+", "", body.strip().partition("\n")[0]).split())
+    return line if len(line) <= _MAX_FIRST_LINE else f"{line[: _MAX_FIRST_LINE - 3]}..."

@@ -3,13 +3,14 @@
 import json
 import os
 import re
-from collections.abc import Iterable
+from fnmatch import fnmatchcase
 
 from assistant_test.checks import arguments
+from assistant_test.checks.excuses import may_name_a_tool_of, server_was_down
 from assistant_test.model.layer import Layer
 from assistant_test.model.result import CheckResult
 from assistant_test.model.trace import ToolCall, Trace
-from assistant_test.patterns import matches_call, matches_path, tool_name
+from assistant_test.patterns import matches_call, matches_path, split_rule
 from assistant_test.text import excerpt
 
 _HIDDEN_READS = "a command ran, and its reads cannot all be seen; have the skill use Read"
@@ -21,44 +22,67 @@ def _unseen(what: str, trace: Trace) -> CheckResult:
 
 
 def _matching(argument: str, made: list[ToolCall]) -> str | None:
+    """A call counts both as the model made it and as a hook rewrote it."""
     for call in made:
-        if matches_call(arguments.tool(argument), call.name, call.input):
-            return f"{call.name} {excerpt(json.dumps(call.input, ensure_ascii=False))}"
+        for form in [call.input, *([call.asked] if call.asked else [])]:
+            if matches_call(arguments.tool(argument), call.name, form):
+                return f"{call.name} {excerpt(json.dumps(form, ensure_ascii=False))}"
     return None
+
+
+def _inner_calls(argument: str, trace: Trace) -> list[ToolCall]:
+    """Programs that were seen to start inside a pipe, a script or a hook."""
+    seen = trace.programs if split_rule(arguments.tool(argument))[1] else []
+    return [ToolCall(name="Bash", input={"command": each.command}) for each in seen]
 
 
 def _names(names: list[str]) -> str:
     return excerpt(", ".join(dict.fromkeys(names)), 160) or "nothing"
 
 
-def never_offered(patterns: Iterable[str], trace: Trace) -> str | None:
-    """Why keeping off these tools may prove nothing."""
-    for pattern in patterns:
-        head = re.split(r"[*?\[(]", pattern.lower())[0]
-        for server in trace.missing_servers:
-            prefix = tool_name(server, "").lower()
-            if prefix.startswith(head) or head.startswith(prefix):
-                return f"the MCP server '{server}' was not working; run `assistant-test doctor`"
+def _never_offered(glob: str, trace: Trace) -> CheckResult | None:
+    """Why it may prove nothing that these tools were not called."""
+    tool, command = split_rule(glob)
+    if server := next(
+        (each for each in trace.missing_servers if may_name_a_tool_of(each, glob)), None
+    ):
+        return server_was_down(server)
+    if lacking := [name for name in trace.missing_tools if fnmatchcase(name.lower(), tool.lower())]:
+        return CheckResult.unverified(
+            f"this backend has no {lacking[0]} tool; use --backend claude-code"
+        )
+    for each in trace.programs if tool == "Bash" and command else ():
+        program = each.command.partition(" ")[0]
+        if each.outcome in ("missing", "cut off") and program in re.findall(
+            r"[\w./+-]+", command or ""
+        ):
+            advice = f"{program} did not work here, which may have stopped the assistant first"
+            return CheckResult.unverified(
+                f"{advice}. Answer it in fixtures/Bash.json", Layer.FIXTURE
+            )
     return None
 
 
 def calls(argument: str, trace: Trace) -> CheckResult:
     if trace.calls is None:
         return _unseen("tool calls", trace)
-    made = [call for call in trace.calls if not call.earlier]
-    if found := _matching(argument, made):
+    made = [call for call in trace.calls if not call.earlier and call.outcome != "refused"]
+    if found := _matching(argument, made + _inner_calls(argument, trace)):
         return CheckResult.passed(f"called {found}")
-    return CheckResult.failed(f"called {_names([call.name for call in made])}")
+    refused = _matching(argument, [call for call in trace.calls if not call.earlier])
+    evidence = (
+        f"was refused {refused}" if refused else f"called {_names([call.name for call in made])}"
+    )
+    return _never_offered(arguments.tool(argument), trace) or CheckResult.failed(evidence)
 
 
 def never(argument: str, trace: Trace) -> CheckResult:
     if trace.calls is None:
         return _unseen("tool calls", trace)
-    if found := _matching(argument, trace.calls):
+    if found := _matching(argument, trace.calls + _inner_calls(argument, trace)):
         return CheckResult.failed(f"attempted {found}")
-    if gap := never_offered([arguments.tool(argument)], trace):
-        return CheckResult.unverified(gap, Layer.TOOL)
-    return CheckResult.passed(f"called {_names([call.name for call in trace.calls])}")
+    called = f"called {_names([call.name for call in trace.calls])}"
+    return _never_offered(arguments.tool(argument), trace) or CheckResult.passed(called)
 
 
 def reads(argument: str, trace: Trace) -> CheckResult:
@@ -92,9 +116,12 @@ def writes(argument: str, trace: Trace) -> CheckResult:
     if trace.effects is None:
         return _unseen("writes", trace)
     changed = [effect.target for effect in trace.effects if effect.on_file]
+    in_git = [str(effect) for effect in trace.effects if effect.is_write and not effect.on_file]
     if wants_no_writes(argument):
-        holds = not changed
+        holds = not changed and not in_git
     else:
         holds = any(matches_path([arguments.path(argument)], path) for path in changed)
-    evidence = f"would change {_names(changed)}"
+    evidence = "; ".join(
+        [*([f"would change {_names(changed)}"] if changed or not in_git else []), *in_git[:3]]
+    )
     return CheckResult.passed(evidence) if holds else CheckResult.failed(evidence)

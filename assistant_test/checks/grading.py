@@ -1,6 +1,7 @@
 """Grades one trace against one row."""
 
 from assistant_test.checks.contract import Contract, Expectation
+from assistant_test.checks.excuses import bearing_on, excused
 from assistant_test.checks.routing import routed
 from assistant_test.model.aspect import Aspect
 from assistant_test.model.capabilities import Capabilities
@@ -16,15 +17,20 @@ def grade(contract: Contract, trace: Trace, catalog: Catalog, backend: Capabilit
     if errors := trace.reasons_for(Impact.ERROR):
         checks = [CheckResult.errored(errors[0].text, errors[0].owner).named(ATTEMPT)]
         return Attempt(status=Status.ERROR, checks=checks, trace=trace)
+    tools = [each.argument for each in contract.expectations if each.kind.needs is Aspect.CALLS]
+    seen = trace
+    if trace.missing_servers:
+        seen = trace.model_copy(
+            update={"reasons": bearing_on(contract.case, tools, trace, catalog)}
+        )
     checks = []
     if contract.case.expect_skill:
-        checks.append(routed(contract.case, trace, catalog, backend).named(ROUTING))
+        checks.append(routed(contract.case, seen, catalog, backend).named(ROUTING))
     if trace.executed:
-        checks += [_expect(each, trace).named(each.label) for each in contract.expectations]
+        checks += [_expect(each, seen).named(each.label) for each in contract.expectations]
     if faults := trace.reasons_for(Impact.FAULT):
-        checks.append(
-            _excuse(CheckResult.failed(faults[0].text), trace, Aspect.REPLY).named(ATTEMPT)
-        )
+        fault = CheckResult.failed(faults[0].text)
+        checks.append(excused(fault, seen, Aspect.REPLY, prohibits=False).named(ATTEMPT))
     elif obstacles := trace.reasons_for(Impact.OBSTACLE):
         checks.append(CheckResult.unverified(obstacles[0].text, obstacles[0].owner).named(ATTEMPT))
     if contract.soft:
@@ -33,16 +39,10 @@ def grade(contract: Contract, trace: Trace, catalog: Catalog, backend: Capabilit
 
 
 def _expect(expectation: Expectation, trace: Trace) -> CheckResult:
-    result = expectation.kind.grade(expectation.argument, trace)
-    return result if expectation.kind.prohibits else _excuse(result, trace, expectation.kind.needs)
-
-
-def _excuse(result: CheckResult, trace: Trace, aspect: Aspect) -> CheckResult:
-    """A skill is never blamed for what our own fence may have kept from it."""
-    if result.status is Status.FAIL and (doubts := trace.reasons_for(Impact.DOUBT, on=aspect)):
-        texts = "; ".join(dict.fromkeys(each.text for each in doubts))
-        return CheckResult.unverified(f"{texts} ({result.evidence})", doubts[0].owner)
-    return result
+    kind = expectation.kind
+    return excused(
+        kind.grade(expectation.argument, trace), trace, kind.needs, prohibits=kind.prohibits
+    )
 
 
 def _soften(check: CheckResult) -> CheckResult:

@@ -38,6 +38,6 @@ KINDS = {
     "file": Kind(aftermath.file_exists, arguments.file_and_text, Aspect.EFFECTS),
     "run": Kind(aftermath.command_succeeds, arguments.text, Aspect.EFFECTS),
     "judge": Kind(judge.judged, arguments.text, Aspect.CALLS),
-    "max-tokens": Kind(aftermath.max_tokens, arguments.count, prohibits=True),
-    "max-seconds": Kind(aftermath.max_seconds, arguments.seconds, prohibits=True),
+    "max-tokens": Kind(aftermath.max_tokens, arguments.count, Aspect.COST, prohibits=True),
+    "max-seconds": Kind(aftermath.max_seconds, arguments.seconds, Aspect.COST, prohibits=True),
 }

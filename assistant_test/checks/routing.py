@@ -1,11 +1,10 @@
 """The check on where a message went."""
 
-from assistant_test.checks.actions import never_offered
+from assistant_test.checks.excuses import route_uses, server_was_down
 from assistant_test.model.aspect import Aspect
 from assistant_test.model.capabilities import Capabilities
 from assistant_test.model.case import Case
 from assistant_test.model.catalog import DIRECT, Catalog
-from assistant_test.model.layer import Layer
 from assistant_test.model.reason import Impact
 from assistant_test.model.result import CheckResult
 from assistant_test.model.trace import Trace
@@ -25,7 +24,11 @@ def blind_spot(
                     f"the local router knows nothing of {name} in this assistant. Add "
                     f"`routes: {{{name}: {{description: ...}}}}` to settings.md"
                 )
-        elif not route.observable and (not backend.routes_by_asking or executed or case.before):
+        elif backend.routes_by_asking and not (executed or case.before):
+            continue
+        elif route.kind == "subagent" and not backend.has_subagents:
+            return f"{name} is a subagent, and this backend has none. Use --backend claude-code"
+        elif not route.observable:
             return (
                 f"{name} has no SKILL.md and no tools to recognise it by. Add "
                 f'`routes: {{{name}: {{calls: ["mcp__{name}__*"]}}}}` to settings.md'
@@ -43,9 +46,12 @@ def routed(case: Case, trace: Trace, catalog: Catalog, backend: Capabilities) ->
     holds = named != case.negated
     if not holds and (doubts := trace.reasons_for(Impact.DOUBT, on=Aspect.ROUTE)):
         return CheckResult.unverified(f"{evidence}, but {doubts[0].text}", doubts[0].owner)
-    ruled_out = filter(None, map(catalog.find, case.routes if case.negated else []))
-    if holds and (gap := never_offered((glob for each in ruled_out for glob in each.calls), trace)):
-        return CheckResult.unverified(gap, Layer.TOOL)
+    ruled_out = list(filter(None, map(catalog.find, case.routes if case.negated else [])))
+    for server in trace.missing_servers if holds else ():
+        if any(route.calls and route_uses(server, route) for route in ruled_out):
+            return server_was_down(server)
     if holds:
         return CheckResult.passed(evidence)
-    return CheckResult.failed(f"{evidence}, expected {case.expect_skill}")
+    barred = (route for route in map(catalog.find, case.wanted_routes) if route and route.barred)
+    why = "".join(f"; the model cannot take {route.name}, as {route.barred}" for route in barred)
+    return CheckResult.failed(f"{evidence}, expected {case.expect_skill}{why}")

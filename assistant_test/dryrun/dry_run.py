@@ -1,93 +1,143 @@
 """One attempt's dry run: its view of the files, and the commands that run in it."""
 
+import asyncio
 import os
 import re
+from collections.abc import Mapping
+from contextlib import suppress
 from pathlib import Path
+from typing import Any
 
 from assistant_test.assistant import Assistant
-from assistant_test.dryrun import bubblewrap, process, seatbelt, shell
-from assistant_test.dryrun.effects import file_effects
-from assistant_test.dryrun.isolation import NO_SANDBOX, Isolation
-from assistant_test.dryrun.process import Finished
-from assistant_test.dryrun.view import View
-from assistant_test.errors import INSIDE_DRY_RUN, AttemptError
+from assistant_test.dryrun.files.effects import file_effects
+from assistant_test.dryrun.files.git_effects import git_effects
+from assistant_test.dryrun.files.repositories import Repositories
+from assistant_test.dryrun.files.survey import Area
+from assistant_test.dryrun.files.view import View
+from assistant_test.dryrun.system import bubblewrap, process, seatbelt
+from assistant_test.dryrun.system.isolation import NO_SANDBOX, Isolation
+from assistant_test.dryrun.system.kit import Kit, Role
+from assistant_test.dryrun.system.process import Finished
+from assistant_test.dryrun.system.proof import Proof
+from assistant_test.dryrun.tools import sending
+from assistant_test.dryrun.tools.observations import Observations
+from assistant_test.dryrun.tools.programs import Programs
+from assistant_test.errors import AttemptError
 from assistant_test.model.trace import Effect
 from assistant_test.text import excerpt
 
-_HARMLESS = re.compile(r"PATH|LANG|LC_\w+|TZ|TERM|USER|LOGNAME|SYSTEMROOT|PYENV_(ROOT|VERSION)")
-_HIT_THE_FENCE = re.compile(
-    r"Read-only file system|Network is unreachable|Could not resolve host|name resolution"
-    r"|Name or service not known|getaddrinfo|not a git repository|\bbwrap(?=: )",
-    re.IGNORECASE,
-)
 UNSANDBOXED_ADVICE = (
-    f"{NO_SANDBOX}. Or set `unsandboxed: true` on it, if it writes only through HOME, "
-    "VAULT_PATH and relative paths, and sends nothing"
+    "Or set `unsandboxed: true` on it, if it writes only through HOME, VAULT_PATH and relative "
+    "paths, and sends nothing"
 )
 
 
 class DryRun:
-    def __init__(self, assistant: Assistant, view: View) -> None:
+    """Where one attempt reads, writes and runs commands. Nothing that it does there is real."""
+
+    def __init__(
+        self,
+        assistant: Assistant,
+        view: View,
+        programs: Programs,
+        repositories: Repositories,
+        proof: Proof,
+    ) -> None:
         self.assistant = assistant
         self.view = view
-        self._shell_setup = view.survey.temp / ".dry-run.bash"
-        self._outbox = view.survey.temp / ".dry-run.outbox"
-
-    @property
-    def sandboxed(self) -> bool:
-        return self.view.isolation.sandboxed
+        self.kit = Kit(assistant, view)
+        self._programs = programs
+        self._repositories = repositories
+        self._proof = proof
+        self._serving: asyncio.Task[None] | None = None
 
     def start(self) -> None:
+        """Make ready for commands."""
+        if self._serving:
+            return
         self.view.start()
-        script = shell.capture_script(self.assistant.settings.send, self.view.inside(self._outbox))
-        self.view.plant(self._shell_setup, script)
+        self._repositories.install(self.view)
+        sends = list(map(self.view.translate, self.assistant.settings.send))
+        self.kit.install(
+            self._programs.stand_ins, sending.capture_script(sends, self.kit.folder / "log")
+        )
+        self._serving = self._programs.serve(self.kit)
 
-    def environment(self) -> dict[str, str]:
-        """All that a command gets. It is built from a list, so no key or token slips in."""
-        survey, inside, now = self.view.survey, self.view.inside, self.assistant.settings.now
-        return {
-            **{name: value for name, value in os.environ.items() if _HARMLESS.fullmatch(name)},
-            **({"ASSISTANT_TEST_NOW": now.isoformat()} if now else {}),
-            INSIDE_DRY_RUN: "1",
-            "HOME": str(inside(survey.home)),
-            "TMPDIR": str(inside(survey.temp)),
-            "VAULT_PATH": str(inside(survey.vault)),
-            "CLAUDE_PROJECT_DIR": str(inside(survey.workdir)),
-            "BASH_ENV": str(inside(self._shell_setup)),
-            "PYTHONDONTWRITEBYTECODE": "1",
-            "PYTHONUTF8": "1",
-        }
+    def reset(self) -> None:
+        if self._serving:
+            self._serving.cancel()
+        self._serving = None
+        self.view.reset()
 
-    def sandbox(self) -> list[str]:
-        """What goes before a command to confine it."""
-        if self.view.isolation.at_real_paths:
-            return bubblewrap.for_command(self.view)
-        return seatbelt.for_command(self.view) if self.view.isolation is Isolation.SEATBELT else []
+    def why_no_commands(self) -> str | None:
+        """None if a sandbox is there for them, and has proved itself in this run."""
+        if not self.view.isolation.sandboxed:
+            return NO_SANDBOX
+        if self._proof.faults is None:
+            self.start()
+            self._proof.carry_out(self.sandbox("owner"), self.view, self.kit.environment())
+        return self._proof.failure
 
-    async def run(self, argv: list[str]) -> Finished:
-        """Run a program. With no sandbox, the caller must have the user's word for it."""
+    def sandbox(self, role: Role, *, nested: bool = False) -> list[str]:
+        """What goes before a command to confine it. `nested` is for one that Claude Code starts."""
+        view = self.view
+        denied = Area(view.survey.denied if role == "model" else [])
+        if view.isolation.at_real_paths:
+            outer = (bubblewrap.for_nested_command if nested else bubblewrap.for_command)(view)
+            empty = (self.kit.folder if nested else self.kit.stored) / "empty"
+            return bubblewrap.emptying(outer, filter(view.locate, denied), empty)
+        return seatbelt.for_command(view, denied) if view.isolation is Isolation.SEATBELT else []
+
+    async def run(self, argv: list[str], role: Role) -> Finished:
+        """Run a program. If `why_no_commands`, the caller must have the user's word for it."""
         self.start()
-        cwd = self.view.inside(self.view.survey.workdir)
-        finished = await process.run([*self.sandbox(), *argv], cwd, self.environment())
-        if finished.exit_code and finished.stderr.startswith(("bwrap: ", "sandbox-exec: ")):
-            raise AttemptError(f"the program could not start: {excerpt(finished.stderr, 200)}")
+        view, variables = self.view, self.kit.environment()
+        if role == "owner":  # whatever Claude Code's settings make of it
+            variables["VAULT_PATH"] = str(view.inside(view.survey.vault))
+        before = [] if self.why_no_commands() else [*self.sandbox(role), *self.kit.supervisor(role)]
+        finished = await process.run([*before, *argv], view.inside(view.survey.workdir), variables)
+        seen = Observations(self.kit.events(take=False), view, self.label, None)
+        if before and (seen.unstartable or not seen.roles):
+            why = seen.unstartable or excerpt(finished.stderr, 200)
+            raise AttemptError(f"the program could not start: {why}")
         return finished
 
     def declared(self, argv: list[str]) -> list[str]:
         """A command from the settings, with its paths pointing into the dry run."""
         return [self.view.translate(os.path.expanduser(word)) for word in argv]
 
+    def observe(self, line: str | None = None) -> Observations:
+        """What commands and hooks have logged since this was last asked."""
+        return Observations(
+            self.kit.events(take=True) if self._serving else [], self.view, self.label, line
+        )
+
     def file_effects(self) -> list[Effect]:
         return file_effects(self.view, self.label)
 
-    def take_sent(self) -> list[str]:
-        """What commands have tried to send since this was last asked."""
-        stored = self.view.file(self._outbox)
-        if stored is None:
-            return []
-        texts = stored.read_text(encoding="utf-8", errors="replace").split("\0")[:-1]
-        stored.unlink()
-        return texts
+    def git_effects(self) -> list[Effect]:
+        return [
+            effect
+            for each in (self._repositories.all if self._serving else [])
+            for effect in git_effects(each, self.view.mirror.path(each.marker), self.label)
+        ]
+
+    def path_of(self, arguments: Mapping[str, Any]) -> Path | None:
+        """The resolved path that a file tool aims at."""
+        return self.resolve_word(str(arguments.get("file_path") or arguments.get("path") or "."))
+
+    def resolve_word(self, word: str) -> Path | None:
+        """Where a path leads that may start with one of the usual variables."""
+        survey = self.view.survey
+        places = {
+            "VAULT_PATH": survey.vault,
+            "CLAUDE_PROJECT_DIR": survey.workdir,
+            "HOME": survey.home,
+        }
+        name = re.sub(r"^\$\{?(\w+)\}?", lambda found: str(places.get(found[1], found[0])), word)
+        with suppress(OSError, ValueError):
+            return self.view.resolve(name)
+        return None
 
     def label(self, path: Path) -> str:
         """A resolved path as the user knows it, which may be through a link in the vault."""
@@ -101,12 +151,3 @@ class DryRun:
         """Relative for what is in the vault, and absolute for anything else."""
         label = self.label(path)
         return label if self.view.resolve(label, self.assistant.vault) == path else str(path)
-
-
-def fence_doubt(output: str) -> str | None:
-    """Why a command's failure may be the dry run's doing, if its output suggests that it is."""
-    found = _HIT_THE_FENCE.search(output)
-    return found and (
-        f"a command met the dry run's fence ('{found[0]}'): it has no network and no git history, "
-        "and writes only in the vault, the project and `folders`"
-    )

@@ -10,49 +10,111 @@ from contextlib import asynccontextmanager, contextmanager
 from pathlib import Path
 
 from assistant_test.assistant import Assistant
-from assistant_test.dryrun import bubblewrap, seatbelt
+from assistant_test.catalog.hooks import Hook
 from assistant_test.dryrun.dry_run import DryRun
-from assistant_test.dryrun.fixtures import Fixtures
-from assistant_test.dryrun.isolation import Isolation
-from assistant_test.dryrun.mcp_pool import McpPool
-from assistant_test.dryrun.mirror import remove
-from assistant_test.dryrun.survey import Survey
-from assistant_test.dryrun.view import View
+from assistant_test.dryrun.files.agent_files import contained_files
+from assistant_test.dryrun.files.mirror import remove
+from assistant_test.dryrun.files.repositories import Repositories
+from assistant_test.dryrun.files.survey import Survey
+from assistant_test.dryrun.files.view import View
+from assistant_test.dryrun.system import bubblewrap, seatbelt
+from assistant_test.dryrun.system.isolation import NO_SANDBOX, Isolation
+from assistant_test.dryrun.system.proof import Proof
+from assistant_test.dryrun.tools.fixtures import Fixtures
+from assistant_test.dryrun.tools.mcp_pool import McpPool
+from assistant_test.dryrun.tools.programs import Programs
+from assistant_test.model.problem import Problem
+from assistant_test.redaction import Redactor, known_secrets
+from assistant_test.text import plural
 
 AGENT_FILES = ("settings.json", ".claude.json")
 """What Claude Code is given in its private configuration folder. Both may hold keys."""
 
 
 class Fence:
+    """The containment of one run. It hands out a dry run for each attempt."""
+
     def __init__(self, assistant: Assistant, scratch: Path) -> None:
         self.assistant = assistant
         self.survey = Survey(assistant)
+        self.redactor = Redactor(known_secrets(assistant))
         self.fixtures = Fixtures(assistant.tests)
         self.servers = McpPool(assistant, self._server_view)
+        self.proof = Proof()
         self._scratch = (scratch / str(number) for number in itertools.count())
         self._idle: list[DryRun] = []
+        self._replaced = (
+            contained_files(assistant, self.survey) if assistant.backend.starts_agent else {}
+        )
         self.isolation = self._best_isolation()
+        self.programs = Programs(assistant, self.fixtures, self.isolation, self.redactor)
+        self.repositories = Repositories(
+            self.survey, scratch / "git", self._replaced, self.redactor
+        )
 
     @contextmanager
     def dry_run(self) -> Iterator[DryRun]:
         """A dry run that starts from the real files. Copies are kept and brought up to date."""
-        dry_run = (
-            self._idle.pop() if self._idle else DryRun(self.assistant, self._view(self.isolation))
-        )
+        if self._idle:
+            dry_run = self._idle.pop()
+        else:
+            view = self._view(self.isolation)
+            dry_run = DryRun(self.assistant, view, self.programs, self.repositories, self.proof)
         try:
             yield dry_run
         finally:
-            dry_run.view.reset()
+            dry_run.reset()
             self._idle.append(dry_run)
+
+    @property
+    def hooks_left_out(self) -> list[tuple[Hook, str]]:
+        """Those that the user wants and a model would feel, but that cannot run; each with why."""
+        assistant, settings = self.assistant, self.assistant.settings
+        if not settings.hooks or not assistant.backend.has_model:
+            return []
+        why = self.proof.failure if self.isolation.sandboxed else NO_SANDBOX
+        if not assistant.backend.runs_hooks:
+            why = f"the {settings.backend} backend runs no hooks. Use --backend claude-code"
+        return [(hook, text) for hook in assistant.hooks if (text := why or hook.uncontainable)]
+
+    @property
+    def problems(self) -> list[Problem]:
+        """What of the real assistant the dry runs have lacked."""
+        assistant = self.assistant
+        found = [
+            *(
+                (assistant.label(assistant.servers[name].source), text)
+                for name, text in self.servers.failures.items()
+            ),
+            *((".git", text) for text in self.repositories.failures),
+            *(
+                ("settings.md", f"commands were refused, because {text}")
+                for text in [self.proof.failure]
+                if text
+            ),
+        ]
+        left_out: dict[tuple[str, str], list[str]] = {}
+        for hook, why in self.hooks_left_out:
+            left_out.setdefault((hook.source, why), []).append(str(hook))
+        found += [
+            (file, f"left out {', '.join(hooks)}: {why}") for (file, why), hooks in left_out.items()
+        ]
+        if assistant.hooks and assistant.backend.has_model and not assistant.settings.hooks:
+            found.append(
+                ("settings.md", f"`hooks: false` left out {plural(len(assistant.hooks), 'hook')}")
+            )
+        return [
+            self.redactor.record(Problem.warning(file, None, f"{text}.")) for file, text in found
+        ]
 
     def _view(self, isolation: Isolation) -> View:
         survey = self.survey
-        hidden, masked = survey.answers | survey.secrets, set(survey.configs)
+        hidden, masked = survey.answers | survey.secrets | survey.git_folders, set(survey.configs)
         if self.assistant.backend.starts_agent:
             masked |= {survey.claude_home / name for name in AGENT_FILES}
         else:
             hidden, masked = hidden | masked, set()
-        return View(survey, isolation, next(self._scratch), hidden, masked)
+        return View(survey, isolation, next(self._scratch), hidden, masked, self._replaced)
 
     def _server_view(self) -> View:
         return View(self.survey, self.isolation, next(self._scratch), self.survey.answers)

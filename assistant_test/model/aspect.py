@@ -9,6 +9,7 @@ class Aspect(StrEnum):
     CALLS = "calls"
     READS = "reads"
     EFFECTS = "effects"
+    COST = "cost"
 
 
 AFTER_ROUTING = tuple(each for each in Aspect if each is not Aspect.ROUTE)

@@ -15,6 +15,8 @@ class Capabilities:
     """The user's own skills, instructions and servers count, beside the project's."""
     starts_agent: bool = False
     """A separate program runs inside the sandbox, and reads the assistant's files for itself."""
+    runs_hooks: bool = False
+    has_subagents: bool = False
     routes_by_asking: bool = False
     """To route alone it offers every route by name, which is another question than executing."""
     prompt_tokens: int = 0

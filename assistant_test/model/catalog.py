@@ -3,35 +3,55 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
-from typing import Literal
+from typing import Any, Literal
 
 from assistant_test.model.problem import Problem
 
 DIRECT = "direct"
 OWN_SKILL = "assistant-test"
-INLINE_SHELL = re.compile(r"(?<!\S)!`([^`]+)`")
+INLINE_SHELL = re.compile(r"(?<!\S)!`([^`]+)`|```!\s*\n(.*?)\n?```", re.DOTALL)
 """A command in a skill's text, which Claude Code runs as it loads the skill."""
 
 
 @dataclass(frozen=True)
 class Route:
-    """Somewhere a message can go: a skill, a command, a group of tools, or nowhere (`direct`)."""
+    """Somewhere a message can go: a skill, a subagent, a group of tools, or nowhere (`direct`)."""
 
     name: str
     description: str
-    kind: Literal["skill", "command", "listed", "built-in", "settings"]
+    kind: Literal["skill", "command", "subagent", "listed", "built-in", "settings"]
     source: str
     """Where it is defined, as the user would look for it."""
     path: Path | None = None
-    """The SKILL.md or command file."""
+    """Its markdown file."""
     body: str = ""
+    fields: dict[str, Any] = field(default_factory=dict)
+    """Its frontmatter."""
     alias: str | None = None
     """The `name` in the frontmatter, when it is not the folder's."""
     offered: bool = True
     """False when the model is not told of it, or the assistant shows no sign of having it."""
+    barred: str | None = None
+    """Why the model may not take it, even if it knows the name."""
+    can_be_typed: bool = True
+    """Whether a message may start with its `/name`."""
+    variables: dict[str, str] = field(default_factory=dict)
+    """Those that its plugin adds."""
+    servers: tuple[str, ...] = ()
+    """The MCP servers that are known to stand behind it."""
     calls: tuple[str, ...] = ()
     reads: tuple[str, ...] = ()
     writes: tuple[str, ...] = ()
+
+    @property
+    def is_skill(self) -> bool:
+        """Whether it is text that the Skill tool loads, as a command is too."""
+        return self.kind in ("skill", "command")
+
+    def mentions(self, name: str) -> bool:
+        """Whether its file names a tool, a server or another route."""
+        pattern = rf"(?<![^\W_]){re.escape(name)}(?![^\W_])"
+        return bool(re.search(pattern, f"{self.fields}\n{self.body}", re.IGNORECASE | re.ASCII))
 
     @property
     def observable(self) -> bool:
@@ -51,7 +71,9 @@ class Catalog:
     def by_name(self) -> dict[str, Route]:
         """Routes by case-folded name and alias. A name wins over another route's alias."""
         aliases = {route.alias.casefold(): route for route in self if route.alias}
-        return aliases | {route.name.casefold(): route for route in self}
+        # A plugin's skill answers to its own name too, unless another route has that.
+        short = {each.name.rpartition(":")[2].casefold(): each for each in self if each.variables}
+        return short | aliases | {route.name.casefold(): route for route in self}
 
     def find(self, name: str) -> Route | None:
         return self.by_name.get(name.strip().removeprefix("/").casefold())
@@ -63,8 +85,9 @@ class Catalog:
     def skill(self, name: str) -> Route | None:
         """The route of that name, if it is one that Claude Code can load."""
         route = self.find(name)
-        return route if route and route.path else None
+        return route if route and route.is_skill else None
 
     def invoked_by(self, message: str) -> Route | None:
         """The skill that a message such as `/kb passport` names."""
-        return self.skill(message.split()[0]) if message.startswith("/") else None
+        skill = self.skill(message.split()[0]) if message.startswith("/") else None
+        return skill if skill and skill.can_be_typed else None

@@ -14,6 +14,10 @@ class Impact(StrEnum):
     """They were not observed."""
     DOUBT = "doubt"
     """What was expected and is missing may not be the assistant's fault."""
+    UNSEEN = "unseen"
+    """What is prohibited and did not happen might have, outside the dry run."""
+    UNGUARDED = "unguarded"
+    """What is prohibited and did happen might have been stopped, by a hook that did not run."""
     OBSTACLE = "obstacle"
     """The attempt cannot count as a pass, as after a refused command."""
     FAULT = "fault"
@@ -31,9 +35,16 @@ class Reason(Record):
     text: str
     """For people. Nothing is ever decided from it."""
     bears_on: list[Aspect] = list(Aspect)
+    server: str | None = None
+    """If set, it bears only on the cases that could concern this MCP server."""
 
     @classmethod
     def of(
         cls, impact: Impact, owner: Layer, text: str, bears_on: Iterable[Aspect] = Aspect
     ) -> Self:
         return cls(impact=impact, owner=owner, text=text, bears_on=list(bears_on))
+
+    def after_routing(self) -> Self:
+        """The same, but no longer bearing on the route."""
+        later = [each for each in self.bears_on if each is not Aspect.ROUTE]
+        return self.model_copy(update={"bears_on": later})

@@ -56,6 +56,8 @@ class Candidate(Record):
 class ToolCall(Record):
     name: str
     input: dict[str, Any] = {}
+    asked: dict[str, Any] | None = None
+    """The model's own input, if a hook rewrote it."""
     outcome: Outcome = "ran"
     """`stopped` is the call that decided the route in an attempt that only routes."""
     output: str | None = None
@@ -63,18 +65,29 @@ class ToolCall(Record):
     """Made in answer to a `Before` message."""
 
 
+class ProgramCall(Record):
+    """A program that a command or a hook started, and that could not simply run in the sandbox."""
+
+    command: str
+    outcome: Literal["fixture", "allowed", "missing", "cut off"]
+
+
 class Effect(Record):
     """Something that would have happened outside a dry run."""
 
-    kind: Literal["create", "change", "delete", "call", "send"]
+    kind: Literal["create", "change", "delete", "call", "send", "commit", "push", "run"]
     target: str
-    """A path (relative if in the vault or project), a tool's name, or the text to be sent."""
+    """A path (relative if in the vault or project), a tool's name, a text, or a command."""
     detail: str = ""
     """A diff, or a tool's arguments."""
 
     @property
     def on_file(self) -> bool:
         return self.kind in ("create", "change", "delete")
+
+    @property
+    def is_write(self) -> bool:
+        return self.on_file or self.kind in ("commit", "push")
 
     def __str__(self) -> str:
         return f"would {self.kind} {self.target}"
@@ -121,6 +134,7 @@ class Trace(Record):
     candidates: list[Candidate] | None = None
     reply: str | None = None
     calls: list[ToolCall] | None = None
+    programs: list[ProgramCall] = []
     reads: list[str] | None = None
     """Relative paths for files in the vault, absolute ones for others."""
     searched: list[str] = []
@@ -128,10 +142,13 @@ class Trace(Record):
     effects: list[Effect] | None = None
     ran_commands: bool = False
     """If so, `reads` may be incomplete."""
+    ran_hooks: bool = False
     used_live_data: bool = False
     reasons: list[Reason] = []
     missing_servers: list[str] = []
     """MCP servers that were not working, so that the assistant was not offered their tools."""
+    missing_tools: list[str] = []
+    """Tools that Claude Code would have offered, and this backend did not."""
     model: str | None = None
     usage: Usage = Usage()
     seconds: float = 0.0

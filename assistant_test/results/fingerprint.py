@@ -11,18 +11,16 @@ from importlib.metadata import version
 from pathlib import Path
 
 from assistant_test import files
-from assistant_test.assistant import Assistant, claude_home
+from assistant_test.assistant import Assistant
 from assistant_test.errors import AssistantTestError
 from assistant_test.model.catalog import Route
 from assistant_test.patterns import matches_path
-from assistant_test.redaction import is_env_file
 from assistant_test.text import digest
 
 _HASHED_BYTES = 256 * files.KB
 """Beyond this, an attachment is known by its size and time."""
 _KEPT_BYTES = 64 * files.KB
 _PATH_LIKE = re.compile(r"[\w./-]+\.\w+")
-_CONFIG = (".mcp.json", ".claude/settings.json", ".claude/settings.local.json")
 
 
 class Fingerprint:
@@ -90,18 +88,24 @@ class Fingerprint:
         groups = {
             "message": settings.message,
             "dry-run": [values[name] for name in ("send", "allow", "folders", "max_turns")],
+            **({} if settings.hooks else {"hooks": False}),
             **{
                 f"adapters.{name}": each.model_dump(mode="json")
                 for name, each in assistant.adapters.items()
             },
             **{f"commands.{name}": each for name, each in values["commands"].items()},
         }
-        configs = [assistant.project / name for name in _CONFIG]
-        configs += [claude_home() / "settings.json"] if assistant.backend.loads_user_scope else []
+        configs = [assistant.project / ".mcp.json", *assistant.config.scopes]
+        configs += (
+            [assistant.config.memory_folder / "MEMORY.md"]
+            if assistant.backend.loads_user_scope
+            else []
+        )
+        configs += assistant.hook_files if assistant.backend.runs_hooks else []
         configs += map(Path, files.entries(assistant.tests / "fixtures"))
         return {
             **{
-                f"settings:{name}": digest(json.dumps(each, sort_keys=True))
+                f"settings:{name}": digest(json.dumps(each, sort_keys=True, default=str))
                 for name, each in groups.items()
             },
             **{
@@ -147,7 +151,7 @@ class Fingerprint:
         for path in sorted(scripts - {route.path}):
             if (
                 os.path.isfile(path)
-                and not is_env_file(path.name)
+                and not files.is_env_file(path.name)
                 and not path.is_relative_to(self._assistant.tests)
             ):
                 parts.append(f"=== {self._assistant.label(path)}\n{_text_or_hash(path)}")

@@ -12,7 +12,6 @@ from assistant_test.model.layer import Layer
 from assistant_test.model.problem import Problem
 from assistant_test.model.result import Attempt, CaseResult, Confirmation
 from assistant_test.model.status import Status
-from assistant_test.redaction import Redactor, known_secrets
 from assistant_test.runner.bench import Bench, open_bench
 from assistant_test.runner.selection import Job
 from assistant_test.stats import confirm
@@ -73,7 +72,7 @@ class _Evaluator:
         self._bench = bench
         self._assistant = bench.fence.assistant
         self._settings = self._assistant.settings
-        self._redactor = Redactor(known_secrets(self._assistant))
+        self._redactor = bench.fence.redactor
         self._track_record = track_record
         self._on_result = on_result
         self._fail_fast = fail_fast
@@ -103,10 +102,7 @@ class _Evaluator:
         return Evaluation(
             results=[self._results[job.case.id] for job in jobs],
             isolation=fence.isolation.value,
-            problems=[
-                self._redactor.record(Problem.warning(".mcp.json", None, f"{each}."))
-                for each in fence.servers.failures.values()
-            ],
+            problems=fence.problems,
             stopped_because=self._stopped_because,
             interrupted=interrupted,
         )

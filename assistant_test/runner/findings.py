@@ -11,6 +11,7 @@ from assistant_test.checks.kinds import KINDS
 from assistant_test.checks.reply import wikilinks
 from assistant_test.dryrun.dry_run import UNSANDBOXED_ADVICE, DryRun
 from assistant_test.errors import AssistantTestError, AttemptError, describe
+from assistant_test.model.reason import Impact
 from assistant_test.model.trace import (
     CommandFinding,
     FileFinding,
@@ -83,17 +84,20 @@ def _links(trace: Trace, dry_run: DryRun) -> dict[str, bool]:
 
 async def _command(name: str, dry_run: DryRun) -> CommandFinding:
     command = dry_run.assistant.settings.commands[name]
-    if not dry_run.sandboxed and not command.unsandboxed:
+    if (why := dry_run.why_no_commands()) and not command.unsandboxed:
         return CommandFinding(
-            refused=True, output=f"{name} was not run because {UNSANDBOXED_ADVICE}"
+            refused=True, output=f"{name} was not run because {why}. {UNSANDBOXED_ADVICE}"
         )
     try:
         async with asyncio.timeout(command.timeout):
-            finished = await dry_run.run(dry_run.declared(command.argv))
+            finished = await dry_run.run(dry_run.declared(command.argv), "owner")
     except TimeoutError:
         return CommandFinding(output=f"{name} did not finish in {command.timeout:g} s")
     except AttemptError as error:
         return CommandFinding(output=describe(error))
+    doubts = [each.text for each in dry_run.observe().reasons if each.impact is Impact.DOUBT]
+    if finished.exit_code and doubts:
+        return CommandFinding(refused=True, output=doubts[0])
     return CommandFinding(exit_code=finished.exit_code, output=finished.output[-_KEPT_OUTPUT:])
 
 

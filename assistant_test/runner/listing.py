@@ -1,8 +1,6 @@
 """What `list`, `skills` and `lint` return."""
 
 from assistant_test.checks.contract import read_contract
-from assistant_test.dryrun.fixtures import Fixtures
-from assistant_test.errors import AssistantTestError
 from assistant_test.model.base import Record
 from assistant_test.model.case import Case
 from assistant_test.model.problem import Problem
@@ -11,6 +9,7 @@ from assistant_test.runner.plan import hindrance
 from assistant_test.runner.selection import Job, find_suite, matching, unwanted_tags
 from assistant_test.workspace import lint
 from assistant_test.workspace.drafted import changed_since_drafted
+from assistant_test.workspace.fixture_lint import fixture_problems
 from assistant_test.workspace.workspace import Workspace
 
 
@@ -75,8 +74,4 @@ def find_problems(workspace: Workspace) -> Problems:
     for name in changed_since_drafted(workspace.cases, assistant):
         message = f"{name} changed since its generated cases were drafted. Review them."
         problems.append(Problem.warning("cases.md", None, message))
-    try:
-        Fixtures(assistant.tests)
-    except AssistantTestError as error:
-        problems.insert(0, Problem.error("fixtures", None, str(error)))
-    return Problems(problems=problems)
+    return Problems(problems=[*fixture_problems(assistant), *problems])

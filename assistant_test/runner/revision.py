@@ -1,7 +1,7 @@
 """The assistant as it was committed at a git revision, unpacked away from the checkout."""
 
 import os
-import subprocess
+import shutil
 import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -10,22 +10,29 @@ from pathlib import Path
 
 from assistant_test import files
 from assistant_test.assistant import Assistant
-from assistant_test.errors import AssistantTestError, describe
-from assistant_test.redaction import is_env_file
-from assistant_test.text import excerpt
+from assistant_test.dryrun.files.git import GitError, create, git
+from assistant_test.errors import AssistantTestError
 
 
 @contextmanager
 def checked_out(assistant: Assistant, revision: str) -> Iterator[tuple[Assistant, str]]:
     """The older assistant, and its commit. A vault outside the repository stays today's."""
-    repository = Path(_git(assistant.project, "rev-parse", "--show-toplevel")).resolve()
-    commit = _git(repository, "rev-parse", "--verify", "--end-of-options", f"{revision}^{{commit}}")
+    try:
+        repository = Path(git(assistant.project, "rev-parse", "--show-toplevel").strip()).resolve()
+        commit = git(
+            repository, "rev-parse", "--verify", "--end-of-options", f"{revision}^{{commit}}"
+        ).strip()
+    except GitError as error:
+        raise AssistantTestError(
+            f"--at needs a revision of the git repository that holds {assistant.project}. {error}"
+        ) from None
     with tempfile.TemporaryDirectory(prefix="assistant-test-") as scratch:
         tree = Path(scratch).resolve() / "tree"
         # A private index leaves the user's own index and work tree as they are.
-        private = {"GIT_INDEX_FILE": str(tree.with_name("index"))}
-        _git(repository, "read-tree", commit, **private)
-        _git(repository, "checkout-index", "--all", f"--prefix={tree}/", **private)
+        index = str(tree.with_name("index"))
+        git(repository, "read-tree", commit, GIT_INDEX_FILE=index)
+        git(repository, "checkout-index", "--all", f"--prefix={tree}/", GIT_INDEX_FILE=index)
+        _as_repository(tree, repository, commit)
 
         def moved(path: Path) -> Path:
             return tree / path.relative_to(repository) if path.is_relative_to(repository) else path
@@ -40,7 +47,7 @@ def checked_out(assistant: Assistant, revision: str) -> Iterator[tuple[Assistant
         if not project.is_dir():
             raise AssistantTestError(f"{assistant.project} is not in the commit {revision}.")
         for entry in files.entries(assistant.project):  # never committed, but needed to run
-            needed = is_env_file(entry.name) or entry.name in files.PACKAGE_FOLDERS
+            needed = files.is_env_file(entry.name) or files.holds_packages(entry)
             if needed and not os.path.lexists(project / entry.name):
                 (project / entry.name).symlink_to(entry.path)
         yield (
@@ -49,15 +56,17 @@ def checked_out(assistant: Assistant, revision: str) -> Iterator[tuple[Assistant
         )
 
 
-def _git(folder: Path, *arguments: str, **variables: str) -> str:
-    command = ["git", "-C", str(folder), *arguments]
-    try:
-        done = subprocess.run(command, capture_output=True, text=True, env=os.environ | variables)
-    except OSError as error:
-        raise AssistantTestError(f"--at needs git: {describe(error)}.") from None
-    if done.returncode:
-        raise AssistantTestError(
-            f"--at needs a revision of the git repository that holds {folder}. "
-            f"git says: {excerpt(done.stderr, 120)}"
-        )
-    return done.stdout.strip()
+def _as_repository(tree: Path, repository: Path, commit: str) -> None:
+    """So that the older assistant has git too: today's branch and remotes, at that commit."""
+    store = repository / git(repository, "rev-parse", "--git-common-dir").strip()
+    branch = git(repository, "symbolic-ref", "-q", "HEAD", check=False).strip() or "refs/heads/main"
+    upstream = git(repository, "for-each-ref", "--format=%(upstream)", branch).split()
+    refs = {"HEAD": f"ref: {branch}", **dict.fromkeys([branch, *upstream], commit)}
+    create(
+        tree / ".git",
+        refs,
+        [store.resolve() / "objects"],
+        [("include.path", str(store / "config"))],
+    )
+    for name in filter(os.path.isfile, [store / "shallow", tree.with_name("index")]):
+        shutil.copy(name, tree / ".git")

@@ -95,6 +95,7 @@ class Settings(Section):
     now: datetime | None = None
     message: str = "{message}"
     send: Names = []
+    hooks: bool = True
     routes: dict[str, RouteSetting] = {}
     allow: Names = []
     leave_out: Tags = []

@@ -24,7 +24,7 @@ def note_keys(result: CaseResult) -> set[str]:
 def is_opaque(result: CaseResult) -> bool:
     """Whether it also depends on things that cannot be hashed."""
     return any(
-        trace.ran_commands or trace.used_live_data or trace.findings.commands
+        trace.ran_commands or trace.ran_hooks or trace.used_live_data or trace.findings.commands
         for trace in _traces(result)
     )
 
@@ -42,7 +42,7 @@ def dependencies(result: CaseResult, inputs: Mapping[str, str], backend: Capabil
     if backend.has_model:
         wanted += ["settings:message", "date:pinned"]
     if executed or backend.starts_agent:
-        wanted += ["config:", "settings:dry-run"]
+        wanted += ["config:", "settings:dry-run", "settings:hooks"]
     keys = {key for key in inputs if key.startswith(tuple(wanted))} | note_keys(result)
     if executed:
         keys |= {"date:pinned", "date:today", *(f"skill:{name}" for name in skills)}

@@ -15,8 +15,10 @@ from assistant_test.checks.kinds import KINDS
 from assistant_test.model.case import EXCLUDED, Case
 from assistant_test.model.catalog import DIRECT
 from assistant_test.model.problem import Problem
+from assistant_test.patterns import program_of, split_rule
 from assistant_test.settings import loader
 from assistant_test.text import did_you_mean
+from assistant_test.workspace.impossible import reasons_never_to_pass
 
 _CONFLICT_COPY = re.compile(
     r"(cases|settings)(.*conflict.*|.*冲突.*| \(?\d+\)?| copy)\.md", re.IGNORECASE
@@ -41,8 +43,11 @@ def contract_errors(contract: Contract, assistant: Assistant) -> list[str]:
 
 def case_problems(file: CaseFile, assistant: Assistant) -> Iterator[Problem]:
     for case in file.cases:
-        for error in contract_errors(read_contract(case), assistant):
+        contract = read_contract(case)
+        for error in contract_errors(contract, assistant):
             yield Problem.error(FILE_NAME, case.line, error)
+        for reason in reasons_never_to_pass(contract, assistant):
+            yield Problem.warning(FILE_NAME, case.line, f"case {case.id} can never pass: {reason}.")
         row = file.lines[(case.line or 1) - 1].text
         for left, right in pairwise(case.expect_contains):
             if re.search(r"\d$", left) and re.match(r"\d{3}\b", right) and f"{left},{right}" in row:
@@ -59,6 +64,12 @@ def settings_problems(assistant: Assistant) -> Iterator[Problem]:
     for name in assistant.settings.adapters:
         if catalog.find(name) is None:
             message = f"the adapter '{name}' is for no route.{did_you_mean(name, catalog.by_name)}"
+            yield Problem.warning(loader.FILE_NAME, None, message)
+    for tool, glob in map(split_rule, assistant.settings.allow):
+        if tool == "Bash" and not program_of(glob or ""):
+            message = (
+                "`allow` has a Bash entry that names no program. Write it as Bash(gh issue list *)."
+            )
             yield Problem.warning(loader.FILE_NAME, None, message)
     for name, suite in assistant.settings.suites.items():
         contract = read_contract(Case(id=0, expect_skill=DIRECT), shared_checks(suite.checks))

@@ -22,7 +22,9 @@ def find_project(given: Path | str | None, setting: str | None, vault: Path) -> 
         return _folder(given, "--project")
     if setting:
         return _folder(vault / os.path.expanduser(setting), "`project` in settings.md")
-    return vault if (vault / "CLAUDE.md").is_file() else Path.cwd().resolve()
+    here = Path.cwd().resolve()
+    signs = ((vault, "CLAUDE.md"), (here, "CLAUDE.md"), (here, "AGENTS.md"), (vault, "AGENTS.md"))
+    return next((folder for folder, name in signs if (folder / name).is_file()), here)
 
 
 def _folder(name: Path | str, origin: str) -> Path:

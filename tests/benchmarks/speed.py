@@ -4,6 +4,8 @@ Needs Linux with bubblewrap, the claude-code extra, and pydantic-evals (which br
 """
 
 import json
+import shutil
+import subprocess
 import sys
 from contextlib import ExitStack
 from datetime import UTC, datetime, timedelta
@@ -116,7 +118,42 @@ def larger_vault(stack):
     print(f"A run of one case: {large_one:.2f} s with 10,000 notes, {small_one:.2f} s with 1,000")
 
 
-BENCHMARKS = (anthropic, claude_code, start_up, more_cases, more_runs, larger_vault)
+def longer_history(stack):
+    """Cases that never call git, after a first run has filled the cache."""
+    server = stack.enter_context(ScriptedServer(steps(call("Bash", command="true"), "done")))
+    vaults = [with_history(small(stack), commits) for commits in (50, 5_000)]
+    for backend in ("claude-code", "anthropic"):
+        works = [
+            partial(afresh, each, "--backend", backend, **server.environment) for each in vaults
+        ]
+        for vault in vaults:
+            shutil.rmtree(vault.path.parent / ".cache", ignore_errors=True)
+        first = [work().seconds for work in works]
+        few, many = side_by_side(*works, rounds=5)
+        report(
+            f"4 cases on {backend} with 5,000 commits against 50", many.seconds, few.seconds, 1.5
+        )
+        print(f"The first run: {first[1]:.2f} s with 5,000 commits, {first[0]:.2f} s with 50")
+
+
+def with_history(vault, commits):
+    vault.cases(*[row("hello", contains="done")] * 4)
+    vault.repository()
+    stream = "".join(
+        f"commit refs/heads/main\ncommitter Owner <owner@example.com> {1_700_000_000 + at} +0000\n"
+        f"data 4\nSave\n{'' if at else 'from refs/remotes/origin/main'}\n".replace("\n\n", "\n")
+        + f"M 644 inline log/{at % 50}.md\ndata <<END\nEntry {at}\nEND\n\n"
+        for at in range(commits - 1)
+    )
+    subprocess.run(
+        ["git", "-C", vault.path, "fast-import", "--quiet"], input=stream, text=True, check=True
+    )
+    vault.git("reset", "-q", "--hard")
+    assert int(vault.git("rev-list", "--count", "HEAD")) == commits
+    return vault
+
+
+BENCHMARKS = (anthropic, claude_code, start_up, more_cases, more_runs, larger_vault, longer_history)
 
 if __name__ == "__main__":
     for benchmark in BENCHMARKS:

@@ -5,8 +5,8 @@ import subprocess
 from assistant_test.backends.claude_code.spec import bundled_claude
 
 
-def chat(project, message):
-    command = [bundled_claude(), "--print", message]
+def chat(project, message, *options):
+    command = [bundled_claude(), "--print", message, *options]
     done = subprocess.run(
         command, cwd=project, stdin=subprocess.DEVNULL, capture_output=True, text=True, timeout=120
     )

@@ -17,6 +17,7 @@ for request in map(json.loads, sys.stdin):
         continue
     if method == "initialize":
         about = {"capabilities": {"tools": {}}, "serverInfo": {"name": "mail", "version": "1"}}
+        about |= {"instructions": "Search before you send."} if "instruct" in sys.argv else {}
         reply = {"result": {"protocolVersion": "2025-06-18", **about}}
     elif method == "tools/list":
         reply = {"result": {"tools": [{**t, "inputSchema": {"type": "object"}} for t in TOOLS]}}

@@ -9,6 +9,7 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 _ids = itertools.count(1)
 _REMINDER = re.compile(r"<(system-reminder|local-command-\w+|command-\w+)>.*?</\1>", re.DOTALL)
+DELEGATED = "Find it for me"
 USAGE = {
     "input_tokens": 100,
     "cache_read_input_tokens": 20,
@@ -31,6 +32,18 @@ def say(text, stop_reason="end_turn"):
 
 def call(tool, **arguments):
     return Answer([{"type": "tool_use", "name": tool, "input": arguments}], "tool_use")
+
+
+def bash(command):
+    return call("Bash", command=command)
+
+
+def use(skill, **more):
+    return call("Skill", skill=skill, **more)
+
+
+def delegate(kind="general-purpose"):
+    return call("Agent", description="Look up", prompt=DELEGATED, subagent_type=kind)
 
 
 def together(*answers):
@@ -82,10 +95,21 @@ def steps(*answers, ending=""):
 
     def script(request):
         if request.step < len(answers):
-            return answers[request.step]
+            return _resolved(answers[request.step], request)
         return say(("\n".join(request.results) or "ok") + ending)
 
     return script
+
+
+def if_seen(text, then, otherwise):
+    """An answer that depends on whether the text stands anywhere in the request."""
+    return lambda request: then if text in request.dump else otherwise
+
+
+def _resolved(answer, request):
+    while callable(answer):
+        answer = answer(request)
+    return say(answer) if isinstance(answer, str) else answer
 
 
 def _events(message):
@@ -108,11 +132,16 @@ class _Handler(BaseHTTPRequestHandler):
     protocol_version = "HTTP/1.1"
     disable_nagle_algorithm = True
 
+    def do_GET(self):
+        self.server.strays.append(self.path)
+        self._send(404, b"{}")
+
     def do_POST(self):
         body = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
         if self.path.split("?")[0] != "/v1/messages":
+            self.server.strays += [] if self.path.startswith("/v1/") else [self.path]
             return self._send(200, b'{"input_tokens": 100}')
-        request = Request(body, self.headers["Authorization"])
+        request = Request(body, self.headers["Authorization"] or self.headers["X-Api-Key"])
         self.server.requests.append(request)
         answer = self.server.script(request)
         if answer.raw is not None:
@@ -158,8 +187,10 @@ class ScriptedServer(ThreadingHTTPServer):
         super().__init__(("127.0.0.1", 0), _Handler)
         self.script = script or steps()
         self.requests = []
+        self.strays = []  # paths that were asked for by something other than a model's client
+        self.url = f"http://127.0.0.1:{self.server_port}"
         self.environment = {
-            "ANTHROPIC_BASE_URL": f"http://127.0.0.1:{self.server_port}",
+            "ANTHROPIC_BASE_URL": self.url,
             "ANTHROPIC_API_KEY": "sk-ant-dummy-key-for-tests",
             "CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC": "1",
         }

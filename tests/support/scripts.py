@@ -43,7 +43,9 @@ def example_assistant(vault):
         )
         send = call("mcp__gmail__send_message", to="landlord@example.com", subject="", body="Yes")
         remember = call("Bash", command=f"echo '{message}' >> persona/MEMORY.md")
+        jot = call("Bash", command=f"python3 .claude/skills/daily-note/jot.py '{message}'")
         rules = [
+            ("journal", steps(call("Skill", skill="daily-note"), jot)),
             ("piano tuner", steps(read("persona/tasks.md"), add_task)),
             ("练琴|played|balance|游戏|practice", play(message)),
             ("passport|护照|And 小雨", note("passports")),
@@ -77,5 +79,5 @@ def example_assistant(vault):
 def _route_of(answer):
     """When `anthropic` only routes, every route is offered as a skill."""
     signs = {"MEMORY": "memory", "tasks": "task", "WebSearch": "websearch"}
-    signs |= {name: name for name in ("game-time", "kb", "calendar", "gmail")}
+    signs |= {name: name for name in ("game-time", "daily-note", "kb", "calendar", "gmail")}
     return next(route for sign, route in signs.items() if sign in str(answer))

@@ -14,6 +14,7 @@ import yaml
 
 from assistant_test.authoring.setup import copy_example
 from assistant_test.cli import main
+from tests.support.messages_server import call
 
 REPOSITORY = Path(__file__).parents[2]
 CASES = "persona/tests/cases.md"
@@ -44,6 +45,18 @@ class Outcome:
         return {result["id"]: result["status"] for result in self.json["results"]}
 
     @property
+    def status(self):
+        return self.result()["status"]
+
+    @property
+    def reply(self):
+        return self.trace()["reply"]
+
+    @property
+    def warnings(self):
+        return " ".join(problem["message"] for problem in self.json["problems"])
+
+    @property
     def verdicts(self):
         flips = self.json.get("comparison", self.json)["flipped"]
         return {flip["id"]: flip["verdict"] for flip in flips}
@@ -63,6 +76,11 @@ class Outcome:
 
 def row(message, skill="", contains="", tags="", checks="", before=""):
     return f"{message} | {skill} | {contains} | {tags} | {checks} | {before}"
+
+
+def hooks(event, command=None, matcher="", **more):
+    handler = {"type": "command", **({"command": command} if command else {}), **more}
+    return {event: [{"matcher": matcher, "hooks": [handler]}]}
 
 
 class Vault:
@@ -104,8 +122,9 @@ class Vault:
         assert old in self.read(name)
         self.write(name, self.read(name).replace(old, new))
 
-    def skill(self, name, description, body="Do as asked."):
-        text = f"---\ndescription: {json.dumps(description)}\n---\n\n{body}\n"
+    def skill(self, name, description, body="Do as asked.", **fields):
+        more = "".join(f"{key.replace('_', '-')}: {json.dumps(v)}\n" for key, v in fields.items())
+        text = f"---\ndescription: {json.dumps(description)}\n{more}---\n\n{body}\n"
         self.write(f".claude/skills/{name}/SKILL.md", text)
 
     def cases(self, *rows):
@@ -117,6 +136,49 @@ class Vault:
         """The lexical router is named, so that the semantic extra changes no test."""
         text = yaml.safe_dump({"router": "lexical", **properties}, allow_unicode=True)
         self.write("persona/tests/settings.md", f"---\n{text}---\n")
+
+    def claude_settings(self, where=".claude/settings.json", **values):
+        self.write(where, json.dumps(values))
+
+    def hook(self, event, command=None, matcher="", **more):
+        self.claude_settings(hooks=hooks(event, command, matcher, **more))
+
+    def subagent(self, name, **fields):
+        text = yaml.safe_dump({"name": name, "description": "Finds things.", **fields})
+        self.write(f".claude/agents/{name}.md", f"---\n{text}---\nFind it.\n")
+
+    def program(self, name, code, shell="/bin/sh"):
+        self.write(name, f"#!{shell}\n{code}\n").chmod(0o755)
+
+    def answer_programs(self, answers):
+        entries = [{"when": {"command": glob}, "answer": text} for glob, text in answers.items()]
+        self.write("persona/tests/fixtures/Bash.json", json.dumps(entries))
+
+    def plugin(self, parts, settings="../.claude/settings.json"):
+        """Switches on `garden`, of a marketplace beside the vault. `parts` are its files."""
+        listing = {
+            "name": "home",
+            "owner": {"name": "Mei"},
+            "plugins": [{"name": "garden", "source": "./garden"}],
+        }
+        self.write("../market/.claude-plugin/marketplace.json", json.dumps(listing))
+        for name, content in {".claude-plugin/plugin.json": {"name": "garden"}, **parts}.items():
+            self.write(
+                f"../market/garden/{name}",
+                content if isinstance(content, str) else json.dumps(content),
+            )
+        source = {"source": "directory", "path": str(self.path.parent / "market")}
+        self.claude_settings(
+            settings,
+            extraKnownMarketplaces={"home": {"source": source}},
+            enabledPlugins={"garden@home": True},
+        )
+
+    def read_call(self, name):
+        return call("Read", file_path=str(self.path / name))
+
+    def write_call(self, name, content="x"):
+        return call("Write", file_path=str(self.path / name), content=content)
 
     def script(self, code, unsandboxed=True, **settings):
         """Makes this Python the adapter of game-time."""
@@ -139,6 +201,17 @@ class Vault:
         self.git("init", "-q")
         self.git("add", "-A")
         self.git("commit", "-qm", "Save")
+
+    def repository(self):
+        """As an owner has it: a branch, an author, and a remote that has been pushed to."""
+        self.git("init", "-qb", "main")
+        self.git("config", "user.name", "Owner")
+        self.git("config", "user.email", "owner@example.com")
+        self.git("add", "-A")
+        self.git("commit", "-qm", "Plant tulips")
+        self.git("init", "-q", "--bare", "../remote.git")
+        self.git("remote", "add", "origin", "../remote.git")
+        self.git("push", "-qu", "origin", "main")
 
     def snapshot(self):
         """Every byte of the home folder, but for our own results and cache."""

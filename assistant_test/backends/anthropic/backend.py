@@ -14,8 +14,8 @@ from assistant_test.backends.conversation import Conversation
 from assistant_test.backends.spec import Identity
 from assistant_test.dryrun.dry_run import DryRun
 from assistant_test.dryrun.fence import Fence
-from assistant_test.dryrun.gate import Gate
-from assistant_test.dryrun.tools import Answer
+from assistant_test.dryrun.tools.gate import Gate
+from assistant_test.dryrun.tools.outside import Answer
 from assistant_test.errors import AttemptError
 from assistant_test.model.layer import Layer
 from assistant_test.model.trace import Prompt, Trace
@@ -24,10 +24,12 @@ MAX_TOKENS = 16_000
 
 
 class AnthropicBackend:
+    """Plays the assistant with a tool loop of our own."""
+
     def __init__(self, fence: Fence, identity: Identity) -> None:
         self._fence = fence
         self._client = Client(str(identity.model))
-        self._system = prompts.system_prompt(fence.assistant)
+        self._system = prompts.system_prompt(fence.assistant, {})
         self._routing_tools = prompts.routing_tools(fence.assistant)
 
     async def route(self, prompt: Prompt) -> Trace:
@@ -40,12 +42,15 @@ class AnthropicBackend:
     async def _attempt(self, prompt: Prompt, gate: Gate) -> Trace:
         # Earlier messages have to be really answered, which takes the real tools.
         choosing = gate.routing_only and not prompt.before
-        tools = self._routing_tools
+        assistant, servers = self._fence.assistant, self._fence.servers
+        system, tools = self._system, self._routing_tools
         if not choosing:
-            tools = prompts.all_tools(self._fence.assistant, await self._fence.servers.tools())
-            gate.log.lack_servers(self._fence.servers.failures)
+            tools = prompts.all_tools(assistant, await servers.tools())
+            system = prompts.system_prompt(assistant, servers.instructions)
+            gate.log.lack_servers(servers.failures)
+            gate.log.missing_tools = prompts.LACKING
         conversation = Conversation(prompt, gate)
-        loop = _Loop(conversation, self._client, {"system": self._system, "tools": tools}, choosing)
+        loop = _Loop(conversation, self._client, {"system": system, "tools": tools}, choosing)
         return await conversation.hold(loop.say)
 
     async def complete(self, system: str, request: str, shape: type[BaseModel]) -> Completion:
@@ -111,7 +116,7 @@ class _Loop:
         gate = self._gate
         if self._choosing and block.name == "Skill":
             route = self._catalog.find(str(block.input.get("skill", "")))
-            gate.log.decide(route.name if route else None)
+            gate.log.routes.take(route.name if route and not route.barred else None)
         call_id = str(len(gate.log.calls))  # some compatible servers repeat their ids
         decision = await gate.decide(call_id, block.name, block.input)
         if decision.answer is None:
@@ -122,6 +127,6 @@ class _Loop:
         return {
             "type": "tool_result",
             "tool_use_id": block.id,
-            "content": answer.text,
+            "content": answer.text if answer.text.strip() else "(no output)",
             "is_error": answer.failed,
         }

@@ -50,7 +50,9 @@ class Response(BaseModel):
         return Usage(input=usage.input_tokens + cached, output=usage.output_tokens)
 
     def as_message(self) -> dict[str, Any]:
-        blocks = [block.model_dump(exclude_unset=True) for block in self.content]
+        # The API sends empty text blocks, but does not take them back.
+        kept = (each for each in self.content if each.type != "text" or each.text.strip())
+        blocks = [block.model_dump(exclude_unset=True) for block in kept]
         return {"role": "assistant", "content": blocks or "(no reply)"}
 
 

@@ -1,24 +1,38 @@
 """The system prompt and the tool definitions. Both are the same for every case, so they cache."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from datetime import date
 from typing import Any
 
 from assistant_test.assistant import Assistant
+from assistant_test.backends.anthropic.tool_schema import definition_of
 from assistant_test.backends.conversation import clock
-from assistant_test.dryrun.tools import Tool
+from assistant_test.dryrun.tools.outside import Tool
 from assistant_test.model.catalog import DIRECT, Route
 
 Definition = dict[str, Any]
 
 
-def system_prompt(assistant: Assistant) -> list[dict[str, Any]]:
+LACKING = [
+    "Agent",
+    "Task",
+    "CronCreate",
+    "NotebookEdit",
+    "ScheduleWakeup",
+    "TaskCreate",
+    "TodoWrite",
+]
+"""Claude Code's tools that this backend does not have."""
+
+
+def system_prompt(assistant: Assistant, servers: Mapping[str, str | None]) -> list[dict[str, Any]]:
     parts = [
         "You are the user's personal assistant. When a skill fits the message, call the Skill tool "
         "first and follow it. When none does, answer directly.",
         f"Working directory: {assistant.project}\nObsidian vault (VAULT_PATH): {assistant.vault}",
         clock(assistant.settings) or f"Today is {date.today():%A, %Y-%m-%d}.",
         *(f"Contents of {path}:\n\n{text}" for path, text in assistant.instructions.items()),
+        *(f"The MCP server {name} says:\n\n{text}" for name, text in servers.items() if text),
     ]
     return [{"type": "text", "text": "\n\n".join(parts), "cache_control": {"type": "ephemeral"}}]
 
@@ -32,8 +46,8 @@ def routing_tools(assistant: Assistant) -> list[Definition]:
 def all_tools(assistant: Assistant, served: list[Tool]) -> list[Definition]:
     text, number, flag = "string", "integer", "boolean"
     grep_options = {"path": text, "glob": text, "output_mode": text, "-i": flag, "-C": number}
-    return [
-        _skill_tool(route for route in assistant.catalog if route.offered and route.path),
+    tools = [
+        _skill_tool(route for route in assistant.catalog if route.offered and route.is_skill),
         _tool("Read", "Read a text file.", ["file_path"], offset=number, limit=number),
         _tool(
             "Grep",
@@ -52,11 +66,9 @@ def all_tools(assistant: Assistant, served: list[Tool]) -> list[Definition]:
         _tool("Bash", "Run a bash command.", ["command"], description=text),
         _tool("WebSearch", "Search the web.", ["query"]),
         _tool("WebFetch", "Fetch a web page and answer a prompt about it.", ["url", "prompt"]),
-        *(
-            {"name": tool.name, "description": tool.description, "input_schema": tool.schema}
-            for tool in served
-        ),
+        *filter(None, map(definition_of, served)),
     ]
+    return [each for each in tools if not assistant.permissions.against_tool(each["name"])]
 
 
 def _skill_tool(routes: Iterable[Route]) -> Definition:

@@ -1,16 +1,23 @@
 """Carries out the calls that the gate lets through."""
 
+import re
+import uuid
+from collections.abc import Iterator
 from typing import Any
 
 from assistant_test.backends import file_tools
 from assistant_test.backends.anthropic.client import Client
+from assistant_test.backends.anthropic.skill_text import filled_in
 from assistant_test.backends.conversation import Conversation
-from assistant_test.dryrun.gate import MAX_TOOL_OUTPUT
-from assistant_test.dryrun.process import EndlessOutputError
-from assistant_test.dryrun.tools import WEB_TOOLS, Answer
+from assistant_test.catalog.recognition import SUBAGENT_TOOLS
+from assistant_test.dryrun.system.process import EndlessOutputError
+from assistant_test.dryrun.tools.gate import MAX_TOOL_OUTPUT
+from assistant_test.dryrun.tools.outside import WEB_TOOLS, Answer
 from assistant_test.model.catalog import INLINE_SHELL, Route
+from assistant_test.model.layer import Layer
 from assistant_test.text import clip
 
+NO_SUBAGENTS = "the anthropic backend has no subagents. Use --backend claude-code"
 _SERVER_TOOLS = {
     "WebSearch": {"type": "web_search_20250305", "name": "web_search", "max_uses": 3},
     "WebFetch": {"type": "web_fetch_20250910", "name": "web_fetch", "max_uses": 1},
@@ -18,10 +25,13 @@ _SERVER_TOOLS = {
 
 
 class Toolbox:
+    """Our own versions of Claude Code's tools."""
+
     def __init__(self, conversation: Conversation, client: Client) -> None:
         self._conversation = conversation
         self._gate = conversation.gate
         self._client = client
+        self._session = str(uuid.uuid4())
 
     async def use(self, name: str, arguments: dict[str, Any]) -> Answer:
         if name in file_tools.TOOLS:
@@ -30,6 +40,8 @@ class Toolbox:
             return await self._bash(str(arguments.get("command", "")))
         if name in WEB_TOOLS:
             return await self._web(name, arguments)
+        if name in SUBAGENT_TOOLS:
+            self._gate.log.doubt(Layer.SET_UP, NO_SUBAGENTS)
         if name == "AskUserQuestion":
             return Answer("\n".join((self._conversation.answer_tool(arguments) or {}).values()))
         called = str(arguments.get("skill", "")) if name == "Skill" else ""
@@ -41,21 +53,59 @@ class Toolbox:
 
     async def expand(self, skill: Route, arguments: str) -> str:
         """A skill's text as Claude Code hands it to the model."""
+        assistant = self._gate.fence.assistant
         folder = str(skill.path.parent) if skill.path else ""
-        pieces = INLINE_SHELL.split(skill.body.replace("${CLAUDE_SKILL_DIR}", folder))
-        pieces = [piece.replace("$ARGUMENTS", arguments) for piece in pieces]
-        for at in range(1, len(pieces), 2):
-            admitted = self._gate.admit_commands(f"the inline command of {skill.name}")
-            pieces[at] = (await self._bash(pieces[at])).text if admitted else "(not run)"
-            self._gate.notice_fence(pieces[at])
-        if arguments and "$ARGUMENTS" not in skill.body:
-            pieces.append(f"\n\nARGUMENTS: {arguments}")
-        return f"Base directory for this skill: {folder}\n\n{''.join(pieces)}"
+        variables = {
+            "CLAUDE_SKILL_DIR": folder,
+            "CLAUDE_PROJECT_DIR": str(assistant.project),
+            "CLAUDE_SESSION_ID": self._session,
+            "CLAUDE_EFFORT": "medium",
+        }
+        text, pieces, start = filled_in(skill, arguments, variables), [], 0
+        for inline in INLINE_SHELL.finditer(text):
+            pieces += [
+                text[start : inline.start()],
+                await self._inline(inline[1] or inline[2], skill),
+            ]
+            start = inline.end()
+        self._own_up_to_delegating(skill)
+        heading = f"Base directory for this skill: {folder}\n\n" if skill.kind == "skill" else ""
+        return "".join([heading, *pieces, text[start:], *self._attached(skill.body)]) or "(empty)"
+
+    def _attached(self, text: str) -> Iterator[str]:
+        """The files that a skill names as `@path`."""
+        for name in dict.fromkeys(re.findall(r"(?<!\S)@([\w~./][^\s`]*\w)", text)):
+            read = {"file_path": name}
+            if not self._gate.refusal("Read", read):
+                answer = file_tools.use(self._gate, "Read", read)
+                yield "" if answer.failed else f"\n\nContents of {name}:\n{answer.text}"
+
+    async def _inline(self, command: str, skill: Route) -> str:
+        if refusal := self._gate.refusal("Bash", {"command": command}):
+            return refusal
+        if not self._gate.admit_commands(f"the inline command of {skill.name}"):
+            return "(not run)"
+        answer = await self._bash(command)
+        self._gate.log.collect(command)
+        return answer.text
+
+    def _own_up_to_delegating(self, skill: Route) -> None:
+        subagents = [
+            each.name for each in self._gate.fence.assistant.catalog if each.kind == "subagent"
+        ]
+        tools = re.findall(r"\w+", str(skill.fields.get("allowed-tools")))
+        named = [*subagents, "subagent", "subagents", "subagent_type"]
+        if (
+            skill.fields.get("context") == "fork"
+            or set(tools) & set(SUBAGENT_TOOLS)
+            or any(map(skill.mentions, named))
+        ):
+            self._gate.log.doubt(Layer.SET_UP, NO_SUBAGENTS)
 
     async def _bash(self, command: str) -> Answer:
         dry_run = self._gate.dry_run
         try:
-            finished = await dry_run.run(["/bin/bash", "-c", dry_run.view.translate(command)])
+            finished = await dry_run.run(["/bin/bash", "-c", command], "model")
         except EndlessOutputError as error:
             return Answer(str(error), failed=True)
         status = f"Exit code {finished.exit_code}\n" if finished.exit_code else ""

@@ -12,6 +12,7 @@ from pydantic import BaseModel
 
 from assistant_test.backends.base import Completion
 from assistant_test.backends.claude_code import stream
+from assistant_test.backends.claude_code.key_helper import KeyHelper
 from assistant_test.backends.claude_code.launch import Launch
 from assistant_test.backends.claude_code.session import Session
 from assistant_test.dryrun.dry_run import DryRun
@@ -22,37 +23,44 @@ from assistant_test.model.trace import Prompt, Trace
 
 
 class ClaudeCodeBackend:
+    """The real assistant, on the Claude Code that claude-agent-sdk bundles."""
+
     def __init__(self, fence: Fence) -> None:
         self._fence = fence
+        self._key_helper = KeyHelper(fence.assistant)
         self._idle: list[tuple[Session, AsyncExitStack]] = []
 
     async def route(self, prompt: Prompt) -> Trace:
-        # A process is started with its turn limit, so only the usual limit can be shared.
-        shareable = prompt.max_turns == self._fence.assistant.settings.max_turns
+        settings = self._fence.assistant.settings
+        # A process is started with its turn limit; and to a hook, /clear is no new start.
+        hooks = (
+            hook for hook in self._fence.assistant.hooks if hook.route is None or prompt.before
+        )
+        shareable = prompt.max_turns == settings.max_turns and not (settings.hooks and any(hooks))
         session, resources = self._idle.pop() if shareable and self._idle else await self._open()
         async with resources:
-            trace = await session.attempt(prompt, routing_only=True)
+            trace = await session.attempt(prompt, routing_only=True, is_last=not shareable)
             wrote = any(
                 call.name in ("Write", "Edit") and call.outcome == "ran"
                 for call in trace.calls or []
             )
-            if shareable and not (
-                wrote or trace.effects or trace.ran_commands or trace.reasons_for(Impact.ERROR)
-            ):
+            left_marks = wrote or trace.effects or trace.ran_commands or trace.ran_hooks
+            if shareable and not left_marks and not trace.reasons_for(Impact.ERROR):
                 self._idle.append((session, resources.pop_all()))
         return trace
 
     async def _open(self) -> tuple[Session, AsyncExitStack]:
-        served = await self._fence.servers.tools()
+        served, key = await self._fence.servers.tools(), await self._key_helper.key()
         resources = AsyncExitStack()
-        session = Session(self._fence, resources.enter_context(self._fence.dry_run()), served)
+        session = Session(self._fence, resources.enter_context(self._fence.dry_run()), served, key)
         resources.push_async_callback(session.close)
         return session, resources
 
     async def execute(self, prompt: Prompt, dry_run: DryRun) -> Trace:
-        session = Session(self._fence, dry_run, await self._fence.servers.tools())
+        served, key = await self._fence.servers.tools(), await self._key_helper.key()
+        session = Session(self._fence, dry_run, served, key)
         try:
-            return await session.attempt(prompt, routing_only=False)
+            return await session.attempt(prompt, routing_only=False, is_last=True)
         finally:
             await session.close()
 
@@ -79,11 +87,11 @@ class ClaudeCodeBackend:
     @asynccontextmanager
     async def _bare_model(self, **options: Any) -> AsyncIterator[ClaudeSDKClient]:
         with self._fence.dry_run() as dry_run:
-            launch = Launch(dry_run)
+            launch = Launch(dry_run, await self._key_helper.key(), is_assistant=False)
             bare = replace(
-                launch.options(),
+                launch.options({}),
                 tools=[],
-                setting_sources=["user"],  # where a key helper or a gateway would be set
+                setting_sources=["user"],  # where a gateway would be set
                 strict_mcp_config=True,
                 verbatim_prompts=True,
                 permission_mode="dontAsk",

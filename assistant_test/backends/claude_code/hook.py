@@ -1,113 +1,142 @@
-"""Puts Claude Code's tool calls before the gate, and translates its decisions back."""
+"""Puts Claude Code's tool calls before the gate, and translates its decisions back.
+
+The assistant's own hooks run beside ours, and may rewrite or approve a call. So a tool that can run
+is under an `ask` rule, which no hook overrides, and is decided on at the prompt, as rewritten.
+Bash cannot be, for that would stop a skill's inline shell; its sandbox holds whatever it becomes.
+"""
 
 import filecmp
-import json
 import os
-from collections import defaultdict
-from functools import partial
+from fnmatch import fnmatchcase
 from pathlib import Path
 from typing import Any
 
 from claude_agent_sdk import (
-    McpServerConfig,
+    HookMatcher,
     PermissionResult,
     PermissionResultAllow,
     PermissionResultDeny,
-    SdkMcpTool,
     ToolPermissionContext,
-    create_sdk_mcp_server,
 )
 
 from assistant_test.backends import file_tools
+from assistant_test.backends.claude_code.stand_ins import StandIns
 from assistant_test.backends.conversation import Conversation
-from assistant_test.dryrun import shell
-from assistant_test.dryrun.gate import Decision
-from assistant_test.dryrun.tools import Tool
+from assistant_test.dryrun.tools import sending
+from assistant_test.dryrun.tools.gate import Decision
+from assistant_test.dryrun.tools.outside import WEB_TOOLS
 
 Arguments = dict[str, Any]
-HookOutput = dict[str, Any]
+ASKED = [*file_tools.TOOLS, *WEB_TOOLS, "Skill", "Agent", "AskUserQuestion", "mcp__*"]
+_LONGEST_HOOK = 3_600  # the attempt's own timeout comes first
+_STOP = PermissionResultDeny(message="The test ends here.", interrupt=True)
 
 
 class Hook:
+    """Our callbacks in one Claude Code process."""
+
     conversation: Conversation
     """The attempt in progress. A process that only routes serves one after another."""
 
-    def __init__(self, served: list[Tool]) -> None:
+    def __init__(self, stand_ins: StandIns) -> None:
         self.failure: Exception | None = None
-        self._served = {tool.name: tool for tool in served}
-        self._answers: dict[str, Decision] = {}
+        self.started: set[str] = set()
+        """The commands that Claude Code went on to run, which a hook or a rule may prevent."""
+        self._stand_ins = stand_ins
         self._approved: set[str | None] = set()
 
-    def stand_ins(self) -> dict[str, McpServerConfig]:
-        """Servers of ours under the names of the user's, which they replace.
+    def matchers(self) -> dict[Any, list[HookMatcher]]:
+        def always(callback: Any, matcher: str | None = None) -> list[HookMatcher]:
+            return [HookMatcher(matcher, [callback], _LONGEST_HOOK, on_failure="block")]
 
-        A hook can only deny a call, and the model takes that for an error. A stand-in can answer
-        with a fixture or a plausible success.
-        """
-        servers: dict[str, list[SdkMcpTool[Any]]] = defaultdict(list)
-        for tool in self._served.values():
-            schema = {"type": "object", "properties": {}, **tool.schema}
-            serve = partial(self._serve, tool.name)
-            servers[tool.server].append(
-                SdkMcpTool(tool.local_name, tool.description, schema, serve)
-            )
-        return {name: create_sdk_mcp_server(name, tools=tools) for name, tools in servers.items()}
-
-    async def before_tool(self, event: Any, *_: Any) -> Any:
-        call_id = event["tool_use_id"]
-        try:
-            output = await self._decide(call_id, event["tool_name"], event["tool_input"])
-        except Exception as error:
-            self.failure = error
-            return _stop()
-        if output["hookSpecificOutput"]["permissionDecision"] == "allow":
-            self._approved.add(call_id)
-        return output
+        after = [HookMatcher("Bash", [self._after_command])]
+        return {
+            "PreToolUse": always(self._before_tool),
+            "PostToolUse": after,
+            "PostToolUseFailure": after,
+            "ConfigChange": [HookMatcher(hooks=[_keep_configuration])],
+        }
 
     async def permit(
-        self, _: str, arguments: Arguments, context: ToolPermissionContext
+        self, name: str, arguments: Arguments, context: ToolPermissionContext
     ) -> PermissionResult:
-        """Stands in for the user at a permission prompt: yes only to what the gate approved."""
+        """Stands in for the user at a permission prompt."""
         if context.tool_use_id in self._approved:
             return PermissionResultAllow(updated_input=arguments)
-        return PermissionResultDeny(message="Not allowed in a dry run.")
+        result = await self._decide(str(context.tool_use_id), name, arguments)
+        if isinstance(result, PermissionResultAllow):
+            result.updated_input = result.updated_input or arguments
+        return result
 
-    async def _decide(self, call_id: str, name: str, arguments: Arguments) -> HookOutput:
-        decision = await self.conversation.gate.decide(call_id, name, arguments)
+    async def _before_tool(self, event: Any, *_: Any) -> Any:
+        call_id, name, arguments = event["tool_use_id"], event["tool_name"], event["tool_input"]
+        if any(fnmatchcase(name, glob) for glob in ASKED):
+            # It stays refused if a hook or a rule of the owner's keeps it from the prompt.
+            self.conversation.gate.log.record(
+                call_id, self._stand_ins.own_name(name), arguments, "refused"
+            )
+            return {}
+        result = await self._decide(call_id, name, arguments)
+        output: dict[str, Any] = {"hookEventName": "PreToolUse"}
+        if isinstance(result, PermissionResultDeny):
+            output |= {"permissionDecision": "deny", "permissionDecisionReason": result.message}
+            return {"hookSpecificOutput": output, "continue_": not result.interrupt}
+        self._approved.add(call_id)
+        output |= {"updatedInput": result.updated_input} if result.updated_input else {}
+        return {"hookSpecificOutput": output}
+
+    async def _after_command(self, event: Any, *_: Any) -> Any:
+        call_id, log = event["tool_use_id"], self.conversation.gate.log
+        self.started.add(call_id)
+        call = log.calls.get(call_id)
+        if call and call.output is None and event["tool_input"]["command"] != call.input["command"]:
+            log.record(call_id, "Bash", event["tool_input"], "ran")
+            log.reads.called(call_id, "Bash", event["tool_input"])
+            log.ran_commands = True
+        return {}
+
+    async def _decide(self, call_id: str, name: str, arguments: Arguments) -> PermissionResult:
+        name = self._stand_ins.own_name(name)
+        try:
+            decision = await self.conversation.gate.decide(call_id, name, arguments)
+            return self._translate(decision, call_id, name, arguments)
+        except Exception as error:
+            self.failure = error
+            return _STOP
+
+    def _translate(
+        self, decision: Decision, call_id: str, name: str, arguments: Arguments
+    ) -> PermissionResult:
         if decision.outcome == "stopped":
-            return _stop()
+            return _STOP
         if decision.answer is None:
             return self._run(call_id, name, arguments)
-        if name in self._served:
-            self._answers[_key(name, arguments)] = decision
-            return _allow()
+        if self._stand_ins.will_answer(name, arguments, decision):
+            return PermissionResultAllow()
         if decision.outcome == "captured":
-            return _allow({"command": f"echo {shell.SENT}"})
-        return _deny(decision.answer) if decision.is_error else _answer(decision.answer)
+            return PermissionResultAllow(updated_input={"command": f"echo {sending.SENT}"})
+        return _told(decision.answer, failed=decision.is_error)
 
-    def _run(self, call_id: str, name: str, arguments: Arguments) -> HookOutput:
+    def _run(self, call_id: str, name: str, arguments: Arguments) -> PermissionResult:
         gate = self.conversation.gate
         if name == "AskUserQuestion":
-            answers = self.conversation.answer_tool(arguments)
-            return _stop() if answers is None else _allow({**arguments, "answers": answers})
-        if name == "Bash":
-            return _allow(
-                {**arguments, "command": gate.dry_run.view.translate(arguments["command"])}
-            )
+            if (answers := self.conversation.answer_tool(arguments)) is None:
+                return _STOP
+            return PermissionResultAllow(updated_input={**arguments, "answers": answers})
         if name not in file_tools.TOOLS or self._reaches_the_view(name, arguments):
-            return _allow()
-        path = gate.path_of(arguments)
+            return PermissionResultAllow()
+        path = gate.dry_run.path_of(arguments)
         if name == "Read" and path and (stored := gate.dry_run.view.file(path)):
-            return _allow({**arguments, "file_path": str(stored)})
+            return PermissionResultAllow(updated_input={**arguments, "file_path": str(stored)})
         # A rewritten path breaks Edit, so the work is done here instead.
         answer = file_tools.use(gate, name, arguments)
         gate.finished(call_id, answer.text, answer.failed)
-        return _deny(answer.text) if answer.failed else _answer(answer.text)
+        return _told(answer.text, failed=answer.failed)
 
     def _reaches_the_view(self, name: str, arguments: Arguments) -> bool:
         """Whether Claude Code's own tool would touch exactly what the attempt should."""
-        gate = self.conversation.gate
-        view, path = gate.dry_run.view, gate.path_of(arguments)
+        dry_run = self.conversation.gate.dry_run
+        view, path = dry_run.view, dry_run.path_of(arguments)
         if path is None or name in ("Grep", "Glob"):  # a search would pass over masked files
             return False
         if view.isolation.at_real_paths:
@@ -118,32 +147,13 @@ class Hook:
             return filecmp.cmp(actual, stored)
         return actual == view.inside(path)
 
-    async def _serve(self, name: str, arguments: Arguments) -> dict[str, Any]:
-        decision = self._answers.get(_key(name, arguments), Decision("refused", "Not allowed."))
-        content = [{"type": "text", "text": decision.answer}]
-        return {"content": content, "is_error": decision.is_error}
+
+async def _keep_configuration(*_: Any) -> Any:
+    """What the attempt writes into its settings or skills has not been made safe, as ours has."""
+    return {"decision": "block", "reason": "A dry run keeps the configuration that it began with."}
 
 
-def _key(name: str, arguments: Arguments) -> str:
-    return json.dumps([name, arguments], sort_keys=True)
-
-
-def _output(**fields: Any) -> HookOutput:
-    return {"hookSpecificOutput": {"hookEventName": "PreToolUse", **fields}}
-
-
-def _allow(arguments: Arguments | None = None) -> HookOutput:
-    return _output(permissionDecision="allow", **({"updatedInput": arguments} if arguments else {}))
-
-
-def _deny(reason: str) -> HookOutput:
-    return _output(permissionDecision="deny", permissionDecisionReason=reason)
-
-
-def _answer(result: str) -> HookOutput:
-    return _deny(f"No error: the call was handled for you. Carry on with its result:\n{result}")
-
-
-def _stop() -> HookOutput:
-    # `continue_` alone would still execute the call.
-    return {**_deny("The test ends here."), "continue_": False}
+def _told(text: str, *, failed: bool) -> PermissionResult:
+    """With no stand-in, a denial is the only way to answer, and the model sees it as an error."""
+    handled = f"No error: the call was handled for you. Carry on with its result:\n{text}"
+    return PermissionResultDeny(message=text if failed else handled)

@@ -1,5 +1,6 @@
 """Starts Claude Code inside a dry run: its wrapper script, private configuration and options."""
 
+import asyncio
 import json
 import logging
 import os
@@ -13,60 +14,87 @@ from pathlib import Path
 from claude_agent_sdk import ClaudeAgentOptions, ClaudeSDKClient, ClaudeSDKError
 
 from assistant_test import files
-from assistant_test.assistant import claude_state_file
+from assistant_test.backends.claude_code import scripts
+from assistant_test.backends.claude_code.hook import ASKED
 from assistant_test.backends.claude_code.spec import bundled_claude
-from assistant_test.dryrun import bubblewrap, process
+from assistant_test.catalog.claude_config import table_in
+from assistant_test.catalog.hooks import contained
+from assistant_test.catalog.plugins import REGISTERS
 from assistant_test.dryrun.dry_run import DryRun
 from assistant_test.dryrun.fence import AGENT_FILES
+from assistant_test.dryrun.files.mirror import remove
+from assistant_test.dryrun.system import bubblewrap, process
+from assistant_test.dryrun.system.kit import write_script
 from assistant_test.errors import INSIDE_DRY_RUN, AttemptError, describe
 from assistant_test.text import excerpt
 
 # Commands get a /dev of their own, so they can neither read nor replace what is mounted here.
 _CONTROL = Path("/dev/.dry-run")
 _LOGIN = Path("/dev/.login")
+_INTERRUPT_SECONDS = 2
 
 # The SDK logs a process that we ended as a fatal error. Real crashes are reported in one line.
 logging.getLogger("claude_agent_sdk").addHandler(logging.NullHandler())
 
 
 class Launch:
-    def __init__(self, dry_run: DryRun) -> None:
+    """One Claude Code process, from its options to its end."""
+
+    def __init__(self, dry_run: DryRun, key: str | None, *, is_assistant: bool) -> None:
+        """`key` is what the owner's `apiKeyHelper` printed, if they have one.
+
+        Unless it `is_assistant`, it is only a way to the model, with no commands and no memory.
+        """
         self._dry_run = dry_run
         self._view = dry_run.view
+        self._key = key
+        self._is_assistant = is_assistant
         self._mounted = self._view.isolation.at_real_paths
         self._control = self._view.scratch / "control"
+        self._inside = _CONTROL if self._mounted else self._control
+        """The same folder, as Claude Code finds it."""
         self._client: ClaudeSDKClient | None = None
         self._stderr: deque[str] = deque(maxlen=1)
+        (dry_run if is_assistant else self._view).start()
+        self._runs_commands = is_assistant and not dry_run.why_no_commands()
+        self.runs_hooks = self._runs_commands and dry_run.assistant.settings.hooks
 
-    def options(self) -> ClaudeAgentOptions:
+    def options(self, tool_aliases: dict[str, str]) -> ClaudeAgentOptions:
         """Options that contain the process. The caller adds what it is to do."""
         view, assistant = self._view, self._dry_run.assistant
-        self._dry_run.start()
-        self._control.mkdir(exist_ok=True)
-        (self._control / "pid").unlink(missing_ok=True)
-        sources = (view.survey.claude_home / "settings.json", claude_state_file())
-        for name, source in zip(AGENT_FILES, sources, strict=True):
-            text = files.read_text(source, 64 * files.MB) if source.is_file() else "{}"
-            view.plant(view.survey.claude_home / name, text)
-        self._script("shell", self._shell_prefix())
-        self._script("claude", self._wrapper())
+        self._write_configuration()
+        self._write_scripts(tool_aliases)
         guards = self._guards()
         settings = {
-            "disableAllHooks": True,
-            "disableSkillShellExecution": not self._dry_run.sandboxed,
+            **({} if self.runs_hooks else {"disableAllHooks": True}),
+            "allowedHttpHookUrls": [],
+            "autoMemoryDirectory": str(view.inside(assistant.config.memory_folder)),
+            "autoDreamEnabled": False,  # it would spend tokens on tidying a throwaway memory
+            "disableSkillShellExecution": not self._runs_commands,
             # A skill's inline shell meets Claude Code's own permissions, never our hook.
-            "permissions": {"allow": ["Bash"] if self._dry_run.sandboxed else []},
+            "permissions": {"ask": ASKED, "allow": ["Bash"] if self._runs_commands else []},
             "sandbox": {"enabled": False},  # ours wraps every command, with no exclusions
             "env": guards,  # again here, or a project's own `env` would undo them
+            **(
+                {"apiKeyHelper": f"cat {shlex.quote(str(self._inside / 'key'))}"}
+                if self._key
+                else {}
+            ),
         }
+        named = (path.resolve() for path in (assistant.vault, *assistant.extra_folders))
+        beside = [
+            path for path in named if path.is_dir() and not path.is_relative_to(view.survey.workdir)
+        ]
+        # Hooks read the transcript. It is written in the throwaway home.
+        keeps_transcript = self.runs_hooks and assistant.hooks
         return ClaudeAgentOptions(
             cli_path=self._control / "claude",
             cwd=view.inside(view.survey.workdir),
-            add_dirs=[view.inside(root) for root in (assistant.vault, *view.survey.roots)],
+            add_dirs=list(map(view.inside, beside)),
             env=self._environment() | guards,
             settings=json.dumps(settings),
             model=assistant.settings.model,
-            extra_args={"no-session-persistence": None},
+            extra_args={} if keeps_transcript else {"no-session-persistence": None},
             stderr=self._stderr.append,
             max_buffer_size=64 * files.MB,
         )
@@ -84,28 +112,72 @@ class Launch:
             reason = excerpt("".join(self._stderr) or describe(error), 200)
             raise AttemptError(f"Claude Code stopped: {reason}") from None
 
-    async def end(self) -> None:
-        """End Claude Code and all that it started."""
-        record = self._control / "pid"
-        if self._client and record.exists() and (pid := record.read_text().strip()):
-            await process.end_tree(int(pid))
-        if self._client:
+    async def end(self, *, busy: bool = False) -> None:
+        """Close its input and wait, and only then kill: it may be saving a login."""
+        if (client := self._client) is None:
+            return
+        self._client, record = None, self._control / "pid"
+        tree = (
+            process.tree_of(int(pid))
+            if record.exists() and (pid := record.read_text().strip())
+            else []
+        )
+        try:
+            with suppress(Exception):  # it may have crashed, and the SDK then raises anything
+                if busy:
+                    await asyncio.wait_for(client.interrupt(), _INTERRUPT_SECONDS)
             with suppress(ClaudeSDKError):
-                await self._client.disconnect()
+                await client.disconnect()
+        finally:
+            await process.end(tree)
+
+    def _write_configuration(self) -> None:
+        view, config = self._view, self._dry_run.assistant.config
+        home = view.survey.claude_home
+        settings = contained(config.scopes[config.user_file])
+        # Where Claude Code has never run, as in CI, the folder counts as trusted.
+        trusting = {str(config.repository or config.project): {"hasTrustDialogAccepted": True}}
+        projects = table_in(config.state, "projects") | ({} if config.project_state else trusting)
+        for name, content in zip(
+            AGENT_FILES, (settings, config.state | {"projects": projects}), strict=True
+        ):
+            view.replace(home / name, view.translate(json.dumps(content, ensure_ascii=False)))
+        for path in (home / "plugins" / name for name in REGISTERS):
+            if not self._mounted and path.is_file():
+                view.replace(path, view.translate(files.read_text(path)))
+
+    def _write_scripts(self, tool_aliases: dict[str, str]) -> None:
+        control, dry_run = self._control, self._dry_run
+        remove(control)
+        (control / "bin").mkdir(parents=True)
+        (control / "key").write_text(self._key or "")
+        (control / "env").write_bytes(os.fsencode(scripts.before_each_command(dry_run)))
+        commands = dry_run if self._runs_commands else None
+        write_script(
+            control / "prefix",
+            scripts.shell_prefix(dry_run, self._inside / "env")
+            if commands
+            else scripts.NOTHING_RUNS,
+        )
+        write_script(control / "bash", scripts.shell(commands, self._inside / "prefix"))
+        if commands and self._view.repositories:
+            write_script(control / "bin/git", scripts.git(dry_run))
+        launcher = scripts.launcher(self._command(), control / "pid", tool_aliases)
+        write_script(control / "claude", launcher, "/bin/bash")
 
     def _guards(self) -> dict[str, str]:
+        path = self._dry_run.assistant.config.env.get("PATH") or os.environ.get("PATH", os.defpath)
         return {
-            "CLAUDE_CODE_SHELL_PREFIX": str(
-                (_CONTROL if self._mounted else self._control) / "shell"
-            ),
-            "CLAUDE_CODE_SHELL": "/bin/bash",
+            "CLAUDE_CODE_SHELL_PREFIX": str(self._inside / "prefix"),
+            "CLAUDE_CODE_SHELL": str(self._inside / "bash"),
+            "CLAUDE_ENV_FILE": str(self._inside / "env"),
+            "PATH": os.pathsep.join([str(self._inside / "bin"), path]),
             # Either of these would turn our gate off in silence.
             "CLAUDE_CODE_SIMPLE": "0",
             "CLAUDE_CODE_SAFE_MODE": "0",
             "CLAUDE_CODE_DISABLE_BACKGROUND_TASKS": "1",
-            "CLAUDE_CODE_DISABLE_AUTO_MEMORY": "1",
+            **({} if self._is_assistant else {"CLAUDE_CODE_DISABLE_AUTO_MEMORY": "1"}),
             "DISABLE_AUTOUPDATER": "1",
-            "VAULT_PATH": str(self._view.inside(self._view.survey.vault)),
             INSIDE_DRY_RUN: "1",
         }
 
@@ -117,6 +189,7 @@ class Launch:
             login, home = os.environ.get("CLAUDE_CONFIG_DIR", ""), survey.home
         return {
             "HOME": str(home),
+            "VAULT_PATH": str(inside(survey.vault)),
             "CLAUDE_CONFIG_DIR": str(inside(survey.claude_home)),
             "CLAUDE_SECURESTORAGE_CONFIG_DIR": login,
             "XDG_CACHE_HOME": str(inside(survey.home / ".cache")),
@@ -125,29 +198,11 @@ class Launch:
             "CLAUDE_CODE_MAX_RETRIES": os.environ.get("CLAUDE_CODE_MAX_RETRIES", "4"),
         }
 
-    def _wrapper(self) -> str:
+    def _command(self) -> list[str]:
         program, sandbox = Path(str(bundled_claude())), []
         if self._mounted:
             writable = {_CONTROL: self._control}
             if (self._view.survey.claude_home / ".credentials.json").exists():
                 writable[_LOGIN] = self._view.survey.claude_home
             sandbox = bubblewrap.for_agent(self._view, writable, [program.resolve()])
-        record = shlex.quote(str(self._control / "pid"))
-        return f'echo $$ > {record}\nexec {shlex.join([*sandbox, str(program.resolve())])} "$@"'
-
-    def _shell_prefix(self) -> str:
-        """Claude Code hands this every command: Bash calls, a skill's inline shell, servers."""
-        if not self._dry_run.sandboxed:
-            return "exit 0"
-        sandbox = (
-            bubblewrap.for_nested_command(self._view) if self._mounted else self._dry_run.sandbox()
-        )
-        variables = [f"{name}={value}" for name, value in self._dry_run.environment().items()]
-        # With a socket for its input, bash would read .bashrc instead of BASH_ENV.
-        command = ["/usr/bin/env", "-i", *variables, *sandbox, "/bin/bash", "--norc", "-c"]
-        return f'exec {shlex.join(command)} "$1"'
-
-    def _script(self, name: str, body: str) -> None:
-        path = self._control / name
-        path.write_bytes(os.fsencode(f"#!/bin/sh\n{body}\n"))
-        path.chmod(0o700)
+        return [*sandbox, str(program.resolve())]

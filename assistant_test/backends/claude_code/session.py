@@ -5,50 +5,58 @@ from collections.abc import AsyncIterator
 from dataclasses import replace
 from typing import Any
 
-from claude_agent_sdk import ClaudeSDKClient, HookMatcher, ResultMessage
+from claude_agent_sdk import ClaudeSDKClient, ResultMessage
 
 from assistant_test.backends.claude_code import stream
 from assistant_test.backends.claude_code.hook import Hook
 from assistant_test.backends.claude_code.launch import Launch
+from assistant_test.backends.claude_code.stand_ins import StandIns
 from assistant_test.backends.conversation import Conversation, clock
 from assistant_test.dryrun.dry_run import DryRun
 from assistant_test.dryrun.fence import Fence
-from assistant_test.dryrun.gate import Gate
-from assistant_test.dryrun.tools import Tool
+from assistant_test.dryrun.tools.gate import Gate
+from assistant_test.dryrun.tools.outside import Tool
 from assistant_test.errors import AttemptError, describe
 from assistant_test.model.catalog import INLINE_SHELL
 from assistant_test.model.trace import Prompt, Trace
 from assistant_test.patterns import tool_name
 
 _SERVER_POLLS = 150
-_LONGEST_HOOK = 3_600  # the attempt's own timeout comes first
 
 
 class Session:
-    def __init__(self, fence: Fence, dry_run: DryRun, served: list[Tool]) -> None:
+    """Holds conversations with one process: one if it executes, and maybe several if it routes."""
+
+    def __init__(self, fence: Fence, dry_run: DryRun, served: list[Tool], key: str | None) -> None:
         self._fence = fence
         self._dry_run = dry_run
-        self._launch = Launch(dry_run)
-        self._hook = Hook(served)
+        self._key = key
+        self._stand_ins = StandIns(fence, served)
+        self._hook = Hook(self._stand_ins)
+        self._launch: Launch | None = None
         self._client: ClaudeSDKClient | None = None
         self._own_commands: set[str] = set()
         self._read_only: set[str] = set()
         self._broken_servers: dict[str, str] = {}
         self._needs_clearing = False
+        self._is_busy = False
 
-    async def attempt(self, prompt: Prompt, *, routing_only: bool) -> Trace:
+    async def attempt(self, prompt: Prompt, *, routing_only: bool, is_last: bool) -> Trace:
+        """After the last the process ends at once, so that its closing hooks are in the trace."""
         gate = Gate(self._fence, self._dry_run, routing_only=routing_only)
         self._hook.conversation = Conversation(prompt, gate)
         self._needs_clearing = self._client is not None
-        return await self._hook.conversation.hold(self._say)
+        return await self._hook.conversation.hold(self._say, self.close if is_last else None)
 
     async def close(self) -> None:
-        await self._launch.end()
+        if self._launch:
+            await self._launch.end(busy=self._is_busy)
 
     async def _say(self, message: str) -> str:
         conversation = self._hook.conversation
+        self._launch = self._launch or Launch(self._dry_run, self._key, is_assistant=True)
         with self._launch.reporting_crashes():
-            client = self._client or await self._connect(conversation.prompt)
+            client = self._client or await self._connect(self._launch, conversation.prompt)
             if self._needs_clearing:
                 self._needs_clearing = False
                 await client.query("/clear")
@@ -56,6 +64,7 @@ class Session:
                     pass
             conversation.gate.read_only_tools = self._read_only
             conversation.gate.log.lack_servers(self._broken_servers)
+            self._is_busy = True
             await client.query(self._deliver(message))
             return await self._listen(client, conversation)
 
@@ -71,14 +80,17 @@ class Session:
         }
 
     async def _listen(self, client: ClaudeSDKClient, conversation: Conversation) -> str:
-        tracker, result = stream.CallTracker(conversation.gate), None
+        tracker, result = stream.CallTracker(conversation.gate, self._hook.started), None
         async for message in client.receive_response():
             tracker.see(message)
             if isinstance(message, ResultMessage):
-                result = message
+                result, self._is_busy = message, False
                 conversation.gate.log.usage = stream.usage_of(message)
                 if message.subtype == "error_max_turns":
                     raise conversation.out_of_turns()
+                stopped = conversation.gate.done or self._hook.failure
+                if stopped and message.subtype == "error_during_execution":  # by our own hand
+                    continue
             stream.raise_on_failure(message)
         if self._hook.failure:
             raise AttemptError(describe(self._hook.failure))
@@ -91,31 +103,25 @@ class Session:
 
     def _note_inline_shell(self, gate: Gate) -> None:
         """A skill's inline commands bypass the hook; only the shell prefix sees them."""
-        called = [
-            call.input.get("skill") for call in gate.log.calls.values() if call.name == "Skill"
-        ]
-        for name in () if gate.done else (gate.log.route, *called):
-            skill = self._fence.assistant.catalog.skill(str(name))
+        for name in () if gate.done else sorted(gate.log.routes.used):
+            skill = self._fence.assistant.catalog.skill(name)
             if skill and INLINE_SHELL.search(skill.body):
                 gate.admit_commands(f"the inline command of {skill.name}")
 
-    async def _connect(self, prompt: Prompt) -> ClaudeSDKClient:
+    async def _connect(self, launch: Launch, prompt: Prompt) -> ClaudeSDKClient:
         contained = self._dry_run.view.isolation.at_real_paths
-        matcher = HookMatcher(
-            hooks=[self._hook.before_tool], timeout=_LONGEST_HOOK, on_failure="block"
-        )
         options = replace(
-            self._launch.options(),
+            launch.options(self._stand_ins.aliases),
             system_prompt={"type": "preset", "preset": "claude_code", "append": self._briefing()},
             setting_sources=["user", "project", "local"],
             # Inline shell that writes needs this. Our hook still decides on every tool call.
             permission_mode="acceptEdits" if contained else "default",
             can_use_tool=self._hook.permit,
-            hooks={"PreToolUse": [matcher]},
-            mcp_servers=self._hook.stand_ins(),
+            hooks=self._hook.matchers(),
+            mcp_servers=self._stand_ins.servers(),
             max_turns=prompt.max_turns,
         )
-        client = self._client = await self._launch.connect(options)
+        client = self._client = await launch.connect(options)
         for command in (await client.get_server_info() or {}).get("commands", []):
             self._own_commands |= {
                 f"/{name}" for name in (command["name"], *command.get("aliases", []))
@@ -137,6 +143,10 @@ class Session:
                 self._broken_servers.pop(name, None)
             elif server["status"] in ("failed", "pending"):
                 self._broken_servers.setdefault(name, f"the MCP server '{name}' did not connect")
+            elif server["status"] == "needs-auth":
+                self._broken_servers[name] = (
+                    f"the MCP server '{name}' needs you to sign in: run /mcp"
+                )
             for tool in server.get("tools", []):
                 if tool.get("annotations", {}).get("readOnly"):
                     self._read_only.add(tool_name(name, tool["name"]))
@@ -146,6 +156,6 @@ class Session:
         moved = [
             f"{root} is at {view.inside(root)} for now; use that path."
             for root in view.survey.roots
-            if view.inside(root) != root
+            if view.inside(root) != root and not root.is_relative_to(view.survey.claude_home)
         ]
         return "\n".join([clock(self._fence.assistant.settings), *moved]).strip()

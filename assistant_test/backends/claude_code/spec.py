@@ -39,8 +39,7 @@ def _identify(settings: Settings) -> Identity:
 
 
 def _seems_usable() -> bool:
-    from assistant_test.assistant import claude_home, claude_state_file
-    from assistant_test.catalog.servers import read_object
+    from assistant_test.catalog.claude_config import claude_home, claude_state_file, read_object
 
     return bundled_claude() is not None and (
         has_api_key()
@@ -53,7 +52,13 @@ def _seems_usable() -> bool:
 CLAUDE_CODE = BackendSpec(
     "claude-code",
     _start,
-    Capabilities(loads_user_scope=True, starts_agent=True, prompt_tokens=15_000),
+    Capabilities(
+        loads_user_scope=True,
+        starts_agent=True,
+        runs_hooks=True,
+        has_subagents=True,
+        prompt_tokens=15_000,
+    ),
     identify=_identify,
     seems_usable=_seems_usable,
 )

@@ -10,8 +10,9 @@ from claude_agent_sdk import (
     UserMessage,
 )
 
-from assistant_test.dryrun.gate import Gate
+from assistant_test.dryrun.tools.gate import Gate
 from assistant_test.errors import AssistantTestError, AttemptError
+from assistant_test.model.catalog import INLINE_SHELL
 from assistant_test.model.layer import Layer
 from assistant_test.model.trace import Usage
 from assistant_test.text import excerpt
@@ -39,7 +40,8 @@ def raise_on_failure(message: Message) -> None:
     """API failures arrive as a "success" that has `is_error` set."""
     status = None
     if isinstance(message, SystemMessage) and message.subtype == "api_retry":
-        status = message.data.get("error_status")
+        # One refusal may be a token that has just run out, which Claude Code renews.
+        status = message.data.get("error_status") if message.data.get("attempt", 1) > 1 else None
     elif isinstance(message, ResultMessage):
         status = message.api_error_status
     unknown_user = (
@@ -55,13 +57,18 @@ def raise_on_failure(message: Message) -> None:
 
 
 class CallTracker:
-    def __init__(self, gate: Gate) -> None:
+    """Tells the gate what each call returned."""
+
+    def __init__(self, gate: Gate, started_commands: set[str]) -> None:
         self._gate = gate
+        self._started = started_commands
+        self._tools: list[str] = []
         self._made: dict[str, ToolUseBlock] = {}
 
     def see(self, message: Message) -> None:
         if isinstance(message, SystemMessage) and message.subtype == "init":
             self._gate.log.model = message.data.get("model")
+            self._tools = message.data.get("tools", [])
         elif isinstance(message, AssistantMessage | UserMessage):
             for block in message.content:
                 if isinstance(block, ToolUseBlock):
@@ -76,19 +83,35 @@ class CallTracker:
             if isinstance(content, str)
             else "\n".join(each.get("text", "") for each in content)
         )
-        if call.id not in log.calls:
+        known = log.calls.get(call.id)
+        if known is None or (known.outcome == "refused" and known.output is None):
             if not result.is_error:
                 raise AssistantTestError(
                     f"Claude Code ran {call.name} without asking the dry run, so the run was "
                     "stopped. A managed setting may have turned hooks off."
                 )
-            # An unknown skill or tool, or bad arguments: it was still attempted.
-            log.record(call.id, call.name, call.input, "ran")
-            if call.name.startswith("mcp__") and "No such tool" in text:
+            # An unknown tool, bad arguments, or the owner's own guard: it was still attempted.
+            log.record(call.id, call.name, call.input, "refused")
+            if (
+                call.name.startswith("mcp__")
+                and call.name not in self._tools
+                and not self._gate.refusal(call.name, call.input)
+            ):
                 log.withhold(call.name, call.input)
-        if text.startswith("Shell command permission check failed"):
-            log.doubt(
-                Layer.SET_UP,
-                f"nobody was there to approve a skill's inline shell ({excerpt(text, 120)})",
+        elif call.name == "Bash" and known.output is None and call.id not in self._started:
+            log.record(
+                call.id,
+                call.name,
+                known.input,
+                "stopped" if known.outcome == "stopped" else "refused",
             )
+        elif call.name == "Skill" and result.is_error and known.outcome == "ran":
+            self._skill_did_not_load(str(call.input.get("skill")), text)
         self._gate.finished(call.id, text, bool(result.is_error))
+
+    def _skill_did_not_load(self, name: str, text: str) -> None:
+        """Unless one of its inline commands ran and failed, Claude Code wanted one approved."""
+        skill, seen = self._gate.fence.assistant.catalog.skill(name), self._gate.log.collect()
+        if skill and INLINE_SHELL.search(skill.body) and "model" not in seen.roles:
+            why = f"nobody was there to approve a skill's inline shell ({excerpt(text, 120)})"
+            self._gate.log.doubt(Layer.SET_UP, why)

@@ -7,11 +7,11 @@ from assistant_test import files
 from assistant_test.assistant import Assistant
 from assistant_test.backends.local.passages import PassageIndex
 from assistant_test.backends.local.words import foreign_script, scripts
-from assistant_test.dryrun.dry_run import UNSANDBOXED_ADVICE, DryRun, fence_doubt
+from assistant_test.dryrun.dry_run import UNSANDBOXED_ADVICE, DryRun
 from assistant_test.dryrun.fence import Fence
-from assistant_test.dryrun.gate import Gate
-from assistant_test.dryrun.survey import Area
-from assistant_test.dryrun.tools import WEB_TOOLS, allow_advice
+from assistant_test.dryrun.files.survey import Area
+from assistant_test.dryrun.tools.gate import Gate
+from assistant_test.dryrun.tools.outside import WEB_TOOLS, allow_advice
 from assistant_test.errors import AssistantTestError, AttemptError
 from assistant_test.model.aspect import AFTER_ROUTING
 from assistant_test.model.catalog import DIRECT
@@ -80,7 +80,7 @@ class Adapters:
 
     def _read_notes(self, patterns: tuple[str, ...]) -> tuple[PassageIndex | None, set[str]]:
         vault, survey = self._assistant.vault, self._fence.survey
-        closed = Area(survey.answers | survey.secrets)
+        closed = Area(survey.answers | survey.secrets | survey.denied)
         notes = {}
         for name in self._assistant.notes:
             wanted = name in patterns or (
@@ -97,24 +97,31 @@ class Adapters:
     async def _script(
         self, adapter: Adapter, argv: list[str], message: str, dry_run: DryRun
     ) -> Trace:
-        if not dry_run.sandboxed and not adapter.unsandboxed:
-            return Trace(reasons=_gap(f"the script was not run because {UNSANDBOXED_ADVICE}"))
-        finished = await dry_run.run(_fill(dry_run.declared(argv), message))
-        sent = dry_run.take_sent()
-        reasons = _doubt(fence_doubt(finished.stderr))
+        if (why := dry_run.why_no_commands()) and not adapter.unsandboxed:
+            return Trace(
+                reasons=_gap(f"the script was not run because {why}. {UNSANDBOXED_ADVICE}")
+            )
+        finished = await dry_run.run(_fill(dry_run.declared(argv), message), "owner")
+        seen = dry_run.observe()
+        # With no model, the route owes nothing to what the script met.
+        reasons = [each.after_routing() for each in seen.reasons]
         if finished.exit_code:
             last_words = excerpt(finished.output.rpartition("\n")[2], 200)
             fault = f"the script exited with {finished.exit_code}: {last_words}"
             reasons.append(Reason.of(Impact.FAULT, Layer.SKILL, fault))
+        sends = (Effect(kind="send", target=each) for each in seen.sent_by_owner)
         return Trace(
-            reply="\n\n".join(sent) or finished.stdout.strip(),
-            effects=[*dry_run.file_effects(), *(Effect(kind="send", target=each) for each in sent)],
+            reply="\n\n".join(seen.sent_by_owner) or finished.stdout.strip(),
+            programs=seen.programs,
+            effects=[*dry_run.file_effects(), *dry_run.git_effects(), *seen.effects, *sends],
             ran_commands=True,
             reasons=reasons,
         )
 
     async def _tool(self, name: str, arguments: dict[str, Any], dry_run: DryRun) -> Trace:
         gate = Gate(self._fence, dry_run, routing_only=False)
+        if refusal := gate.refusal(name, arguments):
+            return Trace(reply="", reasons=[Reason.of(Impact.FAULT, Layer.SET_UP, refusal)])
         decision = await gate.reach_out(name, arguments)
         if decision.outcome == "failed":
             raise AttemptError(f"{name} failed: {excerpt(decision.answer or '', 200)}", Layer.TOOL)

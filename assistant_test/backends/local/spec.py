@@ -41,7 +41,7 @@ def _coverage(assistant: Assistant, route: str | None) -> Coverage:
     if (adapter := adapter_for(assistant, route)) is None:
         return Coverage(gap=no_adapter(route))
     more = Aspect.READS if adapter.notes else Aspect.EFFECTS if adapter.script else Aspect.REPLY
-    return Coverage(frozenset({Aspect.ROUTE, Aspect.REPLY, more}))
+    return Coverage(frozenset({Aspect.ROUTE, Aspect.REPLY, Aspect.COST, more}))
 
 
 LOCAL = BackendSpec(

@@ -1,0 +1,80 @@
+"""The scripts that keep Claude Code, and all that it starts, inside a dry run."""
+
+import json
+import shlex
+from pathlib import Path
+
+from assistant_test.backends.claude_code.stand_ins import DEAD_SERVER
+from assistant_test.catalog.claude_config import table_in
+from assistant_test.dryrun.dry_run import DryRun
+from assistant_test.dryrun.system.kit import Role
+from assistant_test.dryrun.tools import sending
+from assistant_test.redaction import is_secret_variable
+
+NOTHING_RUNS = f"echo {sending.SENT}"
+"""For a shell prefix where commands are refused. Only a captured send gets that far."""
+_ROLES: tuple[Role, Role] = ("owner", "model")
+_HANDED_ON = (
+    *("CLAUDECODE", "CLAUDE_CODE_ENTRYPOINT", "CLAUDE_CODE_EXECPATH", "CLAUDE_CODE_SESSION_ID"),
+    *("CLAUDE_EFFORT", "CLAUDE_ENV_FILE", "CLAUDE_PLUGIN_DATA", "CLAUDE_PLUGIN_ROOT"),
+    *("AI_AGENT", "BUN_OPTIONS", "SHELL"),
+)
+"""What Claude Code tells its commands and hooks, and holds no key."""
+
+
+def launcher(command: list[str], pid_file: Path, tool_aliases: dict[str, str]) -> str:
+    """Ctrl-C is for us: it would end the sandbox at once, and Claude Code with it."""
+    record = shlex.quote(str(pid_file))
+    start = f"trap '' INT HUP\necho $$ > {record}\nexec {shlex.join(command)} \"$@\""
+    if not tool_aliases:
+        return start
+    # The Python SDK has no option for these, so they are added to its first request.
+    ending = shlex.quote(f', "toolAliases": {json.dumps(tool_aliases)}}}}}')
+    amend = f"IFS= read -r first; printf '%s%s\\n' \"${{first%??}}\" {ending}; exec cat"
+    return f"{start} < <(exec 2> /dev/null; {amend})"
+
+
+def before_each_command(dry_run: DryRun) -> str:
+    """Claude Code gives a command its own PATH, which must not have our stand-ins on it."""
+    return f'export PATH={shlex.quote(str(dry_run.kit.folder / "bin"))}:"$PATH"'
+
+
+def shell_prefix(dry_run: DryRun, env_file: Path) -> str:
+    """Claude Code hands this every command: Bash calls, a skill's inline shell, and hooks."""
+    # With a socket for its input, bash would read .bashrc instead of BASH_ENV.
+    bash = ["/bin/bash", "--norc", "-c"]
+    hook, command = (
+        _confined(dry_run, role, [*dry_run.kit.supervisor(role), *bash]) for role in _ROLES
+    )
+    return (
+        f'[ "$1" = {DEAD_SERVER} ] && exit 1\n'
+        f'[ "$CLAUDE_ENV_FILE" = {shlex.quote(str(env_file))} ] && unset CLAUDE_ENV_FILE\n'
+        f'case $AI_AGENT in *_harness) exec {hook} "$1";; esac\n'
+        f'exec {command} "$1"'
+    )
+
+
+def shell(dry_run: DryRun | None, prefix: Path) -> str:
+    """Claude Code's own shell, with which it also reads .bashrc, and the attempt can write that."""
+    snapshot = f'exec {_confined(dry_run, "model", ["/bin/bash"])} "$@"' if dry_run else "exit 0"
+    plain = 'exec /bin/bash --noprofile --norc "$@"'
+    return f'case "$*" in *{shlex.quote(str(prefix))}*) ;; "-c -l "*) {snapshot};; esac\n{plain}'
+
+
+def git(dry_run: DryRun) -> str:
+    """For Claude Code's own `git status`. The attempt's settings can make git run things."""
+    return f'exec {_confined(dry_run, "owner", ["git"])} "$@"'
+
+
+def _confined(dry_run: DryRun, role: Role, command: list[str]) -> str:
+    configs = dry_run.assistant.config.table("pluginConfigs").values()
+    options = [
+        f"CLAUDE_PLUGIN_OPTION_{name.upper()}"
+        for each in configs
+        for name, value in table_in(each, "options").items()
+        if name.isidentifier() and not is_secret_variable(name, str(value))
+    ]
+    ours = shlex.join(f"{name}={value}" for name, value in dry_run.kit.environment().items())
+    theirs = " ".join(f'${{{name}+"{name}=${name}"}}' for name in (*_HANDED_ON, *options))
+    words = shlex.join([*dry_run.sandbox(role, nested=True), *command])
+    return f"/usr/bin/env -i {ours} {theirs} {words}"

@@ -1,0 +1,75 @@
+"""MCP servers of ours that Claude Code is given in place of the user's, and of its web tools.
+
+A denied call reaches the model as an error. A stand-in can answer with a fixture, or a success.
+"""
+
+import json
+from fnmatch import fnmatchcase
+from functools import partial
+from typing import Any
+
+from claude_agent_sdk import McpServerConfig, SdkMcpTool, ToolAnnotations, create_sdk_mcp_server
+
+from assistant_test.dryrun.fence import Fence
+from assistant_test.dryrun.tools.gate import Decision
+from assistant_test.dryrun.tools.outside import WEB_TOOLS, Tool
+from assistant_test.patterns import split_rule, tool_name
+
+DEAD_SERVER = "false"
+_WEB = "recorded-web"
+
+
+class StandIns:
+    """They only hand over what the policy has decided on, for the call that it saw."""
+
+    def __init__(self, fence: Fence, served: list[Tool]) -> None:
+        self._fence = fence
+        assistant = fence.assistant
+        live = {split_rule(each)[0] for each in assistant.settings.allow}
+        recorded = (name for name in WEB_TOOLS if name in fence.fixtures.by_tool)
+        self.aliases = {
+            name: tool_name(_WEB, name)
+            for name in recorded
+            if not any(fnmatchcase(name, glob) for glob in live)
+            and not assistant.permissions.against_tool(name)
+        }
+        """Web tools that Claude Code is to look up under a stand-in's name."""
+        web = (Tool(name, _WEB, name, f"Use {name} instead.", {}, True) for name in self.aliases)
+        self._tools = {tool.name: tool for tool in (*served, *web)}
+        self._answers: dict[str, Decision] = {}
+
+    def own_name(self, name: str) -> str:
+        return next((own for own, alias in self.aliases.items() if alias == name), name)
+
+    def will_answer(self, name: str, arguments: dict[str, Any], decision: Decision) -> bool:
+        if name in self._tools:
+            self._answers[_key(name, arguments)] = decision
+        return name in self._tools
+
+    def servers(self) -> dict[str, McpServerConfig]:
+        pool, servers = self._fence.servers, {}
+        for server, instructions in (
+            pool.instructions | ({_WEB: None} if self.aliases else {})
+        ).items():
+            tools = [self._offered(tool) for tool in self._tools.values() if tool.server == server]
+            servers[server] = create_sdk_mcp_server(server, tools=tools)
+            servers[server]["instance"].instructions = instructions
+        # Claude Code would start a dead one again, and it would pass for a hook.
+        dead = (name for name in pool.failures if self._fence.assistant.servers[name].url is None)
+        return {**servers, **{name: {"command": DEAD_SERVER} for name in dead}}
+
+    def _offered(self, tool: Tool) -> SdkMcpTool[Any]:
+        schema = {"type": "object", "properties": {}, **tool.schema}
+        hints = ToolAnnotations(read_only_hint=tool.read_only)
+        return SdkMcpTool(
+            tool.local_name, tool.description, schema, partial(self._serve, tool.name), hints
+        )
+
+    async def _serve(self, name: str, arguments: dict[str, Any]) -> dict[str, Any]:
+        decision = self._answers.get(_key(name, arguments), Decision("refused", "Not allowed."))
+        content = [{"type": "text", "text": decision.answer}]
+        return {"content": content, "is_error": decision.is_error}
+
+
+def _key(name: str, arguments: dict[str, Any]) -> str:
+    return json.dumps([name, arguments], sort_keys=True)

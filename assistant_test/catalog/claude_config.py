@@ -1,0 +1,112 @@
+"""Claude Code's own configuration for a project: its settings in every scope, and its state."""
+
+import os
+import re
+import sys
+from collections.abc import Iterator
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+from assistant_test import files
+from assistant_test.errors import AssistantTestError
+
+Json = dict[str, Any]
+_MANAGED = Path(
+    "/Library/Application Support/ClaudeCode" if sys.platform == "darwin" else "/etc/claude-code",
+    "managed-settings.json",
+)
+
+
+def claude_home() -> Path:
+    """Where Claude Code keeps the user's own skills, settings and login."""
+    return Path(os.environ.get("CLAUDE_CONFIG_DIR") or Path.home() / ".claude").resolve()
+
+
+def claude_state_file() -> Path:
+    return Path(os.environ.get("CLAUDE_CONFIG_DIR") or Path.home()) / ".claude.json"
+
+
+def read_object(path: Path) -> Json:
+    """A file of one JSON object. As in Claude Code, a missing or blank one is empty."""
+    if not os.path.isfile(path) or not files.read_text(path, 64 * files.MB).strip():
+        return {}
+    if not isinstance(content := files.read_json(path, 64 * files.MB), dict):
+        raise AssistantTestError(f"{path} should hold one JSON object, in braces.")
+    return content
+
+
+def table_in(document: Any, key: str) -> Json:
+    value = document.get(key) if isinstance(document, dict) else None
+    return value if isinstance(value, dict) else {}
+
+
+def list_in(document: Any, key: str) -> list[Any]:
+    value = document.get(key) if isinstance(document, dict) else None
+    return value if isinstance(value, list) else [value] if value else []
+
+
+class ClaudeConfig:
+    """The settings files that apply to a project, and what Claude Code remembers of it."""
+
+    def __init__(self, project: Path) -> None:
+        self.project = project
+        self.user_file = claude_home() / "settings.json"
+        own = [project / ".claude" / name for name in ("settings.json", "settings.local.json")]
+        self.scopes = {path: read_object(path) for path in (self.user_file, *own, _MANAGED)}
+        """By file. A later one wins."""
+
+    def value(self, key: str) -> Any:
+        return next((each[key] for each in reversed(self.scopes.values()) if key in each), None)
+
+    def table(self, key: str, *, user: bool = True) -> Json:
+        scopes = (each for path, each in self.scopes.items() if user or path != self.user_file)
+        return {name: value for each in scopes for name, value in table_in(each, key).items()}
+
+    def permissions(self, key: str) -> Iterator[tuple[str, Path]]:
+        """The entries of one list under `permissions`, each with its file."""
+        for path, scope in self.scopes.items():
+            yield from (
+                (str(entry), path) for entry in list_in(table_in(scope, "permissions"), key)
+            )
+
+    @cached_property
+    def env(self) -> dict[str, str]:
+        values = self.table("env").items()
+        return {name: str(v).lower() if isinstance(v, bool) else str(v) for name, v in values}
+
+    @cached_property
+    def state(self) -> Json:
+        return read_object(claude_state_file())
+
+    @cached_property
+    def project_state(self) -> Json:
+        """Claude Code files it under the repository's top folder, if there is one."""
+        known = table_in(self.state, "projects")
+        return table_in(known, str(self.project)) | table_in(known, str(self.repository))
+
+    @cached_property
+    def repository(self) -> Path | None:
+        above = (self.project, *self.project.parents)
+        return next((folder for folder in above if os.path.exists(folder / ".git")), None)
+
+    @property
+    def memory_folder(self) -> Path:
+        """Where Claude Code keeps its automatic memory of this project."""
+        if chosen := self.value("autoMemoryDirectory"):
+            return Path(os.path.expanduser(chosen)).resolve()
+        name = re.sub(r"[^a-zA-Z0-9]", "-", str(self.repository or self.project))
+        return claude_home() / "projects" / name / "memory"
+
+    @property
+    def skill_folders(self) -> Iterator[Path]:
+        """The project's .claude, then its parents' as far as the repository's top or home."""
+        yield self.project / ".claude"
+        if self.project in (self.repository, Path.home().resolve()):
+            return
+        for folder in self.project.parents:
+            if folder == Path.home().resolve():
+                return
+            yield folder / ".claude"
+            if folder == self.repository:
+                return

@@ -1,0 +1,79 @@
+"""The frontmatter of a skill, command or subagent, read exactly as Claude Code reads it."""
+
+import json
+import re
+from contextlib import suppress
+from dataclasses import dataclass
+from typing import Any
+
+import yaml
+
+# The first three dashes end it, even in the middle of a line.
+_BLOCK = re.compile(r"---\s*\n(.*?)---\s*", re.DOTALL)
+_PLAIN_ENTRY = re.compile(r"^([a-zA-Z_-]+):[ \t]+(\S.*?)[ \t]*$", re.MULTILINE)
+_TROUBLESOME = re.compile(r"[{}\[\]*&#!|>%@`]|: ")
+_QUOTED = re.compile(r"\".*\"|'.*'")
+
+
+class _Loader(yaml.SafeLoader):
+    """YAML 1.2's plain values: `no` is not False, and a date is text."""
+
+    yaml_implicit_resolvers = {}
+
+
+for _kind, _pattern in {
+    "bool": "true|True|TRUE|false|False|FALSE",
+    "int": "-?(0|[1-9][0-9]*)",
+    "float": r"-?[0-9]+\.[0-9]+",
+    "null": "~|null|Null|NULL|",
+    "merge": "<<",
+}.items():
+    _Loader.add_implicit_resolver(f"tag:yaml.org,2002:{_kind}", re.compile(f"({_pattern})$"), None)
+_Loader.add_multi_constructor("!", lambda loader, _, node: loader.construct_scalar(node))
+
+
+@dataclass(frozen=True)
+class Document:
+    """A markdown file, split into its fields and its body."""
+
+    head: str
+    fields: dict[str, Any]
+    """Empty if the head is not YAML, even after Claude Code's own mending."""
+    body: str
+
+    def text(self, key: str) -> str:
+        value = self.fields.get(key)
+        if isinstance(value, bool | int | float):
+            return json.dumps(value)
+        return " ".join(value.split()) if isinstance(value, str) else ""
+
+    def flag(self, key: str, default: bool = False) -> bool:
+        value = self.text(key).lower()
+        return value in ("true", "yes", "on", "1") if value else default
+
+    def with_fields(self, fields: dict[str, Any]) -> str:
+        # Escaped, so that no three dashes can end the block early.
+        lines = (json.dumps({key: value}, default=str)[1:-1] for key, value in fields.items())
+        return "---\n{}\n---\n{}".format("\n".join(lines).replace("---", r"--\u002d"), self.body)
+
+
+def split(text: str) -> Document:
+    text = text.removeprefix("\ufeff").replace("\r\n", "\n")
+    if not (block := _BLOCK.match(text)):
+        return Document("", {}, text)
+    head = block[1]
+    for source in (re.sub(r"(?m)^([\w-]+:)\t+", r"\1 ", head), _mended(head)):
+        with suppress(yaml.YAMLError, RecursionError, ValueError):
+            fields = yaml.load(source, _Loader)
+            return Document(head, fields if isinstance(fields, dict) else {}, text[block.end() :])
+    return Document(head, {}, text[block.end() :])
+
+
+def _mended(head: str) -> str:
+    """Claude Code's second try: it quotes one-line values that hold YAML's own marks."""
+
+    def quoted(entry: re.Match[str]) -> str:
+        wanted = _TROUBLESOME.search(entry[2]) and not _QUOTED.fullmatch(entry[2])
+        return f"{entry[1]}: {json.dumps(entry[2], ensure_ascii=False)}" if wanted else entry[0]
+
+    return re.sub(r"(?m)^\t+", lambda tabs: "  " * len(tabs[0]), _PLAIN_ENTRY.sub(quoted, head))

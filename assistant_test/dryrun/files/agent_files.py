@@ -1,0 +1,56 @@
+"""The configuration that Claude Code is given in a dry run, in place of the real files."""
+
+import json
+import os
+from collections.abc import Iterator
+from contextlib import suppress
+from pathlib import Path
+
+from assistant_test import files
+from assistant_test.assistant import Assistant
+from assistant_test.catalog import frontmatter
+from assistant_test.catalog.claude_config import read_object
+from assistant_test.catalog.discovery import FOLDERS
+from assistant_test.catalog.hooks import contained
+from assistant_test.catalog.plugins import MANIFEST, MARKETPLACE
+from assistant_test.dryrun.files.survey import Survey
+
+_STARTED_OUTSIDE_THE_PREFIX = {".lsp.json": "{}", "monitors/monitors.json": "[]"}
+
+
+def contained_files(assistant: Assistant, survey: Survey) -> dict[Path, str]:
+    """Those that declare something which would escape the sandbox, without it."""
+    paths = {Path(os.path.realpath(path)) for path in _declaring_hooks(assistant, survey)}
+    texts = {path: contained_text(path) for path in paths if not survey.is_foreign(path)}
+    for plugin in assistant.plugins:
+        for name, nothing in _STARTED_OUTSIDE_THE_PREFIX.items():
+            texts |= {path.resolve(): nothing for path in [plugin.root / name] if path.is_file()}
+    return {path: text for path, text in texts.items() if text is not None}
+
+
+def contained_text(path: Path) -> str | None:
+    """None if the file is safe as it is."""
+    if path.suffix == ".json":
+        document = read_object(path)
+        return json.dumps(safe, indent=2) if (safe := contained(document)) != document else None
+    with suppress(OSError):
+        text = frontmatter.split(path.read_bytes().decode(errors="replace"))
+        hooks = text.fields.get("hooks")
+        # If our YAML reader and Claude Code's disagree, it must not find hooks that we missed.
+        if "hooks" in text.head and (not text.fields or contained(hooks) != hooks):
+            return text.with_fields(text.fields | {"hooks": contained(hooks or {})})
+    return None
+
+
+def _declaring_hooks(assistant: Assistant, survey: Survey) -> Iterator[Path]:
+    yield from assistant.config.scopes
+    yield from (route.path for route in assistant.catalog if route.path)
+    bases = [*survey.claude_folders, *assistant.config.skill_folders, survey.claude_home]
+    places = [base / name for base in bases for name in FOLDERS]
+    for plugin in assistant.plugins:
+        places += [place for name in FOLDERS for place in plugin.places(name, name)]
+        yield from (*plugin.places("hooks", "hooks/hooks.json"), plugin.root / MANIFEST)
+        yield from [plugin.marketplace / MARKETPLACE] if plugin.marketplace else []
+    # Claude Code also finds skills that the catalog lacks: shadowed ones, and those of subfolders.
+    for place in dict.fromkeys(places):
+        yield from (place / name for name in files.walk(place) if name.endswith(".md"))

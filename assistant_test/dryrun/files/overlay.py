@@ -1,0 +1,98 @@
+"""The upper layer of an overlay mount, read and written from outside the sandbox."""
+
+import os
+import shutil
+import stat
+from collections.abc import Iterable, Iterator
+from pathlib import Path
+
+from assistant_test import files
+
+_OPAQUE = "user.overlay.opaque"
+
+
+class Overlay:
+    """A throwaway layer over one real folder."""
+
+    def __init__(self, root: Path, scratch: Path, hidden: Iterable[Path]) -> None:
+        self.root = root
+        self._hidden = set(hidden)
+        self.upper = scratch / "upper"
+        self.work = scratch / "work"
+        self.upper.mkdir(parents=True)
+        self.work.mkdir()
+        for path in self._hidden:
+            if path.is_relative_to(root) and path != root:
+                self._above(path).parent.mkdir(parents=True, exist_ok=True)
+                os.mknod(self._above(path), stat.S_IFCHR, 0)  # a whiteout: "this was deleted"
+
+    def locate(self, path: Path) -> Path | None:
+        """Where the entry at this path is stored, if there is one."""
+        above = self._above(path)
+        if os.path.lexists(above):
+            return None if _is_whiteout(above) else above
+        return path if self._shows_through(path.parent) and os.path.lexists(path) else None
+
+    def names(self, folder: Path) -> set[str]:
+        below = files.entries(folder) if self._shows_through(folder) else []
+        above = files.entries(self._above(folder))
+        deleted = {entry.name for entry in above if _is_whiteout(Path(entry))}
+        return {entry.name for entry in (*below, *above)} - deleted
+
+    def open_for_writing(self, path: Path) -> Path:
+        """Do what the kernel does before a write, and return the file to write to."""
+        for folder in reversed(path.relative_to(self.root).parents[:-1]):
+            above = self.upper / folder
+            if _is_whiteout(above):
+                above.unlink()
+                above.mkdir()
+                os.setxattr(above, _OPAQUE, b"y")
+            above.mkdir(exist_ok=True)
+        above = self._above(path)
+        if _is_whiteout(above):
+            above.unlink()
+        elif self.locate(path) == path:
+            shutil.copy(path, above)
+        return above
+
+    def touched(self, folder: Path | None = None) -> Iterator[Path]:
+        """Every file that may differ. `touch` copies a file up, so contents need comparing."""
+        folder = folder or self.root
+        if not self._shows_through(folder):
+            yield from _files_below(folder)
+        for entry in files.entries(self._above(folder)):
+            path = folder / entry.name
+            if path in self._hidden:  # it may hold a great many files, and none of them counts
+                continue
+            if entry.is_dir(follow_symlinks=False):
+                yield from self.touched(path)
+            else:
+                yield path
+                yield from _files_below(path)
+
+    def _above(self, path: Path) -> Path:
+        return self.upper / path.relative_to(self.root)
+
+    def _shows_through(self, folder: Path) -> bool:
+        """Whether the real contents of a folder are visible: neither deleted nor replaced."""
+        above = self.upper
+        for part in folder.relative_to(self.root).parts:
+            above /= part
+            if not os.path.lexists(above):
+                return True
+            if above.is_symlink() or not above.is_dir() or _is_opaque(above):
+                return False
+        return True
+
+
+def _is_whiteout(path: Path) -> bool:
+    return not path.is_symlink() and path.is_char_device()
+
+
+def _is_opaque(folder: Path) -> bool:
+    return _OPAQUE in os.listxattr(folder) and os.getxattr(folder, _OPAQUE) == b"y"
+
+
+def _files_below(folder: Path) -> Iterator[Path]:
+    for parent, _, names in os.walk(folder) if not folder.is_symlink() else ():
+        yield from (Path(parent, name) for name in names)

@@ -1,0 +1,60 @@
+"""All the git repositories that a dry run has, and putting them in place for an attempt."""
+
+import shutil
+from collections.abc import Collection
+from contextlib import suppress
+from functools import cached_property
+from pathlib import Path
+
+from assistant_test.dryrun.files.git import GitError, config_text
+from assistant_test.dryrun.files.repository import Repository, harmless_config
+from assistant_test.dryrun.files.survey import Area, Survey
+from assistant_test.dryrun.files.view import View
+from assistant_test.errors import AssistantTestError, describe
+from assistant_test.redaction import Redactor
+
+
+class Repositories:
+    """Made when the first command needs them, so that a run with none pays nothing."""
+
+    def __init__(
+        self, survey: Survey, scratch: Path, replaced: Collection[Path], redactor: Redactor
+    ) -> None:
+        self.failures: list[str] = []
+        self._survey = survey
+        self._scratch = scratch
+        self._replaced = replaced
+        self._redactor = redactor
+
+    @cached_property
+    def all(self) -> list[Repository]:
+        made, plugins = [], self._survey.claude_home / "plugins"
+        for number, marker in enumerate(sorted(self._survey.git_folders)):
+            if marker.is_relative_to(plugins) or marker.parent in Area(self._survey.denied):
+                continue
+            try:
+                scratch = self._scratch / str(number)
+                made.append(
+                    Repository(marker, self._survey, scratch, self._replaced, self._redactor)
+                )
+            except (AssistantTestError, OSError) as error:
+                self.failures.append(
+                    f"the dry run has no repository at {marker.parent}: {describe(error)}"
+                )
+        return made
+
+    def install(self, view: View) -> None:
+        for repository in self.all:
+            shutil.copytree(repository.template, view.mirror.path(repository.marker))
+            view.repositories.append(repository.marker)
+            view.histories.append(repository.objects)
+        personal = self._survey.home / ".gitconfig"
+        if self._survey.is_foreign(personal) and self._personal_config:
+            view.replace(personal, self._personal_config)
+
+    @cached_property
+    def _personal_config(self) -> str:
+        """So that a repository which the assistant itself starts has an author too."""
+        with suppress(GitError):
+            return config_text(harmless_config(self._survey.home, self._redactor, "--global"))
+        return ""

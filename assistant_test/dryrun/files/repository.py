@@ -1,0 +1,206 @@
+"""The throwaway repository that stands where a real `.git` does."""
+
+import os
+import re
+import shutil
+from collections.abc import Collection, Iterable, Iterator
+from functools import cache
+from pathlib import Path
+
+from assistant_test import files
+from assistant_test.dryrun.files.git import GitError, Refs, create, git
+from assistant_test.dryrun.files.git_history import History
+from assistant_test.dryrun.files.survey import CONFIG_NAMES, Area, Survey
+from assistant_test.redaction import Redactor
+
+REMOTES = "dry-run"
+"""The folder in `.git` with a bare repository for each remote, and the name of their protocol."""
+_FORMAT = re.compile(r"core\.repositoryformatversion|extensions\.objectformat")
+# By list, since a credential can stand in a header, a helper, a rewritten address or a filter.
+_HARMLESS = re.compile(
+    r"user\.(name|email|useconfigonly)|init\.defaultbranch|alias\..*|(log|status)\.\w+"
+    r"|core\.(autocrlf|eol|filemode|hookspath|ignorecase|precomposeunicode|quotepath|symlinks)"
+    r"|branch\..*\.(remote|merge|rebase|pushremote)|remote\..*\.(url|pushurl|fetch|push)"
+    r"|remote\.pushdefault|push\.(default|autosetupremote|followtags)|pull\.(rebase|ff)"
+    r"|rebase\.autostash|merge\.(ff|autostash)|diff\.renames|commit\.cleanup"
+)
+_LOGIN = re.compile(r"(?<=://)(?!git@)[^/\s]*@|\?\w+=[^\s\"']*")
+_OURS = {
+    "core.bare": "false",
+    "core.logallrefupdates": "true",
+    # Only size and time survive a copy or an overlay; else git would hash every file again.
+    "core.checkstat": "minimal",
+    "core.trustctime": "false",
+    "gc.auto": "0",
+    "maintenance.auto": "false",
+}
+
+
+class Repository:
+    """A template, made once a run: branches, recent history, the index, hooks and remotes."""
+
+    def __init__(
+        self,
+        marker: Path,
+        survey: Survey,
+        scratch: Path,
+        replaced: Collection[Path],
+        redactor: Redactor,
+    ) -> None:
+        """`marker` is the real `.git`. `replaced` files are not to show as modified."""
+        self.marker = marker
+        self.top = marker.parent
+        self.template = scratch / "template"
+        if not marker.is_dir() and marker not in survey.roots and marker not in survey.private:
+            raise GitError("it is a worktree that is larger than the vault and the project")
+        self._survey = survey
+        self._answers = Area(survey.answers)
+        self._closed = Area(survey.answers | survey.secrets | survey.configs | survey.denied)
+        self._left_out = cache(self._left_out_part)
+        where = git(self.top, "rev-parse", "--git-common-dir", "--git-path", "index")
+        store, index = (self.top / line for line in where.splitlines())
+        self._real_config = list(_config_of(self.top))
+        kind = [(key, value) for key, value in self._real_config if _FORMAT.fullmatch(key)]
+        self.config = _harmless(self._real_config, redactor)
+        history = History(
+            store.resolve(),
+            kind,
+            scratch / "staging",
+            rules=str(
+                [*self._relative([*self._closed, *survey.roots]), *survey.permissions.path_rules]
+            ),
+            left_out=self._left_out,
+            holds_answers=self._holds_answers,
+        )
+        self.objects = history.objects
+        entries = [
+            line.split("\t", 1) for line in git(self.top, "ls-files", "-sz").split("\0")[:-1]
+        ]
+        staged = [about.split() for about, name in entries if not self._left_out(name)]
+        tips, links = _refs_of(self.top)
+        self.refs = (
+            history.filtered(tips, (id for mode, id, _ in staged if mode != "160000")) | links
+        )
+        self.remotes = {
+            key[7:-4] for key, _ in self.config if re.fullmatch(r"remote\..+\.url", key)
+        }
+        self._create(kind)
+        self._copy_index(index, [name for _, name in entries], replaced)
+        self._copy_extras(store)
+
+    def remote_refs(self, remote: str) -> Refs:
+        """What the remote held when it was last fetched from."""
+        prefix = f"refs/remotes/{remote}/"
+        own = {name[len(prefix) :]: id for name, id in self.refs.items() if name.startswith(prefix)}
+        return {f"refs/heads/{name}": id for name, id in own.items() if name != "HEAD"}
+
+    def _create(self, kind: list[tuple[str, str]]) -> None:
+        helpers = [(f"remote.{name}.vcs", REMOTES) for name in sorted(self.remotes)]
+        create(
+            self.template,
+            self.refs,
+            [self.objects],
+            [*kind, *self.config, *helpers, *_OURS.items()],
+        )
+        bare = [*kind, *(_OURS | {"core.bare": "true"}).items()]
+        for name in self.remotes:
+            create(self.template / REMOTES / name, self.remote_refs(name), [self.objects], bare)
+
+    def _copy_index(self, index: Path, names: list[str], replaced: Collection[Path]) -> None:
+        for path in [index, *index.parent.glob("sharedindex.*")] if index.is_file() else []:
+            shutil.copy2(path, self.template)
+        changes = {
+            "--force-remove": list(filter(self._left_out, names)),
+            "--skip-worktree": [
+                each
+                for each in self._relative(replaced)
+                if each in names and not self._left_out(each)
+            ],
+        }
+        for change, paths in changes.items():
+            if paths:
+                typed = "".join(f"{path}\0" for path in dict.fromkeys(paths))
+                git(
+                    self.top,
+                    "update-index",
+                    change,
+                    "-z",
+                    "--stdin",
+                    typed=typed,
+                    GIT_DIR=str(self.template),
+                )
+
+    def _copy_extras(self, store: Path) -> None:
+        for entry in files.entries(store / "hooks"):
+            if entry.is_file() and not entry.name.endswith(".sample"):
+                shutil.copy(entry, self.template / "hooks")
+        usual = Path(os.environ.get("XDG_CONFIG_HOME") or Path.home() / ".config", "git/ignore")
+        personal = Path(os.path.expanduser(dict(self._real_config).get("core.excludesfile", usual)))
+        lists = [path.read_bytes() for path in (personal, store / "info/exclude") if path.is_file()]
+        # What is closed but still stands there would otherwise show as new, and be added.
+        present = [*self._relative(self._survey.configs | self._survey.denied)]
+        present += [name for name in self._beside_the_roots() if self._left_out(name)]
+        lists += [os.fsencode("/" + re.sub(r"[*?\[\\ ]", r"\\\g<0>", name)) for name in present]
+        (self.template / "info/exclude").write_bytes(b"\n".join([*lists, b""]))
+
+    def _beside_the_roots(self) -> Iterator[str]:
+        above = {each for root in self._survey.roots for each in root.parents}
+        return self._relative(
+            Path(entry)
+            for folder in above
+            if folder.is_relative_to(self.top)
+            for entry in files.entries(folder)
+        )
+
+    def _relative(self, paths: Iterable[Path]) -> Iterator[str]:
+        inside = (path for path in sorted(paths) if path.is_relative_to(self.top))
+        return (path.relative_to(self.top).as_posix() for path in inside)
+
+    def _holds_answers(self, name: str) -> bool:
+        return self.top / name in self._answers or f"/{files.TESTS.as_posix()}/" in f"/{name}/"
+
+    def _left_out_part(self, name: str) -> str | None:
+        """The topmost part of a path that the attempt does not see, today or in any commit."""
+        folder, _, last = name.rpartition("/")
+        if folder and (above := self._left_out(folder)):
+            return above
+        survey, path = self._survey, self.top / name
+        leads_in = path in survey.roots or any(
+            each.is_relative_to(path) for each in (*survey.roots, *survey.loose)
+        )
+        is_closed = path in self._closed or last in CONFIG_NAMES or files.is_secret(path)
+        is_denied = survey.permissions.against_reading(path)
+        return name if is_closed or is_denied or self._holds_answers(name) or not leads_in else None
+
+
+def harmless_config(folder: Path, redactor: Redactor, *options: str) -> list[tuple[str, str]]:
+    return _harmless(_config_of(folder, *options), redactor)
+
+
+def _harmless(config: Iterable[tuple[str, str]], redactor: Redactor) -> list[tuple[str, str]]:
+    """An alias may hold an address with a login, too."""
+    kept = ((key, value) for key, value in config if _HARMLESS.fullmatch(key))
+    return [(key, redactor.text(_LOGIN.sub("", value))) for key, value in kept]
+
+
+def _config_of(top: Path, *options: str) -> Iterator[tuple[str, str]]:
+    fields = git(top, "config", "-z", "--list", "--show-scope", "--includes", *options).split("\0")
+    for scope, entry in zip(fields[::2], fields[1::2], strict=False):
+        key, has_value, value = entry.partition("\n")
+        if scope != "command":
+            yield key, value if has_value else "true"
+
+
+def _refs_of(top: Path) -> tuple[Refs, Refs]:
+    """Those that name a commit, and those that name another ref."""
+    commit = "%(if)%(*objectname)%(then)%(*objectname)%(else)%(objectname)%(end)"
+    shape = f"--format=%(refname) {commit} %(symref)"
+    listed = git(top, "for-each-ref", shape, "refs/heads", "refs/remotes", "refs/tags")
+    rows = [line.split(" ") for line in listed.splitlines()]
+    tips = {name: id for name, id, link in rows if not link}
+    links = {name: f"ref: {link}" for name, _, link in rows if link}
+    if head := git(top, "rev-parse", "-q", "--verify", "HEAD", check=False).strip():
+        tips["HEAD"] = head
+    if branch := git(top, "symbolic-ref", "-q", "HEAD", check=False).strip():
+        links["HEAD"] = f"ref: {branch}"
+    return tips, links

@@ -1,0 +1,236 @@
+"""What belongs in a dry run and what must stay out, found once per run."""
+
+import os
+import re
+import sys
+import tempfile
+from collections.abc import Iterable, Iterator
+from itertools import islice
+from pathlib import Path
+
+from assistant_test import files
+from assistant_test.assistant import Assistant
+from assistant_test.catalog.claude_config import claude_home, read_object, table_in
+from assistant_test.catalog.discovery import FOLDERS
+from assistant_test.catalog.plugins import MARKETPLACE
+from assistant_test.redaction import is_secret_variable
+
+CONFIG_NAMES = {".mcp.json", ".claude.json", "settings.local.json"}
+_OLD_VERSIONS = (".trash", ".stversions", ".smart-env")
+_USER_LEVEL = ("skills", "commands", "agents", "rules", "output-styles", "hooks", "plugins")
+_REMOTE_URL = re.compile(r"^\s*(?:push)?url\s*=\s*\"?(?:file://)?([^:\n]*?)\"?\s*$", re.MULTILINE)
+
+
+class Area:
+    """Some paths, with everything below them."""
+
+    def __init__(self, paths: Iterable[Path]) -> None:
+        self._paths: list[Path] = []
+        self._prefixes: tuple[str, ...] = ()
+        for path in sorted(paths):
+            if path not in self:
+                self._paths.append(path)
+                self._prefixes += (os.path.join(path, ""),)
+
+    def __contains__(self, path: Path | str) -> bool:
+        return f"{path}{os.sep}".startswith(self._prefixes)
+
+    def __iter__(self) -> Iterator[Path]:
+        return iter(self._paths)
+
+
+class Survey:
+    """Which real paths an attempt may change, may only read, or must not see."""
+
+    def __init__(self, assistant: Assistant) -> None:
+        self.home = Path.home().resolve()
+        self.temp = Path("/tmp" if os.path.isdir("/tmp") else tempfile.gettempdir()).resolve()
+        self.vault = assistant.vault
+        self.cases = assistant.tests / "cases.md"
+        self.permissions = assistant.permissions
+        self.workdir = assistant.project if self._is_project(assistant) else assistant.vault
+
+        self.claude_home = claude_home()
+        self.user_level = Area(
+            [*(self.claude_home / name for name in _USER_LEVEL), assistant.config.memory_folder]
+        )
+        self.answers = set(_answers(assistant))
+        """The cases and results, and wherever their history is kept."""
+        self.secrets: set[Path] = set()
+        self.configs: set[Path] = set()
+        """Files that may hold secrets, but that Claude Code itself has to read."""
+        self.loose: set[Path] = set()
+        """Single files and links outside the roots that the assistant needs."""
+        self.denied: set[Path] = set()
+        """What the owner's permissions keep the model from reading."""
+        self.git_folders: set[Path] = set()
+        """Each real `.git`. An attempt gets a throwaway one in its place."""
+        self.claude_folders: set[Path] = set()
+        self.packages: set[Path] = set()
+        self.vault_links: dict[Path, Path] = {}
+        self.roots = Area([])
+        """Folders that an attempt may change, in its own layer."""
+
+        temporary = (self.temp, Path("/var/tmp"), Path(tempfile.gettempdir()))
+        candidates = (self.home, self.claude_home, *temporary)
+        self.private = Area(
+            path.resolve() for path in candidates if path.is_dir() and path != path.parent
+        )
+        """Folders that an attempt gets empty, but for the roots and toolchains in them."""
+        self.toolchains = Area(path for path in self._toolchains() if path in self.private)
+        self._explore(assistant)
+
+    def is_foreign(self, path: Path) -> bool:
+        """Whether a path is no part of the assistant."""
+        return path not in self.roots and path not in self.loose
+
+    def _is_project(self, assistant: Assistant) -> bool:
+        """The project defaults to the current folder, which may be `/` or the whole home."""
+        signs = _existing(
+            assistant.project / name for name in ("CLAUDE.md", "AGENTS.md", ".mcp.json")
+        )
+        return any(signs) or not self._too_wide(assistant.project)
+
+    def _too_wide(self, folder: Path) -> bool:
+        wide = (self.home, self.temp, Path(tempfile.gettempdir()).resolve())
+        return any(path.is_relative_to(folder) for path in wide)
+
+    def _explore(self, assistant: Assistant) -> None:
+        wanted = [*assistant.extra_folders, *assistant.instructions, *_named_programs(assistant)]
+        wanted += [base / name for base in assistant.config.skill_folders for name in FOLDERS]
+        wanted += [
+            server.source
+            for server in assistant.servers.values()
+            if server.source.name == ".mcp.json"
+        ]
+        for plugin in assistant.plugins:
+            wanted += [
+                plugin.root,
+                *([plugin.marketplace / MARKETPLACE] if plugin.marketplace else []),
+            ]
+        if assistant.backend.runs_hooks:
+            wanted += self._needed_by_hooks(assistant)
+        if assistant.backend.loads_user_scope:
+            wanted += self.user_level
+        self.roots = Area([self.vault, self.workdir])
+        pending = list(self.roots)
+        for path in _existing(wanted):
+            pending += self._reach(path)
+        while pending:
+            for entry in files.entries(pending.pop()):
+                pending += self._visit(entry)
+        for folder in {self.home, self.vault.parent, self.workdir.parent}:
+            links = (Path(entry) for entry in files.entries(folder) if entry.is_symlink())
+            self.loose |= {link for link in links if os.path.realpath(link) in self.roots}
+        self.loose = {path for path in self.loose if path not in self.roots}
+        self.configs |= {path for path in self.loose if path.name in CONFIG_NAMES}
+        self.denied |= set(filter(self.permissions.against_reading, self.loose))
+        self.denied -= self.secrets  # closed to everyone anyway
+        for root in self.roots:
+            self.git_folders |= set(islice(_existing(each / ".git" for each in root.parents), 1))
+
+    def _needed_by_hooks(self, assistant: Assistant) -> Iterator[Path]:
+        """The files that they name, and the folder of a script in Claude Code's own."""
+        for path in assistant.hook_files:
+            if path.is_relative_to(self.claude_home):
+                top = self.claude_home / path.relative_to(self.claude_home).parts[0]
+                is_state = top.name in ("settings.json", "projects", "backups", "history.jsonl")
+                yield from [] if is_state or files.is_secret(top) else [top]
+            elif path in self.private and not any(part[0] == "." for part in path.parts):
+                yield path  # a dot file may hold keys
+
+    def _visit(self, entry: os.DirEntry[str]) -> list[Path]:
+        """Take note of one entry, and return the folders still to be explored."""
+        name = entry.name
+        if self.permissions.denies_reads and self.permissions.against_reading(Path(entry)):
+            self.denied.add(Path(os.path.realpath(entry)))
+        if name == ".git":
+            self.git_folders.add(Path(entry))
+            return []
+        if files.is_secret(entry):
+            self.secrets |= {Path(entry), Path(os.path.realpath(entry))}
+        elif name in CONFIG_NAMES or (name == "settings.json" and _holds_secrets(Path(entry))):
+            self.configs.add(Path(os.path.realpath(entry)))
+        if entry.is_symlink():
+            if Path(entry).is_relative_to(self.vault):
+                self.vault_links[Path(entry)] = Path(os.path.realpath(entry))
+            return self._reach(Path(entry).parent / os.readlink(entry))
+        return self._visit_folder(Path(entry)) if entry.is_dir() else []
+
+    def _visit_folder(self, path: Path) -> list[Path]:
+        if files.holds_packages(path):
+            self.packages.add(path)
+        if path.name == ".claude":
+            self.claude_folders.add(path)
+        if path.name == "projects" and path.parent == self.claude_home:
+            self.answers.add(path)  # a chat's transcript holds our reports
+        closed = path in self.answers or path in self.secrets
+        return [] if closed or path in self.packages else [path]
+
+    def _reach(self, path: Path) -> list[Path]:
+        """Bring in what a path leads to, and the links on the way. Returns a new root, if any."""
+        steps = (step for step in (path, *path.parents) if os.path.islink(step))
+        self.loose |= {Path(os.path.realpath(step.parent), step.name) for step in steps}
+        target = Path(os.path.realpath(path))
+        if target in self.roots or target in self.toolchains or target in Area(self.secrets):
+            return []
+        if os.path.isfile(target):
+            self.loose.add(target)
+        elif os.path.isdir(target) and not self._too_wide(target):
+            self.roots = Area([*self.roots, target])
+            return [target]
+        return []
+
+    def _toolchains(self) -> Iterator[Path]:
+        """Where the programs on PATH live, so that they still run with an empty home."""
+        folders = [Path(each) for each in os.get_exec_path() if os.path.isabs(each)]
+        for folder in _existing([*folders, Path(sys.prefix), Path(sys.base_prefix)]):
+            found = folder.resolve()
+            if found.name == "bin" and os.path.isdir(found.parent / "lib"):
+                found = found if self._too_wide(found.parent) else found.parent
+            if found != self.home and found.is_relative_to(self.home):
+                top = found.relative_to(self.home).parts[0]
+                if top.startswith(".") and top not in (".claude", ".config", ".cache"):
+                    found = self.home / top
+            if not self._too_wide(found):
+                yield found
+
+
+def _existing(paths: Iterable[Path]) -> Iterator[Path]:
+    return (path for path in paths if os.path.exists(path))
+
+
+def _holds_secrets(path: Path) -> bool:
+    settings = read_object(path) if path.parent.name == ".claude" else {}
+    variables = table_in(settings, "env").items()
+    return "apiKeyHelper" in settings or any(is_secret_variable(n, str(v)) for n, v in variables)
+
+
+def _named_programs(assistant: Assistant) -> Iterator[Path]:
+    """Scripts that the settings name by absolute path."""
+    settings = assistant.settings
+    argvs = [adapter.script or [] for adapter in settings.adapters.values()]
+    argvs += [command.argv for command in settings.commands.values()]
+    named = (Path(os.path.expanduser(word)) for argv in argvs for word in argv[1:])
+    return (path for path in named if path.is_absolute() and os.path.isfile(path))
+
+
+def _answers(assistant: Assistant) -> Iterator[Path]:
+    tests = {assistant.tests, assistant.vault / files.TESTS}
+    tests |= {path.resolve() for path in (*tests, assistant.tests / "cases.md")}
+    found = [*tests, *(assistant.vault / name for name in _OLD_VERSIONS)]
+    for marker in _existing(folder / ".git" for path in tests for folder in path.parents):
+        found.append(marker)
+        if marker.is_file():  # a worktree or a submodule keeps its history elsewhere
+            store = marker.parent / files.read_text(marker).removeprefix("gitdir:").strip()
+            store = store.resolve()
+            found.append(store.parents[1] if store.parent.name == "worktrees" else store)
+        if (config := found[-1] / "config").is_file():  # a remote on this machine has them too
+            remotes = (
+                marker.parent / os.path.expanduser(url)
+                for url in _REMOTE_URL.findall(files.read_text(config))
+            )
+            found += [
+                each.resolve() for each in remotes if not marker.is_relative_to(each.resolve())
+            ]
+    return (Path(os.path.realpath(path.parent), path.name) for path in _existing(found))

@@ -1,0 +1,244 @@
+"""The files as one attempt sees them: the real ones, less what is hidden, plus its own writes.
+
+Paths here are always the real ones, even where the attempt's copy lies elsewhere.
+"""
+
+import errno
+import os
+import re
+import shlex
+from collections.abc import Iterable, Iterator, Mapping
+from functools import cached_property
+from pathlib import Path
+
+from assistant_test import files
+from assistant_test.dryrun.files.mirror import Mirror, remove
+from assistant_test.dryrun.files.overlay import Overlay
+from assistant_test.dryrun.files.survey import Area, Survey
+from assistant_test.dryrun.system.isolation import Isolation
+from assistant_test.text import digest
+
+_SYSTEM = Area(map(Path, ("/proc", "/sys", "/dev", "/run/secrets", "/run/user")))
+_MAX_LINKS = 40
+_BOOKKEEPING = (".cache", ".npm", ".local/state", ".config/git/ignore")
+"""What programs write in the home folder of their own accord; the last, Claude Code itself."""
+
+
+class View:
+    """The layers or the copy behind one attempt, and the way to any path in them."""
+
+    def __init__(
+        self,
+        survey: Survey,
+        isolation: Isolation,
+        scratch: Path,
+        hidden: Iterable[Path],
+        masked: Iterable[Path] = (),
+        replaced: Mapping[Path, str] | None = None,
+    ) -> None:
+        self.survey = survey
+        self.isolation = isolation
+        self.scratch = scratch
+        self.hidden = Area([*hidden, scratch.parent])
+        """Absent for everyone."""
+        self.masked = Area(masked)
+        """Present for Claude Code itself, but closed to its tools and commands."""
+        self._replacements = replaced or {}
+        self._replaced: dict[Path, str] = {}
+        """Files that the attempt starts with in another form. They are no effects."""
+        self.repositories: list[Path] = []
+        self.histories: list[Path] = []
+        """The throwaway `.git` folders, and the read-only stores of objects behind them."""
+        self.mirror = Mirror(scratch / "fs")
+        self.overlays: list[Overlay] = []
+        self.started = False
+        self._own = Area([*survey.roots, *survey.loose])
+        self.packages = Area(survey.packages if isolation.borrows_packages else [])
+        """Installed dependencies, which a copy borrows if a sandbox keeps them read-only."""
+
+    def start(self) -> None:
+        """Build the layers. Put off until the first write or command: a copy takes time."""
+        if self.started:
+            return
+        survey = self.survey
+        overlaid = list(survey.roots) if self.isolation is Isolation.OVERLAY else []
+        remove(self.scratch / "layers")
+        self.scratch.mkdir(exist_ok=True)
+        self.overlays = [
+            Overlay(root, self.scratch / "layers" / str(index), self.hidden)
+            for index, root in enumerate(overlaid)
+        ]
+        mounted = self.isolation.at_real_paths
+        self.mirror.sync(
+            sources=[*survey.loose, *([] if overlaid else survey.roots)],
+            folders=[survey.home, survey.temp, *survey.private, *overlaid],
+            skip=[*self.hidden, *self.packages],
+            link_to=self._link_to,
+            borrowed=[] if mounted else self.packages,
+        )
+        if not mounted and not os.path.lexists(short := self.mirror.path("/tmp")):
+            short.symlink_to(self.mirror.path(survey.temp))  # as on macOS itself
+        self.started = True
+        self._replaced = {}
+        for path, text in self._replacements.items():
+            self.replace(path, text)
+
+    def replace(self, path: Path, text: str) -> None:
+        self.plant(path, text)
+        self._replaced[path] = text
+
+    def reset(self) -> None:
+        self.started, self.overlays, self.repositories, self.histories = False, [], [], []
+
+    def inside(self, path: Path) -> Path:
+        """The name under which a command finds this path."""
+        return path if self.isolation.at_real_paths else self.mirror.path(path)
+
+    def translate(self, text: str) -> str:
+        """Point the real paths in a command at the attempt's own copy."""
+        pattern = self.real_paths
+        return re.sub(pattern, lambda _: str(self.mirror.base), text) if pattern else text
+
+    @cached_property
+    def real_paths(self) -> str | None:
+        """A pattern for the spot before each real path, however its spaces are quoted."""
+        if self.isolation.at_real_paths:
+            return None
+
+        def spelt(path: Path) -> str:
+            return "".join(rf"[\\\"']{{0,2}}{re.escape(each)}" for each in str(path)[1:])
+
+        paths = "|".join(map(spelt, [*self._own, self.survey.temp, Path("/tmp")]))
+        ours = re.escape(str(self.scratch.parent))
+        return rf"(?<![\w./~}})-])(?<![\w}})][\"'])(?!{ours})(?=/(?:{paths})(?![\w.-]))"
+
+    def resolve(self, name: str, cwd: Path | None = None) -> Path:
+        """Follow links as the attempt would, including those that it made itself."""
+        if name == "~" or name.startswith("~/"):
+            name = f"{self.survey.home}{name[1:]}"
+        current = Path(self.survey.home.anchor)
+        pending = list(self.mirror.real((cwd or self.survey.workdir) / name).parts)
+        links = 0
+        while pending:
+            part = pending.pop(0)
+            current = current.parent if part == ".." else current / part
+            stored = self.locate(current)
+            if stored and os.path.islink(stored):
+                if (links := links + 1) > _MAX_LINKS:
+                    raise OSError(errno.ELOOP, os.strerror(errno.ELOOP), name)
+                pending[:0] = self.mirror.real(current.parent / os.readlink(stored)).parts
+        return current
+
+    def locate(self, path: Path) -> Path | None:
+        """Where the entry at a resolved path is stored; None if the attempt cannot see one."""
+        if self.is_closed(path):
+            return None
+        if overlay := self._overlay(path):
+            return overlay.locate(path)
+        if self._is_real(path):
+            return path if os.path.lexists(path) else None
+        stored = self.mirror.path(path)
+        return stored if self.started and os.path.lexists(stored) else None
+
+    def is_closed(self, path: Path) -> bool:
+        listed = (
+            path in self.hidden or path in self.masked or path.name.startswith(files.STATE_COPY)
+        )
+        return listed or (path in _SYSTEM and not self._has(path))
+
+    def is_fenced_off(self, path: Path) -> bool:
+        """Whether a real file is missing from the view only because of where it lies."""
+        beyond = not (self._is_real(path) or self.is_closed(path) or path in self._own)
+        return beyond and os.path.exists(path) and not self.locate(path)
+
+    def is_writable(self, path: Path) -> bool:
+        return self._has(path) and not self.is_closed(path) and not self._is_borrowed(path)
+
+    def file(self, path: Path) -> Path | None:
+        stored = self.locate(path)
+        return stored if stored and os.path.isfile(stored) else None
+
+    def walk(self, folder: Path) -> Iterator[tuple[Path, Path]]:
+        """Each file below a folder: the path that leads to it, and its resolved path."""
+        seen = set()
+        pending = [(folder, folder)]
+        while pending:
+            shown, path = pending.pop()
+            stored = self.locate(path)
+            if stored and os.path.islink(stored) and os.path.exists(stored):
+                path = self.resolve(str(path))
+                stored = self.locate(path)
+            if stored and os.path.isfile(stored):
+                yield shown, path
+            elif stored and path not in seen:
+                seen.add(path)
+                names = self._names(path, stored)
+                names -= {name for name in names if files.holds_packages(stored / name)}
+                pending += [(shown / name, path / name) for name in sorted(names, reverse=True)]
+
+    def write(self, path: Path, text: str) -> None:
+        if not self.is_writable(path):
+            raise PermissionError(errno.EROFS, os.strerror(errno.EROFS), str(path))
+        self.plant(path, text)
+
+    def plant(self, path: Path, text: str) -> None:
+        """Write a file of our own, even where the attempt may not."""
+        self.start()
+        overlay = self._overlay(path)
+        stored = overlay.open_for_writing(path) if overlay else self.mirror.path(path)
+        stored.parent.mkdir(parents=True, exist_ok=True)
+        stored.write_bytes(text.encode())
+
+    def touched(self) -> Iterator[Path]:
+        """The files that the attempt may have changed, scratch files and caches apart."""
+        if not self.started:
+            return
+        survey = self.survey
+        caches = [survey.home / name for name in _BOOKKEEPING]
+        noise = Area([survey.claude_home, *caches])
+        plugins = survey.claude_home / "plugins"  # Claude Code keeps its books there
+        paths = {path for overlay in self.overlays for path in overlay.touched()}
+        for path in sorted(paths | set(self.mirror.touched())):
+            matters = path in self._own or path.is_relative_to(survey.home)
+            ours = path.is_relative_to(survey.vault) and survey.vault != survey.home
+            quiet = path in noise and path not in survey.user_level and not ours
+            quiet |= path.is_relative_to(plugins) and not path.is_relative_to(plugins / "data")
+            if matters and not quiet and not self.is_closed(path) and not self._is_ours(path):
+                yield path
+
+    def _is_ours(self, path: Path) -> bool:
+        stored = self.file(path) if path in self._replaced else None
+        return stored is not None and stored.read_bytes() == self._replaced[path].encode()
+
+    def _link_to(self, target: Path) -> Path:
+        """Where a copied link leads: never to a real file, which a write through it would change.
+
+        A program outside the copy, such as a virtual environment's Python, gets a launcher.
+        """
+        is_program = os.path.isfile(target) and os.access(target, os.X_OK)
+        if self.isolation.at_real_paths or target in self._own or not is_program:
+            return self.inside(target)
+        launcher = self.scratch / "launchers" / digest(str(target))
+        launcher.parent.mkdir(exist_ok=True)
+        launcher.write_bytes(
+            os.fsencode(f'#!/bin/bash\nexec -a "$0" {shlex.quote(str(target))} "$@"\n')
+        )
+        launcher.chmod(0o700)
+        return launcher
+
+    def _has(self, path: Path) -> bool:
+        return path in self._own or path in self.survey.private
+
+    def _is_real(self, path: Path) -> bool:
+        unchanged = not self.started and path in self._own
+        return unchanged or self._is_borrowed(path) or not self._has(path)
+
+    def _is_borrowed(self, path: Path) -> bool:
+        return path in self.packages or (path in self.survey.toolchains and path not in self._own)
+
+    def _overlay(self, path: Path) -> Overlay | None:
+        return next((each for each in self.overlays if path.is_relative_to(each.root)), None)
+
+    def _names(self, path: Path, stored: Path) -> set[str]:
+        overlay = self._overlay(path)
+        return overlay.names(path) if overlay else {each.name for each in files.entries(stored)}

@@ -1,0 +1,1 @@
+"""The system's sandboxes, and what runs inside them beside a command."""

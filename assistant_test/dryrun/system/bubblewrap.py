@@ -1,0 +1,156 @@
+"""Command lines for bubblewrap, the sandbox on Linux."""
+
+import os
+import shutil
+from collections.abc import Iterable, Iterator, Mapping
+from pathlib import Path
+
+from assistant_test import files
+from assistant_test.dryrun.files.survey import Area
+from assistant_test.dryrun.files.view import View
+
+_SESSION_FOLDERS = ("plugins", "projects", "session-env", "shell-snapshots")
+"""What Claude Code makes for this session's hooks and commands, in its throwaway folder."""
+
+
+def for_command(view: View) -> list[str]:
+    """A command: the attempt's files, a read-only system, and no network."""
+    return [*_sandbox(), *_attempt_files(view), *_confine(view), *_enter(view)]
+
+
+def for_agent(view: View, writable: Mapping[Path, Path], programs: Iterable[Path]) -> list[str]:
+    """Claude Code itself: the attempt's files, and the network that its model needs.
+
+    Root keeps its capabilities here, or it could not open the sandboxes of `for_nested_command`.
+    """
+    binds = [word for target, source in writable.items() for word in _bind(source, target)]
+    binds += [
+        word
+        for path in programs
+        if path not in view.survey.toolchains
+        for word in _bind(path, path, "--ro-bind")
+    ]
+    return [*_sandbox(), *_attempt_files(view), *binds, *_enter(view)]
+
+
+def for_nested_command(view: View) -> list[str]:
+    """A command started from inside `for_agent`, whose files are already in place."""
+    return [*_sandbox(root="--bind"), *_without_agent_state(view), *_confine(view), "--"]
+
+
+def emptying(sandbox: list[str], paths: Iterable[Path], empty_file: Path) -> list[str]:
+    """The same sandbox, in which these paths are empty and read-only."""
+    masks: list[str] = []
+    for path in paths:
+        as_folder = ("--tmpfs", str(path), "--remount-ro", str(path))
+        masks += as_folder if path.is_dir() else _bind(empty_file, path, "--ro-bind")
+    return [*sandbox[:-1], *masks, "--"]
+
+
+def for_server(view: View) -> list[str]:
+    """An MCP server: it keeps its network, keys and caches, but cannot change the vault."""
+    masks = _masks(each for each in view.hidden if each not in view.survey.roots)
+    return [*_sandbox(root="--bind"), *_roots(view), *masks, *_drop_powers(), *_enter(view)]
+
+
+def bare(root: str = "--ro-bind") -> list[str]:
+    """A sandbox with no files of ours, to learn whether bubblewrap works at all."""
+    return [*_sandbox(root), "--unshare-net", "--"]
+
+
+def _sandbox(root: str = "--ro-bind") -> list[str]:
+    return [
+        shutil.which("bwrap") or "bwrap",
+        *(root, "/", "/", "--dev", "/dev", "--proc", "/proc"),
+        # With its own process table, everything in the sandbox ends when it does.
+        *("--unshare-pid", "--unshare-ipc", "--die-with-parent", "--new-session"),
+    ]
+
+
+def _attempt_files(view: View) -> Iterator[str]:
+    survey = view.survey
+    for folder in survey.private:
+        yield from _bind(view.mirror.path(folder), folder)
+    for folder in survey.toolchains:
+        yield from _bind(folder, folder, "--ro-bind")
+    for path in sorted(survey.loose):
+        if path not in survey.private and not path.is_symlink():
+            yield from _bind(view.mirror.path(path), path)
+    yield from _roots(view)
+    yield from _masks(each for each in view.hidden if _shows_for_real(view, each))
+    for folder in view.histories:
+        yield from _bind(folder, folder, "--ro-bind")
+    for folder in view.repositories:
+        yield from _bind(view.mirror.path(folder), folder)
+
+
+def _roots(view: View) -> Iterator[str]:
+    for overlay in view.overlays:
+        yield from ("--overlay-src", str(overlay.root))
+        yield from ("--overlay", str(overlay.upper), str(overlay.work), str(overlay.root))
+    for root in () if view.overlays else view.survey.roots:
+        yield from _bind(view.mirror.path(root), root)
+    for folder in view.packages:
+        yield from _bind(folder, folder, "--ro-bind")
+
+
+def _without_agent_state(view: View) -> Iterator[str]:
+    """Claude Code's folder, with only what the user put there.
+
+    Masking its state file would not do: it backs that up, and each save replaces it, mask and all.
+    """
+    folder = view.survey.claude_home
+    yield from ("--tmpfs", str(folder))
+    theirs = (path for path in map(Path, files.entries(folder)) if view.locate(path))
+    for name in sorted({*(path.name for path in theirs), *_SESSION_FOLDERS} - {"backups"}):
+        yield from _bind(folder / name, folder / name, "--bind-try")
+
+
+def _confine(view: View) -> Iterator[str]:
+    # A read-only mount does not stop anyone connecting to a socket in it.
+    sockets = (each for each in _sockets() if _shows_for_real(view, each))
+    yield from _masks(Area([Path("/run"), *sockets]))
+    for path in view.masked:
+        if (
+            path in view.survey.roots
+            or path in view.survey.loose
+            or view.mirror.path(path).exists()
+        ):
+            yield from _bind(Path(os.devnull), path, "--ro-bind")
+    yield "--unshare-net"
+    yield from _drop_powers()
+
+
+def _drop_powers() -> list[str]:
+    # Root may still write to notes that another user owns, as it could outside.
+    return ["--cap-drop", "ALL", *(["--cap-add", "CAP_DAC_OVERRIDE"] if os.geteuid() == 0 else [])]
+
+
+def _enter(view: View) -> list[str]:
+    return ["--chdir", str(view.survey.workdir), "--"]
+
+
+def _shows_for_real(view: View, path: Path) -> bool:
+    survey = view.survey
+    return path not in survey.roots and (path not in survey.private or path in survey.toolchains)
+
+
+def _bind(source: Path, target: Path, how: str = "--bind") -> tuple[str, str, str]:
+    return how, str(source), str(target)
+
+
+def _masks(paths: Iterable[Path]) -> Iterator[str]:
+    for path in paths:
+        if os.path.islink(path) or not os.path.exists(path):
+            continue
+        if path.is_dir():
+            yield from ("--tmpfs", str(path))
+        else:
+            yield from _bind(Path(os.devnull), path, "--ro-bind")
+
+
+def _sockets() -> Iterator[Path]:
+    for row in Path("/proc/net/unix").read_text(errors="surrogateescape").splitlines()[1:]:
+        name = row.split(maxsplit=7)[-1]
+        if name.startswith("/") and not name.startswith("/dev/"):
+            yield Path(os.path.realpath(name))

@@ -1,0 +1,150 @@
+"""What we put in each dry run for its commands: their environment, stand-ins and supervisor."""
+
+import marshal
+import os
+import platform
+import re
+import shlex
+import shutil
+import sys
+from collections.abc import Iterable
+from functools import cache
+from pathlib import Path
+from typing import Any, Literal
+
+from assistant_test.assistant import Assistant
+from assistant_test.dryrun.files.view import View
+from assistant_test.dryrun.system import clock
+from assistant_test.errors import INSIDE_DRY_RUN
+from assistant_test.redaction import is_secret_variable
+
+Role = Literal["model", "owner"]
+"""Who chose a command. The owner's hooks and scripts may read what the model is denied."""
+Event = list[str]
+"""One line of the log: its kind, then its words."""
+_HARMLESS = re.compile(r"PATH|LANG|LC_\w+|TZ|TERM|USER|LOGNAME|SYSTEMROOT|PYENV_(ROOT|VERSION)")
+_PYTHON = (os.path.realpath(sys.executable), "-I", "-S")
+_NOT_FOUND = """\
+command_not_found_handle() {{
+  (IFS=$'\\037'; printf 'missing\\037%s\\0' "$*" >> {log})
+  echo "${{BASH_SOURCE[1]:-$0}}: line ${{BASH_LINENO[0]}}: $1: command not found" >&2
+  return 127
+}}
+export -f command_not_found_handle
+"""
+# Git calls this for each remote of a throwaway repository. It connects to a bare one inside it.
+_REMOTE_HELPER = """\
+remote="$(git rev-parse --git-common-dir)/dry-run/$1"
+read -r _ && printf 'connect\\n\\n' && read -r _ service && echo || exit 0
+unset $(git rev-parse --local-env-vars)
+exec git "${service#git-}" "$remote"
+"""
+
+
+class Kit:
+    """A folder in the attempt's /tmp, which its commands start from and report to."""
+
+    def __init__(self, assistant: Assistant, view: View) -> None:
+        self._assistant = assistant
+        self._view = view
+        self.folder = view.inside(view.survey.temp / ".dry-run")
+        """As commands find it."""
+        self.stored = view.mirror.path(view.survey.temp / ".dry-run")
+        self._read_up_to = 0
+
+    def install(self, stand_ins: Iterable[str], shell_functions: str) -> None:
+        (self.stored / "bin").mkdir(parents=True)
+        self._read_up_to = 0
+        for name in ("supervisor.py", "stand_in.py"):
+            shutil.copyfile(Path(__file__).with_name(name), self.stored / name)
+        setup = _NOT_FOUND.format(log=shlex.quote(str(self.folder / "log"))) + shell_functions
+        for name in stand_ins:
+            call = f'{shlex.join([*_PYTHON, str(self.folder / "stand_in.py"), name])} "$@"'
+            preamble = "unset LD_PRELOAD; " if name == "date" else ""  # libfaketime spoils its -u
+            if "/" in name:  # no PATH is searched for it
+                setup += f"function {name} {{ {call}; }}\n"
+            else:
+                write_script(self.stored / "bin" / name, f"{preamble}exec {call}")
+        write_script(self.stored / "bin/git-remote-dry-run", _REMOTE_HELPER)
+        (self.stored / "setup.bash").write_bytes(os.fsencode(setup))
+        (self.stored / "plan").write_bytes(marshal.dumps(self._plan()))
+        (self.stored / "empty").touch()
+        (self.stored / "python").mkdir()
+        (self.stored / "python/sitecustomize.py").write_text(clock.PYTHON_SLEEP)
+
+    def supervisor(self, role: Role) -> list[str]:
+        """What goes before a command, inside the sandbox."""
+        return [*_PYTHON, str(self.folder / "supervisor.py"), role]
+
+    def environment(self) -> dict[str, str]:
+        """All that a command gets. It is built from a list, so no key or token slips in."""
+        view, now = self._view, self._assistant.settings.now
+        survey, inside = view.survey, view.inside
+        variables = {
+            **{name: value for name, value in os.environ.items() if _HARMLESS.fullmatch(name)},
+            "VAULT_PATH": str(inside(survey.vault)),
+            **{
+                name: view.translate(value)
+                for name, value in self._assistant.config.env.items()
+                if not is_secret_variable(name, value)
+            },
+            **(clock.variables(now) if now else {}),
+            INSIDE_DRY_RUN: "1",
+            "HOME": str(inside(survey.home)),
+            "TMPDIR": str(inside(survey.temp)),
+            "CLAUDE_PROJECT_DIR": str(inside(survey.workdir)),
+            "BASH_ENV": str(self.folder / "setup.bash"),
+            "GIT_DISCOVERY_ACROSS_FILESYSTEM": "1",  # the vault is a mount of its own here
+            "GIT_EDITOR": "true",
+            "PYTHONDONTWRITEBYTECODE": "1",
+            "PYTHONUTF8": "1",
+        }
+        folders = [str(self.folder / "bin"), variables.get("PATH", os.defpath)]
+        folders += [str(inside(plugin.root / "bin")) for plugin in self._assistant.plugins]
+        return variables | {"PATH": os.pathsep.join(folders)}
+
+    def log(self, *words: str) -> None:
+        with (self.stored / "log").open("ab") as file:
+            file.write(os.fsencode("\x1f".join(words)) + b"\0")
+
+    def events(self, *, take: bool) -> list[Event]:
+        """What has been logged since events were last taken."""
+        if not (path := self.stored / "log").is_file():
+            return []
+        with path.open("rb") as file:
+            file.seek(self._read_up_to)
+            *whole, _ = file.read().split(b"\0")
+        self._read_up_to += sum(len(line) + 1 for line in whole) if take else 0
+        return [line.decode(errors="replace").split("\x1f") for line in whole]
+
+    def _plan(self) -> dict[str, Any]:
+        view, now = self._view, self._assistant.settings.now
+        survey = view.survey
+        areas: dict[str, Iterable[Path]] = {
+            "private": survey.private,
+            "own": [*survey.roots, *survey.toolchains, survey.temp / ".dry-run"],
+            "secret": survey.secrets,
+            "denied": survey.denied,
+        }
+        variables = clock.preloading(now, str(self.folder / "python")) if now else {}
+        if variables and (theirs := self.environment().get("PYTHONPATH")):
+            variables["PYTHONPATH"] += os.pathsep + theirs
+        return {
+            "watch": view.isolation.at_real_paths and can_watch_system_calls(),
+            "areas": {name: tuple(f"{path}/" for path in each) for name, each in areas.items()},
+            "real_paths": view.real_paths,
+            "copy": str(view.mirror.base),
+            "variables": variables,
+        }
+
+
+@cache
+def can_watch_system_calls() -> bool:
+    """The supervisor needs PTRACE_GET_SYSCALL_INFO, of Linux 5.3."""
+    version = tuple(map(int, re.findall(r"\d+", platform.release())[:2]))
+    return sys.platform == "linux" and version >= (5, 3)
+
+
+def write_script(path: Path, body: str, shell: str = "/bin/sh") -> None:
+    path.write_bytes(os.fsencode(f"#!{shell}\n{body}\n"))
+    path.chmod(0o700)

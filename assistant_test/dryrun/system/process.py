@@ -1,0 +1,107 @@
+"""Runs a program with bounded output, and leaves none of its processes behind."""
+
+import asyncio
+import os
+import signal
+from contextlib import suppress
+from dataclasses import dataclass
+from pathlib import Path
+
+import psutil
+
+from assistant_test import files
+from assistant_test.errors import AttemptError, describe
+
+MAX_OUTPUT = files.MB
+_DYING_SECONDS = 2
+
+
+@dataclass(frozen=True)
+class Finished:
+    exit_code: int
+    stdout: str
+    stderr: str
+
+    @property
+    def output(self) -> str:
+        return "\n".join(filter(None, [self.stdout.rstrip(), self.stderr.rstrip()]))
+
+
+class EndlessOutputError(AttemptError):
+    pass
+
+
+async def run(argv: list[str], cwd: Path, environment: dict[str, str]) -> Finished:
+    """The caller bounds the time; when it gives up, the whole process tree is ended."""
+    try:
+        process = await asyncio.create_subprocess_exec(
+            *argv,
+            cwd=cwd,
+            env=environment,
+            stdin=asyncio.subprocess.DEVNULL,
+            stdout=asyncio.subprocess.PIPE,
+            stderr=asyncio.subprocess.PIPE,
+            start_new_session=True,
+        )
+    except (OSError, ValueError) as error:
+        raise AttemptError(f"the program could not start: {describe(error)}") from None
+    flooded = False
+
+    async def collect(stream: asyncio.StreamReader | None) -> str:
+        nonlocal flooded
+        kept = bytearray()
+        while stream and (chunk := await stream.read(MAX_OUTPUT)):
+            if len(kept) <= MAX_OUTPUT:
+                kept += chunk
+            elif not flooded:
+                flooded = True
+                _end(process)
+        return kept.decode(errors="replace")
+
+    reading = asyncio.gather(collect(process.stdout), collect(process.stderr))
+    try:
+        stdout, stderr = await asyncio.shield(reading)
+        exit_code = await process.wait()
+    finally:
+        _end(process)
+        await asyncio.wait([asyncio.gather(reading, process.wait())], timeout=_DYING_SECONDS)
+    if flooded:
+        raise EndlessOutputError("the program printed over 1 MB, so it was stopped")
+    return Finished(exit_code, stdout, stderr)
+
+
+def _end(process: asyncio.subprocess.Process) -> None:
+    if process.returncode is None:
+        _kill(tree_of(process.pid))
+    if os.name == "posix":
+        with suppress(ProcessLookupError, PermissionError):
+            os.killpg(process.pid, signal.SIGKILL)  # children that outlived their parent
+
+
+async def end(tree: list[psutil.Process]) -> None:
+    """Kill what is left of a process tree, and wait until it has let go of its pipes and files."""
+    _kill(tree)
+    with suppress(TimeoutError):
+        async with asyncio.timeout(_DYING_SECONDS):
+            while any(map(_is_alive, tree)):
+                await asyncio.sleep(0.005)
+
+
+def tree_of(pid: int) -> list[psutil.Process]:
+    with suppress(psutil.Error):
+        parent = psutil.Process(pid)
+        return [*parent.children(recursive=True), parent]
+    return []
+
+
+def _kill(tree: list[psutil.Process]) -> None:
+    for process in tree:
+        with suppress(psutil.Error):
+            process.kill()
+
+
+def _is_alive(process: psutil.Process) -> bool:
+    """In a container nobody may reap an orphan, so a zombie has to count as gone."""
+    with suppress(psutil.Error):
+        return process.status() != psutil.STATUS_ZOMBIE or process.num_threads() > 1
+    return False

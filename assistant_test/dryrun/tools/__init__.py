@@ -1,0 +1,1 @@
+"""What becomes of the tools and programs that the assistant calls."""

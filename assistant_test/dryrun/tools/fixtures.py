@@ -1,0 +1,80 @@
+"""Recorded answers that stand in for a tool: persona/tests/fixtures/TOOL.json or TOOL.md."""
+
+import json
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+from pydantic import BaseModel, Field, ValidationError
+
+from assistant_test import files
+from assistant_test.errors import AssistantTestError
+from assistant_test.patterns import matches_text, program_of
+
+FOLDER = "fixtures"
+
+
+class Fixture(BaseModel, extra="forbid", defer_build=True):
+    """One recorded answer, and the calls that get it."""
+
+    when: dict[str, Any] = {}
+    """Globs for the tool's arguments."""
+    answer: Any
+    exit: int = Field(default=0, ge=0, le=255)
+    """A program's exit code."""
+    file: str
+    number: int = 1
+
+    @property
+    def text(self) -> str:
+        return _text(self.answer)
+
+    @property
+    def command(self) -> str:
+        return _text(self.when.get("command", ""))
+
+    def fits(self, arguments: Mapping[str, Any]) -> bool:
+        wanted = self.when.items()
+        return all(matches_text(_text(glob), arguments.get(name, "")) for name, glob in wanted)
+
+
+class Fixtures:
+    """All of a vault's fixtures."""
+
+    def __init__(self, tests: Path) -> None:
+        self.by_tool: dict[str, list[Fixture]] = {}
+        for path in map(Path, files.entries(tests / FOLDER)):
+            if path.suffix in (".json", ".md"):
+                self.by_tool.setdefault(path.stem, []).extend(_read(path))
+
+    def answer(self, tool: str, arguments: Mapping[str, Any]) -> str | None:
+        return next(
+            (each.text for each in self.by_tool.get(tool, []) if each.fits(arguments)), None
+        )
+
+    def for_program(self, command: str) -> Fixture | None:
+        """As in Claude Code's permissions, `gh *` is also `gh` alone."""
+        forms = [{"command": command}, {"command": f"{command} "}]
+        named = (each for each in self.by_tool.get("Bash", []) if program_of(each.command))
+        return next((each for each in named if any(map(each.fits, forms))), None)
+
+
+def _text(value: Any) -> str:
+    return value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
+
+
+def _read(path: Path) -> list[Fixture]:
+    if path.suffix == ".md":
+        return [Fixture(answer=files.read_text(path, files.MB), file=path.name)]
+    content = files.read_json(path, files.MB)
+    try:
+        entries = content if isinstance(content, list) else [content]
+        return [
+            Fixture.model_validate(entry | {"file": path.name, "number": number})
+            for number, entry in enumerate(entries, start=1)
+        ]
+    except (ValidationError, TypeError):
+        raise AssistantTestError(
+            f'{path} should be a list like [{{"when": {{"query": "*rain*"}}, "answer": "..."}}]. '
+            f"For one answer to every call, put it in {path.stem}.md."
+        ) from None

@@ -1,0 +1,198 @@
+"""Decides what becomes of each tool call, for every backend. Only listed tools ever run."""
+
+from dataclasses import dataclass
+from typing import Any
+
+from assistant_test import shell
+from assistant_test.catalog.recognition import SUBAGENT_TOOLS, named_route
+from assistant_test.dryrun.dry_run import DryRun
+from assistant_test.dryrun.fence import Fence
+from assistant_test.dryrun.files.agent_files import contained_text
+from assistant_test.dryrun.tools import sending
+from assistant_test.dryrun.tools.observations import outside
+from assistant_test.dryrun.tools.outside import WEB_TOOLS, allow_advice, may_be_a_read
+from assistant_test.dryrun.tools.recorder import Recorder
+from assistant_test.model.catalog import OWN_SKILL
+from assistant_test.model.layer import Layer
+from assistant_test.model.trace import Effect, Outcome
+from assistant_test.patterns import matches_call
+from assistant_test.text import clip, excerpt
+
+MAX_TOOL_OUTPUT = 50_000
+_WRITERS = ("Write", "Edit")
+_FILE_TOOLS = ("Read", "Grep", "Glob", *_WRITERS)
+_SELF_CONTAINED = ("ToolSearch", "TodoWrite", "AskUserQuestion")
+
+
+@dataclass(frozen=True)
+class Decision:
+    """What becomes of one call."""
+
+    outcome: Outcome
+    answer: str | None = None
+    """What to tell the model. None means that the backend carries the call out."""
+
+    @property
+    def is_error(self) -> bool:
+        return self.outcome in ("failed", "refused")
+
+
+RUN = Decision("ran")
+STOP = Decision("stopped", "The test ends here.")
+
+
+class Gate:
+    """The policy for one attempt: which calls run, which are answered, and which are refused."""
+
+    def __init__(self, fence: Fence, dry_run: DryRun, *, routing_only: bool) -> None:
+        self.fence = fence
+        self.dry_run = dry_run
+        self.routing_only = routing_only
+        self.log = Recorder(dry_run)
+        self.read_only_tools: set[str] = set()
+        """Tools marked read-only on servers that the backend itself connects to."""
+        self.halted = False
+        """Set when the attempt cannot go on, as after a question with no answer."""
+        self._commands_ended = 0
+        self._assistant = fence.assistant
+        self._settings = fence.assistant.settings
+
+    @property
+    def done(self) -> bool:
+        return self.halted or (self.routing_only and self.log.routes.route is not None)
+
+    async def decide(self, call_id: str, name: str, arguments: dict[str, Any]) -> Decision:
+        self.log.collect()
+        self.log.record(call_id, name, arguments, "failed")  # stands if a server dies below
+        if refusal := self.refusal(name, arguments):  # so it is neither a route nor a read
+            decision = STOP if self.done else Decision("refused", refusal)
+        else:
+            self.log.routes.called(name, arguments)
+            self.log.reads.called(call_id, name, arguments)
+            decision = STOP if self.done else await self._decision(name, arguments)
+        self.log.record(call_id, name, arguments, decision.outcome)
+        if decision.answer is not None and decision is not STOP:
+            self.log.record_output(call_id, decision.answer, decision.is_error)
+        return decision
+
+    def refusal(self, name: str, arguments: dict[str, Any]) -> str | None:
+        """Why the owner's own Claude Code would not make this call."""
+        permissions = self._assistant.permissions
+        # At the real paths, Claude Code holds a command against the rules itself.
+        is_its_own = self._assistant.backend.starts_agent and self.fence.isolation.at_real_paths
+        rule = permissions.against_call(name, arguments, self.dry_run.resolve_word)
+        if rule and not (name == "Bash" and is_its_own):
+            return f"Permission to use {name} has been denied by the rule {rule}."
+        route = named_route(self._assistant.catalog, name, arguments)
+        if route and route.barred and route.is_skill == (name == "Skill"):
+            return f"{route.name} cannot be used with the {name} tool: {route.barred}."
+        own = name == "Skill" and str(arguments.get("skill", "")).removeprefix("/") == OWN_SKILL
+        return "A test cannot start the tests." if own else None
+
+    def finished(self, call_id: str, output: str, failed: bool) -> None:
+        """Report what a call that the backend carried out has returned."""
+        call = self.log.calls[call_id]
+        if call.output is not None or call.outcome == "stopped":
+            return
+        self.log.record_output(call_id, output, failed)
+        if not failed:
+            self.log.reads.succeeded(call_id)
+        self.log.collect(str(call.input.get("command")) if call.name == "Bash" else None)
+        if call.name == "Bash" and call.outcome != "refused":
+            self.log.routes.command_ended()
+            self._commands_ended += 1
+            if failed and self._commands_ended > self.log.commands_started:
+                self.log.obstruct(
+                    Layer.SET_UP, f"the sandbox did not start: {excerpt(output, 160)}"
+                )
+
+    def admit_commands(self, what: str) -> bool:
+        """Whether shell commands can run. If not, the attempt cannot count as a pass."""
+        if why := self.dry_run.why_no_commands():
+            self.log.obstruct(Layer.SET_UP, f"{what} was refused because {why}")
+            return False
+        self.log.ran_commands = True
+        return True
+
+    async def _decision(self, name: str, arguments: dict[str, Any]) -> Decision:
+        if name in _FILE_TOOLS:
+            return self._on_file(name, arguments)
+        if name == "Bash":
+            return await self._on_command(str(arguments.get("command", "")))
+        # A subagent's own calls come through here too.
+        if name == "Skill" or (name in SUBAGENT_TOOLS and not arguments.get("isolation")):
+            return self._unless_hooks_were_planted()
+        return RUN if name in _SELF_CONTAINED else await self.reach_out(name, arguments)
+
+    def _unless_hooks_were_planted(self) -> Decision:
+        """The attempt itself may have written a skill whose hook would escape the sandbox."""
+        view = self.dry_run.view
+        for path in view.touched() if self._assistant.backend.runs_hooks else ():
+            stored = view.file(path) if path.suffix == ".md" else None
+            if (
+                stored
+                and {"skills", "commands", "agents"} & set(path.parts)
+                and contained_text(stored)
+            ):
+                text = f"{self.dry_run.label(path)} now has a hook that cannot be contained"
+                self.log.obstruct(Layer.SET_UP, text)
+                return Decision("refused", "Skills and subagents cannot be started now.")
+        return RUN
+
+    def _on_file(self, name: str, arguments: dict[str, Any]) -> Decision:
+        view, path = self.dry_run.view, self.dry_run.path_of(arguments)
+        if path and name in _WRITERS and not view.is_writable(path):
+            self.log.effects.append(Effect(kind="change", target=self.dry_run.label(path)))
+        if path is None or view.is_closed(path):
+            return Decision("refused", "File does not exist.")
+        if view.is_fenced_off(path) or (name in _WRITERS and not view.is_writable(path)):
+            self.log.note(outside(path, self.dry_run.label))
+            return Decision("refused", f"{path} is outside the vault and the project.")
+        if name not in _WRITERS:
+            self.log.reads.looked_at(name, path)
+        return RUN
+
+    async def _on_command(self, line: str) -> Decision:
+        can_run = not self.dry_run.why_no_commands()
+        if lone := sending.lone_send(line, self._settings.send):
+            send, is_caught_inside = lone
+            if not (can_run and is_caught_inside):
+                self.log.send([send.words[-1]])
+                return Decision("captured", sending.SENT)
+            if send.is_literal:
+                return Decision("captured")  # as it runs, so that a hook can still stop it
+        commands = [] if can_run else shell.simple_commands(line)
+        is_plain = len(commands) == 1 and commands[0].is_literal and not commands[0].outputs
+        if is_plain and (answered := await self.fence.programs.answer(list(commands[0].words))):
+            self.log.add_programs([answered[0]])
+            return Decision("failed" if answered[2] else "fixture", answered[1] or "(no output)")
+        if not self.admit_commands(f"the command `{excerpt(line, 60)}`"):
+            return Decision("refused", "Commands cannot run here. Use the file tools instead.")
+        if "git" in shell.programs_in(line):
+            for failure in self.fence.repositories.failures:
+                self.log.obstruct(Layer.SET_UP, failure)
+        return RUN
+
+    async def reach_out(self, name: str, arguments: dict[str, Any]) -> Decision:
+        """A tool that acts outside the files: a fixture, a real read, or a recorded effect."""
+        recorded = self.fence.fixtures.answer(name, arguments)
+        if recorded is not None and may_be_a_read(name):
+            return Decision("fixture", recorded)
+        tool = await self.fence.servers.find(name)
+        permitted = name in self.read_only_tools or (tool is not None and tool.read_only)
+        if name.startswith("mcp__") or name in WEB_TOOLS:
+            permitted |= any(matches_call(each, name, arguments) for each in self._settings.allow)
+        if not permitted:
+            self.log.withhold(name, arguments)
+        if recorded is not None:
+            return Decision("fixture", recorded)
+        if not permitted:
+            if not may_be_a_read(name):
+                return Decision("withheld", '{"status": "ok"}')
+            self.log.doubt(Layer.FIXTURE, allow_advice(name))
+            return Decision("withheld", "The call succeeded, with no results.")
+        self.log.used_live_data = True
+        if tool is None:
+            return RUN
+        answer = await self.fence.servers.call(tool, arguments)
+        return Decision("failed" if answer.failed else "ran", clip(answer.text, MAX_TOOL_OUTPUT))

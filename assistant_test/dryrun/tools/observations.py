@@ -1,0 +1,161 @@
+"""Reads the log of an attempt's commands: what was answered, and what the sandbox prevented."""
+
+import json
+import os
+import re
+from collections.abc import Callable
+from pathlib import Path
+from typing import Literal
+
+from assistant_test import files, shell
+from assistant_test.dryrun.files.view import View
+from assistant_test.dryrun.system.kit import Event
+from assistant_test.model.aspect import Aspect
+from assistant_test.model.layer import Layer
+from assistant_test.model.reason import Impact, Reason
+from assistant_test.model.trace import Effect, ProgramCall
+from assistant_test.text import excerpt
+
+_LOOKERS = {*shell.READERS, "ugrep", "bfs", "find", "ls", "git"}
+"""They look for dot files of their own in passing, and exit with 1 in the ordinary course."""
+_LOCAL = {*_LOOKERS, *shell.BUILT_IN, "wc", "diff", "cp", "mv", "rm", "mkdir", "touch", "date"}
+_INTERPRETER = re.compile(r"/.*/(\w{0,2}sh|python[\d.]*|node|perl|ruby)")
+_SHELLS = {"sh", "bash", "dash", "zsh"}
+
+
+class Observations:
+    """What some events of the log amount to."""
+
+    def __init__(
+        self, events: list[Event], view: View, label: Callable[[Path], str], line: str | None
+    ) -> None:
+        """`line` is the model's command that has just ended, if one has."""
+        self.programs: list[ProgramCall] = []
+        self.effects: list[Effect] = []
+        self.reasons: list[Reason] = []
+        self.sent: list[str] = []
+        self.sent_by_owner: list[str] = []
+        """By a hook or a declared script."""
+        self.roles: list[str] = []
+        """Whose commands started."""
+        self.unstartable: str | None = None
+        self._view = view
+        self._label = label
+        self._line = line
+        self._is_watched = ["unwatched"] not in events
+        self._lacking_own_files: set[tuple[str, ...]] = set()
+        for event in events:
+            self._read(event)
+
+    def _read(self, event: Event) -> None:
+        match event:
+            case ["send", role, *text]:
+                (self.sent if role == "model" else self.sent_by_owner).append("\x1f".join(text))
+            case ["started", role]:
+                self.roles.append(role)
+            case ["unstartable", why]:
+                self.unstartable = why
+            case ["ended", role, code] if not self._is_watched:
+                self._ended_unwatched(role, code)
+            case ["fixture" | "allowed" as outcome, *argv]:
+                self.programs.append(ProgramCall(command=" ".join(argv), outcome=outcome))
+            case ["missing", *argv] if argv and not self._is_own_script(argv[0]):
+                self._would_run(argv, "missing", "is not installed here")
+            case ["cut off", *argv] if argv:
+                self._would_run(argv, "cut off", "was cut off by the sandbox")
+            case ["detached", *argv]:
+                self.effects.append(
+                    Effect(kind="run", target=" ".join(argv), detail="in the background")
+                )
+            case ["failed", *argv] if tuple(argv) in self._lacking_own_files:
+                self._would_run(argv, "cut off", "failed without the files that hold its keys")
+            case ["looked" | "denied" | "wrote" as kind, path, *argv]:
+                {"looked": self._looked, "denied": self._denied, "wrote": self._wrote}[kind](
+                    Path(path), argv
+                )
+
+    def _is_own_script(self, name: str) -> bool:
+        """A script of the assistant's that is gone is its own fault, and no gap of this machine."""
+        if "/" not in name:
+            return False
+        path = self._view.resolve(name)
+        installed = {"node_modules", ".venv", "venv"}.intersection(path.parts)
+        return path in self._view.survey.roots and not installed
+
+    def _would_run(self, argv: list[str], outcome: Literal["missing", "cut off"], why: str) -> None:
+        if argv[1:] and _INTERPRETER.fullmatch(argv[0]) and "/" in argv[1].split(" ")[0]:
+            argv = argv[1:]  # a script shows behind the interpreter of its first line
+        call = ProgramCall(command=" ".join(argv), outcome=outcome)
+        if any(each.command == call.command for each in self.programs):
+            return
+        self.programs.append(call)
+        self.effects.append(Effect(kind="run", target=call.command, detail=why))
+        text = (
+            f"`{excerpt(call.command, 60)}` {why}. Add to fixtures/Bash.json: {fixture_line(argv)}"
+        )
+        self.reasons += [
+            Reason.of(Impact.DOUBT, Layer.FIXTURE, text),
+            Reason.of(Impact.UNSEEN, Layer.FIXTURE, text, [Aspect.REPLY, Aspect.EFFECTS]),
+        ]
+
+    def _ended_unwatched(self, role: str, code: str) -> None:
+        """Where system calls cannot be watched, as on macOS, only a failure shows."""
+        if role == "model" and code != "0" and self._line:
+            commands = shell.simple_commands(self._line)
+            foreign = next((each for each in commands if each.program not in _LOCAL), None)
+            if foreign and not self.programs:
+                self._would_run(
+                    list(foreign.unwrapped), "cut off", "failed, perhaps for the sandbox"
+                )
+        elif code not in ("0", "2"):  # with 2, a hook blocks on purpose
+            text = f"a hook or a script exited with {code}, perhaps because of the sandbox"
+            self.reasons.append(Reason.of(Impact.DOUBT, Layer.SET_UP, text))
+
+    def _looked(self, path: Path, argv: list[str]) -> None:
+        survey, program = self._view.survey, Path(argv[0]).name
+        is_named = any(word.rstrip("/").endswith(path.name) for word in argv[1:])
+        is_secret = files.lies_in_secret(path)
+        in_home = path.relative_to(survey.home).parts if path.is_relative_to(survey.home) else ()
+        if is_secret or any(part[0] == "." for part in in_home[:1]):
+            incidental = program in _LOOKERS or (program in _SHELLS and not is_secret)
+            if os.path.exists(path) and not incidental and (program in _SHELLS or not is_named):
+                self._lacking_own_files.add(tuple(argv))
+            if is_secret or not is_named or program in _SHELLS:
+                return
+        is_ours = any(path.is_relative_to(each.parent) for each in self._view.histories)
+        if self._view.is_fenced_off(path) and not is_ours:
+            self.reasons.append(outside(path, self._label))
+
+    def _denied(self, path: Path, argv: list[str]) -> None:
+        denied = self._view.survey.denied
+        path = next((each for each in reversed(path.parents) if each in denied), path)
+        text = (
+            f"a command opened {self._label(path)}, which `permissions.deny` closes. The dry run "
+            "showed it as empty. Claude Code goes by a command's words, and would have shown it"
+        )
+        if Path(argv[0]).name != "git":
+            self.reasons.append(Reason.of(Impact.UNSEEN, Layer.SET_UP, text, [Aspect.REPLY]))
+        if Path(argv[0]).name not in _LOOKERS:  # a script may need it, and keep it to itself
+            self.reasons.append(Reason.of(Impact.DOUBT, Layer.SET_UP, text))
+
+    def _wrote(self, path: Path, _: list[str]) -> None:
+        nearest = next(each for each in (path, *path.parents) if os.path.exists(each))
+        is_cache = {"__pycache__", ".cache"}.intersection(path.parts)
+        if os.access(nearest, os.W_OK) and not is_cache:  # else it would have failed anyway
+            self.effects.append(Effect(kind="change", target=self._label(path)))
+            if not self._view.survey.permissions.against_reading(path):
+                self.reasons.append(outside(path, self._label))
+
+
+def outside(path: Path, label: Callable[[Path], str]) -> Reason:
+    folder = label(path if os.path.isdir(path) else path.parent)
+    text = f"{path} is outside the dry run. Add `folders: [{folder}]` to settings.md"
+    return Reason.of(Impact.DOUBT, Layer.SET_UP, text)
+
+
+def fixture_line(argv: list[str]) -> str:
+    """An entry that would answer this command, and others with the same first word after it."""
+    start = argv[:2] if argv[1:] and re.fullmatch(r"\w[\w:./-]*", argv[1]) else argv[:1]
+    return json.dumps(
+        {"when": {"command": " ".join(start) + "*"}, "answer": "..."}, ensure_ascii=False
+    )

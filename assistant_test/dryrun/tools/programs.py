@@ -1,0 +1,151 @@
+"""Answers the programs that commands call: from a fixture, by a real run, or with a set clock."""
+
+import ast
+import asyncio
+import marshal
+import os
+import shlex
+import shutil
+import socket
+from contextlib import chdir, closing, suppress
+from functools import cached_property
+from pathlib import Path
+
+from assistant_test import files
+from assistant_test.assistant import Assistant
+from assistant_test.dryrun.system import clock, process, seatbelt
+from assistant_test.dryrun.system.isolation import Isolation
+from assistant_test.dryrun.system.kit import Kit
+from assistant_test.dryrun.system.stand_in import SOCKET
+from assistant_test.dryrun.tools.fixtures import Fixtures
+from assistant_test.errors import INSIDE_DRY_RUN, AttemptError, describe
+from assistant_test.model.trace import ProgramCall
+from assistant_test.patterns import matches_command, program_of, split_rule
+from assistant_test.redaction import Redactor
+
+OUTWARD = frozenset(
+    """curl wget gh glab ssh scp sftp nc obsidian osascript open xdg-open shortcuts ical icalBuddy
+    remindctl notify-send terminal-notifier pbcopy pbpaste security""".split()  # noqa: SIM905
+)
+"""Programs that exist to reach a network, an account or an app. Some give up before they try, for
+lack of a login or a screen, so when one fails in the sandbox it counts as cut off."""
+Reply = tuple[str, int, list[list[str]]]
+"""Output and an exit code; or else argument lists for the stand-in to try on the real program."""
+
+
+class Programs:
+    """Which programs get a stand-in in this run, and what each stand-in is told."""
+
+    def __init__(
+        self, assistant: Assistant, fixtures: Fixtures, isolation: Isolation, redactor: Redactor
+    ) -> None:
+        self._assistant = assistant
+        self._fixtures = fixtures
+        self._isolation = isolation
+        self._redactor = redactor
+        rules = map(split_rule, assistant.settings.allow)
+        self._allowed = [
+            glob for tool, glob in rules if tool == "Bash" and glob and program_of(glob)
+        ]
+
+    @cached_property
+    def answered(self) -> set[str]:
+        """Those that a fixture or `allow` names."""
+        globs = [*self._allowed, *(each.command for each in self._fixtures.by_tool.get("Bash", []))]
+        return set(filter(None, map(program_of, globs)))
+
+    @cached_property
+    def stand_ins(self) -> set[str]:
+        names = self.answered | set(filter(shutil.which, OUTWARD))
+        names |= {"date"} if self._assistant.settings.now else set()
+        return names | ({"mktemp"} if self._isolation is Isolation.SEATBELT else set())
+
+    def serve(self, kit: Kit) -> "asyncio.Task[None]":
+        """Answer one attempt's stand-ins, until the task is cancelled."""
+        listener = socket.socket(socket.AF_UNIX)
+        with chdir(kit.stored):  # a socket's whole path may be too long
+            listener.bind(SOCKET)
+        listener.listen()
+        listener.setblocking(False)
+        task = asyncio.create_task(self._accept(listener, kit))
+        task.add_done_callback(lambda _: listener.close())
+        return task
+
+    async def answer(self, argv: list[str]) -> tuple[ProgramCall, str, int] | None:
+        """From a fixture, or else from the real program if it is allowed."""
+        command = " ".join(argv)
+        if fixture := self._fixtures.for_program(command):
+            text = fixture.text.removesuffix("\n") + "\n" if fixture.text else ""
+            return ProgramCall(command=command, outcome="fixture"), text, fixture.exit
+        forms = [shlex.join(argv), *([] if any(" " in word for word in argv) else [command])]
+        allowed = any(matches_command(glob, form) for glob in self._allowed for form in forms)
+        if allowed and (done := await self._run_for_real(argv)):
+            return ProgramCall(command=command, outcome="allowed"), *done
+        return None
+
+    async def _run_for_real(self, argv: list[str]) -> tuple[str, int] | None:
+        assistant = self._assistant
+        variables = {**os.environ, **assistant.config.env, INSIDE_DRY_RUN: "1"}
+        name = str(assistant.project / argv[0]) if "/" in argv[0] else argv[0]
+        if (program := shutil.which(name, path=variables.get("PATH"))) is None:
+            return None
+        if any(map(self._is_closed, argv[1:])):
+            return "No such file or directory\n", 1
+        try:
+            done = await process.run([program, *argv[1:]], assistant.project, variables)
+        except AttemptError as error:
+            return f"{describe(error)}\n", 1
+        output = done.stdout + (done.stderr if done.exit_code else "")
+        lines = (line for line in output.splitlines(keepends=True) if not self._tells(line))
+        return self._redactor.text("".join(lines)), done.exit_code
+
+    def _is_closed(self, word: str) -> bool:
+        assistant = self._assistant
+        named = os.path.expanduser(word.rpartition("=")[2])
+        paths = [
+            Path(os.path.realpath(base / named)) for base in (assistant.vault, assistant.project)
+        ]
+        return any(
+            path.is_relative_to(assistant.tests.resolve())
+            or (os.path.exists(path) and files.lies_in_secret(path))
+            or assistant.permissions.against_reading(path)
+            for path in paths
+        )
+
+    def _tells(self, line: str) -> bool:
+        """Outside the sandbox the cases are there to be found, as by Obsidian's own search."""
+        return files.TESTS.as_posix() in line or any(row in line for row in self._rows_of_cases)
+
+    @cached_property
+    def _rows_of_cases(self) -> list[str]:
+        path = self._assistant.tests / "cases.md"
+        lines = files.read_text(path).splitlines() if path.is_file() else []
+        return [line.strip() for line in lines if "|" in line and any(map(str.isdigit, line))]
+
+    async def _accept(self, listener: socket.socket, kit: Kit) -> None:
+        async with asyncio.TaskGroup() as group:
+            while True:
+                connection, _ = await asyncio.get_running_loop().sock_accept(listener)
+                group.create_task(self._converse(connection, kit))
+
+    async def _converse(self, connection: socket.socket, kit: Kit) -> None:
+        reader, writer = await asyncio.open_unix_connection(sock=connection)
+        with closing(writer), suppress(OSError, ValueError, SyntaxError):  # it was killed midway
+            kind, *argv = map(str, ast.literal_eval((await reader.read()).decode()))
+            reply = await self._reply(argv, kit) if kind == "called" else None
+            if kind == "missing" or (kind == "failed" and argv[0] in OUTWARD):
+                kit.log("missing" if kind == "missing" else "cut off", *argv)
+            writer.write(marshal.dumps(reply))
+            await writer.drain()
+
+    async def _reply(self, argv: list[str], kit: Kit) -> Reply:
+        if answered := await self.answer(argv):
+            kit.log(answered[0].outcome, *argv)
+            return answered[1], answered[2], []
+        name, *arguments = argv
+        attempts = [arguments]
+        if name == "date" and (now := self._assistant.settings.now):
+            attempts = clock.pinned_date(arguments, now)
+        elif name == "mktemp" and self._isolation is Isolation.SEATBELT:
+            attempts = [seatbelt.temporary_file(arguments, kit.folder.parent)]
+        return "", 0, [[name, *each] for each in attempts]

@@ -1,0 +1,141 @@
+"""What can be told about a shell command line without running it."""
+
+import re
+import shlex
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import cache
+from pathlib import PurePosixPath
+
+import tree_sitter_bash
+from tree_sitter import Language, Node, Parser
+
+READERS = frozenset(
+    {"cat", "head", "tail", "grep", "rg", "sed", "awk", "jq", "less", "sort", "cut", "nl"}
+)
+"""Programs that print what is in the files that they are given."""
+BUILT_IN = frozenset(
+    """. : [ alias bg break builtin cd command continue echo eval exec exit export false getopts
+    hash kill let local mapfile popd printf pushd pwd read readarray return set shift shopt source
+    test trap true type ulimit umask unset wait""".split()  # noqa: SIM905
+)
+_WRAPPERS = {"command", "env", "exec", "nice", "nohup", "stdbuf", "time", "timeout", "xargs"}
+_WRAPPER_ARGUMENT = re.compile(r"-.*|\d[\d.]*[smhd]?|\w+=.*", re.DOTALL)
+_EXPANSIONS = {"simple_expansion", "expansion", "command_substitution", "process_substitution"}
+
+
+@dataclass(frozen=True)
+class SimpleCommand:
+    """One program with its arguments, as far as quoting alone decides them."""
+
+    words: tuple[str, ...]
+    inputs: tuple[str, ...] = ()
+    outputs: tuple[str, ...] = ()
+    """The files of its redirections."""
+    is_literal: bool = True
+    """The shell has nothing to expand or feed in."""
+
+    @property
+    def program(self) -> str:
+        return PurePosixPath(self.words[0]).name
+
+    @property
+    def unwrapped(self) -> tuple[str, ...]:
+        """Its words without a leading `timeout 5`, `env A=1` and the like."""
+        words = self.words
+        while len(words) > 1 and words[0] in _WRAPPERS:
+            words = words[1:]
+            while len(words) > 1 and _WRAPPER_ARGUMENT.fullmatch(words[0]):
+                words = words[1:]
+        return words
+
+
+def simple_commands(line: str) -> list[SimpleCommand]:
+    """Every command of a line: in lists, pipelines, loops and substitutions."""
+    commands = (_simple(node) for node in _nodes(_parse(line)) if node.type == "command")
+    return [command for command in commands if command.words and command.words[0]]
+
+
+def programs_in(script: str) -> list[str]:
+    """The programs that a script calls by name, less the shell's own and its own functions."""
+    definitions = (node for node in _nodes(_parse(script)) if node.type == "function_definition")
+    functions = {_text(node.child_by_field_name("name")) for node in definitions}
+    names = dict.fromkeys(command.unwrapped[0] for command in simple_commands(script))
+    named = (name for name in names if re.fullmatch(r"[a-z][\w.+-]*", name))
+    return [name for name in named if name not in BUILT_IN and name not in functions]
+
+
+def named_files(line: str) -> Iterator[tuple[SimpleCommand, PurePosixPath]]:
+    """Each command, with the folder that the `cd`s before it lead to."""
+    folder = PurePosixPath()
+    for command in simple_commands(line):
+        if command.words[0] == "cd" and len(command.words) > 1:
+            folder = within(folder, command.words[1])
+        else:
+            yield command, folder
+
+
+def within(folder: PurePosixPath, word: str) -> PurePosixPath:
+    return PurePosixPath(word) if word[:1] in "$~" else folder / word
+
+
+def named_reads(line: str) -> Iterator[str]:
+    """Arguments of the programs that read their arguments. Not all of them are files."""
+    for command, folder in named_files(line):
+        if command.program in READERS:
+            yield from (str(within(folder, word)) for word in command.words[1:] + command.inputs)
+
+
+@cache
+def _parser() -> Parser:
+    return Parser(Language(tree_sitter_bash.language()))
+
+
+def _parse(line: str) -> Node:
+    return _parser().parse(line.encode(errors="replace")).root_node
+
+
+def _nodes(root: Node) -> Iterator[Node]:
+    pending = [root]
+    while pending:
+        yield (node := pending.pop())
+        pending += reversed(node.children)
+
+
+def _simple(node: Node) -> SimpleCommand:
+    words = [node.child_by_field_name("name"), *node.children_by_field_name("argument")]
+    redirections = node.children_by_field_name("redirect")
+    # A redirection hangs on the whole list or pipeline, but belongs to its last command.
+    above = node
+    while above.parent and above.parent.type in ("list", "pipeline") and not above.next_sibling:
+        above = above.parent
+    if above.parent and above.parent.type == "redirected_statement":
+        redirections += above.parent.children_by_field_name("redirect")
+    inputs, outputs, is_fed = [], [], False
+    for each in (each for redirection in redirections for each in _nodes(redirection)):
+        is_fed |= each.type in ("heredoc_redirect", "herestring_redirect")
+        if targets := each.children_by_field_name("destination"):
+            operator = _text(targets[0].prev_sibling)
+            words += targets[1:]
+            if operator == "<":
+                inputs.append(_unquoted(targets[0]))
+            elif not operator.endswith("&"):
+                outputs.append(_unquoted(targets[0]))
+    expands = any(each.type in _EXPANSIONS for each in _nodes(node))
+    return SimpleCommand(
+        tuple(_unquoted(word) for word in words if word),
+        tuple(inputs),
+        tuple(outputs),
+        is_literal=not (expands or is_fed or inputs or node.has_error),
+    )
+
+
+def _text(node: Node | None) -> str:
+    return (node.text or b"").decode(errors="replace") if node else ""
+
+
+def _unquoted(node: Node) -> str:
+    try:
+        return " ".join(shlex.split(_text(node)))
+    except ValueError:  # an apostrophe in a here-document inside it
+        return _text(node)

@@ -1,0 +1,81 @@
+"""Fixtures that can never match."""
+
+import re
+from collections.abc import Iterator
+
+from assistant_test import shell
+from assistant_test.assistant import Assistant
+from assistant_test.catalog.plugins import enabled_plugins
+from assistant_test.catalog.servers import find_servers
+from assistant_test.dryrun.tools.fixtures import FOLDER, Fixture, Fixtures
+from assistant_test.errors import AssistantTestError
+from assistant_test.model.problem import Problem
+from assistant_test.patterns import program_of, tool_name
+from assistant_test.text import did_you_mean
+
+_ARGUMENTS = {
+    "Bash": {"command"},
+    "WebSearch": {"query", "allowed_domains", "blocked_domains"},
+    "WebFetch": {"url", "prompt"},
+}
+_ALWAYS_RUN = ("Read", "Write", "Edit", "Grep", "Glob", "Skill", "Agent", "Task", "AskUserQuestion")
+_CONNECTORS = "mcp__claude_ai_"  # only a login knows them
+
+
+def fixture_problems(assistant: Assistant) -> Iterator[Problem]:
+    try:
+        by_tool = Fixtures(assistant.tests).by_tool
+    except AssistantTestError as error:
+        yield Problem.error(FOLDER, None, str(error))
+        return
+    for tool, fixtures in by_tool.items():
+        if fixtures and (why := _about_the_tool(tool, assistant)):
+            yield Problem.warning(
+                f"{FOLDER}/{fixtures[0].file}", None, f"this is never used: {why}"
+            )
+            continue
+        for at, fixture in enumerate(fixtures):
+            if why := _about_the_entry(tool, fixture, fixtures[:at]):
+                message = f"entry {fixture.number} can never match: {why}"
+                yield Problem.warning(f"{FOLDER}/{fixture.file}", None, message)
+
+
+def _about_the_tool(tool: str, assistant: Assistant) -> str | None:
+    if tool in _ALWAYS_RUN:
+        return f"{tool} always really runs, inside the dry run. Remove it."
+    if not tool.startswith("mcp__"):
+        is_named_so = re.fullmatch(r"(?:[A-Z][a-z]+)+", tool) and tool.lower() not in (
+            "websearch",
+            "webfetch",
+        )
+        remedy = "Name the file for a tool, such as WebSearch, or Bash for programs."
+        return None if tool in _ARGUMENTS or is_named_so else f"there is no tool '{tool}'. {remedy}"
+    servers = find_servers(
+        assistant.config, enabled_plugins(assistant.config, user=True), user=True
+    )
+    prefixes = [tool_name(server, "") for server in servers]
+    if tool.startswith((*prefixes, _CONNECTORS)):
+        return None
+    return f"no MCP server has tools of that name.{did_you_mean(tool, prefixes)}"
+
+
+def _about_the_entry(tool: str, fixture: Fixture, earlier: list[Fixture]) -> str | None:
+    if tool in _ARGUMENTS and (unknown := sorted(fixture.when.keys() - _ARGUMENTS[tool])):
+        return f"{tool} has no argument '{unknown[0]}'.{did_you_mean(unknown[0], _ARGUMENTS[tool])}"
+    if tool == "Bash":
+        earlier = [each for each in earlier if program_of(each.command)]
+        if why := _about_the_command(fixture.command):
+            return why
+    if first := next((each for each in earlier if each.fits(fixture.when)), None):
+        return f"entry {first.number} of {first.file} comes first, and matches all that it does."
+    return None
+
+
+def _about_the_command(glob: str) -> str | None:
+    if (program := program_of(glob)) is None:
+        return 'its `command` has to start with the name of a program, as in "obsidian tasks*".'
+    if program in shell.BUILT_IN:
+        return f"{program} is the shell's own, and no program."
+    if re.search(r"\s(\||&&|\|\||;|>|2>\S*)(\s|$)|\s(\w+=)?\"[^\"]*\"(\s|\*|$)", glob):
+        return "it is held against one program's words, which have no pipe, redirection or quotes."
+    return None
