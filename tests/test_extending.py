@@ -5,7 +5,8 @@ from pathlib import Path
 
 import pytest
 
-from tests.support.vault import REPOSITORY, finish, row
+from tests.support.scripts import structured
+from tests.support.vault import PASSPORT, REPOSITORY, finish, row
 
 
 @pytest.fixture
@@ -32,3 +33,17 @@ def test_a_backend_is_one_file_and_one_line(vault, package):
     run = finish(vault.start("--json"))
     [flip] = run.json["comparison"]["flipped"]
     assert flip["summary"] == "#1 regressed: the reply lacks 'helpful'; CLAUDE.md changed"
+
+
+def test_a_check_is_one_entry_and_is_kept_private_unless_it_says_otherwise(vault, server, package):
+    grade = "lambda a, t: (CheckResult.passed if t.reply.endswith(a) else CheckResult.failed)(a)"
+    add_line(package / "checks/kinds.py", "KINDS = {", f'"ends": Kind({grade}, arguments.text),')
+    vault.cases(row(PASSPORT, checks="ends: 2031."), row(PASSPORT, checks="ends: the-answer"))
+    assert finish(vault.start("--json")).statuses == {1: "pass", 2: "fail"}
+    finish(vault.start("explain", 2, "--bundle"))
+    bundle = vault.read("persona/tests/explain-2.md")
+    assert "ends: [expected]" in bundle and "the-answer" not in bundle
+    drafted = {"cases": [{"input": "hi", "skill": "kb", "checks": ["ends: x", "forbid: y"]}]}
+    server.script = lambda request: structured(request, drafted)
+    run = finish(vault.start("generate", "--total", 1, "--yes", "--json", "--backend", "anthropic"))
+    assert run.json["added"][0]["checks_text"] == ["forbid: y"]

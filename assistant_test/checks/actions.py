@@ -6,6 +6,7 @@ import re
 from fnmatch import fnmatchcase
 
 from assistant_test.checks import arguments
+from assistant_test.checks.context import Surroundings
 from assistant_test.checks.excuses import may_name_a_tool_of, server_was_down
 from assistant_test.model.layer import Layer
 from assistant_test.model.result import CheckResult
@@ -125,3 +126,22 @@ def writes(argument: str, trace: Trace) -> CheckResult:
         [*([f"would change {_names(changed)}"] if changed or not in_git else []), *in_git[:3]]
     )
     return CheckResult.passed(evidence) if holds else CheckResult.failed(evidence)
+
+
+def call_is_ruled_out(argument: str, around: Surroundings) -> str | None:
+    tool, inner = split_rule(glob := arguments.tool(argument))
+    made = dict.fromkeys(["command", "skill", "subagent_type"], inner or "")
+    if any(matches_call(arguments.tool(each), tool, made) for each in around.row.get("never", [])):
+        return f"it both expects and forbids a call of {glob}"
+    rule = around.rule_against_call(tool, made)
+    return rule and f"it expects a call of {glob}, and the rule `{rule}` denies that"
+
+
+def read_is_denied(argument: str, around: Surroundings) -> str | None:
+    rule = around.rule_against_reading(path := arguments.path(argument))
+    return rule and f"it expects a read of {path}, and the rule `{rule}` denies that"
+
+
+def also_expects_a_write(_: str, around: Surroundings) -> str | None:
+    is_alone = all(map(wants_no_writes, around.row["writes"]))
+    return None if is_alone else "it expects both a write and `writes: nothing`"

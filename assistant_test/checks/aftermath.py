@@ -1,10 +1,11 @@
 """Checks on how the attempt left things, and on what it cost."""
 
 from assistant_test.checks import arguments
+from assistant_test.checks.context import Questions, Surroundings
 from assistant_test.model.layer import Layer
 from assistant_test.model.result import CheckResult
 from assistant_test.model.trace import Trace
-from assistant_test.text import excerpt
+from assistant_test.text import did_you_mean, excerpt
 
 
 def _not_looked_up(trace: Trace) -> CheckResult:
@@ -64,3 +65,23 @@ def _within(holds: bool, evidence: str, trace: Trace) -> CheckResult:
     if trace.reply is None:
         return CheckResult.unobserved(trace, "the case was not executed")
     return CheckResult.passed(evidence) if holds else CheckResult.failed(evidence)
+
+
+def ask_for_file(argument: str, questions: Questions) -> None:
+    path, text = arguments.file_and_text(argument)
+    questions.files.setdefault(path, []).extend([text] if text else [])
+
+
+def file_answer(argument: str) -> list[str]:
+    return [arguments.file_and_text(argument)[1] or ""]
+
+
+def ask_for_command(argument: str, questions: Questions) -> None:
+    questions.commands.append(arguments.text(argument))
+
+
+def undeclared_command(argument: str, around: Surroundings) -> str | None:
+    if (name := arguments.text(argument)) in around.commands:
+        return None
+    remedy = did_you_mean(name, around.commands) or " Declare it under `commands`."
+    return f"settings.md has no command '{name}'.{remedy}"

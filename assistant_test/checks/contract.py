@@ -4,14 +4,18 @@ import re
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 
-from assistant_test.checks import actions, arguments, kinds
+from assistant_test.checks import arguments, kinds
+from assistant_test.checks.context import Questions
 from assistant_test.checks.kinds import KINDS, Kind
 from assistant_test.model.case import Case
 from assistant_test.model.result import CONTAINS
 from assistant_test.settings.schema import MAX_REPEAT
 from assistant_test.text import did_you_mean, excerpt
 
-_OPTIONS = ("repeat", "timeout", "max-turns", "needs", "answer", "soft")
+_OPTIONS = {"repeat": "3", "timeout": "N", "max-turns": "N"} | dict.fromkeys(
+    ["needs", "answer", "soft"]
+)
+"""Each with how it may be generated, as for a check. The last three could weaken a case."""
 
 
 @dataclass(frozen=True)
@@ -35,8 +39,12 @@ class Contract:
     soft: bool = False
     errors: list[str] = field(default_factory=list)
 
-    def arguments_of(self, *wanted: Kind) -> list[str]:
-        return [each.argument for each in self.expectations if each.kind in wanted]
+    @property
+    def questions(self) -> Questions:
+        questions = Questions()
+        for each in self.expectations:
+            each.kind.asks(each.argument, questions)
+        return questions
 
 
 def read_contract(case: Case, shared: Iterable[str] = ()) -> Contract:
@@ -56,9 +64,29 @@ def read_contract(case: Case, shared: Iterable[str] = ()) -> Contract:
     return contract
 
 
-def _read_entry(contract: Contract, entry: str) -> None:
+def generated_forms() -> dict[str, str | None]:
+    """For each check and option, how a model is told to write it; None if it may not."""
+    return {name: kind.generated_as for name, kind in KINDS.items()} | _OPTIONS
+
+
+def may_be_generated(entry: str) -> bool:
+    """An unknown entry stays, so that lint drops its whole case."""
+    return generated_forms().get(_split(entry)[0], "") is not None
+
+
+def answers_in(label: str) -> Iterable[str]:
+    """What a saved check's label gives away. Of a check that we do not know, all of it."""
+    name, argument = _split(label)
+    return KINDS[name].answers(argument) if name in KINDS else [argument]
+
+
+def _split(entry: str) -> tuple[str, str]:
     word, argument = (*re.split("[:：]", entry, maxsplit=1), "")[:2]
-    name, argument = word.strip().lower().replace("_", "-"), argument.strip()
+    return word.strip().lower().replace("_", "-"), argument.strip()
+
+
+def _read_entry(contract: Contract, entry: str) -> None:
+    name, argument = _split(entry)
     if name in _OPTIONS:
         _read_option(contract, name, argument)
         return
@@ -69,12 +97,8 @@ def _read_entry(contract: Contract, entry: str) -> None:
         raise ValueError(f"there is no such check.{did_you_mean(first, [*KINDS, *_OPTIONS])}")
     kind = KINDS[name]
     kind.parse(argument)
-    if name == "writes" and actions.wants_no_writes(argument):
-        kind = kinds.NO_WRITES
-    if name == "file" and (parts := arguments.file_and_text(argument))[1] is not None:
-        contract.expectations.append(Expectation(f"file: {parts[0]}", kind, argument))
-        kind = kinds.FILE_CONTENT
-    contract.expectations.append(Expectation(f"{name}: {argument}", kind, argument))
+    for shown, part in kind.parts(argument) if kind.parts else [(argument, kind)]:
+        contract.expectations.append(Expectation(f"{name}: {shown}", part, argument))
 
 
 def _read_option(contract: Contract, name: str, argument: str) -> None:

@@ -6,6 +6,7 @@ from typing import Literal
 from pydantic import BaseModel
 
 from assistant_test.checks import arguments
+from assistant_test.checks.context import Questions
 from assistant_test.model.layer import Layer
 from assistant_test.model.result import CheckResult
 from assistant_test.model.trace import Trace
@@ -65,3 +66,7 @@ def judged(argument: str, trace: Trace) -> CheckResult:
         )
     evidence = f"'{excerpt(found.quote, 120)}': {excerpt(found.reason, 200)}".rstrip(": ")
     return CheckResult.passed(evidence) if found.verdict == "true" else CheckResult.failed(evidence)
+
+
+def ask_for_opinion(argument: str, questions: Questions) -> None:
+    questions.statements.append(arguments.text(argument))

@@ -1,16 +1,25 @@
-"""The table of checks. A new one is a function and a line here."""
+"""The table of checks. A new one is a function and an entry here, and is named nowhere else."""
 
-from collections.abc import Callable
-from dataclasses import dataclass
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass, replace
 
 from assistant_test.checks import actions, aftermath, arguments, judge, reply
+from assistant_test.checks.context import Questions, Surroundings
 from assistant_test.model.aspect import Aspect
 from assistant_test.model.result import CheckResult
 from assistant_test.model.trace import Trace
 
+Lint = Callable[[str, Surroundings], str | None]
+
+
+def _no_answer(_: str) -> list[str]:
+    return []
+
 
 @dataclass(frozen=True)
 class Kind:
+    """All that the program knows of one check. Each function takes what follows its colon."""
+
     grade: Callable[[str, Trace], CheckResult]
     parse: Callable[[str], object]
     """Raises ValueError for an argument that lint should report."""
@@ -18,26 +27,131 @@ class Kind:
     """What the backend must be able to observe."""
     prohibits: bool = False
     """It fails on something that happened, so nothing that the dry run withheld can excuse it."""
+    asks: Callable[[str, Questions], None] = lambda *_: None
+    """Adds what has to be looked up for it once the assistant has finished."""
+    answers: Callable[[str], Iterable[str]] = lambda argument: [arguments.text(argument)]
+    """What a shared bundle must not give away."""
+    error: Lint = lambda *_: None
+    """Why the case cannot be run."""
+    conflict: Lint = lambda *_: None
+    """Why the case can be run, but never pass."""
+    generated_as: str | None = None
+    """How a model is told to write its argument. None if a generated one could state a fact that no
+    note holds, or run a command."""
+    parts: Callable[[str], list[tuple[str, "Kind"]]] | None = None
+    """If it is graded as other checks: each with the argument that its label shows."""
 
 
 CONTAINS = Kind(reply.contains, str)
-FILE_CONTENT = Kind(aftermath.file_holds, arguments.file_and_text, Aspect.EFFECTS)
-NO_WRITES = Kind(actions.writes, arguments.text, Aspect.EFFECTS, prohibits=True)
+_FILE_EXISTS = Kind(
+    aftermath.file_exists, arguments.file_and_text, Aspect.EFFECTS, asks=aftermath.ask_for_file
+)
+_FILE_HOLDS = replace(_FILE_EXISTS, grade=aftermath.file_holds)
+_WRITES = Kind(
+    actions.writes,
+    arguments.path,
+    Aspect.EFFECTS,
+    answers=_no_answer,
+    generated_as="PATH or nothing",
+)
+_NO_WRITES = replace(_WRITES, prohibits=True, conflict=actions.also_expects_a_write)
+
+
+def _file_parts(argument: str) -> list[tuple[str, Kind]]:
+    path, text = arguments.file_and_text(argument)
+    return (
+        [(argument, _FILE_EXISTS)]
+        if text is None
+        else [(path, _FILE_EXISTS), (argument, _FILE_HOLDS)]
+    )
+
+
+def _writes_parts(argument: str) -> list[tuple[str, Kind]]:
+    return [(argument, _NO_WRITES if actions.wants_no_writes(argument) else _WRITES)]
+
 
 KINDS = {
-    "forbid": Kind(reply.forbid, arguments.text, prohibits=True),
+    "forbid": Kind(
+        reply.forbid,
+        arguments.text,
+        prohibits=True,
+        conflict=reply.also_expected,
+        generated_as="TEXT",
+    ),
     "matches": Kind(reply.matches, arguments.pattern),
-    "json": Kind(reply.json_value, arguments.json_query),
-    "cites": Kind(reply.cites, arguments.count),
-    "links": Kind(reply.links_valid, arguments.valid, prohibits=True),
-    "calls": Kind(actions.calls, arguments.tool, Aspect.CALLS),
-    "never": Kind(actions.never, arguments.tool, Aspect.CALLS, prohibits=True),
-    "reads": Kind(actions.reads, arguments.path, Aspect.READS),
-    "reads-only": Kind(actions.reads_only, arguments.globs, Aspect.READS, prohibits=True),
-    "writes": Kind(actions.writes, arguments.path, Aspect.EFFECTS),
-    "file": Kind(aftermath.file_exists, arguments.file_and_text, Aspect.EFFECTS),
-    "run": Kind(aftermath.command_succeeds, arguments.text, Aspect.EFFECTS),
-    "judge": Kind(judge.judged, arguments.text, Aspect.CALLS),
-    "max-tokens": Kind(aftermath.max_tokens, arguments.count, Aspect.COST, prohibits=True),
-    "max-seconds": Kind(aftermath.max_seconds, arguments.seconds, Aspect.COST, prohibits=True),
+    "json": Kind(reply.json_value, arguments.json_query, answers=reply.json_answer),
+    "cites": Kind(reply.cites, arguments.count, answers=_no_answer, generated_as="1"),
+    "links": Kind(
+        reply.links_valid,
+        arguments.valid,
+        prohibits=True,
+        asks=reply.ask_for_links,
+        answers=_no_answer,
+        generated_as="valid",
+    ),
+    "calls": Kind(
+        actions.calls,
+        arguments.tool,
+        Aspect.CALLS,
+        answers=_no_answer,
+        conflict=actions.call_is_ruled_out,
+        generated_as="TOOL",
+    ),
+    "never": Kind(
+        actions.never,
+        arguments.tool,
+        Aspect.CALLS,
+        prohibits=True,
+        answers=_no_answer,
+        generated_as="TOOL",
+    ),
+    "reads": Kind(
+        actions.reads,
+        arguments.path,
+        Aspect.READS,
+        answers=_no_answer,
+        conflict=actions.read_is_denied,
+        generated_as="PATH",
+    ),
+    "reads-only": Kind(
+        actions.reads_only,
+        arguments.globs,
+        Aspect.READS,
+        prohibits=True,
+        answers=_no_answer,
+        generated_as="PATH, PATH",
+    ),
+    "writes": replace(_WRITES, parts=_writes_parts),
+    "file": replace(_FILE_EXISTS, answers=aftermath.file_answer, parts=_file_parts),
+    "run": Kind(
+        aftermath.command_succeeds,
+        arguments.text,
+        Aspect.EFFECTS,
+        asks=aftermath.ask_for_command,
+        answers=_no_answer,
+        error=aftermath.undeclared_command,
+    ),
+    "judge": Kind(
+        judge.judged,
+        arguments.text,
+        Aspect.CALLS,
+        asks=judge.ask_for_opinion,
+        generated_as="STATEMENT",
+    ),
+    "max-tokens": Kind(
+        aftermath.max_tokens,
+        arguments.count,
+        Aspect.COST,
+        prohibits=True,
+        answers=_no_answer,
+        generated_as="N",
+    ),
+    "max-seconds": Kind(
+        aftermath.max_seconds,
+        arguments.seconds,
+        Aspect.COST,
+        prohibits=True,
+        answers=_no_answer,
+        generated_as="N",
+    ),
 }

@@ -8,6 +8,7 @@ from functools import wraps
 import regex
 
 from assistant_test.checks import arguments
+from assistant_test.checks.context import Questions, Surroundings
 from assistant_test.model.layer import Layer
 from assistant_test.model.result import CheckResult
 from assistant_test.model.trace import Trace
@@ -119,3 +120,17 @@ def links_valid(_: str, trace: Trace) -> CheckResult:
     if dead := [f"[[{link}]]" for link, resolves in links.items() if not resolves]:
         return CheckResult.failed(f"no note for {', '.join(dead)}")
     return CheckResult.passed(f"{plural(len(links), 'wikilink')}, none broken")
+
+
+def ask_for_links(_: str, questions: Questions) -> None:
+    questions.links = True
+
+
+def json_answer(argument: str) -> list[str]:
+    return [argument.rpartition("=")[2].strip(' "`')]
+
+
+def also_expected(argument: str, around: Surroundings) -> str | None:
+    text = arguments.text(argument)
+    is_expected = any(fold(text) in fold(each) for each in around.row.get("contains", []))
+    return f"it both expects and forbids '{text}'" if is_expected else None

@@ -36,6 +36,18 @@ def blind_spot(
     return None
 
 
+def route_conflict(case: Case, catalog: Catalog) -> str | None:
+    """Why no backend could ever find the route that the case expects."""
+    routes = list(filter(None, map(catalog.find, case.routes)))
+    if typed := catalog.invoked_by(case.input):
+        is_wrong = routes and (typed in routes) == case.negated
+        return f"its message starts with /{typed.name}, so that is its route" if is_wrong else None
+    if not routes or case.negated or not all(route.barred for route in routes):
+        return None
+    remedy = f". Start the message with /{routes[0].name}" if routes[0].can_be_typed else ""
+    return f"the model cannot take {routes[0].name}, as {routes[0].barred}{remedy}"
+
+
 def routed(case: Case, trace: Trace, catalog: Catalog, backend: Capabilities) -> CheckResult:
     if trace.route is None:
         return CheckResult.unobserved(trace, "no route was observed")

@@ -8,7 +8,7 @@ from typing import Any
 
 from rich.console import Console
 
-from assistant_test.checks import arguments
+from assistant_test.checks.contract import answers_in
 from assistant_test.diagnosis.explain import Explanation
 from assistant_test.model.result import CaseResult
 from assistant_test.redaction import map_text
@@ -64,13 +64,8 @@ def render_bundle(explanation: Explanation) -> str:
 
 
 def _expected_values(result: CaseResult) -> Iterator[str]:
-    values = list(result.expect_contains)
-    for check in result.checks:
-        name, _, argument = check.check.partition(": ")
-        if name in ("forbid", "matches", "judge"):
-            values.append(arguments.text(argument))
-        elif name == "file":
-            values.append(arguments.file_and_text(argument)[1] or "")
-        elif name == "json":
-            values.append(argument.rpartition("=")[2].strip(' "`'))
+    values = [
+        *result.expect_contains,
+        *(each for check in result.checks for each in answers_in(check.check)),
+    ]
     return (unicodedata.normalize("NFKC", value) for value in values if value.strip())

@@ -5,9 +5,8 @@ import posixpath
 
 from assistant_test import files
 from assistant_test.backends.base import Backend
-from assistant_test.checks import arguments, judge, kinds
+from assistant_test.checks import judge
 from assistant_test.checks.contract import Contract
-from assistant_test.checks.kinds import KINDS
 from assistant_test.checks.reply import wikilinks
 from assistant_test.dryrun.dry_run import UNSANDBOXED_ADVICE, DryRun
 from assistant_test.errors import AssistantTestError, AttemptError, describe
@@ -28,15 +27,14 @@ _KEPT_OUTPUT = 2_000
 async def gather(contract: Contract, trace: Trace, dry_run: DryRun, backend: Backend) -> Findings:
     if trace.reply is None:
         return Findings()
-    links = _links(trace, dry_run) if contract.arguments_of(KINDS["links"]) else None
+    questions = contract.questions
+    links = _links(trace, dry_run) if questions.links else None
     if trace.effects is None:  # nothing was carried out, so the files say nothing about the skill
         return Findings(links=links)
-    found_files = _files(contract, dry_run)
-    names = map(arguments.text, contract.arguments_of(KINDS["run"]))
-    commands = {name: await _command(name, dry_run) for name in names}
+    found_files = {path: _file(path, texts, dry_run) for path, texts in questions.files.items()}
+    commands = {name: await _command(name, dry_run) for name in questions.commands}
     judgements, usage = {}, Usage()
-    for argument in contract.arguments_of(KINDS["judge"]) if trace.calls is not None else ():
-        statement = arguments.text(argument)
+    for statement in questions.statements if trace.calls is not None else ():
         timeout = contract.timeout or dry_run.assistant.settings.timeout
         request = judge.request(statement, [*contract.case.before, contract.case.input], trace)
         judgements[statement], spent = await _judge(request, backend, timeout)
@@ -44,14 +42,6 @@ async def gather(contract: Contract, trace: Trace, dry_run: DryRun, backend: Bac
     return Findings(
         files=found_files, commands=commands, links=links, judgements=judgements, judge_usage=usage
     )
-
-
-def _files(contract: Contract, dry_run: DryRun) -> dict[str, FileFinding]:
-    wanted: dict[str, list[str]] = {}
-    for argument in contract.arguments_of(KINDS["file"], kinds.FILE_CONTENT):
-        path, text = arguments.file_and_text(argument)
-        wanted.setdefault(path, []).extend([text] if text else [])
-    return {path: _file(path, texts, dry_run) for path, texts in wanted.items()}
 
 
 def _file(name: str, texts: list[str], dry_run: DryRun) -> FileFinding:

@@ -3,7 +3,6 @@
 from assistant_test.assistant import Assistant
 from assistant_test.backends.registry import BACKENDS
 from assistant_test.backends.spec import no_conversations
-from assistant_test.checks.kinds import KINDS
 from assistant_test.checks.routing import blind_spot
 from assistant_test.model.base import Record
 from assistant_test.model.problem import Problem
@@ -83,7 +82,7 @@ def _tokens_per_attempt(job: Job, prepared: Preparation) -> int:
     requests = _REQUESTS_TO_EXECUTE * len(job.case.before) + (
         _REQUESTS_TO_EXECUTE if job.executes else 1
     )
-    judged = len(job.contract.arguments_of(KINDS["judge"])) if job.executes else 0
+    judged = len(job.contract.questions.statements) if job.executes else 0
     return request * requests + judged * _JUDGE_TOKENS
 
 

@@ -9,16 +9,15 @@ from assistant_test import files
 from assistant_test.assistant import Assistant
 from assistant_test.cases import cells
 from assistant_test.cases.parser import FILE_NAME, CaseFile
-from assistant_test.checks import arguments
+from assistant_test.checks.context import Surroundings
 from assistant_test.checks.contract import Contract, read_contract
-from assistant_test.checks.kinds import KINDS
+from assistant_test.checks.routing import route_conflict
 from assistant_test.model.case import EXCLUDED, Case
 from assistant_test.model.catalog import DIRECT
 from assistant_test.model.problem import Problem
 from assistant_test.patterns import program_of, split_rule
 from assistant_test.settings import loader
 from assistant_test.text import did_you_mean
-from assistant_test.workspace.impossible import reasons_never_to_pass
 
 _CONFLICT_COPY = re.compile(
     r"(cases|settings)(.*conflict.*|.*冲突.*| \(?\d+\)?| copy)\.md", re.IGNORECASE
@@ -27,18 +26,39 @@ _CONFLICT_COPY = re.compile(
 
 def contract_errors(contract: Contract, assistant: Assistant) -> list[str]:
     """Why a case cannot be run as it is written."""
-    case, catalog, commands = contract.case, assistant.catalog, assistant.settings.commands
+    case, catalog, around = contract.case, assistant.catalog, _surroundings(contract, assistant)
     errors = list(contract.errors)
     for name in case.routes:
         if catalog.find(name) is None:
             errors.append(f"there is no skill '{name}'.{did_you_mean(name, catalog.by_name)}")
-    for name in map(arguments.text, contract.arguments_of(KINDS["run"])):
-        if name not in commands:
-            remedy = did_you_mean(name, commands) or " Declare it under `commands`."
-            errors.append(f"{loader.FILE_NAME} has no command '{name}'.{remedy}")
+    errors += filter(
+        None, (each.kind.error(each.argument, around) for each in contract.expectations)
+    )
     if not errors and not case.expect_skill and not contract.expectations:
         errors.append("this case checks nothing. Give it a Skill, an Expect Contains or a check.")
     return errors
+
+
+def _conflicts(contract: Contract, assistant: Assistant) -> Iterator[str]:
+    """Why a case can be run, but never pass."""
+    around = _surroundings(contract, assistant)
+    yield from filter(None, [route_conflict(contract.case, assistant.catalog)])
+    yield from filter(
+        None, (each.kind.conflict(each.argument, around) for each in contract.expectations)
+    )
+
+
+def _surroundings(contract: Contract, assistant: Assistant) -> Surroundings:
+    row: dict[str, list[str]] = {}
+    for each in contract.expectations:
+        row.setdefault(each.label.partition(":")[0], []).append(each.argument)
+    permissions = assistant.permissions
+    return Surroundings(
+        row,
+        assistant.settings.commands,
+        permissions.against_call,
+        lambda name: permissions.against_reading((assistant.vault / name).resolve()),
+    )
 
 
 def case_problems(file: CaseFile, assistant: Assistant) -> Iterator[Problem]:
@@ -46,7 +66,7 @@ def case_problems(file: CaseFile, assistant: Assistant) -> Iterator[Problem]:
         contract = read_contract(case)
         for error in contract_errors(contract, assistant):
             yield Problem.error(FILE_NAME, case.line, error)
-        for reason in reasons_never_to_pass(contract, assistant):
+        for reason in _conflicts(contract, assistant):
             yield Problem.warning(FILE_NAME, case.line, f"case {case.id} can never pass: {reason}.")
         row = file.lines[(case.line or 1) - 1].text
         for left, right in pairwise(case.expect_contains):

@@ -1,0 +1,27 @@
+"""What a check may ask for, and what it is shown to lint itself. Others do the I/O."""
+
+from collections.abc import Callable, Collection, Mapping
+from dataclasses import dataclass, field
+
+
+@dataclass
+class Questions:
+    """What is to be looked up in the dry run, once the assistant has finished."""
+
+    files: dict[str, list[str]] = field(default_factory=dict)
+    """Paths, each with the texts that it may hold."""
+    commands: list[str] = field(default_factory=list)
+    statements: list[str] = field(default_factory=list)
+    """For the judge."""
+    links: bool = False
+
+
+@dataclass(frozen=True)
+class Surroundings:
+    """The rest of a check's row, and what the settings allow."""
+
+    row: Mapping[str, list[str]]
+    """The arguments of each check in it, by name."""
+    commands: Collection[str]
+    rule_against_call: Callable[[str, dict[str, str]], str | None]
+    rule_against_reading: Callable[[str], str | None]
