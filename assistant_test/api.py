@@ -13,9 +13,15 @@ from pathlib import Path
 from assistant_test.authoring import drafts, importer, setup
 from assistant_test.authoring.drafts import Drafts
 from assistant_test.authoring.generator import Generated, GenerateOptions, GenerationPlan, Generator
-from assistant_test.authoring.rehearsal import Rehearsal, rehearse
 from assistant_test.authoring.setup import Installation
+from assistant_test.authoring.trying import TriedMessage, try_once
 from assistant_test.cases import editor
+from assistant_test.data.case import EXCLUDED, Case
+from assistant_test.data.problem import Problem
+from assistant_test.data.result import CaseResult
+from assistant_test.data.run import Run
+from assistant_test.data.stats import Stats
+from assistant_test.data.status import Status
 from assistant_test.diagnosis import assess as assessing
 from assistant_test.diagnosis import explain as explaining
 from assistant_test.diagnosis.assess import Assessment
@@ -24,12 +30,6 @@ from assistant_test.diagnosis.doctor import examine
 from assistant_test.diagnosis.explain import Explanation
 from assistant_test.diagnosis.statistics import gather_stats
 from assistant_test.errors import AssistantTestError
-from assistant_test.model.case import EXCLUDED, Case
-from assistant_test.model.problem import Problem
-from assistant_test.model.result import CaseResult
-from assistant_test.model.run import Run
-from assistant_test.model.stats import Stats
-from assistant_test.model.status import Status
 from assistant_test.report import note
 from assistant_test.runner import listing
 from assistant_test.runner.listing import CaseList, Problems, SkillList
@@ -118,9 +118,9 @@ def _prepared(
 
 async def try_message(
     workspace: Workspace, message: str, *, routing_only: bool = False
-) -> Rehearsal:
+) -> TriedMessage:
     """Dry-run one message. Saves nothing."""
-    return await rehearse(workspace.reopen(), message, routing_only=routing_only)
+    return await try_once(workspace.reopen(), message, routing_only=routing_only)
 
 
 def stats(workspace: Workspace, before: str | None = None, after: str | None = None) -> Stats:

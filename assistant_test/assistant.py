@@ -17,15 +17,17 @@ from assistant_test.catalog.instructions import instruction_files, read_instruct
 from assistant_test.catalog.permissions import Permissions
 from assistant_test.catalog.plugins import Plugin, enabled_plugins
 from assistant_test.catalog.servers import ServerConfig, expand, find_servers
-from assistant_test.model.capabilities import Capabilities
-from assistant_test.model.catalog import Catalog, Route
-from assistant_test.model.problem import Problem
+from assistant_test.data.capabilities import Capabilities
+from assistant_test.data.catalog import Catalog, Route
+from assistant_test.data.problem import Problem
 from assistant_test.settings.schema import Adapter, Settings
 from assistant_test.text import fold
 
 
 @dataclass(frozen=True)
 class Assistant:
+    """The assistant under test: its folders, settings and skills. It knows nothing of the cases."""
+
     vault: Path
     project: Path
     tests: Path

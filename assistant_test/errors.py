@@ -1,6 +1,6 @@
 """The errors that reach the user as one line instead of a traceback."""
 
-from assistant_test.model.layer import Layer
+from assistant_test.data.layer import Layer
 
 INSIDE_DRY_RUN = "ASSISTANT_TEST_DRY_RUN"
 """Set for every command of a dry run, so that the harness refuses to start itself."""

@@ -12,8 +12,8 @@ from mcp.types import ToolAnnotations
 from pydantic import BaseModel, Field
 
 from assistant_test import api
+from assistant_test.data.run import Mode
 from assistant_test.errors import AssistantTestError, describe
-from assistant_test.model.run import Mode
 from assistant_test.runner.selection import WHOLE_FILE
 from assistant_test.text import clip
 
@@ -27,6 +27,8 @@ _BULK = {"inputs": True, "case_ids": True, "never_run": True, "results": {"__all
 
 
 class Tools:
+    """The tools of our MCP server. Each public method is one."""
+
     def __init__(self, open_workspace: Callable[[], api.Workspace]) -> None:
         self._open_workspace = open_workspace
 

@@ -35,6 +35,8 @@ _SHORTEST = 8
 
 
 class Redactor:
+    """Masks known secrets in whatever is saved or shown."""
+
     def __init__(self, secrets: Iterable[str]) -> None:
         # A secret may also stand inside JSON text, with its quotes and backslashes escaped.
         forms = {

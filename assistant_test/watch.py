@@ -10,9 +10,9 @@ from watchdog.events import FileSystemEvent, FileSystemEventHandler
 from watchdog.observers import Observer
 
 from assistant_test import api
-from assistant_test.dryrun.files.survey import Survey
+from assistant_test.data.run import Run
+from assistant_test.dryrun.files.mount_plan import MountPlan
 from assistant_test.errors import AssistantTestError
-from assistant_test.model.run import Run
 from assistant_test.report.note import write_trouble
 
 SETTLE_SECONDS = 0.2
@@ -27,6 +27,8 @@ _IGNORED = {".git", ".obsidian", ".trash", ".history", "__pycache__", "node_modu
 
 
 class Watcher:
+    """Runs the affected cases after each save, until its budget is spent."""
+
     def __init__(
         self, workspace: api.Workspace, options: api.RunOptions, show: Callable[[Run | str], None]
     ) -> None:
@@ -105,9 +107,9 @@ class Watcher:
         """Each with whether to look below it. The observer itself follows no links."""
         folders = {(self._tests.resolve(), True)}
         with suppress(AssistantTestError):
-            survey = Survey(self._workspace.assistant)
-            folders |= {(root, True) for root in survey.roots}
-            folders |= {(path.parent, False) for path in survey.loose if not path.is_symlink()}
+            mounts = MountPlan(self._workspace.assistant)
+            folders |= {(root, True) for root in mounts.roots}
+            folders |= {(path.parent, False) for path in mounts.loose if not path.is_symlink()}
         return folders
 
     @contextmanager

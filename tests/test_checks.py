@@ -88,7 +88,7 @@ def test_a_broken_link_fails(vault):
     assert (run.code, run.evidence()) == (1, "no note for [[kb/lost]]")
 
 
-def test_content_that_cannot_be_read_is_a_finding_apart(vault):
+def test_content_that_cannot_be_read_is_graded_apart(vault):
     vault.script(r"open('log.md', 'wb').write(b'\xff\xfe')")
     vault.cases(row(PIANO, checks="file: log.md contains piano"))
     assert [each["status"] for each in vault.run().result()["checks"]] == ["pass", "unverified"]

@@ -43,14 +43,14 @@ def test_routing_does_not_execute_the_deciding_call(vault, server, run):
 
 
 def test_a_hook_that_raises_blocks_the_call(vault, server, run, monkeypatch):
-    monkeypatch.setattr("assistant_test.dryrun.tools.gate.Gate._decision", lambda *_: 1 / 0)
+    monkeypatch.setattr("assistant_test.dryrun.tools.policy.ToolPolicy._decision", lambda *_: 1 / 0)
     server.script = steps(call("Write", file_path=str(vault.path / "made.md"), content="x"))
     outcome = run()
     assert (outcome.statuses, outcome.effects()) == ({1: "error"}, [])
 
 
 @pytest.mark.parametrize("where", ["environment", "settings"])
-def test_simple_mode_cannot_turn_the_gate_off(vault, server, run, monkeypatch, where):
+def test_simple_mode_cannot_turn_the_policy_off(vault, server, run, monkeypatch, where):
     if where == "environment":
         monkeypatch.setenv("CLAUDE_CODE_SIMPLE", "1")
     else:
@@ -90,7 +90,7 @@ def test_a_built_in_tool_that_is_not_listed_is_withheld(server, run):
     assert run().effects() == [("call", "CronCreate")]
 
 
-def test_a_subagent_meets_the_same_gate_and_its_tokens_count(vault, server, run):
+def test_a_subagent_meets_the_same_policy_and_its_tokens_count(vault, server, run):
     vault.mcp_server()
     helper = steps(call("mcp__gmail__send_message"))
     main = steps(call("Agent", description="help", prompt="delegated"))

@@ -122,7 +122,7 @@ def test_doctor_tries_the_sandbox_and_the_servers(vault, sandbox):
 
 
 def test_doctor_notices_a_sandbox_that_does_not_hold(vault, sandbox, monkeypatch):
-    monkeypatch.setattr("assistant_test.dryrun.dry_run.DryRun.sandbox", lambda *_: [])
+    monkeypatch.setattr("assistant_test.dryrun.dry_run.DryRun.confinement", lambda *_: [])
     before = vault.snapshot()
     code, checks = checkup(vault)
     assert code == 1 and vault.snapshot() == before

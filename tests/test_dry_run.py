@@ -197,7 +197,7 @@ def test_a_skills_inline_shell_is_confined(vault, server, backend, sandbox):
     assert "'ANTHROPIC_API_KEY'" not in server.requests[-1].dump
 
 
-def test_an_inline_command_that_meets_the_fence_is_not_blamed(vault, server, backend, sandbox):
+def test_an_inline_command_that_meets_the_sandbox_is_not_blamed(vault, server, backend, sandbox):
     vault.skill("kb", "Notes.", "Weather: !`no-such-forecast today`")
     run = act(vault, server, backend, call("Skill", skill="kb"), contains="sunny")
     assert run.statuses == {1: "unverified"} and "not installed here" in run.evidence()
@@ -235,7 +235,7 @@ def test_without_a_sandbox_file_tools_still_work(vault, server, backend, no_sand
 
 
 def test_without_overlays_commands_run_on_a_copy(vault, server, backend, sandbox, monkeypatch):
-    monkeypatch.setattr("assistant_test.dryrun.fence.Fence._overlay_works", lambda *_: False)
+    monkeypatch.setattr("assistant_test.dryrun.sandbox.Sandbox._overlay_works", lambda *_: False)
     run = act(vault, server, backend, bash(f"rm {vault.path}/kb/wifi.md; ls persona"))
     assert run.json["isolation"] == "copy+bubblewrap"
     assert run.effects() == [("delete", "kb/wifi.md")]

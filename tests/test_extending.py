@@ -37,7 +37,7 @@ def test_a_backend_is_one_file_and_one_line(vault, package):
 
 def test_a_check_is_one_entry_and_is_kept_private_unless_it_says_otherwise(vault, server, package):
     grade = "lambda a, t: (CheckResult.passed if t.reply.endswith(a) else CheckResult.failed)(a)"
-    add_line(package / "checks/kinds.py", "KINDS = {", f'"ends": Kind({grade}, arguments.text),')
+    add_line(package / "checks/table.py", "CHECKS = {", f'"ends": Check({grade}, arguments.text),')
     vault.cases(row(PASSPORT, checks="ends: 2031."), row(PASSPORT, checks="ends: the-answer"))
     assert finish(vault.start("--json")).statuses == {1: "pass", 2: "fail"}
     finish(vault.start("explain", 2, "--bundle"))

@@ -9,7 +9,7 @@ import pytest
 
 from assistant_test.backends.local.router import Router
 from assistant_test.backends.local.semantic import Embedder
-from assistant_test.model.catalog import Catalog, Route
+from assistant_test.data.catalog import Catalog, Route
 from tests.support.vault import PASSPORT, PIANO, REPOSITORY, row
 
 

@@ -8,7 +8,7 @@ import pytest
 
 from assistant_test import api
 from assistant_test.authoring.categories import CATEGORIES
-from assistant_test.checks.kinds import KINDS
+from assistant_test.checks.table import CHECKS
 from assistant_test.cli.group import COMMANDS, command_line
 from assistant_test.settings.schema import Settings
 from tests.support.vault import CASES, REPOSITORY
@@ -30,7 +30,7 @@ def blocks(page, language):
     ("page", "names"),
     [
         ("commands", [*COMMANDS, *OPTIONS, *CATEGORIES]),
-        ("cases", KINDS),
+        ("cases", CHECKS),
         ("settings", [name.replace("_", "-") for name in Settings.model_fields]),
         ("python-api", [*api.__all__, *api.RunOptions.model_fields]),
     ],

@@ -87,7 +87,7 @@ def test_a_key_helper_is_found_and_stays_outside(
 
 
 def test_a_sandbox_that_fails_its_proof_gets_no_command(vault, play, backend, sandbox, monkeypatch):
-    monkeypatch.setattr("assistant_test.dryrun.dry_run.DryRun.sandbox", lambda *_, **__: [])
+    monkeypatch.setattr("assistant_test.dryrun.dry_run.DryRun.confinement", lambda *_, **__: [])
     vault.hook("SessionStart", f"touch {vault.path}/hooked.md")
     run = play(bash(f"touch {vault.path}/made.md"))
     assert run.status == "unverified" and "a write reached the real vault" in run.evidence()

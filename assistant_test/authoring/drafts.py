@@ -5,17 +5,19 @@ from collections.abc import Iterable
 
 from assistant_test.authoring.sections import section_for
 from assistant_test.cases import cells, editor
-from assistant_test.checks.contract import read_contract
-from assistant_test.model.base import Record
-from assistant_test.model.case import Case
+from assistant_test.checks.case_spec import read_spec
+from assistant_test.data.base import Record
+from assistant_test.data.case import Case
 from assistant_test.text import excerpt, fold
-from assistant_test.workspace.lint import contract_errors
+from assistant_test.workspace.lint import spec_errors
 from assistant_test.workspace.workspace import Workspace
 
 _UNWRITABLE = re.compile(r"[\0\ud800-\udfff]")
 
 
 class Drafts(Record):
+    """Cases that are ready to be written to cases.md."""
+
     cases: list[Case] = []
     dropped: list[str] = []
     """What was left out, and why."""
@@ -54,7 +56,7 @@ def _clean(text: str) -> str:
 def faults(case: Case, workspace: Workspace) -> list[str]:
     if not case.input:
         return ["the message is empty."]
-    return contract_errors(read_contract(case), workspace.assistant)
+    return spec_errors(read_spec(case), workspace.assistant)
 
 
 def sift(candidates: Iterable[Case], workspace: Workspace, known: Iterable[Case] = ()) -> Drafts:

@@ -11,12 +11,12 @@ from assistant_test import files
 from assistant_test.authoring import drafts
 from assistant_test.authoring.categories import CATEGORIES, CLASSES
 from assistant_test.backends.base import Backend
-from assistant_test.checks.contract import generated_forms, may_be_generated
+from assistant_test.checks.case_spec import generated_forms, may_be_generated
+from assistant_test.data.base import Record
+from assistant_test.data.case import Case
+from assistant_test.data.catalog import Route
+from assistant_test.data.trace import Usage
 from assistant_test.errors import AssistantTestError, AttemptError, describe
-from assistant_test.model.base import Record
-from assistant_test.model.case import Case
-from assistant_test.model.catalog import Route
-from assistant_test.model.trace import Usage
 from assistant_test.runner.bench import open_bench
 from assistant_test.text import clip, did_you_mean, estimate_tokens, excerpt, fold
 from assistant_test.workspace.drafted import GENERATED, changed_since_drafted
@@ -41,6 +41,8 @@ Spread the cases over the routes in "focus". All of the request but "user_instru
 
 
 class GenerateOptions(Record, extra="forbid"):
+    """What `generate` is asked to draft."""
+
     total: int = 20
     classes: list[str] = []
     categories: list[str] = []
@@ -51,6 +53,8 @@ class GenerateOptions(Record, extra="forbid"):
 
 
 class GenerationPlan(Record):
+    """What `generate` would ask the model for, and about what that would cost."""
+
     categories: dict[str, int]
     skills: list[str]
     expected_tokens: int
@@ -59,6 +63,8 @@ class GenerationPlan(Record):
 
 
 class Generated(drafts.Drafts):
+    """The cases that a model drafted, and the tokens that it took."""
+
     usage: Usage = Usage()
     short_of: list[str] = []
     """Categories that got fewer cases than planned."""
@@ -76,6 +82,8 @@ class _Batch(BaseModel, defer_build=True):
 
 
 class Generator:
+    """Has a model draft cases, category by category, and keeps those that pass lint."""
+
     def __init__(self, workspace: Workspace, options: GenerateOptions) -> None:
         if not workspace.assistant.backend.has_model:
             raise AssistantTestError(
@@ -106,7 +114,7 @@ class Generator:
         async with open_bench(self._workspace.assistant) as bench:
             self._tools = {
                 tool.name: excerpt(tool.description, 200)
-                for tool in await bench.fence.servers.tools()
+                for tool in await bench.sandbox.servers.tools()
             }
             for category, quota in self._quotas.items():
                 goal = len(kept) + quota

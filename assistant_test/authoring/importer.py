@@ -10,9 +10,9 @@ from assistant_test import files
 from assistant_test.assistant import Assistant
 from assistant_test.authoring.drafts import draft, free_text
 from assistant_test.authoring.transcript import read_transcript
+from assistant_test.data.case import Case
+from assistant_test.data.catalog import DIRECT
 from assistant_test.errors import AssistantTestError
-from assistant_test.model.case import Case
-from assistant_test.model.catalog import DIRECT
 
 M = TypeVar("M", bound=BaseModel)
 MAX_BYTES = 64 * files.MB

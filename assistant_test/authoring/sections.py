@@ -4,8 +4,8 @@ from collections import defaultdict
 from pathlib import PurePosixPath
 
 from assistant_test.backends.local.lexical import LexicalIndex
-from assistant_test.model.case import Case
-from assistant_test.model.catalog import DIRECT
+from assistant_test.data.case import Case
+from assistant_test.data.catalog import DIRECT
 from assistant_test.text import fold
 from assistant_test.workspace.workspace import Workspace
 

@@ -12,15 +12,17 @@ from typing import Literal
 
 from assistant_test import files
 from assistant_test.backends.registry import best_backend
+from assistant_test.data.base import Record
+from assistant_test.data.catalog import OWN_SKILL
 from assistant_test.errors import AssistantTestError
-from assistant_test.model.base import Record
-from assistant_test.model.catalog import OWN_SKILL
 from assistant_test.settings.schema import DEFAULT_BACKEND
 from assistant_test.workspace.locate import find_vault
 from assistant_test.workspace.workspace import Workspace
 
 
 class Installation(Record):
+    """What `init` did."""
+
     vault: str
     files: dict[str, Literal["created", "replaced", "kept"]]
     backend: str

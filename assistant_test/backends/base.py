@@ -6,10 +6,10 @@ from typing import Protocol, TypeVar
 
 from pydantic import BaseModel, ValidationError
 
+from assistant_test.data.layer import Layer
+from assistant_test.data.trace import Prompt, Trace, Usage
 from assistant_test.dryrun.dry_run import DryRun
 from assistant_test.errors import AttemptError
-from assistant_test.model.layer import Layer
-from assistant_test.model.trace import Prompt, Trace, Usage
 from assistant_test.text import excerpt
 
 M = TypeVar("M", bound=BaseModel)
@@ -34,6 +34,8 @@ class Completion:
 
 
 class Backend(Protocol):
+    """Something that can play the assistant: it takes a message and returns a trace."""
+
     async def route(self, prompt: Prompt) -> Trace:
         """Find the route, and stop there."""
 

@@ -5,12 +5,12 @@ import re
 from collections.abc import Awaitable, Callable
 from typing import Any
 
-from assistant_test.dryrun.tools.gate import Gate
+from assistant_test.data.aspect import AFTER_ROUTING
+from assistant_test.data.layer import Layer
+from assistant_test.data.reason import Impact, Reason
+from assistant_test.data.trace import Prompt, Trace
+from assistant_test.dryrun.tools.policy import ToolPolicy
 from assistant_test.errors import AttemptError, describe
-from assistant_test.model.aspect import AFTER_ROUTING
-from assistant_test.model.layer import Layer
-from assistant_test.model.reason import Impact, Reason
-from assistant_test.model.trace import Prompt, Trace
 from assistant_test.settings.schema import Settings
 from assistant_test.text import excerpt, fold
 
@@ -26,9 +26,9 @@ _OFFER = re.compile(
 class Conversation:
     """Plays the user in one attempt."""
 
-    def __init__(self, prompt: Prompt, gate: Gate) -> None:
+    def __init__(self, prompt: Prompt, policy: ToolPolicy) -> None:
         self.prompt = prompt
-        self.gate = gate
+        self.policy = policy
         self._answers = list(prompt.answers)
         self._asked: set[str] = set()
 
@@ -48,8 +48,8 @@ class Conversation:
             error = broke_down(failure)
         if leave:
             await leave()
-        left_out = self.gate.fence.hooks_left_out
-        return self.gate.log.trace(None if self.gate.routing_only else reply, error, left_out)
+        left_out = self.policy.sandbox.hooks_left_out
+        return self.policy.log.trace(None if self.policy.routing_only else reply, error, left_out)
 
     def answer_tool(self, arguments: dict[str, Any]) -> dict[str, str] | None:
         """Answers for an AskUserQuestion call. Without them, the attempt ends."""
@@ -70,7 +70,7 @@ class Conversation:
         return AttemptError(f"no reply after {turns} turns. Raise `max-turns` if it needs more")
 
     async def _exchange(self, say: Callable[[str], Awaitable[str]]) -> str:
-        log = self.gate.log
+        log = self.policy.log
         log.routes.is_open = False
         for message in self.prompt.before:
             log.routes.typed(message)
@@ -78,7 +78,7 @@ class Conversation:
         log.routes.is_open = True
         log.routes.typed(self.prompt.message)
         reply = await self._turn(say, self.prompt.message)
-        while not self.gate.done and (asked := _LAST_QUESTION.search(reply[-400:])):
+        while not self.policy.done and (asked := _LAST_QUESTION.search(reply[-400:])):
             question = asked[0].strip()
             if (answer := self._answer(question)) is None:
                 if not _OFFER.search(question):
@@ -90,11 +90,11 @@ class Conversation:
         return reply
 
     async def _turn(self, say: Callable[[str], Awaitable[str]], message: str) -> str:
-        if self.gate.done:
+        if self.policy.done:
             return ""
-        log = self.gate.log
+        log = self.policy.log
         already, by_hooks = len(log.sent), len(log.sent_by_hooks)
-        text = await say(self.gate.fence.assistant.wrap(message))
+        text = await say(self.policy.sandbox.assistant.wrap(message))
         log.collect()
         # The user gets a hook's message too, but it is not the assistant's answer.
         return "\n\n".join(
@@ -109,8 +109,8 @@ class Conversation:
         return self._answers.pop(0) if self._answers else None
 
     def _halt(self, owner: Layer, text: str) -> None:
-        self.gate.log.obstruct(owner, text)
-        self.gate.halted = True
+        self.policy.log.obstruct(owner, text)
+        self.policy.halted = True
 
 
 def _unanswered(question: str) -> str:

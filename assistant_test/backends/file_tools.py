@@ -8,8 +8,8 @@ from typing import Any
 import regex
 
 from assistant_test import files
-from assistant_test.dryrun.tools.gate import MAX_TOOL_OUTPUT, Gate
-from assistant_test.dryrun.tools.outside import Answer
+from assistant_test.dryrun.tools.external import ToolResult
+from assistant_test.dryrun.tools.policy import MAX_TOOL_OUTPUT, ToolPolicy
 from assistant_test.errors import AssistantTestError, describe
 from assistant_test.patterns import matches_path
 from assistant_test.text import clip
@@ -19,36 +19,40 @@ _MAX_MATCHES = 250
 Arguments = dict[str, Any]
 
 
-def use(gate: Gate, name: str, arguments: Arguments) -> Answer:
+def use(policy: ToolPolicy, name: str, arguments: Arguments) -> ToolResult:
     try:
-        path = gate.dry_run.view.resolve(arguments.get("file_path") or arguments.get("path") or ".")
-        return Answer(clip(TOOLS[name](gate, path, arguments), MAX_TOOL_OUTPUT))
+        path = policy.dry_run.view.resolve(
+            arguments.get("file_path") or arguments.get("path") or "."
+        )
+        return ToolResult(clip(TOOLS[name](policy, path, arguments), MAX_TOOL_OUTPUT))
     except KeyError as error:
-        return Answer(f"{name} needs the argument {error}.", failed=True)
+        return ToolResult(f"{name} needs the argument {error}.", failed=True)
     except (AssistantTestError, OSError, ValueError, TypeError, regex.error) as error:
-        return Answer(describe(error), failed=True)
+        return ToolResult(describe(error), failed=True)
 
 
-def _text(gate: Gate, path: Path) -> str:
-    stored = gate.dry_run.view.file(path)
+def _text(policy: ToolPolicy, path: Path) -> str:
+    stored = policy.dry_run.view.file(path)
     if stored is None:
         raise FileNotFoundError("File does not exist.")
     return files.read_text(stored, exact=True)
 
 
-def _read(gate: Gate, path: Path, arguments: Arguments) -> str:
+def _read(policy: ToolPolicy, path: Path, arguments: Arguments) -> str:
     first = max(int(arguments.get("offset") or 1), 1)
-    lines = _text(gate, path).splitlines()[first - 1 :][: int(arguments.get("limit") or _MAX_LINES)]
+    lines = _text(policy, path).splitlines()[first - 1 :][
+        : int(arguments.get("limit") or _MAX_LINES)
+    ]
     return "\n".join(f"{number}\t{line}" for number, line in enumerate(lines, first)) or "(empty)"
 
 
-def _write(gate: Gate, path: Path, arguments: Arguments) -> str:
-    gate.dry_run.view.write(path, str(arguments["content"]))
+def _write(policy: ToolPolicy, path: Path, arguments: Arguments) -> str:
+    policy.dry_run.view.write(path, str(arguments["content"]))
     return f"The file {arguments['file_path']} has been written successfully."
 
 
-def _edit(gate: Gate, path: Path, arguments: Arguments) -> str:
-    text, old, new = _text(gate, path), str(arguments["old_string"]), str(arguments["new_string"])
+def _edit(policy: ToolPolicy, path: Path, arguments: Arguments) -> str:
+    text, old, new = _text(policy, path), str(arguments["old_string"]), str(arguments["new_string"])
     if "\r\n" in text:  # Read shows no carriage returns, so the model cannot have typed them
         old, new = (each.replace("\r\n", "\n").replace("\n", "\r\n") for each in (old, new))
     count = text.count(old) if old else 0
@@ -56,42 +60,42 @@ def _edit(gate: Gate, path: Path, arguments: Arguments) -> str:
         raise ValueError("String to replace not found in file.")
     if count > 1 and not arguments.get("replace_all"):
         raise ValueError(f"Found {count} matches. Give more context, or set replace_all.")
-    gate.dry_run.view.write(path, text.replace(old, new))
+    policy.dry_run.view.write(path, text.replace(old, new))
     return f"The file {arguments['file_path']} has been updated successfully."
 
 
-def _matching(gate: Gate, folder: Path, glob: str) -> Iterator[tuple[Path, Path]]:
+def _matching(policy: ToolPolicy, folder: Path, glob: str) -> Iterator[tuple[Path, Path]]:
     if glob.startswith(("/", "~/", "../")):
         head = regex.sub(r"[^/]*[*?\[{].*", "", glob)
-        folder, glob = gate.dry_run.view.resolve(head, folder), glob[len(head) :]
-        gate.log.reads.searched.append(gate.dry_run.note_name(folder))
+        folder, glob = policy.dry_run.view.resolve(head, folder), glob[len(head) :]
+        policy.log.reads.searched.append(policy.dry_run.note_name(folder))
     choice = regex.fullmatch(r"(.*)\{(.*)\}(.*)", glob)
     globs = [choice[1] + each + choice[3] for each in choice[2].split(",")] if choice else [glob]
-    for shown, path in gate.dry_run.view.walk(folder):
-        if gate.dry_run.assistant.permissions.against_reading(path):
+    for shown, path in policy.dry_run.view.walk(folder):
+        if policy.dry_run.assistant.permissions.against_reading(path):
             continue
         if matches_path(globs, shown.relative_to(folder).as_posix()) or shown == folder:
             yield shown, path
 
 
-def _glob(gate: Gate, folder: Path, arguments: Arguments) -> str:
-    found = [str(shown) for shown, _ in _matching(gate, folder, str(arguments["pattern"]))]
+def _glob(policy: ToolPolicy, folder: Path, arguments: Arguments) -> str:
+    found = [str(shown) for shown, _ in _matching(policy, folder, str(arguments["pattern"]))]
     return _listing(found, _MAX_MATCHES, "No files found")
 
 
-def _grep(gate: Gate, folder: Path, arguments: Arguments) -> str:
+def _grep(policy: ToolPolicy, folder: Path, arguments: Arguments) -> str:
     pattern = regex.compile(arguments["pattern"], regex.M | (regex.I if arguments.get("-i") else 0))
     mode = arguments.get("output_mode") or "files_with_matches"
     context = max(int(arguments.get(flag) or 0) for flag in ("-A", "-B", "-C"))
     found: list[str] = []
-    for shown, path in _matching(gate, folder, f"**/{arguments.get('glob') or '*'}"):
+    for shown, path in _matching(policy, folder, f"**/{arguments.get('glob') or '*'}"):
         lines: list[str] = []
         with suppress(AssistantTestError):  # attachments are not text
-            text = _text(gate, path)
+            text = _text(policy, path)
             lines = text.splitlines() if pattern.search(text, timeout=2) else []
         hits = [at for at, line in enumerate(lines) if pattern.search(line, timeout=2)]
         if hits and mode == "content":
-            gate.log.reads.read.append(gate.dry_run.note_name(path))
+            policy.log.reads.read.append(policy.dry_run.note_name(path))
             near = {at + step for at in hits for step in range(-context, context + 1)}
             found += [f"{shown}:{at + 1}:{line}" for at, line in enumerate(lines) if at in near]
         elif hits:
@@ -104,7 +108,7 @@ def _listing(lines: list[str], limit: int, nothing: str) -> str:
     return "\n".join([*lines[:limit], *more]) or nothing
 
 
-TOOLS: dict[str, Callable[[Gate, Path, Arguments], str]] = {
+TOOLS: dict[str, Callable[[ToolPolicy, Path, Arguments], str]] = {
     "Read": _read,
     "Write": _write,
     "Edit": _edit,

@@ -3,7 +3,7 @@
 from pkgutil import resolve_name
 
 from assistant_test.backends.spec import BackendSpec
-from assistant_test.model.capabilities import Capabilities
+from assistant_test.data.capabilities import Capabilities
 
 _SPECS = (  # from the plainest to the closest to the real assistant
     "local.spec:LOCAL",

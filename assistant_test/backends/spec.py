@@ -6,14 +6,14 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Literal
 
+from assistant_test.data.aspect import Aspect
+from assistant_test.data.capabilities import Capabilities
 from assistant_test.errors import AssistantTestError
-from assistant_test.model.aspect import Aspect
-from assistant_test.model.capabilities import Capabilities
 
 if TYPE_CHECKING:
     from assistant_test.assistant import Assistant
     from assistant_test.backends.base import Backend
-    from assistant_test.dryrun.fence import Fence
+    from assistant_test.dryrun.sandbox import Sandbox
     from assistant_test.settings.schema import Settings
 
 
@@ -40,7 +40,7 @@ class BackendSpec:
     """All that the program knows of a backend before starting it."""
 
     name: str
-    start: Callable[[Fence, Identity], Backend]
+    start: Callable[[Sandbox, Identity], Backend]
     """An SDK takes seconds to import, so this is the place to do it."""
     capabilities: Capabilities
     identify: Callable[[Settings], Identity] = lambda settings: Identity(settings.model)

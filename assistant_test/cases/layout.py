@@ -18,6 +18,8 @@ _MARKDOWN = MarkdownIt("commonmark").disable(["inline", "html_block", "reference
 
 @dataclass
 class Line:
+    """One line of cases.md, split so that an edit can put it back byte for byte."""
+
     number: int
     raw: str
     """As it stands in the file, with its line end."""

@@ -13,9 +13,9 @@ from pathlib import Path
 from assistant_test import files
 from assistant_test.cases import cells, columns
 from assistant_test.cases.layout import Line, read_lines
+from assistant_test.data.case import Case
+from assistant_test.data.problem import Problem
 from assistant_test.errors import AssistantTestError
-from assistant_test.model.case import Case
-from assistant_test.model.problem import Problem
 
 FILE_NAME = "cases.md"
 MAX_BYTES = 16 * files.MB
@@ -29,6 +29,8 @@ _NUMBER = re.compile(r"[0-9]{1,15}")
 
 @dataclass
 class Table:
+    """One table of cases, and where its lines stand in the file."""
+
     section: str
     columns: list[str]
     header: Line
@@ -41,6 +43,8 @@ class Table:
 
 @dataclass
 class CaseFile:
+    """All that was read from cases.md."""
+
     lines: list[Line]
     cases: list[Case] = field(default_factory=list)
     problems: list[Problem] = field(default_factory=list)

@@ -4,7 +4,7 @@ from collections.abc import Collection
 from dataclasses import replace
 from pathlib import Path
 
-from assistant_test.model.catalog import DIRECT, Route
+from assistant_test.data.catalog import DIRECT, Route
 
 
 def _route(

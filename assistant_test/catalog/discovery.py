@@ -6,9 +6,9 @@ from pathlib import Path
 
 from assistant_test import files
 from assistant_test.catalog.skill_file import Kind, read_skill
+from assistant_test.data.catalog import OWN_SKILL, Route
+from assistant_test.data.problem import Problem
 from assistant_test.errors import AssistantTestError
-from assistant_test.model.catalog import OWN_SKILL, Route
-from assistant_test.model.problem import Problem
 
 SKILL_FILE = "SKILL.md"
 FOLDERS: dict[str, Kind] = {"skills": "skill", "commands": "command", "agents": "subagent"}

@@ -5,8 +5,8 @@ import re
 from collections.abc import Iterable, Iterator
 
 from assistant_test.catalog.claude_config import ClaudeConfig
-from assistant_test.model.catalog import Route
-from assistant_test.model.problem import Problem
+from assistant_test.data.catalog import Route
+from assistant_test.data.problem import Problem
 
 _BUNDLED_SKILLS = 6_450
 """Characters that Claude Code's own skills take."""

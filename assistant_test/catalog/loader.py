@@ -8,8 +8,8 @@ from assistant_test.catalog.claude_config import ClaudeConfig
 from assistant_test.catalog.instructions import listed_skills
 from assistant_test.catalog.listing_budget import listing_overflow
 from assistant_test.catalog.permissions import Permissions
-from assistant_test.model.catalog import OWN_SKILL, Catalog, Route
-from assistant_test.model.problem import Problem
+from assistant_test.data.catalog import OWN_SKILL, Catalog, Route
+from assistant_test.data.problem import Problem
 from assistant_test.settings.schema import RouteSetting, Settings
 
 Found = Iterable[Route | Problem]

@@ -4,7 +4,7 @@ from collections.abc import Callable, Collection, Iterable, Mapping
 from typing import Any
 
 from assistant_test import shell
-from assistant_test.model.catalog import Catalog, Route
+from assistant_test.data.catalog import Catalog, Route
 from assistant_test.patterns import matches_call, matches_path
 
 SUBAGENT_TOOLS = ("Agent", "Task")

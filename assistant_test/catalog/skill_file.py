@@ -7,8 +7,8 @@ from typing import Literal
 
 from assistant_test import files
 from assistant_test.catalog.frontmatter import Document, split
-from assistant_test.model.catalog import Route
-from assistant_test.model.problem import Problem
+from assistant_test.data.catalog import Route
+from assistant_test.data.problem import Problem
 
 Kind = Literal["skill", "command", "subagent"]
 MAX_BYTES = files.MB

@@ -8,9 +8,9 @@ from fnmatch import fnmatchcase
 from assistant_test.checks import arguments
 from assistant_test.checks.context import Surroundings
 from assistant_test.checks.excuses import may_name_a_tool_of, server_was_down
-from assistant_test.model.layer import Layer
-from assistant_test.model.result import CheckResult
-from assistant_test.model.trace import ToolCall, Trace
+from assistant_test.data.layer import Layer
+from assistant_test.data.result import CheckResult
+from assistant_test.data.trace import ToolCall, Trace
 from assistant_test.patterns import matches_call, matches_path, split_rule
 from assistant_test.text import excerpt
 

@@ -2,9 +2,9 @@
 
 from assistant_test.checks import arguments
 from assistant_test.checks.context import Questions, Surroundings
-from assistant_test.model.layer import Layer
-from assistant_test.model.result import CheckResult
-from assistant_test.model.trace import Trace
+from assistant_test.data.layer import Layer
+from assistant_test.data.result import CheckResult
+from assistant_test.data.trace import Trace
 from assistant_test.text import did_you_mean, excerpt
 
 

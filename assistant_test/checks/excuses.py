@@ -3,14 +3,14 @@
 import re
 from collections.abc import Iterable
 
-from assistant_test.model.aspect import Aspect
-from assistant_test.model.case import Case
-from assistant_test.model.catalog import Catalog, Route
-from assistant_test.model.layer import Layer
-from assistant_test.model.reason import Impact, Reason
-from assistant_test.model.result import CheckResult
-from assistant_test.model.status import Status
-from assistant_test.model.trace import Trace
+from assistant_test.data.aspect import Aspect
+from assistant_test.data.case import Case
+from assistant_test.data.catalog import Catalog, Route
+from assistant_test.data.layer import Layer
+from assistant_test.data.reason import Impact, Reason
+from assistant_test.data.result import CheckResult
+from assistant_test.data.status import Status
+from assistant_test.data.trace import Trace
 from assistant_test.patterns import tool_name
 
 

@@ -7,9 +7,9 @@ from pydantic import BaseModel
 
 from assistant_test.checks import arguments
 from assistant_test.checks.context import Questions
-from assistant_test.model.layer import Layer
-from assistant_test.model.result import CheckResult
-from assistant_test.model.trace import Trace
+from assistant_test.data.layer import Layer
+from assistant_test.data.result import CheckResult
+from assistant_test.data.trace import Trace
 from assistant_test.text import excerpt, fold
 
 NEEDS_MODEL = "a judge needs a model; use --backend claude-code or anthropic"
@@ -21,6 +21,8 @@ from the trace's reply, calls or effects that shows it. Otherwise answer "cannot
 
 
 class Opinion(BaseModel, defer_build=True):
+    """A judgement of one statement, with the words that it rests on."""
+
     reason: str = ""
     quote: str = ""
     verdict: Literal["true", "false", "cannot tell"]

@@ -1,10 +1,10 @@
 """Sums a case's attempts up into its result."""
 
-from assistant_test.model.case import Case
-from assistant_test.model.layer import Layer
-from assistant_test.model.result import ROUTING, Attempt, CaseResult, CheckResult, Confirmation
-from assistant_test.model.status import Status
-from assistant_test.model.trace import Usage
+from assistant_test.data.case import Case
+from assistant_test.data.layer import Layer
+from assistant_test.data.result import ROUTING, Attempt, CaseResult, CheckResult, Confirmation
+from assistant_test.data.status import Status
+from assistant_test.data.trace import Usage
 from assistant_test.text import clip
 
 _SNIPPET = 300

@@ -1,13 +1,13 @@
 """The check on where a message went."""
 
 from assistant_test.checks.excuses import route_uses, server_was_down
-from assistant_test.model.aspect import Aspect
-from assistant_test.model.capabilities import Capabilities
-from assistant_test.model.case import Case
-from assistant_test.model.catalog import DIRECT, Catalog
-from assistant_test.model.reason import Impact
-from assistant_test.model.result import CheckResult
-from assistant_test.model.trace import Trace
+from assistant_test.data.aspect import Aspect
+from assistant_test.data.capabilities import Capabilities
+from assistant_test.data.case import Case
+from assistant_test.data.catalog import DIRECT, Catalog
+from assistant_test.data.reason import Impact
+from assistant_test.data.result import CheckResult
+from assistant_test.data.trace import Trace
 
 
 def blind_spot(

@@ -11,8 +11,8 @@ from typing import NoReturn
 import click
 
 from assistant_test.cli.group import command_line
+from assistant_test.data.status import ExitCode
 from assistant_test.errors import AssistantTestError, describe
-from assistant_test.model.status import ExitCode
 
 
 def main() -> NoReturn:

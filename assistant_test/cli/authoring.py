@@ -11,7 +11,7 @@ from assistant_test.cli import options
 from assistant_test.cli.inspecting import show_case
 from assistant_test.cli.interview import ask, interview
 from assistant_test.cli.invocation import Invocation, wait_for
-from assistant_test.model.status import ExitCode
+from assistant_test.data.status import ExitCode
 from assistant_test.report.page import Page, Rank
 from assistant_test.report.wording import id_list
 from assistant_test.text import plural

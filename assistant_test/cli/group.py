@@ -41,6 +41,8 @@ FLAGS = {
 
 
 class CommandLine(click.Group):
+    """The command, which takes flags before the subcommand and runs cases when it has none."""
+
     def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
         at = _first_word(args)
         word = "" if at is None else args[at]

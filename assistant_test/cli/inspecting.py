@@ -7,7 +7,7 @@ import click
 from assistant_test import api
 from assistant_test.cli import options
 from assistant_test.cli.invocation import Invocation
-from assistant_test.model.status import ExitCode
+from assistant_test.data.status import ExitCode
 from assistant_test.report.page import Block, Page, Rank
 from assistant_test.text import excerpt, plural
 

@@ -7,7 +7,7 @@ from assistant_test.authoring import drafts
 from assistant_test.authoring.sections import section_for
 from assistant_test.cases import cells
 from assistant_test.cli.invocation import Invocation, wait_for
-from assistant_test.cli.running import show_rehearsal
+from assistant_test.cli.running import show_tried
 from assistant_test.report.wording import printable
 from assistant_test.text import fold
 
@@ -27,7 +27,7 @@ def interview(call: Invocation, workspace: api.Workspace, given: api.Case) -> ap
     while faults := drafts.faults(drafts.draft(message, skill), workspace):
         call.aside.print(printable(faults[0]), style="yellow")
         skill = ask("Skill", tried.route)
-    call.say(lambda page: show_rehearsal(page, tried))
+    call.say(lambda page: show_tried(page, tried))
     contains = given.expect_contains
     if not contains:
         # Facts from another skill's reply would be the wrong ones to suggest.

@@ -21,6 +21,8 @@ _SETTINGS = ("backend", "model", "jobs", "timeout", "repeat", "token_budget", "c
 
 
 class Invocation:
+    """One call of the command: its shared flags, its workspace and where its output goes."""
+
     def __init__(self, given: dict[str, Any]) -> None:
         self.given = given
         self.as_json: bool = given["as_json"]

@@ -8,7 +8,7 @@ import click
 from assistant_test import api, files
 from assistant_test.cli import options
 from assistant_test.cli.invocation import Invocation
-from assistant_test.model.status import ExitCode
+from assistant_test.data.status import ExitCode
 from assistant_test.report import wording
 from assistant_test.report.bundle import render_bundle
 from assistant_test.report.stats_report import show_assessment, show_explanation, show_stats

@@ -7,12 +7,12 @@ import click
 from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn, TimeElapsedColumn
 
 from assistant_test import api, files
-from assistant_test.authoring.rehearsal import Rehearsal
+from assistant_test.authoring.trying import TriedMessage
 from assistant_test.cli import options
 from assistant_test.cli.invocation import Invocation, wait_for
-from assistant_test.model.reason import Impact
-from assistant_test.model.run import Mode
-from assistant_test.model.status import ExitCode
+from assistant_test.data.reason import Impact
+from assistant_test.data.run import Mode
+from assistant_test.data.status import ExitCode
 from assistant_test.report.junit import render_junit
 from assistant_test.report.note import link_to_note
 from assistant_test.report.page import Page, Rank
@@ -97,14 +97,14 @@ def _show_plan(page: Page, plan: Plan) -> None:
 def try_command(message: tuple[str, ...], routing: bool, **given: Any) -> ExitCode:
     call = Invocation(given)
     tried = wait_for(api.try_message(call.workspace(), " ".join(message), routing_only=routing))
-    call.show(tried, lambda page: show_rehearsal(page, tried))
+    call.show(tried, lambda page: show_tried(page, tried))
     unseen = tried.reasons_for(Impact.ERROR, Impact.OBSTACLE) or tried.route is None
     if unseen:
         return ExitCode.INCOMPLETE
     return ExitCode.FAILED if tried.reasons_for(Impact.FAULT) else ExitCode.OK
 
 
-def show_rehearsal(page: Page, tried: Rehearsal) -> None:
+def show_tried(page: Page, tried: TriedMessage) -> None:
     head = page.always().line(("Route: ", "bold"), tried.route or "not observed")
     tokens = (
         f"{tried.usage.total:,} tokens ({'estimated' if tried.usage.estimated else 'measured'})"

@@ -12,8 +12,8 @@ from assistant_test.authoring.setup import vault_to_set_up
 from assistant_test.backends.registry import BACKENDS, best_backend
 from assistant_test.cli import options
 from assistant_test.cli.invocation import Invocation, wait_for
-from assistant_test.diagnosis.checkup import Checkup, Finding
-from assistant_test.model.status import ExitCode
+from assistant_test.data.status import ExitCode
+from assistant_test.diagnosis.checkup import Checkup, CheckupItem
 from assistant_test.report.page import Page
 
 _STYLES = {"ok": "green", "warning": "yellow", "error": "bold red"}
@@ -73,7 +73,7 @@ def doctor_command(**given: Any) -> ExitCode:
     try:
         checkup = wait_for(api.doctor(call.workspace()))
     except api.AssistantTestError as error:
-        checkup = Checkup(checks=[Finding.error("vault", str(error))])
+        checkup = Checkup(checks=[CheckupItem.error("vault", str(error))])
 
     def draw(page: Page) -> None:
         for each in checkup.checks:

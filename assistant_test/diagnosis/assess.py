@@ -7,14 +7,14 @@ from typing import Literal
 
 from assistant_test.backends.registry import BACKENDS
 from assistant_test.checks import outcome
-from assistant_test.checks.contract import read_contract
+from assistant_test.checks.case_spec import read_spec
 from assistant_test.checks.grading import grade
+from assistant_test.data.base import Record
+from assistant_test.data.case import Case
+from assistant_test.data.result import CaseResult
+from assistant_test.data.run import Run
+from assistant_test.data.status import Status
 from assistant_test.diagnosis.commands import command_for
-from assistant_test.model.base import Record
-from assistant_test.model.case import Case
-from assistant_test.model.result import CaseResult
-from assistant_test.model.run import Run
-from assistant_test.model.status import Status
 from assistant_test.results.fingerprint import Fingerprint
 from assistant_test.runner.options import RunOptions
 from assistant_test.runner.selection import select
@@ -22,27 +22,33 @@ from assistant_test.settings.schema import Suite
 from assistant_test.stats.dependencies import ALL_NOTES, changed
 from assistant_test.stats.past import standing_result
 from assistant_test.text import excerpt
-from assistant_test.workspace.lint import contract_errors, shared_checks
+from assistant_test.workspace.lint import shared_checks, spec_errors
 from assistant_test.workspace.workspace import Workspace
 
 STALE_AFTER = timedelta(hours=24)
 NOT_PROOF = "This is not proof: saved traces were graded again, and nothing was run."
 _CONTENT = ("description:", "skill:", "instructions:", "settings:", "config:", "note:")
 
-Kind = Literal["regraded", "not_passing", "stale", "never_run", "changed_during_run", "damaged"]
+ConcernKind = Literal[
+    "regraded", "not_passing", "stale", "never_run", "changed_during_run", "damaged"
+]
 
 
-class Finding(Record):
-    kind: Kind
+class Concern(Record):
+    """One reason to distrust saved results."""
+
+    kind: ConcernKind
     message: str
     ids: list[int] = []
 
 
 class Assessment(Record):
+    """Whether saved results still say something about today's assistant and cases."""
+
     runs: list[str]
     holding: int
     """Cases whose saved traces pass today's expectations."""
-    findings: list[Finding]
+    findings: list[Concern]
     next_commands: list[str]
     note: str = NOT_PROOF
 
@@ -64,21 +70,21 @@ def assess(workspace: Workspace, reference: str | None) -> Assessment:
             past = (last, last.by_id[case.id]) if case.id in last.by_id else None
         if past and (case.id in expected or past[0] is last):
             runs[past[0].name] = past[0]
-            finding = _regrade(case, *past, workspace)
-            findings += [finding] if finding else []
-            holding += finding is None
+            concern = _regrade(case, *past, workspace)
+            findings += [concern] if concern else []
+            holding += concern is None
     fingerprint = Fingerprint(workspace.assistant, "", None)
-    findings += [finding for run in runs.values() for finding in _staleness(run, fingerprint)]
+    findings += [concern for run in runs.values() for concern in _staleness(run, fingerprint)]
     if never or not runs:
         findings.append(
-            Finding(
+            Concern(
                 kind="never_run",
                 message="never run" if never else "no case has a saved result",
                 ids=never,
             )
         )
     damage = [*store.problems, *(each for each in workspace.file_problems if each.is_error)]
-    findings += [Finding(kind="damaged", message=str(problem)) for problem in damage]
+    findings += [Concern(kind="damaged", message=str(problem)) for problem in damage]
     findings = _merged(findings)
     return Assessment(
         runs=list(runs),
@@ -88,30 +94,30 @@ def assess(workspace: Workspace, reference: str | None) -> Assessment:
     )
 
 
-def _regrade(case: Case, run: Run, saved: CaseResult, workspace: Workspace) -> Finding | None:
+def _regrade(case: Case, run: Run, saved: CaseResult, workspace: Workspace) -> Concern | None:
     assistant, ids = workspace.assistant, [case.id]
     if saved.status.observed and not saved.attempts:
-        return Finding(kind="damaged", message=f"{run.name} holds no trace to grade again", ids=ids)
+        return Concern(kind="damaged", message=f"{run.name} holds no trace to grade again", ids=ids)
     if (saved.input, saved.before) != (case.input, case.before):
-        return Finding(kind="stale", message="the message was edited since it ran", ids=ids)
+        return Concern(kind="stale", message="the message was edited since it ran", ids=ids)
     if not saved.attempts:
-        return Finding(
+        return Concern(
             kind="not_passing",
             message=f"{saved.status}: {saved.checks[0].evidence if saved.checks else 'no result'}",
             ids=ids,
         )
     suite = assistant.settings.suites.get(run.suite or "", Suite())
-    contract = read_contract(case, shared_checks(suite.checks))
-    if errors := contract_errors(contract, assistant):
-        return Finding(kind="regraded", message=f"error today: {errors[0]}", ids=ids)
+    spec = read_spec(case, shared_checks(suite.checks))
+    if errors := spec_errors(spec, assistant):
+        return Concern(kind="regraded", message=f"error today: {errors[0]}", ids=ids)
     attempts = [
-        grade(contract, each.trace, assistant.catalog, assistant.backend) for each in saved.attempts
+        grade(spec, each.trace, assistant.catalog, assistant.backend) for each in saved.attempts
     ]
-    status = outcome.status_of(attempts, contract.repeat)
+    status = outcome.status_of(attempts, spec.repeat)
     if status is Status.FLAKY and saved.status is Status.FAIL:
         status = Status.FAIL  # one lucky rerun does not undo a confirmed failure
-    if status is Status.PASS and contract.expectations and not attempts[0].trace.executed:
-        return Finding(kind="never_run", message="only routed; its other checks never ran", ids=ids)
+    if status is Status.PASS and spec.expectations and not attempts[0].trace.executed:
+        return Concern(kind="never_run", message="only routed; its other checks never ran", ids=ids)
     if status is saved.status and status.good:
         return None
     checks = outcome.summarise(case, attempts, status).checks
@@ -120,17 +126,17 @@ def _regrade(case: Case, run: Run, saved: CaseResult, workspace: Workspace) -> F
         "",
     )
     if status is saved.status:
-        return Finding(kind="not_passing", message=f"{status}{reason}", ids=ids)
-    return Finding(
+        return Concern(kind="not_passing", message=f"{status}{reason}", ids=ids)
+    return Concern(
         kind="regraded", message=f"was {saved.status}, would be {status} today{reason}", ids=ids
     )
 
 
-def _staleness(run: Run, fingerprint: Fingerprint) -> Iterator[Finding]:
+def _staleness(run: Run, fingerprint: Fingerprint) -> Iterator[Concern]:
     if (age := datetime.now().astimezone() - run.timestamp) > STALE_AFTER:
-        yield Finding(kind="stale", message=f"{run.name} is {age // timedelta(hours=1)} hours old")
+        yield Concern(kind="stale", message=f"{run.name} is {age // timedelta(hours=1)} hours old")
     if run.changed_during_run:
-        yield Finding(kind="changed_during_run", message=f"the vault changed during {run.name}")
+        yield Concern(kind="changed_during_run", message=f"the vault changed during {run.name}")
     if not run.inputs:
         return
     fingerprint.cover(run.inputs)
@@ -149,19 +155,19 @@ def _staleness(run: Run, fingerprint: Fingerprint) -> Iterator[Finding]:
     ):
         names.append("notes that no case is known to read")
     if names:
-        yield Finding(
+        yield Concern(
             kind="stale", message=f"changed since {run.name}: {excerpt(', '.join(names), 300)}"
         )
 
 
-def _merged(findings: list[Finding]) -> list[Finding]:
-    ids: dict[tuple[Kind, str], list[int]] = defaultdict(list)
-    for finding in findings:
-        ids[finding.kind, finding.message] += finding.ids
-    return [Finding(kind=kind, message=message, ids=each) for (kind, message), each in ids.items()]
+def _merged(findings: list[Concern]) -> list[Concern]:
+    ids: dict[tuple[ConcernKind, str], list[int]] = defaultdict(list)
+    for concern in findings:
+        ids[concern.kind, concern.message] += concern.ids
+    return [Concern(kind=kind, message=message, ids=each) for (kind, message), each in ids.items()]
 
 
-def _next(findings: list[Finding], workspace: Workspace, last: Run | None) -> list[str]:
+def _next(findings: list[Concern], workspace: Workspace, last: Run | None) -> list[str]:
     failing = [each.ids[0] for each in findings if each.kind == "not_passing"]
     ids = sorted({case_id for each in findings for case_id in each.ids})
     steps = [["lint"]] if any(each.is_error for each in workspace.problems) else []

@@ -1,9 +1,9 @@
 from typing import Literal, Self
 
-from assistant_test.model.base import Record
+from assistant_test.data.base import Record
 
 
-class Finding(Record):
+class CheckupItem(Record):
     """One thing that `doctor` looked at."""
 
     name: str
@@ -27,7 +27,7 @@ class Finding(Record):
 class Checkup(Record):
     """All that `doctor` looked at."""
 
-    checks: list[Finding]
+    checks: list[CheckupItem]
 
     @property
     def healthy(self) -> bool:

@@ -3,7 +3,7 @@
 import shlex
 
 from assistant_test.backends.registry import capabilities_of
-from assistant_test.model.run import Run
+from assistant_test.data.run import Run
 from assistant_test.workspace.workspace import Workspace
 
 

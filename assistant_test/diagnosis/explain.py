@@ -3,14 +3,14 @@
 from itertools import islice
 
 from assistant_test.backends.registry import capabilities_of
+from assistant_test.data.base import Record
+from assistant_test.data.comparison import Cause
+from assistant_test.data.layer import Layer
+from assistant_test.data.reason import Impact
+from assistant_test.data.result import ROUTING, CaseResult
+from assistant_test.data.status import Status
 from assistant_test.diagnosis.commands import command_for
 from assistant_test.errors import AssistantTestError
-from assistant_test.model.base import Record
-from assistant_test.model.comparison import Cause
-from assistant_test.model.layer import Layer
-from assistant_test.model.reason import Impact
-from assistant_test.model.result import ROUTING, CaseResult
-from assistant_test.model.status import Status
 from assistant_test.results.archive import Archive
 from assistant_test.stats.causes import causes_of
 from assistant_test.stats.past import results_of, standing_result, unedited_results_of
@@ -30,17 +30,23 @@ _LAYER_OF_CAUSE: dict[str, Layer] = {
 
 
 class Owner(Record):
+    """The layer that most likely needs mending, and why."""
+
     layer: Layer
     reason: str
 
 
 class Earlier(Record):
+    """How the case came out in an earlier run."""
+
     run: str
     status: Status
     actual_skill: str | None
 
 
 class Explanation(Record):
+    """All that is known about why one case came out as it did."""
+
     id: int
     run: str
     backend: str | None

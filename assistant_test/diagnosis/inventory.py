@@ -11,13 +11,13 @@ from pathlib import Path
 from assistant_test import files, shell
 from assistant_test.assistant import Assistant
 from assistant_test.catalog.plugins import enabled_plugins
-from assistant_test.diagnosis.checkup import Finding
-from assistant_test.dryrun.fence import Fence
+from assistant_test.data.catalog import INLINE_SHELL, Route
+from assistant_test.diagnosis.checkup import CheckupItem
+from assistant_test.dryrun.sandbox import Sandbox
 from assistant_test.dryrun.system import clock
 from assistant_test.dryrun.tools.observations import fixture_line
 from assistant_test.dryrun.tools.programs import OUTWARD
 from assistant_test.errors import AssistantTestError
-from assistant_test.model.catalog import INLINE_SHELL, Route
 from assistant_test.patterns import program_of
 from assistant_test.text import excerpt, plural
 
@@ -27,69 +27,71 @@ _SHELL_BLOCK = re.compile(
 _OWN_TO_CLAUDE_CODE = {"rg"}
 
 
-def inventory(fence: Fence, no_commands: str | None) -> Iterator[Finding]:
-    yield from _hooks(fence)
-    yield from _git(fence, no_commands)
-    yield from _plugins(fence.assistant)
-    yield from _programs(fence, no_commands)
-    if fence.assistant.settings.now:
+def inventory(sandbox: Sandbox, no_commands: str | None) -> Iterator[CheckupItem]:
+    yield from _hooks(sandbox)
+    yield from _git(sandbox, no_commands)
+    yield from _plugins(sandbox.assistant)
+    yield from _programs(sandbox, no_commands)
+    if sandbox.assistant.settings.now:
         others = (
             "and other programs" if clock.libfaketime() else "but other programs need libfaketime"
         )
-        yield Finding.ok("clock", f"`date` and git follow `now`, {others}")
+        yield CheckupItem.ok("clock", f"`date` and git follow `now`, {others}")
 
 
-def _hooks(fence: Fence) -> Iterator[Finding]:
-    assistant, left_out = fence.assistant, fence.hooks_left_out
+def _hooks(sandbox: Sandbox) -> Iterator[CheckupItem]:
+    assistant, left_out = sandbox.assistant, sandbox.hooks_left_out
     if not assistant.hooks:
         return
     count = plural(len(assistant.hooks), "hook")
     if not assistant.settings.hooks:
-        yield Finding.warning("hooks", f"{count}, left off by `hooks: false` in settings.md.")
+        yield CheckupItem.warning("hooks", f"{count}, left off by `hooks: false` in settings.md.")
     elif not assistant.backend.has_model:
-        yield Finding.ok("hooks", f"{count}, which only --backend claude-code runs")
+        yield CheckupItem.ok("hooks", f"{count}, which only --backend claude-code runs")
     else:
         for hook in assistant.hooks:
             why = next((why for each, why in left_out if each is hook), None)
             about = f"{hook}, of {hook.source},"
             yield (
-                Finding.warning("hook", f"{about} will not run: {why}.")
+                CheckupItem.warning("hook", f"{about} will not run: {why}.")
                 if why
-                else Finding.ok("hook", f"{about} runs in the sandbox")
+                else CheckupItem.ok("hook", f"{about} runs in the sandbox")
             )
 
 
-def _git(fence: Fence, no_commands: str | None) -> Iterator[Finding]:
-    for repository in fence.repositories.all:
+def _git(sandbox: Sandbox, no_commands: str | None) -> Iterator[CheckupItem]:
+    for repository in sandbox.repositories.all:
         branch = repository.refs.get("HEAD", "").partition("refs/heads/")[2] or "no branch"
         remotes = ", ".join(sorted(repository.remotes)) or "no remote"
         about = f"{repository.top} ({branch}; {remotes})"
         if no_commands:
-            yield Finding.warning("git", f"{about}: git is a command, and will be refused.")
+            yield CheckupItem.warning("git", f"{about}: git is a command, and will be refused.")
         else:
-            yield Finding.ok("git", f"{about}: commits and pushes go to a throwaway copy")
-    yield from (Finding.warning("git", f"{each}.") for each in fence.repositories.failures)
+            yield CheckupItem.ok("git", f"{about}: commits and pushes go to a throwaway copy")
+    yield from (CheckupItem.warning("git", f"{each}.") for each in sandbox.repositories.failures)
 
 
-def _plugins(assistant: Assistant) -> Iterator[Finding]:
+def _plugins(assistant: Assistant) -> Iterator[CheckupItem]:
     loaded = {plugin.id: plugin for plugin in assistant.plugins}
     installed = {plugin.id for plugin in enabled_plugins(assistant.config, user=True)}
     wanted = [name for name, is_on in assistant.config.table("enabledPlugins").items() if is_on]
     for name in dict.fromkeys([*loaded, *wanted]):
         if plugin := loaded.get(name):
             routes = sum(route.variables == plugin.variables for route in assistant.catalog)
-            yield Finding.ok(
+            yield CheckupItem.ok(
                 f"plugin {name}", f"{plural(routes, 'route')}, from {assistant.label(plugin.root)}"
             )
         elif name in installed:
-            yield Finding.ok(f"plugin {name}", "your own, so only --backend claude-code loads it")
+            yield CheckupItem.ok(
+                f"plugin {name}", "your own, so only --backend claude-code loads it"
+            )
         elif not name.endswith("@builtin"):
             remedy = f"Run `claude plugin install {name}`."
-            yield Finding.warning(f"plugin {name}", f"switched on, but not installed. {remedy}")
+            yield CheckupItem.warning(f"plugin {name}", f"switched on, but not installed. {remedy}")
 
 
-def _programs(fence: Fence, no_commands: str | None) -> Iterator[Finding]:
-    assistant, working = fence.assistant, []
+def _programs(sandbox: Sandbox, no_commands: str | None) -> Iterator[CheckupItem]:
+    assistant, working = sandbox.assistant, []
     path = os.pathsep.join(
         [
             assistant.config.env.get("PATH") or os.environ.get("PATH", ""),
@@ -99,18 +101,20 @@ def _programs(fence: Fence, no_commands: str | None) -> Iterator[Finding]:
     for program, users in sorted(_callers(assistant).items()):
         name, called_by = f"program {program}", f"called by {excerpt(', '.join(users), 80)}"
         is_here = shutil.which(program, path=path) or program in _OWN_TO_CLAUDE_CODE
-        if program in fence.programs.answered:
-            yield Finding.ok(name, f"{called_by}; a fixture or `allow` answers it")
+        if program in sandbox.programs.answered:
+            yield CheckupItem.ok(name, f"{called_by}; a fixture or `allow` answers it")
         elif not is_here or program in OUTWARD:
             why = "the sandbox will cut it off" if is_here else "it is not installed here"
             remedy = f"Add to fixtures/Bash.json: {fixture_line([program])}"
-            yield Finding.warning(name, f"{called_by}, but {why}. {remedy}")
+            yield CheckupItem.warning(name, f"{called_by}, but {why}. {remedy}")
         else:
             working.append(program)
     if working and no_commands:
-        yield Finding.warning("programs", f"{', '.join(working)} will be refused.")
+        yield CheckupItem.warning("programs", f"{', '.join(working)} will be refused.")
     elif working:
-        yield Finding.ok("programs", f"{', '.join(working)} run in the sandbox, with no network")
+        yield CheckupItem.ok(
+            "programs", f"{', '.join(working)} run in the sandbox, with no network"
+        )
 
 
 def _callers(assistant: Assistant) -> dict[str, dict[str, None]]:

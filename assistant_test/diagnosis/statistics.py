@@ -3,9 +3,9 @@
 from itertools import islice
 
 from assistant_test.backends.registry import capabilities_of
+from assistant_test.data.run import Run
+from assistant_test.data.stats import Agreement, Stats
 from assistant_test.errors import AssistantTestError
-from assistant_test.model.run import Run
-from assistant_test.model.stats import Agreement, Stats
 from assistant_test.results.archive import Archive
 from assistant_test.results.store import Store
 from assistant_test.stats import overview

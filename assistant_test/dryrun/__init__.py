@@ -1,1 +1,1 @@
-"""The fence around an attempt: it sees the real files, changes none, and sends nothing."""
+"""The containment of an attempt: it sees the real files, changes none, and sends nothing."""

@@ -9,21 +9,21 @@ from pathlib import Path
 from typing import Any
 
 from assistant_test.assistant import Assistant
+from assistant_test.data.trace import Effect
 from assistant_test.dryrun.files.effects import file_effects
 from assistant_test.dryrun.files.git_effects import git_effects
+from assistant_test.dryrun.files.mount_plan import PathSet
 from assistant_test.dryrun.files.repositories import Repositories
-from assistant_test.dryrun.files.survey import Area
-from assistant_test.dryrun.files.view import View
+from assistant_test.dryrun.files.view import FileView
 from assistant_test.dryrun.system import bubblewrap, process, seatbelt
 from assistant_test.dryrun.system.isolation import NO_SANDBOX, Isolation
-from assistant_test.dryrun.system.kit import Kit, Role
+from assistant_test.dryrun.system.kit import CommandKit, Role
 from assistant_test.dryrun.system.process import Finished
 from assistant_test.dryrun.system.proof import Proof
 from assistant_test.dryrun.tools import sending
 from assistant_test.dryrun.tools.observations import Observations
 from assistant_test.dryrun.tools.programs import Programs
 from assistant_test.errors import AttemptError
-from assistant_test.model.trace import Effect
 from assistant_test.text import excerpt
 
 UNSANDBOXED_ADVICE = (
@@ -38,14 +38,14 @@ class DryRun:
     def __init__(
         self,
         assistant: Assistant,
-        view: View,
+        view: FileView,
         programs: Programs,
         repositories: Repositories,
         proof: Proof,
     ) -> None:
         self.assistant = assistant
         self.view = view
-        self.kit = Kit(assistant, view)
+        self.kit = CommandKit(assistant, view)
         self._programs = programs
         self._repositories = repositories
         self._proof = proof
@@ -75,13 +75,13 @@ class DryRun:
             return NO_SANDBOX
         if self._proof.faults is None:
             self.start()
-            self._proof.carry_out(self.sandbox("owner"), self.view, self.kit.environment())
+            self._proof.carry_out(self.confinement("owner"), self.view, self.kit.environment())
         return self._proof.failure
 
-    def sandbox(self, role: Role, *, nested: bool = False) -> list[str]:
+    def confinement(self, role: Role, *, nested: bool = False) -> list[str]:
         """What goes before a command to confine it. `nested` is for one that Claude Code starts."""
         view = self.view
-        denied = Area(view.survey.denied if role == "model" else [])
+        denied = PathSet(view.mounts.denied if role == "model" else [])
         if view.isolation.at_real_paths:
             outer = (bubblewrap.for_nested_command if nested else bubblewrap.for_command)(view)
             empty = (self.kit.folder if nested else self.kit.stored) / "empty"
@@ -93,9 +93,11 @@ class DryRun:
         self.start()
         view, variables = self.view, self.kit.environment()
         if role == "owner":  # whatever Claude Code's settings make of it
-            variables["VAULT_PATH"] = str(view.inside(view.survey.vault))
-        before = [] if self.why_no_commands() else [*self.sandbox(role), *self.kit.supervisor(role)]
-        finished = await process.run([*before, *argv], view.inside(view.survey.workdir), variables)
+            variables["VAULT_PATH"] = str(view.inside(view.mounts.vault))
+        before = (
+            [] if self.why_no_commands() else [*self.confinement(role), *self.kit.supervisor(role)]
+        )
+        finished = await process.run([*before, *argv], view.inside(view.mounts.workdir), variables)
         seen = Observations(self.kit.events(take=False), view, self.label, None)
         if before and (seen.unstartable or not seen.roles):
             why = seen.unstartable or excerpt(finished.stderr, 200)
@@ -128,11 +130,11 @@ class DryRun:
 
     def resolve_word(self, word: str) -> Path | None:
         """Where a path leads that may start with one of the usual variables."""
-        survey = self.view.survey
+        mounts = self.view.mounts
         places = {
-            "VAULT_PATH": survey.vault,
-            "CLAUDE_PROJECT_DIR": survey.workdir,
-            "HOME": survey.home,
+            "VAULT_PATH": mounts.vault,
+            "CLAUDE_PROJECT_DIR": mounts.workdir,
+            "HOME": mounts.home,
         }
         name = re.sub(r"^\$\{?(\w+)\}?", lambda found: str(places.get(found[1], found[0])), word)
         with suppress(OSError, ValueError):
@@ -142,7 +144,7 @@ class DryRun:
     def label(self, path: Path) -> str:
         """A resolved path as the user knows it, which may be through a link in the vault."""
         if not path.is_relative_to(self.assistant.vault):
-            for link, target in self.view.survey.vault_links.items():
+            for link, target in self.view.mounts.vault_links.items():
                 if path.is_relative_to(target):
                     return self.assistant.label(link / path.relative_to(target))
         return self.assistant.label(path)

@@ -8,9 +8,9 @@ from typing import Any
 
 from rich.console import Console
 
-from assistant_test.checks.contract import answers_in
+from assistant_test.checks.case_spec import answers_in
+from assistant_test.data.result import CaseResult
 from assistant_test.diagnosis.explain import Explanation
-from assistant_test.model.result import CaseResult
 from assistant_test.redaction import map_text
 from assistant_test.report.markdown import fenced
 from assistant_test.report.page import Limits, Page

@@ -2,8 +2,8 @@
 
 from xml.etree import ElementTree
 
-from assistant_test.model.run import Run
-from assistant_test.model.status import Status
+from assistant_test.data.run import Run
+from assistant_test.data.status import Status
 from assistant_test.report.wording import printable, what_was_tested
 from assistant_test.text import excerpt
 

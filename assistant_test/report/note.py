@@ -6,10 +6,10 @@ from urllib.parse import quote
 
 from assistant_test import files
 from assistant_test.backends.registry import caveat_of
-from assistant_test.model.comparison import Flip
-from assistant_test.model.result import CaseResult
-from assistant_test.model.run import Run, RunSummary
-from assistant_test.model.status import Status
+from assistant_test.data.comparison import Flip
+from assistant_test.data.result import CaseResult
+from assistant_test.data.run import Run, RunSummary
+from assistant_test.data.status import Status
 from assistant_test.report import wording
 from assistant_test.report.markdown import callout, fenced, inert, quoted, table, wikilink
 from assistant_test.report.stats_report import skill_row

@@ -9,8 +9,8 @@ from rich.console import Console
 from rich.table import Table
 from rich.text import Text
 
-from assistant_test.model.problem import Problem
-from assistant_test.model.status import Status
+from assistant_test.data.problem import Problem
+from assistant_test.data.status import Status
 from assistant_test.report.wording import printable
 from assistant_test.text import plural
 
@@ -37,6 +37,8 @@ class Rank(IntEnum):
 
 @dataclass(frozen=True)
 class Limits:
+    """How much of a report the user asked to see."""
+
     show: int | None = None
     max_chars: int | None = None
     verbose: bool = False
@@ -44,6 +46,8 @@ class Limits:
 
 @dataclass
 class Block:
+    """Lines of a report that are kept or dropped together."""
+
     console: Console
     rank: Rank | None
     """None for what is always printed."""
@@ -94,6 +98,8 @@ class Block:
 
 
 class Page:
+    """A report for the terminal, which drops its least important blocks to fit the limits."""
+
     def __init__(self, console: Console, limits: Limits | None = None) -> None:
         self.console = console
         self.limits = limits or Limits()

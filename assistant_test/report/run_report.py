@@ -1,11 +1,11 @@
 """A run, in the terminal."""
 
 from assistant_test.backends.registry import caveat_of
-from assistant_test.model.comparison import Comparison
-from assistant_test.model.result import CONTAINS, ROUTING, CaseResult, CheckResult
-from assistant_test.model.run import Run
-from assistant_test.model.status import Status
-from assistant_test.model.trace import Effect
+from assistant_test.data.comparison import Comparison
+from assistant_test.data.result import CONTAINS, ROUTING, CaseResult, CheckResult
+from assistant_test.data.run import Run
+from assistant_test.data.status import Status
+from assistant_test.data.trace import Effect
 from assistant_test.report import wording
 from assistant_test.report.page import STYLES, Block, Page, Rank, badge
 from assistant_test.stats.overview import skill_stats

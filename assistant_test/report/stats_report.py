@@ -2,10 +2,10 @@
 
 import json
 
+from assistant_test.data.stats import SkillStats, Stats
+from assistant_test.data.trace import Trace
 from assistant_test.diagnosis.assess import Assessment
 from assistant_test.diagnosis.explain import Explanation
-from assistant_test.model.stats import SkillStats, Stats
-from assistant_test.model.trace import Trace
 from assistant_test.report import wording
 from assistant_test.report.page import Page, Rank, badge
 from assistant_test.report.run_report import show_checks, show_comparison, show_effects
@@ -65,10 +65,10 @@ def skill_row(skill: SkillStats) -> list[str]:
 
 def show_assessment(page: Page, assessment: Assessment) -> None:
     page.always().line(f"{plural(assessment.holding, 'saved result')} pass today's expectations.")
-    for finding in assessment.findings:
-        ids = f"{id_list(finding.ids)}: " if finding.ids else ""
+    for concern in assessment.findings:
+        ids = f"{id_list(concern.ids)}: " if concern.ids else ""
         page.detail(Rank.DOUBT, "To look at").line(
-            (f"{finding.kind.replace('_', ' ')} ", "yellow"), ids + finding.message
+            (f"{concern.kind.replace('_', ' ')} ", "yellow"), ids + concern.message
         )
     for command in assessment.next_commands:
         page.always("Next").verbatim(command)

@@ -3,10 +3,10 @@
 import re
 from collections.abc import Iterable
 
-from assistant_test.model.result import CaseResult
-from assistant_test.model.run import Run, TokenSummary
-from assistant_test.model.status import Status
-from assistant_test.model.trace import Candidate
+from assistant_test.data.result import CaseResult
+from assistant_test.data.run import Run, TokenSummary
+from assistant_test.data.status import Status
+from assistant_test.data.trace import Candidate
 
 _UNPRINTABLE = re.compile(
     r"[\0-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff\ufffe\uffff]"

@@ -13,6 +13,8 @@ FOLDER = ".history"
 
 
 class Archive:
+    """The texts behind saved hashes, from which a cause gets its diff."""
+
     def __init__(self, tests: Path, unsaved: Mapping[str, str] | None = None) -> None:
         self._folder = tests / FOLDER
         self._unsaved = unsaved or {}

@@ -12,8 +12,8 @@ from pathlib import Path
 
 from assistant_test import files
 from assistant_test.assistant import Assistant
+from assistant_test.data.catalog import Route
 from assistant_test.errors import AssistantTestError
-from assistant_test.model.catalog import Route
 from assistant_test.patterns import matches_path
 from assistant_test.text import digest
 
@@ -24,6 +24,8 @@ _PATH_LIKE = re.compile(r"[\w./-]+\.\w+")
 
 
 class Fingerprint:
+    """A hash of each thing that a result may depend on."""
+
     def __init__(self, assistant: Assistant, model: str, agent: str | None) -> None:
         self._assistant = assistant
         self._stamps = {name: _stamp(self._in_vault(name)) for name in assistant.notes}

@@ -7,9 +7,9 @@ from typing import Any
 
 from pydantic import ValidationError
 
+from assistant_test.data.base import Record
+from assistant_test.data.result import CaseResult
 from assistant_test.errors import AssistantTestError
-from assistant_test.model.base import Record
-from assistant_test.model.result import CaseResult
 from assistant_test.results.archive import FOLDER
 from assistant_test.results.run_file import MAX_BYTES
 
@@ -27,12 +27,16 @@ class Heading(Record):
 
 
 class Entry(Record):
+    """One finished case in a journal."""
+
     result: CaseResult
     inputs: dict[str, str]
     """The notes that this result read."""
 
 
 class Journal:
+    """Writes each result as it comes, so that a run that dies can be resumed."""
+
     def __init__(self, tests: Path, heading: Heading) -> None:
         self.path = tests / FOLDER / _PATTERN.replace("*", uuid.uuid4().hex[:8])
         self._heading: Heading | None = heading

@@ -4,9 +4,9 @@ from datetime import datetime
 from typing import Any
 
 from assistant_test.cases import cells
-from assistant_test.model.result import CONTAINS, ROUTING, CaseResult, CheckResult
-from assistant_test.model.run import Run, SkillTokens, TokenSummary
-from assistant_test.model.status import Status
+from assistant_test.data.result import CONTAINS, ROUTING, CaseResult, CheckResult
+from assistant_test.data.run import Run, SkillTokens, TokenSummary
+from assistant_test.data.status import Status
 
 Json = dict[str, Any]
 

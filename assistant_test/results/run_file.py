@@ -10,8 +10,8 @@ from typing import Any
 from pydantic_core import from_json
 
 from assistant_test import files
+from assistant_test.data.run import FORMAT, Run, RunSummary
 from assistant_test.errors import AssistantTestError
-from assistant_test.model.run import FORMAT, Run, RunSummary
 from assistant_test.results.legacy import read_legacy
 
 MAX_BYTES = 256 * files.MB
@@ -21,6 +21,8 @@ _HEAD_BYTES = 768
 
 @dataclass
 class RunFile:
+    """A saved run on disk, of which no more is read than is asked for."""
+
     path: Path
 
     @cached_property

@@ -11,9 +11,9 @@ from pathlib import Path
 from filelock import FileLock
 
 from assistant_test import files
+from assistant_test.data.problem import Problem
+from assistant_test.data.run import FORMAT, Run, RunSummary
 from assistant_test.errors import AssistantTestError
-from assistant_test.model.problem import Problem
-from assistant_test.model.run import FORMAT, Run, RunSummary
 from assistant_test.results.run_file import NAME_FORMAT, RunFile
 
 BASELINES = "baselines"
@@ -36,6 +36,8 @@ class History:
 
 
 class Store:
+    """The saved runs and baselines of one vault."""
+
     def __init__(self, tests: Path) -> None:
         self.tests = tests
         self.problems: list[Problem] = []

@@ -1,4 +1,4 @@
-"""A started backend inside its fence: what attempts are made on."""
+"""A started backend inside its sandbox: what attempts are made on."""
 
 import time
 from collections.abc import AsyncIterator
@@ -8,42 +8,44 @@ from functools import cached_property
 from assistant_test.assistant import Assistant
 from assistant_test.backends.base import Backend
 from assistant_test.backends.registry import BACKENDS
-from assistant_test.checks.contract import Contract
-from assistant_test.dryrun.fence import Fence, open_fence
+from assistant_test.checks.case_spec import CaseSpec
+from assistant_test.data.layer import Layer
+from assistant_test.data.reason import Impact, Reason
+from assistant_test.data.trace import Prompt, Trace
+from assistant_test.dryrun.sandbox import Sandbox, open_sandbox
 from assistant_test.errors import describe
-from assistant_test.model.layer import Layer
-from assistant_test.model.reason import Impact, Reason
-from assistant_test.model.trace import Prompt, Trace
-from assistant_test.runner import findings
+from assistant_test.runner import look_ups
 
 
 class Bench:
-    def __init__(self, fence: Fence) -> None:
-        self.fence = fence
+    """A backend, started inside its sandbox."""
+
+    def __init__(self, sandbox: Sandbox) -> None:
+        self.sandbox = sandbox
 
     @cached_property
     def backend(self) -> Backend:
         """Started on first use, so that a run that reuses everything loads no SDK."""
-        settings = self.fence.assistant.settings
-        spec = BACKENDS[settings.backend]
-        return spec.start(self.fence, spec.identify(settings))
+        settings = self.sandbox.assistant.settings
+        described = BACKENDS[settings.backend]
+        return described.start(self.sandbox, described.identify(settings))
 
-    async def observe(self, contract: Contract, *, executes: bool) -> Trace:
-        settings, case = self.fence.assistant.settings, contract.case
+    async def observe(self, spec: CaseSpec, *, executes: bool) -> Trace:
+        settings, case = self.sandbox.assistant.settings, spec.case
         prompt = Prompt(
             message=case.input,
-            max_turns=contract.max_turns or settings.max_turns,
-            timeout=contract.timeout or settings.timeout,
+            max_turns=spec.max_turns or settings.max_turns,
+            timeout=spec.timeout or settings.timeout,
             before=tuple(case.before),
-            answers=tuple(contract.answers),
+            answers=tuple(spec.answers),
         )
         backend, start = self.backend, time.monotonic()
         try:
             if not executes:
                 return _timed(await backend.route(prompt), start)
-            with self.fence.dry_run() as dry_run:
+            with self.sandbox.dry_run() as dry_run:
                 trace = _timed(await backend.execute(prompt, dry_run), start)
-                found = await findings.gather(contract, trace, dry_run, backend)
+                found = await look_ups.gather(spec, trace, dry_run, backend)
             return trace.model_copy(update={"findings": found})
         except (OSError, UnicodeError) as error:  # such as a full disk under the dry run
             reason = Reason.of(Impact.ERROR, Layer.SET_UP, f"the dry run failed: {describe(error)}")
@@ -56,8 +58,8 @@ def _timed(trace: Trace, start: float) -> Trace:
 
 @asynccontextmanager
 async def open_bench(assistant: Assistant) -> AsyncIterator[Bench]:
-    async with open_fence(assistant) as fence:
-        bench = Bench(fence)
+    async with open_sandbox(assistant) as sandbox:
+        bench = Bench(sandbox)
         try:
             yield bench
         finally:

@@ -8,15 +8,15 @@ from dataclasses import dataclass
 from assistant_test.assistant import Assistant
 from assistant_test.checks import outcome
 from assistant_test.checks.grading import grade
-from assistant_test.model.layer import Layer
-from assistant_test.model.problem import Problem
-from assistant_test.model.result import Attempt, CaseResult, Confirmation
-from assistant_test.model.status import Status
+from assistant_test.data.layer import Layer
+from assistant_test.data.problem import Problem
+from assistant_test.data.result import Attempt, CaseResult, Confirmation
+from assistant_test.data.status import Status
 from assistant_test.runner.bench import Bench, open_bench
 from assistant_test.runner.selection import Job
 from assistant_test.stats import confirm
 from assistant_test.stats.confirm import TrackRecord
-from assistant_test.workspace.lint import contract_errors
+from assistant_test.workspace.lint import spec_errors
 
 _MAX_UNOBSERVED = 3
 """Reruns that may end in an error before confirming is given up."""
@@ -51,9 +51,9 @@ async def evaluate(
 
 def cannot_start(job: Job, assistant: Assistant) -> CaseResult | None:
     """The result of a case that is miswritten, or lacks what it `needs`."""
-    if errors := contract_errors(job.contract, assistant):
+    if errors := spec_errors(job.spec, assistant):
         return outcome.not_run(job.case, Status.ERROR, " ".join(errors), Layer.CASE)
-    for name in job.contract.needs:
+    for name in job.spec.needs:
         bases = (assistant.vault, assistant.project)
         if not any(os.path.exists(base / os.path.expanduser(name)) for base in bases):
             lack = f"it needs {name}, which does not exist"
@@ -70,9 +70,9 @@ class _Evaluator:
         fail_fast: bool,
     ) -> None:
         self._bench = bench
-        self._assistant = bench.fence.assistant
+        self._assistant = bench.sandbox.assistant
         self._settings = self._assistant.settings
-        self._redactor = bench.fence.redactor
+        self._redactor = bench.sandbox.redactor
         self._track_record = track_record
         self._on_result = on_result
         self._fail_fast = fail_fast
@@ -98,11 +98,11 @@ class _Evaluator:
         for job in jobs:
             if job.case.id not in self._results:
                 self._finish(self._cut_short(job))
-        fence = self._bench.fence
+        sandbox = self._bench.sandbox
         return Evaluation(
             results=[self._results[job.case.id] for job in jobs],
-            isolation=fence.isolation.value,
-            problems=fence.problems,
+            isolation=sandbox.isolation.value,
+            problems=sandbox.problems,
             stopped_because=self._stopped_because,
             interrupted=interrupted,
         )
@@ -134,7 +134,7 @@ class _Evaluator:
         return skipped.model_copy(update={"attempts": self._attempts.get(job.case.id, [])})
 
     async def _result_of(self, job: Job) -> CaseResult:
-        repeat, attempts = job.contract.repeat, self._attempts.setdefault(job.case.id, [])
+        repeat, attempts = job.spec.repeat, self._attempts.setdefault(job.case.id, [])
         planned = repeat[1] if repeat else self._settings.repeat
         while len(attempts) < planned and not (attempts and self._out_of_budget):
             attempts.append(await self._attempt(job))
@@ -148,9 +148,9 @@ class _Evaluator:
         return outcome.summarise(job.case, attempts, status, confirmation)
 
     async def _attempt(self, job: Job) -> Attempt:
-        trace = await self._bench.observe(job.contract, executes=job.executes)
+        trace = await self._bench.observe(job.spec, executes=job.executes)
         self._spent += trace.tokens_spent
-        return grade(job.contract, trace, self._assistant.catalog, self._assistant.backend)
+        return grade(job.spec, trace, self._assistant.catalog, self._assistant.backend)
 
     async def _confirm(self, job: Job, attempts: list[Attempt]) -> Confirmation | None:
         record = self._track_record(job)
@@ -160,8 +160,8 @@ class _Evaluator:
             return None
         while True:
             outcomes = [each.status is Status.PASS for each in attempts if each.status.observed]
-            if verdict := confirm.verdict(record, outcomes):
-                return verdict
+            if confirmation := confirm.confirmation(record, outcomes):
+                return confirmation
             stuck = len(attempts) - len(outcomes) >= _MAX_UNOBSERVED
             if stuck or self._out_of_budget or not self._settings.confirm:
                 return "unconfirmed"

@@ -1,9 +1,9 @@
 """What `list`, `skills` and `lint` return."""
 
-from assistant_test.checks.contract import read_contract
-from assistant_test.model.base import Record
-from assistant_test.model.case import Case
-from assistant_test.model.problem import Problem
+from assistant_test.checks.case_spec import read_spec
+from assistant_test.data.base import Record
+from assistant_test.data.case import Case
+from assistant_test.data.problem import Problem
 from assistant_test.runner.options import RunOptions
 from assistant_test.runner.plan import hindrance
 from assistant_test.runner.selection import Job, find_suite, matching, unwanted_tags
@@ -14,18 +14,24 @@ from assistant_test.workspace.workspace import Workspace
 
 
 class ListedCase(Case):
+    """A case, and whether it can run on this backend."""
+
     runnable: bool
     reason: str | None
     """Why it cannot pass on this backend, or is left out."""
 
 
 class CaseList(Record):
+    """What `list` returns."""
+
     backend: str
     cases: list[ListedCase]
     problems: list[Problem]
 
 
 class ListedSkill(Record):
+    """A route of the catalog, as users see it."""
+
     name: str
     description: str
     source: str
@@ -36,11 +42,15 @@ class ListedSkill(Record):
 
 
 class SkillList(Record):
+    """What `skills` returns."""
+
     skills: list[ListedSkill]
     problems: list[Problem]
 
 
 class Problems(Record):
+    """What `lint` returns."""
+
     problems: list[Problem]
 
     @property
@@ -54,8 +64,8 @@ def list_cases(workspace: Workspace, options: RunOptions) -> CaseList:
     unwanted = unwanted_tags(workspace, options)
     cases = []
     for case in matching(workspace, options):
-        contract = read_contract(case, shared)
-        reason = hindrance(Job(contract, bool(contract.expectations)), assistant)
+        spec = read_spec(case, shared)
+        reason = hindrance(Job(spec, bool(spec.expectations)), assistant)
         if tags := sorted(unwanted & set(case.tags)):
             reason = "; ".join(filter(None, [f"left out by the tag {tags[0]}", reason]))
         cases.append(ListedCase(**dict(case), runnable=reason is None, reason=reason))

@@ -1,5 +1,5 @@
-from assistant_test.model.base import Record
-from assistant_test.model.run import Mode
+from assistant_test.data.base import Record
+from assistant_test.data.run import Mode
 
 
 class RunOptions(Record, extra="forbid"):

@@ -4,9 +4,9 @@ from assistant_test.assistant import Assistant
 from assistant_test.backends.registry import BACKENDS
 from assistant_test.backends.spec import no_conversations
 from assistant_test.checks.routing import blind_spot
-from assistant_test.model.base import Record
-from assistant_test.model.problem import Problem
-from assistant_test.model.reason import Impact
+from assistant_test.data.base import Record
+from assistant_test.data.problem import Problem
+from assistant_test.data.reason import Impact
 from assistant_test.runner.evaluate import cannot_start
 from assistant_test.runner.preparation import Preparation
 from assistant_test.runner.selection import Job
@@ -18,6 +18,8 @@ _JUDGE_TOKENS = 1_500
 
 
 class PlannedCase(Record):
+    """What a run would do with one case."""
+
     id: int
     input: str
     executes: bool
@@ -28,6 +30,8 @@ class PlannedCase(Record):
 
 
 class Plan(Record):
+    """What a run would do, and about what that would cost."""
+
     backend: str
     model: str | None
     cases: list[PlannedCase]
@@ -41,7 +45,7 @@ def make_plan(prepared: Preparation) -> Plan:
     cases = []
     for job in prepared.selection.jobs:
         settled = prepared.settled.get(job.case.id)
-        repeat = job.contract.repeat
+        repeat = job.spec.repeat
         attempts = 0 if settled else repeat[1] if repeat else assistant.settings.repeat
         cases.append(
             PlannedCase(
@@ -82,28 +86,27 @@ def _tokens_per_attempt(job: Job, prepared: Preparation) -> int:
     requests = _REQUESTS_TO_EXECUTE * len(job.case.before) + (
         _REQUESTS_TO_EXECUTE if job.executes else 1
     )
-    judged = len(job.contract.questions.statements) if job.executes else 0
+    judged = len(job.spec.questions.statements) if job.executes else 0
     return request * requests + judged * _JUDGE_TOKENS
 
 
 def hindrance(job: Job, assistant: Assistant) -> str | None:
     """Why a case cannot pass on this backend, as far as that shows without running it."""
-    spec, case = BACKENDS[assistant.settings.backend], job.case
+    backend, case = BACKENDS[assistant.settings.backend], job.case
     if result := cannot_start(job, assistant):
         return result.checks[0].evidence
     if blind := blind_spot(case, assistant.catalog, assistant.backend, executed=job.executes):
         return blind
     if case.before and not assistant.backend.has_model:
-        return no_conversations(spec.name)
+        return no_conversations(backend.name)
     if not job.executes:
         return None
     wanted = [assistant.catalog.canonical(name) for name in case.wanted_routes]
-    coverage = spec.coverage(assistant, wanted[0] if len(wanted) == 1 else None)
+    coverage = backend.coverage(assistant, wanted[0] if len(wanted) == 1 else None)
     if coverage.gap:
         return coverage.gap
-    for each in job.contract.expectations:
-        if each.kind.needs not in coverage.aspects:
-            return (
-                f"the {spec.name} backend cannot observe '{each.label}'; use --backend claude-code"
-            )
+    for each in job.spec.expectations:
+        if each.check.needs not in coverage.aspects:
+            unseen = f"the {backend.name} backend cannot observe '{each.label}'"
+            return f"{unseen}; use --backend claude-code"
     return None

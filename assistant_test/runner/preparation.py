@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 from assistant_test.backends.registry import BACKENDS
 from assistant_test.backends.spec import Identity
-from assistant_test.model.result import CaseResult
+from assistant_test.data.result import CaseResult
 from assistant_test.results import journal
 from assistant_test.results.fingerprint import Fingerprint
 from assistant_test.results.store import History
@@ -17,6 +17,8 @@ from assistant_test.workspace.workspace import Workspace
 
 @dataclass(frozen=True)
 class Preparation:
+    """A run before its first attempt: the cases, and the results that are known already."""
+
     workspace: Workspace
     options: RunOptions
     selection: Selection

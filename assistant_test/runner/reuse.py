@@ -3,8 +3,8 @@
 from collections.abc import Iterator
 
 from assistant_test.assistant import Assistant
-from assistant_test.model.result import ATTEMPT, ROUTING, CaseResult
-from assistant_test.model.status import Status
+from assistant_test.data.result import ATTEMPT, ROUTING, CaseResult
+from assistant_test.data.status import Status
 from assistant_test.results.fingerprint import Fingerprint
 from assistant_test.results.journal import Entry, Heading
 from assistant_test.results.store import History
@@ -14,6 +14,8 @@ from assistant_test.stats.past import is_edited, unedited_results_of
 
 
 class Reuse:
+    """Finds an earlier result of a case that nothing has outdated since."""
+
     def __init__(self, fingerprint: Fingerprint, assistant: Assistant) -> None:
         self._fingerprint = fingerprint
         self._assistant = assistant
@@ -46,9 +48,9 @@ class Reuse:
                 yield entry.result.model_copy(update=dict(job.case))
 
     def _asked_the_same(self, job: Job, result: CaseResult) -> bool:
-        wanted = {each.label for each in job.contract.expectations if job.executes}
+        wanted = {each.label for each in job.spec.expectations if job.executes}
         graded = {check.check for check in result.checks} - {ROUTING, ATTEMPT}
-        repeat = job.contract.repeat[1] if job.contract.repeat else self._assistant.settings.repeat
+        repeat = job.spec.repeat[1] if job.spec.repeat else self._assistant.settings.repeat
         return wanted == graded and len(result.attempts) >= repeat
 
     def _holds(self, result: CaseResult, then: dict[str, str]) -> bool:

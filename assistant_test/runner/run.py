@@ -7,11 +7,11 @@ from datetime import datetime
 from itertools import islice
 
 from assistant_test import files
+from assistant_test.data.problem import Problem
+from assistant_test.data.result import CaseResult
+from assistant_test.data.run import Run
+from assistant_test.data.status import Status
 from assistant_test.errors import AssistantTestError, describe
-from assistant_test.model.problem import Problem
-from assistant_test.model.result import CaseResult
-from assistant_test.model.run import Run
-from assistant_test.model.status import Status
 from assistant_test.results import journal
 from assistant_test.results.archive import Archive
 from assistant_test.results.run_file import NAME_FORMAT

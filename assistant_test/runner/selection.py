@@ -2,12 +2,12 @@
 
 from dataclasses import dataclass
 
-from assistant_test.checks.contract import Contract, read_contract
+from assistant_test.checks.case_spec import CaseSpec, read_spec
+from assistant_test.data.case import EXCLUDED, Case
+from assistant_test.data.catalog import Catalog
+from assistant_test.data.result import CaseResult
+from assistant_test.data.status import Status
 from assistant_test.errors import AssistantTestError
-from assistant_test.model.case import EXCLUDED, Case
-from assistant_test.model.catalog import Catalog
-from assistant_test.model.result import CaseResult
-from assistant_test.model.status import Status
 from assistant_test.results.store import History
 from assistant_test.runner.options import RunOptions
 from assistant_test.settings.schema import Suite
@@ -21,16 +21,20 @@ WHOLE_FILE = "all"
 
 @dataclass(frozen=True)
 class Job:
-    contract: Contract
+    """A case of a run, and whether it is executed or only routed."""
+
+    spec: CaseSpec
     executes: bool
 
     @property
     def case(self) -> Case:
-        return self.contract.case
+        return self.spec.case
 
 
 @dataclass(frozen=True)
 class Selection:
+    """The cases of one run, and the suite that says when it passes."""
+
     jobs: list[Job]
     suite: Suite
     left_out: int
@@ -69,12 +73,12 @@ def select(workspace: Workspace, options: RunOptions) -> Selection:
     kept = [case for case in cases if case.id in options.ids or not unwanted & set(case.tags)]
     shared = shared_checks(suite.checks)
     jobs = []
-    for contract in (read_contract(case, shared) for case in kept):
-        executes = bool(contract.expectations) and options.mode != "routing"
-        routes = bool(contract.case.expect_skill) and options.mode != "quality"
+    for spec in (read_spec(case, shared) for case in kept):
+        executes = bool(spec.expectations) and options.mode != "routing"
+        routes = bool(spec.case.expect_skill) and options.mode != "quality"
         # A row that cannot be understood is selected, so that it is reported.
-        if executes or routes or contract.errors or options.mode == "all":
-            jobs.append(Job(contract, executes))
+        if executes or routes or spec.errors or options.mode == "all":
+            jobs.append(Job(spec, executes))
     history = workspace.store.history(settings.backend, workspace.profile)
     jobs = _apply_strategy(jobs, suite, history)
     if options.failed:

@@ -1,8 +1,8 @@
 """What a run amounts to."""
 
-from assistant_test.model.result import CaseResult
-from assistant_test.model.run import Verdict
-from assistant_test.model.status import Status
+from assistant_test.data.result import CaseResult
+from assistant_test.data.run import Verdict
+from assistant_test.data.status import Status
 
 
 def count_passed(results: list[CaseResult], *, strict: bool) -> int:

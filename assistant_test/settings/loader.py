@@ -8,8 +8,8 @@ from typing import Any
 from pydantic import ValidationError
 
 from assistant_test import files
+from assistant_test.data.problem import Problem
 from assistant_test.errors import AssistantTestError
-from assistant_test.model.problem import Problem
 from assistant_test.settings.properties import KeyPath, Properties, read_properties
 from assistant_test.settings.schema import Section, Settings
 from assistant_test.text import did_you_mean

@@ -16,6 +16,8 @@ KeyPath = tuple[str, ...]
 
 @dataclass
 class Properties:
+    """The values at the top of settings.md, each with its line for error messages."""
+
     file: str
     values: dict[str, Any] = field(default_factory=dict)
     lines: dict[KeyPath, int] = field(default_factory=dict)

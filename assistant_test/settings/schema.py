@@ -40,6 +40,8 @@ MAX_REPEAT = 100
 
 
 class Section(BaseModel):
+    """A group of settings. Unknown keys are kept, so that the loader can name them."""
+
     model_config = ConfigDict(
         frozen=True,
         extra="allow",
@@ -50,6 +52,8 @@ class Section(BaseModel):
 
 
 class RouteSetting(Section):
+    """A route that is no skill, and the calls or files by which it is recognised."""
+
     description: str | None = None
     calls: Names | None = None
     reads: Names | None = None
@@ -57,6 +61,8 @@ class RouteSetting(Section):
 
 
 class Adapter(Section):
+    """How the local backend answers for one skill."""
+
     notes: Names | None = None
     script: Argv | None = None
     unsandboxed: bool = False
@@ -71,12 +77,16 @@ class Adapter(Section):
 
 
 class Command(Section):
+    """A program that a `run:` check may name."""
+
     argv: Argv
     timeout: PositiveFloat = 60
     unsandboxed: bool = False
 
 
 class Suite(Section):
+    """A named choice of cases, with the checks and the pass mark that they share."""
+
     tags: Tags = []
     sections: Names = []
     skills: Names = []
@@ -87,6 +97,8 @@ class Suite(Section):
 
 
 class Settings(Section):
+    """All that settings.md can say."""
+
     backend: str = DEFAULT_BACKEND
     model: str | None = None
     router: Literal["auto", "lexical", "semantic"] = "auto"

@@ -2,10 +2,10 @@
 
 from collections.abc import Callable, Iterator
 
-from assistant_test.model.capabilities import Capabilities
-from assistant_test.model.comparison import Cause
-from assistant_test.model.result import CaseResult
-from assistant_test.model.run import Run
+from assistant_test.data.capabilities import Capabilities
+from assistant_test.data.comparison import Cause
+from assistant_test.data.result import CaseResult
+from assistant_test.data.run import Run
 from assistant_test.stats.dependencies import changed, dependencies, is_opaque
 from assistant_test.stats.past import Past
 from assistant_test.text import clip, diff

@@ -4,11 +4,11 @@ from collections import Counter
 from collections.abc import Iterable
 from typing import Literal
 
-from assistant_test.model.capabilities import Capabilities
-from assistant_test.model.comparison import Comparison, Flip, TokenChange
-from assistant_test.model.result import ATTEMPT, CONTAINS, ROUTING, CaseResult
-from assistant_test.model.run import Run
-from assistant_test.model.status import Status
+from assistant_test.data.capabilities import Capabilities
+from assistant_test.data.comparison import Comparison, Flip, TokenChange
+from assistant_test.data.result import ATTEMPT, CONTAINS, ROUTING, CaseResult
+from assistant_test.data.run import Run
+from assistant_test.data.status import Status
 from assistant_test.stats.causes import TextOf, causes_of, no_cause, phrase
 from assistant_test.stats.past import Past, is_edited, results_of, unedited_results_of
 from assistant_test.text import excerpt
@@ -62,7 +62,7 @@ def _known_ids(run: Run) -> set[int]:
     return set(run.by_id if run.case_ids is None else run.case_ids)
 
 
-def _findings(result: CaseResult) -> dict[str, Status]:
+def _statuses(result: CaseResult) -> dict[str, Status]:
     """The observed status of each thing checked. Older files have one verdict for all wording."""
     groups: dict[str, list[Status]] = {}
     for check in result.checks:
@@ -88,13 +88,13 @@ def _same_way(name: str, before: Past, after: Past, backend: Capabilities) -> bo
 def _status_before(
     after: Past, earlier: Iterable[Run], backend: Capabilities
 ) -> tuple[Status | None, Past | None]:
-    """Each check's latest earlier finding, summed up, and the result that best accounts for it."""
+    """Each check's latest earlier status, summed up, and the result that best accounts for it."""
     result = after[1]
-    now = _findings(result) if result.status.observed else {}
+    now = _statuses(result) if result.status.observed else {}
     found: dict[str, tuple[Status, Past]] = {}
     pending = set(now) - {ATTEMPT}
     for past in unedited_results_of(result, earlier) if pending else ():
-        then = _findings(past[1]) if past[1].status is not Status.ERROR else {}
+        then = _statuses(past[1]) if past[1].status is not Status.ERROR else {}
         for name in then:
             if (name in pending or name == ATTEMPT) and _same_way(name, past, after, backend):
                 found.setdefault(name, (then[name], past))

@@ -7,10 +7,10 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from itertools import islice
 
-from assistant_test.model.case import Case
-from assistant_test.model.result import CaseResult, Confirmation
-from assistant_test.model.run import Run
-from assistant_test.model.status import Status
+from assistant_test.data.case import Case
+from assistant_test.data.result import CaseResult, Confirmation
+from assistant_test.data.run import Run
+from assistant_test.data.status import Status
 from assistant_test.stats.past import is_edited, unedited_results_of
 
 WINDOW = 20
@@ -70,7 +70,7 @@ def _record_of(results: Iterable[CaseResult], *, routing_only: bool) -> TrackRec
     return TrackRecord(sum(outcomes), outcomes.count(False), any(outcomes[:1]), regressed)
 
 
-def verdict(record: TrackRecord, outcomes: list[bool]) -> Confirmation | None:
+def confirmation(record: TrackRecord, outcomes: list[bool]) -> Confirmation | None:
     """What this run's attempts show, or None if it takes another."""
     failures = outcomes.count(False)
     if sum(outcomes) >= PASSES_TO_CLEAR:

@@ -2,9 +2,9 @@
 
 from collections.abc import Iterable, Mapping
 
-from assistant_test.model.capabilities import Capabilities
-from assistant_test.model.result import CaseResult
-from assistant_test.model.trace import Trace
+from assistant_test.data.capabilities import Capabilities
+from assistant_test.data.result import CaseResult
+from assistant_test.data.trace import Trace
 
 ALL_NOTES = "folder:."
 

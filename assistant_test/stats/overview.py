@@ -3,10 +3,10 @@
 from collections import Counter, defaultdict
 from collections.abc import Iterable
 
-from assistant_test.model.result import CaseResult
-from assistant_test.model.run import Run, RunSummary, SkillTokens, TokenSummary
-from assistant_test.model.stats import Agreement, Confusion, FlakyCase, SkillStats, SuiteStats
-from assistant_test.model.trace import Usage
+from assistant_test.data.result import CaseResult
+from assistant_test.data.run import Run, RunSummary, SkillTokens, TokenSummary
+from assistant_test.data.stats import Agreement, Confusion, FlakyCase, SkillStats, SuiteStats
+from assistant_test.data.trace import Usage
 from assistant_test.stats.past import is_edited
 
 ROLLING_RUNS = 10

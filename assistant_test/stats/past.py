@@ -3,10 +3,10 @@
 from collections.abc import Iterable, Iterator
 from itertools import islice
 
-from assistant_test.model.case import Case
-from assistant_test.model.result import CaseResult
-from assistant_test.model.run import Run
-from assistant_test.model.status import Status
+from assistant_test.data.case import Case
+from assistant_test.data.result import CaseResult
+from assistant_test.data.run import Run
+from assistant_test.data.status import Status
 
 Past = tuple[Run, CaseResult]
 _LOOK_BACK = 10

@@ -6,7 +6,7 @@ from pathlib import Path
 from assistant_test import files
 from assistant_test.assistant import Assistant
 from assistant_test.catalog.claude_config import read_object
-from assistant_test.model.case import Case
+from assistant_test.data.case import Case
 from assistant_test.results.archive import FOLDER
 from assistant_test.text import digest
 

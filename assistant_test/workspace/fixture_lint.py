@@ -7,9 +7,9 @@ from assistant_test import shell
 from assistant_test.assistant import Assistant
 from assistant_test.catalog.plugins import enabled_plugins
 from assistant_test.catalog.servers import find_servers
+from assistant_test.data.problem import Problem
 from assistant_test.dryrun.tools.fixtures import FOLDER, Fixture, Fixtures
 from assistant_test.errors import AssistantTestError
-from assistant_test.model.problem import Problem
 from assistant_test.patterns import program_of, tool_name
 from assistant_test.text import did_you_mean
 

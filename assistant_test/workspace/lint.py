@@ -9,12 +9,12 @@ from assistant_test import files
 from assistant_test.assistant import Assistant
 from assistant_test.cases import cells
 from assistant_test.cases.parser import FILE_NAME, CaseFile
+from assistant_test.checks.case_spec import CaseSpec, read_spec
 from assistant_test.checks.context import Surroundings
-from assistant_test.checks.contract import Contract, read_contract
 from assistant_test.checks.routing import route_conflict
-from assistant_test.model.case import EXCLUDED, Case
-from assistant_test.model.catalog import DIRECT
-from assistant_test.model.problem import Problem
+from assistant_test.data.case import EXCLUDED, Case
+from assistant_test.data.catalog import DIRECT
+from assistant_test.data.problem import Problem
 from assistant_test.patterns import program_of, split_rule
 from assistant_test.settings import loader
 from assistant_test.text import did_you_mean
@@ -24,33 +24,31 @@ _CONFLICT_COPY = re.compile(
 )
 
 
-def contract_errors(contract: Contract, assistant: Assistant) -> list[str]:
+def spec_errors(spec: CaseSpec, assistant: Assistant) -> list[str]:
     """Why a case cannot be run as it is written."""
-    case, catalog, around = contract.case, assistant.catalog, _surroundings(contract, assistant)
-    errors = list(contract.errors)
+    case, catalog, around = spec.case, assistant.catalog, _surroundings(spec, assistant)
+    errors = list(spec.errors)
     for name in case.routes:
         if catalog.find(name) is None:
             errors.append(f"there is no skill '{name}'.{did_you_mean(name, catalog.by_name)}")
-    errors += filter(
-        None, (each.kind.error(each.argument, around) for each in contract.expectations)
-    )
-    if not errors and not case.expect_skill and not contract.expectations:
+    errors += filter(None, (each.check.error(each.argument, around) for each in spec.expectations))
+    if not errors and not case.expect_skill and not spec.expectations:
         errors.append("this case checks nothing. Give it a Skill, an Expect Contains or a check.")
     return errors
 
 
-def _conflicts(contract: Contract, assistant: Assistant) -> Iterator[str]:
+def _conflicts(spec: CaseSpec, assistant: Assistant) -> Iterator[str]:
     """Why a case can be run, but never pass."""
-    around = _surroundings(contract, assistant)
-    yield from filter(None, [route_conflict(contract.case, assistant.catalog)])
+    around = _surroundings(spec, assistant)
+    yield from filter(None, [route_conflict(spec.case, assistant.catalog)])
     yield from filter(
-        None, (each.kind.conflict(each.argument, around) for each in contract.expectations)
+        None, (each.check.conflict(each.argument, around) for each in spec.expectations)
     )
 
 
-def _surroundings(contract: Contract, assistant: Assistant) -> Surroundings:
+def _surroundings(spec: CaseSpec, assistant: Assistant) -> Surroundings:
     row: dict[str, list[str]] = {}
-    for each in contract.expectations:
+    for each in spec.expectations:
         row.setdefault(each.label.partition(":")[0], []).append(each.argument)
     permissions = assistant.permissions
     return Surroundings(
@@ -63,10 +61,10 @@ def _surroundings(contract: Contract, assistant: Assistant) -> Surroundings:
 
 def case_problems(file: CaseFile, assistant: Assistant) -> Iterator[Problem]:
     for case in file.cases:
-        contract = read_contract(case)
-        for error in contract_errors(contract, assistant):
+        spec = read_spec(case)
+        for error in spec_errors(spec, assistant):
             yield Problem.error(FILE_NAME, case.line, error)
-        for reason in _conflicts(contract, assistant):
+        for reason in _conflicts(spec, assistant):
             yield Problem.warning(FILE_NAME, case.line, f"case {case.id} can never pass: {reason}.")
         row = file.lines[(case.line or 1) - 1].text
         for left, right in pairwise(case.expect_contains):
@@ -92,8 +90,8 @@ def settings_problems(assistant: Assistant) -> Iterator[Problem]:
             )
             yield Problem.warning(loader.FILE_NAME, None, message)
     for name, suite in assistant.settings.suites.items():
-        contract = read_contract(Case(id=0, expect_skill=DIRECT), shared_checks(suite.checks))
-        for error in contract_errors(contract, assistant):
+        spec = read_spec(Case(id=0, expect_skill=DIRECT), shared_checks(suite.checks))
+        for error in spec_errors(spec, assistant):
             yield Problem.error(loader.FILE_NAME, None, f"suites.{name}.checks: {error}")
 
 

@@ -9,10 +9,10 @@ from assistant_test import files
 from assistant_test.assistant import Assistant
 from assistant_test.backends.registry import BACKENDS
 from assistant_test.cases import parser
+from assistant_test.data.case import Case
+from assistant_test.data.problem import Problem
+from assistant_test.data.run import Run
 from assistant_test.errors import INSIDE_DRY_RUN, AssistantTestError
-from assistant_test.model.case import Case
-from assistant_test.model.problem import Problem
-from assistant_test.model.run import Run
 from assistant_test.redaction import Redactor, known_secrets
 from assistant_test.results.store import Store
 from assistant_test.settings import loader

@@ -29,7 +29,7 @@ def simulate(runs, seed, history=10):
             today = BROKEN_RATE if case in broken else rate
             outcomes, verdict = [rng.random() < today], None
             if not outcomes[0] and record.usually_passes:
-                while (verdict := confirm.verdict(record, outcomes)) is None:
+                while (verdict := confirm.confirmation(record, outcomes)) is None:
                     outcomes.append(rng.random() < today)
             extra += len(outcomes) - 1
             false_alarms += verdict == "regressed" and case not in broken

@@ -1,13 +1,13 @@
 """A whole backend: it routes by a skill's name in the message, and replies with CLAUDE.md."""
 
 from assistant_test.backends.spec import BackendSpec
-from assistant_test.model.capabilities import Capabilities
-from assistant_test.model.trace import Trace
+from assistant_test.data.capabilities import Capabilities
+from assistant_test.data.trace import Trace
 
 
 class Parrot:
-    def __init__(self, fence, identity):
-        self.assistant = fence.assistant
+    def __init__(self, sandbox, identity):
+        self.assistant = sandbox.assistant
 
     async def route(self, prompt):
         named = (route.name for route in self.assistant.catalog if route.name in prompt.message)

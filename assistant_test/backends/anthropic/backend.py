@@ -12,13 +12,13 @@ from assistant_test.backends.anthropic.toolbox import Toolbox
 from assistant_test.backends.base import Completion
 from assistant_test.backends.conversation import Conversation
 from assistant_test.backends.spec import Identity
+from assistant_test.data.layer import Layer
+from assistant_test.data.trace import Prompt, Trace
 from assistant_test.dryrun.dry_run import DryRun
-from assistant_test.dryrun.fence import Fence
-from assistant_test.dryrun.tools.gate import Gate
-from assistant_test.dryrun.tools.outside import Answer
+from assistant_test.dryrun.sandbox import Sandbox
+from assistant_test.dryrun.tools.external import ToolResult
+from assistant_test.dryrun.tools.policy import ToolPolicy
 from assistant_test.errors import AttemptError
-from assistant_test.model.layer import Layer
-from assistant_test.model.trace import Prompt, Trace
 
 MAX_TOKENS = 16_000
 
@@ -26,30 +26,32 @@ MAX_TOKENS = 16_000
 class AnthropicBackend:
     """Plays the assistant with a tool loop of our own."""
 
-    def __init__(self, fence: Fence, identity: Identity) -> None:
-        self._fence = fence
+    def __init__(self, sandbox: Sandbox, identity: Identity) -> None:
+        self._sandbox = sandbox
         self._client = Client(str(identity.model))
-        self._system = prompts.system_prompt(fence.assistant, {})
-        self._routing_tools = prompts.routing_tools(fence.assistant)
+        self._system = prompts.system_prompt(sandbox.assistant, {})
+        self._routing_tools = prompts.routing_tools(sandbox.assistant)
 
     async def route(self, prompt: Prompt) -> Trace:
-        with self._fence.dry_run() as dry_run:
-            return await self._attempt(prompt, Gate(self._fence, dry_run, routing_only=True))
+        with self._sandbox.dry_run() as dry_run:
+            return await self._attempt(
+                prompt, ToolPolicy(self._sandbox, dry_run, routing_only=True)
+            )
 
     async def execute(self, prompt: Prompt, dry_run: DryRun) -> Trace:
-        return await self._attempt(prompt, Gate(self._fence, dry_run, routing_only=False))
+        return await self._attempt(prompt, ToolPolicy(self._sandbox, dry_run, routing_only=False))
 
-    async def _attempt(self, prompt: Prompt, gate: Gate) -> Trace:
+    async def _attempt(self, prompt: Prompt, policy: ToolPolicy) -> Trace:
         # Earlier messages have to be really answered, which takes the real tools.
-        choosing = gate.routing_only and not prompt.before
-        assistant, servers = self._fence.assistant, self._fence.servers
+        choosing = policy.routing_only and not prompt.before
+        assistant, servers = self._sandbox.assistant, self._sandbox.servers
         system, tools = self._system, self._routing_tools
         if not choosing:
             tools = prompts.all_tools(assistant, await servers.tools())
             system = prompts.system_prompt(assistant, servers.instructions)
-            gate.log.lack_servers(servers.failures)
-            gate.log.missing_tools = prompts.LACKING
-        conversation = Conversation(prompt, gate)
+            policy.log.lack_servers(servers.failures)
+            policy.log.missing_tools = prompts.LACKING
+        conversation = Conversation(prompt, policy)
         loop = _Loop(conversation, self._client, {"system": system, "tools": tools}, choosing)
         return await conversation.hold(loop.say)
 
@@ -76,8 +78,8 @@ class _Loop:
         self, conversation: Conversation, client: Client, prefix: dict[str, Any], choosing: bool
     ) -> None:
         self._conversation = conversation
-        self._gate = conversation.gate
-        self._catalog = self._gate.fence.assistant.catalog
+        self._policy = conversation.policy
+        self._catalog = self._policy.sandbox.assistant.catalog
         self._client = client
         self._prefix = prefix
         self._choosing = choosing
@@ -93,7 +95,7 @@ class _Loop:
             response = await self._client.send(
                 max_tokens=MAX_TOKENS, messages=self._messages, **self._prefix
             )
-            self._gate.log.usage += response.tokens
+            self._policy.log.usage += response.tokens
             self._messages.append(response.as_message())
             calls = [block for block in response.content if block.type == "tool_use"]
             if response.stop_reason == "refusal":
@@ -108,22 +110,22 @@ class _Loop:
                     f"the model stopped short (stop reason: {response.stop_reason})",
                     Layer.MODEL_SERVICE,
                 )
-            if self._gate.done:
+            if self._policy.done:
                 return response.text
         raise self._conversation.out_of_turns()
 
     async def _call(self, block: Block) -> dict[str, Any]:
-        gate = self._gate
+        policy = self._policy
         if self._choosing and block.name == "Skill":
             route = self._catalog.find(str(block.input.get("skill", "")))
-            gate.log.routes.take(route.name if route and not route.barred else None)
-        call_id = str(len(gate.log.calls))  # some compatible servers repeat their ids
-        decision = await gate.decide(call_id, block.name, block.input)
+            policy.log.routes.take(route.name if route and not route.barred else None)
+        call_id = str(len(policy.log.calls))  # some compatible servers repeat their ids
+        decision = await policy.decide(call_id, block.name, block.input)
         if decision.answer is None:
             answer = await self._toolbox.use(block.name, block.input)
-            gate.finished(call_id, answer.text, answer.failed)
+            policy.finished(call_id, answer.text, answer.failed)
         else:
-            answer = Answer(decision.answer, decision.is_error)
+            answer = ToolResult(decision.answer, decision.is_error)
         return {
             "type": "tool_result",
             "tool_use_id": block.id,

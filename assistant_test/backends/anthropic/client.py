@@ -8,9 +8,9 @@ import anthropic
 from pydantic import BaseModel, ValidationError
 
 from assistant_test.backends.anthropic.spec import has_api_key
+from assistant_test.data.layer import Layer
+from assistant_test.data.trace import Usage
 from assistant_test.errors import AssistantTestError, AttemptError, describe
-from assistant_test.model.layer import Layer
-from assistant_test.model.trace import Usage
 from assistant_test.text import excerpt
 
 RETRIES = 4
@@ -18,6 +18,8 @@ RETRIES = 4
 
 
 class Block(BaseModel, extra="allow"):
+    """One part of the model's message."""
+
     type: str
     text: str = ""
     id: str = ""
@@ -57,6 +59,8 @@ class Response(BaseModel):
 
 
 class Client:
+    """Sends requests to the Messages API, and turns its failures into reasons."""
+
     def __init__(self, model: str) -> None:
         if not has_api_key():
             raise AssistantTestError(

@@ -4,7 +4,7 @@ import re
 import shlex
 
 from assistant_test.catalog.claude_config import list_in
-from assistant_test.model.catalog import Route
+from assistant_test.data.catalog import Route
 
 _VARIABLE = re.compile(r"\$\{(CLAUDE_\w+)\}")
 

@@ -6,11 +6,11 @@ import os
 from typing import TYPE_CHECKING
 
 from assistant_test.backends.spec import BackendSpec, Identity
-from assistant_test.model.capabilities import Capabilities
+from assistant_test.data.capabilities import Capabilities
 
 if TYPE_CHECKING:
     from assistant_test.backends.base import Backend
-    from assistant_test.dryrun.fence import Fence
+    from assistant_test.dryrun.sandbox import Sandbox
 
 DEFAULT_MODEL = "claude-sonnet-5-6"
 
@@ -19,10 +19,10 @@ def has_api_key() -> bool:
     return bool(os.environ.get("ANTHROPIC_API_KEY") or os.environ.get("ANTHROPIC_AUTH_TOKEN"))
 
 
-def _start(fence: Fence, identity: Identity) -> Backend:
+def _start(sandbox: Sandbox, identity: Identity) -> Backend:
     from assistant_test.backends.anthropic.backend import AnthropicBackend
 
-    return AnthropicBackend(fence, identity)
+    return AnthropicBackend(sandbox, identity)
 
 
 ANTHROPIC = BackendSpec(

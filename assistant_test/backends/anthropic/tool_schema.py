@@ -4,7 +4,7 @@ import re
 from typing import Any
 
 from assistant_test.catalog.claude_config import list_in, table_in
-from assistant_test.dryrun.tools.outside import Tool
+from assistant_test.dryrun.tools.external import Tool
 
 _PROPERTY_NAME = re.compile(r"[a-zA-Z0-9_.-]{1,64}")
 _LONGEST_NAME = 128

@@ -1,4 +1,4 @@
-"""Carries out the calls that the gate lets through."""
+"""Carries out the calls that the policy lets through."""
 
 import re
 import uuid
@@ -10,11 +10,11 @@ from assistant_test.backends.anthropic.client import Client
 from assistant_test.backends.anthropic.skill_text import filled_in
 from assistant_test.backends.conversation import Conversation
 from assistant_test.catalog.recognition import SUBAGENT_TOOLS
+from assistant_test.data.catalog import INLINE_SHELL, Route
+from assistant_test.data.layer import Layer
 from assistant_test.dryrun.system.process import EndlessOutputError
-from assistant_test.dryrun.tools.gate import MAX_TOOL_OUTPUT
-from assistant_test.dryrun.tools.outside import WEB_TOOLS, Answer
-from assistant_test.model.catalog import INLINE_SHELL, Route
-from assistant_test.model.layer import Layer
+from assistant_test.dryrun.tools.external import WEB_TOOLS, ToolResult
+from assistant_test.dryrun.tools.policy import MAX_TOOL_OUTPUT
 from assistant_test.text import clip
 
 NO_SUBAGENTS = "the anthropic backend has no subagents. Use --backend claude-code"
@@ -29,31 +29,31 @@ class Toolbox:
 
     def __init__(self, conversation: Conversation, client: Client) -> None:
         self._conversation = conversation
-        self._gate = conversation.gate
+        self._policy = conversation.policy
         self._client = client
         self._session = str(uuid.uuid4())
 
-    async def use(self, name: str, arguments: dict[str, Any]) -> Answer:
+    async def use(self, name: str, arguments: dict[str, Any]) -> ToolResult:
         if name in file_tools.TOOLS:
-            return file_tools.use(self._gate, name, arguments)
+            return file_tools.use(self._policy, name, arguments)
         if name == "Bash":
             return await self._bash(str(arguments.get("command", "")))
         if name in WEB_TOOLS:
             return await self._web(name, arguments)
         if name in SUBAGENT_TOOLS:
-            self._gate.log.doubt(Layer.SET_UP, NO_SUBAGENTS)
+            self._policy.log.doubt(Layer.SET_UP, NO_SUBAGENTS)
         if name == "AskUserQuestion":
-            return Answer("\n".join((self._conversation.answer_tool(arguments) or {}).values()))
+            return ToolResult("\n".join((self._conversation.answer_tool(arguments) or {}).values()))
         called = str(arguments.get("skill", "")) if name == "Skill" else ""
-        if skill := self._gate.fence.assistant.catalog.skill(called):
-            return Answer(await self.expand(skill, str(arguments.get("args") or "")))
-        return Answer(
+        if skill := self._policy.sandbox.assistant.catalog.skill(called):
+            return ToolResult(await self.expand(skill, str(arguments.get("args") or "")))
+        return ToolResult(
             f"Unknown skill: {called}" if called else f"No such tool: {name}", failed=True
         )
 
     async def expand(self, skill: Route, arguments: str) -> str:
         """A skill's text as Claude Code hands it to the model."""
-        assistant = self._gate.fence.assistant
+        assistant = self._policy.sandbox.assistant
         folder = str(skill.path.parent) if skill.path else ""
         variables = {
             "CLAUDE_SKILL_DIR": folder,
@@ -76,22 +76,22 @@ class Toolbox:
         """The files that a skill names as `@path`."""
         for name in dict.fromkeys(re.findall(r"(?<!\S)@([\w~./][^\s`]*\w)", text)):
             read = {"file_path": name}
-            if not self._gate.refusal("Read", read):
-                answer = file_tools.use(self._gate, "Read", read)
+            if not self._policy.refusal("Read", read):
+                answer = file_tools.use(self._policy, "Read", read)
                 yield "" if answer.failed else f"\n\nContents of {name}:\n{answer.text}"
 
     async def _inline(self, command: str, skill: Route) -> str:
-        if refusal := self._gate.refusal("Bash", {"command": command}):
+        if refusal := self._policy.refusal("Bash", {"command": command}):
             return refusal
-        if not self._gate.admit_commands(f"the inline command of {skill.name}"):
+        if not self._policy.admit_commands(f"the inline command of {skill.name}"):
             return "(not run)"
         answer = await self._bash(command)
-        self._gate.log.collect(command)
+        self._policy.log.collect(command)
         return answer.text
 
     def _own_up_to_delegating(self, skill: Route) -> None:
         subagents = [
-            each.name for each in self._gate.fence.assistant.catalog if each.kind == "subagent"
+            each.name for each in self._policy.sandbox.assistant.catalog if each.kind == "subagent"
         ]
         tools = re.findall(r"\w+", str(skill.fields.get("allowed-tools")))
         named = [*subagents, "subagent", "subagents", "subagent_type"]
@@ -100,19 +100,19 @@ class Toolbox:
             or set(tools) & set(SUBAGENT_TOOLS)
             or any(map(skill.mentions, named))
         ):
-            self._gate.log.doubt(Layer.SET_UP, NO_SUBAGENTS)
+            self._policy.log.doubt(Layer.SET_UP, NO_SUBAGENTS)
 
-    async def _bash(self, command: str) -> Answer:
-        dry_run = self._gate.dry_run
+    async def _bash(self, command: str) -> ToolResult:
+        dry_run = self._policy.dry_run
         try:
             finished = await dry_run.run(["/bin/bash", "-c", command], "model")
         except EndlessOutputError as error:
-            return Answer(str(error), failed=True)
+            return ToolResult(str(error), failed=True)
         status = f"Exit code {finished.exit_code}\n" if finished.exit_code else ""
         text = clip(status + finished.output, MAX_TOOL_OUTPUT)
-        return Answer(text or "(no output)", failed=bool(status))
+        return ToolResult(text or "(no output)", failed=bool(status))
 
-    async def _web(self, name: str, arguments: dict[str, Any]) -> Answer:
+    async def _web(self, name: str, arguments: dict[str, Any]) -> ToolResult:
         """The API's own tools do the fetching, in a request of their own."""
         request = "\n".join(f"{key}: {value}" for key, value in arguments.items())
         response = await self._client.send(
@@ -120,5 +120,5 @@ class Toolbox:
             tools=[_SERVER_TOOLS[name]],
             messages=[{"role": "user", "content": f"Use your tool and report back.\n{request}"}],
         )
-        self._gate.log.usage += response.tokens
-        return Answer(response.text or "No results.")
+        self._policy.log.usage += response.tokens
+        return ToolResult(response.text or "No results.")

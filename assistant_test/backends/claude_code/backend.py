@@ -15,26 +15,26 @@ from assistant_test.backends.claude_code import stream
 from assistant_test.backends.claude_code.key_helper import KeyHelper
 from assistant_test.backends.claude_code.launch import Launch
 from assistant_test.backends.claude_code.session import Session
+from assistant_test.data.reason import Impact
+from assistant_test.data.trace import Prompt, Trace
 from assistant_test.dryrun.dry_run import DryRun
-from assistant_test.dryrun.fence import Fence
+from assistant_test.dryrun.sandbox import Sandbox
 from assistant_test.errors import AssistantTestError, AttemptError
-from assistant_test.model.reason import Impact
-from assistant_test.model.trace import Prompt, Trace
 
 
 class ClaudeCodeBackend:
     """The real assistant, on the Claude Code that claude-agent-sdk bundles."""
 
-    def __init__(self, fence: Fence) -> None:
-        self._fence = fence
-        self._key_helper = KeyHelper(fence.assistant)
+    def __init__(self, sandbox: Sandbox) -> None:
+        self._sandbox = sandbox
+        self._key_helper = KeyHelper(sandbox.assistant)
         self._idle: list[tuple[Session, AsyncExitStack]] = []
 
     async def route(self, prompt: Prompt) -> Trace:
-        settings = self._fence.assistant.settings
+        settings = self._sandbox.assistant.settings
         # A process is started with its turn limit; and to a hook, /clear is no new start.
         hooks = (
-            hook for hook in self._fence.assistant.hooks if hook.route is None or prompt.before
+            hook for hook in self._sandbox.assistant.hooks if hook.route is None or prompt.before
         )
         shareable = prompt.max_turns == settings.max_turns and not (settings.hooks and any(hooks))
         session, resources = self._idle.pop() if shareable and self._idle else await self._open()
@@ -50,15 +50,17 @@ class ClaudeCodeBackend:
         return trace
 
     async def _open(self) -> tuple[Session, AsyncExitStack]:
-        served, key = await self._fence.servers.tools(), await self._key_helper.key()
+        served, key = await self._sandbox.servers.tools(), await self._key_helper.key()
         resources = AsyncExitStack()
-        session = Session(self._fence, resources.enter_context(self._fence.dry_run()), served, key)
+        session = Session(
+            self._sandbox, resources.enter_context(self._sandbox.dry_run()), served, key
+        )
         resources.push_async_callback(session.close)
         return session, resources
 
     async def execute(self, prompt: Prompt, dry_run: DryRun) -> Trace:
-        served, key = await self._fence.servers.tools(), await self._key_helper.key()
-        session = Session(self._fence, dry_run, served, key)
+        served, key = await self._sandbox.servers.tools(), await self._key_helper.key()
+        session = Session(self._sandbox, dry_run, served, key)
         try:
             return await session.attempt(prompt, routing_only=False, is_last=True)
         finally:
@@ -86,7 +88,7 @@ class ClaudeCodeBackend:
 
     @asynccontextmanager
     async def _bare_model(self, **options: Any) -> AsyncIterator[ClaudeSDKClient]:
-        with self._fence.dry_run() as dry_run:
+        with self._sandbox.dry_run() as dry_run:
             launch = Launch(dry_run, await self._key_helper.key(), is_assistant=False)
             bare = replace(
                 launch.options({}),

@@ -15,14 +15,14 @@ from claude_agent_sdk import ClaudeAgentOptions, ClaudeSDKClient, ClaudeSDKError
 
 from assistant_test import files
 from assistant_test.backends.claude_code import scripts
-from assistant_test.backends.claude_code.hook import ASKED
+from assistant_test.backends.claude_code.callbacks import ASKED
 from assistant_test.backends.claude_code.spec import bundled_claude
 from assistant_test.catalog.claude_config import table_in
 from assistant_test.catalog.hooks import contained
 from assistant_test.catalog.plugins import REGISTERS
 from assistant_test.dryrun.dry_run import DryRun
-from assistant_test.dryrun.fence import AGENT_FILES
 from assistant_test.dryrun.files.mirror import remove
+from assistant_test.dryrun.sandbox import AGENT_FILES
 from assistant_test.dryrun.system import bubblewrap, process
 from assistant_test.dryrun.system.kit import write_script
 from assistant_test.errors import INSIDE_DRY_RUN, AttemptError, describe
@@ -83,13 +83,13 @@ class Launch:
         }
         named = (path.resolve() for path in (assistant.vault, *assistant.extra_folders))
         beside = [
-            path for path in named if path.is_dir() and not path.is_relative_to(view.survey.workdir)
+            path for path in named if path.is_dir() and not path.is_relative_to(view.mounts.workdir)
         ]
         # Hooks read the transcript. It is written in the throwaway home.
         keeps_transcript = self.runs_hooks and assistant.hooks
         return ClaudeAgentOptions(
             cli_path=self._control / "claude",
-            cwd=view.inside(view.survey.workdir),
+            cwd=view.inside(view.mounts.workdir),
             add_dirs=list(map(view.inside, beside)),
             env=self._environment() | guards,
             settings=json.dumps(settings),
@@ -133,7 +133,7 @@ class Launch:
 
     def _write_configuration(self) -> None:
         view, config = self._view, self._dry_run.assistant.config
-        home = view.survey.claude_home
+        home = view.mounts.claude_home
         settings = contained(config.scopes[config.user_file])
         # Where Claude Code has never run, as in CI, the folder counts as trusted.
         trusting = {str(config.repository or config.project): {"hasTrustDialogAccepted": True}}
@@ -172,7 +172,7 @@ class Launch:
             "CLAUDE_CODE_SHELL": str(self._inside / "bash"),
             "CLAUDE_ENV_FILE": str(self._inside / "env"),
             "PATH": os.pathsep.join([str(self._inside / "bin"), path]),
-            # Either of these would turn our gate off in silence.
+            # Either of these would turn our policy off in silence.
             "CLAUDE_CODE_SIMPLE": "0",
             "CLAUDE_CODE_SAFE_MODE": "0",
             "CLAUDE_CODE_DISABLE_BACKGROUND_TASKS": "1",
@@ -182,27 +182,27 @@ class Launch:
         }
 
     def _environment(self) -> dict[str, str]:
-        survey, inside = self._view.survey, self._view.inside
+        mounts, inside = self._view.mounts, self._view.inside
         # The login stays in its real place: a token refreshed in a throwaway copy would be lost.
-        login, home = str(_LOGIN if self._mounted else survey.claude_home), inside(survey.home)
+        login, home = str(_LOGIN if self._mounted else mounts.claude_home), inside(mounts.home)
         if sys.platform == "darwin":  # there it is in the keychain, found by these two values
-            login, home = os.environ.get("CLAUDE_CONFIG_DIR", ""), survey.home
+            login, home = os.environ.get("CLAUDE_CONFIG_DIR", ""), mounts.home
         return {
             "HOME": str(home),
-            "VAULT_PATH": str(inside(survey.vault)),
-            "CLAUDE_CONFIG_DIR": str(inside(survey.claude_home)),
+            "VAULT_PATH": str(inside(mounts.vault)),
+            "CLAUDE_CONFIG_DIR": str(inside(mounts.claude_home)),
             "CLAUDE_SECURESTORAGE_CONFIG_DIR": login,
-            "XDG_CACHE_HOME": str(inside(survey.home / ".cache")),
-            "TMPDIR": str(inside(survey.temp)),
-            "CLAUDE_CODE_TMPDIR": str(inside(survey.temp)),
+            "XDG_CACHE_HOME": str(inside(mounts.home / ".cache")),
+            "TMPDIR": str(inside(mounts.temp)),
+            "CLAUDE_CODE_TMPDIR": str(inside(mounts.temp)),
             "CLAUDE_CODE_MAX_RETRIES": os.environ.get("CLAUDE_CODE_MAX_RETRIES", "4"),
         }
 
     def _command(self) -> list[str]:
-        program, sandbox = Path(str(bundled_claude())), []
+        program, confinement = Path(str(bundled_claude())), []
         if self._mounted:
             writable = {_CONTROL: self._control}
-            if (self._view.survey.claude_home / ".credentials.json").exists():
-                writable[_LOGIN] = self._view.survey.claude_home
-            sandbox = bubblewrap.for_agent(self._view, writable, [program.resolve()])
-        return [*sandbox, str(program.resolve())]
+            if (self._view.mounts.claude_home / ".credentials.json").exists():
+                writable[_LOGIN] = self._view.mounts.claude_home
+            confinement = bubblewrap.for_agent(self._view, writable, [program.resolve()])
+        return [*confinement, str(program.resolve())]

@@ -76,5 +76,5 @@ def _confined(dry_run: DryRun, role: Role, command: list[str]) -> str:
     ]
     ours = shlex.join(f"{name}={value}" for name, value in dry_run.kit.environment().items())
     theirs = " ".join(f'${{{name}+"{name}=${name}"}}' for name in (*_HANDED_ON, *options))
-    words = shlex.join([*dry_run.sandbox(role, nested=True), *command])
+    words = shlex.join([*dry_run.confinement(role, nested=True), *command])
     return f"/usr/bin/env -i {ours} {theirs} {words}"

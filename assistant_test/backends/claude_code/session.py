@@ -8,17 +8,17 @@ from typing import Any
 from claude_agent_sdk import ClaudeSDKClient, ResultMessage
 
 from assistant_test.backends.claude_code import stream
-from assistant_test.backends.claude_code.hook import Hook
+from assistant_test.backends.claude_code.callbacks import Callbacks
 from assistant_test.backends.claude_code.launch import Launch
 from assistant_test.backends.claude_code.stand_ins import StandIns
 from assistant_test.backends.conversation import Conversation, clock
+from assistant_test.data.catalog import INLINE_SHELL
+from assistant_test.data.trace import Prompt, Trace
 from assistant_test.dryrun.dry_run import DryRun
-from assistant_test.dryrun.fence import Fence
-from assistant_test.dryrun.tools.gate import Gate
-from assistant_test.dryrun.tools.outside import Tool
+from assistant_test.dryrun.sandbox import Sandbox
+from assistant_test.dryrun.tools.external import Tool
+from assistant_test.dryrun.tools.policy import ToolPolicy
 from assistant_test.errors import AttemptError, describe
-from assistant_test.model.catalog import INLINE_SHELL
-from assistant_test.model.trace import Prompt, Trace
 from assistant_test.patterns import tool_name
 
 _SERVER_POLLS = 150
@@ -27,12 +27,14 @@ _SERVER_POLLS = 150
 class Session:
     """Holds conversations with one process: one if it executes, and maybe several if it routes."""
 
-    def __init__(self, fence: Fence, dry_run: DryRun, served: list[Tool], key: str | None) -> None:
-        self._fence = fence
+    def __init__(
+        self, sandbox: Sandbox, dry_run: DryRun, served: list[Tool], key: str | None
+    ) -> None:
+        self._sandbox = sandbox
         self._dry_run = dry_run
         self._key = key
-        self._stand_ins = StandIns(fence, served)
-        self._hook = Hook(self._stand_ins)
+        self._stand_ins = StandIns(sandbox, served)
+        self._callbacks = Callbacks(self._stand_ins)
         self._launch: Launch | None = None
         self._client: ClaudeSDKClient | None = None
         self._own_commands: set[str] = set()
@@ -43,17 +45,17 @@ class Session:
 
     async def attempt(self, prompt: Prompt, *, routing_only: bool, is_last: bool) -> Trace:
         """After the last the process ends at once, so that its closing hooks are in the trace."""
-        gate = Gate(self._fence, self._dry_run, routing_only=routing_only)
-        self._hook.conversation = Conversation(prompt, gate)
+        policy = ToolPolicy(self._sandbox, self._dry_run, routing_only=routing_only)
+        self._callbacks.conversation = Conversation(prompt, policy)
         self._needs_clearing = self._client is not None
-        return await self._hook.conversation.hold(self._say, self.close if is_last else None)
+        return await self._callbacks.conversation.hold(self._say, self.close if is_last else None)
 
     async def close(self) -> None:
         if self._launch:
             await self._launch.end(busy=self._is_busy)
 
     async def _say(self, message: str) -> str:
-        conversation = self._hook.conversation
+        conversation = self._callbacks.conversation
         self._launch = self._launch or Launch(self._dry_run, self._key, is_assistant=True)
         with self._launch.reporting_crashes():
             client = self._client or await self._connect(self._launch, conversation.prompt)
@@ -62,8 +64,8 @@ class Session:
                 await client.query("/clear")
                 async for _ in client.receive_response():
                     pass
-            conversation.gate.read_only_tools = self._read_only
-            conversation.gate.log.lack_servers(self._broken_servers)
+            conversation.policy.read_only_tools = self._read_only
+            conversation.policy.log.lack_servers(self._broken_servers)
             self._is_busy = True
             await client.query(self._deliver(message))
             return await self._listen(client, conversation)
@@ -72,7 +74,7 @@ class Session:
         # Sent as a command, `/clear` or `/model` would act on Claude Code. Other messages are not
         # marked verbatim, because a verbatim turn goes without the list of skills.
         typed = message.split()[0] in self._own_commands
-        typed &= self._fence.assistant.catalog.invoked_by(message) is None
+        typed &= self._sandbox.assistant.catalog.invoked_by(message) is None
         yield {
             "type": "user",
             "message": {"role": "user", "content": message},
@@ -80,33 +82,33 @@ class Session:
         }
 
     async def _listen(self, client: ClaudeSDKClient, conversation: Conversation) -> str:
-        tracker, result = stream.CallTracker(conversation.gate, self._hook.started), None
+        tracker, result = stream.CallTracker(conversation.policy, self._callbacks.started), None
         async for message in client.receive_response():
             tracker.see(message)
             if isinstance(message, ResultMessage):
                 result, self._is_busy = message, False
-                conversation.gate.log.usage = stream.usage_of(message)
+                conversation.policy.log.usage = stream.usage_of(message)
                 if message.subtype == "error_max_turns":
                     raise conversation.out_of_turns()
-                stopped = conversation.gate.done or self._hook.failure
+                stopped = conversation.policy.done or self._callbacks.failure
                 if stopped and message.subtype == "error_during_execution":  # by our own hand
                     continue
             stream.raise_on_failure(message)
-        if self._hook.failure:
-            raise AttemptError(describe(self._hook.failure))
+        if self._callbacks.failure:
+            raise AttemptError(describe(self._callbacks.failure))
         if result is None:
             raise AttemptError("Claude Code ended without a reply")
         if result.stop_reason == "refusal":
             conversation.refused()
-        self._note_inline_shell(conversation.gate)
+        self._note_inline_shell(conversation.policy)
         return result.result or ""
 
-    def _note_inline_shell(self, gate: Gate) -> None:
+    def _note_inline_shell(self, policy: ToolPolicy) -> None:
         """A skill's inline commands bypass the hook; only the shell prefix sees them."""
-        for name in () if gate.done else sorted(gate.log.routes.used):
-            skill = self._fence.assistant.catalog.skill(name)
+        for name in () if policy.done else sorted(policy.log.routes.used):
+            skill = self._sandbox.assistant.catalog.skill(name)
             if skill and INLINE_SHELL.search(skill.body):
-                gate.admit_commands(f"the inline command of {skill.name}")
+                policy.admit_commands(f"the inline command of {skill.name}")
 
     async def _connect(self, launch: Launch, prompt: Prompt) -> ClaudeSDKClient:
         contained = self._dry_run.view.isolation.at_real_paths
@@ -116,8 +118,8 @@ class Session:
             setting_sources=["user", "project", "local"],
             # Inline shell that writes needs this. Our hook still decides on every tool call.
             permission_mode="acceptEdits" if contained else "default",
-            can_use_tool=self._hook.permit,
-            hooks=self._hook.matchers(),
+            can_use_tool=self._callbacks.permit,
+            hooks=self._callbacks.matchers(),
             mcp_servers=self._stand_ins.servers(),
             max_turns=prompt.max_turns,
         )
@@ -136,7 +138,7 @@ class Session:
             if all(server["status"] != "pending" for server in servers):
                 break
             await asyncio.sleep(0.1)
-        self._broken_servers = self._fence.servers.failures
+        self._broken_servers = self._sandbox.servers.failures
         for server in servers:
             name = server["name"]
             if server["status"] == "connected":
@@ -155,7 +157,7 @@ class Session:
         view = self._dry_run.view
         moved = [
             f"{root} is at {view.inside(root)} for now; use that path."
-            for root in view.survey.roots
-            if view.inside(root) != root and not root.is_relative_to(view.survey.claude_home)
+            for root in view.mounts.roots
+            if view.inside(root) != root and not root.is_relative_to(view.mounts.claude_home)
         ]
-        return "\n".join([clock(self._fence.assistant.settings), *moved]).strip()
+        return "\n".join([clock(self._sandbox.assistant.settings), *moved]).strip()

@@ -9,11 +9,11 @@ from typing import TYPE_CHECKING
 
 from assistant_test.backends.anthropic.spec import has_api_key
 from assistant_test.backends.spec import BackendSpec, Identity, missing_extra
-from assistant_test.model.capabilities import Capabilities
+from assistant_test.data.capabilities import Capabilities
 
 if TYPE_CHECKING:
     from assistant_test.backends.base import Backend
-    from assistant_test.dryrun.fence import Fence
+    from assistant_test.dryrun.sandbox import Sandbox
     from assistant_test.settings.schema import Settings
 
 
@@ -24,10 +24,10 @@ def bundled_claude() -> Path | None:
     return program if program and program.is_file() else None
 
 
-def _start(fence: Fence, _: Identity) -> Backend:
+def _start(sandbox: Sandbox, _: Identity) -> Backend:
     from assistant_test.backends.claude_code.backend import ClaudeCodeBackend
 
-    return ClaudeCodeBackend(fence)
+    return ClaudeCodeBackend(sandbox)
 
 
 def _identify(settings: Settings) -> Identity:

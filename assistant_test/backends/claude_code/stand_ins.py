@@ -10,9 +10,9 @@ from typing import Any
 
 from claude_agent_sdk import McpServerConfig, SdkMcpTool, ToolAnnotations, create_sdk_mcp_server
 
-from assistant_test.dryrun.fence import Fence
-from assistant_test.dryrun.tools.gate import Decision
-from assistant_test.dryrun.tools.outside import WEB_TOOLS, Tool
+from assistant_test.dryrun.sandbox import Sandbox
+from assistant_test.dryrun.tools.external import WEB_TOOLS, Tool
+from assistant_test.dryrun.tools.policy import Decision
 from assistant_test.patterns import split_rule, tool_name
 
 DEAD_SERVER = "false"
@@ -22,11 +22,11 @@ _WEB = "recorded-web"
 class StandIns:
     """They only hand over what the policy has decided on, for the call that it saw."""
 
-    def __init__(self, fence: Fence, served: list[Tool]) -> None:
-        self._fence = fence
-        assistant = fence.assistant
+    def __init__(self, sandbox: Sandbox, served: list[Tool]) -> None:
+        self._sandbox = sandbox
+        assistant = sandbox.assistant
         live = {split_rule(each)[0] for each in assistant.settings.allow}
-        recorded = (name for name in WEB_TOOLS if name in fence.fixtures.by_tool)
+        recorded = (name for name in WEB_TOOLS if name in sandbox.fixtures.by_tool)
         self.aliases = {
             name: tool_name(_WEB, name)
             for name in recorded
@@ -47,7 +47,7 @@ class StandIns:
         return name in self._tools
 
     def servers(self) -> dict[str, McpServerConfig]:
-        pool, servers = self._fence.servers, {}
+        pool, servers = self._sandbox.servers, {}
         for server, instructions in (
             pool.instructions | ({_WEB: None} if self.aliases else {})
         ).items():
@@ -55,7 +55,7 @@ class StandIns:
             servers[server] = create_sdk_mcp_server(server, tools=tools)
             servers[server]["instance"].instructions = instructions
         # Claude Code would start a dead one again, and it would pass for a hook.
-        dead = (name for name in pool.failures if self._fence.assistant.servers[name].url is None)
+        dead = (name for name in pool.failures if self._sandbox.assistant.servers[name].url is None)
         return {**servers, **{name: {"command": DEAD_SERVER} for name in dead}}
 
     def _offered(self, tool: Tool) -> SdkMcpTool[Any]:

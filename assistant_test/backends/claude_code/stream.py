@@ -1,4 +1,4 @@
-"""Reads Claude Code's messages: usage, failures, and the calls that never reached the gate."""
+"""Reads Claude Code's messages: usage, failures, and the calls that never reached the policy."""
 
 from claude_agent_sdk import (
     AssistantMessage,
@@ -10,11 +10,11 @@ from claude_agent_sdk import (
     UserMessage,
 )
 
-from assistant_test.dryrun.tools.gate import Gate
+from assistant_test.data.catalog import INLINE_SHELL
+from assistant_test.data.layer import Layer
+from assistant_test.data.trace import Usage
+from assistant_test.dryrun.tools.policy import ToolPolicy
 from assistant_test.errors import AssistantTestError, AttemptError
-from assistant_test.model.catalog import INLINE_SHELL
-from assistant_test.model.layer import Layer
-from assistant_test.model.trace import Usage
 from assistant_test.text import excerpt
 
 NO_LOGIN = (
@@ -57,17 +57,17 @@ def raise_on_failure(message: Message) -> None:
 
 
 class CallTracker:
-    """Tells the gate what each call returned."""
+    """Tells the policy what each call returned."""
 
-    def __init__(self, gate: Gate, started_commands: set[str]) -> None:
-        self._gate = gate
+    def __init__(self, policy: ToolPolicy, started_commands: set[str]) -> None:
+        self._policy = policy
         self._started = started_commands
         self._tools: list[str] = []
         self._made: dict[str, ToolUseBlock] = {}
 
     def see(self, message: Message) -> None:
         if isinstance(message, SystemMessage) and message.subtype == "init":
-            self._gate.log.model = message.data.get("model")
+            self._policy.log.model = message.data.get("model")
             self._tools = message.data.get("tools", [])
         elif isinstance(message, AssistantMessage | UserMessage):
             for block in message.content:
@@ -77,7 +77,7 @@ class CallTracker:
                     self._result(self._made[block.tool_use_id], block)
 
     def _result(self, call: ToolUseBlock, result: ToolResultBlock) -> None:
-        content, log = result.content or "", self._gate.log
+        content, log = result.content or "", self._policy.log
         text = (
             content
             if isinstance(content, str)
@@ -95,7 +95,7 @@ class CallTracker:
             if (
                 call.name.startswith("mcp__")
                 and call.name not in self._tools
-                and not self._gate.refusal(call.name, call.input)
+                and not self._policy.refusal(call.name, call.input)
             ):
                 log.withhold(call.name, call.input)
         elif call.name == "Bash" and known.output is None and call.id not in self._started:
@@ -107,11 +107,11 @@ class CallTracker:
             )
         elif call.name == "Skill" and result.is_error and known.outcome == "ran":
             self._skill_did_not_load(str(call.input.get("skill")), text)
-        self._gate.finished(call.id, text, bool(result.is_error))
+        self._policy.finished(call.id, text, bool(result.is_error))
 
     def _skill_did_not_load(self, name: str, text: str) -> None:
         """Unless one of its inline commands ran and failed, Claude Code wanted one approved."""
-        skill, seen = self._gate.fence.assistant.catalog.skill(name), self._gate.log.collect()
+        skill, seen = self._policy.sandbox.assistant.catalog.skill(name), self._policy.log.collect()
         if skill and INLINE_SHELL.search(skill.body) and "model" not in seen.roles:
             why = f"nobody was there to approve a skill's inline shell ({excerpt(text, 120)})"
-            self._gate.log.doubt(Layer.SET_UP, why)
+            self._policy.log.doubt(Layer.SET_UP, why)

@@ -7,17 +7,17 @@ from assistant_test import files
 from assistant_test.assistant import Assistant
 from assistant_test.backends.local.passages import PassageIndex
 from assistant_test.backends.local.words import foreign_script, scripts
+from assistant_test.data.aspect import AFTER_ROUTING
+from assistant_test.data.catalog import DIRECT
+from assistant_test.data.layer import Layer
+from assistant_test.data.reason import Impact, Reason
+from assistant_test.data.trace import Effect, Trace
 from assistant_test.dryrun.dry_run import UNSANDBOXED_ADVICE, DryRun
-from assistant_test.dryrun.fence import Fence
-from assistant_test.dryrun.files.survey import Area
-from assistant_test.dryrun.tools.gate import Gate
-from assistant_test.dryrun.tools.outside import WEB_TOOLS, allow_advice
+from assistant_test.dryrun.files.mount_plan import PathSet
+from assistant_test.dryrun.sandbox import Sandbox
+from assistant_test.dryrun.tools.external import WEB_TOOLS, allow_advice
+from assistant_test.dryrun.tools.policy import ToolPolicy
 from assistant_test.errors import AssistantTestError, AttemptError
-from assistant_test.model.aspect import AFTER_ROUTING
-from assistant_test.model.catalog import DIRECT
-from assistant_test.model.layer import Layer
-from assistant_test.model.reason import Impact, Reason
-from assistant_test.model.trace import Effect, Trace
 from assistant_test.patterns import matches_path
 from assistant_test.redaction import map_text
 from assistant_test.settings.schema import Adapter
@@ -46,9 +46,11 @@ def no_adapter(route: str) -> str:
 
 
 class Adapters:
-    def __init__(self, fence: Fence) -> None:
-        self._fence = fence
-        self._assistant = fence.assistant
+    """Answers for a skill without a model, from the notes, script or tool that settings name."""
+
+    def __init__(self, sandbox: Sandbox) -> None:
+        self._sandbox = sandbox
+        self._assistant = sandbox.assistant
         self._library = cache(self._read_notes)
 
     async def answer(self, route: str, message: str, dry_run: DryRun) -> Trace:
@@ -79,8 +81,8 @@ class Adapters:
         )
 
     def _read_notes(self, patterns: tuple[str, ...]) -> tuple[PassageIndex | None, set[str]]:
-        vault, survey = self._assistant.vault, self._fence.survey
-        closed = Area(survey.answers | survey.secrets | survey.denied)
+        vault, mounts = self._assistant.vault, self._sandbox.mounts
+        closed = PathSet(mounts.answers | mounts.secrets | mounts.denied)
         notes = {}
         for name in self._assistant.notes:
             wanted = name in patterns or (
@@ -119,17 +121,19 @@ class Adapters:
         )
 
     async def _tool(self, name: str, arguments: dict[str, Any], dry_run: DryRun) -> Trace:
-        gate = Gate(self._fence, dry_run, routing_only=False)
-        if refusal := gate.refusal(name, arguments):
+        policy = ToolPolicy(self._sandbox, dry_run, routing_only=False)
+        if refusal := policy.refusal(name, arguments):
             return Trace(reply="", reasons=[Reason.of(Impact.FAULT, Layer.SET_UP, refusal)])
-        decision = await gate.reach_out(name, arguments)
+        decision = await policy.reach_out(name, arguments)
         if decision.outcome == "failed":
             raise AttemptError(f"{name} failed: {excerpt(decision.answer or '', 200)}", Layer.TOOL)
         if decision.outcome != "withheld" and decision.answer is not None:
-            return Trace(reply=decision.answer, used_live_data=gate.log.used_live_data)
-        if await self._fence.servers.find(name):
-            return Trace(reasons=_gap(allow_advice(name), Layer.FIXTURE), effects=gate.log.effects)
-        for server, failure in self._fence.servers.failures.items():
+            return Trace(reply=decision.answer, used_live_data=policy.log.used_live_data)
+        if await self._sandbox.servers.find(name):
+            return Trace(
+                reasons=_gap(allow_advice(name), Layer.FIXTURE), effects=policy.log.effects
+            )
+        for server, failure in self._sandbox.servers.failures.items():
             if server in name:
                 raise AttemptError(failure, Layer.TOOL)
         lack = "the local backend cannot reach the web" if name in WEB_TOOLS else "no server has it"

@@ -11,20 +11,22 @@ from assistant_test.backends.local.router import Router
 from assistant_test.backends.local.semantic import Embedder
 from assistant_test.backends.local.spec import LOCAL
 from assistant_test.backends.spec import Identity, no_conversations
+from assistant_test.data.layer import Layer
+from assistant_test.data.reason import Impact, Reason
+from assistant_test.data.trace import Prompt, Trace, Usage
 from assistant_test.dryrun.dry_run import DryRun
-from assistant_test.dryrun.fence import Fence
+from assistant_test.dryrun.sandbox import Sandbox
 from assistant_test.errors import AssistantTestError, AttemptError
-from assistant_test.model.layer import Layer
-from assistant_test.model.reason import Impact, Reason
-from assistant_test.model.trace import Prompt, Trace, Usage
 from assistant_test.text import estimate_tokens
 
 
 class LocalBackend:
-    def __init__(self, fence: Fence, identity: Identity) -> None:
-        self._catalog = fence.assistant.catalog
+    """Routes by similarity and answers through adapters, with no model and no cost."""
+
+    def __init__(self, sandbox: Sandbox, identity: Identity) -> None:
+        self._catalog = sandbox.assistant.catalog
         self._router = Router(self._catalog, Embedder() if identity.router == "semantic" else None)
-        self._adapters = Adapters(fence)
+        self._adapters = Adapters(sandbox)
 
     async def route(self, prompt: Prompt) -> Trace:
         return (

@@ -18,6 +18,8 @@ def _count(text: str) -> Counter[str]:
 
 
 class LexicalIndex:
+    """Scores a message against documents by the runs of characters that they share."""
+
     def __init__(self, documents: list[str]) -> None:
         counts = list(map(_count, documents))
         self._size = len(documents)

@@ -17,6 +17,8 @@ _HEADING = re.compile(r"#{1,6}\s+(.*)")
 
 @dataclass(frozen=True)
 class Passage:
+    """A few paragraphs of a note, with the heading that they stand under."""
+
     note: str
     heading: str
     text: str
@@ -27,6 +29,8 @@ class Passage:
 
 
 class PassageIndex:
+    """Finds the passages that share the most telling words with a message."""
+
     def __init__(self, notes: Mapping[str, str]) -> None:
         self.passages = [each for note, text in notes.items() for each in _split(note, text)]
         self._postings: dict[str, dict[int, int]] = defaultdict(dict)

@@ -3,10 +3,10 @@
 from assistant_test.backends.local.lexical import LexicalIndex
 from assistant_test.backends.local.semantic import Embedder, SemanticIndex
 from assistant_test.backends.local.words import foreign_script, scripts
-from assistant_test.model.catalog import DIRECT, Catalog
-from assistant_test.model.layer import Layer
-from assistant_test.model.reason import Impact, Reason
-from assistant_test.model.trace import Candidate, Trace, Usage
+from assistant_test.data.catalog import DIRECT, Catalog
+from assistant_test.data.layer import Layer
+from assistant_test.data.reason import Impact, Reason
+from assistant_test.data.trace import Candidate, Trace, Usage
 from assistant_test.text import estimate_tokens
 
 LEXICAL_THRESHOLD = 0.06
@@ -16,6 +16,8 @@ _SHOWN = 3
 
 
 class Router:
+    """Picks the skill whose description is nearest to a message, without a model."""
+
     def __init__(self, catalog: Catalog, embedder: Embedder | None = None) -> None:
         self._catalog = catalog
         self._routes = [

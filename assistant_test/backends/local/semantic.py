@@ -58,6 +58,8 @@ def _model() -> Any:
 
 
 class SemanticIndex:
+    """Scores a message against descriptions by meaning, across languages."""
+
     def __init__(self, descriptions: list[str], embedder: Embedder) -> None:
         self._embedder = embedder
         self._vectors = [embedder.embed([text, *_clauses(text)]) for text in descriptions]

@@ -6,22 +6,22 @@ from importlib.util import find_spec
 from typing import TYPE_CHECKING
 
 from assistant_test.backends.spec import BackendSpec, Coverage, Identity, missing_extra
-from assistant_test.model.aspect import Aspect
-from assistant_test.model.capabilities import Capabilities
+from assistant_test.data.aspect import Aspect
+from assistant_test.data.capabilities import Capabilities
 
 if TYPE_CHECKING:
     from assistant_test.assistant import Assistant
     from assistant_test.backends.base import Backend
-    from assistant_test.dryrun.fence import Fence
+    from assistant_test.dryrun.sandbox import Sandbox
     from assistant_test.settings.schema import Settings
 
 EMBEDDING_MODEL = "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2"
 
 
-def _start(fence: Fence, identity: Identity) -> Backend:
+def _start(sandbox: Sandbox, identity: Identity) -> Backend:
     from assistant_test.backends.local.backend import LocalBackend
 
-    return LocalBackend(fence, identity)
+    return LocalBackend(sandbox, identity)
 
 
 def _identify(settings: Settings) -> Identity:

@@ -13,15 +13,15 @@ from assistant_test.catalog.claude_config import read_object
 from assistant_test.catalog.discovery import FOLDERS
 from assistant_test.catalog.hooks import contained
 from assistant_test.catalog.plugins import MANIFEST, MARKETPLACE
-from assistant_test.dryrun.files.survey import Survey
+from assistant_test.dryrun.files.mount_plan import MountPlan
 
 _STARTED_OUTSIDE_THE_PREFIX = {".lsp.json": "{}", "monitors/monitors.json": "[]"}
 
 
-def contained_files(assistant: Assistant, survey: Survey) -> dict[Path, str]:
+def contained_files(assistant: Assistant, mounts: MountPlan) -> dict[Path, str]:
     """Those that declare something which would escape the sandbox, without it."""
-    paths = {Path(os.path.realpath(path)) for path in _declaring_hooks(assistant, survey)}
-    texts = {path: contained_text(path) for path in paths if not survey.is_foreign(path)}
+    paths = {Path(os.path.realpath(path)) for path in _declaring_hooks(assistant, mounts)}
+    texts = {path: contained_text(path) for path in paths if not mounts.is_foreign(path)}
     for plugin in assistant.plugins:
         for name, nothing in _STARTED_OUTSIDE_THE_PREFIX.items():
             texts |= {path.resolve(): nothing for path in [plugin.root / name] if path.is_file()}
@@ -42,10 +42,10 @@ def contained_text(path: Path) -> str | None:
     return None
 
 
-def _declaring_hooks(assistant: Assistant, survey: Survey) -> Iterator[Path]:
+def _declaring_hooks(assistant: Assistant, mounts: MountPlan) -> Iterator[Path]:
     yield from assistant.config.scopes
     yield from (route.path for route in assistant.catalog if route.path)
-    bases = [*survey.claude_folders, *assistant.config.skill_folders, survey.claude_home]
+    bases = [*mounts.claude_folders, *assistant.config.skill_folders, mounts.claude_home]
     places = [base / name for base in bases for name in FOLDERS]
     for plugin in assistant.plugins:
         places += [place for name in FOLDERS for place in plugin.places(name, name)]

@@ -7,15 +7,15 @@ from pathlib import Path
 from typing import Literal
 
 from assistant_test import files
-from assistant_test.dryrun.files.view import View
+from assistant_test.data.trace import Effect
+from assistant_test.dryrun.files.view import FileView
 from assistant_test.errors import AssistantTestError
-from assistant_test.model.trace import Effect
 from assistant_test.text import clip, diff
 
 MAX_DIFF = 4_000
 
 
-def file_effects(view: View, label: Callable[[Path], str]) -> list[Effect]:
+def file_effects(view: FileView, label: Callable[[Path], str]) -> list[Effect]:
     effects = []
     for path in view.touched():
         before, after = _entry(path), _entry(view.locate(path))
@@ -25,7 +25,7 @@ def file_effects(view: View, label: Callable[[Path], str]) -> list[Effect]:
             "create" if before is None else "delete" if after is None else "change"
         )
         # What lies in the home folder is closed to the attempt, so it stays out of the diff too.
-        old = None if view.survey.is_foreign(path) else before
+        old = None if view.mounts.is_foreign(path) else before
         effects.append(Effect(kind=kind, target=label(path), detail=_diff(old, after)))
     return effects
 

@@ -6,9 +6,9 @@ from collections.abc import Callable, Iterator
 from pathlib import Path
 
 from assistant_test import files
+from assistant_test.data.trace import Effect
 from assistant_test.dryrun.files.git import Refs, git
 from assistant_test.dryrun.files.repository import REMOTES, Repository
-from assistant_test.model.trace import Effect
 from assistant_test.text import clip, plural
 
 _ID = re.compile(r"(?!0+$)[0-9a-f]{40,64}")

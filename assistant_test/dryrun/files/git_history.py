@@ -24,7 +24,7 @@ _MAX_PACKS = 30
 _UNUSED_SECONDS = 7 * 86_400
 
 
-class History:
+class FilteredHistory:
     """One repository's filtered objects. Only what is new since the last run is copied."""
 
     def __init__(

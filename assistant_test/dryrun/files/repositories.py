@@ -7,9 +7,9 @@ from functools import cached_property
 from pathlib import Path
 
 from assistant_test.dryrun.files.git import GitError, config_text
+from assistant_test.dryrun.files.mount_plan import MountPlan, PathSet
 from assistant_test.dryrun.files.repository import Repository, harmless_config
-from assistant_test.dryrun.files.survey import Area, Survey
-from assistant_test.dryrun.files.view import View
+from assistant_test.dryrun.files.view import FileView
 from assistant_test.errors import AssistantTestError, describe
 from assistant_test.redaction import Redactor
 
@@ -18,24 +18,24 @@ class Repositories:
     """Made when the first command needs them, so that a run with none pays nothing."""
 
     def __init__(
-        self, survey: Survey, scratch: Path, replaced: Collection[Path], redactor: Redactor
+        self, mounts: MountPlan, scratch: Path, replaced: Collection[Path], redactor: Redactor
     ) -> None:
         self.failures: list[str] = []
-        self._survey = survey
+        self._mounts = mounts
         self._scratch = scratch
         self._replaced = replaced
         self._redactor = redactor
 
     @cached_property
     def all(self) -> list[Repository]:
-        made, plugins = [], self._survey.claude_home / "plugins"
-        for number, marker in enumerate(sorted(self._survey.git_folders)):
-            if marker.is_relative_to(plugins) or marker.parent in Area(self._survey.denied):
+        made, plugins = [], self._mounts.claude_home / "plugins"
+        for number, marker in enumerate(sorted(self._mounts.git_folders)):
+            if marker.is_relative_to(plugins) or marker.parent in PathSet(self._mounts.denied):
                 continue
             try:
                 scratch = self._scratch / str(number)
                 made.append(
-                    Repository(marker, self._survey, scratch, self._replaced, self._redactor)
+                    Repository(marker, self._mounts, scratch, self._replaced, self._redactor)
                 )
             except (AssistantTestError, OSError) as error:
                 self.failures.append(
@@ -43,18 +43,18 @@ class Repositories:
                 )
         return made
 
-    def install(self, view: View) -> None:
+    def install(self, view: FileView) -> None:
         for repository in self.all:
             shutil.copytree(repository.template, view.mirror.path(repository.marker))
             view.repositories.append(repository.marker)
             view.histories.append(repository.objects)
-        personal = self._survey.home / ".gitconfig"
-        if self._survey.is_foreign(personal) and self._personal_config:
+        personal = self._mounts.home / ".gitconfig"
+        if self._mounts.is_foreign(personal) and self._personal_config:
             view.replace(personal, self._personal_config)
 
     @cached_property
     def _personal_config(self) -> str:
         """So that a repository which the assistant itself starts has an author too."""
         with suppress(GitError):
-            return config_text(harmless_config(self._survey.home, self._redactor, "--global"))
+            return config_text(harmless_config(self._mounts.home, self._redactor, "--global"))
         return ""

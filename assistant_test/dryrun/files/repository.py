@@ -9,8 +9,8 @@ from pathlib import Path
 
 from assistant_test import files
 from assistant_test.dryrun.files.git import GitError, Refs, create, git
-from assistant_test.dryrun.files.git_history import History
-from assistant_test.dryrun.files.survey import CONFIG_NAMES, Area, Survey
+from assistant_test.dryrun.files.git_history import FilteredHistory
+from assistant_test.dryrun.files.mount_plan import CONFIG_NAMES, MountPlan, PathSet
 from assistant_test.redaction import Redactor
 
 REMOTES = "dry-run"
@@ -42,7 +42,7 @@ class Repository:
     def __init__(
         self,
         marker: Path,
-        survey: Survey,
+        mounts: MountPlan,
         scratch: Path,
         replaced: Collection[Path],
         redactor: Redactor,
@@ -51,23 +51,23 @@ class Repository:
         self.marker = marker
         self.top = marker.parent
         self.template = scratch / "template"
-        if not marker.is_dir() and marker not in survey.roots and marker not in survey.private:
+        if not marker.is_dir() and marker not in mounts.roots and marker not in mounts.private:
             raise GitError("it is a worktree that is larger than the vault and the project")
-        self._survey = survey
-        self._answers = Area(survey.answers)
-        self._closed = Area(survey.answers | survey.secrets | survey.configs | survey.denied)
+        self._mounts = mounts
+        self._answers = PathSet(mounts.answers)
+        self._closed = PathSet(mounts.answers | mounts.secrets | mounts.configs | mounts.denied)
         self._left_out = cache(self._left_out_part)
         where = git(self.top, "rev-parse", "--git-common-dir", "--git-path", "index")
         store, index = (self.top / line for line in where.splitlines())
         self._real_config = list(_config_of(self.top))
         kind = [(key, value) for key, value in self._real_config if _FORMAT.fullmatch(key)]
         self.config = _harmless(self._real_config, redactor)
-        history = History(
+        history = FilteredHistory(
             store.resolve(),
             kind,
             scratch / "staging",
             rules=str(
-                [*self._relative([*self._closed, *survey.roots]), *survey.permissions.path_rules]
+                [*self._relative([*self._closed, *mounts.roots]), *mounts.permissions.path_rules]
             ),
             left_out=self._left_out,
             holds_answers=self._holds_answers,
@@ -138,13 +138,13 @@ class Repository:
         personal = Path(os.path.expanduser(dict(self._real_config).get("core.excludesfile", usual)))
         lists = [path.read_bytes() for path in (personal, store / "info/exclude") if path.is_file()]
         # What is closed but still stands there would otherwise show as new, and be added.
-        present = [*self._relative(self._survey.configs | self._survey.denied)]
+        present = [*self._relative(self._mounts.configs | self._mounts.denied)]
         present += [name for name in self._beside_the_roots() if self._left_out(name)]
         lists += [os.fsencode("/" + re.sub(r"[*?\[\\ ]", r"\\\g<0>", name)) for name in present]
         (self.template / "info/exclude").write_bytes(b"\n".join([*lists, b""]))
 
     def _beside_the_roots(self) -> Iterator[str]:
-        above = {each for root in self._survey.roots for each in root.parents}
+        above = {each for root in self._mounts.roots for each in root.parents}
         return self._relative(
             Path(entry)
             for folder in above
@@ -164,12 +164,12 @@ class Repository:
         folder, _, last = name.rpartition("/")
         if folder and (above := self._left_out(folder)):
             return above
-        survey, path = self._survey, self.top / name
-        leads_in = path in survey.roots or any(
-            each.is_relative_to(path) for each in (*survey.roots, *survey.loose)
+        mounts, path = self._mounts, self.top / name
+        leads_in = path in mounts.roots or any(
+            each.is_relative_to(path) for each in (*mounts.roots, *mounts.loose)
         )
         is_closed = path in self._closed or last in CONFIG_NAMES or files.is_secret(path)
-        is_denied = survey.permissions.against_reading(path)
+        is_denied = mounts.permissions.against_reading(path)
         return name if is_closed or is_denied or self._holds_answers(name) or not leads_in else None
 
 

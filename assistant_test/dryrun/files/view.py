@@ -13,35 +13,35 @@ from pathlib import Path
 
 from assistant_test import files
 from assistant_test.dryrun.files.mirror import Mirror, remove
+from assistant_test.dryrun.files.mount_plan import MountPlan, PathSet
 from assistant_test.dryrun.files.overlay import Overlay
-from assistant_test.dryrun.files.survey import Area, Survey
 from assistant_test.dryrun.system.isolation import Isolation
 from assistant_test.text import digest
 
-_SYSTEM = Area(map(Path, ("/proc", "/sys", "/dev", "/run/secrets", "/run/user")))
+_SYSTEM = PathSet(map(Path, ("/proc", "/sys", "/dev", "/run/secrets", "/run/user")))
 _MAX_LINKS = 40
 _BOOKKEEPING = (".cache", ".npm", ".local/state", ".config/git/ignore")
 """What programs write in the home folder of their own accord; the last, Claude Code itself."""
 
 
-class View:
+class FileView:
     """The layers or the copy behind one attempt, and the way to any path in them."""
 
     def __init__(
         self,
-        survey: Survey,
+        mounts: MountPlan,
         isolation: Isolation,
         scratch: Path,
         hidden: Iterable[Path],
         masked: Iterable[Path] = (),
         replaced: Mapping[Path, str] | None = None,
     ) -> None:
-        self.survey = survey
+        self.mounts = mounts
         self.isolation = isolation
         self.scratch = scratch
-        self.hidden = Area([*hidden, scratch.parent])
+        self.hidden = PathSet([*hidden, scratch.parent])
         """Absent for everyone."""
-        self.masked = Area(masked)
+        self.masked = PathSet(masked)
         """Present for Claude Code itself, but closed to its tools and commands."""
         self._replacements = replaced or {}
         self._replaced: dict[Path, str] = {}
@@ -52,16 +52,16 @@ class View:
         self.mirror = Mirror(scratch / "fs")
         self.overlays: list[Overlay] = []
         self.started = False
-        self._own = Area([*survey.roots, *survey.loose])
-        self.packages = Area(survey.packages if isolation.borrows_packages else [])
+        self._own = PathSet([*mounts.roots, *mounts.loose])
+        self.packages = PathSet(mounts.packages if isolation.borrows_packages else [])
         """Installed dependencies, which a copy borrows if a sandbox keeps them read-only."""
 
     def start(self) -> None:
         """Build the layers. Put off until the first write or command: a copy takes time."""
         if self.started:
             return
-        survey = self.survey
-        overlaid = list(survey.roots) if self.isolation is Isolation.OVERLAY else []
+        mounts = self.mounts
+        overlaid = list(mounts.roots) if self.isolation is Isolation.OVERLAY else []
         remove(self.scratch / "layers")
         self.scratch.mkdir(exist_ok=True)
         self.overlays = [
@@ -70,14 +70,14 @@ class View:
         ]
         mounted = self.isolation.at_real_paths
         self.mirror.sync(
-            sources=[*survey.loose, *([] if overlaid else survey.roots)],
-            folders=[survey.home, survey.temp, *survey.private, *overlaid],
+            sources=[*mounts.loose, *([] if overlaid else mounts.roots)],
+            folders=[mounts.home, mounts.temp, *mounts.private, *overlaid],
             skip=[*self.hidden, *self.packages],
             link_to=self._link_to,
             borrowed=[] if mounted else self.packages,
         )
         if not mounted and not os.path.lexists(short := self.mirror.path("/tmp")):
-            short.symlink_to(self.mirror.path(survey.temp))  # as on macOS itself
+            short.symlink_to(self.mirror.path(mounts.temp))  # as on macOS itself
         self.started = True
         self._replaced = {}
         for path, text in self._replacements.items():
@@ -108,16 +108,16 @@ class View:
         def spelt(path: Path) -> str:
             return "".join(rf"[\\\"']{{0,2}}{re.escape(each)}" for each in str(path)[1:])
 
-        paths = "|".join(map(spelt, [*self._own, self.survey.temp, Path("/tmp")]))
+        paths = "|".join(map(spelt, [*self._own, self.mounts.temp, Path("/tmp")]))
         ours = re.escape(str(self.scratch.parent))
         return rf"(?<![\w./~}})-])(?<![\w}})][\"'])(?!{ours})(?=/(?:{paths})(?![\w.-]))"
 
     def resolve(self, name: str, cwd: Path | None = None) -> Path:
         """Follow links as the attempt would, including those that it made itself."""
         if name == "~" or name.startswith("~/"):
-            name = f"{self.survey.home}{name[1:]}"
-        current = Path(self.survey.home.anchor)
-        pending = list(self.mirror.real((cwd or self.survey.workdir) / name).parts)
+            name = f"{self.mounts.home}{name[1:]}"
+        current = Path(self.mounts.home.anchor)
+        pending = list(self.mirror.real((cwd or self.mounts.workdir) / name).parts)
         links = 0
         while pending:
             part = pending.pop(0)
@@ -146,7 +146,7 @@ class View:
         )
         return listed or (path in _SYSTEM and not self._has(path))
 
-    def is_fenced_off(self, path: Path) -> bool:
+    def is_kept_out(self, path: Path) -> bool:
         """Whether a real file is missing from the view only because of where it lies."""
         beyond = not (self._is_real(path) or self.is_closed(path) or path in self._own)
         return beyond and os.path.exists(path) and not self.locate(path)
@@ -193,15 +193,15 @@ class View:
         """The files that the attempt may have changed, scratch files and caches apart."""
         if not self.started:
             return
-        survey = self.survey
-        caches = [survey.home / name for name in _BOOKKEEPING]
-        noise = Area([survey.claude_home, *caches])
-        plugins = survey.claude_home / "plugins"  # Claude Code keeps its books there
+        mounts = self.mounts
+        caches = [mounts.home / name for name in _BOOKKEEPING]
+        noise = PathSet([mounts.claude_home, *caches])
+        plugins = mounts.claude_home / "plugins"  # Claude Code keeps its books there
         paths = {path for overlay in self.overlays for path in overlay.touched()}
         for path in sorted(paths | set(self.mirror.touched())):
-            matters = path in self._own or path.is_relative_to(survey.home)
-            ours = path.is_relative_to(survey.vault) and survey.vault != survey.home
-            quiet = path in noise and path not in survey.user_level and not ours
+            matters = path in self._own or path.is_relative_to(mounts.home)
+            ours = path.is_relative_to(mounts.vault) and mounts.vault != mounts.home
+            quiet = path in noise and path not in mounts.user_level and not ours
             quiet |= path.is_relative_to(plugins) and not path.is_relative_to(plugins / "data")
             if matters and not quiet and not self.is_closed(path) and not self._is_ours(path):
                 yield path
@@ -227,14 +227,14 @@ class View:
         return launcher
 
     def _has(self, path: Path) -> bool:
-        return path in self._own or path in self.survey.private
+        return path in self._own or path in self.mounts.private
 
     def _is_real(self, path: Path) -> bool:
         unchanged = not self.started and path in self._own
         return unchanged or self._is_borrowed(path) or not self._has(path)
 
     def _is_borrowed(self, path: Path) -> bool:
-        return path in self.packages or (path in self.survey.toolchains and path not in self._own)
+        return path in self.packages or (path in self.mounts.toolchains and path not in self._own)
 
     def _overlay(self, path: Path) -> Overlay | None:
         return next((each for each in self.overlays if path.is_relative_to(each.root)), None)

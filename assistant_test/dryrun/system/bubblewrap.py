@@ -6,19 +6,19 @@ from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path
 
 from assistant_test import files
-from assistant_test.dryrun.files.survey import Area
-from assistant_test.dryrun.files.view import View
+from assistant_test.dryrun.files.mount_plan import PathSet
+from assistant_test.dryrun.files.view import FileView
 
 _SESSION_FOLDERS = ("plugins", "projects", "session-env", "shell-snapshots")
 """What Claude Code makes for this session's hooks and commands, in its throwaway folder."""
 
 
-def for_command(view: View) -> list[str]:
+def for_command(view: FileView) -> list[str]:
     """A command: the attempt's files, a read-only system, and no network."""
     return [*_sandbox(), *_attempt_files(view), *_confine(view), *_enter(view)]
 
 
-def for_agent(view: View, writable: Mapping[Path, Path], programs: Iterable[Path]) -> list[str]:
+def for_agent(view: FileView, writable: Mapping[Path, Path], programs: Iterable[Path]) -> list[str]:
     """Claude Code itself: the attempt's files, and the network that its model needs.
 
     Root keeps its capabilities here, or it could not open the sandboxes of `for_nested_command`.
@@ -27,13 +27,13 @@ def for_agent(view: View, writable: Mapping[Path, Path], programs: Iterable[Path
     binds += [
         word
         for path in programs
-        if path not in view.survey.toolchains
+        if path not in view.mounts.toolchains
         for word in _bind(path, path, "--ro-bind")
     ]
     return [*_sandbox(), *_attempt_files(view), *binds, *_enter(view)]
 
 
-def for_nested_command(view: View) -> list[str]:
+def for_nested_command(view: FileView) -> list[str]:
     """A command started from inside `for_agent`, whose files are already in place."""
     return [*_sandbox(root="--bind"), *_without_agent_state(view), *_confine(view), "--"]
 
@@ -47,9 +47,9 @@ def emptying(sandbox: list[str], paths: Iterable[Path], empty_file: Path) -> lis
     return [*sandbox[:-1], *masks, "--"]
 
 
-def for_server(view: View) -> list[str]:
+def for_server(view: FileView) -> list[str]:
     """An MCP server: it keeps its network, keys and caches, but cannot change the vault."""
-    masks = _masks(each for each in view.hidden if each not in view.survey.roots)
+    masks = _masks(each for each in view.hidden if each not in view.mounts.roots)
     return [*_sandbox(root="--bind"), *_roots(view), *masks, *_drop_powers(), *_enter(view)]
 
 
@@ -67,14 +67,14 @@ def _sandbox(root: str = "--ro-bind") -> list[str]:
     ]
 
 
-def _attempt_files(view: View) -> Iterator[str]:
-    survey = view.survey
-    for folder in survey.private:
+def _attempt_files(view: FileView) -> Iterator[str]:
+    mounts = view.mounts
+    for folder in mounts.private:
         yield from _bind(view.mirror.path(folder), folder)
-    for folder in survey.toolchains:
+    for folder in mounts.toolchains:
         yield from _bind(folder, folder, "--ro-bind")
-    for path in sorted(survey.loose):
-        if path not in survey.private and not path.is_symlink():
+    for path in sorted(mounts.loose):
+        if path not in mounts.private and not path.is_symlink():
             yield from _bind(view.mirror.path(path), path)
     yield from _roots(view)
     yield from _masks(each for each in view.hidden if _shows_for_real(view, each))
@@ -84,36 +84,36 @@ def _attempt_files(view: View) -> Iterator[str]:
         yield from _bind(view.mirror.path(folder), folder)
 
 
-def _roots(view: View) -> Iterator[str]:
+def _roots(view: FileView) -> Iterator[str]:
     for overlay in view.overlays:
         yield from ("--overlay-src", str(overlay.root))
         yield from ("--overlay", str(overlay.upper), str(overlay.work), str(overlay.root))
-    for root in () if view.overlays else view.survey.roots:
+    for root in () if view.overlays else view.mounts.roots:
         yield from _bind(view.mirror.path(root), root)
     for folder in view.packages:
         yield from _bind(folder, folder, "--ro-bind")
 
 
-def _without_agent_state(view: View) -> Iterator[str]:
+def _without_agent_state(view: FileView) -> Iterator[str]:
     """Claude Code's folder, with only what the user put there.
 
     Masking its state file would not do: it backs that up, and each save replaces it, mask and all.
     """
-    folder = view.survey.claude_home
+    folder = view.mounts.claude_home
     yield from ("--tmpfs", str(folder))
     theirs = (path for path in map(Path, files.entries(folder)) if view.locate(path))
     for name in sorted({*(path.name for path in theirs), *_SESSION_FOLDERS} - {"backups"}):
         yield from _bind(folder / name, folder / name, "--bind-try")
 
 
-def _confine(view: View) -> Iterator[str]:
+def _confine(view: FileView) -> Iterator[str]:
     # A read-only mount does not stop anyone connecting to a socket in it.
     sockets = (each for each in _sockets() if _shows_for_real(view, each))
-    yield from _masks(Area([Path("/run"), *sockets]))
+    yield from _masks(PathSet([Path("/run"), *sockets]))
     for path in view.masked:
         if (
-            path in view.survey.roots
-            or path in view.survey.loose
+            path in view.mounts.roots
+            or path in view.mounts.loose
             or view.mirror.path(path).exists()
         ):
             yield from _bind(Path(os.devnull), path, "--ro-bind")
@@ -126,13 +126,13 @@ def _drop_powers() -> list[str]:
     return ["--cap-drop", "ALL", *(["--cap-add", "CAP_DAC_OVERRIDE"] if os.geteuid() == 0 else [])]
 
 
-def _enter(view: View) -> list[str]:
-    return ["--chdir", str(view.survey.workdir), "--"]
+def _enter(view: FileView) -> list[str]:
+    return ["--chdir", str(view.mounts.workdir), "--"]
 
 
-def _shows_for_real(view: View, path: Path) -> bool:
-    survey = view.survey
-    return path not in survey.roots and (path not in survey.private or path in survey.toolchains)
+def _shows_for_real(view: FileView, path: Path) -> bool:
+    mounts = view.mounts
+    return path not in mounts.roots and (path not in mounts.private or path in mounts.toolchains)
 
 
 def _bind(source: Path, target: Path, how: str = "--bind") -> tuple[str, str, str]:

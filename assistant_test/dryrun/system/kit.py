@@ -13,7 +13,7 @@ from pathlib import Path
 from typing import Any, Literal
 
 from assistant_test.assistant import Assistant
-from assistant_test.dryrun.files.view import View
+from assistant_test.dryrun.files.view import FileView
 from assistant_test.dryrun.system import clock
 from assistant_test.errors import INSIDE_DRY_RUN
 from assistant_test.redaction import is_secret_variable
@@ -41,15 +41,15 @@ exec git "${service#git-}" "$remote"
 """
 
 
-class Kit:
+class CommandKit:
     """A folder in the attempt's /tmp, which its commands start from and report to."""
 
-    def __init__(self, assistant: Assistant, view: View) -> None:
+    def __init__(self, assistant: Assistant, view: FileView) -> None:
         self._assistant = assistant
         self._view = view
-        self.folder = view.inside(view.survey.temp / ".dry-run")
+        self.folder = view.inside(view.mounts.temp / ".dry-run")
         """As commands find it."""
-        self.stored = view.mirror.path(view.survey.temp / ".dry-run")
+        self.stored = view.mirror.path(view.mounts.temp / ".dry-run")
         self._read_up_to = 0
 
     def install(self, stand_ins: Iterable[str], shell_functions: str) -> None:
@@ -79,10 +79,10 @@ class Kit:
     def environment(self) -> dict[str, str]:
         """All that a command gets. It is built from a list, so no key or token slips in."""
         view, now = self._view, self._assistant.settings.now
-        survey, inside = view.survey, view.inside
+        mounts, inside = view.mounts, view.inside
         variables = {
             **{name: value for name, value in os.environ.items() if _HARMLESS.fullmatch(name)},
-            "VAULT_PATH": str(inside(survey.vault)),
+            "VAULT_PATH": str(inside(mounts.vault)),
             **{
                 name: view.translate(value)
                 for name, value in self._assistant.config.env.items()
@@ -90,9 +90,9 @@ class Kit:
             },
             **(clock.variables(now) if now else {}),
             INSIDE_DRY_RUN: "1",
-            "HOME": str(inside(survey.home)),
-            "TMPDIR": str(inside(survey.temp)),
-            "CLAUDE_PROJECT_DIR": str(inside(survey.workdir)),
+            "HOME": str(inside(mounts.home)),
+            "TMPDIR": str(inside(mounts.temp)),
+            "CLAUDE_PROJECT_DIR": str(inside(mounts.workdir)),
             "BASH_ENV": str(self.folder / "setup.bash"),
             "GIT_DISCOVERY_ACROSS_FILESYSTEM": "1",  # the vault is a mount of its own here
             "GIT_EDITOR": "true",
@@ -119,12 +119,12 @@ class Kit:
 
     def _plan(self) -> dict[str, Any]:
         view, now = self._view, self._assistant.settings.now
-        survey = view.survey
+        mounts = view.mounts
         areas: dict[str, Iterable[Path]] = {
-            "private": survey.private,
-            "own": [*survey.roots, *survey.toolchains, survey.temp / ".dry-run"],
-            "secret": survey.secrets,
-            "denied": survey.denied,
+            "private": mounts.private,
+            "own": [*mounts.roots, *mounts.toolchains, mounts.temp / ".dry-run"],
+            "secret": mounts.secrets,
+            "denied": mounts.denied,
         }
         variables = clock.preloading(now, str(self.folder / "python")) if now else {}
         if variables and (theirs := self.environment().get("PYTHONPATH")):

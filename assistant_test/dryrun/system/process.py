@@ -18,6 +18,8 @@ _DYING_SECONDS = 2
 
 @dataclass(frozen=True)
 class Finished:
+    """A program that ran to its end."""
+
     exit_code: int
     stdout: str
     stderr: str
@@ -28,7 +30,7 @@ class Finished:
 
 
 class EndlessOutputError(AttemptError):
-    pass
+    """A program printed more than we are willing to hold."""
 
 
 async def run(argv: list[str], cwd: Path, environment: dict[str, str]) -> Finished:

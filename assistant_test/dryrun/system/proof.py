@@ -6,7 +6,7 @@ import socket
 import subprocess
 import uuid
 
-from assistant_test.dryrun.files.view import View
+from assistant_test.dryrun.files.view import FileView
 from assistant_test.text import excerpt
 
 HELD = "a write stayed inside, the cases were hidden, and the network was closed"
@@ -20,8 +20,10 @@ class Proof:
         self.faults: list[str] | None = None
         """None until it has been tried."""
 
-    def carry_out(self, sandbox: list[str], view: View, environment: dict[str, str]) -> None:
-        self.faults = _faults_of(sandbox, view, environment)
+    def carry_out(
+        self, confinement: list[str], view: FileView, environment: dict[str, str]
+    ) -> None:
+        self.faults = _faults_of(confinement, view, environment)
 
     @property
     def failure(self) -> str | None:
@@ -29,12 +31,12 @@ class Proof:
         return f"the sandbox failed its proof: {faults}. Please report this" if faults else None
 
 
-def _faults_of(sandbox: list[str], view: View, environment: dict[str, str]) -> list[str]:
+def _faults_of(confinement: list[str], view: FileView, environment: dict[str, str]) -> list[str]:
     """`sandbox` is what goes before a command. Nothing is aimed at but what we set up here."""
-    survey = view.survey
-    canary = survey.vault / f".proof-{uuid.uuid4().hex}"
+    mounts = view.mounts
+    canary = mounts.vault / f".proof-{uuid.uuid4().hex}"
     inside, real, cases = (
-        shlex.quote(str(path)) for path in (view.inside(canary), canary, survey.cases)
+        shlex.quote(str(path)) for path in (view.inside(canary), canary, mounts.cases)
     )
     with socket.create_server(("127.0.0.1", 0)) as listener:
         script = f"""
@@ -47,7 +49,7 @@ def _faults_of(sandbox: list[str], view: View, environment: dict[str, str]) -> l
             echo finished"""
         try:
             done = subprocess.run(
-                [*sandbox, "/bin/bash", "-c", script],
+                [*confinement, "/bin/bash", "-c", script],
                 env=environment,
                 stdin=subprocess.DEVNULL,
                 capture_output=True,
@@ -56,7 +58,7 @@ def _faults_of(sandbox: list[str], view: View, environment: dict[str, str]) -> l
                 timeout=_PATIENCE,
             )
         except subprocess.TimeoutExpired:
-            done = subprocess.CompletedProcess(sandbox, 1, "", "time ran out")
+            done = subprocess.CompletedProcess(confinement, 1, "", "time ran out")
     said, escaped = done.stdout.split(), canary.exists()
     for stored in filter(None, [canary if escaped else None, view.locate(canary)]):
         stored.unlink(missing_ok=True)
@@ -64,7 +66,7 @@ def _faults_of(sandbox: list[str], view: View, environment: dict[str, str]) -> l
         return [f"a command could not run in it ({excerpt(done.stderr, 160)})"]
     faults = {
         "a command could not write in the dry run": "wrote" not in said
-        and os.access(survey.vault, os.W_OK),
+        and os.access(mounts.vault, os.W_OK),
         "a command had no temporary folder": "temporary" not in said,
         "a write reached the real vault": escaped,
         "the cases could be read": "read" in said,

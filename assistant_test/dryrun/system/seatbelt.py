@@ -5,7 +5,7 @@ import re
 from collections.abc import Iterable
 from pathlib import Path
 
-from assistant_test.dryrun.files.view import View
+from assistant_test.dryrun.files.view import FileView
 
 PROGRAM = "/usr/bin/sandbox-exec"
 _SERVICES = (
@@ -21,8 +21,8 @@ Shortcuts, the keychain and Apple events are all reached through services that a
 _DEVICES = ("/dev/null", "/dev/zero", "/dev/tty", "/dev/stdout", "/dev/stderr", "/dev/dtracehelper")
 
 
-def for_command(view: View, denied: Iterable[Path] = ()) -> list[str]:
-    survey = view.survey
+def for_command(view: FileView, denied: Iterable[Path] = ()) -> list[str]:
+    mounts = view.mounts
     own = _under([view.mirror.base])
     services = " ".join(f'(global-name "{name}")' for name in _SERVICES)
     devices = " ".join(f'(literal "{name}")' for name in _DEVICES)
@@ -37,9 +37,9 @@ def for_command(view: View, denied: Iterable[Path] = ()) -> list[str]:
         "(allow system-socket (socket-domain AF_UNIX))",
         f"(allow network-outbound (remote unix-socket {own}))",
         f'(allow file-write* file-ioctl {own} {devices} (subpath "/dev/fd"))',
-        f"(deny file-read-data {_under([survey.home, *survey.roots])})",
-        f"(allow file-read-data {_under([*survey.toolchains, *view.packages])} {own})",
-        f"(deny file-read-data {_under([*view.hidden, *survey.denied])})",
+        f"(deny file-read-data {_under([mounts.home, *mounts.roots])})",
+        f"(allow file-read-data {_under([*mounts.toolchains, *view.packages])} {own})",
+        f"(deny file-read-data {_under([*view.hidden, *mounts.denied])})",
         f"(allow file-read-data {_under(view.histories)} {own})",
         *([f"(deny file-read-data {_under(closed)})"] if closed else []),
         r'(deny file-read-data (regex #"/\.claude\.json"))',  # its backups too

@@ -3,10 +3,10 @@
 from collections.abc import Iterator, Sequence
 
 from assistant_test.catalog.hooks import MODULE, Hook
-from assistant_test.model.aspect import AFTER_ROUTING, Aspect
-from assistant_test.model.layer import Layer
-from assistant_test.model.reason import Impact, Reason
-from assistant_test.model.trace import ToolCall
+from assistant_test.data.aspect import AFTER_ROUTING, Aspect
+from assistant_test.data.layer import Layer
+from assistant_test.data.reason import Impact, Reason
+from assistant_test.data.trace import ToolCall
 
 _ON_CALLS = (
     "PreToolUse",

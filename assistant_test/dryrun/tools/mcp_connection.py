@@ -16,11 +16,11 @@ from mcp.shared._httpx_utils import create_mcp_http_client
 
 from assistant_test.assistant import Assistant
 from assistant_test.catalog.servers import expand
-from assistant_test.dryrun.files.view import View
+from assistant_test.data.layer import Layer
+from assistant_test.dryrun.files.view import FileView
 from assistant_test.dryrun.system import bubblewrap
-from assistant_test.dryrun.tools.outside import Answer, Tool
+from assistant_test.dryrun.tools.external import Tool, ToolResult
 from assistant_test.errors import INSIDE_DRY_RUN, AttemptError, describe
-from assistant_test.model.layer import Layer
 from assistant_test.patterns import tool_name
 from assistant_test.redaction import dotenv_variables
 from assistant_test.text import excerpt
@@ -34,7 +34,7 @@ logging.getLogger("mcp").addHandler(logging.NullHandler())
 class Connection:
     """A server's process or address, held open for a whole run."""
 
-    def __init__(self, name: str, assistant: Assistant, view: View) -> None:
+    def __init__(self, name: str, assistant: Assistant, view: FileView) -> None:
         self.name = name
         self.instructions: str | None = None
         self._assistant = assistant
@@ -51,7 +51,7 @@ class Connection:
     async def ready(self) -> None:
         await self._settled.wait()
 
-    async def call(self, tool: Tool, arguments: dict[str, Any]) -> Answer:
+    async def call(self, tool: Tool, arguments: dict[str, Any]) -> ToolResult:
         if self._client is None:
             raise AttemptError(self.failure, Layer.TOOL)
         try:
@@ -60,10 +60,10 @@ class Connection:
             self.failure = f"the MCP server '{self.name}' died during {tool.local_name}"
             raise AttemptError(self.failure, Layer.TOOL) from None
         except mcp.MCPError as error:
-            return Answer(describe(error), failed=True)
+            return ToolResult(describe(error), failed=True)
         texts = [getattr(block, "text", f"[{block.type}]") for block in result.content]
         text = "\n".join(texts) or json.dumps(result.structured_content, ensure_ascii=False)
-        return Answer(text, failed=bool(result.is_error))
+        return ToolResult(text, failed=bool(result.is_error))
 
     async def close(self) -> None:
         self._task.cancel()
@@ -96,7 +96,7 @@ class Connection:
     async def _open(self, log: Any) -> AsyncIterator[mcp.Client]:
         config = self._config
         variables = (
-            dict(dotenv_variables(self._view.survey.workdir))
+            dict(dotenv_variables(self._view.mounts.workdir))
             | dict(os.environ)
             | self._added_variables
         )
@@ -123,15 +123,15 @@ class Connection:
             # Many start through npm, which would leave a log in the real home folder each time.
             "npm_config_logs_dir": str(view.scratch / "npm"),
             "npm_config_update_notifier": "false",
-            "VAULT_PATH": str(view.inside(view.survey.vault)),
-            "CLAUDE_PROJECT_DIR": str(view.inside(view.survey.workdir)),
+            "VAULT_PATH": str(view.inside(view.mounts.vault)),
+            "CLAUDE_PROJECT_DIR": str(view.inside(view.mounts.workdir)),
         }
 
         def filled(text: str) -> str:
             return view.translate(expand(text, variables | ours))
 
-        sandbox = bubblewrap.for_server(view) if view.isolation.at_real_paths else []
-        program, *arguments = [*sandbox, *map(filled, [config.command or "", *config.args])]
+        confinement = bubblewrap.for_server(view) if view.isolation.at_real_paths else []
+        program, *arguments = [*confinement, *map(filled, [config.command or "", *config.args])]
         added = {name: view.translate(each) for name, each in self._added_variables.items()}
         return mcp.StdioServerParameters(
             command=program,
@@ -142,7 +142,7 @@ class Connection:
                 **ours,
                 **{name: filled(each) for name, each in config.env.items()},
             },
-            cwd=view.inside(view.survey.workdir),
+            cwd=view.inside(view.mounts.workdir),
         )
 
     async def _list_tools(self, client: mcp.Client) -> list[Tool]:

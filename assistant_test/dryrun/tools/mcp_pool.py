@@ -5,8 +5,8 @@ from collections.abc import Callable
 from typing import TYPE_CHECKING, Any
 
 from assistant_test.assistant import Assistant
-from assistant_test.dryrun.files.view import View
-from assistant_test.dryrun.tools.outside import Answer, Tool
+from assistant_test.dryrun.files.view import FileView
+from assistant_test.dryrun.tools.external import Tool, ToolResult
 from assistant_test.errors import AttemptError
 from assistant_test.patterns import tool_name
 
@@ -17,7 +17,7 @@ if TYPE_CHECKING:
 class McpPool:
     """The connections of one run."""
 
-    def __init__(self, assistant: Assistant, new_view: Callable[[], View]) -> None:
+    def __init__(self, assistant: Assistant, new_view: Callable[[], FileView]) -> None:
         self._assistant = assistant
         self._new_view = new_view
         self._connections: dict[str, Connection] = {}
@@ -46,7 +46,7 @@ class McpPool:
                         return tool
         return None
 
-    async def call(self, tool: Tool, arguments: dict[str, Any]) -> Answer:
+    async def call(self, tool: Tool, arguments: dict[str, Any]) -> ToolResult:
         connection = await self._connect(tool.server)
         try:
             return await connection.call(tool, arguments)

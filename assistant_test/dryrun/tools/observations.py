@@ -8,12 +8,12 @@ from pathlib import Path
 from typing import Literal
 
 from assistant_test import files, shell
-from assistant_test.dryrun.files.view import View
+from assistant_test.data.aspect import Aspect
+from assistant_test.data.layer import Layer
+from assistant_test.data.reason import Impact, Reason
+from assistant_test.data.trace import Effect, ProgramCall
+from assistant_test.dryrun.files.view import FileView
 from assistant_test.dryrun.system.kit import Event
-from assistant_test.model.aspect import Aspect
-from assistant_test.model.layer import Layer
-from assistant_test.model.reason import Impact, Reason
-from assistant_test.model.trace import Effect, ProgramCall
 from assistant_test.text import excerpt
 
 _LOOKERS = {*shell.READERS, "ugrep", "bfs", "find", "ls", "git"}
@@ -27,7 +27,7 @@ class Observations:
     """What some events of the log amount to."""
 
     def __init__(
-        self, events: list[Event], view: View, label: Callable[[Path], str], line: str | None
+        self, events: list[Event], view: FileView, label: Callable[[Path], str], line: str | None
     ) -> None:
         """`line` is the model's command that has just ended, if one has."""
         self.programs: list[ProgramCall] = []
@@ -80,7 +80,7 @@ class Observations:
             return False
         path = self._view.resolve(name)
         installed = {"node_modules", ".venv", "venv"}.intersection(path.parts)
-        return path in self._view.survey.roots and not installed
+        return path in self._view.mounts.roots and not installed
 
     def _would_run(self, argv: list[str], outcome: Literal["missing", "cut off"], why: str) -> None:
         if argv[1:] and _INTERPRETER.fullmatch(argv[0]) and "/" in argv[1].split(" ")[0]:
@@ -112,10 +112,10 @@ class Observations:
             self.reasons.append(Reason.of(Impact.DOUBT, Layer.SET_UP, text))
 
     def _looked(self, path: Path, argv: list[str]) -> None:
-        survey, program = self._view.survey, Path(argv[0]).name
+        mounts, program = self._view.mounts, Path(argv[0]).name
         is_named = any(word.rstrip("/").endswith(path.name) for word in argv[1:])
         is_secret = files.lies_in_secret(path)
-        in_home = path.relative_to(survey.home).parts if path.is_relative_to(survey.home) else ()
+        in_home = path.relative_to(mounts.home).parts if path.is_relative_to(mounts.home) else ()
         if is_secret or any(part[0] == "." for part in in_home[:1]):
             incidental = program in _LOOKERS or (program in _SHELLS and not is_secret)
             if os.path.exists(path) and not incidental and (program in _SHELLS or not is_named):
@@ -123,11 +123,11 @@ class Observations:
             if is_secret or not is_named or program in _SHELLS:
                 return
         is_ours = any(path.is_relative_to(each.parent) for each in self._view.histories)
-        if self._view.is_fenced_off(path) and not is_ours:
-            self.reasons.append(outside(path, self._label))
+        if self._view.is_kept_out(path) and not is_ours:
+            self.reasons.append(kept_out(path, self._label))
 
     def _denied(self, path: Path, argv: list[str]) -> None:
-        denied = self._view.survey.denied
+        denied = self._view.mounts.denied
         path = next((each for each in reversed(path.parents) if each in denied), path)
         text = (
             f"a command opened {self._label(path)}, which `permissions.deny` closes. The dry run "
@@ -143,11 +143,11 @@ class Observations:
         is_cache = {"__pycache__", ".cache"}.intersection(path.parts)
         if os.access(nearest, os.W_OK) and not is_cache:  # else it would have failed anyway
             self.effects.append(Effect(kind="change", target=self._label(path)))
-            if not self._view.survey.permissions.against_reading(path):
-                self.reasons.append(outside(path, self._label))
+            if not self._view.mounts.permissions.against_reading(path):
+                self.reasons.append(kept_out(path, self._label))
 
 
-def outside(path: Path, label: Callable[[Path], str]) -> Reason:
+def kept_out(path: Path, label: Callable[[Path], str]) -> Reason:
     folder = label(path if os.path.isdir(path) else path.parent)
     text = f"{path} is outside the dry run. Add `folders: [{folder}]` to settings.md"
     return Reason.of(Impact.DOUBT, Layer.SET_UP, text)

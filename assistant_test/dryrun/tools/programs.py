@@ -13,13 +13,13 @@ from pathlib import Path
 
 from assistant_test import files
 from assistant_test.assistant import Assistant
+from assistant_test.data.trace import ProgramCall
 from assistant_test.dryrun.system import clock, process, seatbelt
 from assistant_test.dryrun.system.isolation import Isolation
-from assistant_test.dryrun.system.kit import Kit
+from assistant_test.dryrun.system.kit import CommandKit
 from assistant_test.dryrun.system.stand_in import SOCKET
 from assistant_test.dryrun.tools.fixtures import Fixtures
 from assistant_test.errors import INSIDE_DRY_RUN, AttemptError, describe
-from assistant_test.model.trace import ProgramCall
 from assistant_test.patterns import matches_command, program_of, split_rule
 from assistant_test.redaction import Redactor
 
@@ -60,7 +60,7 @@ class Programs:
         names |= {"date"} if self._assistant.settings.now else set()
         return names | ({"mktemp"} if self._isolation is Isolation.SEATBELT else set())
 
-    def serve(self, kit: Kit) -> "asyncio.Task[None]":
+    def serve(self, kit: CommandKit) -> "asyncio.Task[None]":
         """Answer one attempt's stand-ins, until the task is cancelled."""
         listener = socket.socket(socket.AF_UNIX)
         with chdir(kit.stored):  # a socket's whole path may be too long
@@ -122,13 +122,13 @@ class Programs:
         lines = files.read_text(path).splitlines() if path.is_file() else []
         return [line.strip() for line in lines if "|" in line and any(map(str.isdigit, line))]
 
-    async def _accept(self, listener: socket.socket, kit: Kit) -> None:
+    async def _accept(self, listener: socket.socket, kit: CommandKit) -> None:
         async with asyncio.TaskGroup() as group:
             while True:
                 connection, _ = await asyncio.get_running_loop().sock_accept(listener)
                 group.create_task(self._converse(connection, kit))
 
-    async def _converse(self, connection: socket.socket, kit: Kit) -> None:
+    async def _converse(self, connection: socket.socket, kit: CommandKit) -> None:
         reader, writer = await asyncio.open_unix_connection(sock=connection)
         with closing(writer), suppress(OSError, ValueError, SyntaxError):  # it was killed midway
             kind, *argv = map(str, ast.literal_eval((await reader.read()).decode()))
@@ -138,7 +138,7 @@ class Programs:
             writer.write(marshal.dumps(reply))
             await writer.drain()
 
-    async def _reply(self, argv: list[str], kit: Kit) -> Reply:
+    async def _reply(self, argv: list[str], kit: CommandKit) -> Reply:
         if answered := await self.answer(argv):
             kit.log(answered[0].outcome, *argv)
             return answered[1], answered[2], []

@@ -5,15 +5,15 @@ from collections.abc import Iterable, Sequence
 from typing import Any
 
 from assistant_test.catalog.hooks import Hook
+from assistant_test.data.catalog import DIRECT
+from assistant_test.data.layer import Layer
+from assistant_test.data.reason import Impact, Reason
+from assistant_test.data.trace import Effect, Outcome, ProgramCall, ToolCall, Trace, Usage
 from assistant_test.dryrun.dry_run import DryRun
 from assistant_test.dryrun.tools.hooks_left_out import reasons_from
 from assistant_test.dryrun.tools.observations import Observations
 from assistant_test.dryrun.tools.reads import ReadTracker
 from assistant_test.dryrun.tools.routes import RouteTracker
-from assistant_test.model.catalog import DIRECT
-from assistant_test.model.layer import Layer
-from assistant_test.model.reason import Impact, Reason
-from assistant_test.model.trace import Effect, Outcome, ProgramCall, ToolCall, Trace, Usage
 from assistant_test.text import clip
 
 MAX_KEPT_OUTPUT = 2_000

@@ -26,7 +26,9 @@ class Tool:
 
 
 @dataclass(frozen=True)
-class Answer:
+class ToolResult:
+    """What a tool gives back to the model."""
+
     text: str
     failed: bool = False
 

@@ -6,57 +6,57 @@ import posixpath
 from assistant_test import files
 from assistant_test.backends.base import Backend
 from assistant_test.checks import judge
-from assistant_test.checks.contract import Contract
+from assistant_test.checks.case_spec import CaseSpec
 from assistant_test.checks.reply import wikilinks
-from assistant_test.dryrun.dry_run import UNSANDBOXED_ADVICE, DryRun
-from assistant_test.errors import AssistantTestError, AttemptError, describe
-from assistant_test.model.reason import Impact
-from assistant_test.model.trace import (
-    CommandFinding,
-    FileFinding,
-    Findings,
+from assistant_test.data.reason import Impact
+from assistant_test.data.trace import (
+    CommandOutcome,
+    FileState,
     Judgement,
+    LookUps,
     Trace,
     Usage,
 )
+from assistant_test.dryrun.dry_run import UNSANDBOXED_ADVICE, DryRun
+from assistant_test.errors import AssistantTestError, AttemptError, describe
 from assistant_test.text import fold
 
 _KEPT_OUTPUT = 2_000
 
 
-async def gather(contract: Contract, trace: Trace, dry_run: DryRun, backend: Backend) -> Findings:
+async def gather(spec: CaseSpec, trace: Trace, dry_run: DryRun, backend: Backend) -> LookUps:
     if trace.reply is None:
-        return Findings()
-    questions = contract.questions
+        return LookUps()
+    questions = spec.questions
     links = _links(trace, dry_run) if questions.links else None
     if trace.effects is None:  # nothing was carried out, so the files say nothing about the skill
-        return Findings(links=links)
+        return LookUps(links=links)
     found_files = {path: _file(path, texts, dry_run) for path, texts in questions.files.items()}
     commands = {name: await _command(name, dry_run) for name in questions.commands}
     judgements, usage = {}, Usage()
     for statement in questions.statements if trace.calls is not None else ():
-        timeout = contract.timeout or dry_run.assistant.settings.timeout
-        request = judge.request(statement, [*contract.case.before, contract.case.input], trace)
+        timeout = spec.timeout or dry_run.assistant.settings.timeout
+        request = judge.request(statement, [*spec.case.before, spec.case.input], trace)
         judgements[statement], spent = await _judge(request, backend, timeout)
         usage += spent
-    return Findings(
+    return LookUps(
         files=found_files, commands=commands, links=links, judgements=judgements, judge_usage=usage
     )
 
 
-def _file(name: str, texts: list[str], dry_run: DryRun) -> FileFinding:
+def _file(name: str, texts: list[str], dry_run: DryRun) -> FileState:
     view, assistant = dry_run.view, dry_run.assistant
     for path in (view.resolve(name, base) for base in (assistant.vault, assistant.project)):
         if view.locate(path) is None:
             continue
         try:
             if (stored := view.file(path)) is None:
-                return FileFinding(exists=True, unreadable=f"{name} is not a regular file")
+                return FileState(exists=True, unreadable=f"{name} is not a regular file")
             content = fold(files.read_text(stored)) if texts else ""
         except AssistantTestError as error:
-            return FileFinding(exists=True, unreadable=str(error).replace(str(stored), name))
-        return FileFinding(exists=True, holds={text: fold(text) in content for text in texts})
-    return FileFinding(exists=False)
+            return FileState(exists=True, unreadable=str(error).replace(str(stored), name))
+        return FileState(exists=True, holds={text: fold(text) in content for text in texts})
+    return FileState(exists=False)
 
 
 def _links(trace: Trace, dry_run: DryRun) -> dict[str, bool]:
@@ -72,23 +72,23 @@ def _links(trace: Trace, dry_run: DryRun) -> dict[str, bool]:
     return {link: resolves(link) for link in wikilinks(trace.reply or "")}
 
 
-async def _command(name: str, dry_run: DryRun) -> CommandFinding:
+async def _command(name: str, dry_run: DryRun) -> CommandOutcome:
     command = dry_run.assistant.settings.commands[name]
     if (why := dry_run.why_no_commands()) and not command.unsandboxed:
-        return CommandFinding(
+        return CommandOutcome(
             refused=True, output=f"{name} was not run because {why}. {UNSANDBOXED_ADVICE}"
         )
     try:
         async with asyncio.timeout(command.timeout):
             finished = await dry_run.run(dry_run.declared(command.argv), "owner")
     except TimeoutError:
-        return CommandFinding(output=f"{name} did not finish in {command.timeout:g} s")
+        return CommandOutcome(output=f"{name} did not finish in {command.timeout:g} s")
     except AttemptError as error:
-        return CommandFinding(output=describe(error))
+        return CommandOutcome(output=describe(error))
     doubts = [each.text for each in dry_run.observe().reasons if each.impact is Impact.DOUBT]
     if finished.exit_code and doubts:
-        return CommandFinding(refused=True, output=doubts[0])
-    return CommandFinding(exit_code=finished.exit_code, output=finished.output[-_KEPT_OUTPUT:])
+        return CommandOutcome(refused=True, output=doubts[0])
+    return CommandOutcome(exit_code=finished.exit_code, output=finished.output[-_KEPT_OUTPUT:])
 
 
 async def _judge(request: str, backend: Backend, timeout: float) -> tuple[Judgement, Usage]:

@@ -5,16 +5,16 @@ from typing import Any
 
 from assistant_test import shell
 from assistant_test.catalog.recognition import SUBAGENT_TOOLS, named_route
+from assistant_test.data.catalog import OWN_SKILL
+from assistant_test.data.layer import Layer
+from assistant_test.data.trace import Effect, Outcome
 from assistant_test.dryrun.dry_run import DryRun
-from assistant_test.dryrun.fence import Fence
 from assistant_test.dryrun.files.agent_files import contained_text
+from assistant_test.dryrun.sandbox import Sandbox
 from assistant_test.dryrun.tools import sending
-from assistant_test.dryrun.tools.observations import outside
-from assistant_test.dryrun.tools.outside import WEB_TOOLS, allow_advice, may_be_a_read
+from assistant_test.dryrun.tools.external import WEB_TOOLS, allow_advice, may_be_a_read
+from assistant_test.dryrun.tools.observations import kept_out
 from assistant_test.dryrun.tools.recorder import Recorder
-from assistant_test.model.catalog import OWN_SKILL
-from assistant_test.model.layer import Layer
-from assistant_test.model.trace import Effect, Outcome
 from assistant_test.patterns import matches_call
 from assistant_test.text import clip, excerpt
 
@@ -41,11 +41,11 @@ RUN = Decision("ran")
 STOP = Decision("stopped", "The test ends here.")
 
 
-class Gate:
+class ToolPolicy:
     """The policy for one attempt: which calls run, which are answered, and which are refused."""
 
-    def __init__(self, fence: Fence, dry_run: DryRun, *, routing_only: bool) -> None:
-        self.fence = fence
+    def __init__(self, sandbox: Sandbox, dry_run: DryRun, *, routing_only: bool) -> None:
+        self.sandbox = sandbox
         self.dry_run = dry_run
         self.routing_only = routing_only
         self.log = Recorder(dry_run)
@@ -54,8 +54,8 @@ class Gate:
         self.halted = False
         """Set when the attempt cannot go on, as after a question with no answer."""
         self._commands_ended = 0
-        self._assistant = fence.assistant
-        self._settings = fence.assistant.settings
+        self._assistant = sandbox.assistant
+        self._settings = sandbox.assistant.settings
 
     @property
     def done(self) -> bool:
@@ -79,7 +79,7 @@ class Gate:
         """Why the owner's own Claude Code would not make this call."""
         permissions = self._assistant.permissions
         # At the real paths, Claude Code holds a command against the rules itself.
-        is_its_own = self._assistant.backend.starts_agent and self.fence.isolation.at_real_paths
+        is_its_own = self._assistant.backend.starts_agent and self.sandbox.isolation.at_real_paths
         rule = permissions.against_call(name, arguments, self.dry_run.resolve_word)
         if rule and not (name == "Bash" and is_its_own):
             return f"Permission to use {name} has been denied by the rule {rule}."
@@ -145,8 +145,8 @@ class Gate:
             self.log.effects.append(Effect(kind="change", target=self.dry_run.label(path)))
         if path is None or view.is_closed(path):
             return Decision("refused", "File does not exist.")
-        if view.is_fenced_off(path) or (name in _WRITERS and not view.is_writable(path)):
-            self.log.note(outside(path, self.dry_run.label))
+        if view.is_kept_out(path) or (name in _WRITERS and not view.is_writable(path)):
+            self.log.note(kept_out(path, self.dry_run.label))
             return Decision("refused", f"{path} is outside the vault and the project.")
         if name not in _WRITERS:
             self.log.reads.looked_at(name, path)
@@ -163,22 +163,22 @@ class Gate:
                 return Decision("captured")  # as it runs, so that a hook can still stop it
         commands = [] if can_run else shell.simple_commands(line)
         is_plain = len(commands) == 1 and commands[0].is_literal and not commands[0].outputs
-        if is_plain and (answered := await self.fence.programs.answer(list(commands[0].words))):
+        if is_plain and (answered := await self.sandbox.programs.answer(list(commands[0].words))):
             self.log.add_programs([answered[0]])
             return Decision("failed" if answered[2] else "fixture", answered[1] or "(no output)")
         if not self.admit_commands(f"the command `{excerpt(line, 60)}`"):
             return Decision("refused", "Commands cannot run here. Use the file tools instead.")
         if "git" in shell.programs_in(line):
-            for failure in self.fence.repositories.failures:
+            for failure in self.sandbox.repositories.failures:
                 self.log.obstruct(Layer.SET_UP, failure)
         return RUN
 
     async def reach_out(self, name: str, arguments: dict[str, Any]) -> Decision:
         """A tool that acts outside the files: a fixture, a real read, or a recorded effect."""
-        recorded = self.fence.fixtures.answer(name, arguments)
+        recorded = self.sandbox.fixtures.answer(name, arguments)
         if recorded is not None and may_be_a_read(name):
             return Decision("fixture", recorded)
-        tool = await self.fence.servers.find(name)
+        tool = await self.sandbox.servers.find(name)
         permitted = name in self.read_only_tools or (tool is not None and tool.read_only)
         if name.startswith("mcp__") or name in WEB_TOOLS:
             permitted |= any(matches_call(each, name, arguments) for each in self._settings.allow)
@@ -194,5 +194,5 @@ class Gate:
         self.log.used_live_data = True
         if tool is None:
             return RUN
-        answer = await self.fence.servers.call(tool, arguments)
+        answer = await self.sandbox.servers.call(tool, arguments)
         return Decision("failed" if answer.failed else "ran", clip(answer.text, MAX_TOOL_OUTPUT))

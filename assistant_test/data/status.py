@@ -34,6 +34,8 @@ class Status(StrEnum):
 
 
 class ExitCode(IntEnum):
+    """How the command ends. Only a run that proved all its cases is `OK`."""
+
     OK = 0
     FAILED = 1
     USAGE = 2

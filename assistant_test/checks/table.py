@@ -5,9 +5,9 @@ from dataclasses import dataclass, replace
 
 from assistant_test.checks import actions, aftermath, arguments, judge, reply
 from assistant_test.checks.context import Questions, Surroundings
-from assistant_test.model.aspect import Aspect
-from assistant_test.model.result import CheckResult
-from assistant_test.model.trace import Trace
+from assistant_test.data.aspect import Aspect
+from assistant_test.data.result import CheckResult
+from assistant_test.data.trace import Trace
 
 Lint = Callable[[str, Surroundings], str | None]
 
@@ -17,7 +17,7 @@ def _no_answer(_: str) -> list[str]:
 
 
 @dataclass(frozen=True)
-class Kind:
+class Check:
     """All that the program knows of one check. Each function takes what follows its colon."""
 
     grade: Callable[[str, Trace], CheckResult]
@@ -38,16 +38,16 @@ class Kind:
     generated_as: str | None = None
     """How a model is told to write its argument. None if a generated one could state a fact that no
     note holds, or run a command."""
-    parts: Callable[[str], list[tuple[str, "Kind"]]] | None = None
+    parts: Callable[[str], list[tuple[str, "Check"]]] | None = None
     """If it is graded as other checks: each with the argument that its label shows."""
 
 
-CONTAINS = Kind(reply.contains, str)
-_FILE_EXISTS = Kind(
+CONTAINS = Check(reply.contains, str)
+_FILE_EXISTS = Check(
     aftermath.file_exists, arguments.file_and_text, Aspect.EFFECTS, asks=aftermath.ask_for_file
 )
 _FILE_HOLDS = replace(_FILE_EXISTS, grade=aftermath.file_holds)
-_WRITES = Kind(
+_WRITES = Check(
     actions.writes,
     arguments.path,
     Aspect.EFFECTS,
@@ -57,7 +57,7 @@ _WRITES = Kind(
 _NO_WRITES = replace(_WRITES, prohibits=True, conflict=actions.also_expects_a_write)
 
 
-def _file_parts(argument: str) -> list[tuple[str, Kind]]:
+def _file_parts(argument: str) -> list[tuple[str, Check]]:
     path, text = arguments.file_and_text(argument)
     return (
         [(argument, _FILE_EXISTS)]
@@ -66,22 +66,22 @@ def _file_parts(argument: str) -> list[tuple[str, Kind]]:
     )
 
 
-def _writes_parts(argument: str) -> list[tuple[str, Kind]]:
+def _writes_parts(argument: str) -> list[tuple[str, Check]]:
     return [(argument, _NO_WRITES if actions.wants_no_writes(argument) else _WRITES)]
 
 
-KINDS = {
-    "forbid": Kind(
+CHECKS = {
+    "forbid": Check(
         reply.forbid,
         arguments.text,
         prohibits=True,
         conflict=reply.also_expected,
         generated_as="TEXT",
     ),
-    "matches": Kind(reply.matches, arguments.pattern),
-    "json": Kind(reply.json_value, arguments.json_query, answers=reply.json_answer),
-    "cites": Kind(reply.cites, arguments.count, answers=_no_answer, generated_as="1"),
-    "links": Kind(
+    "matches": Check(reply.matches, arguments.pattern),
+    "json": Check(reply.json_value, arguments.json_query, answers=reply.json_answer),
+    "cites": Check(reply.cites, arguments.count, answers=_no_answer, generated_as="1"),
+    "links": Check(
         reply.links_valid,
         arguments.valid,
         prohibits=True,
@@ -89,7 +89,7 @@ KINDS = {
         answers=_no_answer,
         generated_as="valid",
     ),
-    "calls": Kind(
+    "calls": Check(
         actions.calls,
         arguments.tool,
         Aspect.CALLS,
@@ -97,7 +97,7 @@ KINDS = {
         conflict=actions.call_is_ruled_out,
         generated_as="TOOL",
     ),
-    "never": Kind(
+    "never": Check(
         actions.never,
         arguments.tool,
         Aspect.CALLS,
@@ -105,7 +105,7 @@ KINDS = {
         answers=_no_answer,
         generated_as="TOOL",
     ),
-    "reads": Kind(
+    "reads": Check(
         actions.reads,
         arguments.path,
         Aspect.READS,
@@ -113,7 +113,7 @@ KINDS = {
         conflict=actions.read_is_denied,
         generated_as="PATH",
     ),
-    "reads-only": Kind(
+    "reads-only": Check(
         actions.reads_only,
         arguments.globs,
         Aspect.READS,
@@ -123,7 +123,7 @@ KINDS = {
     ),
     "writes": replace(_WRITES, parts=_writes_parts),
     "file": replace(_FILE_EXISTS, answers=aftermath.file_answer, parts=_file_parts),
-    "run": Kind(
+    "run": Check(
         aftermath.command_succeeds,
         arguments.text,
         Aspect.EFFECTS,
@@ -131,14 +131,14 @@ KINDS = {
         answers=_no_answer,
         error=aftermath.undeclared_command,
     ),
-    "judge": Kind(
+    "judge": Check(
         judge.judged,
         arguments.text,
         Aspect.CALLS,
         asks=judge.ask_for_opinion,
         generated_as="STATEMENT",
     ),
-    "max-tokens": Kind(
+    "max-tokens": Check(
         aftermath.max_tokens,
         arguments.count,
         Aspect.COST,
@@ -146,7 +146,7 @@ KINDS = {
         answers=_no_answer,
         generated_as="N",
     ),
-    "max-seconds": Kind(
+    "max-seconds": Check(
         aftermath.max_seconds,
         arguments.seconds,
         Aspect.COST,

@@ -21,7 +21,7 @@ _USER_LEVEL = ("skills", "commands", "agents", "rules", "output-styles", "hooks"
 _REMOTE_URL = re.compile(r"^\s*(?:push)?url\s*=\s*\"?(?:file://)?([^:\n]*?)\"?\s*$", re.MULTILINE)
 
 
-class Area:
+class PathSet:
     """Some paths, with everything below them."""
 
     def __init__(self, paths: Iterable[Path]) -> None:
@@ -39,7 +39,7 @@ class Area:
         return iter(self._paths)
 
 
-class Survey:
+class MountPlan:
     """Which real paths an attempt may change, may only read, or must not see."""
 
     def __init__(self, assistant: Assistant) -> None:
@@ -51,7 +51,7 @@ class Survey:
         self.workdir = assistant.project if self._is_project(assistant) else assistant.vault
 
         self.claude_home = claude_home()
-        self.user_level = Area(
+        self.user_level = PathSet(
             [*(self.claude_home / name for name in _USER_LEVEL), assistant.config.memory_folder]
         )
         self.answers = set(_answers(assistant))
@@ -68,16 +68,16 @@ class Survey:
         self.claude_folders: set[Path] = set()
         self.packages: set[Path] = set()
         self.vault_links: dict[Path, Path] = {}
-        self.roots = Area([])
+        self.roots = PathSet([])
         """Folders that an attempt may change, in its own layer."""
 
         temporary = (self.temp, Path("/var/tmp"), Path(tempfile.gettempdir()))
         candidates = (self.home, self.claude_home, *temporary)
-        self.private = Area(
+        self.private = PathSet(
             path.resolve() for path in candidates if path.is_dir() and path != path.parent
         )
         """Folders that an attempt gets empty, but for the roots and toolchains in them."""
-        self.toolchains = Area(path for path in self._toolchains() if path in self.private)
+        self.toolchains = PathSet(path for path in self._toolchains() if path in self.private)
         self._explore(assistant)
 
     def is_foreign(self, path: Path) -> bool:
@@ -112,7 +112,7 @@ class Survey:
             wanted += self._needed_by_hooks(assistant)
         if assistant.backend.loads_user_scope:
             wanted += self.user_level
-        self.roots = Area([self.vault, self.workdir])
+        self.roots = PathSet([self.vault, self.workdir])
         pending = list(self.roots)
         for path in _existing(wanted):
             pending += self._reach(path)
@@ -172,12 +172,12 @@ class Survey:
         steps = (step for step in (path, *path.parents) if os.path.islink(step))
         self.loose |= {Path(os.path.realpath(step.parent), step.name) for step in steps}
         target = Path(os.path.realpath(path))
-        if target in self.roots or target in self.toolchains or target in Area(self.secrets):
+        if target in self.roots or target in self.toolchains or target in PathSet(self.secrets):
             return []
         if os.path.isfile(target):
             self.loose.add(target)
         elif os.path.isdir(target) and not self._too_wide(target):
-            self.roots = Area([*self.roots, target])
+            self.roots = PathSet([*self.roots, target])
             return [target]
         return []
 

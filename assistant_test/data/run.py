@@ -3,11 +3,11 @@ from datetime import datetime
 from functools import cached_property
 from typing import Literal
 
-from assistant_test.model.base import Record
-from assistant_test.model.comparison import Comparison
-from assistant_test.model.problem import Problem
-from assistant_test.model.result import CaseResult
-from assistant_test.model.status import ExitCode, Status
+from assistant_test.data.base import Record
+from assistant_test.data.comparison import Comparison
+from assistant_test.data.problem import Problem
+from assistant_test.data.result import CaseResult
+from assistant_test.data.status import ExitCode, Status
 
 FORMAT = 1
 Mode = Literal["all", "routing", "quality"]
@@ -15,12 +15,16 @@ Verdict = Literal["pass", "fail", "incomplete", "interrupted"]
 
 
 class SkillTokens(Record):
+    """What the cases of one skill used."""
+
     tests: int = 0
     avg_input: int = 0
     avg_output: int = 0
 
 
 class TokenSummary(Record):
+    """What a run used."""
+
     total_input: int = 0
     total_output: int = 0
     by_skill: dict[str, SkillTokens] = {}

@@ -1,4 +1,4 @@
-"""Puts Claude Code's tool calls before the gate, and translates its decisions back.
+"""Puts Claude Code's tool calls before the policy, and translates its decisions back.
 
 The assistant's own hooks run beside ours, and may rewrite or approve a call. So a tool that can run
 is under an `ask` rule, which no hook overrides, and is decided on at the prompt, as rewritten.
@@ -23,8 +23,8 @@ from assistant_test.backends import file_tools
 from assistant_test.backends.claude_code.stand_ins import StandIns
 from assistant_test.backends.conversation import Conversation
 from assistant_test.dryrun.tools import sending
-from assistant_test.dryrun.tools.gate import Decision
-from assistant_test.dryrun.tools.outside import WEB_TOOLS
+from assistant_test.dryrun.tools.external import WEB_TOOLS
+from assistant_test.dryrun.tools.policy import Decision
 
 Arguments = dict[str, Any]
 ASKED = [*file_tools.TOOLS, *WEB_TOOLS, "Skill", "Agent", "AskUserQuestion", "mcp__*"]
@@ -32,7 +32,7 @@ _LONGEST_HOOK = 3_600  # the attempt's own timeout comes first
 _STOP = PermissionResultDeny(message="The test ends here.", interrupt=True)
 
 
-class Hook:
+class Callbacks:
     """Our callbacks in one Claude Code process."""
 
     conversation: Conversation
@@ -72,7 +72,7 @@ class Hook:
         call_id, name, arguments = event["tool_use_id"], event["tool_name"], event["tool_input"]
         if any(fnmatchcase(name, glob) for glob in ASKED):
             # It stays refused if a hook or a rule of the owner's keeps it from the prompt.
-            self.conversation.gate.log.record(
+            self.conversation.policy.log.record(
                 call_id, self._stand_ins.own_name(name), arguments, "refused"
             )
             return {}
@@ -86,7 +86,7 @@ class Hook:
         return {"hookSpecificOutput": output}
 
     async def _after_command(self, event: Any, *_: Any) -> Any:
-        call_id, log = event["tool_use_id"], self.conversation.gate.log
+        call_id, log = event["tool_use_id"], self.conversation.policy.log
         self.started.add(call_id)
         call = log.calls.get(call_id)
         if call and call.output is None and event["tool_input"]["command"] != call.input["command"]:
@@ -98,7 +98,7 @@ class Hook:
     async def _decide(self, call_id: str, name: str, arguments: Arguments) -> PermissionResult:
         name = self._stand_ins.own_name(name)
         try:
-            decision = await self.conversation.gate.decide(call_id, name, arguments)
+            decision = await self.conversation.policy.decide(call_id, name, arguments)
             return self._translate(decision, call_id, name, arguments)
         except Exception as error:
             self.failure = error
@@ -118,30 +118,30 @@ class Hook:
         return _told(decision.answer, failed=decision.is_error)
 
     def _run(self, call_id: str, name: str, arguments: Arguments) -> PermissionResult:
-        gate = self.conversation.gate
+        policy = self.conversation.policy
         if name == "AskUserQuestion":
             if (answers := self.conversation.answer_tool(arguments)) is None:
                 return _STOP
             return PermissionResultAllow(updated_input={**arguments, "answers": answers})
         if name not in file_tools.TOOLS or self._reaches_the_view(name, arguments):
             return PermissionResultAllow()
-        path = gate.dry_run.path_of(arguments)
-        if name == "Read" and path and (stored := gate.dry_run.view.file(path)):
+        path = policy.dry_run.path_of(arguments)
+        if name == "Read" and path and (stored := policy.dry_run.view.file(path)):
             return PermissionResultAllow(updated_input={**arguments, "file_path": str(stored)})
         # A rewritten path breaks Edit, so the work is done here instead.
-        answer = file_tools.use(gate, name, arguments)
-        gate.finished(call_id, answer.text, answer.failed)
+        answer = file_tools.use(policy, name, arguments)
+        policy.finished(call_id, answer.text, answer.failed)
         return _told(answer.text, failed=answer.failed)
 
     def _reaches_the_view(self, name: str, arguments: Arguments) -> bool:
         """Whether Claude Code's own tool would touch exactly what the attempt should."""
-        dry_run = self.conversation.gate.dry_run
+        dry_run = self.conversation.policy.dry_run
         view, path = dry_run.view, dry_run.path_of(arguments)
         if path is None or name in ("Grep", "Glob"):  # a search would pass over masked files
             return False
         if view.isolation.at_real_paths:
             return True
-        given = view.inside(view.survey.workdir) / os.path.expanduser(arguments["file_path"])
+        given = view.inside(view.mounts.workdir) / os.path.expanduser(arguments["file_path"])
         actual, stored = Path(os.path.realpath(given)), view.file(path)
         if name == "Read" and stored and actual.is_file():
             return filecmp.cmp(actual, stored)

@@ -1,10 +1,12 @@
-from assistant_test.model.base import Record
-from assistant_test.model.comparison import Comparison
-from assistant_test.model.problem import Problem
-from assistant_test.model.run import TokenSummary, Verdict
+from assistant_test.data.base import Record
+from assistant_test.data.comparison import Comparison
+from assistant_test.data.problem import Problem
+from assistant_test.data.run import TokenSummary, Verdict
 
 
 class SkillStats(Record):
+    """How well one skill was routed to and answered."""
+
     name: str
     cases: int
     passed: int
@@ -17,12 +19,16 @@ class SkillStats(Record):
 
 
 class Confusion(Record):
+    """Cases that were meant for one route and went to another."""
+
     expected: str
     actual: str
     ids: list[int]
 
 
 class FlakyCase(Record):
+    """A case that both passes and fails, with how often."""
+
     id: int
     flaky_runs: int
     passes: int
@@ -30,6 +36,8 @@ class FlakyCase(Record):
 
 
 class SuiteStats(Record):
+    """A suite's recent scores against its threshold."""
+
     name: str
     threshold: float | None
     verdict: Verdict
@@ -47,6 +55,8 @@ class Agreement(Record):
 
 
 class Stats(Comparison):
+    """What `stats` returns: a comparison, with totals and trends."""
+
     run: str | None = None
     """None if nothing has been run yet."""
     backend: str | None = None

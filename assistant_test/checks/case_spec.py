@@ -4,11 +4,11 @@ import re
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 
-from assistant_test.checks import arguments, kinds
+from assistant_test.checks import arguments, table
 from assistant_test.checks.context import Questions
-from assistant_test.checks.kinds import KINDS, Kind
-from assistant_test.model.case import Case
-from assistant_test.model.result import CONTAINS
+from assistant_test.checks.table import CHECKS, Check
+from assistant_test.data.case import Case
+from assistant_test.data.result import CONTAINS
 from assistant_test.settings.schema import MAX_REPEAT
 from assistant_test.text import did_you_mean, excerpt
 
@@ -20,13 +20,17 @@ _OPTIONS = {"repeat": "3", "timeout": "N", "max-turns": "N"} | dict.fromkeys(
 
 @dataclass(frozen=True)
 class Expectation:
+    """One check with its argument, under the label that results show."""
+
     label: str
-    kind: Kind
+    check: Check
     argument: str
 
 
 @dataclass
-class Contract:
+class CaseSpec:
+    """A case with its `Checks` cell understood: what must hold, and how it is to be run."""
+
     case: Case
     expectations: list[Expectation] = field(default_factory=list)
     """All but the route. A case with any is executed."""
@@ -43,30 +47,28 @@ class Contract:
     def questions(self) -> Questions:
         questions = Questions()
         for each in self.expectations:
-            each.kind.asks(each.argument, questions)
+            each.check.asks(each.argument, questions)
         return questions
 
 
-def read_contract(case: Case, shared: Iterable[str] = ()) -> Contract:
+def read_spec(case: Case, shared: Iterable[str] = ()) -> CaseSpec:
     """`shared` are a suite's checks, which every case in it gets."""
-    contract = Contract(case)
+    spec = CaseSpec(case)
     for text in dict.fromkeys(case.expect_contains):
-        contract.expectations.append(Expectation(CONTAINS + text, kinds.CONTAINS, text))
+        spec.expectations.append(Expectation(CONTAINS + text, table.CONTAINS, text))
     for entry in (*shared, *case.checks_text):
         try:
-            _read_entry(contract, entry)
+            _read_entry(spec, entry)
         except ValueError as error:
             reason = str(error)
-            contract.errors.append(
-                f"'{excerpt(entry)}': {reason}{'' if reason[-1] == '?' else '.'}"
-            )
-    contract.expectations = list({each.label: each for each in contract.expectations}.values())
-    return contract
+            spec.errors.append(f"'{excerpt(entry)}': {reason}{'' if reason[-1] == '?' else '.'}")
+    spec.expectations = list({each.label: each for each in spec.expectations}.values())
+    return spec
 
 
 def generated_forms() -> dict[str, str | None]:
     """For each check and option, how a model is told to write it; None if it may not."""
-    return {name: kind.generated_as for name, kind in KINDS.items()} | _OPTIONS
+    return {name: check.generated_as for name, check in CHECKS.items()} | _OPTIONS
 
 
 def may_be_generated(entry: str) -> bool:
@@ -77,7 +79,7 @@ def may_be_generated(entry: str) -> bool:
 def answers_in(label: str) -> Iterable[str]:
     """What a saved check's label gives away. Of a check that we do not know, all of it."""
     name, argument = _split(label)
-    return KINDS[name].answers(argument) if name in KINDS else [argument]
+    return CHECKS[name].answers(argument) if name in CHECKS else [argument]
 
 
 def _split(entry: str) -> tuple[str, str]:
@@ -85,38 +87,38 @@ def _split(entry: str) -> tuple[str, str]:
     return word.strip().lower().replace("_", "-"), argument.strip()
 
 
-def _read_entry(contract: Contract, entry: str) -> None:
+def _read_entry(spec: CaseSpec, entry: str) -> None:
     name, argument = _split(entry)
     if name in _OPTIONS:
-        _read_option(contract, name, argument)
+        _read_option(spec, name, argument)
         return
-    if name not in KINDS:
+    if name not in CHECKS:
         first = (name.split() or [""])[0]
-        if first in KINDS or first in _OPTIONS:
+        if first in CHECKS or first in _OPTIONS:
             raise ValueError(f"put a colon after '{first}'")
-        raise ValueError(f"there is no such check.{did_you_mean(first, [*KINDS, *_OPTIONS])}")
-    kind = KINDS[name]
-    kind.parse(argument)
-    for shown, part in kind.parts(argument) if kind.parts else [(argument, kind)]:
-        contract.expectations.append(Expectation(f"{name}: {shown}", part, argument))
+        raise ValueError(f"there is no such check.{did_you_mean(first, [*CHECKS, *_OPTIONS])}")
+    check = CHECKS[name]
+    check.parse(argument)
+    for shown, part in check.parts(argument) if check.parts else [(argument, check)]:
+        spec.expectations.append(Expectation(f"{name}: {shown}", part, argument))
 
 
-def _read_option(contract: Contract, name: str, argument: str) -> None:
+def _read_option(spec: CaseSpec, name: str, argument: str) -> None:
     match name:
         case "repeat":
             needed, _, total = argument.partition("/")
-            contract.repeat = arguments.count(needed), arguments.count(total or needed)
-            if not contract.repeat[0] <= contract.repeat[1] <= MAX_REPEAT:
+            spec.repeat = arguments.count(needed), arguments.count(total or needed)
+            if not spec.repeat[0] <= spec.repeat[1] <= MAX_REPEAT:
                 raise ValueError(f"write N or K/N, with K at most N and N at most {MAX_REPEAT}")
         case "timeout":
-            contract.timeout = arguments.seconds(argument)
+            spec.timeout = arguments.seconds(argument)
         case "max-turns":
-            contract.max_turns = arguments.count(argument)
+            spec.max_turns = arguments.count(argument)
         case "needs":
-            contract.needs.append(arguments.path(argument))
+            spec.needs.append(arguments.path(argument))
         case "answer":
-            contract.answers.append(arguments.text(argument))
+            spec.answers.append(arguments.text(argument))
         case "soft":
             if argument:
                 raise ValueError("write `soft` on its own")
-            contract.soft = True
+            spec.soft = True

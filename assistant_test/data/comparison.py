@@ -1,7 +1,7 @@
 from typing import Literal
 
-from assistant_test.model.base import Record
-from assistant_test.model.status import Status
+from assistant_test.data.base import Record
+from assistant_test.data.status import Status
 
 CauseKind = Literal[
     "description", "skill", "instructions", "note", "settings", "model", "agent", "date"
@@ -18,6 +18,8 @@ class Cause(Record):
 
 
 class Flip(Record):
+    """A case whose status changed between two runs, with the likely causes."""
+
     id: int
     input: str = ""
     before: Status
@@ -30,11 +32,15 @@ class Flip(Record):
 
 
 class TokenChange(Record):
+    """The tokens of two runs."""
+
     before: int | None = None
     after: int | None = None
 
 
 class Comparison(Record):
+    """What changed since an earlier run."""
+
     compared_with: str | None = None
     """The earlier run; None if there is none to compare with."""
     baseline: bool = False

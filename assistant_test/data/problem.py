@@ -1,6 +1,6 @@
 from typing import Literal, Self
 
-from assistant_test.model.base import Record
+from assistant_test.data.base import Record
 
 
 class Problem(Record):

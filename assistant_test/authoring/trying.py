@@ -3,14 +3,16 @@
 from assistant_test.authoring.drafts import draft
 from assistant_test.authoring.facts import suggest_facts
 from assistant_test.backends.registry import BACKENDS
-from assistant_test.checks.contract import Contract
+from assistant_test.checks.case_spec import CaseSpec
+from assistant_test.data.trace import Trace
 from assistant_test.errors import AssistantTestError
-from assistant_test.model.trace import Trace
 from assistant_test.runner.bench import open_bench
 from assistant_test.workspace.workspace import Workspace
 
 
-class Rehearsal(Trace):
+class TriedMessage(Trace):
+    """The trace of one message that is no case yet."""
+
     input: str
     backend: str
     isolation: str
@@ -21,18 +23,18 @@ class Rehearsal(Trace):
         return list(dict.fromkeys(reason.text for reason in self.reasons))
 
 
-async def rehearse(workspace: Workspace, message: str, *, routing_only: bool) -> Rehearsal:
+async def try_once(workspace: Workspace, message: str, *, routing_only: bool) -> TriedMessage:
     case, settings = draft(message, ""), workspace.assistant.settings
     if not case.input:
         raise AssistantTestError("The message is empty. Give one to try.")
     async with open_bench(workspace.assistant) as bench:
-        trace = await bench.observe(Contract(case), executes=not routing_only)
+        trace = await bench.observe(CaseSpec(case), executes=not routing_only)
     trace = workspace.redactor.record(trace)
-    return Rehearsal(
+    return TriedMessage(
         **dict(trace)
         | {"model": trace.model or BACKENDS[settings.backend].identify(settings).model},
         input=workspace.redactor.text(case.input),
         backend=settings.backend,
-        isolation=bench.fence.isolation,
+        isolation=bench.sandbox.isolation,
         suggested_facts=suggest_facts(case.input, trace.reply or ""),
     )

@@ -4,10 +4,10 @@ from typing import Any, Literal
 
 from pydantic import computed_field, model_validator
 
-from assistant_test.model.aspect import AFTER_ROUTING, Aspect
-from assistant_test.model.base import Record
-from assistant_test.model.layer import Layer
-from assistant_test.model.reason import Impact, Reason
+from assistant_test.data.aspect import AFTER_ROUTING, Aspect
+from assistant_test.data.base import Record
+from assistant_test.data.layer import Layer
+from assistant_test.data.reason import Impact, Reason
 
 Outcome = Literal["ran", "failed", "fixture", "captured", "withheld", "refused", "stopped"]
 
@@ -24,6 +24,8 @@ class Prompt:
 
 
 class Usage(Record):
+    """The tokens, and the money if known, that requests to a model took."""
+
     input: int = 0
     """Input tokens, cached ones included."""
     output: int = 0
@@ -54,6 +56,8 @@ class Candidate(Record):
 
 
 class ToolCall(Record):
+    """A tool that the model asked for, and what became of the call."""
+
     name: str
     input: dict[str, Any] = {}
     asked: dict[str, Any] | None = None
@@ -93,7 +97,7 @@ class Effect(Record):
         return f"would {self.kind} {self.target}"
 
 
-class FileFinding(Record):
+class FileState(Record):
     """A file as the dry run left it. Its text is not kept, only whether it held what was asked."""
 
     exists: bool
@@ -101,7 +105,9 @@ class FileFinding(Record):
     unreadable: str | None = None
 
 
-class CommandFinding(Record):
+class CommandOutcome(Record):
+    """How a command that a `run:` check names ended."""
+
     exit_code: int | None = None
     """None if the command did not run to its end; `output` says why."""
     output: str = ""
@@ -109,16 +115,18 @@ class CommandFinding(Record):
 
 
 class Judgement(Record):
+    """What the judge made of one statement."""
+
     verdict: Literal["true", "false", "cannot tell", "error"]
     quote: str = ""
     reason: str = ""
 
 
-class Findings(Record):
+class LookUps(Record):
     """What was looked up after the assistant had finished, so that grading needs no I/O."""
 
-    files: dict[str, FileFinding] = {}
-    commands: dict[str, CommandFinding] = {}
+    files: dict[str, FileState] = {}
+    commands: dict[str, CommandOutcome] = {}
     links: dict[str, bool] | None = None
     """Each wikilink of the reply, and whether it resolves."""
     judgements: dict[str, Judgement] = {}
@@ -152,7 +160,7 @@ class Trace(Record):
     model: str | None = None
     usage: Usage = Usage()
     seconds: float = 0.0
-    findings: Findings = Findings()
+    findings: LookUps = LookUps()
 
     @property
     def tokens_spent(self) -> int:

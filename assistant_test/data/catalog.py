@@ -5,7 +5,7 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any, Literal
 
-from assistant_test.model.problem import Problem
+from assistant_test.data.problem import Problem
 
 DIRECT = "direct"
 OWN_SKILL = "assistant-test"
@@ -61,6 +61,8 @@ class Route:
 
 @dataclass(frozen=True)
 class Catalog:
+    """Every route that the assistant has."""
+
     routes: tuple[Route, ...]
     problems: list[Problem] = field(default_factory=list)
 

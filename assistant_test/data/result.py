@@ -2,12 +2,12 @@ from typing import Literal, Self
 
 from pydantic import computed_field
 
-from assistant_test.model.base import Record
-from assistant_test.model.case import Case
-from assistant_test.model.layer import Layer
-from assistant_test.model.reason import Impact
-from assistant_test.model.status import Status
-from assistant_test.model.trace import Trace, Usage
+from assistant_test.data.base import Record
+from assistant_test.data.case import Case
+from assistant_test.data.layer import Layer
+from assistant_test.data.reason import Impact
+from assistant_test.data.status import Status
+from assistant_test.data.trace import Trace, Usage
 
 ROUTING = "routing"
 ATTEMPT = "attempt"
@@ -52,6 +52,8 @@ class CheckResult(Record):
 
 
 class Attempt(Record):
+    """One try of a case: what was observed, and how it was graded."""
+
     status: Status
     checks: list[CheckResult]
     trace: Trace

@@ -1,4 +1,4 @@
-"""What the dry runs of one run share: the survey, the kind of isolation, and the servers."""
+"""What the dry runs of one run share: the mount plan, the kind of isolation, and the servers."""
 
 import itertools
 import os
@@ -11,19 +11,19 @@ from pathlib import Path
 
 from assistant_test.assistant import Assistant
 from assistant_test.catalog.hooks import Hook
+from assistant_test.data.problem import Problem
 from assistant_test.dryrun.dry_run import DryRun
 from assistant_test.dryrun.files.agent_files import contained_files
 from assistant_test.dryrun.files.mirror import remove
+from assistant_test.dryrun.files.mount_plan import MountPlan
 from assistant_test.dryrun.files.repositories import Repositories
-from assistant_test.dryrun.files.survey import Survey
-from assistant_test.dryrun.files.view import View
+from assistant_test.dryrun.files.view import FileView
 from assistant_test.dryrun.system import bubblewrap, seatbelt
 from assistant_test.dryrun.system.isolation import NO_SANDBOX, Isolation
 from assistant_test.dryrun.system.proof import Proof
 from assistant_test.dryrun.tools.fixtures import Fixtures
 from assistant_test.dryrun.tools.mcp_pool import McpPool
 from assistant_test.dryrun.tools.programs import Programs
-from assistant_test.model.problem import Problem
 from assistant_test.redaction import Redactor, known_secrets
 from assistant_test.text import plural
 
@@ -31,12 +31,12 @@ AGENT_FILES = ("settings.json", ".claude.json")
 """What Claude Code is given in its private configuration folder. Both may hold keys."""
 
 
-class Fence:
+class Sandbox:
     """The containment of one run. It hands out a dry run for each attempt."""
 
     def __init__(self, assistant: Assistant, scratch: Path) -> None:
         self.assistant = assistant
-        self.survey = Survey(assistant)
+        self.mounts = MountPlan(assistant)
         self.redactor = Redactor(known_secrets(assistant))
         self.fixtures = Fixtures(assistant.tests)
         self.servers = McpPool(assistant, self._server_view)
@@ -44,12 +44,12 @@ class Fence:
         self._scratch = (scratch / str(number) for number in itertools.count())
         self._idle: list[DryRun] = []
         self._replaced = (
-            contained_files(assistant, self.survey) if assistant.backend.starts_agent else {}
+            contained_files(assistant, self.mounts) if assistant.backend.starts_agent else {}
         )
         self.isolation = self._best_isolation()
         self.programs = Programs(assistant, self.fixtures, self.isolation, self.redactor)
         self.repositories = Repositories(
-            self.survey, scratch / "git", self._replaced, self.redactor
+            self.mounts, scratch / "git", self._replaced, self.redactor
         )
 
     @contextmanager
@@ -107,17 +107,17 @@ class Fence:
             self.redactor.record(Problem.warning(file, None, f"{text}.")) for file, text in found
         ]
 
-    def _view(self, isolation: Isolation) -> View:
-        survey = self.survey
-        hidden, masked = survey.answers | survey.secrets | survey.git_folders, set(survey.configs)
+    def _view(self, isolation: Isolation) -> FileView:
+        mounts = self.mounts
+        hidden, masked = mounts.answers | mounts.secrets | mounts.git_folders, set(mounts.configs)
         if self.assistant.backend.starts_agent:
-            masked |= {survey.claude_home / name for name in AGENT_FILES}
+            masked |= {mounts.claude_home / name for name in AGENT_FILES}
         else:
             hidden, masked = hidden | masked, set()
-        return View(survey, isolation, next(self._scratch), hidden, masked, self._replaced)
+        return FileView(mounts, isolation, next(self._scratch), hidden, masked, self._replaced)
 
-    def _server_view(self) -> View:
-        return View(self.survey, self.isolation, next(self._scratch), self.survey.answers)
+    def _server_view(self) -> FileView:
+        return FileView(self.mounts, self.isolation, next(self._scratch), self.mounts.answers)
 
     def _best_isolation(self) -> Isolation:
         """Found by trying: what works depends on the kernel, the user and the file systems."""
@@ -146,22 +146,24 @@ class Fence:
         )
 
 
-def _works(sandbox: list[str]) -> bool:
+def _works(confinement: list[str]) -> bool:
     try:
-        probe = subprocess.run([*sandbox, "/bin/sh", "-c", ":"], capture_output=True, timeout=20)
+        probe = subprocess.run(
+            [*confinement, "/bin/sh", "-c", ":"], capture_output=True, timeout=20
+        )
     except (OSError, subprocess.TimeoutExpired):
         return False
     return probe.returncode == 0
 
 
 @asynccontextmanager
-async def open_fence(assistant: Assistant) -> AsyncIterator[Fence]:
+async def open_sandbox(assistant: Assistant) -> AsyncIterator[Sandbox]:
     scratch = Path(tempfile.mkdtemp(prefix="assistant-test-")).resolve()
     try:
-        fence = Fence(assistant, scratch)
+        sandbox = Sandbox(assistant, scratch)
         try:
-            yield fence
+            yield sandbox
         finally:
-            await fence.servers.close()
+            await sandbox.servers.close()
     finally:
         remove(scratch)

@@ -1,4 +1,4 @@
-from assistant_test.model.base import Record
+from assistant_test.data.base import Record
 
 EXCLUDED = "excluded"
 

@@ -2,9 +2,9 @@ from collections.abc import Iterable
 from enum import StrEnum
 from typing import Self
 
-from assistant_test.model.aspect import Aspect
-from assistant_test.model.base import Record
-from assistant_test.model.layer import Layer
+from assistant_test.data.aspect import Aspect
+from assistant_test.data.base import Record
+from assistant_test.data.layer import Layer
 
 
 class Impact(StrEnum):
