@@ -24,21 +24,21 @@ from assistant_test.data.stats import Stats
 from assistant_test.data.status import Status
 from assistant_test.diagnosis import assess as assessing
 from assistant_test.diagnosis import explain as explaining
+from assistant_test.diagnosis import listing
 from assistant_test.diagnosis.assess import Assessment
 from assistant_test.diagnosis.checkup import Checkup
 from assistant_test.diagnosis.doctor import examine
 from assistant_test.diagnosis.explain import Explanation
+from assistant_test.diagnosis.listing import CaseList, Problems, SkillList
 from assistant_test.diagnosis.statistics import gather_stats
 from assistant_test.errors import AssistantTestError
 from assistant_test.report import note
-from assistant_test.runner import listing
-from assistant_test.runner.listing import CaseList, Problems, SkillList
-from assistant_test.runner.options import RunOptions
 from assistant_test.runner.plan import Plan, make_plan
 from assistant_test.runner.preparation import Preparation, prepare, resumed
-from assistant_test.runner.revision import checked_out
-from assistant_test.runner.run import Progress, carry_out
+from assistant_test.runner.saving import Progress, carry_out
+from assistant_test.runner.selection import RunOptions
 from assistant_test.workspace import drafted
+from assistant_test.workspace.revision import checked_out
 from assistant_test.workspace.workspace import Workspace
 
 __all__ = [

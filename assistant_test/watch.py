@@ -101,7 +101,7 @@ class Watcher:
         )
         self._own_runs += [run.name] if run.name else []
         while len(self._own_runs) > _KEPT_RUNS:
-            (self._tests / f"{self._own_runs.pop(0)}.json").unlink(missing_ok=True)
+            self._workspace.store.delete(self._own_runs.pop(0))
 
     def _folders(self) -> set[tuple[Path, bool]]:
         """Each with whether to look below it. The observer itself follows no links."""

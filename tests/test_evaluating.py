@@ -6,7 +6,7 @@ from dataclasses import replace
 import pytest
 
 from assistant_test import api
-from assistant_test.runner.evaluate import evaluate
+from assistant_test.runner.evaluation import evaluate
 from assistant_test.runner.selection import select
 from tests.support.vault import PASSPORT, Vault, row
 
@@ -25,9 +25,9 @@ def renewed(vault, workspace):
 
 
 def test_it_returns_results_and_saves_nothing(vault, workspace, renewed):
-    jobs = select(workspace, api.RunOptions()).jobs
+    specs = select(workspace, api.RunOptions()).specs
     for assistant, first in ((workspace.assistant, "pass"), (renewed, "fail")):
-        results = asyncio.run(evaluate(assistant, jobs)).results
+        results = asyncio.run(evaluate(assistant, specs)).results
         assert [each.status for each in results] == [first, "error"]
     assert sorted(path.name for path in vault.tests.iterdir()) == ["cases.md", "settings.md"]
 

@@ -7,9 +7,9 @@ import sys
 
 import pytest
 
-from assistant_test.backends.local.router import Router
-from assistant_test.backends.local.semantic import Embedder
 from assistant_test.data.catalog import Catalog, Route
+from assistant_test.router.router import Router
+from assistant_test.router.semantic import Embedder
 from tests.support.vault import PASSPORT, PIANO, REPOSITORY, row
 
 
@@ -53,7 +53,7 @@ def test_embeddings_are_added_to_the_ranking_and_cached_on_disk(monkeypatch):
             asked.extend(texts)
             return [[1.0, 0.0] if text in ("护照", "passports") else [0.0, 1.0] for text in texts]
 
-    monkeypatch.setattr("assistant_test.backends.local.semantic._model", TwoAxes)
+    monkeypatch.setattr("assistant_test.router.semantic._model", TwoAxes)
     routes = Route("games", "games", "listed", ""), Route("kb", "passports", "listed", "")
     for _ in range(2):
         assert Router(Catalog(routes), Embedder()).route("护照").route == "kb"

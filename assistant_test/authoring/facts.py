@@ -2,7 +2,7 @@
 
 import regex
 
-from assistant_test.backends.local.lexical import LexicalIndex
+from assistant_test.router.lexical import LexicalIndex
 from assistant_test.text import WIKILINK, fold
 
 _SUGGESTED = 3

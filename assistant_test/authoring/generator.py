@@ -11,13 +11,14 @@ from assistant_test import files
 from assistant_test.authoring import drafts
 from assistant_test.authoring.categories import CATEGORIES, CLASSES
 from assistant_test.backends.base import Backend
+from assistant_test.backends.registry import start_backend
 from assistant_test.checks.case_spec import generated_forms, may_be_generated
 from assistant_test.data.base import Record
 from assistant_test.data.case import Case
 from assistant_test.data.catalog import Route
 from assistant_test.data.trace import Usage
+from assistant_test.dryrun.sandbox import open_sandbox
 from assistant_test.errors import AssistantTestError, AttemptError, describe
-from assistant_test.runner.bench import open_bench
 from assistant_test.text import clip, did_you_mean, estimate_tokens, excerpt, fold
 from assistant_test.workspace.drafted import GENERATED, changed_since_drafted
 from assistant_test.workspace.workspace import Workspace
@@ -111,17 +112,19 @@ class Generator:
         kept: list[Case] = []
         dropped: list[str] = []
         usage, short_of = Usage(), []
-        async with open_bench(self._workspace.assistant) as bench:
+        async with (
+            open_sandbox(self._workspace.assistant) as sandbox,
+            start_backend(sandbox) as backend,
+        ):
             self._tools = {
-                tool.name: excerpt(tool.description, 200)
-                for tool in await bench.sandbox.servers.tools()
+                tool.name: excerpt(tool.description, 200) for tool in await sandbox.servers.tools()
             }
             for category, quota in self._quotas.items():
                 goal = len(kept) + quota
                 for _ in range(-(-quota // _BATCH) + _SPARE_REQUESTS):
                     if len(kept) < goal:
                         batch = await self._ask(
-                            bench.backend, category, min(goal - len(kept), _BATCH), kept
+                            backend, category, min(goal - len(kept), _BATCH), kept
                         )
                         kept += batch.cases[: goal - len(kept)]
                         dropped += batch.dropped

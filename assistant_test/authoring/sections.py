@@ -3,9 +3,9 @@
 from collections import defaultdict
 from pathlib import PurePosixPath
 
-from assistant_test.backends.local.lexical import LexicalIndex
 from assistant_test.data.case import Case
 from assistant_test.data.catalog import DIRECT
+from assistant_test.router.lexical import LexicalIndex
 from assistant_test.text import fold
 from assistant_test.workspace.workspace import Workspace
 

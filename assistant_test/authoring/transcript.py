@@ -8,9 +8,9 @@ from typing import Any
 
 from assistant_test.assistant import Assistant
 from assistant_test.catalog.claude_config import table_in
-from assistant_test.catalog.recognition import route_of_call
 from assistant_test.data.catalog import DIRECT
 from assistant_test.errors import AssistantTestError
+from assistant_test.router.recognition import route_of_call
 
 Json = dict[str, Any]
 _INJECTED = re.compile(

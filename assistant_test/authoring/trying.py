@@ -2,11 +2,12 @@
 
 from assistant_test.authoring.drafts import draft
 from assistant_test.authoring.facts import suggest_facts
-from assistant_test.backends.registry import BACKENDS
+from assistant_test.backends.registry import BACKENDS, start_backend
 from assistant_test.checks.case_spec import CaseSpec
 from assistant_test.data.trace import Trace
+from assistant_test.dryrun.sandbox import open_sandbox
 from assistant_test.errors import AssistantTestError
-from assistant_test.runner.bench import open_bench
+from assistant_test.runner.attempt import observe
 from assistant_test.workspace.workspace import Workspace
 
 
@@ -27,14 +28,14 @@ async def try_once(workspace: Workspace, message: str, *, routing_only: bool) ->
     case, settings = draft(message, ""), workspace.assistant.settings
     if not case.input:
         raise AssistantTestError("The message is empty. Give one to try.")
-    async with open_bench(workspace.assistant) as bench:
-        trace = await bench.observe(CaseSpec(case), executes=not routing_only)
+    async with open_sandbox(workspace.assistant) as sandbox, start_backend(sandbox) as backend:
+        trace = await observe(CaseSpec(case, executes=not routing_only), sandbox, backend)
     trace = workspace.redactor.record(trace)
     return TriedMessage(
         **dict(trace)
         | {"model": trace.model or BACKENDS[settings.backend].identify(settings).model},
         input=workspace.redactor.text(case.input),
         backend=settings.backend,
-        isolation=bench.sandbox.isolation,
+        isolation=sandbox.isolation,
         suggested_facts=suggest_facts(case.input, trace.reply or ""),
     )

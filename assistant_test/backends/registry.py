@@ -1,9 +1,17 @@
 """The table of backends. A new one is a file with a `BackendSpec`, and a line here."""
 
+from __future__ import annotations
+
+from contextlib import AbstractAsyncContextManager, aclosing
 from pkgutil import resolve_name
+from typing import TYPE_CHECKING
 
 from assistant_test.backends.spec import BackendSpec
 from assistant_test.data.capabilities import Capabilities
+
+if TYPE_CHECKING:
+    from assistant_test.backends.base import Backend
+    from assistant_test.dryrun.sandbox import Sandbox
 
 _SPECS = (  # from the plainest to the closest to the real assistant
     "local.spec:LOCAL",
@@ -13,6 +21,13 @@ _SPECS = (  # from the plainest to the closest to the real assistant
 BACKENDS: dict[str, BackendSpec] = {
     spec.name: spec for spec in (resolve_name(f"{__package__}.{each}") for each in _SPECS)
 }
+
+
+def start_backend(sandbox: Sandbox) -> AbstractAsyncContextManager[Backend]:
+    """The backend that the sandbox's assistant has in its settings."""
+    settings = sandbox.assistant.settings
+    spec = BACKENDS[settings.backend]
+    return aclosing(spec.start(sandbox, spec.identify(settings)))
 
 
 def capabilities_of(saved: str | None) -> Capabilities:

@@ -33,7 +33,9 @@ class CaseSpec:
 
     case: Case
     expectations: list[Expectation] = field(default_factory=list)
-    """All but the route. A case with any is executed."""
+    """All but the route."""
+    executes: bool = False
+    """False if it is only routed: it expects nothing more, or the run is about routing alone."""
     repeat: tuple[int, int] | None = None
     """Passes needed, and attempts."""
     timeout: float | None = None
@@ -63,6 +65,7 @@ def read_spec(case: Case, shared: Iterable[str] = ()) -> CaseSpec:
             reason = str(error)
             spec.errors.append(f"'{excerpt(entry)}': {reason}{'' if reason[-1] == '?' else '.'}")
     spec.expectations = list({each.label: each for each in spec.expectations}.values())
+    spec.executes = bool(spec.expectations)
     return spec
 
 

@@ -16,8 +16,7 @@ from assistant_test.data.run import Run
 from assistant_test.data.status import Status
 from assistant_test.diagnosis.commands import command_for
 from assistant_test.results.fingerprint import Fingerprint
-from assistant_test.runner.options import RunOptions
-from assistant_test.runner.selection import select
+from assistant_test.runner.selection import RunOptions, select
 from assistant_test.settings.schema import Suite
 from assistant_test.stats.dependencies import ALL_NOTES, changed
 from assistant_test.stats.past import standing_result
@@ -60,7 +59,7 @@ def assess(workspace: Workspace, reference: str | None) -> Assessment:
         profile = last.profile if last.profile in workspace.assistant.settings.profiles else None
         workspace = workspace.reopen(profile, backend=last.backend)
     history = store.history(last.backend if last else None, last.profile if last else None).unpinned
-    expected = {job.case.id for job in select(workspace, RunOptions()).jobs}
+    expected = {spec.case.id for spec in select(workspace, RunOptions()).specs}
     findings, runs, never, holding = [], {}, [], 0
     for case in workspace.cases:
         past = standing_result(case.id, history)

@@ -3,14 +3,13 @@
 import asyncio
 from collections.abc import AsyncIterator, Iterator
 
-from assistant_test.backends.registry import BACKENDS
+from assistant_test.backends.registry import BACKENDS, start_backend
 from assistant_test.data.catalog import OWN_SKILL
 from assistant_test.diagnosis.checkup import Checkup, CheckupItem
 from assistant_test.diagnosis.inventory import inventory
-from assistant_test.dryrun.sandbox import Sandbox
+from assistant_test.dryrun.sandbox import Sandbox, open_sandbox
 from assistant_test.dryrun.system.proof import HELD
 from assistant_test.errors import AssistantTestError, AttemptError, describe
-from assistant_test.runner.bench import Bench, open_bench
 from assistant_test.text import plural
 from assistant_test.workspace.workspace import Workspace
 
@@ -21,10 +20,10 @@ async def examine(workspace: Workspace) -> Checkup:
     found: list[CheckupItem] = []
     try:
         found += _files(workspace)
-        async with open_bench(workspace.assistant) as bench:
-            found.append(await _backend(bench))
-            found += [each async for each in _servers(bench.sandbox)]
-            found += map(bench.sandbox.redactor.record, _sandbox(bench.sandbox))
+        async with open_sandbox(workspace.assistant) as sandbox:
+            found.append(await _backend(sandbox))
+            found += [each async for each in _servers(sandbox)]
+            found += map(sandbox.redactor.record, _sandbox(sandbox))
     except AssistantTestError as error:
         found.append(CheckupItem.error("set-up", str(error)))
     return Checkup(checks=found)
@@ -65,12 +64,12 @@ def _files(workspace: Workspace) -> Iterator[CheckupItem]:
         yield CheckupItem.ok("catalog", plural(skills, "skill"))
 
 
-async def _backend(bench: Bench) -> CheckupItem:
-    settings = bench.sandbox.assistant.settings
+async def _backend(sandbox: Sandbox) -> CheckupItem:
+    settings = sandbox.assistant.settings
     try:
         model = BACKENDS[settings.backend].identify(settings).model or "its default model"
-        async with asyncio.timeout(_PATIENCE):
-            login = await bench.backend.check_login()
+        async with asyncio.timeout(_PATIENCE), start_backend(sandbox) as backend:
+            login = await backend.check_login()
     except (AssistantTestError, AttemptError, TimeoutError) as error:
         return CheckupItem.error("backend", f"{settings.backend}: {describe(error)}")
     return CheckupItem.ok("backend", f"{settings.backend} ({model}): {login}")

@@ -13,8 +13,7 @@ from assistant_test.data.status import Status
 from assistant_test.report import wording
 from assistant_test.report.markdown import callout, fenced, inert, quoted, table, wikilink
 from assistant_test.report.stats_report import skill_row
-from assistant_test.runner.options import RunOptions
-from assistant_test.runner.selection import unwanted_tags
+from assistant_test.runner.selection import RunOptions, unwanted_tags
 from assistant_test.stats import overview
 from assistant_test.stats.past import Past, is_edited, standing_result
 from assistant_test.text import clip, excerpt, plural

@@ -114,6 +114,12 @@ class Store:
         self._loaded[file.path] = run
         return run
 
+    def delete(self, name: str) -> None:
+        path = self.tests / f"{name}.json"
+        path.unlink(missing_ok=True)
+        self._loaded.pop(path, None)
+        vars(self).pop("files", None)
+
     def baseline(self, backend: str | None, profile: str | None) -> Run | None:
         file = RunFile(self._baseline_path(backend, profile))
         run = self._load(file) if file.path.exists() else None

@@ -1,1 +1,1 @@
-"""Orchestration: select cases, attempt them, and save the run."""
+"""A run in three steps: select the cases, evaluate them, and save the results."""

@@ -3,13 +3,13 @@
 from assistant_test.assistant import Assistant
 from assistant_test.backends.registry import BACKENDS
 from assistant_test.backends.spec import no_conversations
+from assistant_test.checks.case_spec import CaseSpec
 from assistant_test.checks.routing import blind_spot
 from assistant_test.data.base import Record
 from assistant_test.data.problem import Problem
 from assistant_test.data.reason import Impact
-from assistant_test.runner.evaluate import cannot_start
+from assistant_test.runner.evaluation import cannot_start
 from assistant_test.runner.preparation import Preparation
-from assistant_test.runner.selection import Job
 from assistant_test.stats.past import unedited_results_of
 from assistant_test.text import estimate_tokens
 
@@ -43,18 +43,18 @@ class Plan(Record):
 def make_plan(prepared: Preparation) -> Plan:
     assistant = prepared.workspace.assistant
     cases = []
-    for job in prepared.selection.jobs:
-        settled = prepared.settled.get(job.case.id)
-        repeat = job.spec.repeat
+    for spec in prepared.selection.specs:
+        settled = prepared.settled.get(spec.case.id)
+        repeat = spec.repeat
         attempts = 0 if settled else repeat[1] if repeat else assistant.settings.repeat
         cases.append(
             PlannedCase(
-                id=job.case.id,
-                input=job.case.input,
-                executes=job.executes,
+                id=spec.case.id,
+                input=spec.case.input,
+                executes=spec.executes,
                 attempts=attempts,
-                expected_tokens=attempts * _tokens_per_attempt(job, prepared),
-                note="reused" if settled and settled.attempts else hindrance(job, assistant),
+                expected_tokens=attempts * _tokens_per_attempt(spec, prepared),
+                note="reused" if settled and settled.attempts else hindrance(spec, assistant),
             )
         )
     return Plan(
@@ -67,45 +67,45 @@ def make_plan(prepared: Preparation) -> Plan:
     )
 
 
-def _tokens_per_attempt(job: Job, prepared: Preparation) -> int:
+def _tokens_per_attempt(spec: CaseSpec, prepared: Preparation) -> int:
     """What the case used last time; failing that, a guess from the size of the prompt."""
-    for _, result in unedited_results_of(job.case, prepared.history.unpinned):
+    for _, result in unedited_results_of(spec.case, prepared.history.unpinned):
         if (
             (trace := result.trace)
-            and trace.executed == job.executes
+            and trace.executed == spec.executes
             and not trace.reasons_for(Impact.ERROR)
         ):
             return trace.tokens_spent
     assistant = prepared.workspace.assistant
-    texts = [job.case.input, *(route.description for route in assistant.catalog)]
+    texts = [spec.case.input, *(route.description for route in assistant.catalog)]
     if not assistant.backend.has_model:
         return estimate_tokens(sum(map(len, texts)))
     request = assistant.backend.prompt_tokens + estimate_tokens(
         sum(map(len, [*texts, *assistant.instructions.values()]))
     )
-    requests = _REQUESTS_TO_EXECUTE * len(job.case.before) + (
-        _REQUESTS_TO_EXECUTE if job.executes else 1
+    requests = _REQUESTS_TO_EXECUTE * len(spec.case.before) + (
+        _REQUESTS_TO_EXECUTE if spec.executes else 1
     )
-    judged = len(job.spec.questions.statements) if job.executes else 0
+    judged = len(spec.questions.statements) if spec.executes else 0
     return request * requests + judged * _JUDGE_TOKENS
 
 
-def hindrance(job: Job, assistant: Assistant) -> str | None:
+def hindrance(spec: CaseSpec, assistant: Assistant) -> str | None:
     """Why a case cannot pass on this backend, as far as that shows without running it."""
-    backend, case = BACKENDS[assistant.settings.backend], job.case
-    if result := cannot_start(job, assistant):
+    backend, case = BACKENDS[assistant.settings.backend], spec.case
+    if result := cannot_start(spec, assistant):
         return result.checks[0].evidence
-    if blind := blind_spot(case, assistant.catalog, assistant.backend, executed=job.executes):
+    if blind := blind_spot(case, assistant.catalog, assistant.backend, executed=spec.executes):
         return blind
     if case.before and not assistant.backend.has_model:
         return no_conversations(backend.name)
-    if not job.executes:
+    if not spec.executes:
         return None
     wanted = [assistant.catalog.canonical(name) for name in case.wanted_routes]
     coverage = backend.coverage(assistant, wanted[0] if len(wanted) == 1 else None)
     if coverage.gap:
         return coverage.gap
-    for each in job.spec.expectations:
+    for each in spec.expectations:
         if each.check.needs not in coverage.aspects:
             unseen = f"the {backend.name} backend cannot observe '{each.label}'"
             return f"{unseen}; use --backend claude-code"

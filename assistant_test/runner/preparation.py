@@ -1,17 +1,17 @@
-"""All that is decided before anything is spent: the jobs, and which need no attempt."""
+"""All that is decided before anything is spent: the cases, and which need no attempt."""
 
 from dataclasses import dataclass
 
 from assistant_test.backends.registry import BACKENDS
 from assistant_test.backends.spec import Identity
+from assistant_test.checks.case_spec import CaseSpec
 from assistant_test.data.result import CaseResult
 from assistant_test.results import journal
 from assistant_test.results.fingerprint import Fingerprint
 from assistant_test.results.store import History
-from assistant_test.runner.evaluate import cannot_start
-from assistant_test.runner.options import RunOptions
+from assistant_test.runner.evaluation import cannot_start
 from assistant_test.runner.reuse import Reuse
-from assistant_test.runner.selection import Job, Selection, select
+from assistant_test.runner.selection import RunOptions, Selection, select
 from assistant_test.workspace.workspace import Workspace
 
 
@@ -28,8 +28,8 @@ class Preparation:
     settled: dict[int, CaseResult]
 
     @property
-    def pending(self) -> list[Job]:
-        return [job for job in self.selection.jobs if job.case.id not in self.settled]
+    def pending(self) -> list[CaseSpec]:
+        return [spec for spec in self.selection.specs if spec.case.id not in self.settled]
 
 
 def resumed(workspace: Workspace) -> tuple[Workspace, RunOptions]:
@@ -53,12 +53,12 @@ def prepare(workspace: Workspace, options: RunOptions) -> Preparation:
     reuse = Reuse(fingerprint, assistant)
     settled = {}
     if options.resume:
-        done = reuse.from_journal(selection.jobs, *journal.read_unfinished(assistant.tests))
+        done = reuse.from_journal(selection.specs, *journal.read_unfinished(assistant.tests))
         settled = {result.id: result for result in done}
-    for job in selection.jobs:
-        result = cannot_start(job, assistant) or settled.get(job.case.id)
+    for spec in selection.specs:
+        result = cannot_start(spec, assistant) or settled.get(spec.case.id)
         if result is None and (options.changed or options.affected):
-            result = reuse.from_history(job, history.unpinned, passes_only=not options.affected)
+            result = reuse.from_history(spec, history.unpinned, passes_only=not options.affected)
         if result:
-            settled[job.case.id] = result
+            settled[spec.case.id] = result
     return Preparation(workspace, options, selection, identity, fingerprint, history, settled)

@@ -3,12 +3,12 @@
 from collections.abc import Iterator
 
 from assistant_test.assistant import Assistant
+from assistant_test.checks.case_spec import CaseSpec
 from assistant_test.data.result import ATTEMPT, ROUTING, CaseResult
 from assistant_test.data.status import Status
 from assistant_test.results.fingerprint import Fingerprint
 from assistant_test.results.journal import Entry, Heading
 from assistant_test.results.store import History
-from assistant_test.runner.selection import Job
 from assistant_test.stats.dependencies import changed, dependencies, is_opaque
 from assistant_test.stats.past import is_edited, unedited_results_of
 
@@ -20,9 +20,11 @@ class Reuse:
         self._fingerprint = fingerprint
         self._assistant = assistant
 
-    def from_history(self, job: Job, history: History, *, passes_only: bool) -> CaseResult | None:
-        for run, result in unedited_results_of(job.case, history):
-            if not self._asked_the_same(job, result):
+    def from_history(
+        self, spec: CaseSpec, history: History, *, passes_only: bool
+    ) -> CaseResult | None:
+        for run, result in unedited_results_of(spec.case, history):
+            if not self._asked_the_same(spec, result):
                 if result.status is Status.PASS:
                     continue  # as after `routing`; an older result may have asked the same
                 return None
@@ -31,26 +33,28 @@ class Reuse:
             if (good if passes_only else settled) and self._holds(result, run.inputs):
                 spent_nothing = {"est_input_tokens": 0, "est_output_tokens": 0}
                 origin = {"reused_from": result.reused_from or run.name}
-                return result.model_copy(update=dict(job.case) | spent_nothing | origin)
+                return result.model_copy(update=dict(spec.case) | spent_nothing | origin)
             return None
         return None
 
     def from_journal(
-        self, jobs: list[Job], heading: Heading, entries: list[Entry]
+        self, specs: list[CaseSpec], heading: Heading, entries: list[Entry]
     ) -> Iterator[CaseResult]:
         by_id = {entry.result.id: entry for entry in entries}
-        for job in jobs:
-            entry = by_id.get(job.case.id)
+        for spec in specs:
+            entry = by_id.get(spec.case.id)
             if entry is None or entry.result.status in (Status.ERROR, Status.SKIPPED):
                 continue
-            same = not is_edited(entry.result, job.case) and self._asked_the_same(job, entry.result)
+            same = not is_edited(entry.result, spec.case) and self._asked_the_same(
+                spec, entry.result
+            )
             if same and self._holds(entry.result, heading.inputs | entry.inputs):
-                yield entry.result.model_copy(update=dict(job.case))
+                yield entry.result.model_copy(update=dict(spec.case))
 
-    def _asked_the_same(self, job: Job, result: CaseResult) -> bool:
-        wanted = {each.label for each in job.spec.expectations if job.executes}
+    def _asked_the_same(self, spec: CaseSpec, result: CaseResult) -> bool:
+        wanted = {each.label for each in spec.expectations if spec.executes}
         graded = {check.check for check in result.checks} - {ROUTING, ATTEMPT}
-        repeat = job.spec.repeat[1] if job.spec.repeat else self._assistant.settings.repeat
+        repeat = spec.repeat[1] if spec.repeat else self._assistant.settings.repeat
         return wanted == graded and len(result.attempts) >= repeat
 
     def _holds(self, result: CaseResult, then: dict[str, str]) -> bool:

@@ -3,13 +3,14 @@
 from dataclasses import dataclass
 
 from assistant_test.checks.case_spec import CaseSpec, read_spec
+from assistant_test.data.base import Record
 from assistant_test.data.case import EXCLUDED, Case
 from assistant_test.data.catalog import Catalog
 from assistant_test.data.result import CaseResult
+from assistant_test.data.run import Mode
 from assistant_test.data.status import Status
 from assistant_test.errors import AssistantTestError
 from assistant_test.results.store import History
-from assistant_test.runner.options import RunOptions
 from assistant_test.settings.schema import Suite
 from assistant_test.stats.past import results_of, standing_result
 from assistant_test.text import did_you_mean, fold
@@ -19,23 +20,32 @@ from assistant_test.workspace.workspace import Workspace
 WHOLE_FILE = "all"
 
 
-@dataclass(frozen=True)
-class Job:
-    """A case of a run, and whether it is executed or only routed."""
+class RunOptions(Record, extra="forbid"):
+    """What to run. How to run it (backend, jobs, timeout) is in the workspace's settings."""
 
-    spec: CaseSpec
-    executes: bool
-
-    @property
-    def case(self) -> Case:
-        return self.spec.case
+    mode: Mode = "all"
+    ids: list[int] = []
+    tags: list[str] = []
+    sections: list[str] = []
+    skills: list[str] = []
+    suite: str | None = None
+    failed: bool = False
+    """Only the cases whose latest result is not a pass."""
+    changed: bool = False
+    """Reuse a pass while all that it depended on is the same."""
+    affected: bool = False
+    """As `changed`, but keep failures and results of commands too, unless something changed."""
+    at: str | None = None
+    """A git revision of the project."""
+    resume: bool = False
+    fail_fast: bool = False
 
 
 @dataclass(frozen=True)
 class Selection:
     """The cases of one run, and the suite that says when it passes."""
 
-    jobs: list[Job]
+    specs: list[CaseSpec]
     suite: Suite
     left_out: int
 
@@ -72,22 +82,22 @@ def select(workspace: Workspace, options: RunOptions) -> Selection:
     unwanted = unwanted_tags(workspace, options)
     kept = [case for case in cases if case.id in options.ids or not unwanted & set(case.tags)]
     shared = shared_checks(suite.checks)
-    jobs = []
+    specs = []
     for spec in (read_spec(case, shared) for case in kept):
-        executes = bool(spec.expectations) and options.mode != "routing"
+        spec.executes &= options.mode != "routing"
         routes = bool(spec.case.expect_skill) and options.mode != "quality"
         # A row that cannot be understood is selected, so that it is reported.
-        if executes or routes or spec.errors or options.mode == "all":
-            jobs.append(Job(spec, executes))
+        if spec.executes or routes or spec.errors or options.mode == "all":
+            specs.append(spec)
     history = workspace.store.history(settings.backend, workspace.profile)
-    jobs = _apply_strategy(jobs, suite, history)
+    specs = _apply_strategy(specs, suite, history)
     if options.failed:
-        jobs = [
-            job
-            for job in jobs
-            if (last := _latest(job, history.unpinned)) and last.status is not Status.PASS
+        specs = [
+            spec
+            for spec in specs
+            if (last := _latest(spec, history.unpinned)) and last.status is not Status.PASS
         ]
-    return Selection(jobs, suite, left_out=len(cases) - len(kept))
+    return Selection(specs, suite, left_out=len(cases) - len(kept))
 
 
 def _filters(workspace: Workspace, options: RunOptions) -> list[Suite]:
@@ -108,31 +118,32 @@ def _fits(case: Case, wanted: Suite, catalog: Catalog) -> bool:
     return all(values & own for values, own in pairs if values)
 
 
-def _apply_strategy(jobs: list[Job], suite: Suite, history: History) -> list[Job]:
+def _apply_strategy(specs: list[CaseSpec], suite: Suite, history: History) -> list[CaseSpec]:
     match suite.strategy:
         case "lint_only":
             return []
         case "smoke":
-            first: dict[str, Job] = {}
-            for job in jobs:
-                first.setdefault(next(iter(job.case.wanted_routes), ""), job)
-            one_each = [job for skill, job in first.items() if skill]
-            return [job for job in jobs if "smoke" in job.case.tags] or one_each or jobs[:1]
+            first: dict[str, CaseSpec] = {}
+            for spec in specs:
+                first.setdefault(next(iter(spec.case.wanted_routes), ""), spec)
+            one_each = [spec for skill, spec in first.items() if skill]
+            return [spec for spec in specs if "smoke" in spec.case.tags] or one_each or specs[:1]
         case "regression":
             pinned = history.baseline
             latest = (
-                pinned.by_id.get(job.case.id) if pinned else _latest(job, history) for job in jobs
+                pinned.by_id.get(spec.case.id) if pinned else _latest(spec, history)
+                for spec in specs
             )
             return [
-                job for job, last in zip(jobs, latest, strict=True) if last and last.status.good
+                spec for spec, last in zip(specs, latest, strict=True) if last and last.status.good
             ]
-    return jobs
+    return specs
 
 
-def _latest(job: Job, history: History) -> CaseResult | None:
+def _latest(spec: CaseSpec, history: History) -> CaseResult | None:
     past = (
-        standing_result(job.case.id, history)
-        if job.executes
-        else next(results_of(job.case.id, history), None)
+        standing_result(spec.case.id, history)
+        if spec.executes
+        else next(results_of(spec.case.id, history), None)
     )
     return past[1] if past else None

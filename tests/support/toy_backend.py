@@ -17,7 +17,7 @@ class Parrot:
         reply = "".join(self.assistant.instructions.values())
         return Trace(route=(await self.route(prompt)).route, reply=reply, executed=True)
 
-    async def close(self):
+    async def aclose(self):
         pass
 
 

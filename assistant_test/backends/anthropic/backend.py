@@ -69,7 +69,7 @@ class AnthropicBackend:
         await self._client.check_key()
         return "the API accepts the key"
 
-    async def close(self) -> None:
+    async def aclose(self) -> None:
         await self._client.close()
 
 

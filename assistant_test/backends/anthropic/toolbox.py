@@ -9,12 +9,12 @@ from assistant_test.backends import file_tools
 from assistant_test.backends.anthropic.client import Client
 from assistant_test.backends.anthropic.skill_text import filled_in
 from assistant_test.backends.conversation import Conversation
-from assistant_test.catalog.recognition import SUBAGENT_TOOLS
 from assistant_test.data.catalog import INLINE_SHELL, Route
 from assistant_test.data.layer import Layer
 from assistant_test.dryrun.system.process import EndlessOutputError
 from assistant_test.dryrun.tools.external import WEB_TOOLS, ToolResult
 from assistant_test.dryrun.tools.policy import MAX_TOOL_OUTPUT
+from assistant_test.router.recognition import SUBAGENT_TOOLS
 from assistant_test.text import clip
 
 NO_SUBAGENTS = "the anthropic backend has no subagents. Use --backend claude-code"

@@ -106,5 +106,5 @@ class ClaudeCodeBackend:
                 finally:
                     await launch.end()
 
-    async def close(self) -> None:
+    async def aclose(self) -> None:
         await asyncio.gather(*(resources.aclose() for _, resources in self._idle))

@@ -6,7 +6,6 @@ from typing import Any
 from assistant_test import files
 from assistant_test.assistant import Assistant
 from assistant_test.backends.local.passages import PassageIndex
-from assistant_test.backends.local.words import foreign_script, scripts
 from assistant_test.data.aspect import AFTER_ROUTING
 from assistant_test.data.catalog import DIRECT
 from assistant_test.data.layer import Layer
@@ -20,6 +19,7 @@ from assistant_test.dryrun.tools.policy import ToolPolicy
 from assistant_test.errors import AssistantTestError, AttemptError
 from assistant_test.patterns import matches_path
 from assistant_test.redaction import map_text
+from assistant_test.router.words import foreign_script, scripts
 from assistant_test.settings.schema import Adapter
 from assistant_test.text import excerpt
 

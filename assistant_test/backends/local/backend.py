@@ -7,8 +7,6 @@ from pydantic import BaseModel
 from assistant_test.backends.base import Completion
 from assistant_test.backends.conversation import broke_down, timed_out
 from assistant_test.backends.local.adapters import Adapters
-from assistant_test.backends.local.router import Router
-from assistant_test.backends.local.semantic import Embedder
 from assistant_test.backends.local.spec import LOCAL
 from assistant_test.backends.spec import Identity, no_conversations
 from assistant_test.data.layer import Layer
@@ -17,6 +15,8 @@ from assistant_test.data.trace import Prompt, Trace, Usage
 from assistant_test.dryrun.dry_run import DryRun
 from assistant_test.dryrun.sandbox import Sandbox
 from assistant_test.errors import AssistantTestError, AttemptError
+from assistant_test.router.router import Router
+from assistant_test.router.semantic import Embedder
 from assistant_test.text import estimate_tokens
 
 
@@ -60,5 +60,5 @@ class LocalBackend:
     async def check_login(self) -> str:
         return "no login needed"
 
-    async def close(self) -> None:
+    async def aclose(self) -> None:
         pass

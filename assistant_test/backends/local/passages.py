@@ -6,7 +6,7 @@ from collections import Counter, defaultdict
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 
-from assistant_test.backends.local.words import grams, words
+from assistant_test.router.words import grams, words
 
 _PASSAGE_CHARACTERS = 700
 _BEST = 3

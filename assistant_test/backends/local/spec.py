@@ -8,14 +8,13 @@ from typing import TYPE_CHECKING
 from assistant_test.backends.spec import BackendSpec, Coverage, Identity, missing_extra
 from assistant_test.data.aspect import Aspect
 from assistant_test.data.capabilities import Capabilities
+from assistant_test.router import EMBEDDING_MODEL
 
 if TYPE_CHECKING:
     from assistant_test.assistant import Assistant
     from assistant_test.backends.base import Backend
     from assistant_test.dryrun.sandbox import Sandbox
     from assistant_test.settings.schema import Settings
-
-EMBEDDING_MODEL = "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2"
 
 
 def _start(sandbox: Sandbox, identity: Identity) -> Backend:

@@ -4,7 +4,6 @@ from dataclasses import dataclass
 from typing import Any
 
 from assistant_test import shell
-from assistant_test.catalog.recognition import SUBAGENT_TOOLS, named_route
 from assistant_test.data.catalog import OWN_SKILL
 from assistant_test.data.layer import Layer
 from assistant_test.data.trace import Effect, Outcome
@@ -16,6 +15,7 @@ from assistant_test.dryrun.tools.external import WEB_TOOLS, allow_advice, may_be
 from assistant_test.dryrun.tools.observations import kept_out
 from assistant_test.dryrun.tools.recorder import Recorder
 from assistant_test.patterns import matches_call
+from assistant_test.router.recognition import SUBAGENT_TOOLS, named_route
 from assistant_test.text import clip, excerpt
 
 MAX_TOOL_OUTPUT = 50_000

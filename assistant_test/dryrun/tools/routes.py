@@ -3,9 +3,9 @@
 from collections.abc import Iterator, Mapping
 from typing import Any
 
-from assistant_test.catalog.recognition import named_route, route_of_call, route_of_changes
 from assistant_test.data.trace import Effect
 from assistant_test.dryrun.dry_run import DryRun
+from assistant_test.router.recognition import named_route, route_of_call, route_of_changes
 
 
 class RouteTracker:

@@ -12,8 +12,8 @@ from operator import mul
 from typing import Any
 
 from assistant_test import files
-from assistant_test.backends.local.spec import EMBEDDING_MODEL
 from assistant_test.errors import AssistantTestError, describe
+from assistant_test.router import EMBEDDING_MODEL
 from assistant_test.text import digest, excerpt
 
 _CLAUSE_END = re.compile(r"[,;:，；：、。]|\.\s")

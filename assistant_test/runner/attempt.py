@@ -1,30 +1,61 @@
-"""Looks up what a case's checks ask about, once the assistant has finished and cannot see it."""
+"""One attempt: the backend gets the message, and then what the checks ask about is looked up."""
 
 import asyncio
 import posixpath
+import time
 
 from assistant_test import files
 from assistant_test.backends.base import Backend
 from assistant_test.checks import judge
 from assistant_test.checks.case_spec import CaseSpec
 from assistant_test.checks.reply import wikilinks
-from assistant_test.data.reason import Impact
+from assistant_test.data.layer import Layer
+from assistant_test.data.reason import Impact, Reason
 from assistant_test.data.trace import (
     CommandOutcome,
     FileState,
     Judgement,
     LookUps,
+    Prompt,
     Trace,
     Usage,
 )
 from assistant_test.dryrun.dry_run import UNSANDBOXED_ADVICE, DryRun
+from assistant_test.dryrun.sandbox import Sandbox
 from assistant_test.errors import AssistantTestError, AttemptError, describe
 from assistant_test.text import fold
 
 _KEPT_OUTPUT = 2_000
 
 
-async def gather(spec: CaseSpec, trace: Trace, dry_run: DryRun, backend: Backend) -> LookUps:
+async def observe(spec: CaseSpec, sandbox: Sandbox, backend: Backend) -> Trace:
+    settings, case = sandbox.assistant.settings, spec.case
+    prompt = Prompt(
+        message=case.input,
+        max_turns=spec.max_turns or settings.max_turns,
+        timeout=spec.timeout or settings.timeout,
+        before=tuple(case.before),
+        answers=tuple(spec.answers),
+    )
+    start = time.monotonic()
+    try:
+        if not spec.executes:
+            return _timed(await backend.route(prompt), start)
+        with sandbox.dry_run() as dry_run:
+            trace = _timed(await backend.execute(prompt, dry_run), start)
+            found = await _look_up(spec, trace, dry_run, backend)
+        return trace.model_copy(update={"findings": found})
+    except (OSError, UnicodeError) as error:  # such as a full disk under the dry run
+        reason = Reason.of(Impact.ERROR, Layer.SET_UP, f"the dry run failed: {describe(error)}")
+        return _timed(Trace(reasons=[reason]), start)
+
+
+def _timed(trace: Trace, start: float) -> Trace:
+    return trace.model_copy(update={"seconds": round(time.monotonic() - start, 3)})
+
+
+async def _look_up(spec: CaseSpec, trace: Trace, dry_run: DryRun, backend: Backend) -> LookUps:
+    """Only once the assistant has finished, so that it cannot see the questions."""
     if trace.reply is None:
         return LookUps()
     questions = spec.questions

@@ -3,7 +3,7 @@
 import math
 from collections import Counter
 
-from assistant_test.backends.local.words import grams, words
+from assistant_test.router.words import grams, words
 
 _UNSPACED_GRAMS = range(1, 3)
 _SPACED_GRAMS = range(3, 6)

@@ -1,12 +1,12 @@
 """Ranks the catalog for a message. It sees names and descriptions, and nothing else."""
 
-from assistant_test.backends.local.lexical import LexicalIndex
-from assistant_test.backends.local.semantic import Embedder, SemanticIndex
-from assistant_test.backends.local.words import foreign_script, scripts
 from assistant_test.data.catalog import DIRECT, Catalog
 from assistant_test.data.layer import Layer
 from assistant_test.data.reason import Impact, Reason
 from assistant_test.data.trace import Candidate, Trace, Usage
+from assistant_test.router.lexical import LexicalIndex
+from assistant_test.router.semantic import Embedder, SemanticIndex
+from assistant_test.router.words import foreign_script, scripts
 from assistant_test.text import estimate_tokens
 
 LEXICAL_THRESHOLD = 0.06

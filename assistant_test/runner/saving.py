@@ -1,4 +1,4 @@
-"""A whole run, from the prepared jobs to the saved file."""
+"""Evaluates the prepared cases into a run, which it compares with history and saves."""
 
 import time
 from collections.abc import Callable
@@ -9,15 +9,14 @@ from itertools import islice
 from assistant_test import files
 from assistant_test.data.problem import Problem
 from assistant_test.data.result import CaseResult
-from assistant_test.data.run import Run
+from assistant_test.data.run import Run, Verdict
 from assistant_test.data.status import Status
 from assistant_test.errors import AssistantTestError, describe
 from assistant_test.results import journal
 from assistant_test.results.archive import Archive
 from assistant_test.results.run_file import NAME_FORMAT
-from assistant_test.runner.evaluate import evaluate
+from assistant_test.runner.evaluation import evaluate
 from assistant_test.runner.preparation import Preparation
-from assistant_test.runner.verdict import count_passed, verdict_of
 from assistant_test.stats.compare import compare
 from assistant_test.stats.confirm import track_record
 from assistant_test.stats.dependencies import note_keys
@@ -31,7 +30,7 @@ Progress = Callable[[CaseResult, int, int], None]
 
 async def carry_out(prepared: Preparation, progress: Progress | None, revision: str | None) -> Run:
     started = time.monotonic()
-    workspace, jobs = prepared.workspace, prepared.selection.jobs
+    workspace, specs = prepared.workspace, prepared.selection.specs
     history, tests = prepared.history, workspace.assistant.tests
     superseded = journal.unfinished(tests)[: None if prepared.options.resume else -_KEPT_JOURNALS]
     log = journal.Journal(tests, _heading(prepared))
@@ -43,21 +42,21 @@ async def carry_out(prepared: Preparation, progress: Progress | None, revision: 
         if result.attempts and result.status is not Status.SKIPPED and not result.reused_from:
             log.add(journal.Entry(result=result, inputs=notes))
         if progress:
-            progress(result, len(results), len(jobs))
+            progress(result, len(results), len(specs))
 
     for result in prepared.settled.values():
         finish(workspace.redactor.record(result))
     evaluation = await evaluate(
         workspace.assistant,
         prepared.pending,
-        track_record=lambda job: track_record(
-            job.case, history.unpinned, history.baseline, executes=job.executes
+        track_record=lambda spec: track_record(
+            spec.case, history.unpinned, history.baseline, executes=spec.executes
         ),
         on_result=finish,
         fail_fast=prepared.options.fail_fast,
     )
     run = _assemble(
-        prepared, [results[job.case.id] for job in jobs], evaluation.problems
+        prepared, [results[spec.case.id] for spec in specs], evaluation.problems
     ).model_copy(
         update={
             "isolation": evaluation.isolation,
@@ -81,7 +80,7 @@ def _heading(prepared: Preparation) -> journal.Heading:
             "backend": prepared.workspace.assistant.settings.backend,
         },
         profile=prepared.workspace.profile,
-        ids=[job.case.id for job in prepared.selection.jobs],
+        ids=[spec.case.id for spec in prepared.selection.specs],
         inputs=prepared.fingerprint.inputs,
     )
 
@@ -89,13 +88,10 @@ def _heading(prepared: Preparation) -> journal.Heading:
 def _assemble(prepared: Preparation, results: list[CaseResult], broken: list[Problem]) -> Run:
     workspace, suite = prepared.workspace, prepared.selection.suite
     settings = workspace.assistant.settings
-    passed = count_passed(results, strict=settings.strict)
-    tainted = any(problem.is_error for problem in workspace.file_problems)
-    verdict = verdict_of(results, suite.threshold, strict=settings.strict, tainted=tainted)
-    score = passed / max(len(results), 1)
-    if suite.strategy == "lint_only":
-        clean = not any(problem.is_error for problem in workspace.problems)
-        verdict, score = ("pass", 1.0) if clean else ("fail", 0.0)
+    passed = sum(
+        each.status is Status.PASS if settings.strict else each.status.good for each in results
+    )
+    verdict, score = _verdict(prepared, results, passed / max(len(results), 1))
     for result in results:
         # A note that a case no longer finds is still a cause, so its hash is needed too.
         for _, earlier in islice(results_of(result.id, prepared.history), 3):
@@ -130,6 +126,21 @@ def _assemble(prepared: Preparation, results: list[CaseResult], broken: list[Pro
         inputs=dict(sorted(prepared.fingerprint.inputs.items())),
         changed_during_run=prepared.fingerprint.notes_changed(),
     )
+
+
+def _verdict(
+    prepared: Preparation, results: list[CaseResult], score: float
+) -> tuple[Verdict, float]:
+    workspace, suite = prepared.workspace, prepared.selection.suite
+    if suite.strategy == "lint_only":
+        clean = not any(problem.is_error for problem in workspace.problems)
+        return ("pass", 1.0) if clean else ("fail", 0.0)
+    if score >= (suite.threshold or 1):
+        # A damaged file may hold cases that we do not know of.
+        damaged = any(problem.is_error for problem in workspace.file_problems)
+        return "incomplete" if damaged else "pass", score
+    bad = (Status.FAIL, Status.FLAKY) if workspace.assistant.settings.strict else (Status.FAIL,)
+    return "fail" if any(result.status in bad for result in results) else "incomplete", score
 
 
 def _compare_and_save(prepared: Preparation, run: Run) -> Run:
