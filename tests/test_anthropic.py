@@ -1,8 +1,10 @@
 """What is particular to our own tool loop."""
 
+import json
+
 import pytest
 
-from tests.support.messages_server import call, say, steps
+from tests.support.messages_server import Answer, call, say, steps
 from tests.support.vault import PASSPORT, row
 
 
@@ -33,6 +35,43 @@ def test_a_reply_that_was_cut_short_is_not_graded(vault, server, reason):
     server.script = steps(say("2031", reason))
     run = vault.run()
     assert run.statuses == {1: "error"} and reason in run.evidence()
+
+
+def message(**parts):
+    usage = {"input_tokens": 1, "output_tokens": 1}
+    whole = {"content": [{"type": "text", "text": "2031"}], "stop_reason": "end_turn"}
+    return Answer(raw=json.dumps(whole | {"usage": usage} | parts).encode())
+
+
+@pytest.mark.parametrize(
+    "part",
+    [
+        {"content": "2031"},
+        {"content": ["2031"]},
+        {"content": [{"type": "text"}]},
+        {"content": [{"type": "tool_use", "id": "a", "name": "Read", "input": "x"}]},
+        {"stop_reason": None},
+        {"usage": {}},
+    ],
+)
+def test_a_reply_that_lacks_a_part_is_an_error(vault, server, part):
+    server.script = steps(message(**part))
+    run = vault.run()
+    assert run.statuses == {1: "error"} and "malformed" in run.evidence()
+
+
+def test_blocks_of_unknown_kinds_go_back_as_they_came(vault, server):
+    blocks = [{"type": "novel", "seal": "x"}, {"type": "text", "text": " "}]
+    server.script = steps(message(content=blocks, stop_reason="pause_turn"), message())
+    assert vault.run().statuses == {1: "pass"}
+    assert server.requests[-1].body["messages"][-1]["content"] == blocks[:1]
+
+
+def test_a_glob_may_hold_several_choices(vault, server):
+    server.script = steps(call("Glob", pattern="{kb,none}/{wifi,pass{port,word}}.{md}"))
+    vault.run()
+    [listed] = server.requests[-1].results
+    assert listed.split() == [f"{vault.path}/kb/passport.md", f"{vault.path}/kb/wifi.md"]
 
 
 def test_a_paused_turn_is_continued(vault, server):

@@ -6,11 +6,9 @@ import subprocess
 import sys
 from xml.etree import ElementTree
 
-import click
 import pytest
 from rich.cells import cell_len
 
-from assistant_test.cli.group import COMMANDS, FLAGS, command_line
 from tests.support.vault import CASES, PASSPORT, PIANO, finish, row
 
 
@@ -80,12 +78,17 @@ def test_the_vault_is_found_from_below_or_by_variable(vault):
     assert b"--vault" in listed("/").stderr
 
 
-def test_options_that_take_no_value_are_all_known():
-    context = click.Context(command_line)
-    commands = [command_line.get_command(context, name) for name in COMMANDS]
-    options = [each for command in commands for each in command.params]
-    flags = {name for each in options if getattr(each, "is_flag", False) for name in each.opts}
-    assert flags == FLAGS - {"--help", "-h", "--version", "--bundle"}
+@pytest.mark.parametrize(
+    ("arguments", "shows"),
+    [
+        ("--verbose list", "3 cases"),
+        ("--tag=games list", "1 case"),
+        ("--tag list --plan", "0 cases"),
+        ("--yes --skill kb add --input hello", "#4"),
+    ],
+)
+def test_options_may_come_before_the_command(vault, arguments, shows):
+    assert shows in vault.cli(*arguments.split()).text
 
 
 def test_light_commands_load_no_sdk(vault):

@@ -5,6 +5,7 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
+import bracex
 import regex
 
 from assistant_test import files
@@ -27,7 +28,14 @@ def use(policy: ToolPolicy, name: str, arguments: Arguments) -> ToolResult:
         return ToolResult(clip(TOOLS[name](policy, path, arguments), MAX_TOOL_OUTPUT))
     except KeyError as error:
         return ToolResult(f"{name} needs the argument {error}.", failed=True)
-    except (AssistantTestError, OSError, ValueError, TypeError, regex.error) as error:
+    except (
+        AssistantTestError,
+        OSError,
+        ValueError,
+        TypeError,
+        regex.error,
+        bracex.ExpansionLimitException,
+    ) as error:
         return ToolResult(describe(error), failed=True)
 
 
@@ -69,8 +77,8 @@ def _matching(policy: ToolPolicy, folder: Path, glob: str) -> Iterator[tuple[Pat
         head = regex.sub(r"[^/]*[*?\[{].*", "", glob)
         folder, glob = policy.dry_run.view.resolve(head, folder), glob[len(head) :]
         policy.log.reads.searched.append(policy.dry_run.note_name(folder))
-    choice = regex.fullmatch(r"(.*)\{(.*)\}(.*)", glob)
-    globs = [choice[1] + each + choice[3] for each in choice[2].split(",")] if choice else [glob]
+    glob = regex.sub(r"\{([^{},]*)\}", r"\1", glob)  # to ripgrep, `{md}` is a choice of one
+    globs = bracex.expand(glob, keep_escapes=True, return_empty=True)
     for shown, path in policy.dry_run.view.walk(folder):
         if policy.dry_run.assistant.permissions.against_reading(path):
             continue

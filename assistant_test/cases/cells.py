@@ -2,8 +2,6 @@
 
 import re
 
-from markdown_it.rules_block.table import escapedSplit
-
 from assistant_test.text import fold
 
 BREAK = r"<br\s*/?>"
@@ -17,10 +15,10 @@ _ENTRY = re.compile(rf"(?:(?<=[\s:：=,])(?:{_QUOTED})|[^;；\n])+")
 
 
 def split_row(row: str) -> list[str]:
-    cells = escapedSplit(row.strip())
+    cells = re.split(r"(?<!\\)\|", row.strip())
     start = 1 if cells[0] == "" else 0
     end = -1 if cells[-1] == "" else None
-    return [cell.strip() for cell in cells[start:end]]
+    return [cell.strip().replace(r"\|", "|") for cell in cells[start:end]]
 
 
 def read_text(cell: str) -> str:

@@ -2,6 +2,7 @@
 
 import difflib
 from importlib import import_module
+from itertools import chain
 
 import click
 
@@ -32,19 +33,13 @@ COMMANDS = {
     "mcp": ("setting_up", "Serve the tests as MCP tools over stdio"),
     "completion": ("setting_up", "Print the script for shell completion"),
 }
-FLAGS = {
-    *("--json", "--verbose", "-v", "--help", "-h", "--version", "--yes", "-y", "--force", "--plan"),
-    *("--failed", "--changed", "--fail-fast", "--no-confirm", "--resume", "--strict"),
-    *("--routing", "--notes", "--bundle"),
-}
-"""Options that take no value. The word after any other option is not a command."""
 
 
 class CommandLine(click.Group):
     """The command, which takes flags before the subcommand and runs cases when it has none."""
 
     def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
-        at = _first_word(args)
+        at = self._first_word(ctx, args)
         word = "" if at is None else args[at]
         if at is not None and word in COMMANDS:
             args = [word, *args[:at], *args[at + 1 :]]
@@ -74,14 +69,22 @@ class CommandLine(click.Group):
         with formatter.section("Commands"):
             formatter.write_dl([(name, summary) for name, (_, summary) in COMMANDS.items()])
 
+    def _first_word(self, ctx: click.Context, args: list[str]) -> int | None:
+        is_value = False
+        for at, word in enumerate(args):
+            if not is_value and not word.startswith("-"):
+                return at
+            is_value = not is_value and "=" not in word and self._needs_value(ctx, word)
+        return None
 
-def _first_word(args: list[str]) -> int | None:
-    is_value = False
-    for at, word in enumerate(args):
-        if not is_value and not word.startswith("-"):
-            return at
-        is_value = not is_value and word not in FLAGS and "=" not in word
-    return None
+    def _needs_value(self, ctx: click.Context, option: str) -> bool:
+        """A command is loaded only if the option is none of those that runs take."""
+        others = filter(None, (self.get_command(ctx, name) for name in COMMANDS))
+        for command in chain([self], others):
+            for each in command.get_params(ctx):
+                if isinstance(each, click.Option) and option in each.opts:
+                    return not (each.is_flag or each.flag_value == "")
+        return True
 
 
 @click.group(

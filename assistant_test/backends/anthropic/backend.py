@@ -4,10 +4,11 @@ import json
 from typing import Any
 
 from anthropic import transform_schema
+from anthropic.types import ToolUseBlock
 from pydantic import BaseModel
 
 from assistant_test.backends.anthropic import prompt as prompts
-from assistant_test.backends.anthropic.client import Block, Client
+from assistant_test.backends.anthropic.client import Client, text_of, to_send_back, usage_of
 from assistant_test.backends.anthropic.toolbox import Toolbox
 from assistant_test.backends.base import Completion
 from assistant_test.backends.conversation import Conversation
@@ -63,7 +64,7 @@ class AnthropicBackend:
             messages=[{"role": "user", "content": request}],
             output_config={"format": {"type": "json_schema", "schema": schema}},
         )
-        return Completion(response.text, response.tokens)
+        return Completion(text_of(response), usage_of(response))
 
     async def check_login(self) -> str:
         await self._client.check_key()
@@ -95,8 +96,8 @@ class _Loop:
             response = await self._client.send(
                 max_tokens=MAX_TOKENS, messages=self._messages, **self._prefix
             )
-            self._policy.log.usage += response.tokens
-            self._messages.append(response.as_message())
+            self._policy.log.usage += usage_of(response)
+            self._messages.append(to_send_back(response))
             calls = [block for block in response.content if block.type == "tool_use"]
             if response.stop_reason == "refusal":
                 self._conversation.refused()
@@ -104,17 +105,17 @@ class _Loop:
                 results = [await self._call(block) for block in calls]
                 self._messages.append({"role": "user", "content": results})
             elif response.stop_reason in ("end_turn", "stop_sequence"):
-                return response.text
+                return text_of(response)
             elif response.stop_reason != "pause_turn":
                 raise AttemptError(
                     f"the model stopped short (stop reason: {response.stop_reason})",
                     Layer.MODEL_SERVICE,
                 )
             if self._policy.done:
-                return response.text
+                return text_of(response)
         raise self._conversation.out_of_turns()
 
-    async def _call(self, block: Block) -> dict[str, Any]:
+    async def _call(self, block: ToolUseBlock) -> dict[str, Any]:
         policy = self._policy
         if self._choosing and block.name == "Skill":
             route = self._catalog.find(str(block.input.get("skill", "")))

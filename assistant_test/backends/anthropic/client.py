@@ -2,10 +2,11 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
+from json import JSONDecodeError
 from typing import Any
 
 import anthropic
-from pydantic import BaseModel, ValidationError
+from anthropic.types import Message, TextBlock, ToolUseBlock
 
 from assistant_test.backends.anthropic.spec import has_api_key
 from assistant_test.data.layer import Layer
@@ -15,47 +16,42 @@ from assistant_test.text import excerpt
 
 RETRIES = 4
 """The SDK backs off on 429 and 529, and heeds Retry-After."""
+_MALFORMED = "the model service sent a malformed reply"
 
 
-class Block(BaseModel, extra="allow"):
-    """One part of the model's message."""
-
-    type: str
-    text: str = ""
-    id: str = ""
-    name: str = ""
-    input: dict[str, Any] = {}
+def text_of(message: Message) -> str:
+    return "".join(block.text for block in message.content if block.type == "text")
 
 
-class _Tokens(BaseModel):
-    input_tokens: int
-    output_tokens: int
-    cache_read_input_tokens: int | None = None
-    cache_creation_input_tokens: int | None = None
+def usage_of(message: Message) -> Usage:
+    usage = message.usage
+    cached = (usage.cache_read_input_tokens or 0) + (usage.cache_creation_input_tokens or 0)
+    return Usage(input=usage.input_tokens + cached, output=usage.output_tokens)
 
 
-class Response(BaseModel):
-    """The parts of a message that we rely on. The SDK's own type accepts a body without them."""
+def to_send_back(message: Message) -> dict[str, Any]:
+    # The API sends empty text blocks, but does not take them back.
+    kept = [each for each in message.content if each.type != "text" or each.text.strip()]
+    return {"role": "assistant", "content": kept or "(no reply)"}
 
-    content: list[Block]
-    stop_reason: str
-    usage: _Tokens
 
-    @property
-    def text(self) -> str:
-        return "".join(block.text for block in self.content)
+def _is_whole(message: object) -> bool:
+    """The SDK makes its types of any body, and leaves None where a part is missing."""
+    match message:
+        case Message(
+            content=list(blocks),
+            stop_reason=str(),
+            usage=anthropic.types.Usage(input_tokens=int(), output_tokens=int()),
+        ):
+            return all(map(_is_whole_block, blocks))
+    return False
 
-    @property
-    def tokens(self) -> Usage:
-        usage = self.usage
-        cached = (usage.cache_read_input_tokens or 0) + (usage.cache_creation_input_tokens or 0)
-        return Usage(input=usage.input_tokens + cached, output=usage.output_tokens)
 
-    def as_message(self) -> dict[str, Any]:
-        # The API sends empty text blocks, but does not take them back.
-        kept = (each for each in self.content if each.type != "text" or each.text.strip())
-        blocks = [block.model_dump(exclude_unset=True) for block in kept]
-        return {"role": "assistant", "content": blocks or "(no reply)"}
+def _is_whole_block(block: object) -> bool:
+    match block:
+        case TextBlock(text=str()) | ToolUseBlock(id=str(), name=str(), input=dict()):
+            return True
+    return getattr(block, "type", None) not in (None, "text", "tool_use")
 
 
 class Client:
@@ -70,10 +66,12 @@ class Client:
         self.model = model
         self._sdk = anthropic.AsyncAnthropic(max_retries=RETRIES)
 
-    async def send(self, **request: Any) -> Response:
+    async def send(self, **request: Any) -> Message:
         with self._sorting_failures():
-            raw = await self._sdk.messages.with_raw_response.create(model=self.model, **request)
-            return Response.model_validate_json(await raw.http_response.aread())
+            message: Message = await self._sdk.messages.create(model=self.model, **request)
+        if not _is_whole(message):
+            raise AttemptError(_MALFORMED, Layer.MODEL_SERVICE)
+        return message
 
     async def check_key(self) -> None:
         """Counting tokens is free."""
@@ -98,10 +96,8 @@ class Client:
             raise AttemptError(
                 f"the model service failed: {excerpt(describe(error), 200)}", Layer.MODEL_SERVICE
             ) from None
-        except ValidationError:
-            raise AttemptError(
-                "the model service sent a malformed reply", Layer.MODEL_SERVICE
-            ) from None
+        except (JSONDecodeError, UnicodeDecodeError):
+            raise AttemptError(_MALFORMED, Layer.MODEL_SERVICE) from None
 
     async def close(self) -> None:
         await self._sdk.close()

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from assistant_test.backends import file_tools
-from assistant_test.backends.anthropic.client import Client
+from assistant_test.backends.anthropic.client import Client, text_of, usage_of
 from assistant_test.backends.anthropic.skill_text import filled_in
 from assistant_test.backends.conversation import Conversation
 from assistant_test.data.catalog import INLINE_SHELL, Route
@@ -120,5 +120,5 @@ class Toolbox:
             tools=[_SERVER_TOOLS[name]],
             messages=[{"role": "user", "content": f"Use your tool and report back.\n{request}"}],
         )
-        self._policy.log.usage += response.tokens
-        return ToolResult(response.text or "No results.")
+        self._policy.log.usage += usage_of(response)
+        return ToolResult(text_of(response) or "No results.")

@@ -9,10 +9,10 @@ from collections.abc import AsyncIterator
 from contextlib import AsyncExitStack, asynccontextmanager
 from typing import Any
 
+import httpx2
 import mcp
 from mcp.client.sse import sse_client
 from mcp.client.streamable_http import streamable_http_client
-from mcp.shared._httpx_utils import create_mcp_http_client
 
 from assistant_test.assistant import Assistant
 from assistant_test.catalog.servers import expand
@@ -107,7 +107,9 @@ class Connection:
             elif config.type == "sse":
                 transport = sse_client(expand(config.url, variables), headers)
             else:
-                http = await stack.enter_async_context(create_mcp_http_client(headers))
+                patience = httpx2.Timeout(30, read=300)  # a server may hold its stream open
+                http = httpx2.AsyncClient(headers=headers, timeout=patience)
+                await stack.enter_async_context(http)
                 transport = streamable_http_client(expand(config.url, variables), http_client=http)
             yield await stack.enter_async_context(mcp.Client(transport))
 
