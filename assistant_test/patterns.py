@@ -45,7 +45,10 @@ def matches_call(pattern: str, name: str, arguments: Mapping[str, Any]) -> bool:
 
 def matches_text(pattern: str, value: Any) -> bool:
     text = value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
-    return text == pattern or fnmatchcase(text.casefold(), pattern.casefold())
+    # A glob that was pasted from a web page may have no-break spaces.
+    return text == pattern or fnmatchcase(
+        *(each.casefold().replace("\N{NO-BREAK SPACE}", " ") for each in (text, pattern))
+    )
 
 
 def matches_path(patterns: Iterable[str], path: str) -> bool:

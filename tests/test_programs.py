@@ -239,3 +239,13 @@ def test_lint_names_a_fixture_that_can_never_match(vault, name, content, warning
     )
     [problem] = [each for each in vault.run("lint").json["problems"] if "fixtures" in each["file"]]
     assert problem["file"] == f"fixtures/{name}" and warning in problem["message"]
+
+
+def test_a_damaged_fixture_is_named_by_entry_and_field(vault):
+    vault.write(FIXTURES, json.dumps([{"answer": "x"}, {"answer": "x", "exit": "n/a"}]))
+    assert "Bash.json, entry 2: `exit`" in vault.cli("lint").text
+
+
+def test_a_glob_pasted_with_a_no_break_space_matches(vault, play, sandbox):
+    vault.answer_programs({"obsidian\xa0tasks*": "buy milk"})
+    assert play(bash("obsidian tasks")).reply == "buy milk"

@@ -67,14 +67,19 @@ def _read(path: Path) -> list[Fixture]:
     if path.suffix == ".md":
         return [Fixture(answer=files.read_text(path, files.MB), file=path.name)]
     content = files.read_json(path, files.MB)
-    try:
-        entries = content if isinstance(content, list) else [content]
-        return [
-            Fixture.model_validate(entry | {"file": path.name, "number": number})
-            for number, entry in enumerate(entries, start=1)
-        ]
-    except (ValidationError, TypeError):
-        raise AssistantTestError(
-            f'{path} should be a list like [{{"when": {{"query": "*rain*"}}, "answer": "..."}}]. '
-            f"For one answer to every call, put it in {path.stem}.md."
-        ) from None
+    entries = content if isinstance(content, list) else [content]
+    return [_entry(entry, number, path) for number, entry in enumerate(entries, start=1)]
+
+
+def _entry(entry: Any, number: int, path: Path) -> Fixture:
+    fault = "it is no object"
+    if isinstance(entry, dict):
+        try:
+            return Fixture.model_validate(entry | {"file": path.name, "number": number})
+        except ValidationError as error:
+            first = error.errors()[0]
+            fault = f"`{first['loc'][0]}`: {first['msg'].lower()}"
+    raise AssistantTestError(
+        f'{path}, entry {number}: {fault}. Write a list like [{{"when": {{"query": "*rain*"}}, '
+        f'"answer": "..."}}]. For one answer to every call, put it in {path.stem}.md.'
+    )
