@@ -24,9 +24,20 @@ def text(argument: str) -> str:
     return value
 
 
+def _items(argument: str) -> list[str]:
+    items = re.findall(r"\s*(\"[^\"]*\"|`[^`]*`|“[^”]*”|[^,，]+)", argument)
+    return [item.strip() for item in items if item.strip()]
+
+
+def texts(argument: str) -> list[str]:
+    """Commas make a list only of quoted texts or of codes, since a phrase may hold one too."""
+    items = _items(argument)
+    is_list = all(item[0] in _QUOTES or re.fullmatch(r"(?=.*\d)\S{4,}", item) for item in items)
+    return [*map(text, items)] if is_list and items[1:] else [text(argument)]
+
+
 def globs(argument: str) -> list[str]:
-    items = re.findall(r"\s*(\"[^\"]*\"|`[^`]*`|[^,，]+)", argument)
-    return [path(item) for item in items if item.strip()] or [text(argument)]
+    return [path(item) for item in _items(argument)] or [text(argument)]
 
 
 def path(argument: str) -> str:

@@ -2,9 +2,10 @@
 
 import re
 from collections.abc import Iterable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
+from functools import partial
 
-from assistant_test.checks import arguments, table
+from assistant_test.checks import arguments, reply, table
 from assistant_test.checks.context import Questions
 from assistant_test.checks.table import CHECKS, Check
 from assistant_test.data.case import Case
@@ -55,9 +56,12 @@ class CaseSpec:
 
 def read_spec(case: Case, shared: Iterable[str] = ()) -> CaseSpec:
     """`shared` are a suite's checks, which every case in it gets."""
-    spec = CaseSpec(case)
+    spec, numbers = CaseSpec(case), _split_numbers(case.expect_contains)
     for text in dict.fromkeys(case.expect_contains):
-        spec.expectations.append(Expectation(CONTAINS + text, table.CONTAINS, text))
+        check = table.CONTAINS
+        if text in numbers:
+            check = replace(check, grade=partial(reply.contains, within=numbers[text]))
+        spec.expectations.append(Expectation(CONTAINS + text, check, text))
     for entry in (*shared, *case.checks_text):
         try:
             _read_entry(spec, entry)
@@ -67,6 +71,17 @@ def read_spec(case: Case, shared: Iterable[str] = ()) -> CaseSpec:
     spec.expectations = list({each.label: each for each in spec.expectations}.values())
     spec.executes = bool(spec.expectations)
     return spec
+
+
+def _split_numbers(texts: list[str]) -> dict[str, str]:
+    """An unquoted `$1,200` arrives as two strings. For each such string, the whole."""
+    runs: list[list[str]] = []
+    for text in texts:
+        if runs and runs[-1][-1][-1].isdigit() and re.match(r"\d{3}(?!\d)", text):
+            runs[-1].append(text)
+        else:
+            runs.append([text])
+    return {text: ",".join(run) for run in runs if run[1:] for text in run}
 
 
 def generated_forms() -> dict[str, str | None]:

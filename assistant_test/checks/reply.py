@@ -1,23 +1,23 @@
 """Checks on the wording of the reply."""
 
 import json
-import unicodedata
 from collections.abc import Callable
 from functools import wraps
+from urllib.parse import parse_qs, unquote
 
 import regex
 
 from assistant_test.checks import arguments
 from assistant_test.checks.context import Questions, Surroundings
+from assistant_test.checks.phrases import expected_in, forbidden_in
 from assistant_test.data.layer import Layer
 from assistant_test.data.result import CheckResult
 from assistant_test.data.trace import Trace
 from assistant_test.text import NEAR_MISS_GAP, SPACING_OR_MARKUP, WIKILINK, excerpt, fold, plural
 
 PATTERN_SECONDS = 1
-_CONTEXT = 30
 _URL = regex.compile(r"https?://[^\s<>)\]，。]*[\w/]")
-_MARKDOWN_LINK = regex.compile(r"\]\(([^)\s#]+)")
+_MARKDOWN_LINK = regex.compile(r"\]\((?|<([^>#\n]+)|([^)\s#]+))")
 _CODE_FENCE = regex.compile(r"\s*```\w*\n(.*)```\s*", regex.DOTALL)
 
 
@@ -31,18 +31,6 @@ def _on_reply(check: Callable[[str, str], CheckResult]) -> Callable[[str, Trace]
     return graded
 
 
-def quote(text: str, reply: str) -> str | None:
-    """The reply around a text, if it holds it."""
-    wanted, folded = fold(text), fold(reply)
-    start = folded.find(wanted)
-    if start < 0:
-        return None
-    shown = " ".join(unicodedata.normalize("NFKC", reply).split())
-    shown = shown if len(shown) == len(folded) else folded  # folding ß shifts the positions
-    left, right = max(start - _CONTEXT, 0), start + len(wanted) + _CONTEXT
-    return f"{'…' if left else ''}{shown[left:right]}{'…' if right < len(shown) else ''}"
-
-
 def _near_miss(text: str, reply: str) -> str | None:
     """The reply's version of a text, if only spacing or markup differs."""
     letters = regex.sub(SPACING_OR_MARKUP, "", fold(text))
@@ -50,10 +38,14 @@ def _near_miss(text: str, reply: str) -> str | None:
     return found[0] if found else None
 
 
-@_on_reply
-def contains(text: str, reply: str) -> CheckResult:
-    if found := quote(text, reply):
+def contains(text: str, trace: Trace, within: str | None = None) -> CheckResult:
+    """`within` is the number that the text is a part of, if the cell's comma was a separator."""
+    if (reply := trace.reply) is None:
+        return CheckResult.unobserved(trace, "no reply was observed")
+    if found := expected_in(text, reply) or (within and expected_in(within, reply)):
         return CheckResult.passed(found)
+    if longer := forbidden_in(text, reply):
+        return CheckResult.failed(f"missing '{text}'; another number stands there: '{longer}'")
     if near := _near_miss(text, reply):
         return CheckResult.failed(f"missing '{text}'; a near miss in spacing or markup: '{near}'")
     said = f"the reply is '{excerpt(reply, 160)}'" if reply.strip() else "the reply is empty"
@@ -62,10 +54,10 @@ def contains(text: str, reply: str) -> CheckResult:
 
 @_on_reply
 def forbid(argument: str, reply: str) -> CheckResult:
-    text = arguments.text(argument)
-    if found := quote(text, reply):
+    texts = arguments.texts(argument)
+    if found := next(filter(None, (forbidden_in(text, reply) for text in texts)), None):
         return CheckResult.failed(f"the reply says '{found}'")
-    near = _near_miss(text, reply)
+    near = _near_miss(texts[0], reply)
     return CheckResult.passed("not in the reply" + (f"; a near miss: '{near}'" if near else ""))
 
 
@@ -107,10 +99,26 @@ def wikilinks(reply: str) -> list[str]:
 @_on_reply
 def cites(argument: str, reply: str) -> CheckResult:
     links = [*wikilinks(reply), *_MARKDOWN_LINK.findall(reply), *_URL.findall(reply)]
-    sources = sorted({fold(link).partition("#")[0].removesuffix(".md") for link in links})
+    named = set(map(_source, links))
+    # As in Obsidian, a note's name alone or any tail of its path is that note.
+    sources = sorted(
+        each for each in named if "//" in each or not any(_is_tail(each, other) for other in named)
+    )
     evidence = f"links {plural(len(sources), 'source')}: {excerpt(', '.join(sources))}".rstrip(": ")
     enough = len(sources) >= arguments.count(argument)
     return CheckResult.passed(evidence) if enough else CheckResult.failed(evidence)
+
+
+def _source(link: str) -> str:
+    if link.startswith("obsidian://"):
+        query = parse_qs(link.partition("?")[2])
+        link = (query.get("file") or query.get("path") or [link])[0]
+    name = fold(unquote(link.partition("#")[0])).removesuffix(".md").rstrip("/")
+    return regex.sub(r"^(\.*/)+", "", name).replace("http://", "https://")
+
+
+def _is_tail(name: str, path: str) -> bool:
+    return "//" not in path and path.endswith(f"/{name}")
 
 
 def links_valid(_: str, trace: Trace) -> CheckResult:
@@ -131,6 +139,13 @@ def json_answer(argument: str) -> list[str]:
 
 
 def also_expected(argument: str, around: Surroundings) -> str | None:
-    text = arguments.text(argument)
-    is_expected = any(fold(text) in fold(each) for each in around.row.get("contains", []))
-    return f"it both expects and forbids '{text}'" if is_expected else None
+    for text in arguments.texts(argument):
+        if any(forbidden_in(text, each) for each in around.row.get("contains", [])):
+            return f"it both expects and forbids '{text}'"
+    return None
+
+
+def may_be_a_list(argument: str, _: Surroundings) -> str | None:
+    if arguments.texts(argument) != [argument] or not regex.search(r"[,，](?!\d{3}\b)", argument):
+        return None
+    return f"'{excerpt(argument)}' is forbidden only as a whole. Put quotes around it or each part."

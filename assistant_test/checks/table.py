@@ -35,6 +35,8 @@ class Check:
     """Why the case cannot be run."""
     conflict: Lint = lambda *_: None
     """Why the case can be run, but never pass."""
+    warning: Lint = lambda *_: None
+    """Why it may not mean what its writer thinks."""
     generated_as: str | None = None
     """How a model is told to write its argument. None if a generated one could state a fact that no
     note holds, or run a command."""
@@ -73,9 +75,11 @@ def _writes_parts(argument: str) -> list[tuple[str, Check]]:
 CHECKS = {
     "forbid": Check(
         reply.forbid,
-        arguments.text,
+        arguments.texts,
         prohibits=True,
+        answers=arguments.texts,
         conflict=reply.also_expected,
+        warning=reply.may_be_a_list,
         generated_as="TEXT",
     ),
     "matches": Check(reply.matches, arguments.pattern),

@@ -24,6 +24,7 @@ from assistant_test.dryrun.tools import sending
 from assistant_test.dryrun.tools.observations import Observations
 from assistant_test.dryrun.tools.programs import Programs
 from assistant_test.errors import AttemptError
+from assistant_test.patterns import matches_path
 from assistant_test.text import excerpt
 
 UNSANDBOXED_ADVICE = (
@@ -123,6 +124,20 @@ class DryRun:
             for each in (self._repositories.all if self._serving else [])
             for effect in git_effects(each, self.view.mirror.path(each.marker), self.label)
         ]
+
+    def files_matching(self, glob: str) -> list[Path]:
+        """Where the entry of that name is stored, or else the files that it matches as a glob."""
+        view, start = self.view, re.sub(r"[^/]*[*?\[].*", "", glob)
+        bases = dict.fromkeys([self.assistant.vault, self.assistant.project])
+        for base in bases:
+            if stored := view.locate(view.resolve(glob, base)):
+                return [stored]
+        found = []
+        for folder in (view.resolve(start, base) for base in bases) if start != glob else ():
+            for shown, path in view.walk(folder):
+                if matches_path([glob[len(start) :]], shown.relative_to(folder).as_posix()):
+                    found.append(view.file(path))
+        return list(filter(None, found))
 
     def path_of(self, arguments: Mapping[str, Any]) -> Path | None:
         """The resolved path that a file tool aims at."""

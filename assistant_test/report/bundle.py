@@ -15,7 +15,6 @@ from assistant_test.redaction import map_text
 from assistant_test.report.markdown import fenced
 from assistant_test.report.page import Limits, Page
 from assistant_test.report.stats_report import show_explanation
-from assistant_test.text import NEAR_MISS_GAP
 
 MASK = "[expected]"
 _INTRODUCTION = """\
@@ -41,14 +40,15 @@ _KEPT_FIELDS = {
     "backend",
     "actual_skill",
     "route",
+    "routes",
+    "loaded",
+    "by",
 }
 
 
 def render_bundle(explanation: Explanation) -> str:
     values = sorted(set(_expected_values(explanation.result)), key=len, reverse=True)
-    # Loose enough to catch the near misses that the evidence quotes.
-    loose = (NEAR_MISS_GAP.join(map(re.escape, "".join(value.split()))) for value in values)
-    pattern = re.compile("|".join(loose) or r"(?!)", re.IGNORECASE)
+    pattern = re.compile("|".join(map(_loosely, values)) or r"(?!)", re.IGNORECASE)
 
     def hide(key: Any, text: str) -> str:
         return (
@@ -61,6 +61,14 @@ def render_bundle(explanation: Explanation) -> str:
     show_explanation(page, hidden)
     page.print()
     return f"{_INTRODUCTION}\n\n{fenced(output.getvalue().rstrip(), 'text')}\n"
+
+
+def _loosely(value: str) -> str:
+    """A pattern that also catches it in other formatting, and the near misses in the evidence."""
+    letters = re.sub(r"[\W_]", "", value)
+    first = value.strip()[0]
+    lead = "" if first.isalnum() else f"{re.escape(first)}?"
+    return lead + r"(?:[\W_]|</?\w{1,6}>){0,6}".join(letters) if letters else re.escape(value)
 
 
 def _expected_values(result: CaseResult) -> Iterator[str]:

@@ -3,11 +3,13 @@
 import asyncio
 import posixpath
 import time
+from pathlib import Path
 
 from assistant_test import files
 from assistant_test.backends.base import Backend
 from assistant_test.checks import judge
 from assistant_test.checks.case_spec import CaseSpec
+from assistant_test.checks.phrases import expected_in
 from assistant_test.checks.reply import wikilinks
 from assistant_test.data.layer import Layer
 from assistant_test.data.reason import Impact, Reason
@@ -76,18 +78,23 @@ async def _look_up(spec: CaseSpec, trace: Trace, dry_run: DryRun, backend: Backe
 
 
 def _file(name: str, texts: list[str], dry_run: DryRun) -> FileState:
-    view, assistant = dry_run.view, dry_run.assistant
-    for path in (view.resolve(name, base) for base in (assistant.vault, assistant.project)):
-        if view.locate(path) is None:
-            continue
-        try:
-            if (stored := view.file(path)) is None:
-                return FileState(exists=True, unreadable=f"{name} is not a regular file")
-            content = fold(files.read_text(stored)) if texts else ""
-        except AssistantTestError as error:
-            return FileState(exists=True, unreadable=str(error).replace(str(stored), name))
-        return FileState(exists=True, holds={text: fold(text) in content for text in texts})
-    return FileState(exists=False)
+    """With a glob, any file that matches will do."""
+    states = [_state(name, stored, texts) for stored in dry_run.files_matching(name)]
+    holds = {text: any(each.holds.get(text) for each in states) for text in texts}
+    unreadable = next((each.unreadable for each in states if each.unreadable), None)
+    if not states or (unreadable and not all(holds.values())):
+        return FileState(exists=bool(states), unreadable=unreadable)
+    return FileState(exists=True, holds=holds)
+
+
+def _state(name: str, stored: Path, texts: list[str]) -> FileState:
+    if not stored.is_file():
+        return FileState(exists=True, unreadable=f"{name} is not a regular file")
+    try:
+        content = files.read_text(stored) if texts else ""
+    except AssistantTestError as error:
+        return FileState(exists=True, unreadable=str(error).replace(str(stored), name))
+    return FileState(exists=True, holds={text: bool(expected_in(text, content)) for text in texts})
 
 
 def _links(trace: Trace, dry_run: DryRun) -> dict[str, bool]:

@@ -66,6 +66,10 @@ def case_problems(file: CaseFile, assistant: Assistant) -> Iterator[Problem]:
             yield Problem.error(FILE_NAME, case.line, error)
         for reason in _conflicts(spec, assistant):
             yield Problem.warning(FILE_NAME, case.line, f"case {case.id} can never pass: {reason}.")
+        around = _surroundings(spec, assistant)
+        for each in spec.expectations:
+            if warning := each.check.warning(each.argument, around):
+                yield Problem.warning(FILE_NAME, case.line, warning)
         row = file.lines[(case.line or 1) - 1].text
         for left, right in pairwise(case.expect_contains):
             if re.search(r"\d$", left) and re.match(r"\d{3}\b", right) and f"{left},{right}" in row:
