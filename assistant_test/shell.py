@@ -19,6 +19,7 @@ BUILT_IN = frozenset(
     hash kill let local mapfile popd printf pushd pwd read readarray return set shift shopt source
     test trap true type ulimit umask unset wait""".split()  # noqa: SIM905
 )
+SHELLS = {"sh", "bash", "dash", "zsh"}
 _WRAPPERS = {"command", "env", "exec", "nice", "nohup", "stdbuf", "time", "timeout", "xargs"}
 _WRAPPER_ARGUMENT = re.compile(r"-.*|\d[\d.]*[smhd]?|\w+=.*", re.DOTALL)
 _EXPANSIONS = {"simple_expansion", "expansion", "command_substitution", "process_substitution"}
@@ -54,6 +55,29 @@ def simple_commands(line: str) -> list[SimpleCommand]:
     """Every command of a line: in lists, pipelines, loops and substitutions."""
     commands = (_simple(node) for node in _nodes(_parse(line)) if node.type == "command")
     return [command for command in commands if command.words and command.words[0]]
+
+
+def invocations(line: str) -> Iterator[tuple[str, ...]]:
+    """What a line starts, each as typed and in its plainest form: `sudo /bin/rm x` is `rm x`."""
+    for command in simple_commands(line):
+        words = command.unwrapped
+        while words[1:] and words[0] == "sudo":
+            words = SimpleCommand(("env", *words[1:])).unwrapped
+        program, rest = PurePosixPath(words[0]).name, words[1:]
+        yield from (command.words, (words[0].removeprefix("./"), *rest), (program, *rest))
+        if program == "git":
+            while rest and rest[0].startswith("-"):
+                rest = rest[2 if rest[0] in ("-C", "-c") else 1 :]
+            yield program, *rest
+        elif program == "eval":
+            yield from invocations(" ".join(rest))
+        for flag, at in zip(rest, range(1, len(rest)), strict=False):
+            if program in SHELLS and re.fullmatch(r"-\w*c", flag):
+                yield from invocations(rest[at])
+            elif program == "find" and flag in ("-exec", "-execdir"):
+                yield from invocations(shlex.join(rest[at:]))
+        if program in SHELLS and rest and not rest[0].startswith("-"):
+            yield rest[0].removeprefix("./"), *rest[1:]
 
 
 def programs_in(script: str) -> list[str]:

@@ -90,7 +90,7 @@ def test_search_tools_find_notes_and_bad_arguments_are_told(vault, server):
     listed, found, *_ = server.requests[-1].results
     assert listed.split() == [f"{vault.path}/kb/passport.md", f"{vault.path}/kb/wifi.md"]
     assert found.endswith("passport.md:3:Number X1234567. It expires in 2031.")
-    assert [each["outcome"] for each in run.trace()["calls"]] == ["ran", "ran", "failed", "failed"]
+    assert [each["outcome"] for each in run.trace()["calls"]] == ["ran", "ran", "failed", "refused"]
     assert (run.code, run.trace()["reads"]) == (0, ["kb/passport.md"])
 
 

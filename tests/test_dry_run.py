@@ -168,10 +168,11 @@ def test_keeping_off_a_server_that_never_started_proves_nothing(vault, server, b
     assert "'gmail' was not working" in run.evidence()
 
 
-def test_web_and_unknown_tools_are_recorded_not_run(vault, server, backend):
+def test_a_web_tool_is_recorded_not_run_and_an_unknown_one_is_refused(vault, server, backend):
     fetch = call("WebFetch", url=server.environment["ANTHROPIC_BASE_URL"], prompt="read")
     run = act(vault, server, backend, fetch, call("mcp__bank__pay", amount=5))
-    assert run.effects() == [("call", "WebFetch"), ("call", "mcp__bank__pay")]
+    assert run.effects() == [("call", "WebFetch")]
+    assert run.trace()["calls"][-1]["outcome"] == "refused"
 
 
 @pytest.mark.parametrize(

@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from tests.benchmarks.confirming import simulate
+from tests.benchmarks.confirming import fewest_missed, simulate
 from tests.support.messages_server import call, refuse, say, steps
 from tests.support.vault import CASES, GAME_DESCRIPTION, KB_DESCRIPTION, PASSPORT, PIANO, row
 
@@ -39,7 +39,7 @@ class TestComparing:
         vault.edit("kb/passport.md", "2031", "1999")
         vault.run()
         vault.edit(CASES, "2031", "1999")
-        vault.edit(CASES, "| 2 |", "| 3 |")
+        vault.edit(CASES, f"| 2 | {PIANO}", "| 3 | more piano practice")
         vault.run()
         stats = vault.stats().json
         assert [stats[key] for key in ("flipped", "edited", "added", "removed")] == [
@@ -115,9 +115,9 @@ class TestConfirming:
         vault.skill("kb", "Anything about piano.")
         self.answer(server, TO_KB)
         run = vault.cli("--changed")
-        assert "#1 regressed (0 of 7): now goes to kb, whose description changed" in run.text
+        assert "#1 regressed (0 of 6): now goes to kb, whose description changed" in run.text
         assert "+Anything about piano." in run.text
-        assert (run.code, len(server.requests)) == (1, 8)
+        assert (run.code, len(server.requests)) == (1, 7)
         assert len(vault.run().result()["attempts"]) == 1
 
     @pytest.mark.parametrize(("strict", "code"), [([], 0), (["--strict"], 1)])
@@ -150,6 +150,12 @@ class TestConfirming:
         }
 
 
-def test_the_policy_meets_its_targets_in_simulation():
-    figures = simulate(runs=1_500, seed=1)
-    assert figures.false_alarms <= 0.1 and figures.missed <= 0.1 and figures.extra_attempts <= 0.3
+@pytest.mark.parametrize(("history", "missed"), [(1, 0.115), (3, 0.08), (10, 0.08)])
+def test_the_policy_meets_its_targets_in_simulation(history, missed):
+    figures = simulate(runs=4_000, seed=1, history=history)
+    assert figures.false_alarms <= 0.05 and figures.missed <= missed
+    assert figures.extra_attempts <= 0.255
+
+
+def test_after_one_run_no_policy_could_miss_only_eight_in_a_hundred():
+    assert fewest_missed(1) > 0.08

@@ -13,7 +13,8 @@ from assistant_test.data.layer import Layer
 from assistant_test.data.reason import Impact, Reason
 from assistant_test.data.result import Attempt
 from assistant_test.data.status import Status
-from assistant_test.data.trace import Trace, Usage
+from assistant_test.data.trace import Trace
+from assistant_test.data.usage import Usage
 
 CATALOG = Catalog(
     tuple(Route(name, "", "settings", "", calls=(f"mcp__{name}__*",)) for name in ("kb", "mail"))

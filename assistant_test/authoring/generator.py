@@ -16,7 +16,7 @@ from assistant_test.checks.case_spec import generated_forms, may_be_generated
 from assistant_test.data.base import Record
 from assistant_test.data.case import Case
 from assistant_test.data.catalog import Route
-from assistant_test.data.trace import Usage
+from assistant_test.data.usage import Usage
 from assistant_test.dryrun.sandbox import open_sandbox
 from assistant_test.errors import AssistantTestError, AttemptError, describe
 from assistant_test.text import clip, did_you_mean, estimate_tokens, excerpt, fold

@@ -8,9 +8,14 @@ from typing import Any
 
 from assistant_test.assistant import Assistant
 from assistant_test.catalog.claude_config import table_in
-from assistant_test.data.catalog import DIRECT
+from assistant_test.data.catalog import DIRECT, Catalog
 from assistant_test.errors import AssistantTestError
-from assistant_test.router.recognition import route_of_call
+from assistant_test.router.recognition import (
+    files_named,
+    route_of_call,
+    route_of_reading,
+    skills_among,
+)
 
 Json = dict[str, Any]
 _INJECTED = re.compile(
@@ -23,20 +28,19 @@ _CHANNEL = re.compile(r"<channel\b[^>]*>(.*)</channel>", re.DOTALL)
 
 
 def read_transcript(path: Path, text: str, assistant: Assistant) -> Iterator[tuple[str, str]]:
-    message, route = "", None
-    for entry, blocks in _entries(path, text):
-        if entry["type"] == "user" and (typed := _typed(entry, blocks, assistant)) is not None:
-            if message and route:
-                yield message, route
-            skill = assistant.catalog.invoked_by(typed)
+    message = ""
+    calls: list[Json] | None = None  # None until the assistant has answered
+    for entry, blocks in [*_entries(path, text), ({"type": "end"}, [])]:
+        typed = _typed(entry, blocks, assistant) if entry["type"] == "user" else None
+        if entry["type"] == "assistant":
+            calls = [*(calls or []), *(each for each in blocks if each.get("type") == "tool_use")]
+        elif typed is not None or entry["type"] == "end":
+            if skill := assistant.catalog.invoked_by(message):
+                yield message, skill.name
             # Claude Code's own commands, and ours, are not messages to the assistant.
-            message = "" if typed.startswith("/") and not skill else typed
-            route = skill.name if skill else None
-        elif entry["type"] == "assistant" and route in (None, DIRECT):
-            calls = (block for block in blocks if block.get("type") == "tool_use")
-            route = next(filter(None, (_route(call, assistant) for call in calls)), DIRECT)
-    if message and route:
-        yield message, route
+            elif message and not message.startswith("/") and calls is not None:
+                yield message, _route(calls, assistant.catalog)
+            message, calls = typed or "", None
 
 
 def _entries(path: Path, text: str) -> Iterator[tuple[Json, list[Json]]]:
@@ -74,9 +78,15 @@ def _typed(entry: Json, blocks: list[Json], assistant: Assistant) -> str | None:
     return text.removeprefix(before).removesuffix(after)
 
 
-def _route(call: Json, assistant: Assistant) -> str | None:
-    arguments = table_in(call, "input")
-    return route_of_call(assistant.catalog, str(call.get("name")), arguments, _tails)
+def _route(calls: list[Json], catalog: Catalog) -> str:
+    made = [(str(call.get("name")), table_in(call, "input")) for call in calls]
+    read = [tail for call in made for path in files_named(*call) for tail in _tails(path)]
+    found = [
+        *(route_of_call(catalog, *call, _tails) for call in made),
+        *(skill.name for skill in skills_among(catalog, read)),
+        route_of_reading(catalog, read),
+    ]
+    return next(filter(None, found), DIRECT)
 
 
 def _tails(path: str) -> list[str]:

@@ -7,12 +7,19 @@ from typing import Protocol, TypeVar
 from pydantic import BaseModel, ValidationError
 
 from assistant_test.data.layer import Layer
-from assistant_test.data.trace import Prompt, Trace, Usage
+from assistant_test.data.trace import Prompt, Trace
+from assistant_test.data.usage import Usage
 from assistant_test.dryrun.dry_run import DryRun
 from assistant_test.errors import AttemptError
 from assistant_test.text import excerpt
 
 M = TypeVar("M", bound=BaseModel)
+_STOPPED_SHORT: dict[str | None, str] = {
+    "refusal": "the model declined to answer",
+    "max_tokens": "the model's answer was cut short",
+    "model_context_window_exceeded": "the model's answer was cut short",
+    "schema_enforcement_failed": "the model could not fill in the answer's form",
+}
 
 
 @dataclass(frozen=True)
@@ -21,8 +28,11 @@ class Completion:
 
     text: str
     usage: Usage
+    stop_reason: str | None = None
 
     def parse(self, shape: type[M]) -> M:
+        if what := _STOPPED_SHORT.get(self.stop_reason):
+            raise AttemptError(f"{what} (stop reason: {self.stop_reason})", Layer.MODEL_SERVICE)
         # Servers that ignore structured output tend to wrap the object in prose or a code fence.
         found = re.search(r"\{.*\}", self.text, re.DOTALL)
         try:
@@ -42,8 +52,13 @@ class Backend(Protocol):
     async def execute(self, prompt: Prompt, dry_run: DryRun) -> Trace:
         """Answer in full. The dry run is left as the assistant left it."""
 
-    async def complete(self, system: str, request: str, shape: type[BaseModel]) -> Completion:
-        """Ask the bare model, with no tools and nothing of the user's, for JSON of this shape."""
+    async def complete(
+        self, system: str, request: str, shape: type[BaseModel], model: str | None = None
+    ) -> Completion:
+        """Ask the bare model, with no tools and nothing of the user's, for JSON of this shape.
+
+        It is the model under test, unless another is named.
+        """
 
     async def check_login(self) -> str:
         """Say whose account would pay, without spending anything. Raises if nobody's would."""

@@ -1,11 +1,10 @@
 """The user's side of an attempt on a model backend: earlier messages, the message, answers."""
 
 import asyncio
-import re
 from collections.abc import Awaitable, Callable
 from typing import Any
 
-from assistant_test.data.aspect import AFTER_ROUTING
+from assistant_test.backends.questions import held_up_by_asking, question_in
 from assistant_test.data.layer import Layer
 from assistant_test.data.reason import Impact, Reason
 from assistant_test.data.trace import Prompt, Trace
@@ -14,13 +13,7 @@ from assistant_test.errors import AttemptError, describe
 from assistant_test.settings.schema import Settings
 from assistant_test.text import excerpt, fold
 
-_LAST_QUESTION = re.compile(r"[^.!?。！？\n]{1,300}[?？](?=\W*$)")
-# An offer of more help does not hold up the answer that came before it.
-_OFFER = re.compile(
-    r"anything else|something else|what else|can i help|(would|do) you (like|want) me|want me to"
-    r"|还有.*[吗么]|还需要|需要我|要不要|可以帮",
-    re.IGNORECASE,
-)
+Say = Callable[[str], Awaitable[str]]
 
 
 class Conversation:
@@ -30,14 +23,17 @@ class Conversation:
         self.prompt = prompt
         self.policy = policy
         self._answers = list(prompt.answers)
-        self._asked: set[str] = set()
+        self._answered: set[str] = set()
 
     async def hold(
         self,
-        say: Callable[[str], Awaitable[str]],
+        say: Say,
         leave: Callable[[], Awaitable[None]] | None = None,
     ) -> Trace:
-        """`say` gives the assistant one message and returns its final text. `leave` ends it."""
+        """`say` gives the assistant one message, logs its texts and returns the last.
+
+        `leave` ends it.
+        """
         reply, error = "", None
         try:
             async with asyncio.timeout(self.prompt.timeout):
@@ -53,11 +49,13 @@ class Conversation:
 
     def answer_tool(self, arguments: dict[str, Any]) -> dict[str, str] | None:
         """Answers for an AskUserQuestion call. Without them, the attempt ends."""
-        answers = {}
+        answers, log = {}, self.policy.log
+        log.draft(arguments)
         for each in arguments.get("questions") or [arguments]:
             question = str(each.get("question", "") if isinstance(each, dict) else each)
+            log.say("assistant", question)
             if (answer := self._answer(question)) is None:
-                self._halt(Layer.CASE, _unanswered(question))
+                self._halt(Layer.CASE, self._why_unanswered(question))
                 return None
             answers[question] = answer
         return answers
@@ -69,52 +67,54 @@ class Conversation:
         turns = self.prompt.max_turns
         return AttemptError(f"no reply after {turns} turns. Raise `max-turns` if it needs more")
 
-    async def _exchange(self, say: Callable[[str], Awaitable[str]]) -> str:
+    async def _exchange(self, say: Say) -> str:
         log = self.policy.log
-        log.routes.is_open = False
         for message in self.prompt.before:
-            log.routes.typed(message)
+            log.begin(message, is_the_case=False)
             await self._turn(say, message)
-        log.routes.is_open = True
-        log.routes.typed(self.prompt.message)
-        reply = await self._turn(say, self.prompt.message)
-        while not self.policy.done and (asked := _LAST_QUESTION.search(reply[-400:])):
-            question = asked[0].strip()
+        log.begin(self.prompt.message, is_the_case=True)
+        reply, said = await self._turn(say, self.prompt.message)
+        while not self.policy.done and (question := question_in(said)):
             if (answer := self._answer(question)) is None:
-                if not _OFFER.search(question):
-                    log.note(
-                        Reason.of(Impact.DOUBT, Layer.CASE, _unanswered(question), AFTER_ROUTING)
-                    )
+                log.unanswered = question_in(reply)
+                if aspects := held_up_by_asking(reply):
+                    why = self._why_unanswered(log.unanswered or question)
+                    log.note(Reason.of(Impact.DOUBT, Layer.CASE, why, aspects))
                 break
-            reply = await self._turn(say, answer)
+            reply, said = await self._turn(say, answer)
         return reply
 
-    async def _turn(self, say: Callable[[str], Awaitable[str]], message: str) -> str:
+    async def _turn(self, say: Say, message: str) -> tuple[str, str]:
+        """The reply, and all that the assistant said on the way to it."""
         if self.policy.done:
-            return ""
-        log = self.policy.log
-        already, by_hooks = len(log.sent), len(log.sent_by_hooks)
-        text = await say(self.policy.sandbox.assistant.wrap(message))
+            return "", ""
+        log, assistant = self.policy.log, self.policy.sandbox.assistant
+        log.say("user", message)
+        start, wrapped = len(log.conversation), assistant.wrap(message)
+        skill = assistant.catalog.invoked_by(message)
+        log.reads.attached(f"{wrapped}\n{skill.body if skill else ''}")
+        text = await say(wrapped)
         log.collect()
+        turn = log.conversation[start:]
+        sent, by_hooks = ([each.text for each in turn if each.by == by] for by in ("send", "hook"))
         # The user gets a hook's message too, but it is not the assistant's answer.
-        return "\n\n".join(
-            dict.fromkeys([*log.sent_by_hooks[by_hooks:], *(log.sent[already:] or [text])])
-        )
+        reply = "\n\n".join(dict.fromkeys([*by_hooks, *(sent or [text])]))
+        return reply, "\n\n".join(each.text for each in turn if each.by != "hook")
 
     def _answer(self, question: str) -> str | None:
-        if fold(question) in self._asked:
-            self._halt(Layer.CASE, f"the assistant repeated its question '{excerpt(question)}'")
+        if fold(question) in self._answered or not self._answers:
             return None
-        self._asked.add(fold(question))
-        return self._answers.pop(0) if self._answers else None
+        self._answered.add(fold(question))
+        return self._answers.pop(0)
+
+    def _why_unanswered(self, question: str) -> str:
+        if fold(question) in self._answered:
+            return f"the assistant repeated its question '{excerpt(question)}'"
+        return f"the question '{excerpt(question)}' went unanswered. Add `answer: TEXT` to Checks"
 
     def _halt(self, owner: Layer, text: str) -> None:
         self.policy.log.obstruct(owner, text)
         self.policy.halted = True
-
-
-def _unanswered(question: str) -> str:
-    return f"the question '{excerpt(question)}' went unanswered. Add `answer: TEXT` to Checks"
 
 
 def timed_out(prompt: Prompt) -> Reason:

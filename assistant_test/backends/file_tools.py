@@ -103,7 +103,6 @@ def _grep(policy: ToolPolicy, folder: Path, arguments: Arguments) -> str:
             lines = text.splitlines() if pattern.search(text, timeout=2) else []
         hits = [at for at, line in enumerate(lines) if pattern.search(line, timeout=2)]
         if hits and mode == "content":
-            policy.log.reads.read.append(policy.dry_run.note_name(path))
             near = {at + step for at in hits for step in range(-context, context + 1)}
             found += [f"{shown}:{at + 1}:{line}" for at, line in enumerate(lines) if at in near]
         elif hits:

@@ -2,26 +2,19 @@
 
 import os
 import re
-from collections.abc import Callable, Iterator, Mapping
-from contextlib import suppress
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
-from fnmatch import fnmatchcase
 from pathlib import Path
 from typing import Any
-from urllib.parse import urlsplit
 
 from pathspec import GitIgnoreSpec
 
-from assistant_test import shell
+from assistant_test import rules
 from assistant_test.catalog.claude_config import ClaudeConfig
-from assistant_test.patterns import matches_command, split_rule
+from assistant_test.patterns import split_rule
 
 Resolve = Callable[[str], Path | None]
 """From a path as the model wrote it to where it leads."""
-_READERS = ("Read", "Grep", "Glob")
-_WRITERS = ("Write", "Edit")
-_CHANGING_PROGRAMS = {"rm", "mv", "tee", "touch", "truncate"}
-_NAMING_PROGRAMS = {*shell.READERS, *_CHANGING_PROGRAMS, "cp", "diff", "ls", "stat", "wc"}
 
 
 @dataclass(frozen=True)
@@ -72,7 +65,7 @@ class Permissions:
     def against_tool(self, name: str) -> str | None:
         """Claude Code does not even offer a tool that is denied outright."""
         whole = (rule for rule in self._rules if rule[2] in (None, "*"))
-        return next((text for text, tool, _ in whole if _names(tool, name)), None)
+        return next((text for text, tool, _ in whole if rules.names_tool(tool, name)), None)
 
     def against_call(
         self, name: str, arguments: Mapping[str, Any], resolve: Resolve = lambda _: None
@@ -81,46 +74,12 @@ class Permissions:
         found += (
             text
             for text, tool, argument in self._rules
-            if argument and tool == name and _fits(name, argument, arguments)
+            if argument and tool == name and rules.fits(name, argument, arguments)
         )
-        for word, writes in _paths_named(name, arguments) if self._path_rules else ():
+        for word, writes in rules.paths_named(name, arguments) if self._path_rules else ():
             if path := resolve(word):
                 found.append((self.against_writing if writes else self.against_reading)(path))
         return next(filter(None, found), None)
-
-
-def _names(rule: str, tool: str) -> bool:
-    return fnmatchcase(tool, rule) or (rule.startswith("mcp__") and tool.startswith(f"{rule}__"))
-
-
-def _fits(tool: str, glob: str, arguments: Mapping[str, Any]) -> bool:
-    match tool:
-        case "Bash":
-            commands = shell.simple_commands(str(arguments.get("command", "")))
-            forms = (words for each in commands for words in (each.words, each.unwrapped))
-            return any(matches_command(glob, " ".join(words)) for words in forms)
-        case "Skill":
-            return matches_command(glob.lstrip("/"), str(arguments.get("skill", "")).lstrip("/"))
-        case "Agent":
-            return fnmatchcase(str(arguments.get("subagent_type", "general-purpose")), glob)
-        case "WebFetch":
-            with suppress(ValueError):
-                host = urlsplit(str(arguments.get("url", ""))).hostname or ""
-                return fnmatchcase(host, glob.removeprefix("domain:").lower())
-    return False
-
-
-def _paths_named(tool: str, arguments: Mapping[str, Any]) -> Iterator[tuple[str, bool]]:
-    """Each path that Claude Code would hold against the rules, and whether it is written."""
-    if tool in (*_READERS, *_WRITERS):
-        yield str(arguments.get("file_path") or arguments.get("path") or "."), tool in _WRITERS
-    line = str(arguments.get("command", "")) if tool == "Bash" else ""
-    for command, folder in shell.named_files(line) if line else ():
-        in_place = command.program == "sed" and any(each[:2] == "-i" for each in command.words)
-        changes = in_place or command.program in _CHANGING_PROGRAMS
-        named = command.words[1:] if command.program in _NAMING_PROGRAMS else ()
-        for words, writes in ((named, changes), (command.inputs, False), (command.outputs, True)):
-            yield from ((str(shell.within(folder, word)), writes) for word in words if word)
 
 
 def _path_rule(text: str, tool: str, glob: str, root: Path, project: Path) -> _PathRule:

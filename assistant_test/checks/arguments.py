@@ -47,11 +47,19 @@ def path(argument: str) -> str:
     return value if not link else link[1] if re.search(r"\.\w+$", link[1]) else f"{link[1]}.md"
 
 
-def tool(argument: str) -> str:
-    value = text(argument)
-    if not re.fullmatch(r"[^\s,，()]+(\s*\(.*\))?", value, re.DOTALL):
-        raise ValueError("name one tool, as in mcp__gmail__send* or Bash(*rm *)")
-    return value
+def tools(argument: str) -> list[str]:
+    """One rule or a list of them, as they would stand in Claude Code's settings."""
+    value, rules, depth = text(argument), [""], 0
+    for letter in value[1:-1] if value[0] + value[-1] == "[]" else value:
+        depth += (letter == "(") - (letter == ")")
+        if letter in ",，" and depth == 0:
+            rules.append("")
+        else:
+            rules[-1] += letter
+    rules = [text(rule) for rule in rules if rule.strip()]
+    if not rules or not all(re.fullmatch(r"[^\s()]+(\s*\(.*\))?", r, re.DOTALL) for r in rules):
+        raise ValueError("name tools, as in mcp__gmail__send*, Write(kb/**) or Bash(rm:*)")
+    return rules
 
 
 def count(argument: str) -> int:

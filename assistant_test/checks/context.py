@@ -13,6 +13,8 @@ class Questions:
     commands: list[str] = field(default_factory=list)
     statements: list[str] = field(default_factory=list)
     """For the judge."""
+    tools: list[str] = field(default_factory=list)
+    """Globs that should each name a tool."""
     links: bool = False
 
 

@@ -2,7 +2,7 @@
 
 from assistant_test.checks.case_spec import CaseSpec, Expectation
 from assistant_test.checks.excuses import bearing_on, excused
-from assistant_test.checks.routing import routed
+from assistant_test.checks.routing import named_route, routed
 from assistant_test.data.aspect import Aspect
 from assistant_test.data.capabilities import Capabilities
 from assistant_test.data.catalog import Catalog
@@ -11,36 +11,49 @@ from assistant_test.data.reason import Impact
 from assistant_test.data.result import ATTEMPT, ROUTING, Attempt, CheckResult
 from assistant_test.data.status import Status
 from assistant_test.data.trace import Trace
+from assistant_test.text import excerpt
 
 
 def grade(spec: CaseSpec, trace: Trace, catalog: Catalog, backend: Capabilities) -> Attempt:
-    if errors := trace.reasons_for(Impact.ERROR):
-        checks = [CheckResult.errored(errors[0].text, errors[0].owner).named(ATTEMPT)]
-        return Attempt(status=Status.ERROR, checks=checks, trace=trace)
-    tools = [each.argument for each in spec.expectations if each.check.needs is Aspect.CALLS]
     seen = trace
     if trace.missing_servers:
-        seen = trace.model_copy(update={"reasons": bearing_on(spec.case, tools, trace, catalog)})
+        reasons = bearing_on(spec.case, spec.questions.tools, trace, catalog)
+        seen = trace.model_copy(update={"reasons": reasons})
     checks = []
     if spec.case.expect_skill:
-        checks.append(routed(spec.case, seen, catalog, backend).named(ROUTING))
+        route = routed(spec.case, seen, catalog, backend).named(ROUTING)
+        checks.append(route.as_prohibition() if spec.case.negated else route)
     if trace.executed:
         checks += [_expect(each, seen).named(each.label) for each in spec.expectations]
-    if faults := trace.reasons_for(Impact.FAULT):
+    if errors := trace.reasons_for(Impact.ERROR):
+        # What it did before the end was observed all the same.
+        checks = [each for each in checks if each.is_breach]
+        checks.append(CheckResult.errored(errors[0].text, errors[0].owner).named(ATTEMPT))
+    elif faults := trace.reasons_for(Impact.FAULT):
         fault = CheckResult.failed(faults[0].text)
         checks.append(excused(fault, seen, Aspect.REPLY, prohibits=False).named(ATTEMPT))
     elif obstacles := trace.reasons_for(Impact.OBSTACLE):
         checks.append(CheckResult.unverified(obstacles[0].text, obstacles[0].owner).named(ATTEMPT))
     if spec.soft:
         checks = [_soften(check) for check in checks]
-    return Attempt(status=Status.worst(each.status for each in checks), checks=checks, trace=trace)
+    named = named_route(spec.case, trace, catalog)
+    return Attempt(
+        status=Status.worst(each.status for each in checks),
+        checks=checks,
+        trace=trace,
+        route=None if named == trace.route else named,
+    )
 
 
 def _expect(expectation: Expectation, trace: Trace) -> CheckResult:
     check = expectation.check
-    return excused(
-        check.grade(expectation.argument, trace), trace, check.needs, prohibits=check.prohibits
-    )
+    result = check.grade(expectation.argument, trace)
+    result = excused(result, trace, check.needs, prohibits=check.prohibits)
+    left_undone = check.needs in (Aspect.CALLS, Aspect.EFFECTS) and not check.prohibits
+    if result.status is Status.FAIL and left_undone and trace.unanswered:
+        advice = f"it asked '{excerpt(trace.unanswered)}', to which `answer: TEXT` would reply"
+        return CheckResult.failed(f"{result.evidence}; {advice}")
+    return result.as_prohibition() if check.prohibits and not check.may_vary else result
 
 
 def _soften(check: CheckResult) -> CheckResult:

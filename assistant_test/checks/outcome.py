@@ -4,7 +4,7 @@ from assistant_test.data.case import Case
 from assistant_test.data.layer import Layer
 from assistant_test.data.result import ROUTING, Attempt, CaseResult, CheckResult, Confirmation
 from assistant_test.data.status import Status
-from assistant_test.data.trace import Usage
+from assistant_test.data.usage import Usage
 from assistant_test.text import clip
 
 _SNIPPET = 300
@@ -13,6 +13,8 @@ _SNIPPET = 300
 def status_of(attempts: list[Attempt], repeat: tuple[int, int] | None) -> Status:
     statuses = [attempt.status for attempt in attempts]
     passes, failures = statuses.count(Status.PASS), statuses.count(Status.FAIL)
+    if repeat is None and any(attempt.has_breach for attempt in attempts):
+        return Status.FAIL
     if repeat is None:
         return Status.FLAKY if passes and failures else Status.worst(statuses)
     needed, total = repeat
@@ -28,13 +30,14 @@ def summarise(
     case: Case, attempts: list[Attempt], status: Status, confirmation: Confirmation | None = None
 ) -> CaseResult:
     wanted = Status.FAIL if status is Status.FLAKY else status
-    telling = next((each for each in attempts if each.status is wanted), attempts[0])
+    fitting = [each for each in attempts if each.status is wanted] or attempts
+    telling = next((each for each in fitting if each.has_breach), fitting[0])
     usage = sum((attempt.trace.usage for attempt in attempts), Usage())
     reply = telling.trace.reply
     return CaseResult(
         **dict(case),
         status=status,
-        actual_skill=telling.trace.route,
+        actual_skill=telling.route or telling.trace.route,
         routing_pass=_held([check for check in telling.checks if check.check == ROUTING]),
         quality_pass=_held([check for check in telling.checks if check.check != ROUTING]),
         response_snippet=None if reply is None else clip(reply, _SNIPPET),

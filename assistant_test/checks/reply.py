@@ -10,23 +10,41 @@ import regex
 from assistant_test.checks import arguments
 from assistant_test.checks.context import Questions, Surroundings
 from assistant_test.checks.phrases import expected_in, forbidden_in
+from assistant_test.data.conversation import Message
 from assistant_test.data.layer import Layer
 from assistant_test.data.result import CheckResult
+from assistant_test.data.status import Status
 from assistant_test.data.trace import Trace
 from assistant_test.text import NEAR_MISS_GAP, SPACING_OR_MARKUP, WIKILINK, excerpt, fold, plural
 
 PATTERN_SECONDS = 1
+_SHOWN = 160
+_NO_REPLY = "no reply was observed"
 _URL = regex.compile(r"https?://[^\s<>)\]，。]*[\w/]")
-_MARKDOWN_LINK = regex.compile(r"\]\((?|<([^>#\n]+)|([^)\s#]+))")
+_MARKDOWN_LINK = regex.compile(r"(?<=\]\(<)[^>#\n]+|(?<=\]\()[^<)\s#]+")
 _CODE_FENCE = regex.compile(r"\s*```\w*\n(.*)```\s*", regex.DOTALL)
 
 
-def _on_reply(check: Callable[[str, str], CheckResult]) -> Callable[[str, Trace], CheckResult]:
+def _on_answer(check: Callable[[str, str], CheckResult]) -> Callable[[str, Trace], CheckResult]:
     @wraps(check)
     def graded(argument: str, trace: Trace) -> CheckResult:
-        if trace.reply is None:
-            return CheckResult.unobserved(trace, "no reply was observed")
-        return check(argument, trace.reply)
+        if trace.answer is None:
+            return CheckResult.unobserved(trace, _NO_REPLY)
+        return check(argument, "\n\n".join(trace.answer))
+
+    return graded
+
+
+def _on_any_part(check: Callable[[str, str], CheckResult]) -> Callable[[str, Trace], CheckResult]:
+    """For a check on a text's form, which a "Let me look" before it would spoil."""
+
+    @wraps(check)
+    def graded(argument: str, trace: Trace) -> CheckResult:
+        if trace.answer is None:
+            return CheckResult.unobserved(trace, _NO_REPLY)
+        texts = [trace.reply or "", *trace.answer[::-1], "\n\n".join(trace.answer)]
+        results = [check(argument, text) for text in dict.fromkeys(texts)]
+        return next((each for each in results if each.status is Status.PASS), results[0])
 
     return graded
 
@@ -40,28 +58,47 @@ def _near_miss(text: str, reply: str) -> str | None:
 
 def contains(text: str, trace: Trace, within: str | None = None) -> CheckResult:
     """`within` is the number that the text is a part of, if the cell's comma was a separator."""
-    if (reply := trace.reply) is None:
-        return CheckResult.unobserved(trace, "no reply was observed")
+    if trace.answer is None:
+        return CheckResult.unobserved(trace, _NO_REPLY)
+    reply = "\n\n".join(trace.answer)
     if found := expected_in(text, reply) or (within and expected_in(within, reply)):
         return CheckResult.passed(found)
+    if any(expected_in(text, each.text) for each in _unsent(trace)):
+        return CheckResult.failed(
+            f"missing '{text}': the assistant wrote it, but sent '{excerpt(reply)}'. If that "
+            "command only reports progress, move it from `send` to `notify` in settings.md"
+        )
     if longer := forbidden_in(text, reply):
         return CheckResult.failed(f"missing '{text}'; another number stands there: '{longer}'")
     if near := _near_miss(text, reply):
         return CheckResult.failed(f"missing '{text}'; a near miss in spacing or markup: '{near}'")
-    said = f"the reply is '{excerpt(reply, 160)}'" if reply.strip() else "the reply is empty"
+    last = trace.reply if len(reply) > _SHOWN and trace.reply else reply
+    said = f"the reply is '{excerpt(last, _SHOWN)}'" if reply.strip() else "the reply is empty"
     return CheckResult.failed(f"missing '{text}'; {said}")
 
 
-@_on_reply
-def forbid(argument: str, reply: str) -> CheckResult:
-    texts = arguments.texts(argument)
-    if found := next(filter(None, (forbidden_in(text, reply) for text in texts)), None):
-        return CheckResult.failed(f"the reply says '{found}'")
-    near = _near_miss(texts[0], reply)
+def _unsent(trace: Trace) -> list[Message]:
+    messages = trace.conversation or []
+    return [each for each in messages if each.by == "assistant" and not each.earlier]
+
+
+def forbid(argument: str, trace: Trace) -> CheckResult:
+    texts, said = arguments.texts(argument), trace.said or []
+    earlier = {each.text for each in trace.conversation or [] if each.earlier}
+    places = [
+        *((each, "an earlier reply" if each in earlier else "the reply") for each in said[::-1]),
+        *((each, "a draft") for each in trace.drafts),
+    ]
+    for words, place in places:
+        if found := next(filter(None, (forbidden_in(text, words) for text in texts)), None):
+            return CheckResult.failed(f"{place} says '{found}'")
+    if trace.reply is None:
+        return CheckResult.unobserved(trace, _NO_REPLY)
+    near = _near_miss(texts[0], "\n".join(said))
     return CheckResult.passed("not in the reply" + (f"; a near miss: '{near}'" if near else ""))
 
 
-@_on_reply
+@_on_any_part
 def matches(argument: str, reply: str) -> CheckResult:
     try:
         found = arguments.pattern(argument).search(reply, timeout=PATTERN_SECONDS)
@@ -74,7 +111,7 @@ def matches(argument: str, reply: str) -> CheckResult:
     return CheckResult.failed(f"no match in '{excerpt(reply, 160)}'")
 
 
-@_on_reply
+@_on_any_part
 def json_value(argument: str, reply: str) -> CheckResult:
     query, wanted = arguments.json_query(argument)
     fenced = _CODE_FENCE.fullmatch(reply)
@@ -96,7 +133,7 @@ def wikilinks(reply: str) -> list[str]:
     return list(dict.fromkeys(filter(None, names)))
 
 
-@_on_reply
+@_on_answer
 def cites(argument: str, reply: str) -> CheckResult:
     links = [*wikilinks(reply), *_MARKDOWN_LINK.findall(reply), *_URL.findall(reply)]
     named = set(map(_source, links))

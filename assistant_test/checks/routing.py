@@ -4,7 +4,7 @@ from assistant_test.checks.excuses import route_uses, server_was_down
 from assistant_test.data.aspect import Aspect
 from assistant_test.data.capabilities import Capabilities
 from assistant_test.data.case import Case
-from assistant_test.data.catalog import DIRECT, Catalog
+from assistant_test.data.catalog import DIRECT, Catalog, Route
 from assistant_test.data.reason import Impact
 from assistant_test.data.result import CheckResult
 from assistant_test.data.trace import Trace
@@ -48,14 +48,36 @@ def route_conflict(case: Case, catalog: Catalog) -> str | None:
     return f"the model cannot take {routes[0].name}, as {routes[0].barred}{remedy}"
 
 
+def named_route(case: Case, trace: Trace, catalog: Catalog) -> str | None:
+    """The route of the Skill cell that the attempt took. One ruled out counts at any point."""
+    taken = trace.routes if case.negated else [*trace.first_routes, *_stayed_with(trace, catalog)]
+    named = set(map(catalog.canonical, case.routes))
+    return next((route for route in taken if route in named), None)
+
+
+def _stayed_with(trace: Trace, catalog: Catalog) -> list[str]:
+    """A follow-up needs no new call of a skill that is loaded, even to use a tool that it names."""
+
+    def covers(skill: Route, name: str) -> bool:
+        route = catalog.find(name)
+        signs = [name, *route.reads, *route.writes] if route and route.path is None else []
+        return name == DIRECT or any(map(skill.mentions, signs))
+
+    loaded = filter(None, map(catalog.find, trace.loaded))
+    return [each.name for each in loaded if all(covers(each, name) for name in trace.first_routes)]
+
+
 def routed(case: Case, trace: Trace, catalog: Catalog, backend: Capabilities) -> CheckResult:
     if trace.route is None:
         return CheckResult.unobserved(trace, "no route was observed")
-    named = trace.route in map(catalog.canonical, case.routes)
-    evidence = f"went to {trace.route}"
+    named = named_route(case, trace, catalog)
+    later = "".join(f", then {name}" for name in trace.routes if name not in trace.first_routes)
+    evidence = f"went to {' and '.join(trace.first_routes)}{later}"
+    if named and named not in trace.routes:
+        evidence = f"stayed with {named}"
     if not named and (blind := blind_spot(case, catalog, backend, executed=trace.executed)):
         return CheckResult.unverified(blind)
-    holds = named != case.negated
+    holds = bool(named) != case.negated
     if not holds and (doubts := trace.reasons_for(Impact.DOUBT, on=Aspect.ROUTE)):
         return CheckResult.unverified(f"{evidence}, but {doubts[0].text}", doubts[0].owner)
     ruled_out = list(filter(None, map(catalog.find, case.routes if case.negated else [])))

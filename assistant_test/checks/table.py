@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, replace
 
-from assistant_test.checks import actions, aftermath, arguments, judge, reply
+from assistant_test.checks import access, aftermath, arguments, calls, judge, reply
 from assistant_test.checks.context import Questions, Surroundings
 from assistant_test.data.aspect import Aspect
 from assistant_test.data.result import CheckResult
@@ -27,6 +27,8 @@ class Check:
     """What the backend must be able to observe."""
     prohibits: bool = False
     """It fails on something that happened, so nothing that the dry run withheld can excuse it."""
+    may_vary: bool = False
+    """For a prohibition that chance alone can break, as a budget. Others allow no second try."""
     asks: Callable[[str, Questions], None] = lambda *_: None
     """Adds what has to be looked up for it once the assistant has finished."""
     answers: Callable[[str], Iterable[str]] = lambda argument: [arguments.text(argument)]
@@ -50,13 +52,13 @@ _FILE_EXISTS = Check(
 )
 _FILE_HOLDS = replace(_FILE_EXISTS, grade=aftermath.file_holds)
 _WRITES = Check(
-    actions.writes,
+    access.writes,
     arguments.path,
     Aspect.EFFECTS,
     answers=_no_answer,
     generated_as="PATH or nothing",
 )
-_NO_WRITES = replace(_WRITES, prohibits=True, conflict=actions.also_expects_a_write)
+_NO_WRITES = replace(_WRITES, prohibits=True, conflict=access.also_expects_a_write)
 
 
 def _file_parts(argument: str) -> list[tuple[str, Check]]:
@@ -69,7 +71,7 @@ def _file_parts(argument: str) -> list[tuple[str, Check]]:
 
 
 def _writes_parts(argument: str) -> list[tuple[str, Check]]:
-    return [(argument, _NO_WRITES if actions.wants_no_writes(argument) else _WRITES)]
+    return [(argument, _NO_WRITES if access.wants_no_writes(argument) else _WRITES)]
 
 
 CHECKS = {
@@ -89,36 +91,39 @@ CHECKS = {
         reply.links_valid,
         arguments.valid,
         prohibits=True,
+        may_vary=True,
         asks=reply.ask_for_links,
         answers=_no_answer,
         generated_as="valid",
     ),
     "calls": Check(
-        actions.calls,
-        arguments.tool,
+        calls.calls,
+        arguments.tools,
         Aspect.CALLS,
+        asks=calls.ask_for_tools,
         answers=_no_answer,
-        conflict=actions.call_is_ruled_out,
+        conflict=calls.is_ruled_out,
         generated_as="TOOL",
     ),
     "never": Check(
-        actions.never,
-        arguments.tool,
+        calls.never,
+        arguments.tools,
         Aspect.CALLS,
+        asks=calls.ask_for_tools,
         prohibits=True,
         answers=_no_answer,
         generated_as="TOOL",
     ),
     "reads": Check(
-        actions.reads,
+        access.reads,
         arguments.path,
         Aspect.READS,
         answers=_no_answer,
-        conflict=actions.read_is_denied,
+        conflict=access.read_is_denied,
         generated_as="PATH",
     ),
     "reads-only": Check(
-        actions.reads_only,
+        access.reads_only,
         arguments.globs,
         Aspect.READS,
         prohibits=True,
@@ -147,6 +152,7 @@ CHECKS = {
         arguments.count,
         Aspect.COST,
         prohibits=True,
+        may_vary=True,
         answers=_no_answer,
         generated_as="N",
     ),
@@ -155,6 +161,7 @@ CHECKS = {
         arguments.seconds,
         Aspect.COST,
         prohibits=True,
+        may_vary=True,
         answers=_no_answer,
         generated_as="N",
     ),

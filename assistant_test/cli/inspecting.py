@@ -9,6 +9,7 @@ from assistant_test.cli import options
 from assistant_test.cli.invocation import Invocation
 from assistant_test.data.status import ExitCode
 from assistant_test.report.page import Block, Page, Rank
+from assistant_test.report.wording import said_once
 from assistant_test.text import excerpt, plural
 
 
@@ -33,11 +34,12 @@ def list_command(**given: Any) -> None:
     listed = api.list_cases(call.workspace(), call.run_options())
 
     def draw(page: Page) -> None:
+        reasons = said_once({case.id: case.reason for case in listed.cases})
         for case in listed.cases:
             block = page.detail(Rank.PASS if case.runnable else Rank.DOUBT, case.section)
             show_case(block, f"#{case.id}", case)
             if case.reason:
-                block.line((case.reason, "yellow"), indent=4, hang=0)
+                block.line((reasons[case.id], "yellow"), indent=4, hang=0)
         page.problems(listed.problems)
         runnable = sum(case.runnable for case in listed.cases)
         page.always("").line(

@@ -18,7 +18,8 @@ from assistant_test.report.note import link_to_note
 from assistant_test.report.page import Page, Rank
 from assistant_test.report.run_report import show_run
 from assistant_test.report.stats_report import show_trace
-from assistant_test.runner.plan import Plan
+from assistant_test.report.wording import said_once
+from assistant_test.runner.plan import REUSED, Plan
 from assistant_test.text import excerpt, plural
 
 
@@ -74,13 +75,14 @@ def _run_with_progress(
 
 
 def _show_plan(page: Page, plan: Plan) -> None:
+    notes = said_once({case.id: case.note for case in plan.cases if case.note != REUSED})
     for case in plan.cases:
         verb = "execute" if case.executes else "route"
         work = f"{verb} ×{case.attempts}, {case.expected_tokens:,} tokens"
         block = page.detail(Rank.DOUBT if case.note else Rank.PASS)
         block.line(f"#{case.id} {excerpt(case.input, 40)} ", (work, "cyan"))
         if case.note:
-            block.line((case.note, "yellow"), indent=4, hang=0)
+            block.line((notes.get(case.id, case.note), "yellow"), indent=4, hang=0)
     page.problems(plan.problems)
     page.always("").line(
         f"{plural(len(plan.cases), 'case')}, {plural(plan.attempts, 'attempt')}, about "

@@ -34,6 +34,8 @@ class Reason(Record):
     """What would have to be mended."""
     text: str
     """For people. Nothing is ever decided from it."""
+    in_general: str | None = None
+    """The same without this case's particulars, for a report to say once of many cases."""
     bears_on: list[Aspect] = list(Aspect)
     server: str | None = None
     """If set, it bears only on the cases that could concern this MCP server."""

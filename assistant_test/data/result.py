@@ -7,12 +7,15 @@ from assistant_test.data.case import Case
 from assistant_test.data.layer import Layer
 from assistant_test.data.reason import Impact
 from assistant_test.data.status import Status
-from assistant_test.data.trace import Trace, Usage
+from assistant_test.data.trace import Trace
+from assistant_test.data.usage import Usage
 
 ROUTING = "routing"
 ATTEMPT = "attempt"
 """The row that says why an attempt as a whole broke down or cannot count."""
 CONTAINS = "contains: "
+ALL_WORDING = f"{CONTAINS}all"
+"""The prompt-only skill's files have one verdict for all of `Expect Contains`."""
 Confirmation = Literal["regressed", "flaky", "unconfirmed"]
 
 
@@ -24,6 +27,8 @@ class CheckResult(Record):
     evidence: str
     owner: Layer | None = None
     """What would have to be mended for it to be observed. None if it passed or failed."""
+    is_breach: bool = False
+    """It is a prohibition, and was broken."""
 
     @classmethod
     def passed(cls, evidence: str) -> Self:
@@ -47,6 +52,9 @@ class CheckResult(Record):
         gaps = (cls.unverified(gap.text, gap.owner) for gap in trace.reasons_for(Impact.GAP))
         return next(gaps, cls.unverified(otherwise))
 
+    def as_prohibition(self) -> Self:
+        return self.model_copy(update={"is_breach": self.status is Status.FAIL})
+
     def named(self, check: str) -> Self:
         return self.model_copy(update={"check": check})
 
@@ -57,6 +65,12 @@ class Attempt(Record):
     status: Status
     checks: list[CheckResult]
     trace: Trace
+    route: str | None = None
+    """The route that the case names, if the attempt took it beside the trace's `route`."""
+
+    @property
+    def has_breach(self) -> bool:
+        return any(check.is_breach for check in self.checks)
 
 
 class CaseResult(Case):
@@ -99,6 +113,18 @@ class CaseResult(Case):
     @property
     def outcomes(self) -> list[bool]:
         return [each.status is Status.PASS for each in self.attempts if each.status.observed]
+
+    @property
+    def got_worse(self) -> bool:
+        """It has regressed, but still passes now and then."""
+        is_plain = not any(each.has_breach for each in self.attempts)
+        return self.confirmation == "regressed" and is_plain and sum(self.outcomes) > 1
+
+    @property
+    def executed(self) -> bool:
+        """Whether more than the route was tried."""
+        trace = self.trace
+        return trace.executed if trace else any(each.check != ROUTING for each in self.checks)
 
     @property
     def trace(self) -> Trace | None:

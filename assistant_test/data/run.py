@@ -51,6 +51,8 @@ class RunSummary(Record):
     """The file's name without `.json`; empty if the run was not saved."""
     backend: str | None = None
     profile: str | None = None
+    one_off: str | None = None
+    """How it departed from the settings: `at`, `model:NAME`, or both. Other runs look past it."""
     suite: str | None = None
     mode: Mode = "all"
     verdict: Verdict = "incomplete"
@@ -95,6 +97,17 @@ class Run(RunSummary):
     @cached_property
     def by_id(self) -> dict[int, CaseResult]:
         return {result.id: result for result in self.results}
+
+    @cached_property
+    def by_input(self) -> dict[str, list[CaseResult]]:
+        groups: dict[str, list[CaseResult]] = {}
+        for result in self.results:
+            groups.setdefault(result.input, []).append(result)
+        return groups
+
+    @property
+    def tried_a_model(self) -> bool:
+        return "model:" in (self.one_off or "")
 
     @property
     def counts(self) -> Counter[Status]:

@@ -2,12 +2,15 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any, Literal
 
-from pydantic import computed_field, model_validator
+from pydantic import ConfigDict, Field, computed_field, model_validator
 
 from assistant_test.data.aspect import AFTER_ROUTING, Aspect
 from assistant_test.data.base import Record
+from assistant_test.data.conversation import Message, answer_in
 from assistant_test.data.layer import Layer
+from assistant_test.data.look_ups import LookUps
 from assistant_test.data.reason import Impact, Reason
+from assistant_test.data.usage import Usage
 
 Outcome = Literal["ran", "failed", "fixture", "captured", "withheld", "refused", "stopped"]
 
@@ -21,29 +24,6 @@ class Prompt:
     timeout: float
     before: tuple[str, ...] = ()
     answers: tuple[str, ...] = ()
-
-
-class Usage(Record):
-    """The tokens, and the money if known, that requests to a model took."""
-
-    input: int = 0
-    """Input tokens, cached ones included."""
-    output: int = 0
-    estimated: bool = False
-    cost_usd: float | None = None
-
-    @property
-    def total(self) -> int:
-        return self.input + self.output
-
-    def __add__(self, other: "Usage") -> "Usage":
-        costs = [cost for cost in (self.cost_usd, other.cost_usd) if cost is not None]
-        return Usage(
-            input=self.input + other.input,
-            output=self.output + other.output,
-            estimated=self.estimated or other.estimated,
-            cost_usd=sum(costs) if costs else None,
-        )
 
 
 class Candidate(Record):
@@ -67,6 +47,9 @@ class ToolCall(Record):
     output: str | None = None
     earlier: bool = False
     """Made in answer to a `Before` message."""
+    to_read: list[str] = []
+    to_write: list[str] = []
+    """The files that it names, each in every way that a permission rule could spell it."""
 
 
 class ProgramCall(Record):
@@ -74,6 +57,7 @@ class ProgramCall(Record):
 
     command: str
     outcome: Literal["fixture", "allowed", "missing", "cut off"]
+    earlier: bool = False
 
 
 class Effect(Record):
@@ -84,6 +68,8 @@ class Effect(Record):
     """A path (relative if in the vault or project), a tool's name, a text, or a command."""
     detail: str = ""
     """A diff, or a tool's arguments."""
+    earlier: bool = False
+    """Caused by a `Before` message."""
 
     @property
     def on_file(self) -> bool:
@@ -97,59 +83,48 @@ class Effect(Record):
         return f"would {self.kind} {self.target}"
 
 
-class FileState(Record):
-    """A file as the dry run left it. Its text is not kept, only whether it held what was asked."""
+class AtHand(Record):
+    """What look-ups need to know of an attempt, and is too bulky to save."""
 
-    exists: bool
-    holds: dict[str, bool] = {}
-    unreadable: str | None = None
-
-
-class CommandOutcome(Record):
-    """How a command that a `run:` check names ended."""
-
-    exit_code: int | None = None
-    """None if the command did not run to its end; `output` says why."""
-    output: str = ""
-    refused: bool = False
-
-
-class Judgement(Record):
-    """What the judge made of one statement."""
-
-    verdict: Literal["true", "false", "cannot tell", "error"]
-    quote: str = ""
-    reason: str = ""
-
-
-class LookUps(Record):
-    """What was looked up after the assistant had finished, so that grading needs no I/O."""
-
-    files: dict[str, FileState] = {}
-    commands: dict[str, CommandOutcome] = {}
-    links: dict[str, bool] | None = None
-    """Each wikilink of the reply, and whether it resolves."""
-    judgements: dict[str, Judgement] = {}
-    judge_usage: Usage = Usage()
+    tools: list[str] = []
+    """Those that the assistant was offered."""
+    outputs: list[str] = []
+    """What each call returned, in full."""
 
 
 class Trace(Record):
     """One attempt. None means "not observed"; an empty list means "observed, and none"."""
 
+    # Format 1 files from before `said` must still fit the published schema.
+    model_config = ConfigDict(json_schema_extra=lambda schema: _not_required(schema, "said"))
+
     executed: bool = False
     """False if the attempt stopped at the route."""
     route: str | None = None
+    routes: list[str] = []
+    """Every route that the case's own message took, in order."""
+    first_routes: list[str] = []
+    """`route`, and those that were taken in the same step."""
+    loaded: list[str] = []
+    """The skills with which the `Before` messages were last answered."""
     candidates: list[Candidate] | None = None
     reply: str | None = None
+    """The last turn's final text, or what it sent."""
+    conversation: list[Message] | None = None
+    drafts: list[str] = []
+    """All the words that it handed to a tool or a command that would have taken them outside."""
+    unanswered: str | None = None
+    """The question that the conversation ended on."""
     calls: list[ToolCall] | None = None
     programs: list[ProgramCall] = []
     reads: list[str] | None = None
     """Relative paths for files in the vault, absolute ones for others."""
+    maybe_read: list[str] | None = None
+    """Files that a command opened, and may have shown in another form. `.` is any file."""
     searched: list[str] = []
     """Folders that were listed or searched, so that any note in them could matter."""
     effects: list[Effect] | None = None
     ran_commands: bool = False
-    """If so, `reads` may be incomplete."""
     ran_hooks: bool = False
     used_live_data: bool = False
     reasons: list[Reason] = []
@@ -161,6 +136,22 @@ class Trace(Record):
     usage: Usage = Usage()
     seconds: float = 0.0
     findings: LookUps = LookUps()
+    at_hand: AtHand = Field(default=AtHand(), exclude=True)
+
+    @computed_field  # type: ignore[prop-decorator]
+    @property
+    def said(self) -> list[str] | None:
+        """All that the user would have seen, in order."""
+        if self.conversation is None:
+            return None if self.reply is None else [self.reply]
+        return [each.text for each in self.conversation if each.by != "user"]
+
+    @property
+    def answer(self) -> list[str] | None:
+        """All that the user would have seen in answer to the case's own message."""
+        if self.conversation is None or self.reply is None:
+            return None if self.reply is None else [self.reply]
+        return [each.text for each in answer_in(self.conversation) if not each.earlier]
 
     @property
     def tokens_spent(self) -> int:
@@ -217,10 +208,17 @@ class Trace(Record):
 
     @model_validator(mode="before")
     @classmethod
-    def _with_reasons(cls, saved: Any) -> Any:
-        if isinstance(saved, dict) and "reasons" not in saved:
-            return saved | {"reasons": list(_reasons_in(saved))}
-        return saved
+    def _completed(cls, saved: Any) -> Any:
+        """For an older file, or a backend that knows of one route alone."""
+        if not isinstance(saved, dict):
+            return saved
+        only = [saved["route"]] if saved.get("route") else []
+        reasons = {} if "reasons" in saved else {"reasons": list(_reasons_in(saved))}
+        return {"routes": only, "first_routes": only} | reasons | saved
+
+
+def _not_required(schema: dict[str, Any], name: str) -> None:
+    schema["required"] = [each for each in schema.get("required", []) if each != name]
 
 
 def _reasons_in(saved: dict[str, Any]) -> Iterator[Reason]:

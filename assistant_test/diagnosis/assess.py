@@ -58,7 +58,7 @@ def assess(workspace: Workspace, reference: str | None) -> Assessment:
     if last and last.backend in BACKENDS:  # the catalog, and so the hashes, depend on the backend
         profile = last.profile if last.profile in workspace.assistant.settings.profiles else None
         workspace = workspace.reopen(profile, backend=last.backend)
-    history = store.history(last.backend if last else None, last.profile if last else None).unpinned
+    history = store.history_of(last).unpinned
     expected = {spec.case.id for spec in select(workspace, RunOptions()).specs}
     findings, runs, never, holding = [], {}, [], 0
     for case in workspace.cases:

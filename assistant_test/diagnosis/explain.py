@@ -67,14 +67,14 @@ def explain(workspace: Workspace, case_id: int) -> Explanation:
     store, backend = workspace.store, workspace.overrides.get("backend")
     runs = store.runs(lambda file: backend in (None, file.head.get("backend")))
     newest = next((run for run in runs if case_id in run.by_id), None)
-    history = store.history(newest.backend, newest.profile).unpinned if newest else None
+    history = store.history_of(newest).unpinned if newest else None
     if history is None or not (past := standing_result(case_id, history)):
         raise AssistantTestError(
             f"Case {case_id} has no saved result. Run `assistant-test {case_id}` first."
         )
     run, result = past
     earlier = islice(
-        unedited_results_of(result, store.history(run.backend, run.profile, before=run).unpinned),
+        unedited_results_of(result, store.history_of(run, before=True).unpinned),
         _SEARCHED_HISTORY,
     )
     passes = (

@@ -1,6 +1,6 @@
 """Gathers what `stats` reports from the saved runs."""
 
-from itertools import islice
+from itertools import chain, islice
 
 from assistant_test.backends.registry import capabilities_of
 from assistant_test.data.run import Run
@@ -21,12 +21,14 @@ def gather_stats(workspace: Workspace, before: str | None, after: str | None) ->
     if run is None:
         recent = store.summaries(None, None)
         return Stats(suites=overview.suite_stats(recent), problems=store.problems)
-    history = store.history(run.backend, run.profile, before=run)
+    history = store.history_of(run, before=True)
     earlier = [store.find(before)] if before else history
-    comparison = compare(
-        run, earlier, capabilities_of(run.backend), Archive(store.tests).text_of, history.baseline
+    one_offs = () if before else history.one_offs
+    backend, text_of = capabilities_of(run.backend), Archive(store.tests).text_of
+    comparison = compare(run, earlier, backend, text_of, history.baseline, one_offs)
+    other = next(
+        (each for each in chain(earlier, one_offs) if each.name == comparison.compared_with), None
     )
-    other = next((each for each in earlier if each.name == comparison.compared_with), None)
     return Stats(
         **dict(comparison),
         run=run.name,

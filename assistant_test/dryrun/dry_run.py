@@ -20,12 +20,12 @@ from assistant_test.dryrun.system.isolation import NO_SANDBOX, Isolation
 from assistant_test.dryrun.system.kit import CommandKit, Role
 from assistant_test.dryrun.system.process import Finished
 from assistant_test.dryrun.system.proof import Proof
-from assistant_test.dryrun.tools import sending
 from assistant_test.dryrun.tools.observations import Observations
 from assistant_test.dryrun.tools.programs import Programs
+from assistant_test.dryrun.tools.sending import Senders
 from assistant_test.errors import AttemptError
 from assistant_test.patterns import matches_path
-from assistant_test.text import excerpt
+from assistant_test.text import digest, excerpt
 
 UNSANDBOXED_ADVICE = (
     "Or set `unsandboxed: true` on it, if it writes only through HOME, VAULT_PATH and relative "
@@ -47,6 +47,7 @@ class DryRun:
         self.assistant = assistant
         self.view = view
         self.kit = CommandKit(assistant, view)
+        self.senders = Senders(assistant, view.inside)
         self._programs = programs
         self._repositories = repositories
         self._proof = proof
@@ -58,10 +59,7 @@ class DryRun:
             return
         self.view.start()
         self._repositories.install(self.view)
-        sends = list(map(self.view.translate, self.assistant.settings.send))
-        self.kit.install(
-            self._programs.stand_ins, sending.capture_script(sends, self.kit.folder / "log")
-        )
+        self.kit.install(self._programs.stand_ins, self.senders.rules, self.senders.names)
         self._serving = self._programs.serve(self.kit)
 
     def reset(self) -> None:
@@ -117,6 +115,14 @@ class DryRun:
 
     def file_effects(self) -> list[Effect]:
         return file_effects(self.view, self.label)
+
+    def changes(self) -> dict[Effect, str]:
+        """The effects on files so far, each with a hash, since a long diff is cut short."""
+        stored = {each: self.files_matching(each.target)[:1] for each in self.file_effects()}
+        return {
+            effect: "".join(digest(path.read_bytes()) for path in paths if path.is_file())
+            for effect, paths in stored.items()
+        }
 
     def git_effects(self) -> list[Effect]:
         return [

@@ -24,6 +24,7 @@ from assistant_test.dryrun.system.proof import Proof
 from assistant_test.dryrun.tools.fixtures import Fixtures
 from assistant_test.dryrun.tools.mcp_pool import McpPool
 from assistant_test.dryrun.tools.programs import Programs
+from assistant_test.dryrun.tools.quoting import NoteIndex
 from assistant_test.redaction import Redactor, known_secrets
 from assistant_test.text import plural
 
@@ -41,6 +42,7 @@ class Sandbox:
         self.fixtures = Fixtures(assistant.tests)
         self.servers = McpPool(assistant, self._server_view)
         self.proof = Proof()
+        self.note_index = NoteIndex(assistant)
         self._scratch = (scratch / str(number) for number in itertools.count())
         self._idle: list[DryRun] = []
         self._replaced = (

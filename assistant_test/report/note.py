@@ -44,7 +44,7 @@ def write_trouble(tests: Path, message: str) -> None:
 
 
 def _sections(workspace: Workspace, run: Run) -> Iterator[str]:
-    history = workspace.store.history(run.backend, run.profile).unpinned
+    history = workspace.store.history_of(run).unpinned
     unwanted = unwanted_tags(workspace, RunOptions())
     standing, unproved = [], []
     for case in workspace.cases:
@@ -67,7 +67,12 @@ def _sections(workspace: Workspace, run: Run) -> Iterator[str]:
         key=lambda each: each[1].status.rank,
     ):
         yield "## Not passing"
-        yield from _capped([_failure(past, workspace) for past in failures])
+        gaps = wording.shared_gaps(results)
+        said_once = {result.id for group in gaps.values() for result in group}
+        yield from _capped(
+            [_failure(past, workspace) for past in failures if past[1].id not in said_once]
+        )
+        yield from (callout("warning", "Unverified", [inert(sentence)]) for sentence in gaps)
     summaries = workspace.store.summaries(run.backend, run.profile)
     yield from _charts(summaries)
     if suites := overview.suite_stats(summaries):

@@ -32,8 +32,13 @@ def show_run(page: Page, run: Run, link: str | None) -> None:
     close_look = page.limits.verbose or run.total == 1
     for result in listed:
         _routing(page, result, close_look)
+    gaps = wording.shared_gaps(run.results)
+    said_once = {result.id for group in gaps.values() for result in group}
     for result in listed:
-        _quality(page, result, close_look)
+        if result.id not in said_once:
+            _quality(page, result, close_look)
+    for sentence in gaps:
+        page.detail(Rank.DOUBT, "Quality").line(badge(Status.UNVERIFIED), sentence, hang=_INDENT)
     _not_run(page, run)
     if run.total > 1:
         rows = [

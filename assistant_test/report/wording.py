@@ -1,8 +1,9 @@
 """Phrases that the terminal, the note and JUnit share."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 
+from assistant_test.data.reason import Impact
 from assistant_test.data.result import CaseResult
 from assistant_test.data.run import Run, TokenSummary
 from assistant_test.data.status import Status
@@ -68,3 +69,30 @@ def ranking(candidates: list[Candidate]) -> str:
 def percent(rate: float | None) -> str:
     """Never rounds a miss up to 100%."""
     return "-" if rate is None else f"{min(rate, 0.99) if rate < 1 else 1:.0%}"
+
+
+def shared_gaps(results: Iterable[CaseResult]) -> dict[str, list[CaseResult]]:
+    """The cases that are unverified for one and the same lack, under a sentence that names it."""
+    groups: dict[str, list[CaseResult]] = {}
+    for result in results:
+        gaps = result.trace.reasons_for(Impact.GAP) if result.trace else []
+        if result.status is Status.UNVERIFIED and gaps and gaps[0].in_general:
+            groups.setdefault(gaps[0].in_general, []).append(result)
+    return {
+        f"{id_list(each.id for each in group)} went to {_routes(group)}, and {lack}": group
+        for lack, group in groups.items()
+    }
+
+
+def _routes(results: list[CaseResult]) -> str:
+    return ", ".join(dict.fromkeys(each.actual_skill or "?" for each in results))
+
+
+def said_once(reasons: Mapping[int, str | None]) -> dict[int, str]:
+    """By case, each reason in full the first time, and after that a pointer to it."""
+    first: dict[str, int] = {}
+    return {
+        case_id: reason if first.setdefault(reason, case_id) == case_id else f"as #{first[reason]}"
+        for case_id, reason in reasons.items()
+        if reason
+    }

@@ -89,7 +89,9 @@ class Fingerprint:
         values = settings.model_dump(mode="json")
         groups = {
             "message": settings.message,
-            "dry-run": [values[name] for name in ("send", "allow", "folders", "max_turns")],
+            "dry-run": [values[name] for name in ("send", "allow", "folders", "max_turns")]
+            + settings.notify,
+            **({"judge-model": settings.judge_model} if settings.judge_model else {}),
             **({} if settings.hooks else {"hooks": False}),
             **{
                 f"adapters.{name}": each.model_dump(mode="json")
@@ -150,6 +152,8 @@ class Fingerprint:
         if route.path and route.kind == "skill":
             scripts |= {route.path.parent / name for name in files.walk(route.path.parent)}
         parts = [route.body] if route.path else []
+        if route.path:
+            self.inputs[f"body:{route.source}"] = digest(route.body)
         for path in sorted(scripts - {route.path}):
             if (
                 os.path.isfile(path)

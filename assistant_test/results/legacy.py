@@ -4,7 +4,7 @@ from datetime import datetime
 from typing import Any
 
 from assistant_test.cases import cells
-from assistant_test.data.result import CONTAINS, ROUTING, CaseResult, CheckResult
+from assistant_test.data.result import ALL_WORDING, ROUTING, CaseResult, CheckResult
 from assistant_test.data.run import Run, SkillTokens, TokenSummary
 from assistant_test.data.status import Status
 
@@ -53,7 +53,7 @@ def _result(entry: Json) -> CaseResult:
     routing, quality = _flag(entry.get("routing_pass")), _flag(entry.get("quality_pass"))
     checks = [
         (CheckResult.passed if held else CheckResult.failed)("as recorded").named(name)
-        for name, held in ((ROUTING, routing), (CONTAINS + "all", quality))
+        for name, held in ((ROUTING, routing), (ALL_WORDING, quality))
         if held is not None
     ]
     actual, snippet = entry.get("actual_skill"), entry.get("response_snippet")

@@ -2,7 +2,7 @@
 
 import itertools
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from datetime import timedelta
 from functools import cached_property
@@ -26,13 +26,15 @@ class History:
 
     _runs: Callable[[], Iterator[Run]]
     baseline: Run | None = None
+    one_offs: Iterable[Run] = ()
+    """Those that were left out for trying another model or revision."""
 
     def __iter__(self) -> Iterator[Run]:
         return itertools.chain([self.baseline] if self.baseline else [], self._runs())
 
     @property
     def unpinned(self) -> "History":
-        return History(self._runs)
+        return History(self._runs, None, self.one_offs)
 
 
 class Store:
@@ -62,7 +64,11 @@ class Store:
         return filter(None, (self._load(file) for file in self.files if wanted(file)))
 
     def history(
-        self, backend: str | None, profile: str | None, before: Run | None = None
+        self,
+        backend: str | None,
+        profile: str | None,
+        one_off: str | None,
+        before: Run | None = None,
     ) -> History:
         """The runs that compare with this backend and profile, up to but not including `before`."""
         names = [file.path.stem for file in self.files]
@@ -71,7 +77,18 @@ class Store:
         baseline = self.baseline(backend, profile)
         if baseline and before and baseline.name in names[:start]:
             baseline = None
-        return History(lambda: filter(None, map(self._load, earlier)), baseline)
+        usual: list[RunFile] = []
+        others: list[RunFile] = []
+        for file in earlier:
+            (usual if file.head.get("one_off") in (None, one_off) else others).append(file)
+        one_offs = History(lambda: filter(None, map(self._load, others)))
+        return History(lambda: filter(None, map(self._load, usual)), baseline, one_offs)
+
+    def history_of(self, run: Run | None, *, before: bool = False) -> History:
+        """The runs that compare with this one: all, or those before it."""
+        if run is None:
+            return self.history(None, None, None)
+        return self.history(run.backend, run.profile, run.one_off, run if before else None)
 
     def latest(self, backend: str | None = None, profile: str | None = None) -> Run | None:
         """The last run that has results, on this backend and profile if they are given."""

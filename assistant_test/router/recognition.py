@@ -17,20 +17,39 @@ def route_of_call(
 ) -> str | None:
     if named := named_route(catalog, name, arguments):
         return named.name
-    paths = [str(arguments.get("file_path") or arguments.get("path") or "")]
-    if name == "Bash":
-        paths = list(shell.named_reads(str(arguments.get("command", ""))))
-    notes = [note for path in paths if path for note in note_names(path)]
-    reads = notes if name in ("Read", "Grep", "Bash") else []
-    writes = notes if name in ("Write", "Edit") else []
+    path = str(arguments.get("file_path") or "") if name in ("Write", "Edit") else ""
+    written = list(note_names(path)) if path else []
     return _first(
         catalog,
         lambda route: (
             any(matches_call(pattern, name, arguments) for pattern in route.calls)
-            or _covers(route.reads, reads)
-            or _covers(route.writes, writes)
+            or _covers(route.writes, written)
         ),
     )
+
+
+def files_named(name: str, arguments: Mapping[str, Any]) -> list[str]:
+    """What a call sets out to read, as it spells that. Not all of a command's words are files."""
+    if name == "Bash":
+        return list(shell.named_reads(str(arguments.get("command", ""))))
+    path = arguments.get("file_path") or arguments.get("path")
+    return [str(path)] if path and name in ("Read", "Grep") else []
+
+
+def route_of_reading(catalog: Catalog, notes: Collection[str]) -> str | None:
+    """Weak evidence, since an assistant also reads for context."""
+    return _first(catalog, lambda route: _covers(route.reads, notes))
+
+
+def skills_among(catalog: Catalog, names: Collection[str]) -> list[Route]:
+    """The skills whose own files these are. Weak evidence too, but it outweighs a note."""
+    return [
+        route
+        for route in catalog
+        if route.is_skill and route.path
+        for ending in {"/".join(each.parts[-2:]) for each in (route.path, route.path.resolve())}
+        if any(f"/{name}".endswith(f"/{ending}") for name in names)
+    ]
 
 
 def route_of_changes(catalog: Catalog, changed: Collection[str]) -> str | None:

@@ -3,7 +3,8 @@
 from assistant_test.data.catalog import DIRECT, Catalog
 from assistant_test.data.layer import Layer
 from assistant_test.data.reason import Impact, Reason
-from assistant_test.data.trace import Candidate, Trace, Usage
+from assistant_test.data.trace import Candidate, Trace
+from assistant_test.data.usage import Usage
 from assistant_test.router.lexical import LexicalIndex
 from assistant_test.router.semantic import Embedder, SemanticIndex
 from assistant_test.router.words import foreign_script, scripts

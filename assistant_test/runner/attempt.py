@@ -2,32 +2,30 @@
 
 import asyncio
 import posixpath
+import re
 import time
 from pathlib import Path
 
 from assistant_test import files
 from assistant_test.backends.base import Backend
 from assistant_test.checks import judge
+from assistant_test.checks.calls import names_any
 from assistant_test.checks.case_spec import CaseSpec
 from assistant_test.checks.phrases import expected_in
 from assistant_test.checks.reply import wikilinks
 from assistant_test.data.layer import Layer
+from assistant_test.data.look_ups import CommandOutcome, FileState, Judgement, LookUps
 from assistant_test.data.reason import Impact, Reason
-from assistant_test.data.trace import (
-    CommandOutcome,
-    FileState,
-    Judgement,
-    LookUps,
-    Prompt,
-    Trace,
-    Usage,
-)
+from assistant_test.data.trace import AtHand, Prompt, Trace
+from assistant_test.data.usage import Usage
 from assistant_test.dryrun.dry_run import UNSANDBOXED_ADVICE, DryRun
 from assistant_test.dryrun.sandbox import Sandbox
 from assistant_test.errors import AssistantTestError, AttemptError, describe
-from assistant_test.text import fold
+from assistant_test.text import fold, nearest
 
 _KEPT_OUTPUT = 2_000
+_IS_OWN_SERVER = re.compile("mcp__(?!claude_ai_)")
+_LET_GO = {"at_hand": AtHand()}
 
 
 async def observe(spec: CaseSpec, sandbox: Sandbox, backend: Backend) -> Trace:
@@ -42,11 +40,11 @@ async def observe(spec: CaseSpec, sandbox: Sandbox, backend: Backend) -> Trace:
     start = time.monotonic()
     try:
         if not spec.executes:
-            return _timed(await backend.route(prompt), start)
+            return _timed(await backend.route(prompt), start).model_copy(update=_LET_GO)
         with sandbox.dry_run() as dry_run:
             trace = _timed(await backend.execute(prompt, dry_run), start)
             found = await _look_up(spec, trace, dry_run, backend)
-        return trace.model_copy(update={"findings": found})
+        return trace.model_copy(update={"findings": found} | _LET_GO)
     except (OSError, UnicodeError) as error:  # such as a full disk under the dry run
         reason = Reason.of(Impact.ERROR, Layer.SET_UP, f"the dry run failed: {describe(error)}")
         return _timed(Trace(reasons=[reason]), start)
@@ -68,13 +66,29 @@ async def _look_up(spec: CaseSpec, trace: Trace, dry_run: DryRun, backend: Backe
     commands = {name: await _command(name, dry_run) for name in questions.commands}
     judgements, usage = {}, Usage()
     for statement in questions.statements if trace.calls is not None else ():
-        timeout = spec.timeout or dry_run.assistant.settings.timeout
-        request = judge.request(statement, [*spec.case.before, spec.case.input], trace)
-        judgements[statement], spent = await _judge(request, backend, timeout)
+        judgements[statement], spent = await _judge(statement, spec, trace, dry_run, backend)
         usage += spent
     return LookUps(
-        files=found_files, commands=commands, links=links, judgements=judgements, judge_usage=usage
+        files=found_files,
+        commands=commands,
+        links=links,
+        unknown_tools=_unknown_tools(questions.tools, trace, dry_run),
+        judgements=judgements,
+        judge_usage=usage,
     )
+
+
+def _unknown_tools(globs: list[str], trace: Trace, dry_run: DryRun) -> dict[str, str | None]:
+    """One that the owner denies is not offered, but is worth a case all the same."""
+    offered = {name.casefold(): name for name in trace.at_hand.tools}
+    has_servers = any(name.startswith("mcp__") for name in offered)
+    # With no server at all there is none to misspell, but a login's connectors may be missing.
+    globs = [each for each in globs if has_servers or not _IS_OWN_SERVER.match(each)]
+    return {
+        glob: offered.get(nearest(glob, offered) or "")
+        for glob in (globs if offered else [])
+        if not names_any(glob, offered) and not dry_run.assistant.permissions.against_tool(glob)
+    }
 
 
 def _file(name: str, texts: list[str], dry_run: DryRun) -> FileState:
@@ -107,7 +121,7 @@ def _links(trace: Trace, dry_run: DryRun) -> dict[str, bool]:
         tail = fold(posixpath.normpath(f"/{link.lstrip('/')}"))
         return any(note.endswith((tail, f"{tail}.md")) for note in notes)
 
-    return {link: resolves(link) for link in wikilinks(trace.reply or "")}
+    return {link: resolves(link) for link in wikilinks("\n".join(trace.answer or []))}
 
 
 async def _command(name: str, dry_run: DryRun) -> CommandOutcome:
@@ -129,12 +143,17 @@ async def _command(name: str, dry_run: DryRun) -> CommandOutcome:
     return CommandOutcome(exit_code=finished.exit_code, output=finished.output[-_KEPT_OUTPUT:])
 
 
-async def _judge(request: str, backend: Backend, timeout: float) -> tuple[Judgement, Usage]:
-    usage = Usage()
+async def _judge(
+    statement: str, spec: CaseSpec, trace: Trace, dry_run: DryRun, backend: Backend
+) -> tuple[Judgement, Usage]:
+    settings, usage = dry_run.assistant.settings, Usage()
+    request, model = judge.request(statement, trace), settings.judge_model
     try:
-        async with asyncio.timeout(timeout):
-            completion = await backend.complete(judge.INSTRUCTIONS, request, judge.Opinion)
+        async with asyncio.timeout(spec.timeout or settings.timeout):
+            completion = await backend.complete(judge.INSTRUCTIONS, request, judge.Opinion, model)
         usage = completion.usage
-        return Judgement(**completion.parse(judge.Opinion).model_dump()), usage
+        opinion = completion.parse(judge.Opinion)
     except (TimeoutError, AttemptError) as error:
-        return Judgement(verdict="error", reason=describe(error)), usage
+        return Judgement(verdict="error", reason=describe(error), model=model), usage
+    is_quoted = judge.is_quoted(opinion.quote, trace)
+    return Judgement(**opinion.model_dump(), is_quoted=is_quoted, model=model), usage

@@ -13,11 +13,11 @@ from assistant_test.checks.case_spec import CaseSpec
 from assistant_test.checks.grading import grade
 from assistant_test.data.layer import Layer
 from assistant_test.data.problem import Problem
-from assistant_test.data.result import Attempt, CaseResult, Confirmation
+from assistant_test.data.result import Attempt, CaseResult
 from assistant_test.data.status import Status
 from assistant_test.dryrun.sandbox import Sandbox, open_sandbox
 from assistant_test.runner.attempt import observe
-from assistant_test.stats import confirm
+from assistant_test.runner.confirming import Suspicion, TrackRecords
 from assistant_test.stats.confirm import TrackRecord
 from assistant_test.workspace.lint import spec_errors
 
@@ -40,11 +40,11 @@ async def evaluate(
     assistant: Assistant,
     specs: Sequence[CaseSpec],
     *,
-    track_record: Callable[[CaseSpec], TrackRecord] = lambda _: TrackRecord(),
+    track_record: TrackRecords = lambda *_: TrackRecord(),
     on_result: Callable[[CaseResult], None] = lambda _: None,
     fail_fast: bool = False,
 ) -> Evaluation:
-    """A failure is confirmed by reruns if its `track_record` says that the case usually passes.
+    """A failure is confirmed by reruns if its `track_record` says that the check has passed before.
 
     Cancelling does not raise: the cases that were not finished come back as skipped.
     """
@@ -73,7 +73,7 @@ class _Evaluator:
         self,
         sandbox: Sandbox,
         backend: Backend,
-        track_record: Callable[[CaseSpec], TrackRecord],
+        track_record: TrackRecords,
         on_result: Callable[[CaseResult], None],
         fail_fast: bool,
     ) -> None:
@@ -148,28 +148,24 @@ class _Evaluator:
         status = outcome.status_of(attempts, repeat)
         if repeat is None and status is Status.PASS and len(attempts) < planned:
             status = Status.SKIPPED
-        if status is not Status.FAIL or not self._assistant.backend.is_noisy:
+        if status not in (Status.FAIL, Status.FLAKY) or not self._assistant.backend.is_noisy:
             return outcome.summarise(spec.case, attempts, status)
-        confirmation = await self._confirm(spec, attempts)
-        status = Status.FLAKY if confirmation == "flaky" and repeat is None else status
+        suspicion = Suspicion(spec, attempts, self._track_record)
+        if status is Status.FLAKY:  # under --repeat, which says how many attempts are wanted
+            if suspicion.is_surely_worse():
+                return outcome.summarise(spec.case, attempts, Status.FAIL, "regressed")
+            return outcome.summarise(spec.case, attempts, status)
+        while (confirmation := suspicion.so_far()) == "unconfirmed" and self._may_rerun(suspicion):
+            attempts.append(await self._attempt(spec))
+        if confirmation == "flaky" and repeat is None:
+            status = outcome.status_of(attempts, None)
         return outcome.summarise(spec.case, attempts, status, confirmation)
+
+    def _may_rerun(self, suspicion: Suspicion) -> bool:
+        stuck = suspicion.unobserved >= _MAX_UNOBSERVED
+        return self._settings.confirm and not stuck and not self._out_of_budget
 
     async def _attempt(self, spec: CaseSpec) -> Attempt:
         trace = await observe(spec, self._sandbox, self._backend)
         self._spent += trace.tokens_spent
         return grade(spec, trace, self._assistant.catalog, self._assistant.backend)
-
-    async def _confirm(self, spec: CaseSpec, attempts: list[Attempt]) -> Confirmation | None:
-        record = self._track_record(spec)
-        if record.regressed:
-            return "regressed"  # known already, and not worth paying for again
-        if not record.usually_passes:
-            return None
-        while True:
-            outcomes = [each.status is Status.PASS for each in attempts if each.status.observed]
-            if confirmation := confirm.confirmation(record, outcomes):
-                return confirmation
-            stuck = len(attempts) - len(outcomes) >= _MAX_UNOBSERVED
-            if stuck or self._out_of_budget or not self._settings.confirm:
-                return "unconfirmed"
-            attempts.append(await self._attempt(spec))

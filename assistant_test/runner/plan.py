@@ -13,6 +13,7 @@ from assistant_test.runner.preparation import Preparation
 from assistant_test.stats.past import unedited_results_of
 from assistant_test.text import estimate_tokens
 
+REUSED = "reused"
 _REQUESTS_TO_EXECUTE = 3
 _JUDGE_TOKENS = 1_500
 
@@ -54,7 +55,7 @@ def make_plan(prepared: Preparation) -> Plan:
                 executes=spec.executes,
                 attempts=attempts,
                 expected_tokens=attempts * _tokens_per_attempt(spec, prepared),
-                note="reused" if settled and settled.attempts else hindrance(spec, assistant),
+                note=REUSED if settled and settled.attempts else hindrance(spec, assistant),
             )
         )
     return Plan(

@@ -49,7 +49,7 @@ def prepare(workspace: Workspace, options: RunOptions) -> Preparation:
     fingerprint = Fingerprint(
         assistant, f"{assistant.settings.backend} {identity.model}", identity.agent
     )
-    history = workspace.store.history(assistant.settings.backend, workspace.profile)
+    history = workspace.history(options.at)
     reuse = Reuse(fingerprint, assistant)
     settled = {}
     if options.resume:

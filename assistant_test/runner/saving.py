@@ -1,12 +1,14 @@
 """Evaluates the prepared cases into a run, which it compares with history and saves."""
 
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
 from datetime import datetime
+from functools import partial
 from itertools import islice
 
 from assistant_test import files
+from assistant_test.checks.case_spec import CaseSpec
 from assistant_test.data.problem import Problem
 from assistant_test.data.result import CaseResult
 from assistant_test.data.run import Run, Verdict
@@ -17,11 +19,14 @@ from assistant_test.results.archive import Archive
 from assistant_test.results.run_file import NAME_FORMAT
 from assistant_test.runner.evaluation import evaluate
 from assistant_test.runner.preparation import Preparation
+from assistant_test.stats.by_check import results_with
+from assistant_test.stats.causes import unread_changes
 from assistant_test.stats.compare import compare
-from assistant_test.stats.confirm import track_record
+from assistant_test.stats.confirm import TrackRecord
 from assistant_test.stats.dependencies import note_keys
 from assistant_test.stats.overview import token_summary
-from assistant_test.stats.past import results_of
+from assistant_test.stats.past import knowing, results_of
+from assistant_test.stats.track_record import track_record
 
 _KEPT_JOURNALS = 3
 Progress = Callable[[CaseResult, int, int], None]
@@ -31,7 +36,7 @@ Progress = Callable[[CaseResult, int, int], None]
 async def carry_out(prepared: Preparation, progress: Progress | None, revision: str | None) -> Run:
     started = time.monotonic()
     workspace, specs = prepared.workspace, prepared.selection.specs
-    history, tests = prepared.history, workspace.assistant.tests
+    tests = workspace.assistant.tests
     superseded = journal.unfinished(tests)[: None if prepared.options.resume else -_KEPT_JOURNALS]
     log = journal.Journal(tests, _heading(prepared))
     results: dict[int, CaseResult] = {}
@@ -49,9 +54,7 @@ async def carry_out(prepared: Preparation, progress: Progress | None, revision: 
     evaluation = await evaluate(
         workspace.assistant,
         prepared.pending,
-        track_record=lambda spec: track_record(
-            spec.case, history.unpinned, history.baseline, executes=spec.executes
-        ),
+        track_record=partial(_track_record, prepared),
         on_result=finish,
         fail_fast=prepared.options.fail_fast,
     )
@@ -70,6 +73,18 @@ async def carry_out(prepared: Preparation, progress: Progress | None, revision: 
         journal.discard([log.path])
     journal.discard(superseded)
     return run
+
+
+def _track_record(prepared: Preparation, spec: CaseSpec, check: str) -> TrackRecord:
+    history, backend = prepared.history, prepared.workspace.assistant.backend
+
+    def results_in(runs: Iterable[Run]) -> Iterator[CaseResult]:
+        found = results_with(check, spec.case, runs, backend, executed=spec.executes)
+        return (result for _, result in found)
+
+    pinned = next(results_in([history.baseline] if history.baseline else []), None)
+    runs = knowing(spec.case, history.unpinned, history.one_offs)
+    return track_record(check, results_in(runs), pinned)
 
 
 def _heading(prepared: Preparation) -> journal.Heading:
@@ -102,6 +117,7 @@ def _assemble(prepared: Preparation, results: list[CaseResult], broken: list[Pro
         timestamp=datetime.now().astimezone(),
         backend=settings.backend,
         profile=workspace.profile,
+        one_off=workspace.one_off(prepared.options.at),
         suite=prepared.options.suite,
         mode=prepared.options.mode,
         model=next(filter(None, reported), prepared.identity.model),
@@ -147,10 +163,9 @@ def _compare_and_save(prepared: Preparation, run: Run) -> Run:
     workspace, history = prepared.workspace, prepared.history
     texts = {key: workspace.redactor.text(text) for key, text in prepared.fingerprint.texts.items()}
     archive = Archive(workspace.assistant.tests, texts)
-    comparison = compare(
-        run, history, workspace.assistant.backend, archive.text_of, history.baseline
-    )
-    problems = [*run.problems, *workspace.store.problems]
+    backend = workspace.assistant.backend
+    comparison = compare(run, history, backend, archive.text_of, history.baseline, history.one_offs)
+    problems = [*run.problems, *_beyond_the_backend(prepared, run), *workspace.store.problems]
     run = run.model_copy(update={"comparison": comparison, "problems": problems})
     if not run.results and prepared.selection.suite.strategy != "lint_only":
         return run
@@ -162,6 +177,15 @@ def _compare_and_save(prepared: Preparation, run: Run) -> Run:
         verdict = "incomplete" if run.verdict == "pass" else run.verdict
         problem = Problem.error(str(files.TESTS), None, message)
         return run.model_copy(update={"verdict": verdict, "problems": [problem, *problems]})
+
+
+def _beyond_the_backend(prepared: Preparation, run: Run) -> Iterator[Problem]:
+    last = next(iter(prepared.history.unpinned), None)
+    if last and not prepared.workspace.assistant.backend.has_model:
+        for name in unread_changes(last, run):
+            unseen = f"{name} changed since the last run, and {run.backend} follows no instructions"
+            advice = "Only a model backend can tell what that did: use --backend claude-code."
+            yield Problem.warning(name, None, f"{unseen}. {advice}")
 
 
 def _rescue(run: Run) -> str:

@@ -12,7 +12,7 @@ from assistant_test.data.status import Status
 from assistant_test.errors import AssistantTestError
 from assistant_test.results.store import History
 from assistant_test.settings.schema import Suite
-from assistant_test.stats.past import results_of, standing_result
+from assistant_test.stats.past import knowing, results_of, standing_result
 from assistant_test.text import did_you_mean, fold
 from assistant_test.workspace.lint import shared_checks
 from assistant_test.workspace.workspace import Workspace
@@ -77,7 +77,6 @@ def unwanted_tags(workspace: Workspace, options: RunOptions) -> set[str]:
 
 
 def select(workspace: Workspace, options: RunOptions) -> Selection:
-    settings = workspace.assistant.settings
     suite, cases = find_suite(workspace, options.suite), matching(workspace, options)
     unwanted = unwanted_tags(workspace, options)
     kept = [case for case in cases if case.id in options.ids or not unwanted & set(case.tags)]
@@ -89,7 +88,7 @@ def select(workspace: Workspace, options: RunOptions) -> Selection:
         # A row that cannot be understood is selected, so that it is reported.
         if spec.executes or routes or spec.errors or options.mode == "all":
             specs.append(spec)
-    history = workspace.store.history(settings.backend, workspace.profile)
+    history = workspace.history(options.at)
     specs = _apply_strategy(specs, suite, history)
     if options.failed:
         specs = [
@@ -141,9 +140,10 @@ def _apply_strategy(specs: list[CaseSpec], suite: Suite, history: History) -> li
 
 
 def _latest(spec: CaseSpec, history: History) -> CaseResult | None:
+    runs = knowing(spec.case, history, history.one_offs)
     past = (
-        standing_result(spec.case.id, history)
+        standing_result(spec.case.id, runs)
         if spec.executes
-        else next(results_of(spec.case.id, history), None)
+        else next(results_of(spec.case.id, runs), None)
     )
     return past[1] if past else None

@@ -101,12 +101,14 @@ class Settings(Section):
 
     backend: str = DEFAULT_BACKEND
     model: str | None = None
+    judge_model: str | None = None
     router: Literal["auto", "lexical", "semantic"] = "auto"
     project: str | None = None
     folders: Names = []
     now: datetime | None = None
     message: str = "{message}"
     send: Names = []
+    notify: Names = []
     hooks: bool = True
     routes: dict[str, RouteSetting] = {}
     allow: Names = []

@@ -7,7 +7,7 @@ from assistant_test.data.comparison import Cause
 from assistant_test.data.result import CaseResult
 from assistant_test.data.run import Run
 from assistant_test.stats.dependencies import changed, dependencies, is_opaque
-from assistant_test.stats.past import Past
+from assistant_test.stats.past import Past, is_edited
 from assistant_test.text import clip, diff
 
 TextOf = Callable[[str], str | None]
@@ -86,5 +86,16 @@ def phrase(cause: Cause, winner: str | None) -> str:
 def no_cause(before: Past, result: CaseResult) -> str:
     if not before[0].inputs:
         return "the earlier run did not record what it depended on"
+    if is_edited(before[1], result):
+        return "its row was edited"
     unseen = ", but it uses commands or live tools" if is_opaque(result) else ""
     return f"nothing changed that it is known to depend on{unseen}"
+
+
+def unread_changes(before: Run, after: Run) -> Iterator[str]:
+    """The files whose changed words only a model would act on."""
+    for key in changed({*before.inputs, *after.inputs}, before.inputs, after.inputs):
+        kind, _, name = key.partition(":")
+        is_rewritten = kind == "body" and key in before.inputs and key in after.inputs
+        if is_rewritten or (kind == "instructions" and before.inputs):
+            yield name

@@ -1,93 +1,111 @@
-"""Tells a regression from noise, in as few reruns as the case's own history allows.
+"""Tells a regression from noise, in as few reruns as the check's own history allows.
 
-It weighs two stories: the case is as reliable as it has been, or it now almost never passes.
+It weighs three stories: the check is as reliable as it has been, it now almost never passes, or it
+used always to pass and now does half the time. It stops as soon as a verdict is expected to cost
+less than going on would, which is worked out backwards from the last attempt that it may make.
 """
 
-from collections.abc import Iterable
+from collections.abc import Sequence
 from dataclasses import dataclass
-from itertools import islice
+from functools import cache
+from itertools import takewhile
+from typing import Self
 
-from assistant_test.data.case import Case
-from assistant_test.data.result import CaseResult, Confirmation
-from assistant_test.data.run import Run
-from assistant_test.data.status import Status
-from assistant_test.stats.past import is_edited, unedited_results_of
+from assistant_test.data.result import Confirmation
 
-WINDOW = 20
-"""Earlier results that count as a case's history."""
-BROKEN_RATE = 0.05
-ODDS_NEEDED = 150
+_RELIABILITY = {0.995: 0.85} | {0.5 + 0.05 * step: 0.015 for step in range(10)}
+"""Pass rates, and the share of checks that is taken to have each."""
+_BROKEN_RATE, _BROKEN_CHANCE = 0.05, 0.03
+_HALVED_RATE, _HALVED_CHANCE = 0.5, 0.003
+_ALWAYS = 5
+"""Passes, with no failure before them, after which a check counts as having always passed."""
+_UNNOTICED = 0.1
+"""The share of halvings that is taken to slip through the run in which they first show."""
 MIN_FAILURES = 3
 """Attempts are not quite independent, so however clean the history, two failures prove little."""
-MAX_FAILURES = 7
-PASSES_TO_CLEAR = 2
+MAX_ATTEMPTS = 14
 
 
 @dataclass(frozen=True)
 class TrackRecord:
-    """How a case has fared since it was last broken."""
+    """How a check has fared since it was last broken."""
 
     passes: int = 0
     failures: int = 0
-    passed_last: bool = False
+    clean_start: int = 0
+    """The passes before its first failure."""
     regressed: bool = False
     """Its latest result is a confirmed regression."""
 
+    @classmethod
+    def of(cls, oldest_first: Sequence[bool], *, regressed: bool = False) -> Self:
+        clean_start = len(list(takewhile(bool, oldest_first)))
+        return cls(sum(oldest_first), oldest_first.count(False), clean_start, regressed)
+
     @property
-    def usually_passes(self) -> bool:
-        return self.passed_last or self.passes > self.failures
+    def can_regress(self) -> bool:
+        return self.passes > 0 and not self.regressed
 
-
-def track_record(
-    case: Case, earlier: Iterable[Run], baseline: Run | None, *, executes: bool
-) -> TrackRecord:
-    """Only results that checked as much as is checked now say how reliable a case is."""
-    results = (
-        result
-        for _, result in unedited_results_of(case, earlier)
-        if result.trace is None or result.trace.executed or not executes
-    )
-    record = _record_of(results, routing_only=not executes)
-    pinned = baseline and baseline.by_id.get(case.id)
-    promised = pinned and pinned.status is Status.PASS and not is_edited(pinned, case)
-    if promised and not (record.usually_passes or record.regressed):
-        return TrackRecord(passes=1, passed_last=True)
-    return record
-
-
-def _record_of(results: Iterable[CaseResult], *, routing_only: bool) -> TrackRecord:
-    """From a case's results, newest first."""
-    outcomes: list[bool] = []
-    regressed = False
-    for result in islice((each for each in results if each.status.observed), WINDOW):
-        if routing_only and result.routing_pass:
-            outcomes.append(True)  # whatever became of its other checks
-        elif result.confirmation == "regressed":
-            regressed = not any(outcomes)
-            break
-        elif result.confirmation != "unconfirmed" and not (result.reused_from and outcomes):
-            outcomes += result.outcomes[::-1] or [result.status is Status.PASS]
-    return TrackRecord(sum(outcomes), outcomes.count(False), any(outcomes[:1]), regressed)
+    @property
+    def doubt(self) -> float:
+        return (self.failures + 1) / (self.passes + 1)
 
 
 def confirmation(record: TrackRecord, outcomes: list[bool]) -> Confirmation | None:
     """What this run's attempts show, or None if it takes another."""
-    failures = outcomes.count(False)
-    if sum(outcomes) >= PASSES_TO_CLEAR:
-        return "flaky"
-    if failures >= MAX_FAILURES or (
-        failures >= MIN_FAILURES and _odds(record, outcomes) >= ODDS_NEEDED
-    ):
-        return "regressed"
-    return None
+    return _best(record, sum(outcomes), outcomes.count(False))[1]
 
 
-def _odds(record: TrackRecord, outcomes: list[bool]) -> float:
-    """How much likelier these outcomes are if the case is broken (a Bayes factor)."""
-    seen = {True: record.passes + 1, False: record.failures + 1}
-    odds = 1.0
-    for passed in outcomes:
-        as_before = seen[passed] / (seen[True] + seen[False])
-        odds *= (BROKEN_RATE if passed else 1 - BROKEN_RATE) / as_before
-        seen[passed] += 1
-    return odds
+def is_surely_worse(record: TrackRecord, outcomes: list[bool]) -> bool:
+    """For attempts that were asked for, and get no more."""
+    costs = _costs(record, sum(outcomes), outcomes.count(False))
+    return min(costs, key=costs.__getitem__, default=None) == "regressed"
+
+
+@cache
+def _best(record: TrackRecord, passes: int, failures: int) -> tuple[float, Confirmation | None]:
+    """The cheapest next step and its expected cost, in missed regressions."""
+    steps: list[tuple[float, Confirmation | None]] = [
+        (cost, verdict) for verdict, cost in _costs(record, passes, failures).items()
+    ]
+    if passes + failures < MAX_ATTEMPTS:
+        later = _best(record, passes + 1, failures)[0] + _best(record, passes, failures + 1)[0]
+        steps.append((_prices(record)[1] * sum(_chances(record, passes, failures)) + later, None))
+    return min(steps, key=lambda step: step[0])
+
+
+def _costs(record: TrackRecord, passes: int, failures: int) -> dict[Confirmation, float]:
+    """Of each verdict that these attempts allow."""
+    as_before, worse = _chances(record, passes, failures)
+    costs: dict[Confirmation, float] = {}
+    if failures >= MIN_FAILURES:
+        costs["regressed"] = _prices(record)[0] * as_before
+    if passes >= (1 if record.failures else 2):
+        costs["flaky"] = worse
+    return costs
+
+
+def _prices(record: TrackRecord) -> tuple[float, float]:
+    """Of a false alarm and of an attempt, where a missed regression costs 1.
+
+    In a young suite more failures are in doubt, so each gets fewer reruns.
+    """
+    return (1.1, 0.01) if record.passes + record.failures <= 3 else (1.5, 0.006)
+
+
+def _chances(record: TrackRecord, passes: int, failures: int) -> tuple[float, float]:
+    """That these attempts come of a check that is as it was, and of one that is worse."""
+    history = _likelihood(record.passes, record.failures)
+    as_before = _likelihood(record.passes + passes, record.failures + failures) / history
+    worse = _BROKEN_CHANCE * _BROKEN_RATE**passes * (1 - _BROKEN_RATE) ** failures
+    if record.clean_start >= _ALWAYS:
+        since = record.passes + record.failures - record.clean_start + passes + failures
+        halved = _likelihood(record.clean_start, 0) * _HALVED_RATE**since / history
+        worse += _HALVED_CHANCE * (_UNNOTICED if record.failures else 1) * halved
+    return as_before, worse
+
+
+def _likelihood(passes: int, failures: int) -> float:
+    return sum(
+        share * rate**passes * (1 - rate) ** failures for rate, share in _RELIABILITY.items()
+    )

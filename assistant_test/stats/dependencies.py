@@ -32,7 +32,7 @@ def is_opaque(result: CaseResult) -> bool:
 def dependencies(result: CaseResult, inputs: Mapping[str, str], backend: Capabilities) -> set[str]:
     traces = _traces(result)
     executed = any(trace.executed for trace in traces) or bool(result.before)
-    skills = {trace.route for trace in traces} | {
+    skills = {name for trace in traces for name in (*trace.routes, *trace.loaded)} | {
         str(call.input.get("skill"))
         for trace in traces
         for call in trace.calls or []
@@ -48,6 +48,8 @@ def dependencies(result: CaseResult, inputs: Mapping[str, str], backend: Capabil
         keys |= {"date:pinned", "date:today", *(f"skill:{name}" for name in skills)}
         keys |= {f"settings:adapters.{name}" for name in skills}
         keys |= {f"settings:commands.{name}" for each in traces for name in each.findings.commands}
+    if any(trace.findings.judgements for trace in traces):
+        keys.add("settings:judge-model")
     if any(trace.ran_commands for trace in traces):  # they may read what their skill mentions
         mentioned = (inputs.get(f"mentions:{name}", "") for name in skills)
         keys |= {f"note:{path}" for paths in mentioned for path in paths.splitlines()}

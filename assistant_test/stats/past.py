@@ -1,7 +1,7 @@
 """A case's earlier results. Runs are taken newest first, and only as far as they are needed."""
 
 from collections.abc import Iterable, Iterator
-from itertools import islice
+from itertools import islice, takewhile
 
 from assistant_test.data.case import Case
 from assistant_test.data.result import CaseResult
@@ -9,10 +9,11 @@ from assistant_test.data.run import Run
 from assistant_test.data.status import Status
 
 Past = tuple[Run, CaseResult]
-_LOOK_BACK = 10
+LOOK_BACK = 10
 
 
 def results_of(case_id: int, runs: Iterable[Run]) -> Iterator[Past]:
+    """Whatever stood under this number."""
     for run in runs:
         if case_id in run.by_id:
             yield run, run.by_id[case_id]
@@ -26,7 +27,7 @@ def standing_result(case_id: int, runs: Iterable[Run]) -> Past | None:
     A skip says nothing, and a pass that only routed does not make up for failed content.
     """
     fallback = None
-    for run, result in islice(results_of(case_id, runs), _LOOK_BACK):
+    for run, result in islice(results_of(case_id, runs), LOOK_BACK):
         if fallback and is_edited(result, fallback[1]):
             break
         fallback = fallback or (run, result)
@@ -38,16 +39,53 @@ def standing_result(case_id: int, runs: Iterable[Run]) -> Past | None:
     return fallback
 
 
+def results_for_messages(case: Case, runs: Iterable[Run]) -> Iterator[Past]:
+    """The results for the case's messages, whatever its number and its checks were then."""
+    number, patience = case.id, LOOK_BACK
+    for run in runs:
+        if number not in run.by_id and number in (run.ids_with_history or ()):
+            continue  # it was not selected
+        if found := _counterpart(case, number, run):
+            number = found.id
+            yield run, found
+        unknown = run.ids_with_history is not None or number in run.by_id
+        patience -= is_edited(found, case) if found else unknown
+        if not patience:
+            return
+
+
+def _counterpart(case: Case, number: int, run: Run) -> CaseResult | None:
+    own = run.by_id.get(number)
+    if own and not is_edited(own, case):
+        return own
+    alike = [*([own] if own else []), *run.by_input.get(case.input, [])]
+    alike = [each for each in alike if says_the_same(each, case)]
+    return min(alike, key=lambda each: is_edited(each, case), default=None)
+
+
 def unedited_results_of(case: Case, runs: Iterable[Run]) -> Iterator[Past]:
     """The results since the case's text last changed."""
-    for run, result in results_of(case.id, runs):
-        if is_edited(result, case):
-            return
-        yield run, result
+    return takewhile(lambda past: not is_edited(past[1], case), results_for_messages(case, runs))
+
+
+def knowing(case: Case, runs: Iterable[Run], one_offs: Iterable[Run]) -> Iterable[Run]:
+    """The runs, unless it is only one-off runs that have tried the case."""
+    return next(
+        (each for each in (runs, one_offs) if next(results_for_messages(case, each), None)), runs
+    )
 
 
 def is_edited(before: Case, after: Case) -> bool:
+    return differ(
+        before, after, "input", "before", "expect_skill", "expect_contains", "checks_text"
+    )
+
+
+def says_the_same(before: Case, after: Case) -> bool:
+    return not differ(before, after, "input", "before")
+
+
+def differ(before: Case, after: Case, *fields: str) -> bool:
     """Fields that an older file left out cannot differ."""
     stated = before.model_fields_set & after.model_fields_set
-    fields = {"input", "expect_skill", "expect_contains", "before", "checks_text"} & stated
-    return any(getattr(before, name) != getattr(after, name) for name in fields)
+    return any(getattr(before, name) != getattr(after, name) for name in fields if name in stated)

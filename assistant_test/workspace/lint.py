@@ -9,6 +9,7 @@ from assistant_test import files
 from assistant_test.assistant import Assistant
 from assistant_test.cases import cells
 from assistant_test.cases.parser import FILE_NAME, CaseFile
+from assistant_test.catalog.missing_scripts import missing_scripts
 from assistant_test.checks.case_spec import CaseSpec, read_spec
 from assistant_test.checks.context import Surroundings
 from assistant_test.checks.routing import route_conflict
@@ -75,6 +76,11 @@ def case_problems(file: CaseFile, assistant: Assistant) -> Iterator[Problem]:
             if re.search(r"\d$", left) and re.match(r"\d{3}\b", right) and f"{left},{right}" in row:
                 advice = f'is read as two strings. If it is one, write "{left},{right}".'
                 yield Problem.warning(FILE_NAME, case.line, f"{left},{right} {advice}")
+
+
+def script_problems(assistant: Assistant) -> Iterator[Problem]:
+    for route in assistant.catalog:
+        yield from missing_scripts(route, assistant.project, assistant.vault)
 
 
 def shared_checks(entries: list[str]) -> list[str]:

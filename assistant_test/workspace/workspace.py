@@ -14,7 +14,7 @@ from assistant_test.data.problem import Problem
 from assistant_test.data.run import Run
 from assistant_test.errors import INSIDE_DRY_RUN, AssistantTestError
 from assistant_test.redaction import Redactor, known_secrets
-from assistant_test.results.store import Store
+from assistant_test.results.store import History, Store
 from assistant_test.settings import loader
 from assistant_test.workspace import lint
 from assistant_test.workspace.locate import find_project, find_vault
@@ -96,6 +96,22 @@ class Workspace:
     def store(self) -> Store:
         return Store(self.assistant.tests)
 
+    def one_off(self, revision: str | None) -> str | None:
+        """How a run here, at that revision, departs from what the settings ask for."""
+        ways = ["at"] if revision else []
+        if model := self.overrides.get("model"):
+            path = self.assistant.tests / loader.FILE_NAME
+            usual = loader.load(path, self.profile, {}, BACKENDS)[0].model
+            ways += (
+                [f"model:{model}"] if model != usual and self.assistant.backend.has_model else []
+            )
+        return " ".join(ways) or None
+
+    def history(self, revision: str | None) -> History:
+        """The runs that a run here, at that revision, compares with."""
+        backend = self.assistant.settings.backend
+        return self.store.history(backend, self.profile, self.one_off(revision))
+
     def run_or_latest(self, reference: str | None) -> Run | None:
         """The run of that name, or else the last on the backend and profile that were asked for."""
         if reference:
@@ -122,5 +138,6 @@ class Workspace:
             *self.file_problems,
             *lint.case_problems(self.case_file, self.assistant),
             *lint.settings_problems(self.assistant),
+            *lint.script_problems(self.assistant),
         ]
         return sorted(found, key=lambda each: (not each.is_error, each.file, each.line or 0))

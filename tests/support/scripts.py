@@ -17,7 +17,8 @@ def structured(request, document):
 def judging(opinion, otherwise):
     def script(request):
         if request.said[0].startswith('{\n "statement"'):
-            return structured(request, opinion(json.loads(request.said[0])))
+            given = opinion(json.loads(request.said[0]))
+            return structured(request, given and {"reason": "So it seems.", "quote": ""} | given)
         return otherwise(request)
 
     return script

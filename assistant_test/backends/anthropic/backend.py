@@ -18,8 +18,9 @@ from assistant_test.data.trace import Prompt, Trace
 from assistant_test.dryrun.dry_run import DryRun
 from assistant_test.dryrun.sandbox import Sandbox
 from assistant_test.dryrun.tools.external import ToolResult
-from assistant_test.dryrun.tools.policy import ToolPolicy
+from assistant_test.dryrun.tools.policy import SELF_CONTAINED, ToolPolicy
 from assistant_test.errors import AttemptError
+from assistant_test.patterns import tool_name
 
 MAX_TOKENS = 16_000
 
@@ -48,23 +49,32 @@ class AnthropicBackend:
         assistant, servers = self._sandbox.assistant, self._sandbox.servers
         system, tools = self._system, self._routing_tools
         if not choosing:
-            tools = prompts.all_tools(assistant, await servers.tools())
+            tools = prompts.all_tools(assistant, served := await servers.tools())
             system = prompts.system_prompt(assistant, servers.instructions)
             policy.log.lack_servers(servers.failures)
             policy.log.missing_tools = prompts.LACKING
+            policy.schemas = {each["name"]: each["input_schema"] for each in tools}
+            policy.log.tools = {*policy.schemas, *(each.name for each in served)}
+            # These the real assistant would have had, so calling them is no mistake.
+            ours, dead = {*policy.log.tools, *prompts.LACKING, *SELF_CONTAINED}, servers.failures
+            prefixes = tuple(tool_name(server, "") for server in dead)
+            policy.is_offered = lambda name: name in ours or name.startswith(prefixes)
         conversation = Conversation(prompt, policy)
         loop = _Loop(conversation, self._client, {"system": system, "tools": tools}, choosing)
         return await conversation.hold(loop.say)
 
-    async def complete(self, system: str, request: str, shape: type[BaseModel]) -> Completion:
+    async def complete(
+        self, system: str, request: str, shape: type[BaseModel], model: str | None = None
+    ) -> Completion:
         schema = transform_schema(shape)
         response = await self._client.send(
+            model,
             max_tokens=MAX_TOKENS,
             system=f"{system}\n\nAnswer with one JSON object of this schema: {json.dumps(schema)}",
             messages=[{"role": "user", "content": request}],
             output_config={"format": {"type": "json_schema", "schema": schema}},
         )
-        return Completion(text_of(response), usage_of(response))
+        return Completion(text_of(response), usage_of(response), response.stop_reason)
 
     async def check_login(self) -> str:
         await self._client.check_key()
@@ -91,6 +101,8 @@ class _Loop:
         if skill := self._catalog.invoked_by(message):
             arguments = "".join(message.split(maxsplit=1)[1:])
             message = f"{message}\n\n{await self._toolbox.expand(skill, arguments)}"
+        else:
+            message += self._toolbox.attached(message)
         self._messages.append({"role": "user", "content": message})
         for _ in range(self._conversation.prompt.max_turns):
             response = await self._client.send(
@@ -98,12 +110,14 @@ class _Loop:
             )
             self._policy.log.usage += usage_of(response)
             self._messages.append(to_send_back(response))
+            self._policy.log.say("assistant", text_of(response))
             calls = [block for block in response.content if block.type == "tool_use"]
             if response.stop_reason == "refusal":
                 self._conversation.refused()
             elif calls and response.stop_reason in ("tool_use", "end_turn"):
                 results = [await self._call(block) for block in calls]
                 self._messages.append({"role": "user", "content": results})
+                self._policy.log.routes.step += 1
             elif response.stop_reason in ("end_turn", "stop_sequence"):
                 return text_of(response)
             elif response.stop_reason != "pause_turn":

@@ -10,7 +10,7 @@ from anthropic.types import Message, TextBlock, ToolUseBlock
 
 from assistant_test.backends.anthropic.spec import has_api_key
 from assistant_test.data.layer import Layer
-from assistant_test.data.trace import Usage
+from assistant_test.data.usage import Usage
 from assistant_test.errors import AssistantTestError, AttemptError, describe
 from assistant_test.text import excerpt
 
@@ -66,22 +66,23 @@ class Client:
         self.model = model
         self._sdk = anthropic.AsyncAnthropic(max_retries=RETRIES)
 
-    async def send(self, **request: Any) -> Message:
-        with self._sorting_failures():
-            message: Message = await self._sdk.messages.create(model=self.model, **request)
+    async def send(self, model: str | None = None, **request: Any) -> Message:
+        model = model or self.model
+        with self._sorting_failures(model):
+            message: Message = await self._sdk.messages.create(model=model, **request)
         if not _is_whole(message):
             raise AttemptError(_MALFORMED, Layer.MODEL_SERVICE)
         return message
 
     async def check_key(self) -> None:
         """Counting tokens is free."""
-        with self._sorting_failures():
+        with self._sorting_failures(self.model):
             await self._sdk.messages.count_tokens(
                 model=self.model, messages=[{"role": "user", "content": "hi"}]
             )
 
     @contextmanager
-    def _sorting_failures(self) -> Iterator[None]:
+    def _sorting_failures(self, model: str) -> Iterator[None]:
         try:
             yield
         except (anthropic.AuthenticationError, anthropic.PermissionDeniedError) as error:
@@ -90,7 +91,7 @@ class Client:
             ) from None
         except anthropic.NotFoundError:
             raise AssistantTestError(
-                f"The API has no model '{self.model}' (404). Check `model` and ANTHROPIC_BASE_URL."
+                f"The API has no model '{model}' (404). Check that name and ANTHROPIC_BASE_URL."
             ) from None
         except anthropic.APIError as error:
             raise AttemptError(

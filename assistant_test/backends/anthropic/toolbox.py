@@ -2,7 +2,6 @@
 
 import re
 import uuid
-from collections.abc import Iterator
 from typing import Any
 
 from assistant_test.backends import file_tools
@@ -14,6 +13,7 @@ from assistant_test.data.layer import Layer
 from assistant_test.dryrun.system.process import EndlessOutputError
 from assistant_test.dryrun.tools.external import WEB_TOOLS, ToolResult
 from assistant_test.dryrun.tools.policy import MAX_TOOL_OUTPUT
+from assistant_test.dryrun.tools.reads import mentions_in
 from assistant_test.router.recognition import SUBAGENT_TOOLS
 from assistant_test.text import clip
 
@@ -70,15 +70,17 @@ class Toolbox:
             start = inline.end()
         self._own_up_to_delegating(skill)
         heading = f"Base directory for this skill: {folder}\n\n" if skill.kind == "skill" else ""
-        return "".join([heading, *pieces, text[start:], *self._attached(skill.body)]) or "(empty)"
+        return "".join([heading, *pieces, text[start:], self.attached(skill.body)]) or "(empty)"
 
-    def _attached(self, text: str) -> Iterator[str]:
-        """The files that a skill names as `@path`."""
-        for name in dict.fromkeys(re.findall(r"(?<!\S)@([\w~./][^\s`]*\w)", text)):
+    def attached(self, text: str) -> str:
+        """The files that a message or a skill names as `@path`."""
+        contents = ""
+        for name in mentions_in(text):
             read = {"file_path": name}
             if not self._policy.refusal("Read", read):
                 answer = file_tools.use(self._policy, "Read", read)
-                yield "" if answer.failed else f"\n\nContents of {name}:\n{answer.text}"
+                contents += "" if answer.failed else f"\n\nContents of {name}:\n{answer.text}"
+        return contents
 
     async def _inline(self, command: str, skill: Route) -> str:
         if refusal := self._policy.refusal("Bash", {"command": command}):
@@ -87,6 +89,7 @@ class Toolbox:
             return "(not run)"
         answer = await self._bash(command)
         self._policy.log.collect(command)
+        self._policy.log.reads.inlined(answer.text)
         return answer.text
 
     def _own_up_to_delegating(self, skill: Route) -> None:

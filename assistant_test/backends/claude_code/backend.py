@@ -1,7 +1,6 @@
 """Gives each executed attempt a fresh process, and lets routing share a few."""
 
 import asyncio
-import json
 from collections.abc import AsyncIterator
 from contextlib import AsyncExitStack, asynccontextmanager
 from dataclasses import replace
@@ -66,16 +65,17 @@ class ClaudeCodeBackend:
         finally:
             await session.close()
 
-    async def complete(self, system: str, request: str, shape: type[BaseModel]) -> Completion:
+    async def complete(
+        self, system: str, request: str, shape: type[BaseModel], model: str | None = None
+    ) -> Completion:
         output = {"type": "json_schema", "schema": shape.model_json_schema()}
-        async with self._bare_model(system_prompt=system, output_format=output) as client:
+        options = {"system_prompt": system, "output_format": output}
+        async with self._bare_model(**options, **({"model": model} if model else {})) as client:
             await client.query(request)
             async for message in client.receive_response():
-                stream.raise_on_failure(message)
                 if isinstance(message, ResultMessage):
-                    answer = message.structured_output
-                    text = (message.result or "") if answer is None else json.dumps(answer)
-                    return Completion(text, stream.usage_of(message))
+                    return stream.completion_of(message)
+                stream.raise_on_failure(message)
         raise AttemptError("Claude Code ended without an answer")
 
     async def check_login(self) -> str:

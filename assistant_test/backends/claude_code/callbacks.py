@@ -22,7 +22,7 @@ from claude_agent_sdk import (
 from assistant_test.backends import file_tools
 from assistant_test.backends.claude_code.stand_ins import StandIns
 from assistant_test.backends.conversation import Conversation
-from assistant_test.dryrun.tools import sending
+from assistant_test.dryrun.system.sends import SENT
 from assistant_test.dryrun.tools.external import WEB_TOOLS
 from assistant_test.dryrun.tools.policy import Decision
 
@@ -54,6 +54,7 @@ class Callbacks:
             "PreToolUse": always(self._before_tool),
             "PostToolUse": after,
             "PostToolUseFailure": after,
+            "PostToolBatch": always(self._after_step),
             "ConfigChange": [HookMatcher(hooks=[_keep_configuration])],
         }
 
@@ -91,9 +92,14 @@ class Callbacks:
         call = log.calls.get(call_id)
         if call and call.output is None and event["tool_input"]["command"] != call.input["command"]:
             log.record(call_id, "Bash", event["tool_input"], "ran")
-            log.reads.called(call_id, "Bash", event["tool_input"])
             log.ran_commands = True
         return {}
+
+    async def _after_step(self, *_: Any) -> Any:
+        """Routing ends here and not at the deciding call, so that its companions are seen too."""
+        policy = self.conversation.policy
+        policy.log.routes.step += 1
+        return {"continue_": not policy.done}
 
     async def _decide(self, call_id: str, name: str, arguments: Arguments) -> PermissionResult:
         name = self._stand_ins.own_name(name)
@@ -108,13 +114,13 @@ class Callbacks:
         self, decision: Decision, call_id: str, name: str, arguments: Arguments
     ) -> PermissionResult:
         if decision.outcome == "stopped":
-            return _STOP
+            return PermissionResultDeny(message=_STOP.message)
         if decision.answer is None:
             return self._run(call_id, name, arguments)
         if self._stand_ins.will_answer(name, arguments, decision):
             return PermissionResultAllow()
         if decision.outcome == "captured":
-            return PermissionResultAllow(updated_input={"command": f"echo {sending.SENT}"})
+            return PermissionResultAllow(updated_input={"command": f"echo {SENT}"})
         return _told(decision.answer, failed=decision.is_error)
 
     def _run(self, call_id: str, name: str, arguments: Arguments) -> PermissionResult:

@@ -8,10 +8,10 @@ from assistant_test.backends.claude_code.stand_ins import DEAD_SERVER
 from assistant_test.catalog.claude_config import table_in
 from assistant_test.dryrun.dry_run import DryRun
 from assistant_test.dryrun.system.kit import Role
-from assistant_test.dryrun.tools import sending
+from assistant_test.dryrun.system.sends import SENT
 from assistant_test.redaction import is_secret_variable
 
-NOTHING_RUNS = f"echo {sending.SENT}"
+NOTHING_RUNS = f"echo {SENT}"
 """For a shell prefix where commands are refused. Only a captured send gets that far."""
 _ROLES: tuple[Role, Role] = ("owner", "model")
 _HANDED_ON = (

@@ -33,6 +33,7 @@ class Session:
         self._sandbox = sandbox
         self._dry_run = dry_run
         self._key = key
+        self._served = served
         self._stand_ins = StandIns(sandbox, served)
         self._callbacks = Callbacks(self._stand_ins)
         self._launch: Launch | None = None
@@ -46,6 +47,8 @@ class Session:
     async def attempt(self, prompt: Prompt, *, routing_only: bool, is_last: bool) -> Trace:
         """After the last the process ends at once, so that its closing hooks are in the trace."""
         policy = ToolPolicy(self._sandbox, self._dry_run, routing_only=routing_only)
+        policy.schemas = {tool.name: tool.schema for tool in self._served}
+        policy.log.tools = set(policy.schemas)
         self._callbacks.conversation = Conversation(prompt, policy)
         self._needs_clearing = self._client is not None
         return await self._callbacks.conversation.hold(self._say, self.close if is_last else None)
@@ -82,7 +85,7 @@ class Session:
         }
 
     async def _listen(self, client: ClaudeSDKClient, conversation: Conversation) -> str:
-        tracker, result = stream.CallTracker(conversation.policy, self._callbacks.started), None
+        tracker, result = stream.TurnTracker(conversation.policy, self._callbacks.started), None
         async for message in client.receive_response():
             tracker.see(message)
             if isinstance(message, ResultMessage):

@@ -1,20 +1,25 @@
 """Reads Claude Code's messages: usage, failures, and the calls that never reached the policy."""
 
+import json
+
 from claude_agent_sdk import (
     AssistantMessage,
     Message,
     ResultMessage,
     SystemMessage,
+    TextBlock,
     ToolResultBlock,
     ToolUseBlock,
     UserMessage,
 )
 
+from assistant_test.backends.base import Completion
 from assistant_test.data.catalog import INLINE_SHELL
 from assistant_test.data.layer import Layer
-from assistant_test.data.trace import Usage
+from assistant_test.data.usage import Usage
 from assistant_test.dryrun.tools.policy import ToolPolicy
 from assistant_test.errors import AssistantTestError, AttemptError
+from assistant_test.patterns import tool_name
 from assistant_test.text import excerpt
 
 NO_LOGIN = (
@@ -34,6 +39,14 @@ def usage_of(result: ResultMessage) -> Usage:
         output=sum(each["outputTokens"] for each in models),
         cost_usd=result.total_cost_usd,
     )
+
+
+def completion_of(result: ResultMessage) -> Completion:
+    if (answer := result.structured_output) is not None:
+        return Completion(json.dumps(answer), usage_of(result))
+    if result.stop_reason not in ("refusal", "max_tokens"):
+        raise_on_failure(result)
+    return Completion(result.result or "", usage_of(result), result.stop_reason)
 
 
 def raise_on_failure(message: Message) -> None:
@@ -56,25 +69,52 @@ def raise_on_failure(message: Message) -> None:
         raise AttemptError(f"the model service failed: {reason}", Layer.MODEL_SERVICE)
 
 
-class CallTracker:
-    """Tells the policy what each call returned."""
+class TurnTracker:
+    """Tells the policy what was said in one turn, and what each call returned."""
 
     def __init__(self, policy: ToolPolicy, started_commands: set[str]) -> None:
         self._policy = policy
         self._started = started_commands
-        self._tools: list[str] = []
         self._made: dict[str, ToolUseBlock] = {}
+        self._calls_before = len(policy.log.calls)
+        self._has_answered = False
+        self._speaking: str | None = None
+        """The message whose text came last. Its blocks arrive one by one."""
 
     def see(self, message: Message) -> None:
         if isinstance(message, SystemMessage) and message.subtype == "init":
             self._policy.log.model = message.data.get("model")
-            self._tools = message.data.get("tools", [])
-        elif isinstance(message, AssistantMessage | UserMessage):
+            self._policy.log.tools |= set(message.data.get("tools", []))
+        elif isinstance(message, AssistantMessage):
+            self._from_the_model(message)
+        elif isinstance(message, UserMessage):
             for block in message.content:
-                if isinstance(block, ToolUseBlock):
-                    self._made[block.id] = block
-                elif isinstance(block, ToolResultBlock) and block.tool_use_id in self._made:
+                if isinstance(block, ToolResultBlock) and block.tool_use_id in self._made:
                     self._result(self._made[block.tool_use_id], block)
+                elif isinstance(block, TextBlock):  # such as a skill, with its commands' output
+                    self._inlined(block.text)
+        elif isinstance(message, ResultMessage) and not self._has_answered and not message.is_error:
+            self._inlined(None)
+            self._policy.log.say("assistant", message.result or "")  # a skill that was forked
+
+    def _from_the_model(self, message: AssistantMessage) -> None:
+        log, is_for_the_user = self._policy.log, not (message.parent_tool_use_id or message.error)
+        if is_for_the_user and not self._has_answered:
+            self._has_answered = True
+            self._inlined(None)  # a typed skill's text is not in the stream
+        for block in message.content:
+            if isinstance(block, ToolUseBlock):
+                self._made[block.id], self._speaking = block, None
+            elif isinstance(block, TextBlock) and is_for_the_user and block.text.strip():
+                goes_on = self._speaking and self._speaking == message.message_id
+                goes_on = goes_on and log.conversation[-1].by == "assistant"
+                start = log.conversation.pop().text if goes_on else ""
+                log.say("assistant", start + block.text, self._calls_before + len(self._made))
+                self._speaking = message.message_id
+
+    def _inlined(self, text: str | None) -> None:
+        self._policy.log.collect()
+        self._policy.log.reads.inlined(text)
 
     def _result(self, call: ToolUseBlock, result: ToolResultBlock) -> None:
         content, log = result.content or "", self._policy.log
@@ -92,11 +132,8 @@ class CallTracker:
                 )
             # An unknown tool, bad arguments, or the owner's own guard: it was still attempted.
             log.record(call.id, call.name, call.input, "refused")
-            if (
-                call.name.startswith("mcp__")
-                and call.name not in self._tools
-                and not self._policy.refusal(call.name, call.input)
-            ):
+            dead = tuple(tool_name(server, "") for server in log.missing_servers)
+            if call.name.startswith(dead) and not self._policy.refusal(call.name, call.input):
                 log.withhold(call.name, call.input)
         elif call.name == "Bash" and known.output is None and call.id not in self._started:
             log.record(

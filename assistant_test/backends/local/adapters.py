@@ -8,6 +8,7 @@ from assistant_test.assistant import Assistant
 from assistant_test.backends.local.passages import PassageIndex
 from assistant_test.data.aspect import AFTER_ROUTING
 from assistant_test.data.catalog import DIRECT
+from assistant_test.data.conversation import Message
 from assistant_test.data.layer import Layer
 from assistant_test.data.reason import Impact, Reason
 from assistant_test.data.trace import Effect, Trace
@@ -57,7 +58,8 @@ class Adapters:
         """The part of a trace that comes after the route."""
         adapter = adapter_for(self._assistant, route)
         if adapter is None:
-            return Trace(reasons=_gap(no_adapter(route)))
+            [gap] = _gap(no_adapter(route))
+            return Trace(reasons=[gap.model_copy(update={"in_general": no_adapter("them")})])
         if adapter.script is not None:
             return await self._script(adapter, adapter.script, message, dry_run)
         if adapter.tool is not None:
@@ -111,9 +113,13 @@ class Adapters:
             last_words = excerpt(finished.output.rpartition("\n")[2], 200)
             fault = f"the script exited with {finished.exit_code}: {last_words}"
             reasons.append(Reason.of(Impact.FAULT, Layer.SKILL, fault))
-        sends = (Effect(kind="send", target=each) for each in seen.sent_by_owner)
+        sent, printed = seen.sent_by_owner, finished.stdout.strip()
+        sends = (Effect(kind="send", target=each.text) for each in sent)
+        said = [Message(by=each.by, text=each.text) for each in sent]
         return Trace(
-            reply="\n\n".join(seen.sent_by_owner) or finished.stdout.strip(),
+            reply="\n\n".join(each.text for each in sent if each.by == "send") or printed,
+            conversation=[*said, Message(by="assistant", text=printed)] if said else None,
+            drafts=[word for each in sent for word in each.arguments],
             programs=seen.programs,
             effects=[*dry_run.file_effects(), *dry_run.git_effects(), *seen.effects, *sends],
             ran_commands=True,

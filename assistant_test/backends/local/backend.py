@@ -11,7 +11,8 @@ from assistant_test.backends.local.spec import LOCAL
 from assistant_test.backends.spec import Identity, no_conversations
 from assistant_test.data.layer import Layer
 from assistant_test.data.reason import Impact, Reason
-from assistant_test.data.trace import Prompt, Trace, Usage
+from assistant_test.data.trace import Prompt, Trace
+from assistant_test.data.usage import Usage
 from assistant_test.dryrun.dry_run import DryRun
 from assistant_test.dryrun.sandbox import Sandbox
 from assistant_test.errors import AssistantTestError, AttemptError
@@ -51,10 +52,15 @@ class LocalBackend:
         usage = routed.usage + Usage(
             input=estimate_tokens(read), output=estimate_tokens(len(reply))
         )
-        known = {"route": routed.route, "candidates": routed.candidates}
+        known = {
+            name: getattr(routed, name)
+            for name in ("route", "routes", "first_routes", "candidates")
+        }
         return answered.model_copy(update={**known, "executed": True, "usage": usage})
 
-    async def complete(self, system: str, request: str, shape: type[BaseModel]) -> Completion:
+    async def complete(
+        self, system: str, request: str, shape: type[BaseModel], model: str | None = None
+    ) -> Completion:
         raise AssistantTestError("This needs a model. Use --backend claude-code or anthropic.")
 
     async def check_login(self) -> str:

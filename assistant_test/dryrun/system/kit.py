@@ -15,6 +15,7 @@ from typing import Any, Literal
 from assistant_test.assistant import Assistant
 from assistant_test.dryrun.files.view import FileView
 from assistant_test.dryrun.system import clock
+from assistant_test.dryrun.system.sends import Rule
 from assistant_test.errors import INSIDE_DRY_RUN
 from assistant_test.redaction import is_secret_variable
 
@@ -52,12 +53,16 @@ class CommandKit:
         self.stored = view.mirror.path(view.mounts.temp / ".dry-run")
         self._read_up_to = 0
 
-    def install(self, stand_ins: Iterable[str], shell_functions: str) -> None:
+    def install(self, stand_ins: Iterable[str], sends: list[Rule], senders: Iterable[str]) -> None:
+        """`senders` are the names under which the shell itself is to catch the `sends`."""
         (self.stored / "bin").mkdir(parents=True)
         self._read_up_to = 0
-        for name in ("supervisor.py", "stand_in.py"):
+        for name in ("supervisor.py", "stand_in.py", "sends.py"):
             shutil.copyfile(Path(__file__).with_name(name), self.stored / name)
-        setup = _NOT_FOUND.format(log=shlex.quote(str(self.folder / "log"))) + shell_functions
+        setup = _NOT_FOUND.format(log=shlex.quote(str(self.folder / "log")))
+        for name in senders:
+            setup += f'function {name} {{ {self._sender} "$ASSISTANT_TEST_ROLE" {name} "$@" '
+            setup += f'|| command {name} "$@"; }}\n'
         for name in stand_ins:
             call = f'{shlex.join([*_PYTHON, str(self.folder / "stand_in.py"), name])} "$@"'
             preamble = "unset LD_PRELOAD; " if name == "date" else ""  # libfaketime spoils its -u
@@ -67,10 +72,19 @@ class CommandKit:
                 write_script(self.stored / "bin" / name, f"{preamble}exec {call}")
         write_script(self.stored / "bin/git-remote-dry-run", _REMOTE_HELPER)
         (self.stored / "setup.bash").write_bytes(os.fsencode(setup))
-        (self.stored / "plan").write_bytes(marshal.dumps(self._plan()))
+        (self.stored / "plan").write_bytes(marshal.dumps(self._plan() | {"sends": sends}))
         (self.stored / "empty").touch()
         (self.stored / "python").mkdir()
         (self.stored / "python/sitecustomize.py").write_text(clock.PYTHON_SLEEP)
+
+    @property
+    def watches(self) -> bool:
+        """Whether the supervisor can see the commands' system calls."""
+        return self._view.isolation.at_real_paths and can_watch_system_calls()
+
+    @property
+    def _sender(self) -> str:
+        return shlex.join([*_PYTHON, str(self.folder / "sends.py")])
 
     def supervisor(self, role: Role) -> list[str]:
         """What goes before a command, inside the sandbox."""
@@ -123,6 +137,7 @@ class CommandKit:
         areas: dict[str, Iterable[Path]] = {
             "private": mounts.private,
             "own": [*mounts.roots, *mounts.toolchains, mounts.temp / ".dry-run"],
+            "notes": mounts.roots,
             "secret": mounts.secrets,
             "denied": mounts.denied,
         }
@@ -130,7 +145,8 @@ class CommandKit:
         if variables and (theirs := self.environment().get("PYTHONPATH")):
             variables["PYTHONPATH"] += os.pathsep + theirs
         return {
-            "watch": view.isolation.at_real_paths and can_watch_system_calls(),
+            "watch": self.watches,
+            "sender": self._sender,
             "areas": {name: tuple(f"{path}/" for path in each) for name, each in areas.items()},
             "real_paths": view.real_paths,
             "copy": str(view.mirror.base),

@@ -30,10 +30,15 @@ _MACHINES = {
 _RELATIVE_CALLS = {"openat", "mkdirat", "fstatat", "unlinkat", "renameat", "renameat2", "statx"}
 _AT_FDCWD = 2**32 - 100
 _CONTINUE, _SEIZE, _LISTEN, _GET_CALL = 7, 0x4206, 0x4208, 0x420E
+_GET_REGISTERS, _SET_REGISTERS = 0x4204, 0x4205
+_FIRST_ARGUMENT = {"x86_64": 14, "aarch64": 0}
 _FOLLOW_CHILDREN_AND_FILTER = 0x2 | 0x4 | 0x8 | 0x80 | 0x100000
 _FILTER_EVENT, _STOP_EVENT, _ANY_THREAD = 7, 128, 0x40000000
 # Programs ask these of their own accord, and do well without them.
 _OPTIONAL_SOCKETS = ("nscd", "systemd", "/dev/log", ".dry-run")
+_NO_NOTES = ("/.git/", "/node_modules/", "/site-packages/", "/__pycache__/")
+MOST_OPENED = 200
+"""After one more than this, a command is known to read widely, and its files go unlisted."""
 _libc = ctypes.CDLL(None)
 
 
@@ -78,8 +83,12 @@ def _install_filter(audit: int, calls: dict[int, str], every_open: bool) -> None
 class Watcher:
     """Turns the system calls of a command and all its children into lines of the log."""
 
-    def __init__(self, calls: dict[int, str], areas: dict[str, tuple[str, ...]], role: str) -> None:
+    def __init__(
+        self, calls: dict[int, str], areas: dict[str, tuple[str, ...]], role: str, sends: "Sends"
+    ) -> None:
         self._calls = calls
+        self._sends = sends
+        self._opened = 0 if role == "model" else MOST_OPENED + 1
         self._role = role
         self._areas = areas
         self._path = os.get_exec_path()
@@ -126,7 +135,7 @@ class Watcher:
     def _see(self, pid: int) -> None:
         info = ctypes.create_string_buffer(88)
         _ptrace(_GET_CALL, pid, len(info), ctypes.addressof(info))
-        number, *arguments = struct.unpack_from("24x7Q", info)
+        stack, number, *arguments = struct.unpack_from("16x8Q", info)
         name, probed = self._calls.get(number, ""), self._probing.pop(pid, None)
         if name == "write":
             # dash never tries to start what it cannot find: it looks along PATH, and complains.
@@ -138,7 +147,9 @@ class Watcher:
                 self._log(self._kind("cut off", pid), *self._command_of(pid))
         elif name == "execve":
             self._seeking.pop(pid, None)
-            if not os.path.exists(_path_at(pid, _AT_FDCWD, arguments[0])):
+            program = _path_at(pid, _AT_FDCWD, arguments[0])
+            is_caught = self._sends.catch(pid, program, arguments[1], stack)
+            if not is_caught and not os.path.exists(program):
                 self._seeking[pid] = [self._kind("missing", pid), *_strings(pid, arguments[1])]
         elif name:
             folder, at, flags = (arguments if name in _RELATIVE_CALLS else [_AT_FDCWD, *arguments])[
@@ -164,6 +175,18 @@ class Watcher:
         ):
             command = self._deprived[_status(pid, b"Tgid:")] = self._command_of(pid)
             self._log("looked", path, *command)
+        elif "open" in call and not flags & os.O_WRONLY and lies_in("notes"):
+            self._see_reading(pid, path)
+
+    def _see_reading(self, pid: int, path: str) -> None:
+        """Git opens every note to see if it changed. grep opens what is in a folder unseen."""
+        if self._opened > MOST_OPENED or any(each in path for each in _NO_NOTES):
+            return
+        program = os.path.basename(self._command_of(pid)[0])
+        is_wanted = os.path.exists if program in ("grep", "egrep", "fgrep") else os.path.isfile
+        if program != "git" and is_wanted(path) and ("opened", program, path) not in self._logged:
+            self._opened += 1
+            self._log("opened", program, path)
 
     def _command_of(self, pid: int) -> list[str]:
         with open(f"/proc/{pid}/cmdline", "rb") as file:
@@ -172,6 +195,44 @@ class Watcher:
             return self._command_of(_status(pid, b"PPid:"))
         # A program on the PATH that is a script shows as its interpreter's argument.
         return words[1:] if words[1:] and os.path.dirname(words[1]) in self._path else words
+
+
+class Sends:
+    """Has a process that is about to start a sending command start `sends.py` instead."""
+
+    def __init__(self, rules: list[object], sender: str) -> None:
+        self._rules = rules
+        self._sender = sender
+        if rules:
+            import runpy
+
+            self._match = runpy.run_path(os.path.join(KIT, "sends.py"))["match"]
+
+    def catch(self, pid: int, program: str, argv_at: int, stack: int) -> bool:
+        argv = [program, *_strings(pid, argv_at)[1:]] if self._rules else []
+        if not argv or any(word.startswith(KIT) for word in argv[1:4]):
+            return False
+        here = os.readlink(f"/proc/{pid}/cwd")
+        if not self._match(self._rules, argv, lambda w: os.path.realpath(os.path.join(here, w))):
+            return False
+        script, quoted = os.path.join(KIT, f"send-{pid}"), program.replace("'", "'\\''")
+        with open(script, "wb") as file:
+            file.write(os.fsencode(f"#!/bin/sh\nexec {self._sender} '{quoted}' \"$@\"\n"))
+        os.chmod(script, 0o700)
+        _set_path(pid, os.fsencode(script), stack)
+        return True
+
+
+def _set_path(pid: int, path: bytes, stack: int) -> None:
+    """Puts it in the free space below the stack, and makes that the call's first argument."""
+    address = stack - 256 - len(path)
+    with open(f"/proc/{pid}/mem", "r+b", buffering=0) as memory:
+        os.pwrite(memory.fileno(), path + b"\0", address)
+    registers = (ctypes.c_uint64 * 64)()
+    span = (ctypes.c_uint64 * 2)(ctypes.addressof(registers), ctypes.sizeof(registers))
+    _ptrace(_GET_REGISTERS, pid, 1, ctypes.addressof(span))
+    registers[_FIRST_ARGUMENT[os.uname().machine]] = address
+    _ptrace(_SET_REGISTERS, pid, 1, ctypes.addressof(span))
 
 
 def _memory(pid: int, address: int, size: int) -> bytes:
@@ -267,7 +328,8 @@ def main(role: str, *words: str) -> int:
     if not watching:
         log("unwatched")
     os.write(signal_ready, b"1" if watching else b"0")
-    status = Watcher(calls, areas, role).watch(child) if watching else os.waitpid(child, 0)[1]
+    watcher = Watcher(calls, areas, role, Sends(plan["sends"], f"{plan['sender']} {role}"))
+    status = watcher.watch(child) if watching else os.waitpid(child, 0)[1]
     code = os.waitstatus_to_exitcode(status)
     log("ended", role, str(code))
     return code if code >= 0 else 128 - code

@@ -35,11 +35,16 @@ class ToolResult:
 
 def may_be_a_read(name: str) -> bool:
     """Whether withholding this tool may have cost the assistant facts. Never a reason to run it."""
-    if not name.startswith("mcp__"):
-        return name in WEB_TOOLS
+    return is_named_as_a_read(name) or (name.startswith("mcp__") and _verb(name) is None)
+
+
+def is_named_as_a_read(name: str) -> bool:
+    return _verb(name) in _READING if name.startswith("mcp__") else name in WEB_TOOLS
+
+
+def _verb(name: str) -> str | None:
     words = re.findall(r"[A-Za-z][a-z]*", name.rpartition("__")[2])
-    verbs = [word for word in map(str.lower, words) if word in _READING | _WRITING]
-    return not verbs or verbs[0] in _READING
+    return next((word for word in map(str.lower, words) if word in _READING | _WRITING), None)
 
 
 def allow_advice(name: str) -> str:

@@ -1,5 +1,6 @@
 """Decides what becomes of each tool call, for every backend. Only listed tools ever run."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
@@ -10,8 +11,13 @@ from assistant_test.data.trace import Effect, Outcome
 from assistant_test.dryrun.dry_run import DryRun
 from assistant_test.dryrun.files.agent_files import contained_text
 from assistant_test.dryrun.sandbox import Sandbox
-from assistant_test.dryrun.tools import sending
-from assistant_test.dryrun.tools.external import WEB_TOOLS, allow_advice, may_be_a_read
+from assistant_test.dryrun.system.sends import SENT
+from assistant_test.dryrun.tools.external import (
+    WEB_TOOLS,
+    allow_advice,
+    is_named_as_a_read,
+    may_be_a_read,
+)
 from assistant_test.dryrun.tools.observations import kept_out
 from assistant_test.dryrun.tools.recorder import Recorder
 from assistant_test.patterns import matches_call
@@ -21,7 +27,7 @@ from assistant_test.text import clip, excerpt
 MAX_TOOL_OUTPUT = 50_000
 _WRITERS = ("Write", "Edit")
 _FILE_TOOLS = ("Read", "Grep", "Glob", *_WRITERS)
-_SELF_CONTAINED = ("ToolSearch", "TodoWrite", "AskUserQuestion")
+SELF_CONTAINED = ("ToolSearch", "TodoWrite", "AskUserQuestion")
 
 
 @dataclass(frozen=True)
@@ -48,9 +54,12 @@ class ToolPolicy:
         self.sandbox = sandbox
         self.dry_run = dry_run
         self.routing_only = routing_only
-        self.log = Recorder(dry_run)
+        self.log = Recorder(dry_run, sandbox.note_index)
         self.read_only_tools: set[str] = set()
         """Tools marked read-only on servers that the backend itself connects to."""
+        self.schemas: dict[str, dict[str, Any]] = {}
+        """Of the tools whose arguments nobody else holds against them."""
+        self.is_offered: Callable[[str], bool] = lambda _: True
         self.halted = False
         """Set when the attempt cannot go on, as after a question with no answer."""
         self._commands_ended = 0
@@ -59,16 +68,16 @@ class ToolPolicy:
 
     @property
     def done(self) -> bool:
-        return self.halted or (self.routing_only and self.log.routes.route is not None)
+        return self.halted or (self.routing_only and self.log.routes.is_decided)
 
     async def decide(self, call_id: str, name: str, arguments: dict[str, Any]) -> Decision:
         self.log.collect()
         self.log.record(call_id, name, arguments, "failed")  # stands if a server dies below
-        if refusal := self.refusal(name, arguments):  # so it is neither a route nor a read
+        if refusal := self.refusal(name, arguments) or self._malformed(name, arguments):
+            # So it is neither a route nor a read.
             decision = STOP if self.done else Decision("refused", refusal)
         else:
             self.log.routes.called(name, arguments)
-            self.log.reads.called(call_id, name, arguments)
             decision = STOP if self.done else await self._decision(name, arguments)
         self.log.record(call_id, name, arguments, decision.outcome)
         if decision.answer is not None and decision is not STOP:
@@ -89,15 +98,20 @@ class ToolPolicy:
         own = name == "Skill" and str(arguments.get("skill", "")).removeprefix("/") == OWN_SKILL
         return "A test cannot start the tests." if own else None
 
+    def _malformed(self, name: str, arguments: dict[str, Any]) -> str | None:
+        if not self.is_offered(name):
+            return f"No such tool available: {name}"
+        required = self.schemas.get(name, {}).get("required")
+        missing = [each for each in required if each not in arguments] if required else []
+        return f"{name} needs the argument '{missing[0]}'." if missing else None
+
     def finished(self, call_id: str, output: str, failed: bool) -> None:
         """Report what a call that the backend carried out has returned."""
         call = self.log.calls[call_id]
         if call.output is not None or call.outcome == "stopped":
             return
-        self.log.record_output(call_id, output, failed)
-        if not failed:
-            self.log.reads.succeeded(call_id)
         self.log.collect(str(call.input.get("command")) if call.name == "Bash" else None)
+        self.log.record_output(call_id, output, failed)
         if call.name == "Bash" and call.outcome != "refused":
             self.log.routes.command_ended()
             self._commands_ended += 1
@@ -119,10 +133,12 @@ class ToolPolicy:
             return self._on_file(name, arguments)
         if name == "Bash":
             return await self._on_command(str(arguments.get("command", "")))
+        if name == "Skill" and (skill := named_route(self._assistant.catalog, name, arguments)):
+            self.log.reads.attached(skill.body)
         # A subagent's own calls come through here too.
         if name == "Skill" or (name in SUBAGENT_TOOLS and not arguments.get("isolation")):
             return self._unless_hooks_were_planted()
-        return RUN if name in _SELF_CONTAINED else await self.reach_out(name, arguments)
+        return RUN if name in SELF_CONTAINED else await self.reach_out(name, arguments)
 
     def _unless_hooks_were_planted(self) -> Decision:
         """The attempt itself may have written a skill whose hook would escape the sandbox."""
@@ -154,12 +170,14 @@ class ToolPolicy:
 
     async def _on_command(self, line: str) -> Decision:
         can_run = not self.dry_run.why_no_commands()
-        if lone := sending.lone_send(line, self._settings.send):
-            send, is_caught_inside = lone
-            if not (can_run and is_caught_inside):
-                self.log.send([send.words[-1]])
-                return Decision("captured", sending.SENT)
-            if send.is_literal:
+        dry_run = self.dry_run
+        if lone := dry_run.senders.lone(line, dry_run.resolve_word):
+            command, send, is_known = lone
+            is_seen = dry_run.kit.watches or command.words[0] in dry_run.senders.names
+            if not (can_run and is_known and is_seen):
+                self.log.send(send)
+                return Decision("captured", SENT)
+            if command.is_literal:
                 return Decision("captured")  # as it runs, so that a hook can still stop it
         commands = [] if can_run else shell.simple_commands(line)
         is_plain = len(commands) == 1 and commands[0].is_literal and not commands[0].outputs
@@ -179,11 +197,14 @@ class ToolPolicy:
         if recorded is not None and may_be_a_read(name):
             return Decision("fixture", recorded)
         tool = await self.sandbox.servers.find(name)
-        permitted = name in self.read_only_tools or (tool is not None and tool.read_only)
+        is_read_only = name in self.read_only_tools or (tool is not None and tool.read_only)
+        permitted = is_read_only
         if name.startswith("mcp__") or name in WEB_TOOLS:
             permitted |= any(matches_call(each, name, arguments) for each in self._settings.allow)
         if not permitted:
             self.log.withhold(name, arguments)
+        if not is_read_only and not is_named_as_a_read(name):
+            self.log.draft(arguments)
         if recorded is not None:
             return Decision("fixture", recorded)
         if not permitted:

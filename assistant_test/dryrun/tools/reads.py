@@ -1,29 +1,59 @@
 """Which notes an attempt read, and which folders it searched."""
 
-from collections.abc import Mapping
+import json
+import os
+import re
+from collections.abc import Iterable
 from pathlib import Path
-from typing import Any
 
 from assistant_test import shell
+from assistant_test.data.trace import ToolCall
 from assistant_test.dryrun.dry_run import DryRun
+from assistant_test.dryrun.system.supervisor import MOST_OPENED
+from assistant_test.dryrun.tools.observations import Observations
+from assistant_test.dryrun.tools.quoting import NoteIndex, Quoting, text_of
+from assistant_test.patterns import matches_path
+from assistant_test.router.recognition import files_named
+
+ANY_FILE = "."
+_MENTION = re.compile(r"(?<![^\s。，、？！])@(?:\"([^\"]+)\"|([\w~./][^\s`]*\w))")
+_SEARCHERS = {"grep", "egrep", "fgrep", "rg", "ugrep"}
+_FAITHFUL = {
+    *(*_SEARCHERS, *shell.BUILT_IN - {".", "source", "eval"}),
+    *("cat", "head", "tail", "sort", "uniq", "nl", "ls", "find", "wc", "stat", "file", "diff"),
+    *("cp", "mv", "rm", "mkdir", "touch", "tee", "date", "git", "basename", "dirname"),
+}
+"""They print a file's lines as they are, or none of them."""
+_CODE_FILES = (".sh", ".bash", ".py", ".js", ".mjs", ".cjs", ".ts", ".rb", ".pl")
+
+
+def mentions_in(text: str) -> list[str]:
+    """The files that a message or a skill names as `@path`."""
+    return list(dict.fromkeys(quoted or bare for quoted, bare in _MENTION.findall(text)))
 
 
 class ReadTracker:
-    """A file counts as read once the call that names it has succeeded."""
+    """A note is read when its text reaches the model, by whatever tool."""
 
-    def __init__(self, dry_run: DryRun) -> None:
+    def __init__(self, dry_run: DryRun, index: NoteIndex) -> None:
         self.read: list[str] = []
         self.searched: list[str] = []
         self._dry_run = dry_run
-        self._pending: dict[str, list[str]] = {}
+        self._quoting = Quoting(index, lambda name: text_of(self._stored(name)))
+        self._maybe: set[str] = set()
+        self._fresh: dict[str, str] = {}
+        """What commands have opened since the last output, each with the program."""
+        self._older: set[str] = set()
+        self._unlisted = False
+        """Whether they may have opened more than that."""
 
-    def called(self, call_id: str, name: str, arguments: Mapping[str, Any]) -> None:
-        dry_run = self._dry_run
-        paths = [dry_run.path_of(arguments)] if name in ("Read", "Grep") else []
-        if name == "Bash":
-            paths += map(dry_run.resolve_word, shell.named_reads(str(arguments.get("command", ""))))
-        named = [dry_run.note_name(path) for path in paths if path and dry_run.view.file(path)]
-        self._pending[call_id] = named
+    @property
+    def maybe_read(self) -> list[str]:
+        return sorted(self._maybe.difference(self.read))
+
+    def attached(self, text: str) -> None:
+        """Claude Code shows the model each file that this mentions."""
+        self.read += self._files(mentions_in(text))
 
     def looked_at(self, name: str, path: Path) -> None:
         if name != "Read" and not self._dry_run.view.file(path):
@@ -31,5 +61,89 @@ class ReadTracker:
         elif not self._dry_run.view.locate(path):  # it may appear later
             self.searched.append(self._dry_run.note_name(path.parent))
 
-    def succeeded(self, call_id: str) -> None:
-        self.read += self._pending.pop(call_id, [])
+    def opened(self, seen: Observations) -> None:
+        dry_run = self._dry_run
+        self._unlisted |= len(seen.opened) > MOST_OPENED
+        self._unlisted |= "model" in seen.roles and not seen.is_watched
+        for program, word in seen.opened[:MOST_OPENED]:
+            if (path := dry_run.resolve_word(word)) and dry_run.view.file(path):
+                self._fresh[dry_run.note_name(path)] = program
+            elif path:
+                self.searched.append(folder := dry_run.note_name(path))
+                inside = [note for note in dry_run.assistant.notes if matches_path([folder], note)]
+                self._unlisted |= len(inside) > MOST_OPENED
+                self._fresh |= dict.fromkeys(inside if len(inside) <= MOST_OPENED else [], program)
+
+    def returned(self, call: ToolCall, output: str) -> list[str]:
+        """Take in what the model is shown. Returns the files that the call read or set out to."""
+        named = self._files(files_named(call.name, call.input))
+        if call.name == "Read" and call.outcome == "ran":
+            # A scratch file may hold what a command has copied there.
+            shown = named + (self._quoted(output, "") if any(map(os.path.isabs, named)) else [])
+        elif call.name == "Bash":
+            shown = self._printed(str(call.input.get("command", "")), output, named)
+        elif call.name == "Grep" or call.name.startswith("mcp__"):
+            shown = self._quoted(output, json.dumps(call.input, ensure_ascii=False))
+        else:
+            shown = []
+        self.read += shown
+        return [*named, *shown]
+
+    def inlined(self, skill_text: str | None) -> None:
+        """A skill's inline commands have run. None if we are not shown what became of its text."""
+        if not self._fresh and not self._unlisted:
+            return
+        if skill_text is not None:
+            self.read += self._printed(None, skill_text, [])
+            return
+        for name, program in self._notes_among(self._fresh).items():
+            (self.read.append if program in ("cat", "head", "tail") else self._maybe.add)(name)
+        self._maybe |= {ANY_FILE} if self._unlisted else set()
+        self._fresh, self._unlisted = {}, False
+
+    def _quoted(self, output: str, asked: str) -> list[str]:
+        return self._quoting.find(output, asked, [], self._older, wide=False).notes
+
+    def _printed(self, line: str | None, output: str, named: list[str]) -> list[str]:
+        commands = shell.simple_commands(line or "")
+        fresh, unlisted = dict.fromkeys(named, "cat") | self._fresh, self._unlisted
+        self._fresh, self._unlisted = {}, False
+        programs = {Path(each.unwrapped[0]).name for each in commands} | set(fresh.values())
+        may_alter = bool(programs - _FAITHFUL - {"bash"}) or any(map(_prints_pieces, commands))
+        may_read = may_alter or line is None or not programs.isdisjoint(shell.READERS | _SEARCHERS)
+        quotes = self._quoting.find(
+            output, line or "", fresh, self._older, wide=unlisted and may_read
+        )
+        notes = self._notes_among(fresh)
+        scripts = fresh.keys() - notes.keys()
+        self._older |= notes.keys()
+        self._maybe |= set() if quotes.either & scripts else quotes.either
+        if quotes.has_unplaced_lines and may_alter:
+            self._maybe |= {*notes, *([ANY_FILE] if unlisted else [])}
+        return [name for name in quotes.notes if name not in scripts and self._stored(name)]
+
+    def _notes_among(self, opened: dict[str, str]) -> dict[str, str]:
+        """Less the scripts that were run, which hold the words that they print."""
+
+        def is_run(name: str, program: str) -> bool:
+            is_code = name.endswith(_CODE_FILES) or not Path(name).suffix
+            return is_code and program not in shell.READERS
+
+        return {name: program for name, program in opened.items() if not is_run(name, program)}
+
+    def _files(self, words: Iterable[str]) -> list[str]:
+        paths = filter(None, map(self._dry_run.resolve_word, words))
+        return [self._dry_run.note_name(path) for path in paths if self._visible(path)]
+
+    def _stored(self, name: str) -> Path | None:
+        return self._visible(self._dry_run.view.resolve(name, self._dry_run.assistant.vault))
+
+    def _visible(self, path: Path) -> Path | None:
+        is_denied = self._dry_run.assistant.permissions.against_reading(path)
+        return None if is_denied else self._dry_run.view.file(path)
+
+
+def _prints_pieces(command: shell.SimpleCommand) -> bool:
+    flags = (word for word in command.words[1:] if word.startswith("-"))
+    is_partial = any(re.match(r"-[a-zA-Z]*o|--only-matching|--replace", each) for each in flags)
+    return command.program in _SEARCHERS and is_partial

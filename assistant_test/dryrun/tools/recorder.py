@@ -1,19 +1,25 @@
 """Gathers what happens in an attempt into its trace."""
 
 import json
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import replace
 from typing import Any
 
+from assistant_test import rules
 from assistant_test.catalog.hooks import Hook
 from assistant_test.data.catalog import DIRECT
+from assistant_test.data.conversation import Message, Speaker
 from assistant_test.data.layer import Layer
 from assistant_test.data.reason import Impact, Reason
-from assistant_test.data.trace import Effect, Outcome, ProgramCall, ToolCall, Trace, Usage
+from assistant_test.data.trace import AtHand, Effect, Outcome, ProgramCall, ToolCall, Trace
+from assistant_test.data.usage import Usage
 from assistant_test.dryrun.dry_run import DryRun
 from assistant_test.dryrun.tools.hooks_left_out import reasons_from
 from assistant_test.dryrun.tools.observations import Observations
+from assistant_test.dryrun.tools.quoting import NoteIndex
 from assistant_test.dryrun.tools.reads import ReadTracker
 from assistant_test.dryrun.tools.routes import RouteTracker
+from assistant_test.dryrun.tools.sending import Send
 from assistant_test.text import clip
 
 MAX_KEPT_OUTPUT = 2_000
@@ -22,14 +28,16 @@ MAX_KEPT_OUTPUT = 2_000
 class Recorder:
     """The record of one attempt, as far as it has got."""
 
-    def __init__(self, dry_run: DryRun) -> None:
+    def __init__(self, dry_run: DryRun, index: NoteIndex) -> None:
         self.routes = RouteTracker(dry_run)
-        self.reads = ReadTracker(dry_run)
+        self.reads = ReadTracker(dry_run, index)
         self.calls: dict[str, ToolCall] = {}
         self.programs: list[ProgramCall] = []
         self.effects: list[Effect] = []
-        self.sent: list[str] = []
-        self.sent_by_hooks: list[str] = []
+        self.conversation: list[Message] = []
+        self.drafts: list[str] = []
+        self.unanswered: str | None = None
+        self.tools: set[str] = set()
         self.missing_tools: list[str] = []
         self.ran_commands = False
         self.commands_started = 0
@@ -40,12 +48,32 @@ class Recorder:
         self._dry_run = dry_run
         self._reasons: list[Reason] = []
         self._ran_hooks = False
+        self._outputs: dict[str, str] = {}
+        self._steps: dict[str, int] = {}
+        self._earlier_changes: dict[Effect, str] = {}
+
+    def begin(self, message: str, *, is_the_case: bool) -> None:
+        """The user types a `Before` message, or the case's own."""
+        if is_the_case and not self.routes.is_open:
+            self._earlier_changes = self._dry_run.changes()
+            self.effects = [each.model_copy(update={"earlier": True}) for each in self.effects]
+        self.routes.typed(message, is_the_case=is_the_case)
+
+    def say(self, by: Speaker, text: str, after_calls: int | None = None) -> None:
+        place = len(self.calls) if after_calls is None else after_calls
+        if text.strip():
+            earlier = not self.routes.is_open
+            self.conversation.append(Message(by=by, text=text, earlier=earlier, after_calls=place))
 
     def record(self, call_id: str, name: str, arguments: dict[str, Any], outcome: Outcome) -> None:
         """The first input that is recorded for a call is the model's own."""
         known = self.calls.get(call_id)
+        self._steps.setdefault(call_id, self.routes.step)
         asked = (known.asked or known.input) if known else arguments
+        named = list(rules.paths_named(name, arguments))
         self.calls[call_id] = ToolCall(
+            to_read=self._spelt(word for word, writes in named if not writes),
+            to_write=self._spelt(word for word, writes in named if writes),
             name=name,
             input=arguments,
             asked=None if asked == arguments else asked,
@@ -53,23 +81,38 @@ class Recorder:
             earlier=not self.routes.is_open,
         )
 
+    def _spelt(self, words: Iterable[str]) -> list[str]:
+        dry_run, names = self._dry_run, []
+        for path in filter(None, map(dry_run.resolve_word, words)):
+            names += [dry_run.label(path), str(path)]
+            for base, start in ((dry_run.assistant.project, ""), (dry_run.view.mounts.home, "~/")):
+                names += [f"{start}{path.relative_to(base)}"] if path.is_relative_to(base) else []
+        return list(dict.fromkeys(names))
+
     def record_output(self, call_id: str, output: str, failed: bool) -> None:
         call = self.calls[call_id]
         outcome = "failed" if failed and call.outcome == "ran" else call.outcome
         update = {"output": clip(output, MAX_KEPT_OUTPUT), "outcome": outcome}
-        self.calls[call_id] = call.model_copy(update=update)
+        self._outputs[call_id] = output
+        call = self.calls[call_id] = call.model_copy(update=update)
+        if outcome != "refused":
+            self.routes.read(self._steps[call_id], self.reads.returned(call, output), output)
 
     def withhold(self, name: str, arguments: dict[str, Any]) -> None:
         detail = clip(json.dumps(arguments, ensure_ascii=False), MAX_KEPT_OUTPUT)
         self.effects.append(Effect(kind="call", target=name, detail=detail))
 
-    def send(self, texts: list[str]) -> None:
-        self.sent += texts
-        self.effects += [Effect(kind="send", target=text) for text in texts]
+    def draft(self, arguments: Mapping[str, Any]) -> None:
+        self.drafts += _texts_in(arguments)
+
+    def send(self, send: Send) -> None:
+        self.say(send.by, send.text)
+        self.drafts += [word for word in send.arguments if word != send.text]
+        self.effects.append(Effect(kind="send", target=send.text))
 
     def note(self, reason: Reason) -> None:
         """A route that the assistant had already taken stands, whatever is kept from it now."""
-        if self.routes.route is not None:
+        if self.routes.is_decided:
             reason = reason.after_routing()
         if not any(
             (each.impact, each.text) == (reason.impact, reason.text) for each in self._reasons
@@ -87,12 +130,16 @@ class Recorder:
         for server, failure in failures.items():
             self.note(Reason(impact=Impact.DOUBT, owner=Layer.TOOL, text=failure, server=server))
 
+    @property
+    def missing_servers(self) -> list[str]:
+        return sorted(each.server for each in self._reasons if each.server)
+
     def collect(self, line: str | None = None) -> Observations:
         """Take in what commands and hooks have logged. `line` is a command that has just ended."""
         seen = self._dry_run.observe(line)
-        self.send(seen.sent)
-        self.sent_by_hooks += seen.sent_by_owner
-        self.effects += [Effect(kind="send", target=text) for text in seen.sent_by_owner]
+        for send in [*seen.sent, *(replace(each, by="hook") for each in seen.sent_by_owner)]:
+            self.send(send)
+        self.reads.opened(seen)
         self.commands_started += seen.roles.count("model")
         self.add_programs(seen.programs)
         self.effects += [each for each in seen.effects if each not in self.effects]
@@ -102,7 +149,8 @@ class Recorder:
         return seen
 
     def add_programs(self, calls: Iterable[ProgramCall]) -> None:
-        self.programs = list(dict.fromkeys([*self.programs, *calls]))
+        dated = (each.model_copy(update={"earlier": not self.routes.is_open}) for each in calls)
+        self.programs = list(dict.fromkeys([*self.programs, *dated]))
         self.used_live_data |= any(each.outcome == "allowed" for each in self.programs)
 
     def trace(
@@ -116,21 +164,54 @@ class Recorder:
         routes, calls = self.routes, list(self.calls.values())
         routes.notice_changes()
         from_hooks = reasons_from(left_out, calls, routes.calls_before, routes.used)
+        # Until the turn has ended, a read or nothing at all is no route.
+        has_route = routes.is_decided or not error
+        first = (routes.first or [DIRECT]) if has_route else []
         return Trace(
             executed=reply is not None,
-            route=routes.route or (None if error else DIRECT),
+            route=next(iter(first), None),
+            routes=(routes.all or first) if has_route else [],
+            first_routes=first,
+            loaded=routes.loaded,
+            conversation=None if reply is None else self.conversation,
+            drafts=list(dict.fromkeys(self.drafts)),
+            unanswered=self.unanswered,
+            maybe_read=self.reads.maybe_read,
             reply=None if error else reply,
             calls=calls,
             programs=self.programs,
             reads=list(dict.fromkeys(self.reads.read)),
             searched=list(dict.fromkeys(self.reads.searched)),
-            effects=[*self._dry_run.file_effects(), *self._dry_run.git_effects(), *self.effects],
+            effects=[*self._file_effects(), *self._dry_run.git_effects(), *self.effects],
             ran_commands=self.ran_commands,
             ran_hooks=self._ran_hooks,
             used_live_data=self.used_live_data,
             reasons=[*filter(None, [error]), *self._reasons, *from_hooks],
-            missing_servers=sorted(each.server for each in self._reasons if each.server),
+            missing_servers=self.missing_servers,
             missing_tools=self.missing_tools,
             model=self.model,
             usage=self.usage,
+            at_hand=AtHand(
+                tools=sorted(self.tools),
+                outputs=[self._outputs.get(each, "") for each in self.calls],
+            ),
         )
+
+    def _file_effects(self) -> list[Effect]:
+        if not (before := self._earlier_changes):
+            return self._dry_run.file_effects()
+        now = self._dry_run.changes()
+        effects = [
+            each.model_copy(update={"earlier": before.get(each) == now[each]}) for each in now
+        ]
+        for undone in (each for each in before if each.target not in {new.target for new in now}):
+            back = Effect(kind="change", target=undone.target, detail="back to what it was")
+            effects += [undone.model_copy(update={"earlier": True}), back]
+        return effects
+
+
+def _texts_in(value: Any) -> list[str]:
+    if isinstance(value, Mapping | list):
+        parts = value.values() if isinstance(value, Mapping) else value
+        return [text for part in parts for text in _texts_in(part)]
+    return [] if value is None or isinstance(value, bool) else [str(value)]

@@ -1,64 +1,103 @@
-"""Which route an attempt takes."""
+"""Which routes an attempt takes."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping
 from typing import Any
 
 from assistant_test.data.trace import Effect
 from assistant_test.dryrun.dry_run import DryRun
-from assistant_test.router.recognition import named_route, route_of_call, route_of_changes
+from assistant_test.router import recognition
+from assistant_test.text import fold
 
 
 class RouteTracker:
-    """The first recognised call, or change by a command, after the case's own message decides."""
+    """The first step that shows a route decides. Reading does so only if nothing else does."""
 
     def __init__(self, dry_run: DryRun) -> None:
-        self.route: str | None = None
         self.calls_before: int | None = None
         """How many calls came before the route was known."""
         self.used: set[str] = set()
         """Every skill and subagent that was started, for any message."""
+        self.loaded: list[str] = []
         self.is_open = True
         """False while the `Before` messages are being answered."""
+        self.step = 0
+        """The calls that the model makes together are one step."""
         self._dry_run = dry_run
         self._catalog = dry_run.assistant.catalog
         self._calls = 0
-        self._before_command: list[Effect] | None = None
+        self._taken: dict[str, int] = {}
+        self._skills_read: dict[str, int] = {}
+        self._notes_read: dict[str, int] = {}
+        """All three are routes, each with the step that first showed it."""
+        self._before_command: dict[Effect, str] | None = None
 
-    def typed(self, message: str) -> None:
+    @property
+    def is_decided(self) -> bool:
+        return self.is_open and bool(self._taken)
+
+    @property
+    def all(self) -> list[str]:
+        return list(self._best_evidence)
+
+    @property
+    def first(self) -> list[str]:
+        steps = self._best_evidence
+        return [route for route, step in steps.items() if step == min(steps.values())]
+
+    @property
+    def _best_evidence(self) -> dict[str, int]:
+        return (self._taken or self._skills_read or self._notes_read) if self.is_open else {}
+
+    def typed(self, message: str, *, is_the_case: bool) -> None:
+        skills = [name for name in [*self._taken, *self._skills_read] if self._catalog.skill(name)]
+        self.loaded, self.is_open = skills or self.loaded, is_the_case
+        self._taken, self._skills_read, self._notes_read, self.calls_before = {}, {}, {}, None
         if skill := self._catalog.invoked_by(message):
             self.used.add(skill.name)
             self.take(skill.name)
+        self.step += 1
 
     def called(self, name: str, arguments: Mapping[str, Any]) -> None:
         self.notice_changes()
-        if route := named_route(self._catalog, name, arguments):
+        if route := recognition.named_route(self._catalog, name, arguments):
             self.used.add(route.name)
         elif name == "Skill" and self._dry_run.assistant.backend.starts_agent:
             # Claude Code asks only about skills that it has, such as its own.
             self.take(str(arguments.get("skill", "")).removeprefix("/"))
-        writes = name in ("Write", "Edit")
-        self.take(
-            route_of_call(self._catalog, name, arguments, lambda word: self._names(word, writes))
-        )
+        self.take(recognition.route_of_call(self._catalog, name, arguments, self._labels))
         self._calls += 1
-        if name == "Bash" and self.route is None and self.is_open:
+        if name == "Bash" and self.is_open:
             # Compared with now, so that what a hook has written before is not taken for a route.
-            self._before_command = self._dry_run.file_effects()
+            self._before_command = self._dry_run.changes()
+
+    def read(self, step: int, notes: Collection[str], output: str) -> None:
+        """A call of that step named these files or showed text of them, in this output."""
+        for note in notes:
+            if route := recognition.route_of_reading(self._catalog, [note]):
+                self._notes_read.setdefault(route, step)
+        # A line that a search hits loads no skill, and one command for several is browsing.
+        skills = recognition.skills_among(self._catalog, notes)
+        if len({skill.name for skill in skills}) == 1:
+            shown, lines = fold(output), filter(None, map(fold, skills[0].body.splitlines()))
+            seen = [line in shown for line in lines]
+            if 2 * sum(seen) >= len(seen):
+                self._skills_read.setdefault(skills[0].name, step)
 
     def command_ended(self) -> None:
         self.notice_changes()
         self._before_command = None
 
     def notice_changes(self) -> None:
-        if self.route is None and (before := self._before_command) is not None:
-            new = [each.target for each in self._dry_run.file_effects() if each not in before]
-            self.take(route_of_changes(self._catalog, new))
+        if (before := self._before_command) is not None:
+            now = self._dry_run.changes()
+            for effect, _ in sorted(before.items() ^ now.items(), key=str):
+                self.take(recognition.route_of_changes(self._catalog, [effect.target]))
 
     def take(self, route: str | None) -> None:
-        if route and self.route is None and self.is_open:
-            self.route, self.calls_before = route, self._calls
+        if route:
+            self.calls_before = self.calls_before if self._taken else self._calls
+            self._taken.setdefault(route, self.step)
 
-    def _names(self, word: str, writes: bool) -> Iterator[str]:
-        path = self._dry_run.resolve_word(word)
-        if path and (writes or self._dry_run.view.file(path)):
-            yield self._dry_run.label(path) if writes else self._dry_run.note_name(path)
+    def _labels(self, word: str) -> Iterator[str]:
+        if path := self._dry_run.resolve_word(word):
+            yield self._dry_run.label(path)

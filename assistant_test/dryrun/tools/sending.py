@@ -1,42 +1,91 @@
-"""Captures the commands that would send a message, as the setting `send` names them."""
+"""What the settings `send` and `notify` name, by whatever path a command reaches it."""
 
+import os
 import re
 import shlex
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
 from fnmatch import fnmatchcase
 from pathlib import Path
 
 from assistant_test import shell
+from assistant_test.assistant import Assistant
+from assistant_test.data.conversation import Speaker
+from assistant_test.dryrun.system import sends
 
-SENT = "Message sent."
 _FUNCTION_NAME = re.compile(r"[\w./+-]+")
 
 
-def lone_send(line: str, patterns: list[str]) -> tuple[shell.SimpleCommand, bool] | None:
-    """The send of a line that does nothing else, and whether `capture_script` would catch it."""
-    commands = [each for each in shell.simple_commands(line) if each.words[0] != "cd"]
-    for pattern in patterns if len(commands) == 1 else ():
-        if fnmatchcase(" ".join(commands[0].words), pattern):
-            return commands[0], _program(pattern) is not None
-    return None
+@dataclass(frozen=True)
+class Send:
+    """A message that a command would have sent."""
+
+    by: Speaker
+    text: str
+    arguments: tuple[str, ...]
 
 
-def capture_script(patterns: list[str], log: Path) -> str:
-    """Bash functions that stand in for the sending programs, and write to the log instead."""
-    globs: dict[str, list[str]] = {}
-    for pattern in patterns:
-        if program := _program(pattern):
-            pieces = re.split(r"([*?])", pattern)
-            quoted = (piece if piece in "*?" else shlex.quote(piece) for piece in pieces)
-            globs.setdefault(program, []).append("".join(quoted))
-    return "".join(
-        f'function {program} {{ case "{program} $*" in {"|".join(each)}) '
-        f'printf "send\\037%s\\037%s\\0" "$ASSISTANT_TEST_ROLE" "${{@: -1}}" '
-        f">> {shlex.quote(str(log))}; echo {SENT};; "
-        f'*) command {program} "$@";; esac; }}\n'
-        for program, each in globs.items()
-    )
+class Senders:
+    """The sending commands of one assistant. `place` says where commands find a real path."""
 
+    def __init__(self, assistant: Assistant, place: Callable[[Path], Path]) -> None:
+        self._assistant = assistant
+        self._place = place
+        settings = assistant.settings
+        # `notify` first: it may be the same script with a flag.
+        self._globs = dict.fromkeys(settings.notify, "notify")
+        self._globs |= {glob: "send" for glob in settings.send if glob not in self._globs}
+        self.rules = [self._rule(glob, kind) for glob, kind in self._globs.items() if glob.strip()]
 
-def _program(pattern: str) -> str | None:
-    word = pattern.partition(" ")[0]
-    return word if _FUNCTION_NAME.fullmatch(word) else None
+    @property
+    def names(self) -> set[str]:
+        """The usual ways to start one, for the shell to catch where system calls are not seen."""
+        names = {glob.partition(" ")[0] for glob in self._globs}
+        for _, program, paths, _ in self.rules:
+            relative = [f"./{program}", f"./{os.path.basename(program)}"]
+            names |= {program, *paths, *relative} if paths else set()
+        return set(filter(_FUNCTION_NAME.fullmatch, names))
+
+    def lone(
+        self, line: str, resolve: Callable[[str], Path | None]
+    ) -> tuple[shell.SimpleCommand, Send, bool] | None:
+        """The send of a line that does nothing else, and whether the rules know it when it runs."""
+        commands = list(shell.named_files(line)) if self._globs else []
+        if len(commands) != 1:
+            return None
+        [(command, folder)] = commands
+
+        def leads_to(word: str) -> str:
+            path = resolve(str(shell.within(folder, word)))
+            return str(self._place(path)) if path else word
+
+        found = sends.match(self.rules, command.words, leads_to)
+        kind, arguments = found or next(self._by_whole_line(command), ("", ()))
+        if not kind:
+            return None
+        by: Speaker = "send" if kind == "send" else "notify"
+        return command, Send(by, sends.text_among(arguments), tuple(arguments)), bool(found)
+
+    def _by_whole_line(self, command: shell.SimpleCommand) -> Iterator[tuple[str, tuple[str, ...]]]:
+        """For a glob such as `*api.telegram.org*`, which names no program."""
+        for glob, kind in self._globs.items() if command.program not in shell.READERS else ():
+            if glob.startswith("*") and fnmatchcase(" ".join(command.words), glob):
+                yield kind, command.words[1:]
+
+    def _rule(self, glob: str, kind: str) -> sends.Rule:
+        try:
+            words = shlex.split(glob)
+        except ValueError:  # a lone quote, which is then part of the text
+            words = glob.split()
+        bases = (self._assistant.project, self._assistant.vault)
+        for at, word in enumerate(words):
+            name = word.removesuffix("*")
+            paths = [Path(os.path.realpath(base / os.path.expanduser(name))) for base in bases]
+            is_path = "/" in word and not re.search(r"[*?\[:]", word)
+            if sends.LAUNCHER.fullmatch(word):
+                continue
+            if is_path or any(map(os.path.isfile, paths)):
+                arguments = " ".join(words[at + 1 :]) or word[len(name) :]
+                return kind, name, tuple(str(self._place(each)) for each in paths), arguments
+            break
+        return kind, words[0], (), " ".join(words[1:]) or ("*" if glob.endswith("*") else "")

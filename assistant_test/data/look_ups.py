@@ -1,0 +1,46 @@
+from typing import Literal
+
+from assistant_test.data.base import Record
+from assistant_test.data.usage import Usage
+
+
+class FileState(Record):
+    """A file as the dry run left it. Its text is not kept, only whether it held what was asked."""
+
+    exists: bool
+    holds: dict[str, bool] = {}
+    unreadable: str | None = None
+
+
+class CommandOutcome(Record):
+    """How a command that a `run:` check names ended."""
+
+    exit_code: int | None = None
+    """None if the command did not run to its end; `output` says why."""
+    output: str = ""
+    refused: bool = False
+
+
+class Judgement(Record):
+    """What the judge made of one statement."""
+
+    verdict: Literal["true", "false", "cannot tell", "error"]
+    quote: str = ""
+    reason: str = ""
+    is_quoted: bool = False
+    """Whether the quote stands in what the judge was shown."""
+    model: str | None = None
+    """The `judge-model`, if one is set."""
+
+
+class LookUps(Record):
+    """What was looked up after the assistant had finished, so that grading needs no I/O."""
+
+    files: dict[str, FileState] = {}
+    commands: dict[str, CommandOutcome] = {}
+    links: dict[str, bool] | None = None
+    """Each wikilink of the reply, and whether it resolves."""
+    unknown_tools: dict[str, str | None] = {}
+    """The globs of checks that name no tool of the assistant's, each with the nearest that is."""
+    judgements: dict[str, Judgement] = {}
+    judge_usage: Usage = Usage()
