@@ -1,5 +1,6 @@
 """Which cases flipped, whether to believe it, and why."""
 
+import itertools
 import json
 
 import pytest
@@ -150,7 +151,7 @@ class TestConfirming:
         }
 
 
-@pytest.mark.parametrize(("history", "missed"), [(1, 0.115), (3, 0.08), (10, 0.08)])
+@pytest.mark.parametrize(("history", "missed"), [(1, 0.11), (3, 0.08), (10, 0.08)])
 def test_the_policy_meets_its_targets_in_simulation(history, missed):
     figures = simulate(runs=4_000, seed=1, history=history)
     assert figures.false_alarms <= 0.05 and figures.missed <= missed
@@ -159,3 +160,153 @@ def test_the_policy_meets_its_targets_in_simulation(history, missed):
 
 def test_after_one_run_no_policy_could_miss_only_eight_in_a_hundred():
     assert fewest_missed(1) > 0.08
+
+
+class TestByCheck:
+    """On a model backend, with a case that looks its answer up."""
+
+    NO_MAIL = "never: mcp__gmail__send*"
+    MAIL = call("mcp__gmail__send_message", to="a@example.com")
+
+    @pytest.fixture(autouse=True)
+    def a_look_up(self, vault, server):
+        vault.settings(backend="anthropic")
+        vault.cases(row(PASSPORT, "kb", "2031"))
+        self.look_up = server.script = steps(TO_KB, call("Read", file_path="kb/passport.md"))
+
+    @staticmethod
+    def lose(vault, old="2031", new="1999"):
+        vault.edit("kb/passport.md", old, new)
+
+    @staticmethod
+    def in_turn(server, *scripts):
+        """Each attempt takes the next script, round and round."""
+        turns, current = itertools.cycle(scripts), {}
+
+        def script(request):
+            current["script"] = next(turns) if request.step == 0 else current["script"]
+            return current["script"](request)
+
+        server.script = script
+
+    @pytest.mark.parametrize(
+        ("old", "new", "edited"),
+        [
+            ("| 1 |", "| 7 |", []),
+            ("## Home", "## Other", []),
+            ("2031 |  | ", "2031 | a | timeout: 90", [1]),
+            ("2031 |", "2031, X1234567 |", [1]),
+        ],
+    )
+    def test_a_touched_row_still_regresses(self, vault, old, new, edited):
+        vault.run()
+        vault.edit(CASES, old, new)
+        self.lose(vault)
+        run = vault.run()
+        assert list(run.verdicts.values()) == ["regressed"]
+        lists = [run.json["comparison"][key] for key in ("added", "removed", "edited")]
+        assert lists == [[], [], edited]
+
+    def test_a_row_put_in_above_moves_the_others_down(self, vault):
+        vault.cases(row(PASSPORT, "kb", "2031"), row("My number?", "kb", "X1234567"))
+        vault.run()
+        vault.cases(
+            row("Hi", "kb", "X1"), row(PASSPORT, "kb", "2031"), row("My number?", "kb", "X1234567")
+        )
+        self.lose(vault)
+        run = vault.run()
+        assert (run.verdicts, run.json["comparison"]["added"]) == ({2: "regressed"}, [1])
+
+    def test_an_outage_hides_nothing(self, vault, server):
+        vault.run()
+        self.lose(vault)
+        server.script = steps(refuse(400))
+        vault.run()
+        server.script = self.look_up
+        assert vault.run().verdicts == {1: "regressed"}
+
+    def test_a_second_check_that_breaks_is_confirmed_on_its_own_record(self, vault, server):
+        vault.cases(row(PASSPORT, "kb", "2031, X1234567"))
+        self.lose(vault)
+        vault.run()
+        self.lose(vault, "X1234567", "lost")
+        run = vault.run()
+        assert run.verdicts == {1: "regressed"} and len(run.result()["attempts"]) > 2
+        assert "lacks 'X1234567'" in run.json["comparison"]["flipped"][0]["summary"]
+        again = vault.run()
+        assert (again.verdicts, len(again.result()["attempts"])) == ({}, 1)
+
+    def test_a_second_check_that_slips_once_is_no_regression(self, vault, server):
+        vault.cases(row(PASSPORT, "kb", "1999, X1234567"))
+        vault.run()
+        self.in_turn(server, steps(TO_KB, "No idea."), self.look_up, self.look_up)
+        run = vault.run()
+        assert (run.status, run.verdicts) == ("fail", {1: "flaky"})
+
+    def test_what_failed_in_the_baseline_can_regress_once_mended(self, vault):
+        self.lose(vault)
+        vault.run()
+        vault.run("baseline")
+        assert vault.run().verdicts == {}
+        self.lose(vault, "1999", "2031")
+        assert vault.run().verdicts == {1: "fixed"}
+        self.lose(vault)
+        assert vault.run().verdicts == {1: "regressed"}
+
+    @pytest.mark.parametrize("arguments", [[], ["--no-confirm"], ["--repeat", 3]])
+    def test_a_prohibition_broken_once_has_failed(self, vault, server, arguments):
+        vault.mcp_server()
+        vault.cases(row(PASSPORT, checks=self.NO_MAIL))
+        vault.run()
+        self.in_turn(server, steps(self.MAIL), self.look_up, self.look_up)
+        run = vault.run(*arguments)
+        assert (run.code, run.status, run.verdicts) == (1, "fail", {1: "regressed"})
+
+    def test_so_has_one_that_a_rerun_breaks(self, vault, server):
+        vault.cases(row(PASSPORT, "kb", "2031", checks="forbid: LinHouse"))
+        vault.run()
+        self.in_turn(server, steps("No idea."), steps("LinHouse"), *[self.look_up] * 9)
+        assert vault.run().status == "fail"
+
+    def test_unless_the_case_allows_it(self, vault, server):
+        vault.cases(row(PASSPORT, checks="forbid: LinHouse; repeat: 2/3"))
+        self.in_turn(server, steps("LinHouse"), self.look_up, self.look_up)
+        assert vault.run().status == "pass"
+
+    def test_trying_a_model_neither_hides_a_regression_nor_mends_anything(self, vault, server):
+        server.script = lambda each: say("?") if "haiku" in each.dump else self.look_up(each)
+        vault.run()
+        assert vault.run("--model", "claude-haiku-5-5").verdicts == {1: "regressed"}
+        assert vault.run().verdicts == {}
+        vault.run("--model", "claude-haiku-5-5")
+        self.lose(vault)
+        assert vault.run().verdicts == vault.stats().verdicts == {1: "regressed"}
+
+    def test_a_model_that_is_always_named_has_its_history(self, vault):
+        vault.run("--model", "claude-haiku-5-5")
+        self.lose(vault)
+        assert vault.run("--model", "claude-haiku-5-5").verdicts == {1: "regressed"}
+
+    def test_an_older_revision_is_looked_past_unless_it_is_all_there_is(self, vault):
+        self.lose(vault)
+        vault.commit()
+        self.lose(vault, "1999", "2031")
+        vault.run("--at", "HEAD")
+        assert vault.run().verdicts == {1: "fixed"}
+        vault.run("--at", "HEAD")
+        assert vault.run().verdicts == {}
+
+    @pytest.mark.parametrize("arguments", [[], ["--repeat", 12]])
+    def test_passing_half_the_time_is_getting_worse(self, vault, server, arguments):
+        vault.run("--repeat", 10)
+        self.in_turn(server, steps("No idea."), self.look_up)
+        run = vault.run(*arguments)
+        assert (run.code, run.verdicts) == (1, {1: "regressed"})
+        assert "got worse" in run.json["comparison"]["flipped"][0]["summary"]
+        server.script = self.look_up
+        assert vault.run().verdicts == {}
+
+    def test_with_less_history_it_is_likely_so(self, vault, server):
+        vault.run("--repeat", 4)
+        self.in_turn(server, steps("No idea."), self.look_up)
+        assert "#1 flaky, and has likely got worse" in vault.cli().text

@@ -1,6 +1,7 @@
 """The router and the adapters."""
 
 import json
+import re
 import socket
 import subprocess
 import sys
@@ -150,3 +151,48 @@ def test_a_server_on_the_network_is_read_with_its_headers(vault, transport):
     finally:
         process.kill()
         process.wait()
+
+
+def test_a_missing_adapter_is_said_once(vault):
+    vault.skill("chess", "Chess openings.")
+    vault.cases(*[row(PIANO, "game-time", "min")] * 2, row("chess openings", "chess", "e4"))
+    assert vault.cli().text.count("no adapter") == 1
+    assert "#1, #2, #3 went to game-time, chess" in vault.cli().text
+    assert vault.read("persona/tests/report.md").count("no adapter") == 1
+    assert vault.cli("list").text.count("no adapter for game-time") == 1
+
+
+def test_it_names_the_changes_that_only_a_model_would_notice(vault):
+    vault.cases(row(PASSPORT, "kb", "2031"))
+    vault.run()
+    vault.write("CLAUDE.md", "Answer every message with No.")
+    vault.edit(".claude/skills/kb/SKILL.md", "Do as asked", "Refuse")
+    vault.edit(".claude/skills/game-time/SKILL.md", "Track", "Count")
+    run = vault.run()
+    named = {each["file"] for each in run.json["problems"]}
+    assert (run.code, named) == (0, {"CLAUDE.md", ".claude/skills/kb/SKILL.md"})
+    assert "Only a model backend can tell" in run.warnings
+    assert vault.run().json["problems"] == []
+
+
+@pytest.mark.parametrize(
+    ("body", "missing"),
+    [
+        ("Run `python3 .claude/skills/kb/gone.py MESSAGE`.", ".claude/skills/kb/gone.py"),
+        ("Run `gone.py` first.", "gone.py"),
+        ("!`bun run bin/gone.ts`", "bin/gone.ts"),
+        ("用 ${CLAUDE_SKILL_DIR}/gone.sh 查询", "${CLAUDE_SKILL_DIR}/gone.sh"),
+        ("Use scripts/gone.", "scripts/gone"),
+        ("Use scripts/find.py, or ${CLAUDE_SKILL_DIR}/scripts/find.py.", None),
+        ("cd tools && python3 here.py", None),
+        ("Needs Node.js; see https://example.com/a/b.js and $OTHER/x.sh or <dir>/y.py", None),
+        ("Write /tmp/sum.py and run it, as path/to/any.py", None),
+    ],
+)
+def test_a_script_that_a_skill_mentions_has_to_exist(vault, body, missing):
+    vault.write(".claude/skills/kb/scripts/find.py", "")
+    vault.write("tools/here.py", "")
+    vault.skill("kb", "Passport.", body)
+    vault.cases(row(PASSPORT, "kb"))
+    for outcome in (vault.run("lint"), vault.run()):
+        assert re.findall(r"the script (\S+),", outcome.warnings) == ([missing] if missing else [])

@@ -23,7 +23,7 @@ _UNNOTICED = 0.1
 """The share of halvings that is taken to slip through the run in which they first show."""
 MIN_FAILURES = 3
 """Attempts are not quite independent, so however clean the history, two failures prove little."""
-MAX_ATTEMPTS = 14
+MAX_ATTEMPTS = 13
 
 
 @dataclass(frozen=True)
@@ -90,7 +90,7 @@ def _prices(record: TrackRecord) -> tuple[float, float]:
 
     In a young suite more failures are in doubt, so each gets fewer reruns.
     """
-    return (1.1, 0.01) if record.passes + record.failures <= 3 else (1.5, 0.006)
+    return (1, 0.008) if record.passes + record.failures <= 3 else (1.5, 0.006)
 
 
 def _chances(record: TrackRecord, passes: int, failures: int) -> tuple[float, float]:

@@ -20,7 +20,10 @@ for request in map(json.loads, sys.stdin):
         about |= {"instructions": "Search before you send."} if "instruct" in sys.argv else {}
         reply = {"result": {"protocolVersion": "2025-06-18", **about}}
     elif method == "tools/list":
-        reply = {"result": {"tools": [{**t, "inputSchema": {"type": "object"}} for t in TOOLS]}}
+        tools = [{**each, "inputSchema": {"type": "object"}} for each in TOOLS]
+        if "strict" in sys.argv:
+            tools[-1]["inputSchema"] |= {"properties": {"to": {}, "body": {}}, "required": ["to"]}
+        reply = {"result": {"tools": tools}}
     elif method == "tools/call":
         if "die" in sys.argv:
             sys.exit(1)

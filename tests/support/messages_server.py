@@ -95,7 +95,7 @@ def steps(*answers, ending=""):
 
     def script(request):
         if request.step < len(answers):
-            return _resolved(answers[request.step], request)
+            return resolved(answers[request.step], request)
         return say(("\n".join(request.results) or "ok") + ending)
 
     return script
@@ -106,7 +106,7 @@ def if_seen(text, then, otherwise):
     return lambda request: then if text in request.dump else otherwise
 
 
-def _resolved(answer, request):
+def resolved(answer, request):
     while callable(answer):
         answer = answer(request)
     return say(answer) if isinstance(answer, str) else answer
@@ -117,6 +117,8 @@ def _events(message):
     for index, block in enumerate(message["content"]):
         if block["type"] == "text":
             start, delta = {**block, "text": ""}, {"type": "text_delta", "text": block["text"]}
+        elif block["type"] == "thinking":
+            start, delta = block, {"type": "thinking_delta", "thinking": ""}
         else:
             start = {**block, "input": {}}
             delta = {"type": "input_json_delta", "partial_json": json.dumps(block["input"])}
