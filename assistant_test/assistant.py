@@ -20,6 +20,7 @@ from assistant_test.catalog.servers import ServerConfig, expand, find_servers
 from assistant_test.data.capabilities import Capabilities
 from assistant_test.data.catalog import Catalog, Route
 from assistant_test.data.problem import Problem
+from assistant_test.notes import Notes
 from assistant_test.settings.schema import Adapter, Settings
 from assistant_test.text import fold
 
@@ -128,17 +129,13 @@ class Assistant:
         return {self.catalog.canonical(name): adapter for name, adapter in named}
 
     @cached_property
-    def notes(self) -> list[str]:
-        return self.list_notes()
+    def notes(self) -> Notes:
+        return Notes(self.vault, skip=[self.tests, self.vault / files.TESTS])
 
     @cached_property
     def link_targets(self) -> dict[str, str]:
         """Each note, and the form in which links are matched against it."""
-        return {name: fold(f"/{name}") for name in self.notes}
-
-    def list_notes(self) -> list[str]:
-        """Every file of the vault that the assistant may see, by relative path."""
-        return sorted(files.walk(self.vault, skip=[self.tests, self.vault / files.TESTS]))
+        return {name: fold(f"/{name}") for name in self.notes.names}
 
     @property
     def extra_folders(self) -> list[Path]:

@@ -3,13 +3,20 @@
 import json
 import os
 import shutil
+import tempfile
+import time
+import unicodedata
 import uuid
 from collections.abc import Collection, Iterator
+from contextlib import suppress
+from itertools import islice, product
+from operator import attrgetter
 from pathlib import Path, PurePath
 from typing import Any
 
 import platformdirs
 
+from assistant_test.data.base import encodable
 from assistant_test.errors import AssistantTestError
 from assistant_test.text import digest
 
@@ -18,6 +25,7 @@ MB = 1024 * KB
 TESTS = Path("persona/tests")
 STATE_COPY = ".claude.json."
 """How the backups and drafts of Claude Code's state file begin. It may hold keys."""
+_UNUSED_SECONDS = 30 * 86_400
 _SECRET_NAMES = {
     *(".credentials.json", ".git-credentials", ".netrc", ".npmrc"),
     *(".ssh", ".aws", ".gnupg"),
@@ -74,14 +82,21 @@ def read_json(path: Path, limit: int = 16 * MB) -> Any:
         raise AssistantTestError(f"{path}: this JSON is too deep or too large to read.") from None
 
 
-def write_atomically(path: Path, text: str, *, unless_changed_from: str | None = None) -> bool:
+def write_atomically(
+    path: Path, content: str | bytes, *, unless_changed_from: str | None = None
+) -> bool:
     """Replace the file whole or not at all. False if it no longer holds the expected text."""
     target = path.resolve()  # keeps a symlink a symlink
     draft = target.with_name(f".{uuid.uuid4().hex}.tmp")
     try:
+        # A rename would go through, and for root so would a write.
+        if target.exists() and not (target.stat().st_mode & 0o222 and os.access(target, os.W_OK)):
+            raise AssistantTestError(
+                f"{path} is read-only, so it was left alone. Make it writable."
+            )
         target.parent.mkdir(parents=True, exist_ok=True)
         with draft.open("wb") as file:
-            file.write(text.encode())
+            file.write(content if isinstance(content, bytes) else encodable(content).encode())
             file.flush()
             os.fsync(file.fileno())
         if target.exists():
@@ -94,13 +109,49 @@ def write_atomically(path: Path, text: str, *, unless_changed_from: str | None =
             f"{path} cannot be written: {error.strerror}. Check the disk and the permissions."
         ) from None
     finally:
-        if draft.exists():
+        if os.path.exists(draft):
             draft.unlink()
     return True
 
 
+def remove(path: Path) -> None:
+    """Remove a file or a tree, including folders that a command or the kernel locked."""
+    if path.is_symlink() or not path.is_dir():
+        path.unlink(missing_ok=True)
+        return
+    path.chmod(0o700)
+    for entry in entries(path):
+        if entry.is_dir(follow_symlinks=False):
+            remove(Path(entry))
+        else:
+            os.unlink(entry)
+    path.rmdir()
+
+
 def cache_folder() -> Path:
-    return platformdirs.user_cache_path("assistant-test", ensure_exists=True)
+    """For its owner alone. Where the home folder is read-only, it is among the temporary files."""
+    spare = Path(tempfile.gettempdir(), f"assistant-test.cache-{digest(str(Path.home()))}")
+    for folder in (platformdirs.user_cache_path("assistant-test"), spare):
+        with suppress(OSError):
+            folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+            is_ours = os.name != "posix" or folder.lstat().st_uid == os.geteuid()
+            if (is_ours or folder != spare) and os.access(folder, os.W_OK):
+                return folder
+    raise AssistantTestError("No cache folder can be written. Set XDG_CACHE_HOME to one that can.")
+
+
+def cache_entry(kind: str, subject: str) -> Path:
+    """Where to keep something that can be worked out again. What lies unused for a month goes."""
+    folder = cache_folder() / kind
+    folder.mkdir(mode=0o700, exist_ok=True)
+    path = folder / digest(subject)
+    with suppress(OSError):
+        os.utime(path)
+    for entry in entries(folder):
+        with suppress(OSError):
+            if entry.stat().st_mtime < time.time() - _UNUSED_SECONDS:
+                os.unlink(entry)
+    return path
 
 
 def lock_file(subject: Path) -> Path:
@@ -110,31 +161,49 @@ def lock_file(subject: Path) -> Path:
 
 def walk(folder: Path, skip: Collection[Path] = ()) -> Iterator[str]:
     """Relative paths of the visible files below a folder, following each symlinked folder once."""
+    return (name for name, _ in walk_entries(folder, skip))
+
+
+def walk_entries(folder: Path, skip: Collection[Path]) -> Iterator[tuple[str, os.DirEntry[str]]]:
     seen = {os.path.realpath(path) for path in skip}
-    pending = [(str(folder), "")]
+    pending = [(str(folder), os.path.realpath(folder), "")]
     while pending:
-        current, prefix = pending.pop()
-        real = os.path.realpath(current)
+        current, real, prefix = pending.pop()
         if real in seen:
             continue
         seen.add(real)
         for entry in entries(current):
-            if entry.name.startswith(".") or entry.name == "__pycache__" or holds_packages(entry):
+            name, is_link = entry.name, entry.is_symlink()
+            if name[0] == "." or (is_link and not os.path.exists(entry)):
                 continue
-            if entry.is_symlink() and not os.path.exists(entry):
-                continue
-            if entry.is_dir():
+            if entry.is_file():
+                yield prefix + name, entry
+            elif entry.is_dir() and name != "__pycache__" and not holds_packages(entry):
+                below = os.path.realpath(entry) if is_link else os.path.join(real, name)
                 # Links wait until last, so that a folder is listed under its own name.
-                position = 0 if entry.is_symlink() else len(pending)
-                pending.insert(position, (entry.path, f"{prefix}{entry.name}/"))
-            elif entry.is_file():
-                yield prefix + entry.name
+                pending.insert(
+                    0 if is_link else len(pending), (entry.path, below, f"{prefix}{name}/")
+                )
+
+
+def exists_as_typed(path: Path) -> bool:
+    """Accents may be stored apart from their letters, as macOS does, and look the same."""
+    return any(map(os.path.exists, spellings(path)))
+
+
+def spellings(path: Path) -> Iterator[Path]:
+    """Each part of the path with its accents joined or apart."""
+    forms = (
+        {part, *(unicodedata.normalize(f, part) for f in ("NFC", "NFD"))} for part in path.parts
+    )
+    yield path
+    yield from (Path(*parts) for parts in islice(product(*map(sorted, forms)), 256))
 
 
 def entries(folder: str | Path) -> list[os.DirEntry[str]]:
     """A folder's entries by name; none if it is missing or closed to us."""
     try:
         with os.scandir(folder) as found:
-            return sorted(found, key=lambda entry: entry.name)
+            return sorted(found, key=attrgetter("name"))
     except OSError:
         return []

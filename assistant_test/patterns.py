@@ -3,8 +3,9 @@
 import json
 import re
 import unicodedata
-from collections.abc import Iterable, Mapping
-from fnmatch import fnmatchcase
+from collections.abc import Callable, Iterable, Mapping
+from fnmatch import fnmatchcase, translate
+from functools import lru_cache
 from typing import Any
 
 _WITH_ARGUMENT = re.compile(r"([^(]+)\((.*)\)", re.DOTALL)
@@ -53,10 +54,20 @@ def matches_text(pattern: str, value: Any) -> bool:
 
 def matches_path(patterns: Iterable[str], path: str) -> bool:
     """`*` crosses folders, and a folder's name matches all that is in it."""
-    path = unicodedata.normalize("NFC", path)
+    return path_matcher(patterns)(path)
+
+
+def path_matcher(patterns: Iterable[str]) -> Callable[[str], bool]:
+    """The same, for a great many paths."""
+    match = _compiled(tuple(patterns)).match
+    return lambda path: bool(match(path if path.isascii() else unicodedata.normalize("NFC", path)))
+
+
+@lru_cache(maxsize=1_000)
+def _compiled(patterns: tuple[str, ...]) -> re.Pattern[str]:
+    forms = []
     for pattern in patterns:
         glob = unicodedata.normalize("NFC", pattern).removeprefix("./").rstrip("/")
-        glob = glob.replace("**/", "*")
-        if glob in (".", "", path) or fnmatchcase(path, glob) or fnmatchcase(path, f"{glob}/*"):
-            return True
-    return False
+        glob = "*" if glob in (".", "") else glob.replace("**/", "*")
+        forms += [translate(f"{glob}/*"), translate(glob), re.escape(glob) + r"\Z"]
+    return re.compile("|".join(forms) or "(?!)")

@@ -18,6 +18,7 @@ from assistant_test import files
 from assistant_test.assistant import Assistant
 from assistant_test.catalog.claude_config import table_in
 from assistant_test.catalog.servers import ServerConfig
+from assistant_test.data.base import encodable
 from assistant_test.errors import AssistantTestError
 
 M = TypeVar("M", bound=BaseModel)
@@ -51,9 +52,12 @@ class Redactor:
         return self._pattern.sub(MASK, text)
 
     def record(self, record: M) -> M:
-        if not self._pattern.search(record.model_dump_json()):
+        """Also mends half characters, which could be neither saved nor printed."""
+        saved = record.model_dump_json()
+        if not self._pattern.search(saved) and "�" not in saved:
             return record
-        return record.model_validate(map_text(record.model_dump(), lambda _, text: self.text(text)))
+        whole = encodable(record.model_dump())
+        return record.model_validate(map_text(whole, lambda _, text: self.text(text)))
 
 
 def is_secret_variable(name: str, value: str) -> bool:

@@ -4,6 +4,7 @@ import asyncio
 import os
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
+from functools import partial
 from pathlib import Path
 
 from watchdog.events import FileSystemEvent, FileSystemEventHandler
@@ -14,6 +15,7 @@ from assistant_test.data.run import Run
 from assistant_test.dryrun.files.mount_plan import MountPlan
 from assistant_test.errors import AssistantTestError
 from assistant_test.report.note import write_trouble
+from assistant_test.runner.plan import Plan
 
 SETTLE_SECONDS = 0.2
 PAID_SETTLE_SECONDS = 4.0
@@ -73,11 +75,8 @@ class Watcher:
             budget = workspace.assistant.settings.token_budget or DEFAULT_BUDGET
             if self._paid:
                 workspace = workspace.reopen(token_budget=max(budget - self._spent, 1))
-            plan = api.plan(workspace, self._options)
-            seen = (workspace.cases, [case.id for case in plan.cases], plan.problems)
-            if plan.attempts or seen != self._last_seen:
-                self._last_seen = seen
-                self._keep(await api.run(workspace, self._options))
+            if run := await api.run_if(workspace, self._options, partial(self._is_due, workspace)):
+                self._keep(run)
         except AssistantTestError as error:  # a half-typed file; the next save may mend it
             self._last_seen = None
             self._show(str(error))
@@ -89,6 +88,11 @@ class Watcher:
                 f"The budget of {budget:,} tokens is spent. Start again, or raise --token-budget."
             )
         return self._spent < budget
+
+    def _is_due(self, workspace: api.Workspace, plan: Plan) -> bool:
+        seen = (workspace.cases, [case.id for case in plan.cases], plan.problems)
+        is_new, self._last_seen = seen != self._last_seen, seen
+        return is_new or plan.attempts > 0
 
     def _keep(self, run: Run) -> None:
         """Each run holds every result, so the older ones that we saved can go."""

@@ -1,8 +1,6 @@
 """Every test gets a scratch home and an empty environment, so none can reach a real account."""
 
 import os
-import shutil
-import subprocess
 import sys
 from importlib.util import find_spec
 from pathlib import Path
@@ -12,6 +10,7 @@ from hypothesis import settings
 
 from assistant_test.backends.claude_code.spec import bundled_claude
 from assistant_test.dryrun.system import clock
+from tests.support.isolations import BWRAP, NAMES, bubblewrap_works, path_for
 from tests.support.messages_server import DELEGATED, ScriptedServer, steps
 from tests.support.vault import Vault, row
 
@@ -19,7 +18,7 @@ settings.register_profile("seeded", derandomize=True, deadline=None, database=No
 settings.load_profile("seeded")
 
 NOTHING_MAY_SKIP = bool(os.environ.get("ASSISTANT_TEST_NO_SKIPS"))
-BWRAP = shutil.which("bwrap")
+NEEDS_SANDBOX = bool(os.environ.get("ASSISTANT_TEST_NEEDS_SANDBOX"))
 MODEL_HUB = {
     "HF_HUB_CACHE": str(Path.home() / ".cache/huggingface/hub"),
     **{name: value for name, value in os.environ.items() if name.startswith(("HF_HUB_", "SSL_"))},
@@ -65,9 +64,8 @@ def server(monkeypatch):
 
 @pytest.fixture
 def sandbox():
-    probe = [BWRAP, "--ro-bind", "/", "/", "--unshare-net", "true"]
-    works = BWRAP and subprocess.run(probe, capture_output=True).returncode == 0
-    require(works, "needs bubblewrap, and leave to create namespaces")
+    if not bubblewrap_works():
+        (pytest.fail if NEEDS_SANDBOX else pytest.skip)("needs bubblewrap, and its namespaces")
 
 
 @pytest.fixture
@@ -75,12 +73,18 @@ def no_sandbox(tmp_path, monkeypatch):
     """Takes bubblewrap off the PATH."""
     if sys.platform == "darwin":
         pytest.skip("macOS always has sandbox-exec")
-    folder = tmp_path / "bin"
-    folder.mkdir()
-    for name in ("sh", "bash", "cat", "git", "env", "sleep"):
-        (folder / name).symlink_to(shutil.which(name))
-    (folder / "python3").symlink_to(Path(sys.executable).resolve())
-    monkeypatch.setenv("PATH", str(folder))
+    monkeypatch.setenv("PATH", path_for("none", tmp_path / "bin", ""))
+
+
+@pytest.fixture(params=NAMES)
+def machine(request, tmp_path, monkeypatch):
+    """Each kind of machine in turn. One that cannot mount overlays gives a copy instead."""
+    if request.param == "none":
+        request.getfixturevalue("no_sandbox")
+    else:
+        request.getfixturevalue("sandbox")
+        monkeypatch.setenv("PATH", path_for(request.param, tmp_path / "bin", os.environ["PATH"]))
+    return request.param
 
 
 @pytest.fixture

@@ -297,7 +297,7 @@ def test_anthropic_sends_nothing_that_the_api_would_refuse(vault, server, play):
         {"name": "choice", "inputSchema": branches | {"type": "object"}},
         {"name": "spaced", "inputSchema": {"type": "object", "properties": {"a b": {}}}},
     ]
-    vault.edit("bin/server.py", "for t in TOOLS]", f"for t in TOOLS] + {odd}")
+    vault.edit("bin/server.py", "for each in TOOLS]", f"for each in TOOLS] + {odd}")
     play(together(say(""), call("mcp__gmail__choice")), Answer([], "pause_turn"), "Done.")
     body = server.requests[-1].body
     schemas = {tool["name"]: tool["input_schema"] for tool in body["tools"]}

@@ -15,7 +15,7 @@ CHAT_SKILL = ".claude/skills/assistant-test/SKILL.md"
 def test_init_creates_what_is_missing_and_overwrites_only_when_forced(vault):
     (vault.path / CASES).unlink()
     vault.write(CHAT_SKILL, "mine")
-    assert list(vault.run("init").json["files"].values()) == ["created", "kept", "kept"]
+    assert list(vault.run("init").json["files"].values()) == ["created", "kept", "kept", "created"]
     assert (vault.read(CHAT_SKILL), vault.run("list").json["problems"]) == ("mine", [])
     assert list(vault.run("init", "--force").json["files"].values()) == ["kept", "kept", "replaced"]
     assert "assistant-test" not in [each["name"] for each in vault.run("skills").json["skills"]]

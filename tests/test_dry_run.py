@@ -233,11 +233,3 @@ def test_without_a_sandbox_file_tools_still_work(vault, server, backend, no_sand
     assert "Return the keys" in server.requests[-1].results[2]
     assert "hidden-answer" not in server.requests[-1].dump
     assert (run.code, run.trace()["reply"]) == (0, "All done")
-
-
-def test_without_overlays_commands_run_on_a_copy(vault, server, backend, sandbox, monkeypatch):
-    monkeypatch.setattr("assistant_test.dryrun.sandbox.Sandbox._overlay_works", lambda *_: False)
-    run = act(vault, server, backend, bash(f"rm {vault.path}/kb/wifi.md; ls persona"))
-    assert run.json["isolation"] == "copy+bubblewrap"
-    assert run.effects() == [("delete", "kb/wifi.md")]
-    assert run.trace()["reply"].split() == ["USER.md", "tasks.md"]

@@ -1,13 +1,16 @@
 """The router and the adapters."""
 
 import json
+import os
 import re
 import socket
 import subprocess
 import sys
+from pathlib import Path
 
 import pytest
 
+from assistant_test.backends.local.index import PassageIndex
 from assistant_test.data.catalog import Catalog, Route
 from assistant_test.router.router import Router
 from assistant_test.router.semantic import Embedder
@@ -196,3 +199,29 @@ def test_a_script_that_a_skill_mentions_has_to_exist(vault, body, missing):
     vault.cases(row(PASSPORT, "kb"))
     for outcome in (vault.run("lint"), vault.run()):
         assert re.findall(r"the script (\S+),", outcome.warnings) == ([missing] if missing else [])
+
+
+def test_the_index_is_kept_and_only_changed_notes_are_read_again(vault, monkeypatch):
+    monkeypatch.setattr("assistant_test.notes._SETTLED_NS", 0)
+    indexed, add = [], PassageIndex._add
+    monkeypatch.setattr(
+        PassageIndex, "_add", lambda *given: indexed.append(given[1]) or add(*given)
+    )
+    vault.cases(row(PASSPORT, "kb", "2031"), row("wifi", "kb", "LinHouse"))
+    assert vault.run().code == vault.run().code == 0 and len(indexed) == 2
+    path = vault.path / "kb/passport.md"
+    times = path.stat().st_atime_ns, path.stat().st_mtime_ns
+    vault.write("kb/passport.md", "# Visa\n\nX".ljust(len(vault.read("kb/passport.md"))))
+    os.utime(path, ns=times)
+    vault.write("kb/papers.md", "My passport will expire in 2031.")
+    (vault.path / "kb/wifi.md").unlink()
+    assert vault.run().statuses == {1: "pass", 2: "fail"}
+    assert sorted(indexed[2:]) == [b"kb/papers.md", b"kb/passport.md"]
+
+
+def test_a_damaged_index_is_built_again(vault):
+    vault.cases(row(PASSPORT, "kb", "2031"))
+    vault.run()
+    [index] = Path.home().glob(".cache/assistant-test/index/*")
+    index.write_bytes(b"junk" * 999)
+    assert vault.run().code == vault.run().code == 0

@@ -192,7 +192,7 @@ class Generator:
     @cached_property
     def _notes(self) -> dict[str, str]:
         notes = {}
-        for name in self._workspace.assistant.notes:
+        for name in self._workspace.assistant.notes.names:
             with suppress(AssistantTestError):
                 if name.endswith(".md"):
                     notes[name] = files.read_text(self._workspace.assistant.vault / name, files.MB)

@@ -32,7 +32,7 @@ def section_for(draft: Case, workspace: Workspace) -> str:
     if score >= _SIMILAR or _TOPIC not in sections[best]:
         return sections[best]
     topics = [
-        PurePosixPath(note).stem for note in workspace.assistant.notes if note.endswith(".md")
+        PurePosixPath(note).stem for note in workspace.assistant.notes.names if note.endswith(".md")
     ]
     topic, score = _most_similar(draft, topics)
     if score < _SIMILAR:

@@ -52,6 +52,7 @@ def initialise(
         (tests / "cases.md", _fill("cases.md"), False),
         (tests / "settings.md", _fill("settings.md", properties="\n".join(properties)), False),
         (folder / ".claude/skills" / OWN_SKILL / "SKILL.md", skill, force),
+        (tests / ".gitignore", _fill("gitignore"), False),
     ]
     done = {str(path): _place(path, text, force=overwrite) for path, text, overwrite in wanted}
     in_force = Workspace.open(vault, project).assistant.settings.backend

@@ -36,6 +36,6 @@ async def try_once(workspace: Workspace, message: str, *, routing_only: bool) ->
         | {"model": trace.model or BACKENDS[settings.backend].identify(settings).model},
         input=workspace.redactor.text(case.input),
         backend=settings.backend,
-        isolation=sandbox.isolation,
+        isolation=str(sandbox.isolation),
         suggested_facts=suggest_facts(case.input, trace.reply or ""),
     )

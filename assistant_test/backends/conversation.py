@@ -1,6 +1,5 @@
 """The user's side of an attempt on a model backend: earlier messages, the message, answers."""
 
-import asyncio
 from collections.abc import Awaitable, Callable
 from typing import Any
 
@@ -34,9 +33,9 @@ class Conversation:
 
         `leave` ends it.
         """
-        reply, error = "", None
+        reply, error, stopwatch = "", None, self.policy.dry_run.clock
         try:
-            async with asyncio.timeout(self.prompt.timeout):
+            async with stopwatch.running(self.prompt.timeout):
                 reply = await self._exchange(say)
         except TimeoutError:
             error = timed_out(self.prompt)
@@ -45,7 +44,8 @@ class Conversation:
         if leave:
             await leave()
         left_out = self.policy.sandbox.hooks_left_out
-        return self.policy.log.trace(None if self.policy.routing_only else reply, error, left_out)
+        trace = self.policy.log.trace(None if self.policy.routing_only else reply, error, left_out)
+        return trace.model_copy(update={"seconds": stopwatch.seconds})
 
     def answer_tool(self, arguments: dict[str, Any]) -> dict[str, str] | None:
         """Answers for an AskUserQuestion call. Without them, the attempt ends."""
@@ -92,7 +92,9 @@ class Conversation:
         log.say("user", message)
         start, wrapped = len(log.conversation), assistant.wrap(message)
         skill = assistant.catalog.invoked_by(message)
-        log.reads.attached(f"{wrapped}\n{skill.body if skill else ''}")
+        log.reads.attached(wrapped)
+        if skill:
+            await self.policy.load(skill)
         text = await say(wrapped)
         log.collect()
         turn = log.conversation[start:]

@@ -17,6 +17,8 @@ _KNOWN = {_key(name): name for name in (*STANDARD, BEFORE, CHECKS)} | {
     "expectedskill": SKILL,
     "expectedcontains": CONTAINS,
 }
+_MESSAGE = re.compile("prompt|message|query|question|input|utterance|request|输入|消息|问题")
+_EXPECTATION = re.compile("expect|skill|route|should|预期|期望|技能")
 _LOOKALIKES = {"expect": CONTAINS, "expected": CONTAINS, "contains": CONTAINS, "route": SKILL}
 
 
@@ -28,6 +30,12 @@ def name_columns(titles: list[str]) -> list[str]:
 def is_header(columns: list[str]) -> bool:
     known = set(columns) - {""}
     return len(known) >= 3 or (len(known) == 2 and bool(known & {ID, INPUT, CONTAINS}))
+
+
+def is_foreign_header(titles: list[str]) -> bool:
+    """Whether a table has messages and what is expected of them, under another tool's titles."""
+    keys = list(map(_key, titles))
+    return any(map(_MESSAGE.search, keys)) and any(map(_EXPECTATION.search, keys))
 
 
 def header_fault(columns: list[str]) -> str | None:

@@ -127,6 +127,9 @@ class _Reader:
             self._header(line, row, names)
         elif _DIVIDER.fullmatch(self._next(line).text) and not numbered and not self._touches(line):
             self.table, self.in_other_table = None, True
+            if columns.is_foreign_header(row):
+                header = " | ".join(columns.STANDARD)
+                self._warn(line, f"this table is not run. If it holds cases, head it | {header} |")
         elif self.in_other_table:
             if len(row) >= len(columns.STANDARD) - 1 and _number(row[0]) is not None:
                 self._warn(line, "skipped: to be a case, its table needs ID and Input columns.")

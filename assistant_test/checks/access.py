@@ -78,9 +78,10 @@ def writes(argument: str, trace: Trace) -> CheckResult:
         holds = not changed and not in_git
     else:
         holds = any(matches_path([arguments.path(argument)], path) for path in changed)
-    evidence = "; ".join(
-        [*([f"would change {listed(changed)}"] if changed or not in_git else []), *in_git[:3]]
-    )
+    others = [*(str(each) for each in effects if each.moved_from), *in_git]
+    in_place = [e.target for e in effects if e.on_file and not (e.moved_to or e.moved_from)]
+    first = [f"would change {listed(in_place)}"] if in_place or not others else []
+    evidence = "; ".join([*first, *others[:3]])
     return CheckResult.passed(evidence) if holds else CheckResult.failed(evidence)
 
 

@@ -14,6 +14,7 @@ from pydantic import BaseModel
 from rich.console import Console
 
 from assistant_test import api
+from assistant_test.data.base import encodable
 from assistant_test.report.page import Limits, Page
 
 T = TypeVar("T")
@@ -49,7 +50,9 @@ class Invocation:
             click.echo(document.model_dump_json(indent=1))
         else:
             click.echo(
-                json.dumps(document, indent=1, ensure_ascii=False, default=BaseModel.model_dump)
+                encodable(
+                    json.dumps(document, indent=1, ensure_ascii=False, default=BaseModel.model_dump)
+                )
             )
 
     def say(self, draw: Callable[[Page], object]) -> None:

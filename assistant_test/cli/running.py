@@ -1,5 +1,6 @@
 """Commands that send messages to the assistant."""
 
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -13,6 +14,7 @@ from assistant_test.cli.invocation import Invocation, wait_for
 from assistant_test.data.reason import Impact
 from assistant_test.data.run import Mode
 from assistant_test.data.status import ExitCode
+from assistant_test.dryrun.chores import REPORTER
 from assistant_test.report.junit import render_junit
 from assistant_test.report.note import link_to_note
 from assistant_test.report.page import Page, Rank
@@ -54,6 +56,7 @@ def _run_with_progress(
     call: Invocation, workspace: api.Workspace, wanted: api.RunOptions
 ) -> api.Run:
     if not call.aside.is_terminal:
+        REPORTER.set(partial(_say_once, call, set()))
         return wait_for(api.run(workspace, wanted))
     columns = (
         BarColumn(),
@@ -71,7 +74,15 @@ def _run_with_progress(
                 task, completed=done, total=total, description=f"{failed} failed" if failed else ""
             )
 
+        REPORTER.set(lambda text: bar.update(task, description=text))
         return wait_for(api.run(workspace, wanted, progress=advance))
+
+
+def _say_once(call: Invocation, said: set[str], text: str) -> None:
+    """In a log, one line for each kind of slow work is enough."""
+    if text and (what := text.partition(":")[0]) not in said:
+        said.add(what)
+        call.aside.print(text)
 
 
 def _show_plan(page: Page, plan: Plan) -> None:

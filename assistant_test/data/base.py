@@ -1,7 +1,28 @@
+import re
+from typing import Any
+
 from pydantic import BaseModel, ConfigDict
+from pydantic_core import PydanticSerializationError, to_json
+
+_HALF_CHARACTER = re.compile("[\ud800-\udfff]")
 
 
 class Record(BaseModel):
     """Immutable data that can be saved as JSON."""
 
     model_config = ConfigDict(frozen=True, use_attribute_docstrings=True, defer_build=True)
+
+    def model_dump_json(self, *, indent: int | None = None, **options: Any) -> str:
+        try:
+            return super().model_dump_json(indent=indent, **options)
+        except PydanticSerializationError:
+            return to_json(encodable(self.model_dump(**options)), indent=indent).decode()
+
+
+def encodable(value: Any) -> Any:
+    """With � for half an emoji, or for a byte of a file name that is not UTF-8, at any depth."""
+    if isinstance(value, dict):
+        return {encodable(name): encodable(item) for name, item in value.items()}
+    if isinstance(value, list):
+        return list(map(encodable, value))
+    return _HALF_CHARACTER.sub("�", value) if type(value) is str else value

@@ -10,6 +10,8 @@ from assistant_test.data.result import CaseResult
 from assistant_test.data.status import ExitCode, Status
 
 FORMAT = 1
+ALL_NOTES, NOTE_STAMPS = "folder:.", "stamps:notes"
+"""Among a run's inputs, the whole vault: by its contents, or by its sizes and times."""
 Mode = Literal["all", "routing", "quality"]
 Verdict = Literal["pass", "fail", "incomplete", "interrupted"]
 

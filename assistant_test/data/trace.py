@@ -70,6 +70,9 @@ class Effect(Record):
     """A diff, or a tool's arguments."""
     earlier: bool = False
     """Caused by a `Before` message."""
+    moved_from: str | None = None
+    moved_to: str | None = None
+    """A move is two effects, on the new path and on the old. Each names the other."""
 
     @property
     def on_file(self) -> bool:
@@ -80,6 +83,8 @@ class Effect(Record):
         return self.on_file or self.kind in ("commit", "push")
 
     def __str__(self) -> str:
+        if self.moved_to or self.moved_from:
+            return f"would move {self.moved_from or self.target} to {self.moved_to or self.target}"
         return f"would {self.kind} {self.target}"
 
 

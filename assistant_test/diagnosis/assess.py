@@ -12,13 +12,13 @@ from assistant_test.checks.grading import grade
 from assistant_test.data.base import Record
 from assistant_test.data.case import Case
 from assistant_test.data.result import CaseResult
-from assistant_test.data.run import Run
+from assistant_test.data.run import ALL_NOTES, NOTE_STAMPS, Run
 from assistant_test.data.status import Status
 from assistant_test.diagnosis.commands import command_for
 from assistant_test.results.fingerprint import Fingerprint
 from assistant_test.runner.selection import RunOptions, select
 from assistant_test.settings.schema import Suite
-from assistant_test.stats.dependencies import ALL_NOTES, changed
+from assistant_test.stats.dependencies import changed
 from assistant_test.stats.past import standing_result
 from assistant_test.text import excerpt
 from assistant_test.workspace.lint import shared_checks, spec_errors
@@ -149,9 +149,8 @@ def _staleness(run: Run, fingerprint: Fingerprint) -> Iterator[Concern]:
         .replace(":", " of ", 1)
         for key in differing
     ]
-    if not any(key.startswith("note:") for key in differing) and changed(
-        [ALL_NOTES], run.inputs, now
-    ):
+    whole = ALL_NOTES if ALL_NOTES in run.inputs else NOTE_STAMPS
+    if not any(key.startswith("note:") for key in differing) and changed([whole], run.inputs, now):
         names.append("notes that no case is known to read")
     if names:
         yield Concern(

@@ -23,7 +23,9 @@ async def examine(workspace: Workspace) -> Checkup:
         async with open_sandbox(workspace.assistant) as sandbox:
             found.append(await _backend(sandbox))
             found += [each async for each in _servers(sandbox)]
-            found += map(sandbox.redactor.record, _sandbox(sandbox))
+            with sandbox.dry_run() as dry_run:
+                await dry_run.prepare()
+                found += map(sandbox.redactor.record, _sandbox(sandbox, dry_run.why_no_commands()))
     except AssistantTestError as error:
         found.append(CheckupItem.error("set-up", str(error)))
     return Checkup(checks=found)
@@ -90,9 +92,7 @@ async def _servers(sandbox: Sandbox) -> AsyncIterator[CheckupItem]:
             yield CheckupItem.ok(f"mcp {name}", message)
 
 
-def _sandbox(sandbox: Sandbox) -> Iterator[CheckupItem]:
-    with sandbox.dry_run() as dry_run:
-        why = dry_run.why_no_commands()
+def _sandbox(sandbox: Sandbox, why: str | None) -> Iterator[CheckupItem]:
     message = f"{sandbox.isolation}: commands are refused, because {why}."
     if why is None:
         yield CheckupItem.ok("sandbox", f"{sandbox.isolation}: {HELD}")

@@ -5,18 +5,22 @@ import os
 import re
 from collections.abc import Mapping
 from contextlib import suppress
+from functools import partial
 from pathlib import Path
 from typing import Any
 
+from assistant_test import files
 from assistant_test.assistant import Assistant
 from assistant_test.data.trace import Effect
+from assistant_test.dryrun import chores
+from assistant_test.dryrun.attempt_clock import AttemptClock
 from assistant_test.dryrun.files.effects import file_effects
 from assistant_test.dryrun.files.git_effects import git_effects
 from assistant_test.dryrun.files.mount_plan import PathSet
 from assistant_test.dryrun.files.repositories import Repositories
 from assistant_test.dryrun.files.view import FileView
 from assistant_test.dryrun.system import bubblewrap, process, seatbelt
-from assistant_test.dryrun.system.isolation import NO_SANDBOX, Isolation
+from assistant_test.dryrun.system.isolation import Isolation
 from assistant_test.dryrun.system.kit import CommandKit, Role
 from assistant_test.dryrun.system.process import Finished
 from assistant_test.dryrun.system.proof import Proof
@@ -24,8 +28,9 @@ from assistant_test.dryrun.tools.observations import Observations
 from assistant_test.dryrun.tools.programs import Programs
 from assistant_test.dryrun.tools.sending import Senders
 from assistant_test.errors import AttemptError
+from assistant_test.notes import hash_of
 from assistant_test.patterns import matches_path
-from assistant_test.text import digest, excerpt
+from assistant_test.text import excerpt
 
 UNSANDBOXED_ADVICE = (
     "Or set `unsandboxed: true` on it, if it writes only through HOME, VAULT_PATH and relative "
@@ -43,8 +48,14 @@ class DryRun:
         programs: Programs,
         repositories: Repositories,
         proof: Proof,
+        needed: list[Path],
     ) -> None:
+        """`needed` is what a copy has to hold from the start."""
         self.assistant = assistant
+        self.clock = AttemptClock()
+        self._needed = needed
+        self._is_installed = False
+        self._preparing = asyncio.Lock()
         self.view = view
         self.kit = CommandKit(assistant, view)
         self.senders = Senders(assistant, view.inside)
@@ -53,29 +64,41 @@ class DryRun:
         self._proof = proof
         self._serving: asyncio.Task[None] | None = None
 
-    def start(self) -> None:
-        """Make ready for commands."""
-        if self._serving:
+    async def prepare(self, *, whole: bool = False) -> None:
+        """Make ready for commands, in our own time. To run one, the files must be `whole`."""
+        if self._serving and (self.view.is_whole or not whole):
             return
-        self.view.start()
-        self._repositories.install(self.view)
-        self.kit.install(self._programs.stand_ins, self.senders.rules, self.senders.names)
-        self._serving = self._programs.serve(self.kit)
+        with self.clock.stopped():
+            async with self._preparing:
+                await chores.run(partial(self._prepare, whole=whole))
+        self._serving = self._serving or self._programs.serve(self.kit)
+
+    def _prepare(self, *, whole: bool) -> None:
+        if not self._is_installed:
+            self.view.start(self._needed)
+            self._repositories.install(self.view)
+            self.kit.install(self._programs.stand_ins, self.senders.rules, self.senders.names)
+            self._is_installed = True
+        if self.view.isolation.sandboxed and self._proof.faults is None:
+            self._proof.carry_out(self.confinement("owner"), self.view, self.kit.environment())
+        if whole:
+            self.view.complete()
+
+    async def prepare_for_commands(self) -> None:
+        """Copies nothing for commands that are going to be refused."""
+        if self.view.isolation.sandboxed:
+            await self.prepare()
+            await self.prepare(whole=not self.why_no_commands())
 
     def reset(self) -> None:
         if self._serving:
             self._serving.cancel()
-        self._serving = None
+        self._serving, self._is_installed = None, False
         self.view.reset()
 
     def why_no_commands(self) -> str | None:
-        """None if a sandbox is there for them, and has proved itself in this run."""
-        if not self.view.isolation.sandboxed:
-            return NO_SANDBOX
-        if self._proof.faults is None:
-            self.start()
-            self._proof.carry_out(self.confinement("owner"), self.view, self.kit.environment())
-        return self._proof.failure
+        """After `prepare`: None if a sandbox is there for them, and has proved itself."""
+        return self._proof.no_sandbox or self._proof.failure
 
     def confinement(self, role: Role, *, nested: bool = False) -> list[str]:
         """What goes before a command to confine it. `nested` is for one that Claude Code starts."""
@@ -89,7 +112,7 @@ class DryRun:
 
     async def run(self, argv: list[str], role: Role) -> Finished:
         """Run a program. If `why_no_commands`, the caller must have the user's word for it."""
-        self.start()
+        await self.prepare(whole=True)
         view, variables = self.view, self.kit.environment()
         if role == "owner":  # whatever Claude Code's settings make of it
             variables["VAULT_PATH"] = str(view.inside(view.mounts.vault))
@@ -114,15 +137,20 @@ class DryRun:
         )
 
     def file_effects(self) -> list[Effect]:
-        return file_effects(self.view, self.label)
+        with self.clock.stopped():
+            return file_effects(self.view, self.label)
 
     def changes(self) -> dict[Effect, str]:
         """The effects on files so far, each with a hash, since a long diff is cut short."""
         stored = {each: self.files_matching(each.target)[:1] for each in self.file_effects()}
         return {
-            effect: "".join(digest(path.read_bytes()) for path in paths if path.is_file())
+            effect: "".join(hash_of(path) for path in paths if os.path.isfile(path))
             for effect, paths in stored.items()
         }
+
+    @property
+    def git_status(self) -> str:
+        return self._repositories.status
 
     def git_effects(self) -> list[Effect]:
         return [
@@ -136,8 +164,9 @@ class DryRun:
         view, start = self.view, re.sub(r"[^/]*[*?\[].*", "", glob)
         bases = dict.fromkeys([self.assistant.vault, self.assistant.project])
         for base in bases:
-            if stored := view.locate(view.resolve(glob, base)):
-                return [stored]
+            for name in files.spellings(Path(glob)):
+                if stored := view.locate(view.resolve(str(name), base)):
+                    return [stored]
         found = []
         for folder in (view.resolve(start, base) for base in bases) if start != glob else ():
             for shown, path in view.walk(folder):

@@ -1,25 +1,24 @@
 """What the dry runs of one run share: the mount plan, the kind of isolation, and the servers."""
 
 import itertools
-import os
-import shutil
-import subprocess
-import tempfile
 from collections.abc import AsyncIterator, Iterator
 from contextlib import asynccontextmanager, contextmanager
+from functools import cached_property
 from pathlib import Path
 
+from assistant_test import files
 from assistant_test.assistant import Assistant
 from assistant_test.catalog.hooks import Hook
 from assistant_test.data.problem import Problem
+from assistant_test.dryrun.attempt_clock import AttemptClock
 from assistant_test.dryrun.dry_run import DryRun
-from assistant_test.dryrun.files.agent_files import contained_files
-from assistant_test.dryrun.files.mirror import remove
+from assistant_test.dryrun.files.agent_files import contained_files, read_unasked
 from assistant_test.dryrun.files.mount_plan import MountPlan
 from assistant_test.dryrun.files.repositories import Repositories
 from assistant_test.dryrun.files.view import FileView
-from assistant_test.dryrun.system import bubblewrap, seatbelt
-from assistant_test.dryrun.system.isolation import NO_SANDBOX, Isolation
+from assistant_test.dryrun.scratch import scratch_folder
+from assistant_test.dryrun.system.isolation import Isolation
+from assistant_test.dryrun.system.probing import best_isolation
 from assistant_test.dryrun.system.proof import Proof
 from assistant_test.dryrun.tools.fixtures import Fixtures
 from assistant_test.dryrun.tools.mcp_pool import McpPool
@@ -28,6 +27,7 @@ from assistant_test.dryrun.tools.quoting import NoteIndex
 from assistant_test.redaction import Redactor, known_secrets
 from assistant_test.text import plural
 
+_MANY_FILES, _MANY_BYTES = 2_000, 50 * files.MB
 AGENT_FILES = ("settings.json", ".claude.json")
 """What Claude Code is given in its private configuration folder. Both may hold keys."""
 
@@ -41,14 +41,16 @@ class Sandbox:
         self.redactor = Redactor(known_secrets(assistant))
         self.fixtures = Fixtures(assistant.tests)
         self.servers = McpPool(assistant, self._server_view)
-        self.proof = Proof()
         self.note_index = NoteIndex(assistant)
+        self.unreadable_notes: dict[str, str] = {}
+        """Those that a search had to pass over, each with why."""
         self._scratch = (scratch / str(number) for number in itertools.count())
         self._idle: list[DryRun] = []
         self._replaced = (
             contained_files(assistant, self.mounts) if assistant.backend.starts_agent else {}
         )
-        self.isolation = self._best_isolation()
+        self.isolation, self.no_sandbox = best_isolation(assistant, self._view)
+        self.proof = Proof(self.no_sandbox)
         self.programs = Programs(assistant, self.fixtures, self.isolation, self.redactor)
         self.repositories = Repositories(
             self.mounts, scratch / "git", self._replaced, self.redactor
@@ -59,14 +61,29 @@ class Sandbox:
         """A dry run that starts from the real files. Copies are kept and brought up to date."""
         if self._idle:
             dry_run = self._idle.pop()
+            dry_run.clock = AttemptClock()
         else:
             view = self._view(self.isolation)
-            dry_run = DryRun(self.assistant, view, self.programs, self.repositories, self.proof)
+            dry_run = DryRun(
+                self.assistant, view, self.programs, self.repositories, self.proof, self._needed
+            )
         try:
             yield dry_run
         finally:
             dry_run.reset()
             self._idle.append(dry_run)
+
+    @cached_property
+    def _needed(self) -> list[Path]:
+        is_copied = self.assistant.backend.starts_agent and not self.isolation.is_overlay
+        return read_unasked(self.assistant, self.mounts) if is_copied else []
+
+    def sensible_jobs(self, wanted: int) -> int:
+        """With no model to wait for, another copy of a large vault costs more than it saves."""
+        notes = self.assistant.notes
+        is_copied = not (self.isolation.is_overlay or self.assistant.backend.has_model)
+        is_large = is_copied and (len(notes.stamps) > _MANY_FILES or notes.size > _MANY_BYTES)
+        return 1 if is_large else wanted
 
     @property
     def hooks_left_out(self) -> list[tuple[Hook, str]]:
@@ -74,7 +91,7 @@ class Sandbox:
         assistant, settings = self.assistant, self.assistant.settings
         if not settings.hooks or not assistant.backend.has_model:
             return []
-        why = self.proof.failure if self.isolation.sandboxed else NO_SANDBOX
+        why = self.no_sandbox or self.proof.failure
         if not assistant.backend.runs_hooks:
             why = f"the {settings.backend} backend runs no hooks. Use --backend claude-code"
         return [(hook, text) for hook in assistant.hooks if (text := why or hook.uncontainable)]
@@ -88,6 +105,7 @@ class Sandbox:
                 (assistant.label(assistant.servers[name].source), text)
                 for name, text in self.servers.failures.items()
             ),
+            *((name, text.removesuffix(".")) for name, text in self.unreadable_notes.items()),
             *((".git", text) for text in self.repositories.failures),
             *(
                 ("settings.md", f"commands were refused, because {text}")
@@ -121,51 +139,12 @@ class Sandbox:
     def _server_view(self) -> FileView:
         return FileView(self.mounts, self.isolation, next(self._scratch), self.mounts.answers)
 
-    def _best_isolation(self) -> Isolation:
-        """Found by trying: what works depends on the kernel, the user and the file systems."""
-        if shutil.which("bwrap"):
-            nested = bubblewrap.bare("--bind") if self.assistant.backend.starts_agent else []
-            if self._overlay_works(nested):
-                return Isolation.OVERLAY
-            if _works([*bubblewrap.bare(), *nested]):
-                return Isolation.BUBBLEWRAP
-        if os.path.exists(seatbelt.PROGRAM) and _works(
-            seatbelt.for_command(self._view(Isolation.SEATBELT))
-        ):
-            return Isolation.SEATBELT
-        return Isolation.COPY
-
-    def _overlay_works(self, nested: list[str]) -> bool:
-        view = self._view(Isolation.OVERLAY)
-        try:
-            view.start()
-        except OSError:  # this file system takes no whiteouts
-            return False
-        return _works(
-            [*bubblewrap.for_agent(view, {}, []), *nested]
-            if nested
-            else bubblewrap.for_command(view)
-        )
-
-
-def _works(confinement: list[str]) -> bool:
-    try:
-        probe = subprocess.run(
-            [*confinement, "/bin/sh", "-c", ":"], capture_output=True, timeout=20
-        )
-    except (OSError, subprocess.TimeoutExpired):
-        return False
-    return probe.returncode == 0
-
 
 @asynccontextmanager
 async def open_sandbox(assistant: Assistant) -> AsyncIterator[Sandbox]:
-    scratch = Path(tempfile.mkdtemp(prefix="assistant-test-")).resolve()
-    try:
+    with scratch_folder() as scratch:
         sandbox = Sandbox(assistant, scratch)
         try:
             yield sandbox
         finally:
             await sandbox.servers.close()
-    finally:
-        remove(scratch)

@@ -27,7 +27,7 @@ _TROUBLE = "The tests could not run"
 
 
 def link_to_note(tests: Path) -> str:
-    return f"obsidian://open?path={quote(str(tests / FILE_NAME), safe='')}"
+    return f"obsidian://open?path={quote(bytes(tests / FILE_NAME), safe='')}"
 
 
 def write_note(workspace: Workspace, run: Run) -> None:
@@ -169,7 +169,7 @@ def _failure(past: Past, workspace: Workspace) -> str:
     if trace and trace.effects:
         body += [
             "**Effects**",
-            _bullets([inert(excerpt(str(each), 200)) for each in trace.effects]),
+            _bullets([inert(excerpt(str(each), 200)) for each in wording.as_shown(trace.effects)]),
         ]
         body += [
             fenced(each.detail, "diff")
@@ -183,7 +183,7 @@ def _failure(past: Past, workspace: Workspace) -> str:
 
 
 def _skill_link(name: str, workspace: Workspace) -> str | None:
-    """Obsidian does not index dot folders, so a skill that lives in one is linked as a file."""
+    """Obsidian does not index dot folders, and a link to a file would work on one device alone."""
     skill, vault = workspace.assistant.catalog.skill(name), workspace.assistant.vault
     if skill is None or skill.path is None:
         return None
@@ -193,7 +193,7 @@ def _skill_link(name: str, workspace: Workspace) -> str | None:
         and "/." not in f"/{(note := path.relative_to(vault).as_posix())}"
     ):
         return wikilink(note.removesuffix(".md"), "", skill.name)
-    return f"[{inert(skill.name)}]({path.as_uri()})"
+    return inert(skill.source)
 
 
 def _charts(summaries: list[RunSummary]) -> Iterator[str]:

@@ -124,6 +124,7 @@ def show_checks(block: Block, checks: list[CheckResult], indent: int = _INDENT) 
 def show_effects(
     block: Block, effects: list[Effect], *, diffs: bool, indent: int = _INDENT
 ) -> None:
+    effects = wording.as_shown(effects)
     for effect in effects[:_DIFF_LINES]:
         block.line((excerpt(str(effect), 200), "blue"), indent=indent)
         if diffs:

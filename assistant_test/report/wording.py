@@ -7,7 +7,7 @@ from assistant_test.data.reason import Impact
 from assistant_test.data.result import CaseResult
 from assistant_test.data.run import Run, TokenSummary
 from assistant_test.data.status import Status
-from assistant_test.data.trace import Candidate
+from assistant_test.data.trace import Candidate, Effect
 
 _UNPRINTABLE = re.compile(
     r"[\0-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff\ufffe\uffff]"
@@ -96,3 +96,9 @@ def said_once(reasons: Mapping[int, str | None]) -> dict[int, str]:
         for case_id, reason in reasons.items()
         if reason
     }
+
+
+def as_shown(effects: list[Effect]) -> list[Effect]:
+    """A move is shown once, and needs no detail."""
+    kept = (each for each in effects if not each.moved_to)
+    return [each.model_copy(update={"detail": ""}) if each.moved_from else each for each in kept]

@@ -1,6 +1,7 @@
 """Content hashes of everything that results depend on, as `kind:name` keys."""
 
 import json
+import marshal
 import os
 import re
 import uuid
@@ -13,12 +14,12 @@ from pathlib import Path
 from assistant_test import files
 from assistant_test.assistant import Assistant
 from assistant_test.data.catalog import Route
+from assistant_test.data.run import ALL_NOTES, NOTE_STAMPS
 from assistant_test.errors import AssistantTestError
-from assistant_test.patterns import matches_path
+from assistant_test.notes import MISSING, hash_of
 from assistant_test.text import digest
 
-_HASHED_BYTES = 256 * files.KB
-"""Beyond this, an attachment is known by its size and time."""
+_SMALL_VAULT = 2_000
 _KEPT_BYTES = 64 * files.KB
 _PATH_LIKE = re.compile(r"[\w./-]+\.\w+")
 
@@ -28,8 +29,7 @@ class Fingerprint:
 
     def __init__(self, assistant: Assistant, model: str, agent: str | None) -> None:
         self._assistant = assistant
-        self._stamps = {name: _stamp(self._in_vault(name)) for name in assistant.notes}
-        self._notes = {name: _hash(self._in_vault(name)) for name in assistant.notes}
+        self._notes = assistant.notes
         self.texts: dict[str, str] = {}
         """By hash, the texts that a diff may later be wanted of."""
         self.inputs = {
@@ -42,7 +42,10 @@ class Fingerprint:
             self._keep(f"instructions:{assistant.label(path)}", text)
         for route in assistant.catalog:
             self._route(route)
-        self.cover(["folder:."])
+        if len(self._notes.stamps) <= _SMALL_VAULT:
+            self.cover([ALL_NOTES])
+        else:  # reading them all would take longer than the run
+            self.inputs[NOTE_STAMPS] = digest(marshal.dumps(self._notes.stamps, 2))
 
     def cover(self, keys: Iterable[str]) -> dict[str, str]:
         """Add notes and folders, as they were when the run began, and return their hashes."""
@@ -50,34 +53,24 @@ class Fingerprint:
         for key in keys:
             kind, _, name = key.partition(":")
             if key not in self.inputs and kind == "note":
-                self.inputs[key] = self._notes.get(name) or self._unlisted(name)
+                self.inputs[key] = self._note(name)
             elif key not in self.inputs and kind == "folder":
                 self.inputs[key] = self._folder(name)
             if key in self.inputs:
                 covered[key] = self.inputs[key]
         return covered
 
-    def notes_changed(self) -> bool:
-        """Whether the vault differs now from what it was when the run began."""
-        now = self._assistant.list_notes()
-        return now != list(self._notes) or any(
-            _stamp(path := self._in_vault(name)) != self._stamps[name]
-            and _hash(path) != self._notes[name]
-            for name in now
-        )
-
-    def _in_vault(self, name: str) -> str:
-        return os.path.join(self._assistant.vault, name)
-
-    def _unlisted(self, name: str) -> str:
-        """A file outside the vault or in a dot folder; or a note that did not exist yet."""
+    def _note(self, name: str) -> str:
+        if name in self._notes.stamps:
+            return self._notes.hash(name)
+        # A file outside the vault or in a dot folder; or a note that did not exist yet.
         is_note = not name.startswith(("/", "~", "."))
-        return "missing" if is_note else _hash(self._in_vault(os.path.expanduser(name)))
+        return MISSING if is_note else hash_of(self._assistant.vault / os.path.expanduser(name))
 
     def _folder(self, name: str) -> str:
         if name.startswith(("/", ".")) and name != ".":
             return uuid.uuid4().hex  # not among the notes: when in doubt, it has changed
-        return digest(str([each for each in self._notes.items() if matches_path([name], each[0])]))
+        return self._notes.hash_of_folder(name)
 
     def _keep(self, key: str, text: str) -> None:
         self.inputs[key] = digest(text)
@@ -113,7 +106,9 @@ class Fingerprint:
                 for name, each in groups.items()
             },
             **{
-                f"config:{assistant.label(path)}": _hash(path) for path in configs if path.is_file()
+                f"config:{assistant.label(path)}": hash_of(path)
+                for path in configs
+                if path.is_file()
             },
             **(
                 {"date:pinned": settings.now.isoformat()}
@@ -138,7 +133,7 @@ class Fingerprint:
             {
                 word
                 for word in words
-                if word in self._notes and word.endswith((".md", ".csv", ".json", ".txt"))
+                if word in self._notes.stamps and word.endswith((".md", ".csv", ".json", ".txt"))
             }
         )
         if notes:
@@ -165,23 +160,7 @@ class Fingerprint:
             self._keep(f"skill:{route.name}", "\n".join(parts))
 
 
-def _stamp(path: str | Path) -> tuple[int, int] | None:
-    with suppress(OSError):
-        status = os.stat(path)
-        return status.st_size, status.st_mtime_ns
-    return None
-
-
-def _hash(path: str | Path) -> str:
-    stamp = _stamp(path)
-    if stamp and stamp[0] > _HASHED_BYTES and not str(path).endswith(".md"):
-        return digest(str(stamp))
-    with suppress(OSError), open(path, "rb") as file:
-        return digest(file.read())
-    return "missing"
-
-
 def _text_or_hash(path: Path) -> str:
     with suppress(AssistantTestError):
         return files.read_text(path, _KEPT_BYTES)
-    return _hash(path)
+    return hash_of(path)

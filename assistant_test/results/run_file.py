@@ -1,5 +1,6 @@
 """One result file: its head, which is enough to sort and filter by, and its whole."""
 
+import re
 from contextlib import suppress
 from dataclasses import dataclass
 from datetime import datetime
@@ -17,6 +18,7 @@ from assistant_test.results.legacy import read_legacy
 MAX_BYTES = 256 * files.MB
 NAME_FORMAT = "%Y-%m-%d-%H%M%S"
 _HEAD_BYTES = 768
+_DATED = re.compile(r"\d{4}-\d\d-\d\d-\d{6}(_\d+)?")
 
 
 @dataclass
@@ -42,6 +44,13 @@ class RunFile:
         with suppress(ValueError):
             return datetime.strptime(self.path.stem[:17], NAME_FORMAT).astimezone()
         return datetime.fromtimestamp(86_400).astimezone()
+
+    @property
+    def identity(self) -> tuple[str, ...]:
+        """The same for a sync client's copy, whatever that is named."""
+        dated = _DATED.match(self.path.stem)
+        name = self.head.get("name") or (dated[0] if dated else self.path.stem)
+        return str(name), str(self.head.get("timestamp"))
 
     @property
     def summary(self) -> RunSummary | None:

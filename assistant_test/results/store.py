@@ -58,7 +58,18 @@ class Store:
         for file in found:
             if "timestamp" not in file.head:
                 self._load(file)  # says what is wrong with a stray file, however old
-        return sorted(found, key=lambda file: (file.moment, file.path.stem), reverse=True)
+        kept = self._without_copies(found)
+        return sorted(kept, key=lambda file: (file.moment, file.path.stem), reverse=True)
+
+    def _without_copies(self, found: list[RunFile]) -> list[RunFile]:
+        """A run that is there twice would be compared with itself, and show no flips."""
+        originals: dict[object, RunFile] = {}
+        for file in sorted(found, key=lambda each: len(each.path.name)):
+            original = originals.setdefault(file.identity, file)
+            if original is not file:
+                message = f"this is a copy of {original.path.name}, and is left out. Delete it."
+                self.problems.append(Problem.warning(file.path.name, None, message))
+        return list(originals.values())
 
     def runs(self, wanted: Callable[[RunFile], bool] = lambda _: True) -> Iterator[Run]:
         return filter(None, (self._load(file) for file in self.files if wanted(file)))

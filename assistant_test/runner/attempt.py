@@ -1,6 +1,7 @@
 """One attempt: the backend gets the message, and then what the checks ask about is looked up."""
 
 import asyncio
+import os
 import posixpath
 import re
 import time
@@ -42,7 +43,8 @@ async def observe(spec: CaseSpec, sandbox: Sandbox, backend: Backend) -> Trace:
         if not spec.executes:
             return _timed(await backend.route(prompt), start).model_copy(update=_LET_GO)
         with sandbox.dry_run() as dry_run:
-            trace = _timed(await backend.execute(prompt, dry_run), start)
+            trace = await backend.execute(prompt, dry_run)
+            trace = _timed(trace, start, dry_run.clock.seconds)
             found = await _look_up(spec, trace, dry_run, backend)
         return trace.model_copy(update={"findings": found} | _LET_GO)
     except (OSError, UnicodeError) as error:  # such as a full disk under the dry run
@@ -50,8 +52,10 @@ async def observe(spec: CaseSpec, sandbox: Sandbox, backend: Backend) -> Trace:
         return _timed(Trace(reasons=[reason]), start)
 
 
-def _timed(trace: Trace, start: float) -> Trace:
-    return trace.model_copy(update={"seconds": round(time.monotonic() - start, 3)})
+def _timed(trace: Trace, start: float, clocked: float | None = None) -> Trace:
+    """By the attempt's own clock, if the backend has used it."""
+    seconds = trace.seconds or clocked or time.monotonic() - start
+    return trace.model_copy(update={"seconds": round(seconds, 3)})
 
 
 async def _look_up(spec: CaseSpec, trace: Trace, dry_run: DryRun, backend: Backend) -> LookUps:
@@ -102,7 +106,7 @@ def _file(name: str, texts: list[str], dry_run: DryRun) -> FileState:
 
 
 def _state(name: str, stored: Path, texts: list[str]) -> FileState:
-    if not stored.is_file():
+    if not os.path.isfile(stored):
         return FileState(exists=True, unreadable=f"{name} is not a regular file")
     try:
         content = files.read_text(stored) if texts else ""
@@ -126,10 +130,12 @@ def _links(trace: Trace, dry_run: DryRun) -> dict[str, bool]:
 
 async def _command(name: str, dry_run: DryRun) -> CommandOutcome:
     command = dry_run.assistant.settings.commands[name]
+    await dry_run.prepare()
     if (why := dry_run.why_no_commands()) and not command.unsandboxed:
         return CommandOutcome(
             refused=True, output=f"{name} was not run because {why}. {UNSANDBOXED_ADVICE}"
         )
+    await dry_run.prepare(whole=True)
     try:
         async with asyncio.timeout(command.timeout):
             finished = await dry_run.run(dry_run.declared(command.argv), "owner")

@@ -5,6 +5,7 @@ import os
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 
+from assistant_test import files
 from assistant_test.assistant import Assistant
 from assistant_test.backends.base import Backend
 from assistant_test.backends.registry import start_backend
@@ -50,7 +51,7 @@ async def evaluate(
     """
     async with open_sandbox(assistant) as sandbox:
         if not specs:  # so that a run that reuses everything loads no SDK
-            return Evaluation([], sandbox.isolation.value, sandbox.problems)
+            return Evaluation([], str(sandbox.isolation), sandbox.problems)
         async with start_backend(sandbox) as backend:
             evaluator = _Evaluator(sandbox, backend, track_record, on_result, fail_fast)
             return await evaluator.evaluate(specs)
@@ -62,7 +63,7 @@ def cannot_start(spec: CaseSpec, assistant: Assistant) -> CaseResult | None:
         return outcome.not_run(spec.case, Status.ERROR, " ".join(errors), Layer.CASE)
     for name in spec.needs:
         bases = (assistant.vault, assistant.project)
-        if not any(os.path.exists(base / os.path.expanduser(name)) for base in bases):
+        if not any(files.exists_as_typed(base / os.path.expanduser(name)) for base in bases):
             lack = f"it needs {name}, which does not exist"
             return outcome.not_run(spec.case, Status.SKIPPED, lack, Layer.CASE)
     return None
@@ -95,9 +96,10 @@ class _Evaluator:
         # Stopping means little if the next cases have already been started.
         careful = self._fail_fast or self._settings.token_budget
         chosen = "jobs" in self._settings.model_fields_set
+        jobs = 1 if careful and not chosen else self._settings.jobs
         try:
             async with asyncio.TaskGroup() as group:
-                for _ in range(1 if careful and not chosen else self._settings.jobs):
+                for _ in range(self._sandbox.sensible_jobs(jobs)):
                     group.create_task(self._work_through(queue))
         except asyncio.CancelledError:
             interrupted, self._stopped_because = True, "the run was interrupted"
@@ -108,7 +110,7 @@ class _Evaluator:
                 self._finish(self._cut_short(spec))
         return Evaluation(
             results=[self._results[spec.case.id] for spec in specs],
-            isolation=self._sandbox.isolation.value,
+            isolation=str(self._sandbox.isolation),
             problems=self._sandbox.problems,
             stopped_because=self._stopped_because,
             interrupted=interrupted,

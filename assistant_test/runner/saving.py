@@ -27,6 +27,7 @@ from assistant_test.stats.dependencies import note_keys
 from assistant_test.stats.overview import token_summary
 from assistant_test.stats.past import knowing, results_of
 from assistant_test.stats.track_record import track_record
+from assistant_test.workspace.lint import passes_on_copies
 
 _KEPT_JOURNALS = 3
 Progress = Callable[[CaseResult, int, int], None]
@@ -132,7 +133,11 @@ def _assemble(prepared: Preparation, results: list[CaseResult], broken: list[Pro
         left_out=prepared.selection.left_out,
         results=results,
         token_summary=token_summary(results, estimated=not workspace.assistant.backend.costs_money),
-        problems=[*map(workspace.redactor.record, workspace.problems), *broken],
+        problems=[
+            *map(workspace.redactor.record, workspace.problems),
+            *broken,
+            *passes_on_copies(results, workspace.assistant),
+        ],
         case_ids=[case.id for case in workspace.cases],
         never_run=[
             case.id
@@ -140,7 +145,7 @@ def _assemble(prepared: Preparation, results: list[CaseResult], broken: list[Pro
             if case.id not in ran and next(results_of(case.id, prepared.history), None) is None
         ],
         inputs=dict(sorted(prepared.fingerprint.inputs.items())),
-        changed_during_run=prepared.fingerprint.notes_changed(),
+        changed_during_run=workspace.assistant.notes.have_changed(),
     )
 
 

@@ -4,9 +4,8 @@ from collections.abc import Iterable, Mapping
 
 from assistant_test.data.capabilities import Capabilities
 from assistant_test.data.result import CaseResult
+from assistant_test.data.run import ALL_NOTES
 from assistant_test.data.trace import Trace
-
-ALL_NOTES = "folder:."
 
 
 def note_keys(result: CaseResult) -> set[str]:

@@ -1,7 +1,7 @@
 """Faults that show only when cases, settings and catalog are held side by side."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from itertools import pairwise
 from pathlib import Path
 
@@ -16,13 +16,13 @@ from assistant_test.checks.routing import route_conflict
 from assistant_test.data.case import EXCLUDED, Case
 from assistant_test.data.catalog import DIRECT
 from assistant_test.data.problem import Problem
+from assistant_test.data.result import CaseResult
 from assistant_test.patterns import program_of, split_rule
 from assistant_test.settings import loader
+from assistant_test.sync_copies import possible_originals
 from assistant_test.text import did_you_mean
 
-_CONFLICT_COPY = re.compile(
-    r"(cases|settings)(.*conflict.*|.*冲突.*| \(?\d+\)?| copy)\.md", re.IGNORECASE
-)
+_BESIDE_OURS = re.compile(r"(cases|settings)[ ._(（-].*\.md", re.IGNORECASE)
 
 
 def spec_errors(spec: CaseSpec, assistant: Assistant) -> list[str]:
@@ -107,10 +107,23 @@ def settings_problems(assistant: Assistant) -> Iterator[Problem]:
 
 def conflict_copies(tests: Path) -> Iterator[Problem]:
     for entry in files.entries(tests):
-        if copy := _CONFLICT_COPY.fullmatch(entry.name):
+        if copy := _BESIDE_OURS.fullmatch(entry.name):
             remedy = f"Merge it into {copy[1]}.md."
             message = f"this looks like a sync conflict's copy, and is not read. {remedy}"
             yield Problem.warning(entry.name, None, message)
+
+
+def passes_on_copies(results: Iterable[CaseResult], assistant: Assistant) -> Iterator[Problem]:
+    for result in (each for each in results if each.status.good):
+        for note in sorted({note for each in result.attempts for note in each.trace.reads or []}):
+            originals = (
+                each for each in possible_originals(note) if each in assistant.notes.stamps
+            )
+            if original := next(originals, None):
+                doubt = (
+                    f"case {result.id} passed on {note}, which looks like a sync conflict's copy"
+                )
+                yield Problem.warning(FILE_NAME, result.line, f"{doubt}. Merge it into {original}.")
 
 
 def uncovered_skills(cases: list[Case], assistant: Assistant) -> Iterator[Problem]:

@@ -2,7 +2,6 @@
 
 import os
 import shutil
-import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import replace
@@ -11,6 +10,7 @@ from pathlib import Path
 from assistant_test import files
 from assistant_test.assistant import Assistant
 from assistant_test.dryrun.files.git import GitError, create, git
+from assistant_test.dryrun.scratch import scratch_folder
 from assistant_test.errors import AssistantTestError
 
 
@@ -26,8 +26,8 @@ def checked_out(assistant: Assistant, revision: str) -> Iterator[tuple[Assistant
         raise AssistantTestError(
             f"--at needs a revision of the git repository that holds {assistant.project}. {error}"
         ) from None
-    with tempfile.TemporaryDirectory(prefix="assistant-test-") as scratch:
-        tree = Path(scratch).resolve() / "tree"
+    with scratch_folder() as scratch:
+        tree = scratch / "tree"
         # A private index leaves the user's own index and work tree as they are.
         index = str(tree.with_name("index"))
         git(repository, "read-tree", commit, GIT_INDEX_FILE=index)

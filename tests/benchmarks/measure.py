@@ -32,9 +32,13 @@ def scratch_vault():
         yield Vault(Path(home, "vault"), capsys=None)
 
 
+def environment_of(vault):
+    kept = {name: value for name, value in os.environ.items() if name.startswith(_KEPT)}
+    return kept | {"HOME": str(vault.path.parent), "PYTHONPATH": str(REPOSITORY)}
+
+
 def python(vault, *arguments, codes=(0,), **variables):
-    environment = {name: value for name, value in os.environ.items() if name.startswith(_KEPT)}
-    environment |= {"HOME": str(vault.path.parent), "PYTHONPATH": str(REPOSITORY), **variables}
+    environment = environment_of(vault) | variables
     command = [sys.executable, "-S", _METER, sys.executable, *map(str, arguments)]
     done = subprocess.run(command, cwd=vault.path, env=environment, capture_output=True, text=True)
     assert done.returncode in codes, (done.stdout + done.stderr)[-2_000:]

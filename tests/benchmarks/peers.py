@@ -2,20 +2,23 @@
 
 import asyncio
 import json
+import shutil
 import sys
+import tempfile
+from importlib.util import find_spec
 from pathlib import Path
 
 JOBS = 8
 
 
-async def in_parallel(work, items):
+async def in_parallel(work, items, jobs=JOBS):
     queue = iter(items)
 
     async def worker():
         for item in queue:
             await work(item)
 
-    await asyncio.gather(*(worker() for _ in range(JOBS)))
+    await asyncio.gather(*(worker() for _ in range(jobs)))
 
 
 async def bare_sdk(requests):
@@ -87,6 +90,24 @@ async def process_per_case(messages):
             assert [each async for each in client.receive_response()][-1].deferred_tool_use
 
     await in_parallel(route, messages)
+
+
+async def bare_claude(messages):
+    """Each in a folder of its own, since its writes are real."""
+    [package] = find_spec("claude_agent_sdk").submodule_search_locations
+
+    async def chat(message):
+        with tempfile.TemporaryDirectory() as folder:
+            shutil.copytree(".", folder, dirs_exist_ok=True, ignore=shutil.ignore_patterns("tests"))
+            process = await asyncio.create_subprocess_exec(
+                *(f"{package}/_bundled/claude", "-p", message, "--allowedTools", "Bash,Edit,Skill"),
+                cwd=folder,
+                stdin=asyncio.subprocess.DEVNULL,
+            )
+            assert await process.wait() == 0
+            assert "keys" in Path(folder, "persona/tasks.md").read_text()
+
+    await in_parallel(chat, messages, jobs=4)
 
 
 if __name__ == "__main__":

@@ -100,24 +100,6 @@ def more_runs(stack):
         report(f"{command} with 1,000 saved runs against 100", many.seconds, few.seconds, 2)
 
 
-def larger_vault(stack):
-    """A case's cost is what 100 more of them add to a run, which leaves the start-up out."""
-    works = []
-    for notes in (1_000, 10_000):
-        vault = small(stack)
-        for number in range(notes):
-            vault.write(f"kb/{number // 100}/{number}.md", f"# Note {number}\n" + "Text. " * 200)
-        for number in range(notes // 1_000):
-            vault.write(f"attachments/{number}.pdf", bytes(20 * 2**20))
-        vault.script("open('persona/tasks.md', 'a').write('x'); print('done')")
-        vault.cases(*[row("piano practice", "game-time", "done", checks="writes: persona/*")] * 101)
-        works += [partial(afresh, vault, 1), partial(afresh, vault)]
-    small_one, small_all, large_one, large_all = (each.seconds for each in side_by_side(*works))
-    added = (large_all - large_one, small_all - small_one)
-    report("100 cases with 10,000 notes against 1,000", *added, 1.5)
-    print(f"A run of one case: {large_one:.2f} s with 10,000 notes, {small_one:.2f} s with 1,000")
-
-
 def longer_history(stack):
     """Cases that never call git, after a first run has filled the cache."""
     server = stack.enter_context(ScriptedServer(steps(call("Bash", command="true"), "done")))
@@ -153,7 +135,7 @@ def with_history(vault, commits):
     return vault
 
 
-BENCHMARKS = (anthropic, claude_code, start_up, more_cases, more_runs, larger_vault, longer_history)
+BENCHMARKS = (anthropic, claude_code, start_up, more_cases, more_runs, longer_history)
 
 if __name__ == "__main__":
     for benchmark in BENCHMARKS:

@@ -9,6 +9,7 @@ import anthropic
 from anthropic.types import Message, TextBlock, ToolUseBlock
 
 from assistant_test.backends.anthropic.spec import has_api_key
+from assistant_test.data.base import encodable
 from assistant_test.data.layer import Layer
 from assistant_test.data.usage import Usage
 from assistant_test.errors import AssistantTestError, AttemptError, describe
@@ -32,7 +33,8 @@ def usage_of(message: Message) -> Usage:
 def to_send_back(message: Message) -> dict[str, Any]:
     # The API sends empty text blocks, but does not take them back.
     kept = [each for each in message.content if each.type != "text" or each.text.strip()]
-    return {"role": "assistant", "content": kept or "(no reply)"}
+    blocks = [each.to_dict() for each in kept]
+    return {"role": "assistant", "content": blocks or "(no reply)"}
 
 
 def _is_whole(message: object) -> bool:
@@ -69,7 +71,7 @@ class Client:
     async def send(self, model: str | None = None, **request: Any) -> Message:
         model = model or self.model
         with self._sorting_failures(model):
-            message: Message = await self._sdk.messages.create(model=model, **request)
+            message: Message = await self._sdk.messages.create(model=model, **encodable(request))
         if not _is_whole(message):
             raise AttemptError(_MALFORMED, Layer.MODEL_SERVICE)
         return message

@@ -85,6 +85,7 @@ class Toolbox:
     async def _inline(self, command: str, skill: Route) -> str:
         if refusal := self._policy.refusal("Bash", {"command": command}):
             return refusal
+        await self._policy.dry_run.prepare_for_commands()
         if not self._policy.admit_commands(f"the inline command of {skill.name}"):
             return "(not run)"
         answer = await self._bash(command)

@@ -10,6 +10,7 @@ from collections import deque
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
+from typing import Self
 
 from claude_agent_sdk import ClaudeAgentOptions, ClaudeSDKClient, ClaudeSDKError
 
@@ -21,7 +22,6 @@ from assistant_test.catalog.claude_config import table_in
 from assistant_test.catalog.hooks import contained
 from assistant_test.catalog.plugins import REGISTERS
 from assistant_test.dryrun.dry_run import DryRun
-from assistant_test.dryrun.files.mirror import remove
 from assistant_test.dryrun.sandbox import AGENT_FILES
 from assistant_test.dryrun.system import bubblewrap, process
 from assistant_test.dryrun.system.kit import write_script
@@ -55,9 +55,16 @@ class Launch:
         """The same folder, as Claude Code finds it."""
         self._client: ClaudeSDKClient | None = None
         self._stderr: deque[str] = deque(maxlen=1)
-        (dry_run if is_assistant else self._view).start()
+        self._view.start()
         self._runs_commands = is_assistant and not dry_run.why_no_commands()
         self.runs_hooks = self._runs_commands and dry_run.assistant.settings.hooks
+
+    @classmethod
+    async def of_assistant(cls, dry_run: DryRun, key: str | None) -> Self:
+        await dry_run.prepare()
+        if dry_run.assistant.hooks and dry_run.assistant.settings.hooks:
+            await dry_run.prepare_for_commands()  # nobody is asked before one runs
+        return cls(dry_run, key, is_assistant=True)
 
     def options(self, tool_aliases: dict[str, str]) -> ClaudeAgentOptions:
         """Options that contain the process. The caller adds what it is to do."""
@@ -148,7 +155,7 @@ class Launch:
 
     def _write_scripts(self, tool_aliases: dict[str, str]) -> None:
         control, dry_run = self._control, self._dry_run
-        remove(control)
+        files.remove(control)
         (control / "bin").mkdir(parents=True)
         (control / "key").write_text(self._key or "")
         (control / "env").write_bytes(os.fsencode(scripts.before_each_command(dry_run)))
@@ -160,8 +167,9 @@ class Launch:
             else scripts.NOTHING_RUNS,
         )
         write_script(control / "bash", scripts.shell(commands, self._inside / "prefix"))
-        if commands and self._view.repositories:
-            write_script(control / "bin/git", scripts.git(dry_run))
+        if self._view.repositories and (commands or not self._view.is_whole):
+            status = None if self._view.is_whole else dry_run.git_status
+            write_script(control / "bin/git", scripts.git(commands, status))
         launcher = scripts.launcher(self._command(), control / "pid", tool_aliases)
         write_script(control / "claude", launcher, "/bin/bash")
 

@@ -2,6 +2,7 @@
 
 import json
 import shlex
+import shutil
 from pathlib import Path
 
 from assistant_test.backends.claude_code.stand_ins import DEAD_SERVER
@@ -61,9 +62,16 @@ def shell(dry_run: DryRun | None, prefix: Path) -> str:
     return f'case "$*" in *{shlex.quote(str(prefix))}*) ;; "-c -l "*) {snapshot};; esac\n{plain}'
 
 
-def git(dry_run: DryRun) -> str:
-    """For Claude Code's own `git status`. The attempt's settings can make git run things."""
-    return f'exec {_confined(dry_run, "owner", ["git"])} "$@"'
+def git(dry_run: DryRun | None, status: str | None) -> str:
+    """For Claude Code's own calls of git. The attempt's settings can make git run things.
+
+    `status` is given where the copy lacks files, which would all show as deleted.
+    """
+    plain = shlex.quote(shutil.which("git") or "false")
+    run = f'exec {_confined(dry_run, "owner", ["git"]) if dry_run else plain} "$@"'
+    if status is None:
+        return run
+    return f'case " $* " in *" status "*) printf %s {shlex.quote(status)}; exit;; esac\n{run}'
 
 
 def _confined(dry_run: DryRun, role: Role, command: list[str]) -> str:

@@ -51,6 +51,7 @@ class Session:
         policy.log.tools = set(policy.schemas)
         self._callbacks.conversation = Conversation(prompt, policy)
         self._needs_clearing = self._client is not None
+        await self._dry_run.prepare()
         return await self._callbacks.conversation.hold(self._say, self.close if is_last else None)
 
     async def close(self) -> None:
@@ -59,7 +60,7 @@ class Session:
 
     async def _say(self, message: str) -> str:
         conversation = self._callbacks.conversation
-        self._launch = self._launch or Launch(self._dry_run, self._key, is_assistant=True)
+        self._launch = self._launch or await Launch.of_assistant(self._dry_run, self._key)
         with self._launch.reporting_crashes():
             client = self._client or await self._connect(self._launch, conversation.prompt)
             if self._needs_clearing:

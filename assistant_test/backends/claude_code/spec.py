@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+import sys
 from importlib.util import find_spec
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -10,6 +11,7 @@ from typing import TYPE_CHECKING
 from assistant_test.backends.anthropic.spec import has_api_key
 from assistant_test.backends.spec import BackendSpec, Identity, missing_extra
 from assistant_test.data.capabilities import Capabilities
+from assistant_test.errors import AssistantTestError
 
 if TYPE_CHECKING:
     from assistant_test.backends.base import Backend
@@ -31,6 +33,11 @@ def _start(sandbox: Sandbox, _: Identity) -> Backend:
 
 
 def _identify(settings: Settings) -> Identity:
+    if sys.platform == "win32":
+        raise AssistantTestError(
+            "On Windows the claude-code backend needs WSL: install and run assistant-test there. "
+            "Without it, use --backend anthropic or local."
+        )
     program = bundled_claude()
     if program is None:
         raise missing_extra("The claude-code backend", "claude-code")
@@ -41,11 +48,15 @@ def _identify(settings: Settings) -> Identity:
 def _seems_usable() -> bool:
     from assistant_test.catalog.claude_config import claude_home, claude_state_file, read_object
 
-    return bundled_claude() is not None and (
-        has_api_key()
-        or "CLAUDE_CODE_OAUTH_TOKEN" in os.environ
-        or (claude_home() / ".credentials.json").exists()
-        or "oauthAccount" in read_object(claude_state_file())
+    return (
+        sys.platform != "win32"
+        and bundled_claude() is not None
+        and (
+            has_api_key()
+            or "CLAUDE_CODE_OAUTH_TOKEN" in os.environ
+            or (claude_home() / ".credentials.json").exists()
+            or "oauthAccount" in read_object(claude_state_file())
+        )
     )
 
 

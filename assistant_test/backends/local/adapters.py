@@ -1,26 +1,27 @@
 """Adapters fetch what a skill would read: notes, its own script's output, or a tool's answer."""
 
-from functools import cache
+import asyncio
+from functools import partial
 from typing import Any
 
 from assistant_test import files
 from assistant_test.assistant import Assistant
-from assistant_test.backends.local.passages import PassageIndex
+from assistant_test.backends.local.index import VERSION, PassageIndex
 from assistant_test.data.aspect import AFTER_ROUTING
 from assistant_test.data.catalog import DIRECT
 from assistant_test.data.conversation import Message
 from assistant_test.data.layer import Layer
 from assistant_test.data.reason import Impact, Reason
 from assistant_test.data.trace import Effect, Trace
+from assistant_test.dryrun import chores
 from assistant_test.dryrun.dry_run import UNSANDBOXED_ADVICE, DryRun
-from assistant_test.dryrun.files.mount_plan import PathSet
+from assistant_test.dryrun.files.effects import without_repeats
 from assistant_test.dryrun.sandbox import Sandbox
 from assistant_test.dryrun.tools.external import WEB_TOOLS, allow_advice
 from assistant_test.dryrun.tools.policy import ToolPolicy
-from assistant_test.errors import AssistantTestError, AttemptError
-from assistant_test.patterns import matches_path
+from assistant_test.errors import AttemptError
 from assistant_test.redaction import map_text
-from assistant_test.router.words import foreign_script, scripts
+from assistant_test.router.words import foreign_script
 from assistant_test.settings.schema import Adapter
 from assistant_test.text import excerpt
 
@@ -52,7 +53,8 @@ class Adapters:
     def __init__(self, sandbox: Sandbox) -> None:
         self._sandbox = sandbox
         self._assistant = sandbox.assistant
-        self._library = cache(self._read_notes)
+        self._indexes: dict[tuple[str, ...], PassageIndex | None] = {}
+        self._indexing = asyncio.Lock()
 
     async def answer(self, route: str, message: str, dry_run: DryRun) -> Trace:
         """The part of a trace that comes after the route."""
@@ -64,43 +66,56 @@ class Adapters:
             return await self._script(adapter, adapter.script, message, dry_run)
         if adapter.tool is not None:
             return await self._tool(adapter.tool, _fill(adapter.arguments, message), dry_run)
-        return self._notes(adapter.notes or [], message)
+        return await self._notes(adapter.notes or [], message, dry_run)
 
-    def _notes(self, patterns: list[str], message: str) -> Trace:
-        index, known_scripts = self._library(tuple(patterns))
-        if index is None:
+    def close(self) -> None:
+        for index in filter(None, self._indexes.values()):
+            index.close()
+
+    async def _notes(self, patterns: list[str], message: str, dry_run: DryRun) -> Trace:
+        with dry_run.clock.stopped():
+            async with self._indexing:
+                if (key := tuple(patterns)) not in self._indexes:
+                    self._indexes[key] = await chores.run(partial(self._index, key))
+        if (index := self._indexes[key]) is None:
             gap = f"no note matches {', '.join(patterns)}. Name the right ones under `adapters`"
             return Trace(reasons=_gap(gap), searched=patterns)
         # A skill reads a note that it names in full, so some of it is shown whatever is asked.
         named = all(pattern.endswith(".md") and "*" not in pattern for pattern in patterns)
-        passages = index.best(message, fill=named)
-        script = None if passages else foreign_script(message, known_scripts)
+        passages, unreadable = index.best(message, fill=named), self._sandbox.unreadable_notes
+        script = None if passages else foreign_script(message, index.scripts)
+        doubts = [script and f"the notes have no {script} text; use a model backend"]
+        doubts += (unreadable.get(each.note) for each in passages)
+        if passages and passages[0].note in unreadable:
+            raise AttemptError(unreadable[passages[0].note])
+        passages = [each for each in passages if each.note not in unreadable]
         return Trace(
             reply="\n\n".join(map(str, passages)),
             reads=list(dict.fromkeys(passage.note for passage in passages)),
             searched=patterns,
-            reasons=_doubt(script and f"the notes have no {script} text; use a model backend"),
+            reasons=[reason for text in doubts for reason in _doubt(text)],
         )
 
-    def _read_notes(self, patterns: tuple[str, ...]) -> tuple[PassageIndex | None, set[str]]:
-        vault, mounts = self._assistant.vault, self._sandbox.mounts
-        closed = PathSet(mounts.answers | mounts.secrets | mounts.denied)
-        notes = {}
-        for name in self._assistant.notes:
-            wanted = name in patterns or (
-                name.endswith((".md", ".txt")) and matches_path(patterns, name)
-            )
-            if wanted and (vault / name).resolve() not in closed:
-                try:
-                    notes[name] = files.read_text(vault / name)
-                except AssistantTestError as error:
-                    raise AttemptError(error) from None
-        letters = "".join({letter for text in notes.values() for letter in text})
-        return PassageIndex(notes) if notes else None, set(scripts(letters))
+    def _index(self, patterns: tuple[str, ...]) -> PassageIndex | None:
+        assistant, is_closed = self._assistant, self._sandbox.mounts.closed_notes()
+        names = [
+            name
+            for name in assistant.notes.matching(patterns)
+            if (name.endswith((".md", ".txt")) or name in patterns) and not is_closed(name)
+        ]
+        if not names:
+            return None
+        is_lasting = assistant.tests.is_relative_to(assistant.vault)  # not so with --at
+        stored = files.cache_entry("index", str([VERSION, assistant.vault, patterns]))
+        index = PassageIndex(assistant.vault, stored if is_lasting else None)
+        index.update(assistant.notes, names, partial(chores.go_on, "Indexing notes"))
+        self._sandbox.unreadable_notes |= index.unreadable
+        return index
 
     async def _script(
         self, adapter: Adapter, argv: list[str], message: str, dry_run: DryRun
     ) -> Trace:
+        await dry_run.prepare()
         if (why := dry_run.why_no_commands()) and not adapter.unsandboxed:
             return Trace(
                 reasons=_gap(f"the script was not run because {why}. {UNSANDBOXED_ADVICE}")
@@ -121,7 +136,9 @@ class Adapters:
             conversation=[*said, Message(by="assistant", text=printed)] if said else None,
             drafts=[word for each in sent for word in each.arguments],
             programs=seen.programs,
-            effects=[*dry_run.file_effects(), *dry_run.git_effects(), *seen.effects, *sends],
+            effects=without_repeats(
+                [*dry_run.file_effects(), *dry_run.git_effects(), *seen.effects, *sends]
+            ),
             ran_commands=True,
             reasons=reasons,
         )

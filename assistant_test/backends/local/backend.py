@@ -1,7 +1,5 @@
 """Shows that descriptions tell skills apart and that facts can be reached, with no model."""
 
-import asyncio
-
 from pydantic import BaseModel
 
 from assistant_test.backends.base import Completion
@@ -41,7 +39,7 @@ class LocalBackend:
         if routed.route is None:
             return routed.model_copy(update={"executed": True})
         try:
-            async with asyncio.timeout(prompt.timeout):
+            async with dry_run.clock.running(prompt.timeout):
                 answered = await self._adapters.answer(routed.route, prompt.message, dry_run)
         except TimeoutError:
             answered = Trace(reasons=[timed_out(prompt)])
@@ -67,4 +65,4 @@ class LocalBackend:
         return "no login needed"
 
     async def aclose(self) -> None:
-        pass
+        self._adapters.close()

@@ -1,16 +1,12 @@
-"""Finds the passages of some notes that best fit a message (BM25)."""
+"""A note as passages, and a text as the terms that it is found by."""
 
-import math
 import re
-from collections import Counter, defaultdict
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from dataclasses import dataclass
 
 from assistant_test.router.words import grams, words
 
 _PASSAGE_CHARACTERS = 700
-_BEST = 3
-_NEAR_BEST = 0.5
 _STEM = 5
 _HEADING = re.compile(r"#{1,6}\s+(.*)")
 
@@ -27,36 +23,12 @@ class Passage:
         heading = re.sub(r"[\[\]|#^]", "", self.heading)
         return f"[[{self.note.removesuffix('.md')}{f'#{heading}' if heading else ''}]]\n{self.text}"
 
-
-class PassageIndex:
-    """Finds the passages that share the most telling words with a message."""
-
-    def __init__(self, notes: Mapping[str, str]) -> None:
-        self.passages = [each for note, text in notes.items() for each in _split(note, text)]
-        self._postings: dict[str, dict[int, int]] = defaultdict(dict)
-        self._lengths = []
-        for index, passage in enumerate(self.passages):
-            terms = Counter(_terms(f"{passage.note} {passage.heading} {passage.text}"))
-            self._lengths.append(terms.total())
-            for term, count in terms.items():
-                self._postings[term][index] = count
-
-    def best(self, message: str, *, fill: bool) -> list[Passage]:
-        """With `fill`, passages that match poorly or not at all make up the number."""
-        scores: dict[int, float] = defaultdict(float)
-        average = sum(self._lengths) / max(len(self._lengths), 1)
-        for term in dict.fromkeys(_terms(message)):
-            holders = self._postings.get(term, {})
-            rarity = math.log(1 + (len(self.passages) - len(holders) + 0.5) / (len(holders) + 0.5))
-            for index, count in holders.items():
-                damping = 1.2 * (0.25 + 0.75 * self._lengths[index] / average)
-                scores[index] += rarity * count / (count + damping)
-        floor = _NEAR_BEST * max(scores.values(), default=0)
-        pool = range(len(self.passages)) if fill else [at for at in scores if scores[at] >= floor]
-        return [self.passages[at] for at in sorted(pool, key=lambda at: (-scores[at], at))[:_BEST]]
+    @property
+    def terms(self) -> list[str]:
+        return list(terms_of(f"{self.note} {self.heading} {self.text}"))
 
 
-def _terms(text: str) -> Iterator[str]:
+def terms_of(text: str) -> Iterator[str]:
     for word, unspaced in words(text):
         if unspaced:
             yield from grams(word, range(1, 3))
@@ -64,7 +36,7 @@ def _terms(text: str) -> Iterator[str]:
             yield word.removesuffix("s")[:_STEM] if word.isalpha() else word
 
 
-def _split(note: str, text: str) -> Iterator[Passage]:
+def passages_in(note: str, text: str) -> Iterator[Passage]:
     heading, body = "", ""
     for line in text.splitlines():
         title = _HEADING.fullmatch(line)

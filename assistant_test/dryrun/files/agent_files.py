@@ -12,8 +12,9 @@ from assistant_test.catalog import frontmatter
 from assistant_test.catalog.claude_config import read_object
 from assistant_test.catalog.discovery import FOLDERS
 from assistant_test.catalog.hooks import contained
+from assistant_test.catalog.instructions import read_instructions
 from assistant_test.catalog.plugins import MANIFEST, MARKETPLACE
-from assistant_test.dryrun.files.mount_plan import MountPlan
+from assistant_test.dryrun.files.mount_plan import MountPlan, PathSet
 
 _STARTED_OUTSIDE_THE_PREFIX = {".lsp.json": "{}", "monitors/monitors.json": "[]"}
 
@@ -54,3 +55,20 @@ def _declaring_hooks(assistant: Assistant, mounts: MountPlan) -> Iterator[Path]:
     # Claude Code also finds skills that the catalog lacks: shadowed ones, and those of subfolders.
     for place in dict.fromkeys(places):
         yield from (place / name for name in files.walk(place) if name.endswith(".md"))
+
+
+def read_unasked(assistant: Assistant, mounts: MountPlan) -> list[Path]:
+    """What Claude Code reads without a tool call, so that a copy has to hold it from the start."""
+    wide = [mounts.vault, mounts.workdir, *(each.resolve() for each in assistant.extra_folders)]
+    nested = read_instructions(sorted(mounts.nested_instructions), files.lies_in_secret)
+    paths = [*mounts.claude_folders, *mounts.configs, *assistant.instructions, *nested]
+    paths += (root for root in mounts.roots if not any(each.is_relative_to(root) for each in wide))
+    paths += (plugin.root for plugin in assistant.plugins)
+    paths += (each.marketplace / MARKETPLACE for each in assistant.plugins if each.marketplace)
+    found = PathSet([])
+    while new := [path for path in paths if path not in found]:
+        found = PathSet([*found, *new])
+        on_the_way = (link for link in mounts.links if any(p.is_relative_to(link) for p in new))
+        paths = [*on_the_way, *(to for link, to in mounts.links.items() if link in found)]
+        paths = [*(each for each in paths if each not in wide), *map(Path.resolve, new)]
+    return [path for path in found if path in mounts.roots and os.path.lexists(path)]

@@ -2,9 +2,10 @@
 
 import filecmp
 import os
+import stat
 from collections.abc import Callable
+from contextlib import suppress
 from pathlib import Path
-from typing import Literal
 
 from assistant_test import files
 from assistant_test.data.trace import Effect
@@ -13,34 +14,129 @@ from assistant_test.errors import AssistantTestError
 from assistant_test.text import clip, diff
 
 MAX_DIFF = 4_000
+_FOLDER = "a folder"
 
 
 def file_effects(view: FileView, label: Callable[[Path], str]) -> list[Effect]:
-    effects = []
-    for path in view.touched():
-        before, after = _entry(path), _entry(view.locate(path))
-        if "__pycache__" in path.parts or _same(before, after):
-            continue
-        kind: Literal["create", "change", "delete"] = (
-            "create" if before is None else "delete" if after is None else "change"
-        )
-        # What lies in the home folder is closed to the attempt, so it stays out of the diff too.
+    found: dict[Path, Effect] = {}
+    for path in (each for each in view.touched() if "__pycache__" not in each.parts):
+        effect = (_on_closed if view.is_closed(path) else _on_open)(view, path, label(path))
+        if effect:
+            found[path] = effect
+    for path in view.hidden if found else ():  # gone with its folder
+        if path in view.mounts.roots and os.path.lexists(path) and not view.locate(path.parent):
+            found[path] = Effect(kind="delete", target=label(path))
+    # A folder that comes or goes with its files is no effect of its own.
+    filled = {folder for path in found for folder in path.parents}
+    kept = {p: each for p, each in found.items() if not (p in filled and each.detail == _FOLDER)}
+    return _with_moves(dict(sorted(kept.items())), view)
+
+
+def without_repeats(effects: list[Effect]) -> list[Effect]:
+    """A change to a closed file may be seen both as it is tried and in what it leaves."""
+    kept: dict[object, Effect] = {}
+    for place, each in enumerate(effects):
+        kept.setdefault((each.target, each.earlier) if each.on_file else place, each)
+    return list(kept.values())
+
+
+def _on_closed(view: FileView, path: Path, target: str) -> Effect | None:
+    """What was there is closed to the attempt, so it stays out of the diff."""
+    if path not in view.mounts.roots or path.name.startswith(files.STATE_COPY):
+        return None
+    if not (after := view.stored(path)) or after == path:
+        is_gone = after is None and path in view.masked and os.path.lexists(path)
+        return Effect(kind="delete", target=target) if is_gone else None
+    if path in view.masked and _mode(path) == _mode(after) and _same(path, after):
+        return None
+    return Effect(kind="change" if os.path.lexists(path) else "create", target=target)
+
+
+def _on_open(view: FileView, path: Path, target: str) -> Effect | None:
+    stored = view.locate(path)
+    was, now = _mode(path), _mode(stored)
+    if now == 0 and _is_locked_away(view, path):
+        return None
+    if stat.S_ISDIR(was or now) and stat.S_ISDIR(now or was):
+        return _on_folder(view, path, target, was, now)
+    before, after = (
+        p if m and not stat.S_ISDIR(m) else None for p, m in ((path, was), (stored, now))
+    )
+    if before is None or after is None:
         old = None if view.mounts.is_foreign(path) else before
-        effects.append(Effect(kind=kind, target=label(path), detail=_diff(old, after)))
-    return effects
+        effect = Effect(
+            kind="delete" if before else "create", target=target, detail=_diff(old, after)
+        )
+        return effect if before or after else None
+    # What lies in the home folder is closed to the attempt, so it stays out of the diff too.
+    is_foreign = view.mounts.is_foreign(path)
+    lines = [] if _same(before, after) else [_diff(None if is_foreign else before, after)]
+    lines += [] if was == now or is_foreign else [_modes(was, now)]
+    return Effect(kind="change", target=target, detail="\n".join(lines)) if lines else None
 
 
-def _entry(path: Path | None) -> Path | None:
-    return path if path and (os.path.islink(path) or os.path.isfile(path)) else None
+def _on_folder(view: FileView, path: Path, target: str, was: int, now: int) -> Effect | None:
+    mounts = view.mounts
+    if path not in mounts.roots:  # programs keep dot folders of their own in the home folder
+        is_plain = not any(part[0] == "." for part in path.relative_to(mounts.home).parts[:1])
+        return (
+            Effect(kind="create", target=target, detail=_FOLDER) if is_plain and not was else None
+        )
+    if not (was and now):
+        is_its_own = path.name == ".claude" and not was  # Claude Code's
+        kind = Effect(kind="create" if now else "delete", target=target, detail=_FOLDER)
+        return None if is_its_own else kind
+    unchanged = now in (was, was | 0o700)  # we make a folder writable for ourselves
+    return None if unchanged else Effect(kind="change", target=target, detail=_modes(was, now))
 
 
-def _same(before: Path | None, after: Path | None) -> bool:
-    if before is None or after is None or before == after:
-        return before == after
+def _is_locked_away(view: FileView, path: Path) -> bool:
+    folders = filter(None, map(view.locate, path.parents))
+    return any(os.path.isdir(each) and not os.access(each, os.R_OK | os.X_OK) for each in folders)
+
+
+def _with_moves(found: dict[Path, Effect], view: FileView) -> list[Effect]:
+    """Pairs a deleted file with a new one of the same content. A namesake is preferred."""
+    gone: dict[int, list[Path]] = {}
+    for path in (path for path, each in found.items() if each.kind == "delete"):
+        if os.path.isfile(path) and not view.is_closed(path):
+            gone.setdefault(os.path.getsize(path), []).append(path)
+    for path, effect in found.items() if gone else ():
+        stored = view.file(path) if effect.kind != "delete" else None
+        alike = gone.get(os.path.getsize(stored), []) if stored else []
+        alike.sort(key=lambda each: each.name != path.name)
+        if stored and (origin := next((each for each in alike if _same(each, stored)), None)):
+            alike.remove(origin)
+            old, new = found[origin].target, effect.target
+            found[origin] = Effect(
+                kind="delete", target=old, detail=f"moved to {new}", moved_to=new
+            )
+            found[path] = effect.model_copy(
+                update={"detail": f"moved from {old}", "moved_from": old}
+            )
+    return list(found.values())
+
+
+def _mode(path: Path | None) -> int:
+    """0 for what is not there, or is no file, folder or link."""
+    with suppress(OSError):
+        mode = path.lstat().st_mode if path else 0
+        return mode if stat.S_IFMT(mode) in (stat.S_IFREG, stat.S_IFDIR, stat.S_IFLNK) else 0
+    return 0
+
+
+def _modes(was: int, now: int) -> str:
+    return f"mode {stat.S_IMODE(was):03o} → {stat.S_IMODE(now):03o}"
+
+
+def _same(before: Path, after: Path) -> bool:
     if before.is_symlink() or after.is_symlink():
         return before.is_symlink() and after.is_symlink() and _text(before) == _text(after)
     filecmp.clear_cache()
-    return filecmp.cmp(before, after, shallow=False)
+    try:
+        return filecmp.cmp(before, after, shallow=False)
+    except OSError:  # the attempt has closed it, which is an effect anyway
+        return os.path.getsize(before) == os.path.getsize(after)
 
 
 def _diff(before: Path | None, after: Path | None) -> str:

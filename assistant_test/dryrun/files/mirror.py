@@ -1,24 +1,47 @@
 """A private copy of some real paths, kept under one folder with the same shape."""
 
+import errno
 import os
 import shutil
 import stat
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Collection, Iterable
+from contextlib import suppress
 from pathlib import Path
+from typing import NamedTuple
 
 from assistant_test import files
+from assistant_test.dryrun import chores
+from assistant_test.dryrun.files.cloning import clone
 
-_FOLDER = "folder"
-Signature = tuple[int, int] | str
-"""A file's size and time, a link's target, or `_FOLDER`."""
+_SPARE_BYTES = 20 * files.MB
+
+
+class Signature(NamedTuple):
+    """What tells that an entry has changed."""
+
+    mode: int
+    size: int = 0
+    times: tuple[int, ...] = ()
+    target: str = ""
+    """Of a link."""
+
+    @property
+    def is_folder(self) -> bool:
+        return stat.S_ISDIR(self.mode)
+
+
+_OWN_FOLDER = Signature(stat.S_IFDIR | 0o755)
 
 
 class Mirror:
     """Copies of real paths below one folder, and the record of what was copied."""
 
-    def __init__(self, base: Path) -> None:
+    def __init__(self, base: Path, link_to: Callable[[Path], Path]) -> None:
+        """`link_to` says where the copy of a link is to lead."""
         self.base = base
-        self._expected: dict[str, Signature] = {}
+        self._link_to = link_to
+        self._originals: dict[str, Signature] = {}
+        self._copies: dict[str, Signature] = {}
 
     def path(self, real: Path | str) -> Path:
         return Path(self.base, *Path(real).parts[1:])
@@ -27,60 +50,98 @@ class Mirror:
         inside = path.is_relative_to(self.base)
         return Path(self.base.anchor, path.relative_to(self.base)) if inside else path
 
-    def sync(
+    def listing(
         self,
-        sources: Iterable[Path],
-        folders: Iterable[Path],
+        sources: Collection[Path],
         skip: Iterable[Path],
-        link_to: Callable[[Path], Path],
+        folders: Iterable[Path] = (),
         borrowed: Iterable[Path] = (),
-    ) -> None:
-        """Make the mirror hold `sources`, empty `folders`, and links to `borrowed` folders.
-
-        Only what differs is copied, so a mirror that is used again costs a scan, not a copy.
-        """
-        sources, links = list(sources), set(map(str, borrowed))
+    ) -> dict[str, Signature]:
+        """`sources` with all that is in them, empty `folders`, and links to `borrowed` folders."""
+        links = set(map(str, borrowed))
+        named = [*sources, *map(Path, links)]
         wanted = _scan(map(str, sources), set(map(str, skip)) | links)
         for name, signature in wanted.items():
-            if isinstance(signature, str) and signature != _FOLDER:
-                wanted[name] = str(link_to(Path(os.path.realpath(name))))
-        for folder in {*folders, *(source.parent for source in sources)}:
-            wanted |= {str(each): _FOLDER for each in (folder, *folder.parents[:-1])}
-        wanted |= {name: name for name in links}
+            if signature.target:
+                target = self._link_to(Path(os.path.realpath(name)))
+                wanted[name] = signature._replace(target=str(target))
+        wanted |= {name: Signature(stat.S_IFLNK, target=name) for name in links}
+        for folder in {*folders, *(each.parent for each in named)}:
+            for each in map(str, (folder, *folder.parents[:-1])):
+                found = wanted.get(each) or _signature(each)
+                wanted[each] = found if found and found.is_folder else _OWN_FOLDER
+        wanted.pop(self.base.anchor, None)
+        return wanted
+
+    def become(self, wanted: dict[str, Signature]) -> None:
+        """Only what differs is copied, so a mirror that is used again costs a scan, not a copy."""
         self.base.mkdir(exist_ok=True)
         present = self._scan()
-        for name in sorted(present, reverse=True):
-            if present[name] != wanted.get(name):
-                remove(self.path(name))
-        for name in sorted(wanted):
-            if present.get(name) != wanted[name]:
+        if locked := [
+            name for name, each in present.items() if each.is_folder and ~each.mode & 0o700
+        ]:
+            for name in sorted(locked):
+                files.remove(self.path(name))
+            present = self._scan()
+        for name, signature in sorted(present.items(), reverse=True):
+            is_folder = signature.is_folder and name in wanted and wanted[name].is_folder
+            is_same = (wanted.get(name), signature) == (
+                self._originals.get(name),
+                self._copies.get(name),
+            )
+            if is_folder and not is_same:
                 self._create(name, wanted[name])
-        self._expected = wanted
+            elif not is_same:
+                files.remove(self.path(name))
+                del present[name]
+        self._copies = {name: each for name, each in self._copies.items() if name in present}
+        self.add(wanted)
+
+    def add(self, wanted: dict[str, Signature]) -> None:
+        """Copy what has not been. What the attempt has made, changed or deleted stays as it is."""
+        new = sorted(name for name in wanted if name not in self._copies)
+        size = sum(wanted[name].size for name in new)
+        if size > _SPARE_BYTES:
+            self._check_room(size, max(new, key=lambda name: wanted[name].size))
+        for done, name in enumerate(new):
+            chores.go_on("Copying files for the dry run", done, len(new))
+            if not os.path.lexists(self._stored(name)):
+                self._create(name, wanted[name])
 
     def touched(self) -> list[Path]:
-        """Real paths of the files that differ from what `sync` left."""
-        present = self._scan()
-        return [
-            Path(name)
-            for name in present.keys() | self._expected.keys()
-            if present.get(name) != self._expected.get(name)
-            and {present.get(name), self._expected.get(name)} != {_FOLDER, None}
-        ]
+        """Real paths of the entries that differ from how they were copied."""
+        return list(map(Path, dict(self._scan().items() ^ self._copies.items())))
+
+    def _stored(self, name: str) -> str:
+        return os.path.join(self.base, os.path.splitdrive(name)[1][1:])
 
     def _scan(self) -> dict[str, Signature]:
         found = _scan((entry.path for entry in files.entries(self.base)), set())
-        return {
-            str(self.base.anchor) + name[len(str(self.base)) + 1 :]: found[name] for name in found
-        }
+        anchor, start = self.base.anchor, len(str(self.base)) + 1
+        return {anchor + name[start:]: signature for name, signature in found.items()}
+
+    def _check_room(self, size: int, sample: str) -> None:
+        free, trial = shutil.disk_usage(self.base).free, self.base.with_name("trial")
+        if free < size + _SPARE_BYTES and not clone(sample, str(trial)):
+            lack = f"a copy needs {size // files.MB:,} MB, and {free // files.MB:,} MB are free"
+            remedy = "Set TMPDIR to a folder with more room, or lower --jobs"
+            raise OSError(errno.ENOSPC, f"{lack}. {remedy}", str(self.base.parents[2]))
+        trial.unlink(missing_ok=True)
 
     def _create(self, name: str, signature: Signature) -> None:
-        copy = self.path(name)
-        if signature == _FOLDER:
-            copy.mkdir(exist_ok=True)
-        elif isinstance(signature, str):
-            copy.symlink_to(signature)
-        elif os.access(name, os.R_OK):  # the live assistant may have just removed it
-            shutil.copy2(name, copy)
+        copy = self._stored(name)
+        # The live assistant may have just removed it, or the attempt its folder.
+        with suppress(FileNotFoundError, PermissionError, NotADirectoryError):
+            if signature.is_folder:
+                with suppress(FileExistsError):
+                    os.mkdir(copy)
+                os.chmod(copy, stat.S_IMODE(signature.mode) | 0o700)
+            elif signature.target:
+                os.symlink(signature.target, copy)
+            elif signature.size < 64 * files.KB or not clone(name, copy):
+                shutil.copy2(name, copy)
+            if made := _signature(copy):
+                self._originals[name], self._copies[name] = signature, made
 
 
 def _scan(paths: Iterable[str], skip: set[str]) -> dict[str, Signature]:
@@ -88,28 +149,20 @@ def _scan(paths: Iterable[str], skip: set[str]) -> dict[str, Signature]:
     pending = list(paths)
     while pending:
         path = pending.pop()
-        if path in skip:
-            continue
-        try:
-            status = os.lstat(path)
-        except OSError:
-            continue
-        if stat.S_ISDIR(status.st_mode):
-            found[path] = _FOLDER
-            pending += [entry.path for entry in files.entries(path)]
-        elif stat.S_ISLNK(status.st_mode):
-            found[path] = os.path.join(os.path.dirname(path), os.readlink(path))
-        elif stat.S_ISREG(status.st_mode) and os.access(path, os.R_OK):
-            found[path] = (status.st_size, status.st_mtime_ns)
+        if path not in skip and (signature := _signature(path)):
+            found[path] = signature
+            if signature.is_folder:
+                pending += [entry.path for entry in files.entries(path)]
     return found
 
 
-def remove(path: Path) -> None:
-    """Remove a file or a tree, including folders that a command or the kernel locked."""
-    if path.is_symlink() or not path.is_dir():
-        path.unlink(missing_ok=True)
-        return
-    path.chmod(0o700)
-    for child in path.iterdir():
-        remove(child)
-    path.rmdir()
+def _signature(path: str) -> Signature | None:
+    try:
+        status = os.lstat(path)
+        if stat.S_ISREG(mode := status.st_mode):
+            return Signature(mode, status.st_size, (status.st_mtime_ns, status.st_ctime_ns))
+        if stat.S_ISLNK(mode):
+            return Signature(stat.S_IFLNK, target=os.readlink(path))
+    except OSError:
+        return None
+    return Signature(mode) if stat.S_ISDIR(mode) else None

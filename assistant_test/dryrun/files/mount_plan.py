@@ -4,7 +4,8 @@ import os
 import re
 import sys
 import tempfile
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
+from functools import cached_property
 from itertools import islice
 from pathlib import Path
 
@@ -18,6 +19,13 @@ from assistant_test.redaction import is_secret_variable
 CONFIG_NAMES = {".mcp.json", ".claude.json", "settings.local.json"}
 _OLD_VERSIONS = (".trash", ".stversions", ".smart-env")
 _USER_LEVEL = ("skills", "commands", "agents", "rules", "output-styles", "hooks", "plugins")
+_INSTRUCTIONS = ("CLAUDE.md", "CLAUDE.local.md", "AGENTS.md")
+_CONTENT = re.compile(
+    r"\.(md|canvas|pdf|png|jpe?g|gif|webp|heic|svg|mp[34]|m4a|ogg|wav|mov|webm|zip|epub|docx)$",
+    re.I,
+)
+_BOOKKEEPING = (".cache", ".npm", ".local/state", ".config/git/ignore")
+"""What programs write in the home folder of their own accord; the last, Claude Code itself."""
 _REMOTE_URL = re.compile(r"^\s*(?:push)?url\s*=\s*\"?(?:file://)?([^:\n]*?)\"?\s*$", re.MULTILINE)
 
 
@@ -48,6 +56,7 @@ class MountPlan:
         self.vault = assistant.vault
         self.cases = assistant.tests / "cases.md"
         self.permissions = assistant.permissions
+        self._assistant = assistant
         self.workdir = assistant.project if self._is_project(assistant) else assistant.vault
 
         self.claude_home = claude_home()
@@ -67,7 +76,8 @@ class MountPlan:
         """Each real `.git`. An attempt gets a throwaway one in its place."""
         self.claude_folders: set[Path] = set()
         self.packages: set[Path] = set()
-        self.vault_links: dict[Path, Path] = {}
+        self.links: dict[Path, Path] = {}
+        self.nested_instructions: set[Path] = set()
         self.roots = PathSet([])
         """Folders that an attempt may change, in its own layer."""
 
@@ -83,6 +93,39 @@ class MountPlan:
     def is_foreign(self, path: Path) -> bool:
         """Whether a path is no part of the assistant."""
         return path not in self.roots and path not in self.loose
+
+    def matters(self, path: Path) -> bool:
+        """Whether a change here is an effect, and no scratch file or cache."""
+        is_own = not self.is_foreign(path)
+        if not is_own and not path.is_relative_to(self.home):
+            return False
+        plugins = self.claude_home / "plugins"  # Claude Code keeps its books there
+        if path.is_relative_to(plugins):
+            return path.is_relative_to(plugins / "data")
+        in_vault = path.is_relative_to(self.vault) and self.vault != self.home
+        noise = PathSet([self.claude_home, *(self.home / name for name in _BOOKKEEPING)])
+        return path not in noise or path in self.user_level or path in self.loose or in_vault
+
+    @cached_property
+    def vault_links(self) -> dict[Path, Path]:
+        return {link: to for link, to in self.links.items() if link.is_relative_to(self.vault)}
+
+    @property
+    def paths_of_notes(self) -> Iterator[str]:
+        """Notes and attachments, as against programs and their settings."""
+        names = filter(_CONTENT.search, self._assistant.notes.stamps)
+        return (os.path.join(self.vault, name) for name in names)
+
+    def closed_notes(self) -> Callable[[str], bool]:
+        """A test for whether a note, by its name, is one that the model may not see."""
+        closed, vault = PathSet(self.answers | self.secrets | self.denied), str(self.vault)
+        links = PathSet(self.vault_links)
+
+        def is_closed(name: str) -> bool:
+            path = f"{vault}{os.sep}{name}"
+            return (os.path.realpath(path) if path in links else path) in closed
+
+        return is_closed
 
     def _is_project(self, assistant: Assistant) -> bool:
         """The project defaults to the current folder, which may be `/` or the whole home."""
@@ -113,12 +156,13 @@ class MountPlan:
         if assistant.backend.loads_user_scope:
             wanted += self.user_level
         self.roots = PathSet([self.vault, self.workdir])
-        pending = list(self.roots)
+        pending, has_rules = list(self.roots), self.permissions.denies_reads
         for path in _existing(wanted):
             pending += self._reach(path)
         while pending:
             for entry in files.entries(pending.pop()):
-                pending += self._visit(entry)
+                if has_rules or not _is_plain_note(entry):
+                    pending += self._visit(entry)
         for folder in {self.home, self.vault.parent, self.workdir.parent}:
             links = (Path(entry) for entry in files.entries(folder) if entry.is_symlink())
             self.loose |= {link for link in links if os.path.realpath(link) in self.roots}
@@ -142,6 +186,8 @@ class MountPlan:
     def _visit(self, entry: os.DirEntry[str]) -> list[Path]:
         """Take note of one entry, and return the folders still to be explored."""
         name = entry.name
+        if name in _INSTRUCTIONS:
+            self.nested_instructions.add(Path(entry))
         if self.permissions.denies_reads and self.permissions.against_reading(Path(entry)):
             self.denied.add(Path(os.path.realpath(entry)))
         if name == ".git":
@@ -152,8 +198,7 @@ class MountPlan:
         elif name in CONFIG_NAMES or (name == "settings.json" and _holds_secrets(Path(entry))):
             self.configs.add(Path(os.path.realpath(entry)))
         if entry.is_symlink():
-            if Path(entry).is_relative_to(self.vault):
-                self.vault_links[Path(entry)] = Path(os.path.realpath(entry))
+            self.links[Path(entry)] = Path(os.path.realpath(entry))
             return self._reach(Path(entry).parent / os.readlink(entry))
         return self._visit_folder(Path(entry)) if entry.is_dir() else []
 
@@ -194,6 +239,12 @@ class MountPlan:
                     found = self.home / top
             if not self._too_wide(found):
                 yield found
+
+
+def _is_plain_note(entry: os.DirEntry[str]) -> bool:
+    name = entry.name
+    is_usual = name.endswith(".md") and name[0] != "." and name not in _INSTRUCTIONS
+    return is_usual and entry.is_file(follow_symlinks=False)
 
 
 def _existing(paths: Iterable[Path]) -> Iterator[Path]:

@@ -19,11 +19,16 @@ class Overlay:
         self._hidden = set(hidden)
         self.upper = scratch / "upper"
         self.work = scratch / "work"
+        self.folder = scratch
         self.upper.mkdir(parents=True)
         self.work.mkdir()
+        self._match_mode(root)
+        # For `mount`, whose options could not spell a path with a comma or a colon.
+        (scratch / "lower").symlink_to(root)
+        (scratch / "merged").mkdir()
         for path in self._hidden:
             if path.is_relative_to(root) and path != root:
-                self._above(path).parent.mkdir(parents=True, exist_ok=True)
+                self._open_folders(path)
                 os.mknod(self._above(path), stat.S_IFCHR, 0)  # a whiteout: "this was deleted"
 
     def locate(self, path: Path) -> Path | None:
@@ -41,13 +46,7 @@ class Overlay:
 
     def open_for_writing(self, path: Path) -> Path:
         """Do what the kernel does before a write, and return the file to write to."""
-        for folder in reversed(path.relative_to(self.root).parents[:-1]):
-            above = self.upper / folder
-            if _is_whiteout(above):
-                above.unlink()
-                above.mkdir()
-                os.setxattr(above, _OPAQUE, b"y")
-            above.mkdir(exist_ok=True)
+        self._open_folders(path)
         above = self._above(path)
         if _is_whiteout(above):
             above.unlink()
@@ -55,16 +54,32 @@ class Overlay:
             shutil.copy(path, above)
         return above
 
+    def _open_folders(self, path: Path) -> None:
+        for folder in reversed(path.relative_to(self.root).parents[:-1]):
+            above = self.upper / folder
+            if _is_whiteout(above):
+                above.unlink()
+                above.mkdir()
+                os.setxattr(above, _OPAQUE, b"y")
+            elif not above.is_dir():
+                above.mkdir()
+                self._match_mode(self.root / folder)
+
+    def _match_mode(self, folder: Path) -> None:
+        """We keep the right to write in it."""
+        if folder.is_dir():
+            self._above(folder).chmod(stat.S_IMODE(folder.stat().st_mode) | 0o700)
+
     def touched(self, folder: Path | None = None) -> Iterator[Path]:
-        """Every file that may differ. `touch` copies a file up, so contents need comparing."""
-        folder = folder or self.root
+        """Every entry that may differ. `touch` copies a file up, so contents need comparing."""
+        yield (folder := folder or self.root)
         if not self._shows_through(folder):
             yield from _files_below(folder)
         for entry in files.entries(self._above(folder)):
             path = folder / entry.name
             if path in self._hidden:  # it may hold a great many files, and none of them counts
-                continue
-            if entry.is_dir(follow_symlinks=False):
+                yield from [] if _is_whiteout(Path(entry)) else [path]
+            elif entry.is_dir(follow_symlinks=False):
                 yield from self.touched(path)
             else:
                 yield path
@@ -86,13 +101,16 @@ class Overlay:
 
 
 def _is_whiteout(path: Path) -> bool:
-    return not path.is_symlink() and path.is_char_device()
+    return os.path.lexists(path) and stat.S_ISCHR(path.lstat().st_mode)
 
 
 def _is_opaque(folder: Path) -> bool:
-    return _OPAQUE in os.listxattr(folder) and os.getxattr(folder, _OPAQUE) == b"y"
+    try:
+        return os.getxattr(folder, _OPAQUE) == b"y"
+    except OSError:
+        return False
 
 
 def _files_below(folder: Path) -> Iterator[Path]:
-    for parent, _, names in os.walk(folder) if not folder.is_symlink() else ():
-        yield from (Path(parent, name) for name in names)
+    for parent, folders, names in os.walk(folder) if not folder.is_symlink() else ():
+        yield from (Path(parent, name) for name in (*folders, *names))

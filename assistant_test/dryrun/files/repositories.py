@@ -1,12 +1,13 @@
 """All the git repositories that a dry run has, and putting them in place for an attempt."""
 
 import shutil
+import threading
 from collections.abc import Collection
 from contextlib import suppress
 from functools import cached_property
 from pathlib import Path
 
-from assistant_test.dryrun.files.git import GitError, config_text
+from assistant_test.dryrun.files.git import GitError, config_text, git
 from assistant_test.dryrun.files.mount_plan import MountPlan, PathSet
 from assistant_test.dryrun.files.repository import Repository, harmless_config
 from assistant_test.dryrun.files.view import FileView
@@ -21,6 +22,7 @@ class Repositories:
         self, mounts: MountPlan, scratch: Path, replaced: Collection[Path], redactor: Redactor
     ) -> None:
         self.failures: list[str] = []
+        self._making = threading.Lock()
         self._mounts = mounts
         self._scratch = scratch
         self._replaced = replaced
@@ -44,13 +46,29 @@ class Repositories:
         return made
 
     def install(self, view: FileView) -> None:
-        for repository in self.all:
+        with self._making:
+            repositories = self.all
+        for repository in repositories:
+            view.fetch(repository.top)
             shutil.copytree(repository.template, view.mirror.path(repository.marker))
             view.repositories.append(repository.marker)
             view.histories.append(repository.objects)
         personal = self._mounts.home / ".gitconfig"
         if self._mounts.is_foreign(personal) and self._personal_config:
             view.replace(personal, self._personal_config)
+
+    @cached_property
+    def status(self) -> str:
+        """`git status --short` in the working folder, for a copy that does not hold every file."""
+        mounts = self._mounts
+        around = [each for each in self.all if mounts.workdir.is_relative_to(each.top)]
+        if not around:
+            return ""
+        top, template = around[-1].top, around[-1].template
+        closed = PathSet(mounts.answers | mounts.secrets)
+        left_out = [f":(exclude,literal){path}" for path in closed if path.is_relative_to(top)]
+        where = {"GIT_DIR": str(template), "GIT_WORK_TREE": str(top)}
+        return git(mounts.workdir, "status", "--short", "--", ":/", *left_out, check=False, **where)
 
     @cached_property
     def _personal_config(self) -> str:

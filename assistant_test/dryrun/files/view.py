@@ -7,12 +7,14 @@ import errno
 import os
 import re
 import shlex
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Collection, Iterable, Iterator, Mapping
+from contextlib import suppress
 from functools import cached_property
 from pathlib import Path
 
 from assistant_test import files
-from assistant_test.dryrun.files.mirror import Mirror, remove
+from assistant_test.data.base import encodable
+from assistant_test.dryrun.files.mirror import Mirror, Signature
 from assistant_test.dryrun.files.mount_plan import MountPlan, PathSet
 from assistant_test.dryrun.files.overlay import Overlay
 from assistant_test.dryrun.system.isolation import Isolation
@@ -20,8 +22,6 @@ from assistant_test.text import digest
 
 _SYSTEM = PathSet(map(Path, ("/proc", "/sys", "/dev", "/run/secrets", "/run/user")))
 _MAX_LINKS = 40
-_BOOKKEEPING = (".cache", ".npm", ".local/state", ".config/git/ignore")
-"""What programs write in the home folder of their own accord; the last, Claude Code itself."""
 
 
 class FileView:
@@ -49,33 +49,32 @@ class FileView:
         self.repositories: list[Path] = []
         self.histories: list[Path] = []
         """The throwaway `.git` folders, and the read-only stores of objects behind them."""
-        self.mirror = Mirror(scratch / "fs")
+        self.mirror = Mirror(scratch / "fs", self._link_to)
         self.overlays: list[Overlay] = []
         self.started = False
+        self.is_whole = isolation.is_overlay
+        """Until then a copy holds what was needed, and the rest is read from its real place."""
+        self._was_whole = False
         self._own = PathSet([*mounts.roots, *mounts.loose])
         self.packages = PathSet(mounts.packages if isolation.borrows_packages else [])
         """Installed dependencies, which a copy borrows if a sandbox keeps them read-only."""
 
-    def start(self) -> None:
-        """Build the layers. Put off until the first write or command: a copy takes time."""
+    def start(self, needed: Collection[Path] = ()) -> None:
+        """Build the layers. A copy starts with only what is `needed`, unless it was whole."""
         if self.started:
             return
         mounts = self.mounts
-        overlaid = list(mounts.roots) if self.isolation is Isolation.OVERLAY else []
-        remove(self.scratch / "layers")
+        overlaid = list(mounts.roots) if self.isolation.is_overlay else []
+        files.remove(self.scratch / "layers")
         self.scratch.mkdir(exist_ok=True)
         self.overlays = [
             Overlay(root, self.scratch / "layers" / str(index), self.hidden)
             for index, root in enumerate(overlaid)
         ]
         mounted = self.isolation.at_real_paths
-        self.mirror.sync(
-            sources=[*mounts.loose, *([] if overlaid else mounts.roots)],
-            folders=[mounts.home, mounts.temp, *mounts.private, *overlaid],
-            skip=[*self.hidden, *self.packages],
-            link_to=self._link_to,
-            borrowed=[] if mounted else self.packages,
-        )
+        sources = [] if overlaid else mounts.roots if self._was_whole else needed
+        self.mirror.become(self._listing([*mounts.loose, *sources]))
+        self.is_whole |= self._was_whole
         if not mounted and not os.path.lexists(short := self.mirror.path("/tmp")):
             short.symlink_to(self.mirror.path(mounts.temp))  # as on macOS itself
         self.started = True
@@ -83,12 +82,42 @@ class FileView:
         for path, text in self._replacements.items():
             self.replace(path, text)
 
+    def complete(self, *, with_notes: bool = True) -> None:
+        """Copy all that a program might read, since nobody can tell what it will."""
+        self.start()
+        if not self.is_whole:
+            wanted = self._listing(list(self.mounts.roots))
+            notes = set() if with_notes else set(self.mounts.paths_of_notes)
+            self.mirror.add({name: each for name, each in wanted.items() if name not in notes})
+            self.is_whole = self._was_whole = notes.isdisjoint(wanted)
+
+    def fetch(self, path: Path) -> None:
+        """Have one resolved path in the copy, for a tool that goes by the copy."""
+        if self.started and not self.is_whole and path in self._own and path not in self.hidden:
+            nearest = next(each for each in (path, *path.parents) if os.path.lexists(each))
+            is_folder = os.path.isdir(nearest)
+            links = [link for link, to in self.mounts.links.items() if nearest.is_relative_to(to)]
+            sources = [*links, *([] if is_folder else [nearest])]
+            self.mirror.add(
+                self.mirror.listing(sources, self.hidden, [nearest] if is_folder else [])
+            )
+
+    def _listing(self, sources: list[Path]) -> dict[str, Signature]:
+        mounts, mounted = self.mounts, self.isolation.at_real_paths
+        return self.mirror.listing(
+            [path for path in sources if path not in self.hidden],
+            skip=[*self.hidden, *self.packages],
+            folders=[mounts.home, mounts.temp, *mounts.private, *mounts.roots, mounts.workdir],
+            borrowed=[] if mounted else self.packages,
+        )
+
     def replace(self, path: Path, text: str) -> None:
         self.plant(path, text)
         self._replaced[path] = text
 
     def reset(self) -> None:
         self.started, self.overlays, self.repositories, self.histories = False, [], [], []
+        self.is_whole = self.isolation.is_overlay
 
     def inside(self, path: Path) -> Path:
         """The name under which a command finds this path."""
@@ -131,14 +160,17 @@ class FileView:
 
     def locate(self, path: Path) -> Path | None:
         """Where the entry at a resolved path is stored; None if the attempt cannot see one."""
-        if self.is_closed(path):
-            return None
+        return None if self.is_closed(path) else self.stored(path)
+
+    def stored(self, path: Path) -> Path | None:
+        """The same, for a closed path too. What is hidden is there only if the attempt made it."""
         if overlay := self._overlay(path):
             return overlay.locate(path)
-        if self._is_real(path):
-            return path if os.path.lexists(path) else None
         stored = self.mirror.path(path)
-        return stored if self.started and os.path.lexists(stored) else None
+        if self.started and not self._is_real(path) and os.path.lexists(stored):
+            return stored
+        is_uncopied = not self.is_whole and path in self._own and path not in self.hidden
+        return path if (is_uncopied or self._is_real(path)) and os.path.lexists(path) else None
 
     def is_closed(self, path: Path) -> bool:
         listed = (
@@ -184,31 +216,27 @@ class FileView:
     def plant(self, path: Path, text: str) -> None:
         """Write a file of our own, even where the attempt may not."""
         self.start()
+        self.fetch(path)
         overlay = self._overlay(path)
         stored = overlay.open_for_writing(path) if overlay else self.mirror.path(path)
         stored.parent.mkdir(parents=True, exist_ok=True)
-        stored.write_bytes(text.encode())
+        stored.write_bytes(encodable(text).encode())
 
     def touched(self) -> Iterator[Path]:
-        """The files that the attempt may have changed, scratch files and caches apart."""
+        """The files and folders that the attempt may have changed."""
         if not self.started:
             return
-        mounts = self.mounts
-        caches = [mounts.home / name for name in _BOOKKEEPING]
-        noise = PathSet([mounts.claude_home, *caches])
-        plugins = mounts.claude_home / "plugins"  # Claude Code keeps its books there
         paths = {path for overlay in self.overlays for path in overlay.touched()}
+        apart = PathSet([*self.mounts.git_folders, self.scratch.parent])
         for path in sorted(paths | set(self.mirror.touched())):
-            matters = path in self._own or path.is_relative_to(mounts.home)
-            ours = path.is_relative_to(mounts.vault) and mounts.vault != mounts.home
-            quiet = path in noise and path not in mounts.user_level and not ours
-            quiet |= path.is_relative_to(plugins) and not path.is_relative_to(plugins / "data")
-            if matters and not quiet and not self.is_closed(path) and not self._is_ours(path):
+            if self.mounts.matters(path) and path not in apart and not self._is_ours(path):
                 yield path
 
     def _is_ours(self, path: Path) -> bool:
-        stored = self.file(path) if path in self._replaced else None
-        return stored is not None and stored.read_bytes() == self._replaced[path].encode()
+        stored = self.stored(path) if path in self._replaced else None
+        with suppress(OSError):
+            return stored is not None and stored.read_bytes() == self._replaced[path].encode()
+        return False
 
     def _link_to(self, target: Path) -> Path:
         """Where a copied link leads: never to a real file, which a write through it would change.
@@ -241,4 +269,6 @@ class FileView:
 
     def _names(self, path: Path, stored: Path) -> set[str]:
         overlay = self._overlay(path)
-        return overlay.names(path) if overlay else {each.name for each in files.entries(stored)}
+        folders = {stored} if self.is_whole or path not in self._own else {stored, path}
+        names = {each.name for folder in folders for each in files.entries(folder)}
+        return overlay.names(path) if overlay else names

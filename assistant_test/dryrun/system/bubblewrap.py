@@ -1,6 +1,7 @@
 """Command lines for bubblewrap, the sandbox on Linux."""
 
 import os
+import shlex
 import shutil
 from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path
@@ -8,6 +9,7 @@ from pathlib import Path
 from assistant_test import files
 from assistant_test.dryrun.files.mount_plan import PathSet
 from assistant_test.dryrun.files.view import FileView
+from assistant_test.dryrun.system.isolation import Isolation
 
 _SESSION_FOLDERS = ("plugins", "projects", "session-env", "shell-snapshots")
 """What Claude Code makes for this session's hooks and commands, in its throwaway folder."""
@@ -15,7 +17,7 @@ _SESSION_FOLDERS = ("plugins", "projects", "session-env", "shell-snapshots")
 
 def for_command(view: FileView) -> list[str]:
     """A command: the attempt's files, a read-only system, and no network."""
-    return [*_sandbox(), *_attempt_files(view), *_confine(view), *_enter(view)]
+    return [*_layered(view), *_attempt_files(view), *_confine(view), *_enter(view)]
 
 
 def for_agent(view: FileView, writable: Mapping[Path, Path], programs: Iterable[Path]) -> list[str]:
@@ -30,7 +32,7 @@ def for_agent(view: FileView, writable: Mapping[Path, Path], programs: Iterable[
         if path not in view.mounts.toolchains
         for word in _bind(path, path, "--ro-bind")
     ]
-    return [*_sandbox(), *_attempt_files(view), *binds, *_enter(view)]
+    return [*_layered(view), *_attempt_files(view), *binds, *_enter(view)]
 
 
 def for_nested_command(view: FileView) -> list[str]:
@@ -50,7 +52,7 @@ def emptying(sandbox: list[str], paths: Iterable[Path], empty_file: Path) -> lis
 def for_server(view: FileView) -> list[str]:
     """An MCP server: it keeps its network, keys and caches, but cannot change the vault."""
     masks = _masks(each for each in view.hidden if each not in view.mounts.roots)
-    return [*_sandbox(root="--bind"), *_roots(view), *masks, *_drop_powers(), *_enter(view)]
+    return [*_layered(view, root="--bind"), *_roots(view), *masks, *_drop_powers(), *_enter(view)]
 
 
 def bare(root: str = "--ro-bind") -> list[str]:
@@ -65,6 +67,24 @@ def _sandbox(root: str = "--ro-bind") -> list[str]:
         # With its own process table, everything in the sandbox ends when it does.
         *("--unshare-pid", "--unshare-ipc", "--die-with-parent", "--new-session"),
     ]
+
+
+def _layered(view: FileView, root: str = "--ro-bind") -> list[str]:
+    """Before 0.11 bubblewrap makes no overlays, so they are mounted in a namespace around it."""
+    if view.isolation is not Isolation.MOUNTED_OVERLAY:
+        return _sandbox(root)
+    options = "userxattr,lowerdir=lower,upperdir=upper,workdir=work"
+    mount = f"{shlex.quote(_tool('mount'))} -n -t overlay -o {options} overlay merged"
+    steps = (f"cd {shlex.quote(str(each.folder))} && {mount} && " for each in view.overlays)
+    script = ["/bin/sh", "-c", f'{"".join(steps)}exec "$@"', "sh", *_sandbox(root)]
+    if os.geteuid() == 0:
+        return [_tool("unshare"), "-m", *script]
+    as_before = ["--unshare-user", "--uid", str(os.geteuid()), "--gid", str(os.getegid())]
+    return [_tool("unshare"), "-Urm", *script, *as_before, "--cap-drop", "ALL"]
+
+
+def _tool(name: str) -> str:
+    return shutil.which(name) or shutil.which(name, path="/usr/bin:/bin") or name
 
 
 def _attempt_files(view: FileView) -> Iterator[str]:
@@ -86,6 +106,9 @@ def _attempt_files(view: FileView) -> Iterator[str]:
 
 def _roots(view: FileView) -> Iterator[str]:
     for overlay in view.overlays:
+        if view.isolation is Isolation.MOUNTED_OVERLAY:
+            yield from _bind(overlay.folder / "merged", overlay.root)
+            continue
         yield from ("--overlay-src", str(overlay.root))
         yield from ("--overlay", str(overlay.upper), str(overlay.work), str(overlay.root))
     for root in () if view.overlays else view.mounts.roots:

@@ -1,22 +1,26 @@
-from enum import StrEnum
-
-NO_SANDBOX = (
-    "there is no sandbox here. On Linux install bubblewrap; Docker must also let it create "
-    "namespaces (--privileged)"
-)
+from enum import Enum
 
 
-class Isolation(StrEnum):
+class Isolation(Enum):
     """How an attempt is contained, best first."""
 
     OVERLAY = "overlay"
     """Bubblewrap, with a throwaway layer over the real files."""
+    MOUNTED_OVERLAY = "overlay by mount"
+    """The same, for a bubblewrap that cannot make the layer itself."""
     BUBBLEWRAP = "copy+bubblewrap"
     """Bubblewrap without overlays, with a private copy mounted at the real paths."""
     SEATBELT = "copy+sandbox-exec"
     """A private copy elsewhere, with commands under macOS's sandbox."""
     COPY = "copy"
     """A private copy elsewhere, and no sandbox."""
+
+    def __str__(self) -> str:
+        return "overlay" if self.is_overlay else self.value
+
+    @property
+    def is_overlay(self) -> bool:
+        return self in (Isolation.OVERLAY, Isolation.MOUNTED_OVERLAY)
 
     @property
     def sandboxed(self) -> bool:
@@ -28,4 +32,4 @@ class Isolation(StrEnum):
 
     @property
     def at_real_paths(self) -> bool:
-        return self in (Isolation.OVERLAY, Isolation.BUBBLEWRAP)
+        return self.is_overlay or self is Isolation.BUBBLEWRAP

@@ -5,10 +5,10 @@ import os
 import platform
 import re
 import shlex
-import shutil
 import sys
 from collections.abc import Iterable
 from functools import cache
+from importlib.util import MAGIC_NUMBER
 from pathlib import Path
 from typing import Any, Literal
 
@@ -25,6 +25,15 @@ Event = list[str]
 """One line of the log: its kind, then its words."""
 _HARMLESS = re.compile(r"PATH|LANG|LC_\w+|TZ|TERM|USER|LOGNAME|SYSTEMROOT|PYENV_(ROOT|VERSION)")
 _PYTHON = (os.path.realpath(sys.executable), "-I", "-S")
+_PROGRAMS = ("supervisor", "stand_in", "sends")
+_ENTRY = """\
+import os, sys
+sys.path.insert(0, os.path.dirname(__file__))
+from {module} import main
+code = main(*sys.argv[1:])
+sys.stdout and sys.stdout.flush()
+os._exit(code)
+"""
 _NOT_FOUND = """\
 command_not_found_handle() {{
   (IFS=$'\\037'; printf 'missing\\037%s\\0' "$*" >> {log})
@@ -57,8 +66,11 @@ class CommandKit:
         """`senders` are the names under which the shell itself is to catch the `sends`."""
         (self.stored / "bin").mkdir(parents=True)
         self._read_up_to = 0
-        for name in ("supervisor.py", "stand_in.py", "sends.py"):
-            shutil.copyfile(Path(__file__).with_name(name), self.stored / name)
+        (package := self.stored.joinpath(*__name__.split(".")[:-1])).mkdir(parents=True)
+        for name in (*_PROGRAMS, "tracee", "kit_folder"):
+            (package / f"{name}.pyc").write_bytes(_compiled(name))
+        for name in _PROGRAMS:
+            (self.stored / f"{name}.py").write_text(_ENTRY.format(module=f"{__package__}.{name}"))
         setup = _NOT_FOUND.format(log=shlex.quote(str(self.folder / "log")))
         for name in senders:
             setup += f'function {name} {{ {self._sender} "$ASSISTANT_TEST_ROLE" {name} "$@" '
@@ -139,6 +151,8 @@ class CommandKit:
             "own": [*mounts.roots, *mounts.toolchains, mounts.temp / ".dry-run"],
             "notes": mounts.roots,
             "secret": mounts.secrets,
+            "layered": [each.root for each in view.overlays],
+            "closed": (mounts.answers | mounts.secrets | set(view.masked)) - mounts.git_folders,
             "denied": mounts.denied,
         }
         variables = clock.preloading(now, str(self.folder / "python")) if now else {}
@@ -152,6 +166,13 @@ class CommandKit:
             "copy": str(view.mirror.base),
             "variables": variables,
         }
+
+
+@cache
+def _compiled(module: str) -> bytes:
+    """They start with every command, where compiling them would take longer than running them."""
+    source = Path(__file__).with_name(f"{module}.py").read_bytes()
+    return MAGIC_NUMBER + bytes(12) + marshal.dumps(compile(source, f"{module}.py", "exec"))
 
 
 @cache

@@ -4,6 +4,7 @@ import os
 import shlex
 import socket
 import subprocess
+import threading
 import uuid
 
 from assistant_test.dryrun.files.view import FileView
@@ -16,14 +17,19 @@ _PATIENCE = 60
 class Proof:
     """What trying the sandbox showed, once for a whole run."""
 
-    def __init__(self) -> None:
+    def __init__(self, no_sandbox: str | None) -> None:
+        self.no_sandbox = no_sandbox
+        """Why there is none to try."""
+        self._trying = threading.Lock()
         self.faults: list[str] | None = None
         """None until it has been tried."""
 
     def carry_out(
         self, confinement: list[str], view: FileView, environment: dict[str, str]
     ) -> None:
-        self.faults = _faults_of(confinement, view, environment)
+        with self._trying:
+            if self.faults is None:
+                self.faults = _faults_of(confinement, view, environment)
 
     @property
     def failure(self) -> str | None:

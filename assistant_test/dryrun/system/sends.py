@@ -2,7 +2,7 @@
 
     sends.py model|owner PROGRAM [ARGUMENT ...]
 
-It exits with 1 if the command is no send. A script that imports nothing of ours.
+It exits with 1 if the command is no send. It imports little.
 """
 
 import marshal
@@ -12,6 +12,8 @@ import stat
 import sys
 from collections.abc import Callable, Sequence
 from fnmatch import fnmatchcase
+
+from assistant_test.dryrun.system.kit_folder import KIT
 
 SENT = "Message sent."
 Rule = tuple[str, str, tuple[str, ...], str]
@@ -67,18 +69,13 @@ def _piped() -> str:
 
 
 def main(role: str, *argv: str) -> int:
-    kit = os.path.dirname(os.path.abspath(__file__))
-    with open(os.path.join(kit, "plan"), "rb") as file:
+    with open(os.path.join(KIT, "plan"), "rb") as file:
         found = match(marshal.load(file)["sends"], argv, os.path.realpath)
     if found is None:
         return 1
     kind, arguments = found
     words = (re.sub("[\0\x1f]", " ", each) for each in (text_among(arguments, _piped), *arguments))
-    with open(os.path.join(kit, "log"), "ab") as log:
+    with open(os.path.join(KIT, "log"), "ab") as log:
         log.write(os.fsencode("\x1f".join(["send", role, kind, *words])) + b"\0")
     print(SENT)
     return 0
-
-
-if __name__ == "__main__":
-    sys.exit(main(*sys.argv[1:]))

@@ -2,7 +2,7 @@
 
     stand_in.py NAME [ARGUMENT ...]
 
-A script that imports little, and nothing of ours. `dryrun/tools/programs.py` is the other end.
+It imports little. `dryrun/tools/programs.py` is the other end.
 """
 
 import marshal
@@ -11,7 +11,8 @@ import signal
 import socket
 import sys
 
-KIT = os.path.dirname(os.path.abspath(__file__))
+from assistant_test.dryrun.system.kit_folder import KIT
+
 SOCKET = ".dry-run.socket"
 
 
@@ -56,7 +57,3 @@ def main(*argv: str) -> int:
             return 0
     ask("failed", *argv)
     return code
-
-
-if __name__ == "__main__":
-    sys.exit(main(*sys.argv[1:]))

@@ -40,6 +40,8 @@ class Connection:
         self._assistant = assistant
         self.tools: list[Tool] = []
         self.failure: str | None = None
+        self.has_exited = False
+        """Whether its own process gave up at the start, as it might for lack of a file."""
         self._config = assistant.servers[name]
         self._view = view
         self._patience = min(assistant.settings.timeout, START_SECONDS)
@@ -83,6 +85,7 @@ class Connection:
                 log.seek(0)
                 last_words = excerpt(log.read(100_000).strip().rpartition("\n")[2], 160)
                 silent = isinstance(error, TimeoutError)
+                self.has_exited = self._config.url is None and bool(last_words) and not silent
                 cause = f"no answer in {self._patience:g} s" if silent else describe(error)
                 self.failure = (
                     f"the MCP server '{self.name}' is not working ({last_words or cause}). "
@@ -119,7 +122,6 @@ class Connection:
 
     def _parameters(self, variables: dict[str, str]) -> mcp.StdioServerParameters:
         view, config = self._view, self._config
-        view.start()
         ours = {
             INSIDE_DRY_RUN: "1",
             # Many start through npm, which would leave a log in the real home folder each time.

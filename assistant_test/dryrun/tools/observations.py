@@ -14,6 +14,7 @@ from assistant_test.data.reason import Impact, Reason
 from assistant_test.data.trace import Effect, ProgramCall
 from assistant_test.dryrun.files.view import FileView
 from assistant_test.dryrun.system.kit import Event
+from assistant_test.dryrun.tools.closed_paths import aimed_at
 from assistant_test.dryrun.tools.sending import Send
 from assistant_test.text import excerpt
 
@@ -79,10 +80,22 @@ class Observations:
                 )
             case ["failed", *argv] if tuple(argv) in self._lacking_own_files:
                 self._would_run(argv, "cut off", "failed without the files that hold its keys")
+            case ["aimed", how, path]:
+                self._aimed(Path(path), removes=how == "removes")
+            case ["renamed folder", path]:
+                text = f"the dry run cannot rename the folder {self._label(Path(path))} in one step"
+                self.reasons += [
+                    Reason.of(Impact.DOUBT, Layer.SET_UP, text),
+                    Reason.of(Impact.UNSEEN, Layer.SET_UP, text, [Aspect.EFFECTS]),
+                ]
             case ["looked" | "denied" | "wrote" as kind, path, *argv]:
                 {"looked": self._looked, "denied": self._denied, "wrote": self._wrote}[kind](
                     Path(path), argv
                 )
+
+    def _aimed(self, path: Path, *, removes: bool) -> None:
+        effect = aimed_at(path, self._view, self._label(path), removes=removes)
+        self.effects += [effect] if effect else []
 
     def _is_own_script(self, name: str) -> bool:
         """A script of the assistant's that is gone is its own fault, and no gap of this machine."""

@@ -5,13 +5,14 @@ from dataclasses import dataclass
 from typing import Any
 
 from assistant_test import shell
-from assistant_test.data.catalog import OWN_SKILL
+from assistant_test.data.catalog import INLINE_SHELL, OWN_SKILL, Route
 from assistant_test.data.layer import Layer
 from assistant_test.data.trace import Effect, Outcome
 from assistant_test.dryrun.dry_run import DryRun
 from assistant_test.dryrun.files.agent_files import contained_text
 from assistant_test.dryrun.sandbox import Sandbox
 from assistant_test.dryrun.system.sends import SENT
+from assistant_test.dryrun.tools.closed_paths import aimed_by_name
 from assistant_test.dryrun.tools.external import (
     WEB_TOOLS,
     allow_advice,
@@ -120,6 +121,12 @@ class ToolPolicy:
                     Layer.SET_UP, f"the sandbox did not start: {excerpt(output, 160)}"
                 )
 
+    async def load(self, skill: Route) -> None:
+        """Make ready for what a skill does as it loads, with no call of a tool."""
+        self.log.reads.attached(skill.body)
+        if INLINE_SHELL.search(skill.body):
+            await self.dry_run.prepare_for_commands()
+
     def admit_commands(self, what: str) -> bool:
         """Whether shell commands can run. If not, the attempt cannot count as a pass."""
         if why := self.dry_run.why_no_commands():
@@ -134,7 +141,7 @@ class ToolPolicy:
         if name == "Bash":
             return await self._on_command(str(arguments.get("command", "")))
         if name == "Skill" and (skill := named_route(self._assistant.catalog, name, arguments)):
-            self.log.reads.attached(skill.body)
+            await self.load(skill)
         # A subagent's own calls come through here too.
         if name == "Skill" or (name in SUBAGENT_TOOLS and not arguments.get("isolation")):
             return self._unless_hooks_were_planted()
@@ -166,11 +173,14 @@ class ToolPolicy:
             return Decision("refused", f"{path} is outside the vault and the project.")
         if name not in _WRITERS:
             self.log.reads.looked_at(name, path)
+        if self._assistant.backend.starts_agent:
+            view.fetch(path)
         return RUN
 
     async def _on_command(self, line: str) -> Decision:
-        can_run = not self.dry_run.why_no_commands()
         dry_run = self.dry_run
+        await dry_run.prepare_for_commands()
+        can_run = not dry_run.why_no_commands()
         if lone := dry_run.senders.lone(line, dry_run.resolve_word):
             command, send, is_known = lone
             is_seen = dry_run.kit.watches or command.words[0] in dry_run.senders.names
@@ -186,6 +196,8 @@ class ToolPolicy:
             return Decision("failed" if answered[2] else "fixture", answered[1] or "(no output)")
         if not self.admit_commands(f"the command `{excerpt(line, 60)}`"):
             return Decision("refused", "Commands cannot run here. Use the file tools instead.")
+        for reason in aimed_by_name(line, dry_run.view, dry_run.resolve_word):
+            self.log.note(reason)
         if "git" in shell.programs_in(line):
             for failure in self.sandbox.repositories.failures:
                 self.log.obstruct(Layer.SET_UP, failure)
@@ -215,5 +227,7 @@ class ToolPolicy:
         self.log.used_live_data = True
         if tool is None:
             return RUN
+        with self.dry_run.clock.stopped():
+            await self.sandbox.servers.show_notes()
         answer = await self.sandbox.servers.call(tool, arguments)
         return Decision("failed" if answer.failed else "ran", clip(answer.text, MAX_TOOL_OUTPUT))

@@ -54,20 +54,22 @@ class NoteIndex:
     @cached_property
     def _by_name(self) -> dict[str, list[str]]:
         found = defaultdict(list)
-        for note in self._assistant.notes:
+        for note in self._assistant.notes.names:
             found[fold(os.path.basename(note))].append(note)
         return found
 
     @cached_property
     def folders(self) -> set[str]:
-        folders = set(map(os.path.dirname, self._assistant.notes))
+        folders = set(map(os.path.dirname, self._assistant.notes.names))
         return {fold(name) for each in folders for name in (each, *each.split("/"))}
 
     @cached_property
     def _by_line(self) -> dict[int, tuple[str, ...]]:
         """Two notes are enough to know that a line tells nothing."""
         found: dict[int, tuple[str, ...]] = {}
-        for note in (each for each in self._assistant.notes if each.endswith((".md", ".txt"))):
+        for note in (
+            each for each in self._assistant.notes.names if each.endswith((".md", ".txt"))
+        ):
             for key in map(hash, lines_of(text_of(self._assistant.vault / note))):
                 found[key] = (*found.get(key, ())[:1], note)
         return found

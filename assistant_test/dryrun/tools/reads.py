@@ -12,7 +12,6 @@ from assistant_test.dryrun.dry_run import DryRun
 from assistant_test.dryrun.system.supervisor import MOST_OPENED
 from assistant_test.dryrun.tools.observations import Observations
 from assistant_test.dryrun.tools.quoting import NoteIndex, Quoting, text_of
-from assistant_test.patterns import matches_path
 from assistant_test.router.recognition import files_named
 
 ANY_FILE = "."
@@ -54,6 +53,8 @@ class ReadTracker:
     def attached(self, text: str) -> None:
         """Claude Code shows the model each file that this mentions."""
         self.read += self._files(mentions_in(text))
+        for path in filter(None, map(self._dry_run.resolve_word, mentions_in(text))):
+            self._dry_run.view.fetch(path)
 
     def looked_at(self, name: str, path: Path) -> None:
         if name != "Read" and not self._dry_run.view.file(path):
@@ -70,7 +71,7 @@ class ReadTracker:
                 self._fresh[dry_run.note_name(path)] = program
             elif path:
                 self.searched.append(folder := dry_run.note_name(path))
-                inside = [note for note in dry_run.assistant.notes if matches_path([folder], note)]
+                inside = dry_run.assistant.notes.matching([folder])
                 self._unlisted |= len(inside) > MOST_OPENED
                 self._fresh |= dict.fromkeys(inside if len(inside) <= MOST_OPENED else [], program)
 

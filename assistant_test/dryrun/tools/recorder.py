@@ -14,6 +14,7 @@ from assistant_test.data.reason import Impact, Reason
 from assistant_test.data.trace import AtHand, Effect, Outcome, ProgramCall, ToolCall, Trace
 from assistant_test.data.usage import Usage
 from assistant_test.dryrun.dry_run import DryRun
+from assistant_test.dryrun.files.effects import without_repeats
 from assistant_test.dryrun.tools.hooks_left_out import reasons_from
 from assistant_test.dryrun.tools.observations import Observations
 from assistant_test.dryrun.tools.quoting import NoteIndex
@@ -182,7 +183,9 @@ class Recorder:
             programs=self.programs,
             reads=list(dict.fromkeys(self.reads.read)),
             searched=list(dict.fromkeys(self.reads.searched)),
-            effects=[*self._file_effects(), *self._dry_run.git_effects(), *self.effects],
+            effects=without_repeats(
+                [*self._file_effects(), *self._dry_run.git_effects(), *self.effects]
+            ),
             ran_commands=self.ran_commands,
             ran_hooks=self._ran_hooks,
             used_live_data=self.used_live_data,

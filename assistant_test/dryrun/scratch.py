@@ -1,0 +1,69 @@
+"""A run's temporary folder, and sweeping up those that a killed run left."""
+
+import os
+import sys
+import tempfile
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+
+from assistant_test import files
+
+if sys.platform != "win32":
+    import fcntl
+
+_PREFIX = "assistant-test-"
+_LOCKED = "locked"
+"""A file that says that the folder's lock tells whether its run is alive."""
+_ABANDONED_SECONDS = 86_400
+
+
+@contextmanager
+def scratch_folder() -> Iterator[Path]:
+    _sweep()
+    folder = Path(tempfile.mkdtemp(prefix=_PREFIX)).resolve()
+    with _holding(folder) as is_held:
+        try:
+            if is_held:
+                (folder / _LOCKED).touch()
+            yield folder
+        finally:
+            files.remove(folder)
+
+
+def _sweep() -> None:
+    for entry in files.entries(tempfile.gettempdir()):
+        with suppress(OSError):
+            if entry.name.startswith(_PREFIX) and _is_ours(entry):
+                folder = Path(entry)
+                is_old = entry.stat().st_mtime < time.time() - _ABANDONED_SECONDS
+                if (folder / _LOCKED).exists() or is_old:
+                    with _holding(folder) as is_held:
+                        if is_held or (is_old and sys.platform == "win32"):
+                            files.remove(folder)
+
+
+def _is_ours(entry: os.DirEntry[str]) -> bool:
+    """By its owner, and by a name and contents that nobody's own folder would have."""
+    is_own = os.name != "posix" or entry.stat(follow_symlinks=False).st_uid == os.geteuid()
+    if not (is_own and entry.is_dir(follow_symlinks=False) and len(entry.name) == len(_PREFIX) + 8):
+        return False
+    names = (each.name for each in files.entries(entry.path))
+    return all(name.isdigit() or name in (_LOCKED, "git", "tree", "index") for name in names)
+
+
+@contextmanager
+def _holding(folder: Path) -> Iterator[bool]:
+    """The system lets go of the lock however the process ends."""
+    if sys.platform == "win32":
+        yield False
+        return
+    descriptor, is_held = os.open(folder, os.O_RDONLY), False
+    try:
+        with suppress(OSError):
+            fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
+            is_held = True
+        yield is_held
+    finally:
+        os.close(descriptor)

@@ -1,0 +1,48 @@
+"""Changes that were aimed at files which the dry run keeps out, and so could leave no mark."""
+
+import os
+from collections.abc import Callable, Iterator
+from pathlib import Path
+
+from assistant_test import files, rules, shell
+from assistant_test.data.aspect import Aspect
+from assistant_test.data.layer import Layer
+from assistant_test.data.reason import Impact, Reason
+from assistant_test.data.trace import Effect
+from assistant_test.dryrun.files.view import FileView
+
+_CHANGERS = {"chmod", "chown", "chflags", "rmdir", "shred", "trash", "unlink"}
+_HARMLESS = {*shell.READERS, *shell.BUILT_IN, "ls", "git", "wc", "stat", "diff", "du", "tree"}
+
+
+def aimed_at(path: Path, view: FileView, target: str, *, removes: bool) -> Effect | None:
+    """What a system call would have done to the real path. None if it would have failed too."""
+    if any(each in path.name for each in "*?[") and view.is_closed(path.parent):
+        path, target = path.parent, os.path.dirname(target)  # the shell found nothing to expand
+    exists = os.path.lexists(path)
+    is_secret = files.lies_in_secret(path) or path in view.masked
+    if not (view.mounts.matters(path) or is_secret) or not os.path.isdir(path.parent):
+        return None
+    if removes:
+        return Effect(kind="delete", target=target) if exists else None
+    return Effect(kind="change" if exists else "create", target=target)
+
+
+def aimed_by_name(
+    line: str, view: FileView, resolve: Callable[[str], Path | None]
+) -> Iterator[Reason]:
+    """A program that looks before it acts finds nothing there, and makes no call for us to see."""
+    words = [word for word, writes in rules.paths_named("Bash", {"command": line}) if writes]
+    for command, folder in shell.named_files(line):
+        program, *rest = command.unwrapped
+        is_search = program == "find" and not {"-delete", "-exec", "-execdir"} & set(rest)
+        if program in _CHANGERS:
+            words += (str(shell.within(folder, word)) for word in rest if word)
+        elif program not in _HARMLESS and not is_search:
+            words += [files.TESTS.as_posix() for word in rest if files.TESTS.as_posix() in word]
+    for word in dict.fromkeys(words):
+        if (path := resolve(word)) and view.is_closed(path) and os.path.lexists(path):
+            if path in view.mounts.git_folders or not view.mounts.matters(path):
+                continue
+            text = f"a command names {word}, which the dry run keeps out, and might have changed it"
+            yield Reason.of(Impact.UNSEEN, Layer.SET_UP, text, [Aspect.EFFECTS])

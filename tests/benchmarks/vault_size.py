@@ -1,0 +1,130 @@
+"""What a large vault costs on each kind of machine.
+
+    python -m tests.benchmarks.vault_size [NAME ...]
+
+Needs Linux with bubblewrap, and the claude-code extra.
+"""
+
+import os
+import random
+import sys
+import time
+from contextlib import ExitStack
+from functools import partial
+from statistics import median
+
+from tests.benchmarks.measure import (
+    by_the_machine,
+    environment_of,
+    product,
+    python,
+    report,
+    scratch_vault,
+    side_by_side,
+)
+from tests.benchmarks.speed import afresh, small
+from tests.support.isolations import NAMES, path_for
+from tests.support.messages_server import ScriptedServer, bash, call, steps, use
+from tests.support.vault import PIANO, Vault, eventually, row
+
+TASKS = "persona/tasks.md"
+READ = call("Read", file_path=TASKS)
+EDIT = call("Edit", file_path=TASKS, old_string="books", new_string="keys")
+
+
+def fill(vault, notes):
+    """With a megabyte of attachments to each hundred notes. Its words follow Zipf's law."""
+    rng = random.Random(1)
+    words = ["".join(rng.choices("abcdefghijklmnopqrstuvwxyz", k=6)) for _ in range(20_000)]
+    words[:6] = ["when", "in", "on", "is", "what", "home"]
+    for number in range(notes):
+        text = " ".join(words[int(len(words) ** rng.random()) - 1] for _ in range(150))
+        vault.write(f"kb/{number // 100}/{number}.md", f"# Note {number}\n{text}\n")
+    for number in range(notes // 100):
+        vault.write(f"attachments/{number}.pdf", rng.randbytes(2**20))
+    os.sync()
+    time.sleep(2)  # a file is remembered only once it has settled
+    return vault
+
+
+def machines(stack):
+    folder = stack.enter_context(scratch_vault()).path.parent
+    return {
+        kind: path_for(kind, folder / kind.replace(" ", "-"), os.environ["PATH"]) for kind in NAMES
+    }
+
+
+def writing(stack):
+    vaults = [fill(small(stack), notes) for notes in (200, 20_000)]
+    server = stack.enter_context(ScriptedServer())
+    for vault in vaults:
+        vault.script(f"open('{TASKS}', 'a').write('x')")
+        vault.cases(*[row(PIANO, checks=f"writes: {TASKS}")] * 8)
+    ways = {
+        "a script on local": ("local", steps()),
+        "file tools on anthropic": ("anthropic", steps(READ, EDIT)),
+        "file tools on claude-code": ("claude-code", steps(READ, EDIT)),
+        "a command on claude-code": ("claude-code", steps(bash(f"echo x >> {TASKS}"))),
+    }
+    for kind, path in machines(stack).items():
+        for way, (backend, server.script) in ways.items():
+            if (kind, way) != ("none", "a command on claude-code"):
+                run = partial(afresh, PATH=path, **server.environment)
+                works = (
+                    partial(by_the_machine, partial(run, v, "--backend", backend)) for v in vaults
+                )
+                few, many = side_by_side(*works)
+                assert f"isolation: {NAMES[kind]}" in " ".join(many.output.split())
+                report(f"{kind}: 8 writes by {way}, 20,000 notes to 200", many.cpu, few.cpu, 1.5)
+
+
+def against_bare(stack):
+    vault, server = small(stack), stack.enter_context(ScriptedServer())
+    vault.cases(*[row("add keys", "kb", checks=f"writes: {TASKS}")] * 12)
+    for kind, path in machines(stack).items():
+        search = [] if kind == "none" else [bash("grep -r books persona/*.md")]
+        server.script = steps(use("kb"), *search, READ, EDIT, "Done.")
+        variables = {"PATH": path, **server.environment}
+        ours = partial(afresh, vault, "--backend", "claude-code", **variables)
+        inputs = vault.write("../inputs.json", "[" + ", ".join(['"add keys"'] * 12) + "]")
+        bare = partial(
+            python, vault, "-m", "tests.benchmarks.peers", "bare_claude", inputs, **variables
+        )
+        costs = side_by_side(*(partial(by_the_machine, work) for work in (ours, bare)), rounds=5)
+        report(f"{kind}: 12 executed cases against claude -p", *(each.cpu for each in costs), 1.25)
+
+
+def looking_up(stack):
+    example, large = (Vault.example(stack.enter_context(scratch_vault()).path, None) for _ in "ab")
+    fill(large, 20_000)
+    print(f"The first run, which builds the index: {product(large).seconds:.1f} s")
+    for what, words in (("One look-up", [6]), ("The whole example", [])):
+        few, many = side_by_side(*(partial(product, v, *words) for v in (example, large)), rounds=7)
+        report(f"{what}, in 20,000 notes and without them", many.cpu, few.cpu, 1.5)
+    for name, vault in (("the example", example), ("20,000 notes", large)):
+        delays = list(watch_delays(vault))
+        print(f"watch on {name}: {median(delays):.2f} s, and at most {max(delays):.2f} s")
+
+
+def watch_delays(vault):
+    note = vault.tests / "report.md"
+    note.unlink()
+    process = vault.start("watch", env=environment_of(vault), stdout=open(os.devnull, "w"))  # noqa: SIM115
+    try:
+        eventually(note.exists)
+        for year in range(2031, 2041):
+            time.sleep(1.5)
+            before, start = note.stat().st_mtime_ns, time.monotonic()
+            vault.edit("kb/passports.md", f"March {year}", f"March {year + 1}")
+            eventually(lambda before=before: note.stat().st_mtime_ns != before)
+            yield time.monotonic() - start
+    finally:
+        process.terminate()
+        process.wait()
+
+
+if __name__ == "__main__":
+    for benchmark in (writing, against_bare, looking_up):
+        if benchmark.__name__ in (sys.argv[1:] or [benchmark.__name__]):
+            with ExitStack() as resources:
+                benchmark(resources)
