@@ -3,7 +3,7 @@
 import os
 import re
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
 
@@ -22,7 +22,6 @@ from assistant_test.data.catalog import Catalog, Route
 from assistant_test.data.problem import Problem
 from assistant_test.notes import Notes
 from assistant_test.settings.schema import Adapter, Settings
-from assistant_test.text import fold
 
 
 @dataclass(frozen=True)
@@ -36,6 +35,8 @@ class Assistant:
     settings: Settings
     backend: Capabilities
     """What the backend under which it is tested can do, and so what of it counts."""
+    known_notes: Notes | None = field(default=None, compare=False)
+    """Given by one who keeps track of the vault, which saves going through it."""
 
     @cached_property
     def config(self) -> ClaudeConfig:
@@ -130,12 +131,7 @@ class Assistant:
 
     @cached_property
     def notes(self) -> Notes:
-        return Notes(self.vault, skip=[self.tests, self.vault / files.TESTS])
-
-    @cached_property
-    def link_targets(self) -> dict[str, str]:
-        """Each note, and the form in which links are matched against it."""
-        return {name: fold(f"/{name}") for name in self.notes.names}
+        return self.known_notes or Notes(self.vault, skip=[self.tests, self.vault / files.TESTS])
 
     @property
     def extra_folders(self) -> list[Path]:

@@ -2,11 +2,17 @@
 
 import marshal
 import os
+import re
 import time
+from bisect import bisect_left
 from collections.abc import Collection, Iterable
 from contextlib import suppress
+from copy import copy
 from functools import cached_property
+from itertools import chain
+from operator import itemgetter
 from pathlib import Path
+from typing import Self
 
 from assistant_test import files
 from assistant_test.errors import AssistantTestError
@@ -16,6 +22,9 @@ from assistant_test.text import digest
 MISSING = "missing"
 Stamp = tuple[int, int, int]
 """A file's size, its time, and that of its last change, which no sync client can set back."""
+_PLAIN = re.compile(r"[\w ./-]+", re.ASCII)
+_FEW = 100
+"""Files that are quicker read than looked up."""
 _HASHED_BYTES = 256 * files.KB
 """Beyond this, an attachment is known by its size and time."""
 _SETTLED_NS = 2 * 10**9
@@ -42,6 +51,9 @@ class Notes:
             if (status.st_uid, status.st_gid) != ours:
                 self.of_other_owners.append(name)
         self._hashes: dict[str, str] = {}
+        self._has_recalled = False
+        self.is_watched = False
+        """Whoever watches will learn of a change, so a run need not look for one."""
 
     @cached_property
     def names(self) -> list[str]:
@@ -52,11 +64,27 @@ class Notes:
         return sum(stamp[0] for stamp in self.stamps.values())
 
     def matching(self, patterns: Iterable[str]) -> list[str]:
-        return list(filter(path_matcher(patterns), self.names))
+        names = self.names
+        patterns = [each.removeprefix("./").rstrip("/") for each in patterns]
+        if {".", ""} & set(patterns):
+            return names
+        if not all(map(_PLAIN.fullmatch, patterns)):
+            return list(filter(path_matcher(patterns), names))
+        # The usual case: in sorted names, those of a folder stand together.
+        spans = [(f"{each}/", f"{each}0") for each in patterns] + [(p, f"{p}\0") for p in patterns]
+        found = (names[bisect_left(names, low) : bisect_left(names, high)] for low, high in spans)
+        return sorted(set(chain.from_iterable(found)))
 
     def is_settled(self, name: str) -> bool:
         """Whether any later change to it is sure to show in its stamp."""
         return self.stamps[name][2] < self._listed_at - _SETTLED_NS
+
+    def stamp_of_all(self, names: list[str]) -> str | None:
+        """One for them all, which is quicker to compare. None while any of them is unsettled."""
+        stamps = list(map(self.stamps.__getitem__, names))
+        newest = max(map(itemgetter(2), stamps), default=0)
+        is_settled = newest < self._listed_at - _SETTLED_NS
+        return digest(marshal.dumps((names, stamps), 2)) if is_settled else None
 
     def hash(self, name: str) -> str:
         """Of the file as it was listed. If it has changed since, one that equals no other."""
@@ -68,16 +96,46 @@ class Notes:
         return self._hashes[name]
 
     def hash_of_folder(self, folder: str) -> str:
-        names, remembered = self.matching([folder]), self._remembered
-        new = []
-        for name in names:
-            if (known := remembered.get(name)) and known[0] == self.stamps[name]:
-                self._hashes[name] = known[1]
-            elif self.hash(name) and self.is_settled(name):
-                new.append(name)
-        if new:
-            self._remember(new)
+        names = self.matching([folder])
+        if len(names) <= _FEW:
+            return self._hash_of_all(names)
+        memory, stamp = (
+            files.cache_entry("hashes", f"{self._vault}\n{folder}"),
+            self.stamp_of_all(names),
+        )
+        with suppress(AssistantTestError):
+            if (known := files.read_text(memory).split())[:1] == [stamp]:
+                return known[-1]
+        self._recall()
+        found = self._hash_of_all(names)
+        if stamp:
+            with suppress(AssistantTestError):  # it only saves time
+                files.write_atomically(memory, f"{stamp} {found}")
+        return found
+
+    def _hash_of_all(self, names: list[str]) -> str:
+        new = [name for name in names if name not in self._hashes]
+        for name in new:
+            self.hash(name)
+        if sum(map(self.is_settled, new)) > _FEW:
+            self._remember()
         return digest(str([(name, self._hashes[name]) for name in names]))
+
+    def after_saves(self, paths: Iterable[Path]) -> Self | None:
+        """For one who watches the vault, and knows that only these were saved.
+
+        None if that will not do, as when a note came or went.
+        """
+        later = copy(self)
+        later.stamps, later._hashes, later.is_watched = dict(self.stamps), dict(self._hashes), True
+        for path in paths:
+            name = path.relative_to(self._vault).as_posix() if self._vault in path.parents else ""
+            if name in self.stamps and (stamp := stamp_of(path)):
+                later.stamps[name] = stamp
+                later._hashes.pop(name, None)
+            elif "/." not in f"/{name}" and not any(map(path.is_relative_to, self._skip)):
+                return None
+        return later
 
     def have_changed(self) -> bool:
         """A file that was saved again as it was has not, as far as its hash is known."""
@@ -94,17 +152,18 @@ class Notes:
     def _memory(self) -> Path:
         return files.cache_entry("hashes", str(self._vault))
 
-    @cached_property
-    def _remembered(self) -> dict[str, tuple[Stamp, str]]:
-        with suppress(OSError, EOFError, ValueError, TypeError):
-            return dict(marshal.loads(self._memory.read_bytes()))
-        return {}
+    def _recall(self) -> None:
+        if not self._has_recalled:
+            self._has_recalled, stamps = True, self.stamps
+            with suppress(OSError, EOFError, ValueError, TypeError):
+                rows = marshal.loads(self._memory.read_bytes())
+                self._hashes |= {name: of for name, stamp, of in rows if stamps.get(name) == stamp}
 
-    def _remember(self, names: list[str]) -> None:
-        self._remembered.update((name, (self.stamps[name], self._hashes[name])) for name in names)
-        kept = {name: each for name, each in self._remembered.items() if name in self.stamps}
+    def _remember(self) -> None:
+        settled = filter(self.is_settled, self._hashes)
+        rows = [(name, self.stamps[name], self._hashes[name]) for name in settled]
         with suppress(AssistantTestError):  # it only saves time
-            files.write_atomically(self._memory, marshal.dumps(kept))
+            files.write_atomically(self._memory, marshal.dumps(rows))
 
 
 def stamp_of(path: str | Path) -> Stamp | None:

@@ -4,6 +4,7 @@ import asyncio
 import os
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
@@ -14,10 +15,11 @@ from assistant_test import api
 from assistant_test.data.run import Run
 from assistant_test.dryrun.files.mount_plan import MountPlan
 from assistant_test.errors import AssistantTestError
+from assistant_test.notes import Notes
 from assistant_test.report.note import write_trouble
 from assistant_test.runner.plan import Plan
 
-SETTLE_SECONDS = 0.2
+SETTLE_SECONDS = 0.05
 PAID_SETTLE_SECONDS = 4.0
 """Obsidian saves every two seconds while someone types."""
 LONGEST_WAIT_SECONDS = 30
@@ -39,6 +41,9 @@ class Watcher:
         self._show = show
         self._tests = workspace.assistant.tests
         self._saved = asyncio.Event()
+        self._paths: set[Path] = set()
+        """What has been saved since the last run began."""
+        self._notes: Notes | None = None
         self._own_runs: list[str] = []
         self._last_seen: object = None
         self._spent = 0
@@ -52,8 +57,12 @@ class Watcher:
                     if not await self._run():
                         return
                     if self._folders() != folders:  # a link now leads elsewhere
+                        self._notes = None
                         break
-                    await self._next_save()
+                    if self._notes and not self._saved.is_set() and self._notes.have_changed():
+                        self._notes = None  # the system drops events when many come at once
+                    else:
+                        await self._next_save()
 
     @property
     def _paid(self) -> bool:
@@ -75,10 +84,14 @@ class Watcher:
             budget = workspace.assistant.settings.token_budget or DEFAULT_BUDGET
             if self._paid:
                 workspace = workspace.reopen(token_budget=max(budget - self._spent, 1))
+            saved, self._paths = self._paths, set()
+            known = self._notes and self._notes.after_saves(saved)
+            workspace = workspace.varied(partial(replace, known_notes=known))
+            self._notes = workspace.assistant.notes
             if run := await api.run_if(workspace, self._options, partial(self._is_due, workspace)):
                 self._keep(run)
         except AssistantTestError as error:  # a half-typed file; the next save may mend it
-            self._last_seen = None
+            self._last_seen = self._notes = None
             self._show(str(error))
             with suppress(AssistantTestError):
                 write_trouble(self._tests, str(error))
@@ -116,11 +129,15 @@ class Watcher:
             folders |= {(path.parent, False) for path in mounts.loose if not path.is_symlink()}
         return folders
 
+    def _heard(self, paths: list[Path]) -> None:
+        self._paths.update(paths)
+        self._saved.set()
+
     @contextmanager
     def _observing(self, folders: set[tuple[Path, bool]]) -> Iterator[None]:
         loop = asyncio.get_running_loop()
         handler = _Handler(
-            self._tests.resolve(), lambda: loop.call_soon_threadsafe(self._saved.set)
+            self._tests.resolve(), lambda paths: loop.call_soon_threadsafe(self._heard, paths)
         )
         observer = Observer()
         for folder, recursive in folders:
@@ -134,15 +151,16 @@ class Watcher:
 
 
 class _Handler(FileSystemEventHandler):
-    def __init__(self, tests: Path, notify: Callable[[], object]) -> None:
+    def __init__(self, tests: Path, notify: Callable[[list[Path]], object]) -> None:
         self._tests = tests
         self._notify = notify
 
     def on_any_event(self, event: FileSystemEvent) -> None:
-        paths = (Path(os.fsdecode(each)) for each in (event.src_path, event.dest_path) if each)
         folder_touched = event.is_directory and event.event_type == "modified"
-        if event.event_type in _WRITES and not folder_touched and any(map(self._matters, paths)):
-            self._notify()
+        if event.event_type in _WRITES and not folder_touched:
+            named = (Path(os.fsdecode(each)) for each in (event.src_path, event.dest_path) if each)
+            if paths := list(filter(self._matters, named)):
+                self._notify(paths)
 
     def _matters(self, path: Path) -> bool:
         if path.is_relative_to(self._tests):  # the rest of this folder is our own output

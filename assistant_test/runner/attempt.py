@@ -118,12 +118,16 @@ def _state(name: str, stored: Path, texts: list[str]) -> FileState:
 def _links(trace: Trace, dry_run: DryRun) -> dict[str, bool]:
     """As in Obsidian, a link may give a note's name alone or any tail of its path."""
     changes = {each.target: each.kind for each in trace.effects or [] if each.on_file}
-    targets = dry_run.assistant.link_targets | {name: fold(f"/{name}") for name in changes}
-    notes = [target for name, target in targets.items() if changes.get(name) != "delete"]
+    names = (
+        each
+        for each in (*dry_run.assistant.notes.stamps, *changes)
+        if changes.get(each) != "delete"
+    )
+    notes = fold("/" + "\0/".join(names) + "\0")  # one text, which is quick to search
 
     def resolves(link: str) -> bool:
         tail = fold(posixpath.normpath(f"/{link.lstrip('/')}"))
-        return any(note.endswith((tail, f"{tail}.md")) for note in notes)
+        return f"{tail}\0" in notes or f"{tail}.md\0" in notes
 
     return {link: resolves(link) for link in wikilinks("\n".join(trace.answer or []))}
 

@@ -112,6 +112,7 @@ def _assemble(prepared: Preparation, results: list[CaseResult], broken: list[Pro
         # A note that a case no longer finds is still a cause, so its hash is needed too.
         for _, earlier in islice(results_of(result.id, prepared.history), 3):
             prepared.fingerprint.cover(note_keys(earlier))
+    notes = workspace.assistant.notes
     ran = {result.id for result in results}
     reported = (attempt.trace.model for result in results for attempt in result.attempts)
     return Run(
@@ -145,7 +146,7 @@ def _assemble(prepared: Preparation, results: list[CaseResult], broken: list[Pro
             if case.id not in ran and next(results_of(case.id, prepared.history), None) is None
         ],
         inputs=dict(sorted(prepared.fingerprint.inputs.items())),
-        changed_during_run=workspace.assistant.notes.have_changed(),
+        changed_during_run=not notes.is_watched and notes.have_changed(),
     )
 
 

@@ -51,7 +51,12 @@ def checked_out(assistant: Assistant, revision: str) -> Iterator[tuple[Assistant
             if needed and not os.path.lexists(project / entry.name):
                 (project / entry.name).symlink_to(entry.path)
         yield (
-            replace(assistant, project=project, vault=vault if vault.is_dir() else assistant.vault),
+            replace(
+                assistant,
+                known_notes=None,
+                project=project,
+                vault=vault if vault.is_dir() else assistant.vault,
+            ),
             commit,
         )
 

@@ -90,8 +90,10 @@ def against_bare(stack):
         bare = partial(
             python, vault, "-m", "tests.benchmarks.peers", "bare_claude", inputs, **variables
         )
-        costs = side_by_side(*(partial(by_the_machine, work) for work in (ours, bare)), rounds=5)
-        report(f"{kind}: 12 executed cases against claude -p", *(each.cpu for each in costs), 1.25)
+        works = (partial(by_the_machine, work) for work in (ours, partial(ours, 1), bare))
+        twelve, one, theirs = (each.cpu for each in side_by_side(*works, rounds=5))
+        report(f"{kind}: 12 executed cases against claude -p", twelve, theirs, 1.25)
+        report(f"{kind}: each case after the first", (twelve - one) / 11, theirs / 12, 1.25)
 
 
 def looking_up(stack):
@@ -99,7 +101,7 @@ def looking_up(stack):
     fill(large, 20_000)
     print(f"The first run, which builds the index: {product(large).seconds:.1f} s")
     for what, words in (("One look-up", [6]), ("The whole example", [])):
-        few, many = side_by_side(*(partial(product, v, *words) for v in (example, large)), rounds=7)
+        few, many = side_by_side(*(partial(product, v, *words) for v in (example, large)), rounds=9)
         report(f"{what}, in 20,000 notes and without them", many.cpu, few.cpu, 1.5)
     for name, vault in (("the example", example), ("20,000 notes", large)):
         delays = list(watch_delays(vault))

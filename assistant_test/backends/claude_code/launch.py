@@ -107,6 +107,8 @@ class Launch:
         )
 
     async def connect(self, options: ClaudeAgentOptions) -> ClaudeSDKClient:
+        # It is the SDK's own, so starting it once more to ask its version would be waste.
+        os.environ.setdefault("CLAUDE_AGENT_SDK_SKIP_VERSION_CHECK", "1")
         self._client = ClaudeSDKClient(options)
         await self._client.connect()
         return self._client

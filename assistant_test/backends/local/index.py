@@ -20,9 +20,11 @@ _CANDIDATES = 300
 _COMMON = 2_000
 """A term that more passages hold only ranks candidates, unless the message has no rarer one."""
 _SCHEMA = """
+PRAGMA synchronous = OFF;
 CREATE TABLE IF NOT EXISTS notes (
     name BLOB PRIMARY KEY, stamp TEXT, scripts TEXT, fault BLOB, first INT, count INT, length INT
 ) WITHOUT ROWID;
+CREATE TABLE IF NOT EXISTS whole (stamp TEXT, count INT, length INT);
 CREATE VIRTUAL TABLE IF NOT EXISTS passages USING fts5(
     terms, note UNINDEXED, place UNINDEXED, tokenize = ascii
 );
@@ -59,24 +61,34 @@ class PassageIndex:
     def _update(self, notes: Notes, names: list[str], go_on: Callable[[int, int], None]) -> None:
         db = self._db
         db.executescript(_SCHEMA)
-        wanted = {os.fsencode(name): "%d %d %d" % notes.stamps[name] for name in names}  # noqa: UP031
         with db:
             db.execute("BEGIN IMMEDIATE")
-            known = dict(db.execute("SELECT name, stamp FROM notes"))
-            for name in (name for name, stamp in known.items() if wanted.get(name) != stamp):
-                where = "DELETE FROM notes WHERE name = ? RETURNING first, first + count - 1"
-                [span] = db.execute(where, [name]).fetchall()
-                db.execute("DELETE FROM passages WHERE rowid BETWEEN ? AND ?", span)
-            new = [name for name, stamp in wanted.items() if known.get(name) != stamp]
-            [last] = db.execute("SELECT coalesce(max(first + count), 1) FROM notes").fetchone()
-            for done, name in enumerate(new, start=1):
-                stamp = wanted[name] if notes.is_settled(os.fsdecode(name)) else ""
-                last += self._add(name, stamp, last)
-                go_on(done, len(new))
-            self._count, length = db.execute(
-                "SELECT total(count), total(length) FROM notes"
-            ).fetchone()
+            stamp = notes.stamp_of_all(names)
+            if not db.execute("SELECT 1 FROM whole WHERE stamp = ?", [stamp]).fetchone():
+                self._update_by_file(notes, names, go_on)
+                db.execute("DELETE FROM whole")
+                db.execute(
+                    "INSERT INTO whole SELECT ?, total(count), total(length) FROM notes", [stamp]
+                )
+            self._count, length = db.execute("SELECT count, length FROM whole").fetchone()
         self._average = length / max(self._count, 1) or 1
+
+    def _update_by_file(
+        self, notes: Notes, names: list[str], go_on: Callable[[int, int], None]
+    ) -> None:
+        db = self._db
+        wanted = {os.fsencode(name): str(notes.stamps[name]) for name in names}
+        known = dict(db.execute("SELECT name, stamp FROM notes"))
+        for name in (name for name, stamp in known.items() if wanted.get(name) != stamp):
+            span = db.execute("SELECT first, first + count - 1 FROM notes WHERE name = ?", [name])
+            db.execute("DELETE FROM passages WHERE rowid BETWEEN ? AND ?", span.fetchone())
+            db.execute("DELETE FROM notes WHERE name = ?", [name])
+        new = [name for name, stamp in wanted.items() if known.get(name) != stamp]
+        [last] = db.execute("SELECT coalesce(max(first + count), 1) FROM notes").fetchone()
+        for done, name in enumerate(new, start=1):
+            stamp = wanted[name] if notes.is_settled(os.fsdecode(name)) else ""
+            last += self._add(name, stamp, last)
+            go_on(done, len(new))
 
     def _add(self, name: bytes, stamp: str, first: int) -> int:
         """A note that cannot be read is found by its name alone."""

@@ -44,7 +44,7 @@ class Mirror:
         self._copies: dict[str, Signature] = {}
 
     def path(self, real: Path | str) -> Path:
-        return Path(self.base, *Path(real).parts[1:])
+        return Path(self._stored(str(real)))
 
     def real(self, path: Path) -> Path:
         inside = path.is_relative_to(self.base)
@@ -108,15 +108,16 @@ class Mirror:
             if not os.path.lexists(self._stored(name)):
                 self._create(name, wanted[name])
 
-    def touched(self) -> list[Path]:
+    def touched(self, skip: Collection[Path]) -> list[Path]:
         """Real paths of the entries that differ from how they were copied."""
-        return list(map(Path, dict(self._scan().items() ^ self._copies.items())))
+        present = self._scan({self._stored(str(path)) for path in skip})
+        return list(map(Path, dict(present.items() ^ self._copies.items())))
 
     def _stored(self, name: str) -> str:
         return os.path.join(self.base, os.path.splitdrive(name)[1][1:])
 
-    def _scan(self) -> dict[str, Signature]:
-        found = _scan((entry.path for entry in files.entries(self.base)), set())
+    def _scan(self, skip: Collection[str] = ()) -> dict[str, Signature]:
+        found = _scan((entry.path for entry in files.entries(self.base)), skip)
         anchor, start = self.base.anchor, len(str(self.base)) + 1
         return {anchor + name[start:]: signature for name, signature in found.items()}
 
@@ -144,7 +145,7 @@ class Mirror:
                 self._originals[name], self._copies[name] = signature, made
 
 
-def _scan(paths: Iterable[str], skip: set[str]) -> dict[str, Signature]:
+def _scan(paths: Iterable[str], skip: Collection[str]) -> dict[str, Signature]:
     found: dict[str, Signature] = {}
     pending = list(paths)
     while pending:

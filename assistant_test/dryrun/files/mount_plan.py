@@ -96,15 +96,19 @@ class MountPlan:
 
     def matters(self, path: Path) -> bool:
         """Whether a change here is an effect, and no scratch file or cache."""
-        is_own = not self.is_foreign(path)
-        if not is_own and not path.is_relative_to(self.home):
+        home, vault, plugins, plugin_data, noise = self._areas
+        if path not in home and self.is_foreign(path):
             return False
-        plugins = self.claude_home / "plugins"  # Claude Code keeps its books there
-        if path.is_relative_to(plugins):
-            return path.is_relative_to(plugins / "data")
-        in_vault = path.is_relative_to(self.vault) and self.vault != self.home
-        noise = PathSet([self.claude_home, *(self.home / name for name in _BOOKKEEPING)])
-        return path not in noise or path in self.user_level or path in self.loose or in_vault
+        if path in plugins:  # Claude Code keeps its books there
+            return path in plugin_data
+        return path not in noise or path in self.user_level or path in self.loose or path in vault
+
+    @cached_property
+    def _areas(self) -> list[PathSet]:
+        noise = [self.claude_home, *(self.home / name for name in _BOOKKEEPING)]
+        vault = [] if self.vault == self.home else [self.vault]
+        plugins = self.claude_home / "plugins"
+        return list(map(PathSet, ([self.home], vault, [plugins], [plugins / "data"], noise)))
 
     @cached_property
     def vault_links(self) -> dict[Path, Path]:

@@ -16,6 +16,7 @@ class Overlay:
 
     def __init__(self, root: Path, scratch: Path, hidden: Iterable[Path]) -> None:
         self.root = root
+        self.prefix = os.path.join(root, "")
         self._hidden = set(hidden)
         self.upper = scratch / "upper"
         self.work = scratch / "work"
@@ -86,12 +87,12 @@ class Overlay:
                 yield from _files_below(path)
 
     def _above(self, path: Path) -> Path:
-        return self.upper / path.relative_to(self.root)
+        return self.upper / str(path)[len(self.prefix) :]
 
     def _shows_through(self, folder: Path) -> bool:
         """Whether the real contents of a folder are visible: neither deleted nor replaced."""
         above = self.upper
-        for part in folder.relative_to(self.root).parts:
+        for part in filter(None, str(folder)[len(self.prefix) :].split(os.sep)):
             above /= part
             if not os.path.lexists(above):
                 return True

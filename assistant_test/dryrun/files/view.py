@@ -228,9 +228,16 @@ class FileView:
             return
         paths = {path for overlay in self.overlays for path in overlay.touched()}
         apart = PathSet([*self.mounts.git_folders, self.scratch.parent])
-        for path in sorted(paths | set(self.mirror.touched())):
-            if self.mounts.matters(path) and path not in apart and not self._is_ours(path):
+        for path in sorted(
+            filter(self.mounts.matters, paths | set(self.mirror.touched(self._unwatched)))
+        ):
+            if path not in apart and not self._is_ours(path):
                 yield path
+
+    @cached_property
+    def _unwatched(self) -> set[Path]:
+        """Folders that fill up in every attempt, with nothing that matters."""
+        return {*self.mounts.git_folders, self.mounts.temp / ".dry-run"}
 
     def _is_ours(self, path: Path) -> bool:
         stored = self.stored(path) if path in self._replaced else None
@@ -265,7 +272,8 @@ class FileView:
         return path in self.packages or (path in self.mounts.toolchains and path not in self._own)
 
     def _overlay(self, path: Path) -> Overlay | None:
-        return next((each for each in self.overlays if path.is_relative_to(each.root)), None)
+        name = f"{path}{os.sep}"
+        return next((each for each in self.overlays if name.startswith(each.prefix)), None)
 
     def _names(self, path: Path, stored: Path) -> set[str]:
         overlay = self._overlay(path)

@@ -71,6 +71,9 @@ class Recorder:
         known = self.calls.get(call_id)
         self._steps.setdefault(call_id, self.routes.step)
         asked = (known.asked or known.input) if known else arguments
+        if known and known.input == arguments:
+            self.calls[call_id] = known.model_copy(update={"outcome": outcome, "output": None})
+            return
         named = list(rules.paths_named(name, arguments))
         self.calls[call_id] = ToolCall(
             to_read=self._spelt(word for word, writes in named if not writes),
