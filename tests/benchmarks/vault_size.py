@@ -5,6 +5,7 @@
 Needs Linux with bubblewrap, and the claude-code extra.
 """
 
+import json
 import os
 import random
 import sys
@@ -74,7 +75,7 @@ def writing(stack):
                     partial(by_the_machine, partial(run, v, "--backend", backend)) for v in vaults
                 )
                 few, many = side_by_side(*works)
-                assert f"isolation: {NAMES[kind]}" in " ".join(many.output.split())
+                assert json.loads(vaults[1].saved[0].read_bytes())["isolation"] == NAMES[kind]
                 report(f"{kind}: 8 writes by {way}, 20,000 notes to 200", many.cpu, few.cpu, 1.5)
 
 
