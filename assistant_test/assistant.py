@@ -20,8 +20,10 @@ from assistant_test.catalog.servers import ServerConfig, expand, find_servers
 from assistant_test.data.capabilities import Capabilities
 from assistant_test.data.catalog import Catalog, Route
 from assistant_test.data.problem import Problem
+from assistant_test.errors import AssistantTestError
 from assistant_test.notes import Notes
 from assistant_test.settings.schema import Adapter, Settings
+from assistant_test.text import digest
 
 
 @dataclass(frozen=True)
@@ -131,7 +133,29 @@ class Assistant:
 
     @cached_property
     def notes(self) -> Notes:
-        return self.known_notes or Notes(self.vault, skip=[self.tests, self.vault / files.TESTS])
+        return self.known_notes or Notes(
+            self.vault, skip=[self.tests, self.vault / files.TESTS, *self.recording_folders]
+        )
+
+    @cached_property
+    def recordings(self) -> Path:
+        """The folder for recordings. Like the cases, it stays today's with `--at`."""
+        if not (named := self.settings.recordings):
+            return files.cache_folder() / "recordings" / digest(str(self.tests))
+        folder = (self.tests.parents[1] / os.path.expanduser(named)).resolve()
+        if any(each.is_relative_to(folder) for each in (self.tests, self.project, Path.home())):
+            raise AssistantTestError(
+                "settings.md: `recordings` is hidden from the assistant, so it cannot be "
+                f"{folder}. Name a folder of its own, such as persona/tests/recordings."
+            )
+        return folder
+
+    @property
+    def recording_folders(self) -> list[Path]:
+        """Wherever recordings may lie: they hold earlier answers."""
+        named = self.settings.recordings
+        own = [self.recordings, self.vault / os.path.expanduser(named)] if named else []
+        return [files.cache_folder() / "recordings", *own]
 
     @property
     def extra_folders(self) -> list[Path]:

@@ -68,12 +68,16 @@ class Tools:
         mode: Mode = "all",
         changed: bool = False,
         limit: Limit = 20,
+        offline: bool = False,
     ) -> Json:
         """Run cases in a dry run and save the result. A model backend spends tokens.
 
-        Results that did not pass come first. `changed` reuses passes that nothing has affected.
+        Results that did not pass come first. `changed` replays what would be the same, at no
+        cost; `offline` does only that.
         """
-        options = api.RunOptions(suite=suite, ids=ids or [], mode=mode, changed=changed)
+        options = api.RunOptions(
+            suite=suite, ids=ids or [], mode=mode, changed=changed, offline=offline
+        )
         reports = []
 
         def progress(result: api.CaseResult, done: int, total: int) -> None:

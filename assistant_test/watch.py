@@ -47,6 +47,7 @@ class Watcher:
         self._own_runs: list[str] = []
         self._last_seen: object = None
         self._spent = 0
+        self._cost = 0.0
 
     async def watch(self) -> None:
         """Returns when the token budget is spent. Cancel it to stop sooner."""
@@ -82,8 +83,12 @@ class Watcher:
         try:
             workspace = self._workspace = self._workspace.reopen()
             budget = workspace.assistant.settings.token_budget or DEFAULT_BUDGET
+            dollars = workspace.assistant.settings.max_cost
             if self._paid:
-                workspace = workspace.reopen(token_budget=max(budget - self._spent, 1))
+                left = dollars and max(dollars - self._cost, 1e-9)
+                workspace = workspace.reopen(
+                    token_budget=max(budget - self._spent, 1), max_cost=left
+                )
             saved, self._paths = self._paths, set()
             known = self._notes and self._notes.after_saves(saved)
             workspace = workspace.varied(partial(replace, known_notes=known))
@@ -100,12 +105,14 @@ class Watcher:
             self._show(
                 f"The budget of {budget:,} tokens is spent. Start again, or raise --token-budget."
             )
-        return self._spent < budget
+        elif dollars and self._cost >= dollars:
+            self._show(f"The budget of ${dollars:g} is spent. Start again, or raise --max-cost.")
+        return self._spent < budget and not (dollars and self._cost >= dollars)
 
     def _is_due(self, workspace: api.Workspace, plan: Plan) -> bool:
         seen = (workspace.cases, [case.id for case in plan.cases], plan.problems)
         is_new, self._last_seen = seen != self._last_seen, seen
-        return is_new or plan.attempts > 0
+        return is_new or plan.attempts + plan.replayed > 0
 
     def _keep(self, run: Run) -> None:
         """Each run holds every result, so the older ones that we saved can go."""
@@ -116,6 +123,7 @@ class Watcher:
         self._spent += (
             summary.total + summary.judge_input + summary.judge_output if self._paid else 0
         )
+        self._cost += summary.cost_usd or 0
         self._own_runs += [run.name] if run.name else []
         while len(self._own_runs) > _KEPT_RUNS:
             self._workspace.store.delete(self._own_runs.pop(0))
@@ -137,7 +145,9 @@ class Watcher:
     def _observing(self, folders: set[tuple[Path, bool]]) -> Iterator[None]:
         loop = asyncio.get_running_loop()
         handler = _Handler(
-            self._tests.resolve(), lambda paths: loop.call_soon_threadsafe(self._heard, paths)
+            self._tests.resolve(),
+            self._workspace.assistant.recordings,
+            lambda paths: loop.call_soon_threadsafe(self._heard, paths),
         )
         observer = Observer()
         for folder, recursive in folders:
@@ -151,8 +161,11 @@ class Watcher:
 
 
 class _Handler(FileSystemEventHandler):
-    def __init__(self, tests: Path, notify: Callable[[list[Path]], object]) -> None:
+    def __init__(
+        self, tests: Path, recordings: Path, notify: Callable[[list[Path]], object]
+    ) -> None:
         self._tests = tests
+        self._recordings = recordings
         self._notify = notify
 
     def on_any_event(self, event: FileSystemEvent) -> None:
@@ -165,4 +178,4 @@ class _Handler(FileSystemEventHandler):
     def _matters(self, path: Path) -> bool:
         if path.is_relative_to(self._tests):  # the rest of this folder is our own output
             return path.name in ("cases.md", "settings.md") or path.parent.name == "fixtures"
-        return not _IGNORED & set(path.parts)
+        return not _IGNORED & set(path.parts) and not path.is_relative_to(self._recordings)

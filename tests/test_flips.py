@@ -116,8 +116,9 @@ class TestConfirming:
         vault.skill("kb", "Anything about piano.")
         self.answer(server, TO_KB)
         run = vault.cli("--changed")
-        assert "#1 regressed (0 of 6): now goes to kb, whose description changed" in run.text
-        assert "+Anything about piano." in run.text
+        assert "#1 regressed (0 of 6): in the tools: -- kb: Answer from" in run.text
+        assert "now goes to kb, whose description changed" in run.text
+        assert "+- kb: Anything about piano." in run.text
         assert (run.code, len(server.requests)) == (1, 7)
         assert len(vault.run().result()["attempts"]) == 1
 
@@ -145,6 +146,7 @@ class TestConfirming:
         vault.settings(backend="anthropic", model="claude-haiku-5-5", now="2030-01-01T09:00:00Z")
         self.answer(server, TO_KB)
         assert set(causes(vault.run())) == {
+            ("seen", "the model's settings"),
             ("model", "claude-haiku-5-5"),
             ("instructions", "CLAUDE.md"),
             ("date", "2030-01-01T09:00:00+00:00"),

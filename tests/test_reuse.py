@@ -1,67 +1,9 @@
-"""Rerunning only what an edit can affect, and testing an older revision."""
+"""Running less on the local backend, and testing an older revision."""
 
 import asyncio
-import json
-
-import pytest
 
 from assistant_test import api
-from tests.support.messages_server import call, say, steps
-from tests.support.vault import CASES, PASSPORT, PIANO, row
-
-SCRIPTS = {
-    "routes": steps(call("Skill", skill="kb")),
-    "reads": steps(call("Skill", skill="kb"), call("Read", file_path="kb/passport.md")),
-    "searches": steps(call("Grep", pattern="2031", path="kb", output_mode="content")),
-    "chats": steps(say("2031")),
-}
-
-
-@pytest.fixture
-def rerun(vault, server):
-    """The messages that `--changed` sends again, after a run in which all passed."""
-    vault.settings(backend="anthropic")
-    vault.cases(row("routes", "kb"), *(row(name, contains="2031") for name in list(SCRIPTS)[1:]))
-    server.script = lambda request: SCRIPTS[request.message](request)
-    assert vault.run().code == 0
-
-    def changed():
-        server.requests.clear()
-        assert vault.run("--changed").json["total"] == 4
-        return {request.message for request in server.requests}
-
-    return changed
-
-
-def test_an_unchanged_suite_makes_no_model_call(vault, rerun):
-    assert rerun() == set()
-    run = vault.run("--changed")
-    assert {each["reused_from"] for each in run.json["results"]} == {vault.saved[0].stem}
-    assert (run.code, run.json["token_summary"]["total_input"]) == (0, 0)
-
-
-@pytest.mark.parametrize(
-    ("file", "old", "new", "affected"),
-    [
-        ("kb/passport.md", "Number", "No.", {"reads", "searches"}),
-        ("kb/wifi.md", "LinHouse", "Attic", {"searches"}),
-        ("persona/USER.md", "Mei", "May", set()),
-        (".claude/skills/kb/SKILL.md", "as asked", "more", {"reads"}),
-        (".claude/skills/game-time/SKILL.md", "piano", "violin", set(SCRIPTS)),
-        ("CLAUDE.md", "helpful", "terse", set(SCRIPTS)),
-        (CASES, "chats |  | 2031", "chats |  | 203", {"chats"}),
-    ],
-)
-def test_an_edit_reruns_what_it_can_affect(vault, rerun, file, old, new, affected):
-    vault.edit(file, old, new)
-    assert rerun() == affected
-
-
-def test_a_later_day_reruns_executed_cases_only(vault, rerun):
-    saved = json.loads(vault.saved[0].read_text())
-    saved["inputs"]["date:today"] = "2020-01-01"
-    vault.saved[0].write_text(json.dumps(saved))
-    assert rerun() == {"reads", "searches", "chats"}
+from tests.support.vault import PASSPORT, PIANO, row
 
 
 def test_commands_and_failures_are_never_reused(vault):
@@ -81,6 +23,20 @@ def test_an_adapters_script_is_followed_under_any_name_of_its_route(vault):
     vault.edit("bin/script.py", "ok", "no")
     run = asyncio.run(api.run(api.Workspace.open(vault.path), api.RunOptions(affected=True)))
     assert (run.verdict, run.comparison.flipped[0].causes[0].kind) == ("fail", "skill")
+
+
+def test_watch_runs_a_script_again_after_any_save(vault):
+    vault.script("import words; print(words.SAID)")
+    vault.write("bin/words.py", "SAID = 'ok'")
+    vault.cases(row(PIANO, "game-time", "ok"))
+
+    def watched():
+        options = api.RunOptions(affected=True)
+        return asyncio.run(api.run(api.Workspace.open(vault.path), options)).results[0]
+
+    assert watched().status == "pass" and watched().reused_from
+    vault.edit("bin/words.py", "ok", "no")
+    assert watched().status == "fail"
 
 
 def test_earlier_skill_text_is_kept_once(vault):

@@ -7,7 +7,7 @@ from assistant_test.checks.case_spec import CaseSpec
 from assistant_test.data.trace import Trace
 from assistant_test.dryrun.sandbox import open_sandbox
 from assistant_test.errors import AssistantTestError
-from assistant_test.runner.attempt import observe
+from assistant_test.runner.observing import observe
 from assistant_test.workspace.workspace import Workspace
 
 

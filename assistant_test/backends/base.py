@@ -1,16 +1,17 @@
 """What every backend provides."""
 
 import re
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Protocol, TypeVar
 
 from pydantic import BaseModel, ValidationError
 
 from assistant_test.data.layer import Layer
-from assistant_test.data.trace import Prompt, Trace
+from assistant_test.data.trace import Trace
 from assistant_test.data.usage import Usage
 from assistant_test.dryrun.dry_run import DryRun
 from assistant_test.errors import AttemptError
+from assistant_test.replay.tape import Tape
 from assistant_test.text import excerpt
 
 M = TypeVar("M", bound=BaseModel)
@@ -20,6 +21,19 @@ _STOPPED_SHORT: dict[str | None, str] = {
     "model_context_window_exceeded": "the model's answer was cut short",
     "schema_enforcement_failed": "the model could not fill in the answer's form",
 }
+
+
+@dataclass(frozen=True)
+class Prompt:
+    """All that a backend learns of a case: what the user would say."""
+
+    message: str
+    max_turns: int
+    timeout: float
+    before: tuple[str, ...] = ()
+    answers: tuple[str, ...] = ()
+    tape: Tape = field(default_factory=Tape)
+    """Where the conversation with the model is to be recorded, or to come from."""
 
 
 @dataclass(frozen=True)

@@ -3,10 +3,11 @@
 from collections.abc import Awaitable, Callable
 from typing import Any
 
+from assistant_test.backends.base import Prompt
 from assistant_test.backends.questions import held_up_by_asking, question_in
 from assistant_test.data.layer import Layer
 from assistant_test.data.reason import Impact, Reason
-from assistant_test.data.trace import Prompt, Trace
+from assistant_test.data.trace import Trace
 from assistant_test.dryrun.tools.policy import ToolPolicy
 from assistant_test.errors import AttemptError, describe
 from assistant_test.settings.schema import Settings
@@ -21,6 +22,7 @@ class Conversation:
     def __init__(self, prompt: Prompt, policy: ToolPolicy) -> None:
         self.prompt = prompt
         self.policy = policy
+        policy.dry_run.attach(prompt.tape)
         self._answers = list(prompt.answers)
         self._answered: set[str] = set()
 

@@ -18,7 +18,17 @@ from assistant_test.data.base import encodable
 from assistant_test.report.page import Limits, Page
 
 T = TypeVar("T")
-_SETTINGS = ("backend", "model", "jobs", "timeout", "repeat", "token_budget", "confirm", "strict")
+_SETTINGS = (
+    "backend",
+    "model",
+    "jobs",
+    "timeout",
+    "repeat",
+    "token_budget",
+    "max_cost",
+    "confirm",
+    "strict",
+)
 
 
 class Invocation:

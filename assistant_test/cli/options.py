@@ -78,6 +78,12 @@ pacing = _together(
         "--token-budget", type=_POSITIVE, metavar="N", help="Start no case after N tokens."
     ),
     click.option(
+        "--max-cost",
+        type=click.FloatRange(0, min_open=True),
+        metavar="USD",
+        help="Start no attempt after this many dollars.",
+    ),
+    click.option(
         "--no-confirm",
         "confirm",
         flag_value=False,
@@ -91,7 +97,10 @@ for_runs = _together(
     filters,
     pacing,
     click.option("--failed", is_flag=True, help="Only cases that did not pass last time."),
-    click.option("--changed", is_flag=True, help="Reuse passes that nothing has affected."),
+    click.option(
+        "--changed", is_flag=True, help="Replay what would be the same; pay for the rest."
+    ),
+    click.option("--offline", is_flag=True, help="Replay recordings, and call no model."),
     click.option("--at", metavar="REV", help="Test the project as committed at REV."),
     click.option("--fail-fast", is_flag=True, help="Stop at the first failure or error."),
     click.option("--resume", is_flag=True, help="Go on with the last unfinished run."),

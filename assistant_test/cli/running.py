@@ -20,7 +20,7 @@ from assistant_test.report.note import link_to_note
 from assistant_test.report.page import Page, Rank
 from assistant_test.report.run_report import show_run
 from assistant_test.report.stats_report import show_trace
-from assistant_test.report.wording import said_once
+from assistant_test.report.wording import dollars, said_once
 from assistant_test.runner.plan import REUSED, Plan
 from assistant_test.text import excerpt, plural
 
@@ -90,16 +90,22 @@ def _show_plan(page: Page, plan: Plan) -> None:
     for case in plan.cases:
         verb = "execute" if case.executes else "route"
         work = f"{verb} ×{case.attempts}, {case.expected_tokens:,} tokens"
+        work = "replay" if case.replayed else work + dollars(case.expected_cost_usd, ", ")
         block = page.detail(Rank.DOUBT if case.note else Rank.PASS)
         block.line(f"#{case.id} {excerpt(case.input, 40)} ", (work, "cyan"))
         if case.note:
             block.line((notes.get(case.id, case.note), "yellow"), indent=4, hang=0)
     page.problems(plan.problems)
-    page.always("").line(
+    block = page.always("")
+    block.line(
         f"{plural(len(plan.cases), 'case')}, {plural(plan.attempts, 'attempt')}, about "
-        f"{plan.expected_tokens:,} tokens on {plan.backend}. Nothing was called.",
+        f"{plan.expected_tokens:,} tokens{dollars(plan.expected_cost_usd, ' or ')} "
+        f"on {plan.backend}. Nothing was called.",
         hang=0,
     )
+    if plan.replayed:
+        most = dollars(plan.most_cost_usd, "; if none holds, the run costs about ")
+        block.line(f"{plan.replayed} will be replayed at no cost{most}.", hang=0)
 
 
 @click.command()

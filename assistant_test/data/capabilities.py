@@ -11,6 +11,8 @@ class Capabilities:
     """The same message may fare differently twice, so a new failure needs confirming."""
     costs_money: bool = True
     """Its tokens are real ones, measured and paid for."""
+    is_priced_by_us: bool = False
+    """It reports tokens alone, so its cost is known only if the price list has the model."""
     loads_user_scope: bool = False
     """The user's own skills, instructions and servers count, beside the project's."""
     starts_agent: bool = False

@@ -4,7 +4,7 @@ from assistant_test.data.base import Record
 from assistant_test.data.status import Status
 
 CauseKind = Literal[
-    "description", "skill", "instructions", "note", "settings", "model", "agent", "date"
+    "description", "skill", "instructions", "note", "settings", "model", "agent", "date", "seen"
 ]
 
 
@@ -13,7 +13,7 @@ class Cause(Record):
 
     kind: CauseKind
     name: str
-    """The skill's name, the file's relative path, or the new value."""
+    """The skill's name, the file's relative path, the new value, or the place of what was seen."""
     diff: str | None = None
 
 

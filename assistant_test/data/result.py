@@ -6,6 +6,7 @@ from assistant_test.data.base import Record
 from assistant_test.data.case import Case
 from assistant_test.data.layer import Layer
 from assistant_test.data.reason import Impact
+from assistant_test.data.seen import Seen
 from assistant_test.data.status import Status
 from assistant_test.data.trace import Trace
 from assistant_test.data.usage import Usage
@@ -91,6 +92,11 @@ class CaseResult(Case):
     """What reruns made of a failure on a model backend."""
     reused_from: str | None = None
     """The run that really made these attempts."""
+    replayed: bool = False
+    """Its recording was played to today's assistant. Without that, nothing at all had changed."""
+    recording: str | None = None
+    """The id of the recording of these attempts."""
+    seen: Seen | None = None
 
     @computed_field  # type: ignore[prop-decorator]
     @property
@@ -140,6 +146,12 @@ class CaseResult(Case):
     @property
     def judge_usage(self) -> Usage:
         return sum((each.trace.findings.judge_usage for each in self._paid_attempts), Usage())
+
+    @property
+    def saving(self) -> Usage:
+        """What it would have cost to make its attempts again."""
+        traces = (each.trace for each in self.attempts if self.reused_from)
+        return sum((each.usage + each.findings.judge_usage for each in traces), Usage())
 
     @property
     def _paid_attempts(self) -> list[Attempt]:

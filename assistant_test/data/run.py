@@ -10,6 +10,8 @@ from assistant_test.data.result import CaseResult
 from assistant_test.data.status import ExitCode, Status
 
 FORMAT = 1
+STATE = "state:all"
+"""Among a run's inputs, one hash of all that its assistant could have seen."""
 ALL_NOTES, NOTE_STAMPS = "folder:.", "stamps:notes"
 """Among a run's inputs, the whole vault: by its contents, or by its sizes and times."""
 Mode = Literal["all", "routing", "quality"]
@@ -35,6 +37,12 @@ class TokenSummary(Record):
     judge_input: int = 0
     judge_output: int = 0
     cost_usd: float | None = None
+    cache_read: int = 0
+    cache_written: int = 0
+    """Those of `total_input` that were read from the prompt cache, and written to it."""
+    saved_tokens: int = 0
+    saved_usd: float | None = None
+    """What the replayed and reused results took when they were made."""
 
     @property
     def total(self) -> int:

@@ -1,5 +1,4 @@
 from collections.abc import Iterator
-from dataclasses import dataclass
 from typing import Any, Literal
 
 from pydantic import ConfigDict, Field, computed_field, model_validator
@@ -13,17 +12,6 @@ from assistant_test.data.reason import Impact, Reason
 from assistant_test.data.usage import Usage
 
 Outcome = Literal["ran", "failed", "fixture", "captured", "withheld", "refused", "stopped"]
-
-
-@dataclass(frozen=True)
-class Prompt:
-    """All that a backend learns of a case: what the user would say."""
-
-    message: str
-    max_turns: int
-    timeout: float
-    before: tuple[str, ...] = ()
-    answers: tuple[str, ...] = ()
 
 
 class Candidate(Record):

@@ -7,6 +7,9 @@ class Usage(Record):
     input: int = 0
     """Input tokens, cached ones included."""
     output: int = 0
+    cache_read: int = 0
+    cache_written: int = 0
+    """Those of the input that were read from the prompt cache, and written to it."""
     estimated: bool = False
     cost_usd: float | None = None
 
@@ -15,10 +18,13 @@ class Usage(Record):
         return self.input + self.output
 
     def __add__(self, other: "Usage") -> "Usage":
-        costs = [cost for cost in (self.cost_usd, other.cost_usd) if cost is not None]
+        costs = [each.cost_usd for each in (self, other) if each.total or each.cost_usd is not None]
         return Usage(
             input=self.input + other.input,
             output=self.output + other.output,
+            cache_read=self.cache_read + other.cache_read,
+            cache_written=self.cache_written + other.cache_written,
             estimated=self.estimated or other.estimated,
-            cost_usd=sum(costs) if costs else None,
+            # A sum with an unknown part would only look like the cost.
+            cost_usd=sum(filter(None, costs)) if costs and None not in costs else None,
         )

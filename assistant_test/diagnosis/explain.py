@@ -12,7 +12,7 @@ from assistant_test.data.status import Status
 from assistant_test.diagnosis.commands import command_for
 from assistant_test.errors import AssistantTestError
 from assistant_test.results.archive import Archive
-from assistant_test.stats.causes import causes_of
+from assistant_test.stats.causes import as_causes, causes_of, seen_since
 from assistant_test.stats.past import results_of, standing_result, unedited_results_of
 from assistant_test.workspace.workspace import Workspace
 
@@ -88,6 +88,9 @@ def explain(workspace: Workspace, case_id: int) -> Explanation:
         if last_pass
         else []
     )
+    if last_pass:
+        later = (each for _, each in islice(results_of(case_id, history), _SHOWN_HISTORY))
+        causes = [*as_causes(seen_since(last_pass[1], later)), *causes]
     suite = ["--suite", run.suite] if run.suite else []
     mode = ["routing"] if run.mode == "routing" else []
     return Explanation(

@@ -30,6 +30,7 @@ from assistant_test.dryrun.tools.sending import Senders
 from assistant_test.errors import AttemptError
 from assistant_test.notes import hash_of
 from assistant_test.patterns import matches_path
+from assistant_test.replay.tape import Tape
 from assistant_test.text import excerpt
 
 UNSANDBOXED_ADVICE = (
@@ -53,6 +54,7 @@ class DryRun:
         """`needed` is what a copy has to hold from the start."""
         self.assistant = assistant
         self.clock = AttemptClock()
+        self.tape = Tape()
         self._needed = needed
         self._is_installed = False
         self._preparing = asyncio.Lock()
@@ -71,7 +73,7 @@ class DryRun:
         with self.clock.stopped():
             async with self._preparing:
                 await chores.run(partial(self._prepare, whole=whole))
-        self._serving = self._serving or self._programs.serve(self.kit)
+        self._serving = self._serving or self._programs.serve(self.kit, lambda: self.tape)
 
     def _prepare(self, *, whole: bool) -> None:
         if not self._is_installed:
@@ -90,10 +92,16 @@ class DryRun:
             await self.prepare()
             await self.prepare(whole=not self.why_no_commands())
 
+    def attach(self, tape: Tape) -> None:
+        """For the attempt that is about to begin."""
+        self.tape = tape
+        tape.copy = "" if self.view.isolation.at_real_paths else str(self.view.mirror.base)
+
     def reset(self) -> None:
         if self._serving:
             self._serving.cancel()
         self._serving, self._is_installed = None, False
+        self.tape = Tape()
         self.view.reset()
 
     def why_no_commands(self) -> str | None:

@@ -25,6 +25,7 @@ from assistant_test.dryrun.tools.mcp_pool import McpPool
 from assistant_test.dryrun.tools.programs import Programs
 from assistant_test.dryrun.tools.quoting import NoteIndex
 from assistant_test.redaction import Redactor, known_secrets
+from assistant_test.replay.neutral import Neutral
 from assistant_test.text import plural
 
 _MANY_FILES, _MANY_BYTES = 2_000, 50 * files.MB
@@ -35,10 +36,11 @@ AGENT_FILES = ("settings.json", ".claude.json")
 class Sandbox:
     """The containment of one run. It hands out a dry run for each attempt."""
 
-    def __init__(self, assistant: Assistant, scratch: Path) -> None:
+    def __init__(self, assistant: Assistant, scratch: Path, mounts: MountPlan | None) -> None:
         self.assistant = assistant
-        self.mounts = MountPlan(assistant)
+        self.mounts = mounts or MountPlan(assistant)
         self.redactor = Redactor(known_secrets(assistant))
+        self.neutral = Neutral(assistant, self.redactor, scratch)
         self.fixtures = Fixtures(assistant.tests)
         self.servers = McpPool(assistant, self._server_view)
         self.note_index = NoteIndex(assistant)
@@ -105,6 +107,10 @@ class Sandbox:
                 (assistant.label(assistant.servers[name].source), text)
                 for name, text in self.servers.failures.items()
             ),
+            *(
+                (".mcp.json", f"{text}. Its recorded tools stood in")
+                for text in self.servers.stood_in_for
+            ),
             *((name, text.removesuffix(".")) for name, text in self.unreadable_notes.items()),
             *((".git", text) for text in self.repositories.failures),
             *(
@@ -141,9 +147,11 @@ class Sandbox:
 
 
 @asynccontextmanager
-async def open_sandbox(assistant: Assistant) -> AsyncIterator[Sandbox]:
+async def open_sandbox(
+    assistant: Assistant, mounts: MountPlan | None = None
+) -> AsyncIterator[Sandbox]:
     with scratch_folder() as scratch:
-        sandbox = Sandbox(assistant, scratch)
+        sandbox = Sandbox(assistant, scratch, mounts)
         try:
             yield sandbox
         finally:

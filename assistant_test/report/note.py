@@ -131,7 +131,7 @@ def _verdict(run: Run, results: list[CaseResult], unproved: list[int]) -> Iterat
         )
     if unproved:
         body.insert(0, f"Not run as they now stand: {wording.id_list(unproved)}")
-    body += filter(None, [caveat_of(run.backend)])
+    body += filter(None, [wording.savings(run), caveat_of(run.backend)])
     yield callout(
         _CALLOUTS.get(verdict, "warning"), f"{verdict.capitalize()}: {wording.tally(results)}", body
     )

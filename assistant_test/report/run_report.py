@@ -64,7 +64,7 @@ def _status(result: CaseResult, checks: list[CheckResult]) -> Status:
 
 
 def _open(page: Page, heading: str, result: CaseResult, status: Status, outcome: str = "") -> Block:
-    notes = [outcome, "(reused)" if result.reused_from else ""]
+    notes = [outcome, "(replayed)" if result.replayed else "(reused)" if result.reused_from else ""]
     if len(result.attempts) > 1:
         rate = f"{sum(result.outcomes)} of {len(result.attempts)} passed"
         notes.append(f"({rate}, {result.mean_seconds:.1f} s each)")
@@ -154,7 +154,8 @@ def show_comparison(page: Page, comparison: Comparison) -> None:
             (Rank.FAILURE, "red") if flip.after is Status.FAIL else (Rank.DOUBT, STYLES[flip.after])
         )
         page.detail(rank, heading).line((flip.summary, style))
-        for cause in flip.causes:
+        exact = [cause for cause in flip.causes if cause.kind == "seen"]
+        for cause in exact or flip.causes:
             if cause.diff and cause not in shown:
                 shown.add(cause)
                 page.detail(Rank.CONTEXT, heading).diff(
@@ -192,8 +193,8 @@ def _totals(page: Page, run: Run, link: str | None) -> None:
             ids := [each.id for each in run.results if each.status is status]
         ):
             block.line((f"{status}: ", STYLES[status]), wording.id_list(ids))
-    if reused := sum(each.reused_from is not None for each in run.results):
-        block.line(f"{reused} reused from earlier runs, at no cost")
+    if savings := wording.savings(run):
+        block.line(savings)
     if run.left_out:
         block.line(f"{run.left_out} left out by their tags")
     if run.changed_during_run:

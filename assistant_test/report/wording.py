@@ -48,9 +48,26 @@ def tally(results: list[CaseResult]) -> str:
 def tokens(summary: TokenSummary) -> str:
     how = "estimated" if summary.estimated else "measured"
     text = f"{summary.total_input:,} in, {summary.total_output:,} out ({how})"
+    if summary.cache_read:
+        text += f", of which {summary.cache_read:,} read from the cache"
     if summary.judge_input:
         text += f"; judge {summary.judge_input:,} in, {summary.judge_output:,} out"
-    return text + (f"; ${summary.cost_usd:.4f}" if summary.cost_usd else "")
+    return text + dollars(summary.cost_usd, "; ")
+
+
+def dollars(amount: float | None, before: str) -> str:
+    """Nothing where the price is not known."""
+    return f"{before}${amount:.4f}" if amount else ""
+
+
+def savings(run: Run) -> str | None:
+    replayed = sum(each.replayed for each in run.results)
+    reused = sum(each.reused_from is not None for each in run.results) - replayed
+    counts = [replayed and f"{replayed} replayed", reused and f"{reused} reused from earlier runs"]
+    summary = run.token_summary
+    saved = f", which saved {summary.saved_tokens:,} tokens{dollars(summary.saved_usd, ' or ')}"
+    said = " and ".join(map(str, filter(None, counts)))
+    return f"{said}, at no cost{saved if summary.saved_tokens else ''}" if said else None
 
 
 def id_list(ids: Iterable[int]) -> str:

@@ -7,23 +7,21 @@ from dataclasses import dataclass
 
 from assistant_test import files
 from assistant_test.assistant import Assistant
-from assistant_test.backends.base import Backend
 from assistant_test.backends.registry import start_backend
 from assistant_test.checks import outcome
 from assistant_test.checks.case_spec import CaseSpec
-from assistant_test.checks.grading import grade
 from assistant_test.data.layer import Layer
 from assistant_test.data.problem import Problem
-from assistant_test.data.result import Attempt, CaseResult
+from assistant_test.data.result import CaseResult
 from assistant_test.data.status import Status
+from assistant_test.dryrun.files.mount_plan import MountPlan
 from assistant_test.dryrun.sandbox import Sandbox, open_sandbox
-from assistant_test.runner.attempt import observe
-from assistant_test.runner.confirming import Suspicion, TrackRecords
+from assistant_test.runner.attempts import Attempts
+from assistant_test.runner.case_runner import CaseRunner
+from assistant_test.runner.confirming import TrackRecords
+from assistant_test.runner.replays import Replays
 from assistant_test.stats.confirm import TrackRecord
 from assistant_test.workspace.lint import spec_errors
-
-_MAX_UNOBSERVED = 3
-"""Reruns that may end in an error before confirming is given up."""
 
 
 @dataclass(frozen=True)
@@ -44,17 +42,19 @@ async def evaluate(
     track_record: TrackRecords = lambda *_: TrackRecord(),
     on_result: Callable[[CaseResult], None] = lambda _: None,
     fail_fast: bool = False,
+    replays: Replays | None = None,
+    mounts: MountPlan | None = None,
 ) -> Evaluation:
     """A failure is confirmed by reruns if its `track_record` says that the check has passed before.
 
     Cancelling does not raise: the cases that were not finished come back as skipped.
     """
-    async with open_sandbox(assistant) as sandbox:
+    async with open_sandbox(assistant, mounts) as sandbox:
         if not specs:  # so that a run that reuses everything loads no SDK
             return Evaluation([], str(sandbox.isolation), sandbox.problems)
         async with start_backend(sandbox) as backend:
-            evaluator = _Evaluator(sandbox, backend, track_record, on_result, fail_fast)
-            return await evaluator.evaluate(specs)
+            runner = CaseRunner(assistant, Attempts(sandbox, backend), track_record, replays)
+            return await _Evaluator(sandbox, runner, on_result, fail_fast).evaluate(specs)
 
 
 def cannot_start(spec: CaseSpec, assistant: Assistant) -> CaseResult | None:
@@ -73,28 +73,24 @@ class _Evaluator:
     def __init__(
         self,
         sandbox: Sandbox,
-        backend: Backend,
-        track_record: TrackRecords,
+        runner: CaseRunner,
         on_result: Callable[[CaseResult], None],
         fail_fast: bool,
     ) -> None:
         self._sandbox = sandbox
-        self._backend = backend
+        self._runner = runner
         self._assistant = sandbox.assistant
         self._settings = self._assistant.settings
-        self._track_record = track_record
         self._on_result = on_result
         self._fail_fast = fail_fast
-        self._spent = 0
+        self._has_failed_fast = False
         self._stopped_because: str | None = None
         self._results: dict[int, CaseResult] = {}
-        self._attempts: dict[int, list[Attempt]] = {}
-        """Kept here, so that an interrupt loses none that were paid for."""
 
     async def evaluate(self, specs: Sequence[CaseSpec]) -> Evaluation:
         queue, interrupted = iter(specs), False
         # Stopping means little if the next cases have already been started.
-        careful = self._fail_fast or self._settings.token_budget
+        careful = self._fail_fast or self._runner.budget.is_set
         chosen = "jobs" in self._settings.model_fields_set
         jobs = 1 if careful and not chosen else self._settings.jobs
         try:
@@ -116,21 +112,18 @@ class _Evaluator:
             interrupted=interrupted,
         )
 
-    @property
-    def _out_of_budget(self) -> bool:
-        budget = self._settings.token_budget
-        return budget is not None and self._spent >= budget
-
     async def _work_through(self, queue: Iterator[CaseSpec]) -> None:
         for spec in queue:
             await asyncio.sleep(0)  # the local backend would otherwise never let Ctrl-C in
-            if self._out_of_budget:
-                self._stopped_because = self._stopped_because or "the token budget ran out"
-            if self._stopped_because:
+            if self._has_failed_fast:
                 return
-            result = cannot_start(spec, self._assistant) or await self._result_of(spec)
+            result = cannot_start(spec, self._assistant) or await self._runner.result_of(spec)
+            if result is None:  # later cases may still be replayed, which costs nothing
+                self._stopped_because = self._stopped_because or self._runner.budget.why_spent
+                continue
             self._finish(result)
             if self._fail_fast and result.status in (Status.FAIL, Status.ERROR):
+                self._has_failed_fast = True
                 self._stopped_because = f"--fail-fast stopped the run at #{result.id}"
 
     def _finish(self, result: CaseResult) -> None:
@@ -140,34 +133,4 @@ class _Evaluator:
     def _cut_short(self, spec: CaseSpec) -> CaseResult:
         why = f"not run: {self._stopped_because}"
         skipped = outcome.not_run(spec.case, Status.SKIPPED, why, Layer.SET_UP)
-        return skipped.model_copy(update={"attempts": self._attempts.get(spec.case.id, [])})
-
-    async def _result_of(self, spec: CaseSpec) -> CaseResult:
-        repeat, attempts = spec.repeat, self._attempts.setdefault(spec.case.id, [])
-        planned = repeat[1] if repeat else self._settings.repeat
-        while len(attempts) < planned and not (attempts and self._out_of_budget):
-            attempts.append(await self._attempt(spec))
-        status = outcome.status_of(attempts, repeat)
-        if repeat is None and status is Status.PASS and len(attempts) < planned:
-            status = Status.SKIPPED
-        if status not in (Status.FAIL, Status.FLAKY) or not self._assistant.backend.is_noisy:
-            return outcome.summarise(spec.case, attempts, status)
-        suspicion = Suspicion(spec, attempts, self._track_record)
-        if status is Status.FLAKY:  # under --repeat, which says how many attempts are wanted
-            if suspicion.is_surely_worse():
-                return outcome.summarise(spec.case, attempts, Status.FAIL, "regressed")
-            return outcome.summarise(spec.case, attempts, status)
-        while (confirmation := suspicion.so_far()) == "unconfirmed" and self._may_rerun(suspicion):
-            attempts.append(await self._attempt(spec))
-        if confirmation == "flaky" and repeat is None:
-            status = outcome.status_of(attempts, None)
-        return outcome.summarise(spec.case, attempts, status, confirmation)
-
-    def _may_rerun(self, suspicion: Suspicion) -> bool:
-        stuck = suspicion.unobserved >= _MAX_UNOBSERVED
-        return self._settings.confirm and not stuck and not self._out_of_budget
-
-    async def _attempt(self, spec: CaseSpec) -> Attempt:
-        trace = await observe(spec, self._sandbox, self._backend)
-        self._spent += trace.tokens_spent
-        return grade(spec, trace, self._assistant.catalog, self._assistant.backend)
+        return skipped.model_copy(update={"attempts": self._runner.paid_for.get(spec.case.id, [])})

@@ -1,6 +1,7 @@
 """What a run would do and cost, and whether each case can be proved here. Nothing is called."""
 
 from assistant_test.assistant import Assistant
+from assistant_test.backends.prices import priced
 from assistant_test.backends.registry import BACKENDS
 from assistant_test.backends.spec import no_conversations
 from assistant_test.checks.case_spec import CaseSpec
@@ -8,6 +9,7 @@ from assistant_test.checks.routing import blind_spot
 from assistant_test.data.base import Record
 from assistant_test.data.problem import Problem
 from assistant_test.data.reason import Impact
+from assistant_test.data.usage import Usage
 from assistant_test.runner.evaluation import cannot_start
 from assistant_test.runner.preparation import Preparation
 from assistant_test.stats.past import unedited_results_of
@@ -25,9 +27,12 @@ class PlannedCase(Record):
     input: str
     executes: bool
     attempts: int
-    """0 if it is reused or cannot start. Reruns that confirm a failure come on top."""
+    """0 if it is reused, replayed or cannot start. Reruns that confirm a failure come on top."""
     expected_tokens: int
     note: str | None = None
+    replayed: bool = False
+    """Its recording is tried first, and its attempts are made only if that is void."""
+    expected_cost_usd: float | None = None
 
 
 class Plan(Record):
@@ -38,24 +43,43 @@ class Plan(Record):
     cases: list[PlannedCase]
     attempts: int
     expected_tokens: int
+    """Both leave out the cases that are replayed."""
     problems: list[Problem]
+    replayed: int = 0
+    expected_cost_usd: float | None = None
+    most_cost_usd: float | None = None
+    """If every recording is void. None where a price is not known."""
 
 
 def make_plan(prepared: Preparation) -> Plan:
-    assistant = prepared.workspace.assistant
-    cases = []
+    assistant, replays = prepared.workspace.assistant, prepared.replays
+    cases, expected, most = [], Usage(), Usage()
     for spec in prepared.selection.specs:
-        settled = prepared.settled.get(spec.case.id)
-        repeat = spec.repeat
-        attempts = 0 if settled else repeat[1] if repeat else assistant.settings.repeat
+        settled, offline = prepared.settled.get(spec.case.id), prepared.options.offline and replays
+        replayed = (
+            not settled and replays is not None and replays.come_first(spec) and replays.has(spec)
+        )
+        wanted = (
+            0
+            if settled or offline
+            else spec.repeat[1]
+            if spec.repeat
+            else assistant.settings.repeat
+        )
+        if_live = sum([_usage_per_attempt(spec, prepared)] * wanted, Usage())
+        usage = Usage() if replayed else if_live
+        expected, most = expected + usage, most + if_live
+        note = REUSED if settled and settled.attempts else hindrance(spec, assistant)
         cases.append(
             PlannedCase(
                 id=spec.case.id,
                 input=spec.case.input,
                 executes=spec.executes,
-                attempts=attempts,
-                expected_tokens=attempts * _tokens_per_attempt(spec, prepared),
-                note=REUSED if settled and settled.attempts else hindrance(spec, assistant),
+                attempts=0 if replayed else wanted,
+                expected_tokens=usage.total,
+                note=note or ("it has no recording" if offline and not replayed else None),
+                replayed=replayed,
+                expected_cost_usd=usage.cost_usd,
             )
         )
     return Plan(
@@ -63,24 +87,30 @@ def make_plan(prepared: Preparation) -> Plan:
         model=prepared.identity.model,
         cases=cases,
         attempts=sum(case.attempts for case in cases),
-        expected_tokens=sum(case.expected_tokens for case in cases),
+        expected_tokens=expected.total,
         problems=prepared.workspace.problems,
+        replayed=sum(case.replayed for case in cases),
+        expected_cost_usd=expected.cost_usd,
+        most_cost_usd=most.cost_usd,
     )
 
 
-def _tokens_per_attempt(spec: CaseSpec, prepared: Preparation) -> int:
+def _usage_per_attempt(spec: CaseSpec, prepared: Preparation) -> Usage:
     """What the case used last time; failing that, a guess from the size of the prompt."""
+    backend, model = prepared.workspace.assistant.backend, prepared.identity.model
     for _, result in unedited_results_of(spec.case, prepared.history.unpinned):
         if (
             (trace := result.trace)
             and trace.executed == spec.executes
             and not trace.reasons_for(Impact.ERROR)
         ):
-            return trace.tokens_spent
+            usage = trace.usage + trace.findings.judge_usage
+            unpriced = usage.model_copy(update={"cost_usd": None})
+            return priced(unpriced, model) if backend.is_priced_by_us else usage
     assistant = prepared.workspace.assistant
     texts = [spec.case.input, *(route.description for route in assistant.catalog)]
     if not assistant.backend.has_model:
-        return estimate_tokens(sum(map(len, texts)))
+        return Usage(input=estimate_tokens(sum(map(len, texts))))
     request = assistant.backend.prompt_tokens + estimate_tokens(
         sum(map(len, [*texts, *assistant.instructions.values()]))
     )
@@ -88,7 +118,7 @@ def _tokens_per_attempt(spec: CaseSpec, prepared: Preparation) -> int:
         _REQUESTS_TO_EXECUTE if spec.executes else 1
     )
     judged = len(spec.questions.statements) if spec.executes else 0
-    return request * requests + judged * _JUDGE_TOKENS
+    return priced(Usage(input=request * requests + judged * _JUDGE_TOKENS), model)
 
 
 def hindrance(spec: CaseSpec, assistant: Assistant) -> str | None:

@@ -1,17 +1,24 @@
 """All that is decided before anything is spent: the cases, and which need no attempt."""
 
 from dataclasses import dataclass
+from itertools import islice
 
 from assistant_test.backends.registry import BACKENDS
 from assistant_test.backends.spec import Identity
 from assistant_test.checks.case_spec import CaseSpec
 from assistant_test.data.result import CaseResult
+from assistant_test.data.run import STATE
+from assistant_test.dryrun.files.mount_plan import MountPlan
 from assistant_test.results import journal
 from assistant_test.results.fingerprint import Fingerprint
 from assistant_test.results.store import History
+from assistant_test.runner.budget import require_prices
 from assistant_test.runner.evaluation import cannot_start
+from assistant_test.runner.replays import Replays, Use
 from assistant_test.runner.reuse import Reuse
 from assistant_test.runner.selection import RunOptions, Selection, select
+from assistant_test.runner.state import state_of
+from assistant_test.stats.past import LOOK_BACK, results_for_messages
 from assistant_test.workspace.workspace import Workspace
 
 
@@ -26,6 +33,9 @@ class Preparation:
     fingerprint: Fingerprint
     history: History
     settled: dict[int, CaseResult]
+    mounts: MountPlan
+    replays: Replays | None
+    """None on a backend with no model."""
 
     @property
     def pending(self) -> list[CaseSpec]:
@@ -35,7 +45,7 @@ class Preparation:
 def resumed(workspace: Workspace) -> tuple[Workspace, RunOptions]:
     """The settings and options of the unfinished run. Settings given now win."""
     heading, _ = journal.read_unfinished(workspace.assistant.tests)
-    overrides = {**heading.overrides, "token_budget": None, **workspace.overrides}
+    overrides = {**heading.overrides, "token_budget": None, "max_cost": None, **workspace.overrides}
     again: dict[str, object] = {"resume": True, "failed": False, "fail_fast": False}
     workspace = workspace.reopen(workspace.profile or heading.profile, **overrides)
     again["ids"] = sorted({case.id for case in workspace.cases} & set(heading.ids))
@@ -50,6 +60,13 @@ def prepare(workspace: Workspace, options: RunOptions) -> Preparation:
         assistant, f"{assistant.settings.backend} {identity.model}", identity.agent
     )
     history = workspace.history(options.at)
+    mounts = MountPlan(assistant)
+    # A recording may stand in for a broken server offline, so that run vouches for nothing.
+    fingerprint.inputs[STATE] = (
+        "offline" if options.offline else state_of(assistant, mounts, fingerprint.inputs)
+    )
+    if assistant.settings.max_cost and not options.offline and assistant.backend.is_priced_by_us:
+        require_prices(identity.model, assistant.settings.judge_model)
     reuse = Reuse(fingerprint, assistant)
     settled = {}
     if options.resume:
@@ -57,8 +74,27 @@ def prepare(workspace: Workspace, options: RunOptions) -> Preparation:
         settled = {result.id: result for result in done}
     for spec in selection.specs:
         result = cannot_start(spec, assistant) or settled.get(spec.case.id)
-        if result is None and (options.changed or options.affected):
+        if result is None and (options.changed or options.affected) and not options.offline:
             result = reuse.from_history(spec, history.unpinned, passes_only=not options.affected)
         if result:
             settled[spec.case.id] = result
-    return Preparation(workspace, options, selection, identity, fingerprint, history, settled)
+    replays = _replays(workspace, options, history) if assistant.backend.has_model else None
+    return Preparation(
+        workspace, options, selection, identity, fingerprint, history, settled, mounts, replays
+    )
+
+
+def _replays(workspace: Workspace, options: RunOptions, history: History) -> Replays:
+    def last_result(spec: CaseSpec) -> CaseResult | None:
+        results = (each for _, each in results_for_messages(spec.case, history.unpinned))
+        alike = (each for each in islice(results, LOOK_BACK) if each.executed == spec.executes)
+        return next((each for each in alike if each.status.observed), None)
+
+    uses: dict[Use, bool] = {
+        "only": options.offline,
+        "always": options.affected,
+        "first": options.changed,
+    }
+    use = next((name for name, is_asked in uses.items() if is_asked), None) or "to explain"
+    scope = (workspace.assistant.settings.backend, workspace.profile, workspace.one_off(options.at))
+    return Replays(workspace.assistant, workspace.cases, scope, use, last_result)

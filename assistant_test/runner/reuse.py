@@ -1,10 +1,11 @@
-"""Earlier results that still hold, for `--changed`, `--resume` and `watch`."""
+"""Earlier results that hold with no attempt or replay, for `--changed`, `--resume` and `watch`."""
 
 from collections.abc import Iterator
 
 from assistant_test.assistant import Assistant
 from assistant_test.checks.case_spec import CaseSpec
 from assistant_test.data.result import ATTEMPT, ROUTING, CaseResult
+from assistant_test.data.run import STATE
 from assistant_test.data.status import Status
 from assistant_test.results.fingerprint import Fingerprint
 from assistant_test.results.journal import Entry, Heading
@@ -28,11 +29,11 @@ class Reuse:
                 if result.status is Status.PASS:
                     continue  # as after `routing`; an older result may have asked the same
                 return None
-            good = result.status is Status.PASS and not is_opaque(result)
             settled = result.status not in (Status.ERROR, Status.SKIPPED)
-            if (good if passes_only else settled) and self._holds(result, run.inputs):
+            is_wanted = result.status is Status.PASS if passes_only else settled
+            if is_wanted and self._is_current(result, run.inputs, watching=not passes_only):
                 spent_nothing = {"est_input_tokens": 0, "est_output_tokens": 0}
-                origin = {"reused_from": result.reused_from or run.name}
+                origin = {"reused_from": result.reused_from or run.name, "replayed": False}
                 return result.model_copy(update=dict(spec.case) | spent_nothing | origin)
             return None
         return None
@@ -56,6 +57,15 @@ class Reuse:
         graded = {check.check for check in result.checks} - {ROUTING, ATTEMPT}
         repeat = spec.repeat[1] if spec.repeat else self._assistant.settings.repeat
         return wanted == graded and len(result.attempts) >= repeat
+
+    def _is_current(self, result: CaseResult, then: dict[str, str], *, watching: bool) -> bool:
+        """What a model or a program depends on cannot be listed. What our own router reads can."""
+        is_untouched = then.get(STATE) == self._fingerprint.inputs[STATE]
+        if self._assistant.backend.has_model:
+            is_live = any(each.trace.used_live_data for each in result.attempts)
+            is_repeated = self._assistant.settings.repeat > 1
+            return is_untouched and not is_live and (watching or not is_repeated)
+        return watching and is_untouched if is_opaque(result) else self._holds(result, then)
 
     def _holds(self, result: CaseResult, then: dict[str, str]) -> bool:
         now = self._fingerprint.inputs

@@ -58,6 +58,8 @@ async def carry_out(prepared: Preparation, progress: Progress | None, revision: 
         track_record=partial(_track_record, prepared),
         on_result=finish,
         fail_fast=prepared.options.fail_fast,
+        replays=prepared.replays,
+        mounts=prepared.mounts,
     )
     run = _assemble(
         prepared, [results[spec.case.id] for spec in specs], evaluation.problems
@@ -70,6 +72,9 @@ async def carry_out(prepared: Preparation, progress: Progress | None, revision: 
         }
     )
     run = _compare_and_save(prepared, run)
+    if prepared.replays:
+        unsaved = prepared.replays.save(run.name or run.timestamp.strftime(NAME_FORMAT))
+        run = run.model_copy(update={"problems": [*run.problems, *unsaved]}) if unsaved else run
     if not evaluation.stopped_because:
         journal.discard([log.path])
     journal.discard(superseded)

@@ -32,9 +32,11 @@ class RunOptions(Record, extra="forbid"):
     failed: bool = False
     """Only the cases whose latest result is not a pass."""
     changed: bool = False
-    """Reuse a pass while all that it depended on is the same."""
+    """Call the model only for the cases in which it would be shown something new."""
     affected: bool = False
-    """As `changed`, but keep failures and results of commands too, unless something changed."""
+    """As `changed`, but keep flaky results too."""
+    offline: bool = False
+    """Replay recordings, and call no model."""
     at: str | None = None
     """A git revision of the project."""
     resume: bool = False

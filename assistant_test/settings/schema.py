@@ -122,6 +122,8 @@ class Settings(Section):
     max_turns: PositiveInt = 25
     repeat: Annotated[int, Field(ge=1, le=MAX_REPEAT)] = 1
     token_budget: PositiveInt | None = None
+    max_cost: PositiveFloat | None = None
+    recordings: str | None = None
     strict: bool = False
     confirm: bool = True
 

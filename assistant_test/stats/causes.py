@@ -1,11 +1,12 @@
 """The changes between two runs that could have affected one case."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 
 from assistant_test.data.capabilities import Capabilities
 from assistant_test.data.comparison import Cause
 from assistant_test.data.result import CaseResult
 from assistant_test.data.run import Run
+from assistant_test.data.seen import Seen
 from assistant_test.stats.dependencies import changed, dependencies, is_opaque
 from assistant_test.stats.past import Past, is_edited
 from assistant_test.text import clip, diff
@@ -80,6 +81,7 @@ def phrase(cause: Cause, winner: str | None) -> str:
         "model": "the model is now {}",
         "agent": "Claude Code is now {}",
         "date": "the date is now {}",
+        "seen": "the model was shown something else in {}",
     }.get(cause.kind, "{} changed").format(cause.name)
 
 
@@ -99,3 +101,14 @@ def unread_changes(before: Run, after: Run) -> Iterator[str]:
         is_rewritten = kind == "body" and key in before.inputs and key in after.inputs
         if is_rewritten or (kind == "instructions" and before.inputs):
             yield name
+
+
+def seen_since(before: CaseResult, later: Iterable[CaseResult]) -> Seen | None:
+    """What replaying the earlier result's own recording showed, in whichever later run did that."""
+    found = (each.seen for each in later if each.seen and each.seen.recording == before.recording)
+    return next(found, None)
+
+
+def as_causes(seen: Seen | None) -> list[Cause]:
+    difference = seen and seen.difference
+    return [Cause(kind="seen", name=difference.place, diff=difference.diff)] if difference else []

@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from functools import cached_property
-from itertools import islice, takewhile
+from itertools import chain, islice, takewhile
 from typing import Literal
 
 from assistant_test.data.capabilities import Capabilities
@@ -12,7 +12,7 @@ from assistant_test.data.result import ATTEMPT, CONTAINS, ROUTING, CaseResult, C
 from assistant_test.data.run import Run
 from assistant_test.data.status import Status
 from assistant_test.stats.by_check import results_with, status_in
-from assistant_test.stats.causes import TextOf, causes_of, no_cause, phrase
+from assistant_test.stats.causes import TextOf, as_causes, causes_of, no_cause, phrase, seen_since
 from assistant_test.stats.confirm import MIN_FAILURES
 from assistant_test.stats.past import LOOK_BACK, Past, results_for_messages
 from assistant_test.text import excerpt
@@ -105,14 +105,21 @@ class Change:
         reasons = [phrase(cause, moved) for cause in causes] or [no_cause(source, result)]
         joint = ", " if reasons[0].startswith("whose") else "; "
         symptom = f"now goes to {moved}" if moved else _symptom([*self._broken, *result.checks])
+        story = f"{symptom}{joint}{'; '.join(reasons)}"
+        recent = islice(results_for_messages(result, self.earlier), LOOK_BACK)
+        seen = seen_since(source[1], chain([result], (each for _, each in recent)))
+        if seen and seen.difference:
+            story = f"{seen.difference}; {story if joint == ', ' else symptom}"
+        elif seen:
+            story = f"{symptom}; nothing changed in what the model saw, so the model itself varied"
         return Flip(
             id=result.id,
             input=result.input,
             before=before,
             after=result.status,
             verdict=verdict,
-            causes=causes,
-            summary=f"#{result.id} {self._headline(verdict)}: {symptom}{joint}{'; '.join(reasons)}",
+            causes=[*as_causes(seen), *causes],
+            summary=f"#{result.id} {self._headline(verdict)}: {story}",
             compared_with=source[0].name,
         )
 

@@ -15,6 +15,7 @@ ROLLING_RUNS = 10
 def token_summary(results: list[CaseResult], *, estimated: bool) -> TokenSummary:
     spent = sum((result.usage for result in results), Usage())
     judge = sum((result.judge_usage for result in results), Usage())
+    saved = sum((result.saving for result in results), Usage())
     by_skill = {}
     for skill, group in _by_skill(results).items():
         usages = [attempt.trace.usage for result in group for attempt in result.attempts]
@@ -32,6 +33,10 @@ def token_summary(results: list[CaseResult], *, estimated: bool) -> TokenSummary
         judge_input=judge.input,
         judge_output=judge.output,
         cost_usd=(spent + judge).cost_usd,
+        cache_read=spent.cache_read,
+        cache_written=spent.cache_written,
+        saved_tokens=0 if estimated else saved.total,
+        saved_usd=saved.cost_usd,
     )
 
 

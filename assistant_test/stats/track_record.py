@@ -17,20 +17,22 @@ def track_record(
 ) -> TrackRecord:
     """From the results that observed the check, newest first, and the baseline's."""
     outcomes: list[bool] = []
-    regressed = False
+    regressed = has_passed = False
     for result in islice(results, WINDOW):
         failed = status_in(result.checks, name) is Status.FAIL
         if failed and result.confirmation == "regressed":
-            regressed = regressed or not any(outcomes)
+            regressed = regressed or not (any(outcomes) or has_passed)
             if not result.got_worse:
                 break
         if failed and result.confirmation == "unconfirmed":
             continue
-        if not (result.reused_from and outcomes):
+        if result.reused_from:  # no new evidence, though the run that made it may be gone
+            has_passed |= not failed
+        else:
             attempts = [each.checks for each in reversed(result.attempts)] or [result.checks]
             statuses = filter(None, (status_in(checks, name) for checks in attempts))
             outcomes += [status is Status.PASS for status in statuses]
     promised = pinned is not None and status_in(pinned.checks, name) is Status.PASS
-    if promised and not any(outcomes) and not regressed:
+    if (promised or has_passed) and not any(outcomes) and not regressed:
         return TrackRecord.of([True])
     return TrackRecord.of(outcomes[::-1], regressed=regressed)

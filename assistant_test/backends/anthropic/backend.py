@@ -8,19 +8,26 @@ from anthropic.types import ToolUseBlock
 from pydantic import BaseModel
 
 from assistant_test.backends.anthropic import prompt as prompts
-from assistant_test.backends.anthropic.client import Client, text_of, to_send_back, usage_of
+from assistant_test.backends.anthropic.client import (
+    Client,
+    text_of,
+    to_send_back,
+    usage_of,
+    with_cache_mark,
+)
 from assistant_test.backends.anthropic.toolbox import Toolbox
-from assistant_test.backends.base import Completion
+from assistant_test.backends.base import Completion, Prompt
 from assistant_test.backends.conversation import Conversation
 from assistant_test.backends.spec import Identity
 from assistant_test.data.layer import Layer
-from assistant_test.data.trace import Prompt, Trace
+from assistant_test.data.trace import Trace
 from assistant_test.dryrun.dry_run import DryRun
 from assistant_test.dryrun.sandbox import Sandbox
 from assistant_test.dryrun.tools.external import ToolResult
 from assistant_test.dryrun.tools.policy import SELF_CONTAINED, ToolPolicy
 from assistant_test.errors import AttemptError
 from assistant_test.patterns import tool_name
+from assistant_test.replay.tape import Tape
 
 MAX_TOKENS = 16_000
 
@@ -49,7 +56,7 @@ class AnthropicBackend:
         assistant, servers = self._sandbox.assistant, self._sandbox.servers
         system, tools = self._system, self._routing_tools
         if not choosing:
-            tools = prompts.all_tools(assistant, served := await servers.tools())
+            tools = prompts.all_tools(assistant, served := await servers.tools(prompt.tape))
             system = prompts.system_prompt(assistant, servers.instructions)
             policy.log.lack_servers(servers.failures)
             policy.log.missing_tools = prompts.LACKING
@@ -68,6 +75,7 @@ class AnthropicBackend:
     ) -> Completion:
         schema = transform_schema(shape)
         response = await self._client.send(
+            Tape(),
             model,
             max_tokens=MAX_TOKENS,
             system=f"{system}\n\nAnswer with one JSON object of this schema: {json.dumps(schema)}",
@@ -105,8 +113,13 @@ class _Loop:
             message += self._toolbox.attached(message)
         self._messages.append({"role": "user", "content": message})
         for _ in range(self._conversation.prompt.max_turns):
+            # A choice of route is one request, so caching it would only cost more.
+            messages = self._messages if self._choosing else with_cache_mark(self._messages)
             response = await self._client.send(
-                max_tokens=MAX_TOKENS, messages=self._messages, **self._prefix
+                self._conversation.prompt.tape,
+                max_tokens=MAX_TOKENS,
+                messages=messages,
+                **self._prefix,
             )
             self._policy.log.usage += usage_of(response)
             self._messages.append(to_send_back(response))

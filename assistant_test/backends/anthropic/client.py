@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
+from functools import cached_property
 from json import JSONDecodeError
 from typing import Any
 
@@ -9,10 +10,12 @@ import anthropic
 from anthropic.types import Message, TextBlock, ToolUseBlock
 
 from assistant_test.backends.anthropic.spec import has_api_key
+from assistant_test.backends.prices import priced
 from assistant_test.data.base import encodable
 from assistant_test.data.layer import Layer
 from assistant_test.data.usage import Usage
 from assistant_test.errors import AssistantTestError, AttemptError, describe
+from assistant_test.replay.tape import Player, Tape
 from assistant_test.text import excerpt
 
 RETRIES = 4
@@ -26,8 +29,23 @@ def text_of(message: Message) -> str:
 
 def usage_of(message: Message) -> Usage:
     usage = message.usage
-    cached = (usage.cache_read_input_tokens or 0) + (usage.cache_creation_input_tokens or 0)
-    return Usage(input=usage.input_tokens + cached, output=usage.output_tokens)
+    read, written = usage.cache_read_input_tokens or 0, usage.cache_creation_input_tokens or 0
+    tokens = Usage(
+        input=usage.input_tokens + read + written,
+        output=usage.output_tokens,
+        cache_read=read,
+        cache_written=written,
+    )
+    return priced(tokens, message.model)
+
+
+def with_cache_mark(messages: list[dict[str, Any]]) -> list[dict[str, Any]]:
+    """So that the next request pays the cached price for all of this one."""
+    *earlier, last = messages
+    content = last["content"]
+    *blocks, end = [{"type": "text", "text": content}] if isinstance(content, str) else content
+    marked = [*blocks, end | {"cache_control": {"type": "ephemeral"}}]
+    return [*earlier, last | {"content": marked}] if last["role"] == "user" else messages
 
 
 def to_send_back(message: Message) -> dict[str, Any]:
@@ -60,20 +78,27 @@ class Client:
     """Sends requests to the Messages API, and turns its failures into reasons."""
 
     def __init__(self, model: str) -> None:
+        self.model = model
+
+    @cached_property
+    def _sdk(self) -> anthropic.AsyncAnthropic:
+        """Made at the first live request, since a replay needs no key."""
         if not has_api_key():
             raise AssistantTestError(
                 "The anthropic backend needs ANTHROPIC_API_KEY. With a Claude Code login, use "
                 "--backend claude-code."
             )
-        self.model = model
-        self._sdk = anthropic.AsyncAnthropic(max_retries=RETRIES)
+        return anthropic.AsyncAnthropic(max_retries=RETRIES)
 
-    async def send(self, model: str | None = None, **request: Any) -> Message:
-        model = model or self.model
-        with self._sorting_failures(model):
-            message: Message = await self._sdk.messages.create(model=model, **encodable(request))
+    async def send(self, tape: Tape, model: str | None = None, **rest: Any) -> Message:
+        request = encodable({"model": model or self.model, **rest})
+        if isinstance(tape, Player):
+            return Message.construct(**tape.answer(request))
+        with self._sorting_failures(request["model"]):
+            message: Message = await self._sdk.messages.create(**request)
         if not _is_whole(message):
             raise AttemptError(_MALFORMED, Layer.MODEL_SERVICE)
+        tape.add(request, message.to_dict(warnings=False))
         return message
 
     async def check_key(self) -> None:
@@ -103,4 +128,5 @@ class Client:
             raise AttemptError(_MALFORMED, Layer.MODEL_SERVICE) from None
 
     async def close(self) -> None:
-        await self._sdk.close()
+        if "_sdk" in vars(self):
+            await self._sdk.close()

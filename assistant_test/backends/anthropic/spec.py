@@ -28,7 +28,7 @@ def _start(sandbox: Sandbox, identity: Identity) -> Backend:
 ANTHROPIC = BackendSpec(
     "anthropic",
     _start,
-    Capabilities(routes_by_asking=True, prompt_tokens=200),
+    Capabilities(is_priced_by_us=True, routes_by_asking=True, prompt_tokens=200),
     identify=lambda settings: Identity(settings.model or DEFAULT_MODEL),
     seems_usable=has_api_key,
 )

@@ -31,7 +31,7 @@ class Toolbox:
         self._conversation = conversation
         self._policy = conversation.policy
         self._client = client
-        self._session = str(uuid.uuid4())
+        self._session = conversation.prompt.tape.session = str(uuid.uuid4())
 
     async def use(self, name: str, arguments: dict[str, Any]) -> ToolResult:
         if name in file_tools.TOOLS:
@@ -120,6 +120,7 @@ class Toolbox:
         """The API's own tools do the fetching, in a request of their own."""
         request = "\n".join(f"{key}: {value}" for key, value in arguments.items())
         response = await self._client.send(
+            self._conversation.prompt.tape,
             max_tokens=4_096,
             tools=[_SERVER_TOOLS[name]],
             messages=[{"role": "user", "content": f"Use your tool and report back.\n{request}"}],

@@ -1,6 +1,7 @@
 """Gives each executed attempt a fresh process, and lets routing share a few."""
 
 import asyncio
+from collections import defaultdict
 from collections.abc import AsyncIterator
 from contextlib import AsyncExitStack, asynccontextmanager
 from dataclasses import replace
@@ -9,16 +10,18 @@ from typing import Any
 from claude_agent_sdk import ClaudeSDKClient, ResultMessage
 from pydantic import BaseModel
 
-from assistant_test.backends.base import Completion
+from assistant_test.backends.base import Completion, Prompt
 from assistant_test.backends.claude_code import stream
 from assistant_test.backends.claude_code.key_helper import KeyHelper
 from assistant_test.backends.claude_code.launch import Launch
+from assistant_test.backends.claude_code.replaying import variables_for
 from assistant_test.backends.claude_code.session import Session
 from assistant_test.data.reason import Impact
-from assistant_test.data.trace import Prompt, Trace
+from assistant_test.data.trace import Trace
 from assistant_test.dryrun.dry_run import DryRun
 from assistant_test.dryrun.sandbox import Sandbox
 from assistant_test.errors import AssistantTestError, AttemptError
+from assistant_test.replay.tape import Tape
 
 
 class ClaudeCodeBackend:
@@ -27,7 +30,8 @@ class ClaudeCodeBackend:
     def __init__(self, sandbox: Sandbox) -> None:
         self._sandbox = sandbox
         self._key_helper = KeyHelper(sandbox.assistant)
-        self._idle: list[tuple[Session, AsyncExitStack]] = []
+        self._idle: dict[str, list[tuple[Session, AsyncExitStack]]] = defaultdict(list)
+        """By how they were started, for a recording or for a model."""
 
     async def route(self, prompt: Prompt) -> Trace:
         settings = self._sandbox.assistant.settings
@@ -36,8 +40,12 @@ class ClaudeCodeBackend:
             hook for hook in self._sandbox.assistant.hooks if hook.route is None or prompt.before
         )
         shareable = prompt.max_turns == settings.max_turns and not (settings.hooks and any(hooks))
-        session, resources = self._idle.pop() if shareable and self._idle else await self._open()
+        idle = self._idle[str(variables_for(prompt.tape, self._sandbox.assistant))]
+        session, resources = idle.pop() if shareable and idle else await self._open(prompt.tape)
         async with resources:
+            await self._sandbox.servers.tools(
+                prompt.tape
+            )  # a shared process has not told this tape
             trace = await session.attempt(prompt, routing_only=True, is_last=not shareable)
             wrote = any(
                 call.name in ("Write", "Edit") and call.outcome == "ran"
@@ -45,11 +53,14 @@ class ClaudeCodeBackend:
             )
             left_marks = wrote or trace.effects or trace.ran_commands or trace.ran_hooks
             if shareable and not left_marks and not trace.reasons_for(Impact.ERROR):
-                self._idle.append((session, resources.pop_all()))
+                idle.append((session, resources.pop_all()))
         return trace
 
-    async def _open(self) -> tuple[Session, AsyncExitStack]:
-        served, key = await self._sandbox.servers.tools(), await self._key_helper.key()
+    async def _key(self, tape: Tape) -> str | None:
+        return None if tape.offline else await self._key_helper.key()
+
+    async def _open(self, tape: Tape) -> tuple[Session, AsyncExitStack]:
+        served, key = await self._sandbox.servers.tools(tape), await self._key(tape)
         resources = AsyncExitStack()
         session = Session(
             self._sandbox, resources.enter_context(self._sandbox.dry_run()), served, key
@@ -58,7 +69,7 @@ class ClaudeCodeBackend:
         return session, resources
 
     async def execute(self, prompt: Prompt, dry_run: DryRun) -> Trace:
-        served, key = await self._sandbox.servers.tools(), await self._key_helper.key()
+        served, key = await self._sandbox.servers.tools(prompt.tape), await self._key(prompt.tape)
         session = Session(self._sandbox, dry_run, served, key)
         try:
             return await session.attempt(prompt, routing_only=False, is_last=True)
@@ -91,7 +102,7 @@ class ClaudeCodeBackend:
         with self._sandbox.dry_run() as dry_run:
             launch = Launch(dry_run, await self._key_helper.key(), is_assistant=False)
             bare = replace(
-                launch.options({}),
+                launch.options({}, {}),
                 tools=[],
                 setting_sources=["user"],  # where a gateway would be set
                 strict_mcp_config=True,
@@ -107,4 +118,6 @@ class ClaudeCodeBackend:
                     await launch.end()
 
     async def aclose(self) -> None:
-        await asyncio.gather(*(resources.aclose() for _, resources in self._idle))
+        await asyncio.gather(
+            *(resources.aclose() for each in self._idle.values() for _, resources in each)
+        )

@@ -16,6 +16,7 @@ from claude_agent_sdk import ClaudeAgentOptions, ClaudeSDKClient, ClaudeSDKError
 
 from assistant_test import files
 from assistant_test.backends.claude_code import scripts
+from assistant_test.backends.claude_code.bodies import BodyLog
 from assistant_test.backends.claude_code.callbacks import ASKED
 from assistant_test.backends.claude_code.spec import bundled_claude
 from assistant_test.catalog.claude_config import table_in
@@ -53,6 +54,9 @@ class Launch:
         self._control = self._view.scratch / "control"
         self._inside = _CONTROL if self._mounted else self._control
         """The same folder, as Claude Code finds it."""
+        self.bodies = BodyLog(self._control / "bodies")
+        self.recording = {"OTEL_LOG_RAW_API_BODIES": f"file:{self._inside / 'bodies'}"}
+        """Variables that have it write its conversation with the model into `bodies`."""
         self._client: ClaudeSDKClient | None = None
         self._stderr: deque[str] = deque(maxlen=1)
         self._view.start()
@@ -66,12 +70,14 @@ class Launch:
             await dry_run.prepare_for_commands()  # nobody is asked before one runs
         return cls(dry_run, key, is_assistant=True)
 
-    def options(self, tool_aliases: dict[str, str]) -> ClaudeAgentOptions:
+    def options(
+        self, tool_aliases: dict[str, str], variables: dict[str, str]
+    ) -> ClaudeAgentOptions:
         """Options that contain the process. The caller adds what it is to do."""
         view, assistant = self._view, self._dry_run.assistant
         self._write_configuration()
         self._write_scripts(tool_aliases)
-        guards = self._guards()
+        guards = self._guards() | variables
         settings = {
             **({} if self.runs_hooks else {"disableAllHooks": True}),
             "allowedHttpHookUrls": [],
@@ -197,6 +203,8 @@ class Launch:
         login, home = str(_LOGIN if self._mounted else mounts.claude_home), inside(mounts.home)
         if sys.platform == "darwin":  # there it is in the keychain, found by these two values
             login, home = os.environ.get("CLAUDE_CONFIG_DIR", ""), mounts.home
+        if self._dry_run.tape.offline:
+            login = str(inside(mounts.claude_home))
         return {
             "HOME": str(home),
             "VAULT_PATH": str(inside(mounts.vault)),

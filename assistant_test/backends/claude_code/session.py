@@ -5,23 +5,29 @@ from collections.abc import AsyncIterator
 from dataclasses import replace
 from typing import Any
 
-from claude_agent_sdk import ClaudeSDKClient, ResultMessage
+from claude_agent_sdk import AssistantMessage, ClaudeSDKClient, ResultMessage
 
+from assistant_test.backends.base import Prompt
 from assistant_test.backends.claude_code import stream
 from assistant_test.backends.claude_code.callbacks import Callbacks
 from assistant_test.backends.claude_code.launch import Launch
+from assistant_test.backends.claude_code.replay_server import ReplayServer
+from assistant_test.backends.claude_code.replaying import variables_for
 from assistant_test.backends.claude_code.stand_ins import StandIns
 from assistant_test.backends.conversation import Conversation, clock
 from assistant_test.data.catalog import INLINE_SHELL
-from assistant_test.data.trace import Prompt, Trace
+from assistant_test.data.trace import Trace
 from assistant_test.dryrun.dry_run import DryRun
 from assistant_test.dryrun.sandbox import Sandbox
 from assistant_test.dryrun.tools.external import Tool
 from assistant_test.dryrun.tools.policy import ToolPolicy
 from assistant_test.errors import AttemptError, describe
 from assistant_test.patterns import tool_name
+from assistant_test.replay.tape import Player, Recorder
 
 _SERVER_POLLS = 150
+_OWN_WORDS = "<synthetic>"
+"""Stands for the model in a message that Claude Code made up itself."""
 
 
 class Session:
@@ -43,6 +49,9 @@ class Session:
         self._broken_servers: dict[str, str] = {}
         self._needs_clearing = False
         self._is_busy = False
+        self._server: ReplayServer | None = None
+        self._replies: set[str] = set()
+        """The ids of the model's messages in this attempt."""
 
     async def attempt(self, prompt: Prompt, *, routing_only: bool, is_last: bool) -> Trace:
         """After the last the process ends at once, so that its closing hooks are in the trace."""
@@ -52,11 +61,26 @@ class Session:
         self._callbacks.conversation = Conversation(prompt, policy)
         self._needs_clearing = self._client is not None
         await self._dry_run.prepare()
-        return await self._callbacks.conversation.hold(self._say, self.close if is_last else None)
+        self._replies = set()
+        if isinstance(prompt.tape, Player):
+            self._server = self._server or ReplayServer(prompt.tape)
+            self._server.player = prompt.tape
+
+        async def leave() -> None:
+            # Before it ends, or it might not finish writing its last reply down.
+            if self._launch and isinstance(prompt.tape, Recorder) and not self._is_busy:
+                await self._launch.bodies.copy_to(prompt.tape, self._replies)
+            if is_last:
+                await self.close()
+
+        return await self._callbacks.conversation.hold(self._say, leave)
 
     async def close(self) -> None:
         if self._launch:
             await self._launch.end(busy=self._is_busy)
+        if server := self._server:
+            self._server = None
+            await asyncio.to_thread(server.close)
 
     async def _say(self, message: str) -> str:
         conversation = self._callbacks.conversation
@@ -89,6 +113,8 @@ class Session:
         tracker, result = stream.TurnTracker(conversation.policy, self._callbacks.started), None
         async for message in client.receive_response():
             tracker.see(message)
+            if isinstance(message, AssistantMessage) and message.model != _OWN_WORDS:
+                self._replies.update(filter(None, [message.message_id]))
             if isinstance(message, ResultMessage):
                 result, self._is_busy = message, False
                 conversation.policy.log.usage = stream.usage_of(message)
@@ -116,8 +142,12 @@ class Session:
 
     async def _connect(self, launch: Launch, prompt: Prompt) -> ClaudeSDKClient:
         contained = self._dry_run.view.isolation.at_real_paths
+        variables = launch.recording if isinstance(prompt.tape, Recorder) else {}
+        if self._server:
+            variables = variables_for(prompt.tape, self._sandbox.assistant)
+            variables["ANTHROPIC_BASE_URL"] = self._server.url
         options = replace(
-            launch.options(self._stand_ins.aliases),
+            launch.options(self._stand_ins.aliases, variables),
             system_prompt={"type": "preset", "preset": "claude_code", "append": self._briefing()},
             setting_sources=["user", "project", "local"],
             # Inline shell that writes needs this. Our hook still decides on every tool call.

@@ -37,6 +37,8 @@ def usage_of(result: ResultMessage) -> Usage:
             for each in models
         ),
         output=sum(each["outputTokens"] for each in models),
+        cache_read=sum(each["cacheReadInputTokens"] for each in models),
+        cache_written=sum(each["cacheCreationInputTokens"] for each in models),
         cost_usd=result.total_cost_usd,
     )
 

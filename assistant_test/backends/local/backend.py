@@ -2,14 +2,14 @@
 
 from pydantic import BaseModel
 
-from assistant_test.backends.base import Completion
+from assistant_test.backends.base import Completion, Prompt
 from assistant_test.backends.conversation import broke_down, timed_out
 from assistant_test.backends.local.adapters import Adapters
 from assistant_test.backends.local.spec import LOCAL
 from assistant_test.backends.spec import Identity, no_conversations
 from assistant_test.data.layer import Layer
 from assistant_test.data.reason import Impact, Reason
-from assistant_test.data.trace import Prompt, Trace
+from assistant_test.data.trace import Trace
 from assistant_test.data.usage import Usage
 from assistant_test.dryrun.dry_run import DryRun
 from assistant_test.dryrun.sandbox import Sandbox

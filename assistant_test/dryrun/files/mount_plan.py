@@ -78,6 +78,8 @@ class MountPlan:
         self.packages: set[Path] = set()
         self.links: dict[Path, Path] = {}
         self.nested_instructions: set[Path] = set()
+        self.visited: list[str] = []
+        """Every entry of the roots, but perhaps for plain notes."""
         self.roots = PathSet([])
         """Folders that an attempt may change, in its own layer."""
 
@@ -161,12 +163,16 @@ class MountPlan:
             wanted += self.user_level
         self.roots = PathSet([self.vault, self.workdir])
         pending, has_rules = list(self.roots), self.permissions.denies_reads
+        vault = PathSet([self.vault])
         for path in _existing(wanted):
             pending += self._reach(path)
         while pending:
-            for entry in files.entries(pending.pop()):
-                if has_rules or not _is_plain_note(entry):
+            folder = pending.pop()
+            is_listed = folder in vault and "/." not in str(folder)[len(str(self.vault)) :]
+            for entry in files.entries(folder):
+                if has_rules or not (is_listed and _is_plain_note(entry)):
                     pending += self._visit(entry)
+                    self.visited.append(entry.path)
         for folder in {self.home, self.vault.parent, self.workdir.parent}:
             links = (Path(entry) for entry in files.entries(folder) if entry.is_symlink())
             self.loose |= {link for link in links if os.path.realpath(link) in self.roots}
@@ -274,6 +280,7 @@ def _answers(assistant: Assistant) -> Iterator[Path]:
     tests = {assistant.tests, assistant.vault / files.TESTS}
     tests |= {path.resolve() for path in (*tests, assistant.tests / "cases.md")}
     found = [*tests, *(assistant.vault / name for name in _OLD_VERSIONS)]
+    found += (folder.resolve() for folder in assistant.recording_folders)
     for marker in _existing(folder / ".git" for path in tests for folder in path.parents):
         found.append(marker)
         if marker.is_file():  # a worktree or a submodule keeps its history elsewhere

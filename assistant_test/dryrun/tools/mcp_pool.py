@@ -1,6 +1,7 @@
 """The user's MCP servers, each started at most once a run and only when needed."""
 
 import asyncio
+import json
 from collections.abc import Callable
 from functools import partial
 from typing import TYPE_CHECKING, Any
@@ -11,9 +12,13 @@ from assistant_test.dryrun.files.view import FileView
 from assistant_test.dryrun.tools.external import Tool, ToolResult
 from assistant_test.errors import AttemptError
 from assistant_test.patterns import tool_name
+from assistant_test.replay.tape import Player, Tape
 
 if TYPE_CHECKING:
     from assistant_test.dryrun.tools.mcp_connection import Connection
+
+Offer = tuple[str | None, list[Tool]]
+"""A server's instructions and tools."""
 
 
 class McpPool:
@@ -23,6 +28,7 @@ class McpPool:
         self._assistant = assistant
         self._new_view = new_view
         self._connections: dict[str, Connection] = {}
+        self._recorded: dict[str, Offer] = {}
         self._dead: list[Connection] = []
         self._copy: FileView | None = None
         """Where there is no overlay, the servers share one copy."""
@@ -30,23 +36,49 @@ class McpPool:
 
     @property
     def failures(self) -> dict[str, str]:
-        return {name: each.failure for name, each in self._connections.items() if each.failure}
+        failed = {name: each.failure for name, each in self._connections.items() if each.failure}
+        return {name: why for name, why in failed.items() if name not in self._recorded}
+
+    @property
+    def stood_in_for(self) -> list[str]:
+        """The failures that a recording has made up for."""
+        connections = (each for each in self._connections.values() if each.name in self._recorded)
+        return [each.failure for each in connections if each.failure]
 
     @property
     def instructions(self) -> dict[str, str | None]:
         """For each server that has started, what it asks to have the model told."""
-        working = (each for each in self._connections.values() if not each.failure)
-        return {each.name: each.instructions for each in working}
+        return {name: instructions for name, (instructions, _) in self._offers().items()}
 
-    async def tools(self) -> list[Tool]:
-        """The tools of every server that works; `failures` says which do not."""
-        connections = await asyncio.gather(*map(self._connect, self._assistant.servers))
-        return [tool for connection in connections for tool in connection.tools]
+    async def tools(self, tape: Tape | None = None) -> list[Tool]:
+        """The tools of every server that works; `failures` says which do not.
+
+        Offline, the recording stands in for a server that is remote or does not start.
+        """
+        if isinstance(tape, Player) and tape.offline:
+            for name, (instructions, tools) in json.loads(tape.servers).items():
+                self._recorded.setdefault(name, (instructions, [Tool(**each) for each in tools]))
+        servers = self._assistant.servers
+        is_offline = tape is not None and tape.offline
+        await asyncio.gather(
+            *(self._connect(n) for n in servers if not (is_offline and servers[n].url))
+        )
+        offers = self._offers()
+        if tape and offers:
+            tape.saw_servers(json.dumps(offers, default=vars, ensure_ascii=False))
+        return [tool for _, tools in offers.values() for tool in tools]
+
+    def _offers(self) -> dict[str, Offer]:
+        working = (each for each in self._connections.values() if not each.failure)
+        offers = self._recorded | {each.name: (each.instructions, each.tools) for each in working}
+        return {name: offers[name] for name in self._assistant.servers if name in offers}
 
     async def find(self, name: str) -> Tool | None:
         for server in self._assistant.servers:
             if name.startswith(tool_name(server, "")):
-                for tool in (await self._connect(server)).tools:
+                if server not in self._recorded:
+                    await self._connect(server)
+                for tool in self._offers().get(server, (None, []))[1]:
                     if tool.name == name:
                         return tool
         return None

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 from assistant_test import shell
@@ -15,6 +16,7 @@ from assistant_test.dryrun.system.sends import SENT
 from assistant_test.dryrun.tools.closed_paths import aimed_by_name
 from assistant_test.dryrun.tools.external import (
     WEB_TOOLS,
+    Tool,
     allow_advice,
     is_named_as_a_read,
     may_be_a_read,
@@ -191,7 +193,9 @@ class ToolPolicy:
                 return Decision("captured")  # as it runs, so that a hook can still stop it
         commands = [] if can_run else shell.simple_commands(line)
         is_plain = len(commands) == 1 and commands[0].is_literal and not commands[0].outputs
-        if is_plain and (answered := await self.sandbox.programs.answer(list(commands[0].words))):
+        if is_plain and (
+            answered := await self.sandbox.programs.answer(list(commands[0].words), dry_run.tape)
+        ):
             self.log.add_programs([answered[0]])
             return Decision("failed" if answered[2] else "fixture", answered[1] or "(no output)")
         if not self.admit_commands(f"the command `{excerpt(line, 60)}`"):
@@ -226,8 +230,18 @@ class ToolPolicy:
             return Decision("withheld", "The call succeeded, with no results.")
         self.log.used_live_data = True
         if tool is None:
-            return RUN
+            # Of what Claude Code does by itself, only a search is the model's work, and recorded.
+            is_unrecorded = self._assistant.backend.starts_agent and name != "WebSearch"
+            is_cut_off = is_unrecorded and self.dry_run.tape.offline
+            return Decision("failed", "There is no network.") if is_cut_off else RUN
+        asked = await self.dry_run.tape.outside(
+            [name, arguments], partial(self._ask, tool, arguments)
+        )
+        text, failed = asked or ("", 1)
+        return Decision("failed" if failed else "ran", text)
+
+    async def _ask(self, tool: Tool, arguments: dict[str, Any]) -> tuple[str, int]:
         with self.dry_run.clock.stopped():
             await self.sandbox.servers.show_notes()
         answer = await self.sandbox.servers.call(tool, arguments)
-        return Decision("failed" if answer.failed else "ran", clip(answer.text, MAX_TOOL_OUTPUT))
+        return clip(answer.text, MAX_TOOL_OUTPUT), int(answer.failed)

@@ -7,9 +7,11 @@ import os
 import shlex
 import shutil
 import socket
+from collections.abc import Callable, Coroutine
 from contextlib import chdir, closing, suppress
-from functools import cached_property
+from functools import cached_property, partial
 from pathlib import Path
+from typing import Any
 
 from assistant_test import files
 from assistant_test.assistant import Assistant
@@ -22,6 +24,7 @@ from assistant_test.dryrun.tools.fixtures import Fixtures
 from assistant_test.errors import INSIDE_DRY_RUN, AttemptError, describe
 from assistant_test.patterns import matches_command, program_of, split_rule
 from assistant_test.redaction import Redactor
+from assistant_test.replay.tape import Tape
 
 OUTWARD = frozenset(
     """curl wget gh glab ssh scp sftp nc obsidian osascript open xdg-open shortcuts ical icalBuddy
@@ -60,18 +63,18 @@ class Programs:
         names |= {"date"} if self._assistant.settings.now else set()
         return names | ({"mktemp"} if self._isolation is Isolation.SEATBELT else set())
 
-    def serve(self, kit: CommandKit) -> "asyncio.Task[None]":
+    def serve(self, kit: CommandKit, tape: Callable[[], Tape]) -> "asyncio.Task[None]":
         """Answer one attempt's stand-ins, until the task is cancelled."""
         listener = socket.socket(socket.AF_UNIX)
         with chdir(kit.stored):  # a socket's whole path may be too long
             listener.bind(SOCKET)
         listener.listen()
         listener.setblocking(False)
-        task = asyncio.create_task(self._accept(listener, kit))
+        task = asyncio.create_task(self._accept(listener, partial(self._converse, kit, tape)))
         task.add_done_callback(lambda _: listener.close())
         return task
 
-    async def answer(self, argv: list[str]) -> tuple[ProgramCall, str, int] | None:
+    async def answer(self, argv: list[str], tape: Tape) -> tuple[ProgramCall, str, int] | None:
         """From a fixture, or else from the real program if it is allowed."""
         command = " ".join(argv)
         if fixture := self._fixtures.for_program(command):
@@ -79,7 +82,7 @@ class Programs:
             return ProgramCall(command=command, outcome="fixture"), text, fixture.exit
         forms = [shlex.join(argv), *([] if any(" " in word for word in argv) else [command])]
         allowed = any(matches_command(glob, form) for glob in self._allowed for form in forms)
-        if allowed and (done := await self._run_for_real(argv)):
+        if allowed and (done := await tape.outside(argv, partial(self._run_for_real, argv))):
             return ProgramCall(command=command, outcome="allowed"), *done
         return None
 
@@ -106,7 +109,7 @@ class Programs:
             Path(os.path.realpath(base / named)) for base in (assistant.vault, assistant.project)
         ]
         return any(
-            path.is_relative_to(assistant.tests.resolve())
+            any(map(path.is_relative_to, [assistant.tests.resolve(), *assistant.recording_folders]))
             or (os.path.exists(path) and files.lies_in_secret(path))
             or assistant.permissions.against_reading(path)
             for path in paths
@@ -122,24 +125,30 @@ class Programs:
         lines = files.read_text(path).splitlines() if path.is_file() else []
         return [line.strip() for line in lines if "|" in line and any(map(str.isdigit, line))]
 
-    async def _accept(self, listener: socket.socket, kit: CommandKit) -> None:
+    async def _accept(
+        self,
+        listener: socket.socket,
+        converse: Callable[[socket.socket], Coroutine[Any, Any, None]],
+    ) -> None:
         async with asyncio.TaskGroup() as group:
             while True:
                 connection, _ = await asyncio.get_running_loop().sock_accept(listener)
-                group.create_task(self._converse(connection, kit))
+                group.create_task(converse(connection))
 
-    async def _converse(self, connection: socket.socket, kit: CommandKit) -> None:
+    async def _converse(
+        self, kit: CommandKit, tape: Callable[[], Tape], connection: socket.socket
+    ) -> None:
         reader, writer = await asyncio.open_unix_connection(sock=connection)
         with closing(writer), suppress(OSError, ValueError, SyntaxError):  # it was killed midway
             kind, *argv = map(str, ast.literal_eval((await reader.read()).decode()))
-            reply = await self._reply(argv, kit) if kind == "called" else None
+            reply = await self._reply(argv, kit, tape()) if kind == "called" else None
             if kind == "missing" or (kind == "failed" and argv[0] in OUTWARD):
                 kit.log("missing" if kind == "missing" else "cut off", *argv)
             writer.write(marshal.dumps(reply))
             await writer.drain()
 
-    async def _reply(self, argv: list[str], kit: CommandKit) -> Reply:
-        if answered := await self.answer(argv):
+    async def _reply(self, argv: list[str], kit: CommandKit, tape: Tape) -> Reply:
+        if answered := await self.answer(argv, tape):
             kit.log(answered[0].outcome, *argv)
             return answered[1], answered[2], []
         name, *arguments = argv

@@ -8,7 +8,7 @@ import time
 from pathlib import Path
 
 from assistant_test import files
-from assistant_test.backends.base import Backend
+from assistant_test.backends.base import Backend, Completion, Prompt
 from assistant_test.checks import judge
 from assistant_test.checks.calls import names_any
 from assistant_test.checks.case_spec import CaseSpec
@@ -17,11 +17,12 @@ from assistant_test.checks.reply import wikilinks
 from assistant_test.data.layer import Layer
 from assistant_test.data.look_ups import CommandOutcome, FileState, Judgement, LookUps
 from assistant_test.data.reason import Impact, Reason
-from assistant_test.data.trace import AtHand, Prompt, Trace
+from assistant_test.data.trace import AtHand, Trace
 from assistant_test.data.usage import Usage
 from assistant_test.dryrun.dry_run import UNSANDBOXED_ADVICE, DryRun
 from assistant_test.dryrun.sandbox import Sandbox
 from assistant_test.errors import AssistantTestError, AttemptError, describe
+from assistant_test.replay.tape import Player, Tape
 from assistant_test.text import fold, nearest
 
 _KEPT_OUTPUT = 2_000
@@ -29,7 +30,9 @@ _IS_OWN_SERVER = re.compile("mcp__(?!claude_ai_)")
 _LET_GO = {"at_hand": AtHand()}
 
 
-async def observe(spec: CaseSpec, sandbox: Sandbox, backend: Backend) -> Trace:
+async def observe(
+    spec: CaseSpec, sandbox: Sandbox, backend: Backend, tape: Tape | None = None
+) -> Trace:
     settings, case = sandbox.assistant.settings, spec.case
     prompt = Prompt(
         message=case.input,
@@ -37,6 +40,7 @@ async def observe(spec: CaseSpec, sandbox: Sandbox, backend: Backend) -> Trace:
         timeout=spec.timeout or settings.timeout,
         before=tuple(case.before),
         answers=tuple(spec.answers),
+        tape=tape or Tape(),
     )
     start = time.monotonic()
     try:
@@ -160,10 +164,23 @@ async def _judge(
     request, model = judge.request(statement, trace), settings.judge_model
     try:
         async with asyncio.timeout(spec.timeout or settings.timeout):
-            completion = await backend.complete(judge.INSTRUCTIONS, request, judge.Opinion, model)
+            completion = await _ask_the_judge(request, model, dry_run.tape, backend)
         usage = completion.usage
         opinion = completion.parse(judge.Opinion)
     except (TimeoutError, AttemptError) as error:
         return Judgement(verdict="error", reason=describe(error), model=model), usage
     is_quoted = judge.is_quoted(opinion.quote, trace)
     return Judgement(**opinion.model_dump(), is_quoted=is_quoted, model=model), usage
+
+
+async def _ask_the_judge(
+    request: str, model: str | None, tape: Tape, backend: Backend
+) -> Completion:
+    asked = {"role": "user", "content": request}
+    taped = {"model": f"judge {model or ''}", "system": judge.INSTRUCTIONS, "messages": [asked]}
+    if isinstance(tape, Player):
+        given = tape.answer(taped)
+        return Completion(given["text"], Usage(**given["usage"]), given["stop_reason"])
+    done = await backend.complete(judge.INSTRUCTIONS, request, judge.Opinion, model)
+    tape.add(taped, {"text": done.text, "usage": dict(done.usage), "stop_reason": done.stop_reason})
+    return done

@@ -1,0 +1,90 @@
+"""A Messages API on loopback that answers one Claude Code process from a recording."""
+
+import json
+import secrets
+import threading
+from collections.abc import Iterator
+from contextlib import suppress
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from typing import Any
+
+from assistant_test.errors import AttemptError
+from assistant_test.replay.shown import Json
+from assistant_test.replay.tape import Player
+
+_DELTAS = {"text": ("text",), "thinking": ("thinking", "signature")}
+
+
+class ReplayServer(ThreadingHTTPServer):
+    """Its address holds a secret, since anyone on this machine can reach the port."""
+
+    def __init__(self, player: Player) -> None:
+        super().__init__(("127.0.0.1", 0), _Handler)
+        self.player = player
+        self.path = f"/{secrets.token_hex()}"
+        self.url = f"http://127.0.0.1:{self.server_port}{self.path}"
+        threading.Thread(target=self.serve_forever, args=(0.02,), daemon=True).start()
+
+    def server_bind(self) -> None:
+        """Without looking up the machine's name, which may wait for a network."""
+        self.socket.bind(self.server_address)
+        self.server_port = self.socket.getsockname()[1]
+
+    def close(self) -> None:
+        self.shutdown()
+        self.server_close()
+
+    def handle_error(self, *_: Any) -> None:
+        """Claude Code may be ended in the middle of a request."""
+
+
+class _Handler(BaseHTTPRequestHandler):
+    server: ReplayServer
+    disable_nagle_algorithm = True
+
+    def do_POST(self) -> None:
+        body = self.rfile.read(int(self.headers["Content-Length"]))
+        if self.path.partition("?")[0] != f"{self.server.path}/v1/messages":
+            return self._refuse(404)
+        request, player = json.loads(body), self.server.player
+        with suppress(ValueError, LookupError, TypeError):
+            player.session = json.loads(request["metadata"]["user_id"])["session_id"]
+        try:
+            reply = player.answer(request)
+        except AttemptError:
+            return self._refuse(400)
+        if not request.get("stream"):
+            return self._send(200, "application/json", json.dumps(reply))
+        events = (f"event: {each['type']}\ndata: {json.dumps(each)}\n\n" for each in _events(reply))
+        return self._send(200, "text/event-stream", "".join(events))
+
+    def _refuse(self, status: int) -> None:
+        error = {"type": "invalid_request_error", "message": "This is not in the recording."}
+        self._send(status, "application/json", json.dumps({"type": "error", "error": error}))
+
+    def _send(self, status: int, kind: str, body: str) -> None:
+        self.send_response(status)
+        self.send_header("Content-Type", kind)
+        self.send_header("Content-Length", str(len(body)))
+        self.end_headers()
+        self.wfile.write(body.encode())
+
+    def log_message(self, *_: Any) -> None:
+        pass
+
+
+def _events(reply: Json) -> Iterator[Json]:
+    yield {"type": "message_start", "message": reply | {"content": [], "stop_reason": None}}
+    for index, block in enumerate(reply["content"]):
+        fields = _DELTAS.get(block["type"], ())
+        start = block | dict.fromkeys(fields, "")
+        deltas = [{"type": f"{name}_delta", name: block.get(name, "")} for name in fields]
+        if "input" in block:
+            start["input"] = {}
+            deltas = [{"type": "input_json_delta", "partial_json": json.dumps(block["input"])}]
+        yield {"type": "content_block_start", "index": index, "content_block": start}
+        yield from ({"type": "content_block_delta", "index": index, "delta": d} for d in deltas)
+        yield {"type": "content_block_stop", "index": index}
+    stop = {name: reply.get(name) for name in ("stop_reason", "stop_sequence")}
+    yield {"type": "message_delta", "delta": stop, "usage": reply["usage"]}
+    yield {"type": "message_stop"}

@@ -1,0 +1,1 @@
+"""Records what the model was shown and what it replied, and plays that to the real agent again."""

@@ -1,0 +1,47 @@
+"""Texts as they would be on any machine: with no path of this one, and no secret."""
+
+import re
+from functools import lru_cache
+from pathlib import Path
+
+from assistant_test.assistant import Assistant
+from assistant_test.data.base import encodable
+from assistant_test.redaction import Redactor
+from assistant_test.replay import ignored
+
+COPY = "⟦copy⟧"
+"""What stands before each real path where the dry run's files lie elsewhere."""
+
+
+class Neutral:
+    """Takes one run's own paths out of texts, and puts them back."""
+
+    def __init__(self, assistant: Assistant, redactor: Redactor, scratch: Path) -> None:
+        self.redactor = redactor
+        self._paths = {
+            "⟦memory⟧": str(assistant.config.memory_folder),
+            "⟦vault⟧": str(assistant.vault),
+            "⟦project⟧": str(assistant.project),
+            "⟦home⟧": str(Path.home().resolve()),
+        }
+        self._names = {path: name for name, path in reversed(self._paths.items()) if len(path) > 1}
+        longest_first = "|".join(map(re.escape, sorted(self._names, key=len, reverse=True)))
+        self._path = re.compile(rf"(?<![\w/])(?:{longest_first})(?![\w-])", re.ASCII)
+        self._copy = re.compile(re.escape(str(scratch)) + r"/\d+/fs\b")
+        # Every request of a run repeats the same prompt.
+        self.shown = lru_cache(maxsize=2_000)(self._shown)
+
+    def said(self, text: str) -> str:
+        """Something that the model wrote."""
+        return self._path.sub(lambda found: self._names[found[0]], self._copy.sub(COPY, text))
+
+    def restored(self, text: str, copy: str) -> str:
+        for name, path in self._paths.items() if "⟦" in text else ():
+            text = text.replace(name, path)
+        return text.replace(COPY, copy)
+
+    def _shown(self, text: str, minds_date: bool) -> str:
+        """Something that the model was shown, less what makes no difference."""
+        for each in ignored.ALWAYS if minds_date else (*ignored.ALWAYS, ignored.DATE):
+            text = each.strike(text)
+        return str(encodable(self.redactor.text(self.said(text).replace(COPY, "")))).strip()

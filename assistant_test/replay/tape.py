@@ -1,0 +1,176 @@
+"""Stands beside one attempt: it takes the conversation down, or else plays the model's part."""
+
+import json
+import threading
+import time
+from collections.abc import Awaitable, Callable
+from datetime import datetime
+from typing import Any
+
+from assistant_test.data.layer import Layer
+from assistant_test.data.seen import Difference
+from assistant_test.errors import AttemptError
+from assistant_test.redaction import map_text
+from assistant_test.replay.difference import first_difference
+from assistant_test.replay.moments import Span, in_step
+from assistant_test.replay.neutral import Neutral
+from assistant_test.replay.recording import Exchange, Take
+from assistant_test.replay.shown import Json, Part, parts_of, uses_the_web
+
+Outside = Callable[[], Awaitable[tuple[str, int] | None]]
+_WHOLE = "the conversation"
+
+
+class Tape:
+    """Keeps nothing, for an attempt that nobody will replay."""
+
+    copy = ""
+    """What stands before the real paths, where the attempt's files lie elsewhere."""
+    session = ""
+    offline = False
+
+    def add(self, request: Json, reply: Json) -> None:
+        """Note a request that the model has answered."""
+
+    def spoil(self) -> None:
+        """Some of the conversation has been missed."""
+
+    def saw_servers(self, listing: str) -> None:
+        """Note what the MCP servers offered."""
+
+    async def outside(self, call: Any, ask: Outside) -> tuple[str, int] | None:
+        """The answer of a tool that really runs. None if there is no such tool."""
+        return await ask()
+
+
+class _Comparable(Tape):
+    def __init__(self, neutral: Neutral, now: datetime | None, *, minds_date: bool) -> None:
+        self._neutral = neutral
+        self._now = now
+        self._minds_date = minds_date
+        self._start = time.time()
+
+    def _shown(self, request: Json) -> list[Part]:
+        def neutral(text: str) -> str:
+            known = self.session and self.session in text
+            return self._neutral.shown(
+                text.replace(self.session, "⟦session⟧") if known else text, self._minds_date
+            )
+
+        parts = (Part(neutral(place), neutral(text)) for place, text in parts_of(request))
+        return [part for part in parts if part.text]
+
+    def _key(self, call: Any) -> str:
+        return self._neutral.shown(json.dumps(call, ensure_ascii=False, sort_keys=True), True)
+
+    @property
+    def _spans(self) -> list[Span]:
+        """The machine's clock, also in UTC, and the one that `now` sets."""
+        end = time.time()
+        spans = [Span(self._start, end, offset) for offset in {0, time.localtime().tm_gmtoff}]
+        if self._now and (offset := self._now.utcoffset()) is not None:
+            start = self._now.timestamp()
+            spans.append(Span(start, start + end - self._start, offset.total_seconds()))
+        return spans
+
+
+class Recorder(_Comparable):
+    """Takes a live attempt down."""
+
+    def __init__(self, neutral: Neutral, now: datetime | None, *, minds_date: bool) -> None:
+        super().__init__(neutral, now, minds_date=minds_date)
+        self._take = Take()
+        self._is_spoilt = False
+
+    def add(self, request: Json, reply: Json) -> None:
+        def neutral(_: Any, text: str) -> str:
+            # Without its secret, a reply is no longer what the model said.
+            self._is_spoilt |= self._neutral.redactor.text(text) != text
+            return self._neutral.said(text)
+
+        exchange = Exchange(self._shown(request), map_text(reply, neutral), uses_the_web(request))
+        self._take.exchanges.append(exchange)
+
+    def spoil(self) -> None:
+        self._is_spoilt = True
+
+    def saw_servers(self, listing: str) -> None:
+        self._take.servers = self._neutral.shown(listing, True)
+
+    async def outside(self, call: Any, ask: Outside) -> tuple[str, int] | None:
+        if answer := await ask():
+            text = self._neutral.redactor.text(self._neutral.said(answer[0]))
+            self._take.outside.setdefault(self._key(call), []).append((text, answer[1]))
+        return answer
+
+    def finish(self) -> Take | None:
+        self._take.spans = self._spans
+        return None if self._is_spoilt else self._take
+
+
+class Player(_Comparable):
+    """Gives the recorded replies, for as long as the model would be shown the same."""
+
+    def __init__(
+        self, take: Take, neutral: Neutral, now: datetime | None, *, minds_date: bool, offline: bool
+    ) -> None:
+        super().__init__(neutral, now, minds_date=minds_date)
+        self.take = take
+        self.offline = offline
+        self.difference: Difference | None = None
+        self.is_void = False
+        self._left = list(take.exchanges)
+        self._outside = {call: list(answers) for call, answers in take.outside.items()}
+        self._lock = threading.Lock()
+
+    def answer(self, request: Json) -> Json:
+        """Subagents ask side by side, so any reply that is left will do if its request fits."""
+        with self._lock:
+            new = self._shown(request)
+            for at, exchange in enumerate(() if self.is_void else self._left):
+                if len(exchange.shown) == len(new) and exchange.shown == self._in_step(
+                    exchange, new
+                ):
+                    if exchange.uses_the_web and not self.offline:
+                        raise self._void(None)
+                    del self._left[at]
+                    reply: Json = map_text(exchange.reply, lambda _, text: self._restored(text))
+                    return reply
+            if self.is_void or not self._left:
+                raise self._void(Difference(place=_WHOLE, change="it goes on for longer"))
+            nearest = min(self._left, key=lambda each: len(set(each.shown) ^ set(new)))
+            raise self._void(first_difference(nearest.shown, self._in_step(nearest, new)))
+
+    async def outside(self, call: Any, ask: Outside) -> tuple[str, int] | None:
+        if not self.offline:
+            return await ask()
+        if answers := self._outside.get(self._key(call)):
+            text, code = answers.pop(0)
+            return self._restored(text), code
+        self._void(Difference(place="the tools that really run", change=f"+{self._key(call)}"))
+        return "No answer was recorded.", 1
+
+    @property
+    def servers(self) -> str:
+        return self._restored(self.take.servers)
+
+    def finish(self) -> None:
+        """The judge may have been asked more than today's checks need."""
+        if any(each.reply.get("type") == "message" for each in self._left):
+            self._void(Difference(place=_WHOLE, change="it ends sooner"))
+
+    def _restored(self, text: str) -> str:
+        return self._neutral.restored(text, self.copy)
+
+    def _in_step(self, exchange: Exchange, new: list[Part]) -> list[Part]:
+        spans = self.take.spans, self._spans
+        stepped = [
+            part if old == part else Part(part.place, in_step(old.text, part.text, *spans))
+            for old, part in zip(exchange.shown, new, strict=False)
+        ]
+        return stepped + new[len(stepped) :]
+
+    def _void(self, difference: Difference | None) -> AttemptError:
+        if not self.is_void:
+            self.is_void, self.difference = True, difference
+        return AttemptError("the recording does not hold", Layer.SET_UP)

@@ -1,0 +1,128 @@
+"""The folder of recordings. They hold notes, so only their owner may read them."""
+
+import json
+import os
+import re
+import uuid
+from collections.abc import Collection
+from contextlib import suppress
+from functools import cache
+from pathlib import Path
+from typing import Any
+
+from assistant_test import files
+from assistant_test.replay.moments import Span
+from assistant_test.replay.recording import Exchange, Recording, Take
+from assistant_test.replay.shown import Part
+from assistant_test.text import digest
+
+FORMAT = 1
+"""Changes with the layout, or with what is ignored. An older recording means a live attempt."""
+_SHARED_FROM = 400
+"""A text this long, as the prompt and the tools are, is stored once for all recordings."""
+_OURS = re.compile(r"[0-9a-f]{16}\.json")
+
+
+class Shelf:
+    """The latest recording of each case, on one backend and profile."""
+
+    def __init__(self, top: Path, scope: str) -> None:
+        self._folders = [top, top / scope, top / scope / "texts"]
+        _, self._folder, self._texts = self._folders
+        self._text = cache(self._read_text)
+        self._name_of = cache(self._store_text)
+
+    def has(self, key: str) -> bool:
+        return os.path.exists(self._folder / f"{key}.json")
+
+    def load(self, key: str) -> Recording | None:
+        """None also for one that is damaged, older, or of another case."""
+        with suppress(OSError, ValueError, LookupError, TypeError, AttributeError, RecursionError):
+            document = json.loads((self._folder / f"{key}.json").read_bytes())
+            if document.pop("check") == _check(key, document) and document["format"] == FORMAT:
+                texts = [
+                    self._text(each[0]) if isinstance(each, list) else each
+                    for each in document["texts"]
+                ]
+                takes = [_take(each, texts) for each in document["takes"]]
+                return Recording(document["id"], takes, document["run"])
+        return None
+
+    def save(self, key: str, recording: Recording) -> None:
+        for folder in self._folders if not self._name_of.cache_info().currsize else ():
+            folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+        texts: dict[str, int] = {}
+        takes = [_as_json(take, texts) for take in recording.takes]
+        stored = [text if len(text) < _SHARED_FROM else [self._name_of(text)] for text in texts]
+        about = {"format": FORMAT, "id": recording.id, "run": recording.run}
+        document = {**about, "texts": stored, "takes": takes}
+        _write(self._folder / f"{key}.json", document | {"check": _check(key, document)})
+
+    def discard(self, key: str) -> None:
+        (self._folder / f"{key}.json").unlink(missing_ok=True)
+
+    def keep_only(self, keys: Collection[str]) -> None:
+        """The recordings of these cases, and the texts that they use."""
+        used: set[bytes] = set()
+        for entry in (each for each in files.entries(self._folder) if _OURS.fullmatch(each.name)):
+            if entry.name.removesuffix(".json") in keys:
+                used.update(re.findall(rb'\["([0-9a-f]{16})"\]', Path(entry).read_bytes()))
+            else:
+                os.unlink(entry)
+        for entry in files.entries(self._texts):
+            if (
+                _OURS.fullmatch(entry.name)
+                and entry.name.removesuffix(".json").encode() not in used
+            ):
+                os.unlink(entry)
+
+    def _read_text(self, name: str) -> str:
+        text: str = json.loads((self._texts / f"{name}.json").read_bytes())
+        if digest(text) != name:
+            raise ValueError(name)
+        return text
+
+    def _store_text(self, text: str) -> str:
+        try:
+            self._read_text(name := digest(text))
+        except (OSError, ValueError, TypeError):
+            _write(self._texts / f"{name}.json", text)
+        return name
+
+
+def _check(key: str, document: dict[str, Any]) -> str:
+    return digest(key + json.dumps(document))
+
+
+def _write(path: Path, value: object) -> None:
+    """With no wait for the disk: one that a power cut damages only costs a live attempt."""
+    draft = path.with_name(f".{uuid.uuid4().hex}.tmp")
+    with open(os.open(draft, os.O_WRONLY | os.O_CREAT, 0o600), "wb") as file:
+        file.write(json.dumps(value, ensure_ascii=False).encode(errors="backslashreplace"))
+    os.replace(draft, path)
+
+
+def _as_json(take: Take, texts: dict[str, int]) -> dict[str, Any]:
+    def number(text: str) -> int:
+        return texts.setdefault(text, len(texts))
+
+    exchanges = [
+        [[list(map(number, part)) for part in each.shown], each.reply, each.uses_the_web]
+        for each in take.exchanges
+    ]
+    spans = [[each.start, each.end, each.offset] for each in take.spans]
+    return vars(take) | {"exchanges": exchanges, "servers": number(take.servers), "spans": spans}
+
+
+def _take(stored: dict[str, Any], texts: list[str]) -> Take:
+    exchanges = [
+        Exchange([Part(texts[place], texts[text]) for place, text in shown], reply, uses_the_web)
+        for shown, reply, uses_the_web in stored["exchanges"]
+    ]
+    spans = [Span(*each) for each in stored["spans"]]
+    read: dict[str, Any] = {
+        "exchanges": exchanges,
+        "servers": texts[stored["servers"]],
+        "spans": spans,
+    }
+    return Take(**stored | read)

@@ -1,0 +1,99 @@
+"""Makes and grades a case's attempts: live, and taken down; or from a recording."""
+
+from dataclasses import dataclass, field
+
+from assistant_test.backends.base import Backend
+from assistant_test.checks.case_spec import CaseSpec
+from assistant_test.checks.grading import grade
+from assistant_test.data.reason import Impact
+from assistant_test.data.result import Attempt
+from assistant_test.data.seen import Difference, Seen
+from assistant_test.data.status import Status
+from assistant_test.data.trace import Trace
+from assistant_test.dryrun.sandbox import Sandbox
+from assistant_test.replay.recording import Recording, Take
+from assistant_test.replay.tape import Player, Recorder
+from assistant_test.runner.observing import observe
+
+
+@dataclass(frozen=True)
+class Replay:
+    """What became of a recording on today's files."""
+
+    recording: Recording
+    attempts: list[Attempt] = field(default_factory=list)
+    """Empty if it is void."""
+    difference: Difference | None = None
+    trouble: str | None = None
+    """What stopped it, if no difference did."""
+
+    @property
+    def seen(self) -> Seen | None:
+        """None if it tells nothing of why the model's answer may have changed."""
+        if self.difference:
+            return Seen(recording=self.recording.id, difference=self.difference)
+        is_as_before = self.attempts and not any(
+            map(came_out_otherwise, self.attempts, self.recording.takes)
+        )
+        return Seen(recording=self.recording.id) if is_as_before else None
+
+
+def came_out_otherwise(attempt: Attempt, take: Take) -> bool:
+    """On a check that both have."""
+    return any(take.statuses.get(each.check, each.status) != each.status for each in attempt.checks)
+
+
+class Attempts:
+    """The attempts of one run."""
+
+    def __init__(self, sandbox: Sandbox, backend: Backend) -> None:
+        self._sandbox = sandbox
+        self._backend = backend
+        self._assistant = sandbox.assistant
+
+    async def live(self, spec: CaseSpec, *, records: bool) -> tuple[Attempt, Take | None]:
+        now = self._assistant.settings.now
+        tape = (
+            Recorder(self._sandbox.neutral, now, minds_date=self._minds_date(spec))
+            if records
+            else None
+        )
+        trace = await observe(spec, self._sandbox, self._backend, tape)
+        attempt = self._graded(spec, trace)
+        take = tape.finish() if tape and not trace.reasons_for(Impact.ERROR) else None
+        if take:
+            take.model, take.seconds = trace.model, trace.seconds
+            labels = (self._sandbox.redactor.text(each.check) for each in attempt.checks)
+            take.statuses = dict(zip(labels, (each.status for each in attempt.checks), strict=True))
+        return attempt, take
+
+    async def replay(self, spec: CaseSpec, recording: Recording, *, offline: bool) -> Replay:
+        attempts, now = [], self._assistant.settings.now
+        if spec.repeat and len(recording.takes) < spec.repeat[1]:
+            return Replay(recording, trouble="it has fewer attempts than `repeat` asks for")
+        for take in recording.takes:
+            neutral, minds_date = self._sandbox.neutral, self._minds_date(spec)
+            player = Player(take, neutral, now, minds_date=minds_date, offline=offline)
+            trace = await observe(spec, self._sandbox, self._backend, player)
+            errors = trace.reasons_for(Impact.ERROR)
+            if not errors:
+                player.finish()
+            if player.is_void or errors:
+                trouble = None if player.is_void else errors[0].text
+                return Replay(recording, difference=player.difference, trouble=trouble)
+            # A recording answers at once, which says nothing of how long the model takes.
+            slower = {"seconds": max(trace.seconds, take.seconds)}
+            attempts.append(self._graded(spec, trace.model_copy(update=slower)))
+        is_whole = all(each.status is not Status.ERROR for each in attempts)
+        return (
+            Replay(recording, attempts)
+            if is_whole
+            else Replay(recording, trouble="a check broke down")
+        )
+
+    def _minds_date(self, spec: CaseSpec) -> bool:
+        """Any answer may rest on the date. A route does not, and `now` overrules it."""
+        return (spec.executes or bool(spec.case.before)) and not self._assistant.settings.now
+
+    def _graded(self, spec: CaseSpec, trace: Trace) -> Attempt:
+        return grade(spec, trace, self._assistant.catalog, self._assistant.backend)

@@ -1,0 +1,133 @@
+"""Takes one case to its result: by a replay if that holds, else by as many attempts as it needs."""
+
+from assistant_test.assistant import Assistant
+from assistant_test.checks import outcome
+from assistant_test.checks.case_spec import CaseSpec
+from assistant_test.data.layer import Layer
+from assistant_test.data.result import Attempt, CaseResult
+from assistant_test.data.status import Status
+from assistant_test.replay.recording import Take
+from assistant_test.runner.attempts import Attempts, Replay, came_out_otherwise
+from assistant_test.runner.budget import Budget
+from assistant_test.runner.confirming import Suspicion, TrackRecords
+from assistant_test.runner.replays import Replays
+
+_MAX_UNOBSERVED = 3
+"""Reruns that may end in an error before confirming is given up."""
+
+
+class CaseRunner:
+    """Shared by the jobs of one run."""
+
+    def __init__(
+        self,
+        assistant: Assistant,
+        attempts: Attempts,
+        records: TrackRecords,
+        replays: Replays | None,
+    ) -> None:
+        self.budget = Budget(assistant.settings)
+        self.paid_for: dict[int, list[Attempt]] = {}
+        """Kept here, so that an interrupt loses none."""
+        self._settings = assistant.settings
+        self._is_noisy = assistant.backend.is_noisy
+        self._attempts = attempts
+        self._records = records
+        self._replays = replays
+
+    async def result_of(self, spec: CaseSpec) -> CaseResult | None:
+        """None if it takes a live attempt, and the budget is spent."""
+        replays, replay = self._replays, None
+        offline = replays is not None and replays.use == "only"
+        if replays and replays.come_first(spec) and (recording := replays.latest(spec)):
+            replay = await self._attempts.replay(spec, recording, offline=offline)
+            if result := self._replayed(spec, replay, replays):
+                return result
+        if offline:
+            return _not_replayed(spec, replay)
+        if self.budget.why_spent:
+            return None
+        takes: list[Take | None] = []
+        result = await self._live(spec, takes)
+        if replays is None:
+            return result
+        replay = replay or await self._to_explain(spec, result, replays)
+        more = {"recording": replays.keep(spec, result, takes), "seen": replay and replay.seen}
+        return result.model_copy(update=more)
+
+    def _replayed(self, spec: CaseSpec, replay: Replay, replays: Replays) -> CaseResult | None:
+        """None if it is void, or shows a failure that only live attempts can confirm."""
+        if not (attempts := replay.attempts):
+            return None
+        status = outcome.status_of(attempts, spec.repeat)
+        suspicion = Suspicion(spec, attempts, self._records)
+        confirmation = suspicion.so_far() if status is Status.FAIL else None
+        may_go_live = replays.use != "only" and self._settings.confirm
+        is_in_doubt = confirmation == "unconfirmed" or (status, replays.use) == (
+            Status.FLAKY,
+            "first",
+        )
+        if is_in_doubt and may_go_live:
+            return None
+        recording = replay.recording
+        marks = {"reused_from": recording.run, "replayed": True, "recording": recording.id}
+        free = {"est_input_tokens": 0, "est_output_tokens": 0}
+        return outcome.summarise(spec.case, attempts, status, confirmation).model_copy(
+            update=marks | free
+        )
+
+    async def _to_explain(
+        self, spec: CaseSpec, result: CaseResult, replays: Replays
+    ) -> Replay | None:
+        """A replay finds what changed even if the live attempt went another way before it."""
+        recording = replays.latest(spec) if result.status.observed else None
+        if recording and any(
+            came_out_otherwise(each, recording.takes[0]) for each in result.attempts
+        ):
+            return await self._attempts.replay(spec, recording, offline=False)
+        return None
+
+    async def _live(self, spec: CaseSpec, takes: list[Take | None]) -> CaseResult:
+        repeat, attempts = spec.repeat, self.paid_for.setdefault(spec.case.id, [])
+
+        async def attempt() -> None:
+            made, take = await self._attempts.live(spec, records=self._replays is not None)
+            self.budget.charge(made.trace)
+            attempts.append(made)
+            takes.append(take)
+
+        planned = repeat[1] if repeat else self._settings.repeat
+        while len(attempts) < planned and not (attempts and self.budget.why_spent):
+            await attempt()
+        status = outcome.status_of(attempts, repeat)
+        if repeat is None and status is Status.PASS and len(attempts) < planned:
+            status = Status.SKIPPED
+        if status not in (Status.FAIL, Status.FLAKY) or not self._is_noisy:
+            return outcome.summarise(spec.case, attempts, status)
+        suspicion = Suspicion(spec, attempts, self._records)
+        if status is Status.FLAKY:  # under --repeat, which says how many attempts are wanted
+            if suspicion.is_surely_worse():
+                return outcome.summarise(spec.case, attempts, Status.FAIL, "regressed")
+            return outcome.summarise(spec.case, attempts, status)
+        while (confirmation := suspicion.so_far()) == "unconfirmed" and self._may_rerun(suspicion):
+            await attempt()
+        if confirmation == "flaky" and repeat is None:
+            status = outcome.status_of(attempts, None)
+        return outcome.summarise(spec.case, attempts, status, confirmation)
+
+    def _may_rerun(self, suspicion: Suspicion) -> bool:
+        stuck = suspicion.unobserved >= _MAX_UNOBSERVED
+        return self._settings.confirm and not stuck and not self.budget.why_spent
+
+
+def _not_replayed(spec: CaseSpec, replay: Replay | None) -> CaseResult:
+    if replay is None:
+        why = "it has no recording that can be used"
+    elif replay.difference:
+        why = f"its recording no longer holds: {replay.difference}"
+    else:
+        why = f"its recording could not be replayed: {replay.trouble}"
+    result = outcome.not_run(
+        spec.case, Status.UNVERIFIED, f"{why}. Run it without --offline", Layer.SET_UP
+    )
+    return result.model_copy(update={"seen": replay and replay.seen})
