@@ -40,7 +40,7 @@ def test_format_1_files_still_compare(vault):
 
 def test_the_published_schema_is_that_of_the_models(example):
     assert SCHEMA.read_text() == generate(), "run: python -m tests.support.schema"
-    jsonschema.validate(example.run(1, 6).json, json.loads(generate()))
+    jsonschema.validate(example.run(1, 6).json, json.loads(SCHEMA.read_text()))
 
 
 def test_the_python_api_runs_and_compares(vault):

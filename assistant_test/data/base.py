@@ -10,7 +10,7 @@ _HALF_CHARACTER = re.compile("[\ud800-\udfff]")
 class Record(BaseModel):
     """Immutable data that can be saved as JSON."""
 
-    model_config = ConfigDict(frozen=True, use_attribute_docstrings=True, defer_build=True)
+    model_config = ConfigDict(frozen=True, defer_build=True)
 
     def model_dump_json(self, *, indent: int | None = None, **options: Any) -> str:
         try:

@@ -105,14 +105,15 @@ def looking_up(stack):
         few, many = side_by_side(*(partial(product, v, *words) for v in (example, large)), rounds=9)
         report(f"{what}, in 20,000 notes and without them", many.cpu, few.cpu, 1.5)
     for name, vault in (("the example", example), ("20,000 notes", large)):
-        delays = list(watch_delays(vault))
-        print(f"watch on {name}: {median(delays):.2f} s, and at most {max(delays):.2f} s")
+        for what, words in (("its look-ups", ["--tag", "kb"]), ("all its cases", [])):
+            delays = list(watch_delays(vault, *words))
+            print(f"watch on {name}, {what}: {median(delays):.2f} s, at most {max(delays):.2f} s")
 
 
-def watch_delays(vault):
+def watch_delays(vault, *words):
     note = vault.tests / "report.md"
     note.unlink()
-    process = vault.start("watch", env=environment_of(vault), stdout=open(os.devnull, "w"))  # noqa: SIM115
+    process = vault.start("watch", *words, env=environment_of(vault), stdout=open(os.devnull, "w"))  # noqa: SIM115
     try:
         eventually(note.exists)
         for year in range(2031, 2041):
@@ -124,6 +125,7 @@ def watch_delays(vault):
     finally:
         process.terminate()
         process.wait()
+        vault.edit("kb/passports.md", "March 2041", "March 2031")
 
 
 if __name__ == "__main__":

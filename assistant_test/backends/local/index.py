@@ -22,7 +22,7 @@ _COMMON = 2_000
 _SCHEMA = """
 PRAGMA synchronous = OFF;
 CREATE TABLE IF NOT EXISTS notes (
-    name BLOB PRIMARY KEY, stamp TEXT, scripts TEXT, fault BLOB, first INT, count INT, length INT
+    name BLOB PRIMARY KEY, stamp INT, scripts TEXT, fault BLOB, first INT, count INT, length INT
 ) WITHOUT ROWID;
 CREATE TABLE IF NOT EXISTS whole (stamp TEXT, count INT, length INT);
 CREATE VIRTUAL TABLE IF NOT EXISTS passages USING fts5(
@@ -77,7 +77,7 @@ class PassageIndex:
         self, notes: Notes, names: list[str], go_on: Callable[[int, int], None]
     ) -> None:
         db = self._db
-        wanted = {os.fsencode(name): str(notes.stamps[name]) for name in names}
+        wanted = {os.fsencode(name): hash(notes.stamps[name]) for name in names}
         known = dict(db.execute("SELECT name, stamp FROM notes"))
         for name in (name for name, stamp in known.items() if wanted.get(name) != stamp):
             span = db.execute("SELECT first, first + count - 1 FROM notes WHERE name = ?", [name])
@@ -86,11 +86,11 @@ class PassageIndex:
         new = [name for name, stamp in wanted.items() if known.get(name) != stamp]
         [last] = db.execute("SELECT coalesce(max(first + count), 1) FROM notes").fetchone()
         for done, name in enumerate(new, start=1):
-            stamp = wanted[name] if notes.is_settled(os.fsdecode(name)) else ""
+            stamp = wanted[name] if notes.is_settled(os.fsdecode(name)) else None
             last += self._add(name, stamp, last)
             go_on(done, len(new))
 
-    def _add(self, name: bytes, stamp: str, first: int) -> int:
+    def _add(self, name: bytes, stamp: int | None, first: int) -> int:
         """A note that cannot be read is found by its name alone."""
         note, text, fault = os.fsdecode(name), "", None
         try:

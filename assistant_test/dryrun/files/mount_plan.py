@@ -126,6 +126,9 @@ class MountPlan:
         """A test for whether a note, by its name, is one that the model may not see."""
         closed, vault = PathSet(self.answers | self.secrets | self.denied), str(self.vault)
         links = PathSet(self.vault_links)
+        listed = (path for path in closed if self.vault in path.parents and path.name[0] != ".")
+        if not self.vault_links and set(listed) <= {self._assistant.tests}:
+            return lambda _: False
 
         def is_closed(name: str) -> bool:
             path = f"{vault}{os.sep}{name}"

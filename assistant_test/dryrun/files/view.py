@@ -145,8 +145,11 @@ class FileView:
         """Follow links as the attempt would, including those that it made itself."""
         if name == "~" or name.startswith("~/"):
             name = f"{self.mounts.home}{name[1:]}"
-        current = Path(self.mounts.home.anchor)
-        pending = list(self.mirror.real((cwd or self.mounts.workdir) / name).parts)
+        whole = self.mirror.real((cwd or self.mounts.workdir) / name)
+        # No link leads to a root, so the way there need not be looked at.
+        roots = (each for each in self.mounts.roots if whole.parts[: len(each.parts)] == each.parts)
+        current = next(roots, Path(whole.anchor))
+        pending = list(whole.parts[len(current.parts) :])
         links = 0
         while pending:
             part = pending.pop(0)
