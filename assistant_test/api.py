@@ -6,7 +6,7 @@
 The names in `__all__` keep working from one release to the next. All other modules are private.
 """
 
-from collections.abc import Callable, Collection, Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
@@ -17,7 +17,6 @@ from assistant_test.authoring.setup import Installation
 from assistant_test.authoring.trying import TriedMessage, try_once
 from assistant_test.cases import editor
 from assistant_test.data.case import EXCLUDED, Case
-from assistant_test.data.problem import Problem
 from assistant_test.data.result import CaseResult
 from assistant_test.data.run import Run
 from assistant_test.data.stats import Stats
@@ -83,29 +82,7 @@ async def run(
     workspace, options = _afresh(workspace, options)
     with _prepared(workspace, options) as (prepared, revision):
         done = await carry_out(prepared, progress, revision)
-    return _noted(done, workspace, options)
-
-
-async def run_if(
-    workspace: Workspace, options: RunOptions, is_wanted: Callable[[Plan], bool]
-) -> Run | None:
-    """For `watch`, and not public: the vault is gone through once, to plan and to run."""
-    with _prepared(workspace, options) as (prepared, revision):
-        if not is_wanted(make_plan(prepared)):
-            return None
-        done = await carry_out(prepared, None, revision)
-    return _noted(done, workspace, options)
-
-
-def _noted(done: Run, workspace: Workspace, options: RunOptions) -> Run:
-    if not done.name and (done.results or not options.affected):
-        return done
-    try:
-        note.write_note(workspace, done)
-    except AssistantTestError as error:
-        problem = Problem.warning(note.FILE_NAME, None, str(error))
-        return done.model_copy(update={"problems": [*done.problems, problem]})
-    return done
+    return note.noted(done, workspace, options)
 
 
 def plan(workspace: Workspace, options: RunOptions | None = None) -> Plan:

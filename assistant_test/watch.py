@@ -16,8 +16,11 @@ from assistant_test.data.run import Run
 from assistant_test.dryrun.files.mount_plan import MountPlan
 from assistant_test.errors import AssistantTestError
 from assistant_test.notes import Notes
-from assistant_test.report.note import write_trouble
-from assistant_test.runner.plan import Plan
+from assistant_test.report.note import noted, write_trouble
+from assistant_test.runner.evaluation import evaluate
+from assistant_test.runner.preparation import Preparation, prepare
+from assistant_test.runner.saving import carry_out
+from assistant_test.stats.past import unedited_results_of
 
 SETTLE_SECONDS = 0.05
 PAID_SETTLE_SECONDS = 4.0
@@ -93,8 +96,10 @@ class Watcher:
             known = self._notes and self._notes.after_saves(saved)
             workspace = workspace.varied(partial(replace, known_notes=known))
             self._notes = workspace.assistant.notes
-            if run := await api.run_if(workspace, self._options, partial(self._is_due, workspace)):
-                self._keep(run)
+            is_hasty = known is not None and not self._paid and all(map(self._is_note, saved))
+            await self._report(prepare(workspace, self._options, hasty=is_hasty))
+            if is_hasty and not await _would_stand(careful := prepare(workspace, self._options)):
+                await self._report(careful)
         except AssistantTestError as error:  # a half-typed file; the next save may mend it
             self._last_seen = self._notes = None
             self._show(str(error))
@@ -109,10 +114,21 @@ class Watcher:
             self._show(f"The budget of ${dollars:g} is spent. Start again, or raise --max-cost.")
         return self._spent < budget and not (dollars and self._cost >= dollars)
 
-    def _is_due(self, workspace: api.Workspace, plan: Plan) -> bool:
-        seen = (workspace.cases, [case.id for case in plan.cases], plan.problems)
-        is_new, self._last_seen = seen != self._last_seen, seen
-        return is_new or plan.attempts + plan.replayed > 0
+    def _is_note(self, path: Path) -> bool:
+        """Or an editor's draft of one. Scripts and servers seldom mind, so they can come second."""
+        is_draft = path.name.startswith(".") and not path.exists()
+        return is_draft or (path.suffix == ".md" and not path.is_relative_to(self._tests))
+
+    async def _report(self, prepared: Preparation) -> None:
+        workspace = prepared.workspace
+        seen = (
+            workspace.cases,
+            [each.case.id for each in prepared.selection.specs],
+            workspace.problems,
+        )
+        if prepared.pending or seen != self._last_seen:
+            self._last_seen = seen
+            self._keep(noted(await carry_out(prepared, None, None), workspace, self._options))
 
     def _keep(self, run: Run) -> None:
         """Each run holds every result, so the older ones that we saved can go."""
@@ -158,6 +174,17 @@ class Watcher:
         finally:
             observer.stop()
             observer.join()
+
+
+async def _would_stand(prepared: Preparation) -> bool:
+    """Whether the cases that are due come out as they last did. Nothing is saved."""
+    done = await evaluate(prepared.workspace.assistant, prepared.pending, mounts=prepared.mounts)
+    if done.interrupted:
+        raise asyncio.CancelledError
+    lasts = (
+        next(unedited_results_of(each, prepared.history.unpinned), None) for each in done.results
+    )
+    return [last and last[1].status for last in lasts] == [each.status for each in done.results]
 
 
 class _Handler(FileSystemEventHandler):

@@ -283,6 +283,14 @@ def test_the_judge_and_every_repeat_are_recorded(vault, server, backend):
     )
 
 
+def test_a_file_outside_the_vault_counts_as_a_change(vault, server):
+    vault.write("../shared/year.md", "2031")
+    script = steps(call("Read", file_path="~/shared/year.md"), SEEN)
+    suite = Suite(vault, server, "anthropic", {"reads": script}, folders=["~/shared"])
+    vault.write("../shared/year.md", "1999")
+    assert suite.paid_for() == {"reads"} and suite.last.code == 1
+
+
 def test_a_broken_prohibition_is_not_replayed_away(vault, server):
     vault.settings(backend="anthropic")
     vault.cases(row(PASSPORT, checks="forbid: X1"))

@@ -63,3 +63,12 @@ def test_on_a_paid_backend_it_keeps_to_its_budget(vault, server):
     vault.cases(*[row("hi", "direct")] * 5)
     done = finish(vault.start("watch", "--backend", "anthropic", "--token-budget", 200))
     assert (done.code, len(server.requests)) == (3, 2) and "budget of 200" in done.text
+
+
+def test_a_script_is_checked_again_after_a_note_that_nothing_names(vault):
+    vault.script("print(open('kb/' + 'wifi.md').read())")
+    vault.cases(row(PIANO, "game-time", "LinHouse"))
+    with watching(vault) as next_run:
+        assert next_run().status == "pass"
+        vault.edit("kb/wifi.md", "LinHouse", "Attic")
+        assert next_run().verdicts == {1: "regressed"}

@@ -7,9 +7,11 @@ from urllib.parse import quote
 from assistant_test import files
 from assistant_test.backends.registry import caveat_of
 from assistant_test.data.comparison import Flip
+from assistant_test.data.problem import Problem
 from assistant_test.data.result import CaseResult
 from assistant_test.data.run import Run, RunSummary
 from assistant_test.data.status import Status
+from assistant_test.errors import AssistantTestError
 from assistant_test.report import wording
 from assistant_test.report.markdown import callout, fenced, inert, quoted, table, wikilink
 from assistant_test.report.stats_report import skill_row
@@ -28,6 +30,18 @@ _TROUBLE = "The tests could not run"
 
 def link_to_note(tests: Path) -> str:
     return f"obsidian://open?path={quote(bytes(tests / FILE_NAME), safe='')}"
+
+
+def noted(done: Run, workspace: Workspace, options: RunOptions) -> Run:
+    """Rewrite the note for a run that was saved. If that fails, the run says so."""
+    if not done.name and (done.results or not options.affected):
+        return done
+    try:
+        write_note(workspace, done)
+    except AssistantTestError as error:
+        problem = Problem.warning(FILE_NAME, None, str(error))
+        return done.model_copy(update={"problems": [*done.problems, problem]})
+    return done
 
 
 def write_note(workspace: Workspace, run: Run) -> None:

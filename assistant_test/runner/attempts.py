@@ -71,6 +71,9 @@ class Attempts:
         attempts, now = [], self._assistant.settings.now
         if spec.repeat and len(recording.takes) < spec.repeat[1]:
             return Replay(recording, trouble="it has fewer attempts than `repeat` asks for")
+        limit = spec.timeout or self._assistant.settings.timeout
+        if any(take.seconds > limit for take in recording.takes):
+            return Replay(recording, trouble="it took longer than `timeout` now allows")
         for take in recording.takes:
             neutral, minds_date = self._sandbox.neutral, self._minds_date(spec)
             player = Player(take, neutral, now, minds_date=minds_date, offline=offline)

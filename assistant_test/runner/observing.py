@@ -8,21 +8,21 @@ import time
 from pathlib import Path
 
 from assistant_test import files
-from assistant_test.backends.base import Backend, Completion, Prompt
-from assistant_test.checks import judge
+from assistant_test.backends.base import Backend, Prompt
 from assistant_test.checks.calls import names_any
 from assistant_test.checks.case_spec import CaseSpec
 from assistant_test.checks.phrases import expected_in
 from assistant_test.checks.reply import wikilinks
 from assistant_test.data.layer import Layer
-from assistant_test.data.look_ups import CommandOutcome, FileState, Judgement, LookUps
+from assistant_test.data.look_ups import CommandOutcome, FileState, LookUps
 from assistant_test.data.reason import Impact, Reason
 from assistant_test.data.trace import AtHand, Trace
 from assistant_test.data.usage import Usage
 from assistant_test.dryrun.dry_run import UNSANDBOXED_ADVICE, DryRun
 from assistant_test.dryrun.sandbox import Sandbox
 from assistant_test.errors import AssistantTestError, AttemptError, describe
-from assistant_test.replay.tape import Player, Tape
+from assistant_test.replay.tape import Tape
+from assistant_test.runner.judging import judgement_of
 from assistant_test.text import fold, nearest
 
 _KEPT_OUTPUT = 2_000
@@ -74,7 +74,7 @@ async def _look_up(spec: CaseSpec, trace: Trace, dry_run: DryRun, backend: Backe
     commands = {name: await _command(name, dry_run) for name in questions.commands}
     judgements, usage = {}, Usage()
     for statement in questions.statements if trace.calls is not None else ():
-        judgements[statement], spent = await _judge(statement, spec, trace, dry_run, backend)
+        judgements[statement], spent = await judgement_of(statement, spec, trace, dry_run, backend)
         usage += spent
     return LookUps(
         files=found_files,
@@ -155,32 +155,3 @@ async def _command(name: str, dry_run: DryRun) -> CommandOutcome:
     if finished.exit_code and doubts:
         return CommandOutcome(refused=True, output=doubts[0])
     return CommandOutcome(exit_code=finished.exit_code, output=finished.output[-_KEPT_OUTPUT:])
-
-
-async def _judge(
-    statement: str, spec: CaseSpec, trace: Trace, dry_run: DryRun, backend: Backend
-) -> tuple[Judgement, Usage]:
-    settings, usage = dry_run.assistant.settings, Usage()
-    request, model = judge.request(statement, trace), settings.judge_model
-    try:
-        async with asyncio.timeout(spec.timeout or settings.timeout):
-            completion = await _ask_the_judge(request, model, dry_run.tape, backend)
-        usage = completion.usage
-        opinion = completion.parse(judge.Opinion)
-    except (TimeoutError, AttemptError) as error:
-        return Judgement(verdict="error", reason=describe(error), model=model), usage
-    is_quoted = judge.is_quoted(opinion.quote, trace)
-    return Judgement(**opinion.model_dump(), is_quoted=is_quoted, model=model), usage
-
-
-async def _ask_the_judge(
-    request: str, model: str | None, tape: Tape, backend: Backend
-) -> Completion:
-    asked = {"role": "user", "content": request}
-    taped = {"model": f"judge {model or ''}", "system": judge.INSTRUCTIONS, "messages": [asked]}
-    if isinstance(tape, Player):
-        given = tape.answer(taped)
-        return Completion(given["text"], Usage(**given["usage"]), given["stop_reason"])
-    done = await backend.complete(judge.INSTRUCTIONS, request, judge.Opinion, model)
-    tape.add(taped, {"text": done.text, "usage": dict(done.usage), "stop_reason": done.stop_reason})
-    return done

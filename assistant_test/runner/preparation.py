@@ -1,5 +1,6 @@
 """All that is decided before anything is spent: the cases, and which need no attempt."""
 
+import uuid
 from dataclasses import dataclass
 from itertools import islice
 
@@ -52,7 +53,7 @@ def resumed(workspace: Workspace) -> tuple[Workspace, RunOptions]:
     return workspace, RunOptions.model_validate(heading.options | again)
 
 
-def prepare(workspace: Workspace, options: RunOptions) -> Preparation:
+def prepare(workspace: Workspace, options: RunOptions, *, hasty: bool = False) -> Preparation:
     assistant = workspace.assistant
     selection = select(workspace, options)
     identity = BACKENDS[assistant.settings.backend].identify(assistant.settings)
@@ -61,13 +62,13 @@ def prepare(workspace: Workspace, options: RunOptions) -> Preparation:
     )
     history = workspace.history(options.at)
     mounts = MountPlan(assistant)
-    # A recording may stand in for a broken server offline, so that run vouches for nothing.
-    fingerprint.inputs[STATE] = (
-        "offline" if options.offline else state_of(assistant, mounts, fingerprint.inputs)
-    )
+    # Offline a recording may stand in for a broken server, so that run vouches for nothing either.
+    vouches = not (options.offline or hasty)
+    state = state_of(assistant, mounts, fingerprint.inputs) if vouches else uuid.uuid4().hex
+    fingerprint.inputs[STATE] = state
     if assistant.settings.max_cost and not options.offline and assistant.backend.is_priced_by_us:
         require_prices(identity.model, assistant.settings.judge_model)
-    reuse = Reuse(fingerprint, assistant)
+    reuse = Reuse(fingerprint, assistant, hasty=hasty)
     settled = {}
     if options.resume:
         done = reuse.from_journal(selection.specs, *journal.read_unfinished(assistant.tests))

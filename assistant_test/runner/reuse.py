@@ -17,7 +17,9 @@ from assistant_test.stats.past import is_edited, unedited_results_of
 class Reuse:
     """Finds an earlier result of a case that nothing has outdated since."""
 
-    def __init__(self, fingerprint: Fingerprint, assistant: Assistant) -> None:
+    def __init__(self, fingerprint: Fingerprint, assistant: Assistant, *, hasty: bool) -> None:
+        """If `hasty`, a program is taken to depend on no more than is known; check that later."""
+        self._hasty = hasty
         self._fingerprint = fingerprint
         self._assistant = assistant
 
@@ -64,8 +66,11 @@ class Reuse:
         if self._assistant.backend.has_model:
             is_live = any(each.trace.used_live_data for each in result.attempts)
             is_repeated = self._assistant.settings.repeat > 1
-            return is_untouched and not is_live and (watching or not is_repeated)
-        return watching and is_untouched if is_opaque(result) else self._holds(result, then)
+            may_stand = is_untouched and not is_live and (watching or not is_repeated)
+            return may_stand and self._holds(result, then)  # it may have read outside the vault
+        if is_opaque(result) and not self._hasty:
+            return watching and is_untouched
+        return self._holds(result, then)
 
     def _holds(self, result: CaseResult, then: dict[str, str]) -> bool:
         now = self._fingerprint.inputs

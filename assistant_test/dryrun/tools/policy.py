@@ -142,8 +142,11 @@ class ToolPolicy:
             return self._on_file(name, arguments)
         if name == "Bash":
             return await self._on_command(str(arguments.get("command", "")))
-        if name == "Skill" and (skill := named_route(self._assistant.catalog, name, arguments)):
-            await self.load(skill)
+        route = named_route(self._assistant.catalog, name, arguments)
+        if name == "Skill" and route:
+            await self.load(route)
+        elif name == "Skill" or (route and route.fields.get("skills")):
+            await self.dry_run.prepare_for_commands()  # it loads texts that we have not looked at
         # A subagent's own calls come through here too.
         if name == "Skill" or (name in SUBAGENT_TOOLS and not arguments.get("isolation")):
             return self._unless_hooks_were_planted()

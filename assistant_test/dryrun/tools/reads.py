@@ -6,7 +6,7 @@ import re
 from collections.abc import Iterable
 from pathlib import Path
 
-from assistant_test import shell
+from assistant_test import files, shell
 from assistant_test.data.trace import ToolCall
 from assistant_test.dryrun.dry_run import DryRun
 from assistant_test.dryrun.system.supervisor import MOST_OPENED
@@ -54,7 +54,8 @@ class ReadTracker:
         """Claude Code shows the model each file that this mentions."""
         self.read += self._files(mentions_in(text))
         for path in filter(None, map(self._dry_run.resolve_word, mentions_in(text))):
-            self._dry_run.view.fetch(path)
+            for each in (path, *map(Path, files.entries(path))):  # of a folder, the names
+                self._dry_run.view.fetch(each)
 
     def looked_at(self, name: str, path: Path) -> None:
         if name != "Read" and not self._dry_run.view.file(path):
