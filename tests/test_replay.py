@@ -260,7 +260,7 @@ class TestOnAnthropic:
         assert [each["id"] for each in plan["cases"] if each["replayed"]] == [3]
         assert 0 < plan["expected_cost_usd"] < plan["most_cost_usd"]
         assert suite.paid_for("--max-cost", "0.000001") == {"routes"}
-        assert "$1e-06 ran out" in suite.last.evidence(2)
+        assert "--max-cost ran out" in suite.last.evidence(2)
         unknown = ["1", "--model", "a-model-of-my-own"]
         assert vault.run(*unknown).json["token_summary"]["cost_usd"] is None
         assert vault.cli(*unknown, "--max-cost", 1).code == 2

@@ -16,7 +16,7 @@ from assistant_test.dryrun import chores
 from assistant_test.dryrun.attempt_clock import AttemptClock
 from assistant_test.dryrun.files.effects import file_effects
 from assistant_test.dryrun.files.git_effects import git_effects
-from assistant_test.dryrun.files.mount_plan import PathSet
+from assistant_test.dryrun.files.path_set import PathSet
 from assistant_test.dryrun.files.repositories import Repositories
 from assistant_test.dryrun.files.view import FileView
 from assistant_test.dryrun.system import bubblewrap, process, seatbelt

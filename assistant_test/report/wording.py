@@ -49,7 +49,7 @@ def tokens(summary: TokenSummary) -> str:
     how = "estimated" if summary.estimated else "measured"
     text = f"{summary.total_input:,} in, {summary.total_output:,} out ({how})"
     if summary.cache_read:
-        text += f", of which {summary.cache_read:,} read from the cache"
+        text += f"; {summary.cache_read:,} of the input was cached"
     if summary.judge_input:
         text += f"; judge {summary.judge_input:,} in, {summary.judge_output:,} out"
     return text + dollars(summary.cost_usd, "; ")

@@ -27,7 +27,7 @@ class Budget:
         if self._tokens and self._tokens_spent >= self._tokens:
             return "the token budget ran out"
         is_over = self._dollars and self._dollars_spent >= self._dollars
-        return f"the budget of ${self._dollars:g} ran out" if is_over else None
+        return "the budget of --max-cost ran out" if is_over else None
 
 
 def require_prices(*models: str | None) -> None:

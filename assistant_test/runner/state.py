@@ -9,7 +9,8 @@ from pathlib import Path
 
 from assistant_test import files
 from assistant_test.assistant import Assistant
-from assistant_test.dryrun.files.mount_plan import MountPlan, PathSet
+from assistant_test.dryrun.files.mount_plan import MountPlan
+from assistant_test.dryrun.files.path_set import PathSet
 from assistant_test.notes import stamp_of
 from assistant_test.text import digest
 

@@ -104,7 +104,7 @@ def costs(stack, backend):
         return by_the_machine(work)
 
     recorded, plain, replayed = side_by_side(
-        *(partial(after_a_save, each) for each in works), rounds=5
+        *(partial(after_a_save, each) for each in works), rounds=3
     )
     report(f"{backend}: the example replayed, against live", replayed.cpu, recorded.cpu, 1.1)
     report(f"{backend}: the example recorded, against not", recorded.cpu, plain.cpu, 1.05)

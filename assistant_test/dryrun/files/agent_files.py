@@ -14,7 +14,8 @@ from assistant_test.catalog.discovery import FOLDERS
 from assistant_test.catalog.hooks import contained
 from assistant_test.catalog.instructions import read_instructions
 from assistant_test.catalog.plugins import MANIFEST, MARKETPLACE
-from assistant_test.dryrun.files.mount_plan import MountPlan, PathSet
+from assistant_test.dryrun.files.mount_plan import MountPlan
+from assistant_test.dryrun.files.path_set import PathSet
 
 _STARTED_OUTSIDE_THE_PREFIX = {".lsp.json": "{}", "monitors/monitors.json": "[]"}
 

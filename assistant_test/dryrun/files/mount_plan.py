@@ -14,10 +14,11 @@ from assistant_test.assistant import Assistant
 from assistant_test.catalog.claude_config import claude_home, read_object, table_in
 from assistant_test.catalog.discovery import FOLDERS
 from assistant_test.catalog.plugins import MARKETPLACE
+from assistant_test.dryrun.files.answers import answer_paths
+from assistant_test.dryrun.files.path_set import PathSet
 from assistant_test.redaction import is_secret_variable
 
 CONFIG_NAMES = {".mcp.json", ".claude.json", "settings.local.json"}
-_OLD_VERSIONS = (".trash", ".stversions", ".smart-env")
 _USER_LEVEL = ("skills", "commands", "agents", "rules", "output-styles", "hooks", "plugins")
 _INSTRUCTIONS = ("CLAUDE.md", "CLAUDE.local.md", "AGENTS.md")
 _CONTENT = re.compile(
@@ -26,25 +27,6 @@ _CONTENT = re.compile(
 )
 _BOOKKEEPING = (".cache", ".npm", ".local/state", ".config/git/ignore")
 """What programs write in the home folder of their own accord; the last, Claude Code itself."""
-_REMOTE_URL = re.compile(r"^\s*(?:push)?url\s*=\s*\"?(?:file://)?([^:\n]*?)\"?\s*$", re.MULTILINE)
-
-
-class PathSet:
-    """Some paths, with everything below them."""
-
-    def __init__(self, paths: Iterable[Path]) -> None:
-        self._paths: list[Path] = []
-        self._prefixes: tuple[str, ...] = ()
-        for path in sorted(paths):
-            if path not in self:
-                self._paths.append(path)
-                self._prefixes += (os.path.join(path, ""),)
-
-    def __contains__(self, path: Path | str) -> bool:
-        return f"{path}{os.sep}".startswith(self._prefixes)
-
-    def __iter__(self) -> Iterator[Path]:
-        return iter(self._paths)
 
 
 class MountPlan:
@@ -63,7 +45,7 @@ class MountPlan:
         self.user_level = PathSet(
             [*(self.claude_home / name for name in _USER_LEVEL), assistant.config.memory_folder]
         )
-        self.answers = set(_answers(assistant))
+        self.answers = set(answer_paths(assistant))
         """The cases and results, and wherever their history is kept."""
         self.secrets: set[Path] = set()
         self.configs: set[Path] = set()
@@ -277,25 +259,3 @@ def _named_programs(assistant: Assistant) -> Iterator[Path]:
     argvs += [command.argv for command in settings.commands.values()]
     named = (Path(os.path.expanduser(word)) for argv in argvs for word in argv[1:])
     return (path for path in named if path.is_absolute() and os.path.isfile(path))
-
-
-def _answers(assistant: Assistant) -> Iterator[Path]:
-    tests = {assistant.tests, assistant.vault / files.TESTS}
-    tests |= {path.resolve() for path in (*tests, assistant.tests / "cases.md")}
-    found = [*tests, *(assistant.vault / name for name in _OLD_VERSIONS)]
-    found += (folder.resolve() for folder in assistant.recording_folders)
-    for marker in _existing(folder / ".git" for path in tests for folder in path.parents):
-        found.append(marker)
-        if marker.is_file():  # a worktree or a submodule keeps its history elsewhere
-            store = marker.parent / files.read_text(marker).removeprefix("gitdir:").strip()
-            store = store.resolve()
-            found.append(store.parents[1] if store.parent.name == "worktrees" else store)
-        if (config := found[-1] / "config").is_file():  # a remote on this machine has them too
-            remotes = (
-                marker.parent / os.path.expanduser(url)
-                for url in _REMOTE_URL.findall(files.read_text(config))
-            )
-            found += [
-                each.resolve() for each in remotes if not marker.is_relative_to(each.resolve())
-            ]
-    return (Path(os.path.realpath(path.parent), path.name) for path in _existing(found))

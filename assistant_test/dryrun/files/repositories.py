@@ -8,7 +8,8 @@ from functools import cached_property
 from pathlib import Path
 
 from assistant_test.dryrun.files.git import GitError, config_text, git
-from assistant_test.dryrun.files.mount_plan import MountPlan, PathSet
+from assistant_test.dryrun.files.mount_plan import MountPlan
+from assistant_test.dryrun.files.path_set import PathSet
 from assistant_test.dryrun.files.repository import Repository, harmless_config
 from assistant_test.dryrun.files.view import FileView
 from assistant_test.errors import AssistantTestError, describe

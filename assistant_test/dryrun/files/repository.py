@@ -10,7 +10,8 @@ from pathlib import Path
 from assistant_test import files
 from assistant_test.dryrun.files.git import GitError, Refs, create, git
 from assistant_test.dryrun.files.git_history import FilteredHistory
-from assistant_test.dryrun.files.mount_plan import CONFIG_NAMES, MountPlan, PathSet
+from assistant_test.dryrun.files.mount_plan import CONFIG_NAMES, MountPlan
+from assistant_test.dryrun.files.path_set import PathSet
 from assistant_test.redaction import Redactor
 
 REMOTES = "dry-run"

@@ -15,8 +15,9 @@ from pathlib import Path
 from assistant_test import files
 from assistant_test.data.base import encodable
 from assistant_test.dryrun.files.mirror import Mirror, Signature
-from assistant_test.dryrun.files.mount_plan import MountPlan, PathSet
+from assistant_test.dryrun.files.mount_plan import MountPlan
 from assistant_test.dryrun.files.overlay import Overlay
+from assistant_test.dryrun.files.path_set import PathSet
 from assistant_test.dryrun.system.isolation import Isolation
 from assistant_test.text import digest
 

@@ -7,7 +7,7 @@ from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path
 
 from assistant_test import files
-from assistant_test.dryrun.files.mount_plan import PathSet
+from assistant_test.dryrun.files.path_set import PathSet
 from assistant_test.dryrun.files.view import FileView
 from assistant_test.dryrun.system.isolation import Isolation
 
