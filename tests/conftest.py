@@ -139,6 +139,8 @@ def pytest_collection_modifyitems(items):
         backend = getattr(item, "callspec", None) and item.callspec.params.get("backend")
         if "claude_code" in item.fixturenames or backend == "claude-code":
             item.add_marker(pytest.mark.claude_code)
+        if "semantic" in item.fixturenames:
+            item.add_marker(pytest.mark.slow)
 
 
 @pytest.fixture

@@ -17,7 +17,8 @@ def test_init_creates_what_is_missing_and_overwrites_only_when_forced(vault):
     vault.write(CHAT_SKILL, "mine")
     assert list(vault.run("init").json["files"].values()) == ["created", "kept", "kept", "created"]
     assert (vault.read(CHAT_SKILL), vault.run("list").json["problems"]) == ("mine", [])
-    assert list(vault.run("init", "--force").json["files"].values()) == ["kept", "kept", "replaced"]
+    forced = vault.run("init", "--force").json["files"]
+    assert list(forced.values()) == ["kept", "kept", "replaced", "kept"]
     assert "assistant-test" not in [each["name"] for each in vault.run("skills").json["skills"]]
 
 

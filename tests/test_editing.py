@@ -73,6 +73,7 @@ def test_excluded_cases_stay_out_and_saved_runs_keep_deleted_ones(vault):
     assert vault.run("explain", 1).json["result"]["input"] == PASSPORT
 
 
+@pytest.mark.slow
 def test_twelve_adds_at_once_give_twelve_ids(vault):
     adding = [
         vault.start("add", "--input", n, "--skill", "kb", "--yes", "--json") for n in range(12)

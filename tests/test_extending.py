@@ -21,6 +21,7 @@ def add_line(path, after, line):
     path.write_text(text.replace(after, f"{after}\n{line}", 1))
 
 
+@pytest.mark.slow
 def test_a_backend_is_one_file_and_one_line(vault, package):
     shutil.copy(REPOSITORY / "tests/support/toy_backend.py", package / "backends/toy.py")
     add_line(package / "backends/registry.py", '"local.spec:LOCAL",', '"toy:TOY",')
@@ -35,6 +36,7 @@ def test_a_backend_is_one_file_and_one_line(vault, package):
     assert flip["summary"] == "#1 regressed: the reply lacks 'helpful'; CLAUDE.md changed"
 
 
+@pytest.mark.slow
 def test_a_check_is_one_entry_and_is_kept_private_unless_it_says_otherwise(vault, server, package):
     grade = "lambda a, t: (CheckResult.passed if t.reply.endswith(a) else CheckResult.failed)(a)"
     add_line(package / "checks/table.py", "CHECKS = {", f'"ends": Check({grade}, arguments.text),')
