@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
+from typing import Self
 
 from assistant_test import files, shell
 from assistant_test.catalog import loader
@@ -22,6 +23,7 @@ from assistant_test.data.catalog import Catalog, Route
 from assistant_test.data.problem import Problem
 from assistant_test.errors import AssistantTestError
 from assistant_test.notes import Notes
+from assistant_test.patch import Patch
 from assistant_test.settings.schema import Adapter, Settings
 from assistant_test.text import digest
 
@@ -39,10 +41,16 @@ class Assistant:
     """What the backend under which it is tested can do, and so what of it counts."""
     known_notes: Notes | None = field(default=None, compare=False)
     """Given by one who keeps track of the vault, which saves going through it."""
+    patch: Patch = field(default_factory=Patch)
+    lacks: str | None = None
+    """A skill that is no route of this variant, even if CLAUDE.md or the settings name it."""
+
+    def patched(self, patch: Patch) -> Self:
+        return replace(self, patch=self.patch | patch, known_notes=self.notes.patched(patch))
 
     @cached_property
     def config(self) -> ClaudeConfig:
-        return ClaudeConfig(self.project)
+        return ClaudeConfig(self.project, self.patch)
 
     @cached_property
     def permissions(self) -> Permissions:
@@ -54,24 +62,26 @@ class Assistant:
 
     @cached_property
     def catalog(self) -> Catalog:
-        return loader.load(
+        whole = loader.load(
             self._discovered(),
             {self.label(path): text for path, text in self.instructions.items()},
             builtin_routes(self.vault, self.servers),
             self.settings,
             self.config,
         )
+        kept = (route for route in whole if route.path or route.name != self.lacks)
+        return replace(whole, routes=tuple(kept))
 
     def _discovered(self) -> Iterator[Route | Problem]:
         # Claude Code prefers a personal skill to a project's.
         bases = [claude_home()] if self.backend.loads_user_scope else []
         for base in dict.fromkeys([*bases, *self.config.skill_folders, self.vault / ".claude"]):
             for name, kind in FOLDERS.items():
-                yield from discover(base / name, kind, self.label)
+                yield from discover(base / name, kind, self.label, self.patch)
         for plugin in self.plugins:
             for name, kind in FOLDERS.items():
                 for place in plugin.places(name, name):
-                    for found in discover(place, kind, self.label, f"{plugin.name}:"):
+                    for found in discover(place, kind, self.label, self.patch, f"{plugin.name}:"):
                         yield (
                             replace(found, variables=plugin.variables)
                             if isinstance(found, Route)
@@ -89,7 +99,9 @@ class Assistant:
             )
 
         own = claude_home() if self.backend.loads_user_scope else None
-        return read_instructions(instruction_files(self.project, own), is_closed)
+        return read_instructions(
+            instruction_files(self.project, own, self.patch), is_closed, self.patch
+        )
 
     @cached_property
     def servers(self) -> dict[str, ServerConfig]:

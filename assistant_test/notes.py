@@ -16,6 +16,7 @@ from typing import Self
 
 from assistant_test import files
 from assistant_test.errors import AssistantTestError
+from assistant_test.patch import Patch
 from assistant_test.patterns import path_matcher
 from assistant_test.text import digest
 
@@ -37,6 +38,7 @@ class Notes:
     def __init__(self, vault: Path, skip: Collection[Path]) -> None:
         self._vault = vault
         self._skip = skip
+        self._patch = Patch()
         self._listed_at = time.time_ns()
         self.stamps: dict[str, Stamp] = {}
         self.of_other_owners: list[str] = []
@@ -62,6 +64,28 @@ class Notes:
     @property
     def size(self) -> int:
         return sum(stamp[0] for stamp in self.stamps.values())
+
+    def path(self, name: str) -> Path:
+        """The file to read for a note."""
+        return self._patch.source(self._vault / name)
+
+    def patched(self, patch: Patch) -> Self:
+        later = copy(self)
+        later._patch, later.stamps, later._hashes = self._patch | patch, dict(self.stamps), {}
+        vars(later).pop("names", None)
+        for path in (*patch.removed, *patch.written, *patch.stand_ins):
+            name = path.relative_to(self._vault).as_posix() if self._vault in path.parents else "."
+            if "/." in f"/{name}":
+                continue
+            if stamp := stamp_of(later.path(name)):
+                later.stamps[name] = stamp
+            else:
+                later.stamps = {
+                    each: stamp
+                    for each, stamp in later.stamps.items()
+                    if not f"{each}/".startswith(f"{name}/")
+                }
+        return later
 
     def matching(self, patterns: Iterable[str]) -> list[str]:
         names = self.names
@@ -89,7 +113,7 @@ class Notes:
     def hash(self, name: str) -> str:
         """Of the file as it was listed. If it has changed since, one that equals no other."""
         if name not in self._hashes:
-            path = os.path.join(self._vault, name)
+            path = self.path(name) if self._patch else os.path.join(self._vault, name)
             found = hash_of(path)
             is_same = stamp_of(path) == self.stamps[name]
             self._hashes[name] = found if is_same else os.urandom(8).hex()

@@ -10,6 +10,7 @@ from typing import Any
 
 from assistant_test import files
 from assistant_test.errors import AssistantTestError
+from assistant_test.patch import Patch
 
 Json = dict[str, Any]
 _MANAGED = Path(
@@ -49,12 +50,16 @@ def list_in(document: Any, key: str) -> list[Any]:
 class ClaudeConfig:
     """The settings files that apply to a project, and what Claude Code remembers of it."""
 
-    def __init__(self, project: Path) -> None:
+    def __init__(self, project: Path, patch: Patch) -> None:
         self.project = project
+        self._patch = patch
         self.user_file = claude_home() / "settings.json"
         own = [project / ".claude" / name for name in ("settings.json", "settings.local.json")]
-        self.scopes = {path: read_object(path) for path in (self.user_file, *own, _MANAGED)}
+        self.scopes = {path: self.read(path) for path in (self.user_file, *own, _MANAGED)}
         """By file. A later one wins."""
+
+    def read(self, path: Path) -> Json:
+        return read_object(self._patch.source(path))
 
     def value(self, key: str) -> Any:
         return next((each[key] for each in reversed(self.scopes.values()) if key in each), None)

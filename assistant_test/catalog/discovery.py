@@ -5,10 +5,11 @@ from collections.abc import Callable, Iterator
 from pathlib import Path
 
 from assistant_test import files
-from assistant_test.catalog.skill_file import Kind, read_skill
+from assistant_test.catalog.skill_file import MAX_BYTES, Kind, read_skill
 from assistant_test.data.catalog import OWN_SKILL, Route
 from assistant_test.data.problem import Problem
 from assistant_test.errors import AssistantTestError
+from assistant_test.patch import Patch
 
 SKILL_FILE = "SKILL.md"
 FOLDERS: dict[str, Kind] = {"skills": "skill", "commands": "command", "agents": "subagent"}
@@ -16,30 +17,33 @@ Label = Callable[[Path], str]
 """How to name a path to the user."""
 
 
-def discover(place: Path, kind: Kind, label: Label, plugin: str = "") -> Iterator[Route | Problem]:
+def discover(
+    place: Path, kind: Kind, label: Label, patch: Patch, plugin: str = ""
+) -> Iterator[Route | Problem]:
     """What a folder of one kind holds, or a single file is, and what is wrong with it."""
     yield from _dead_link(place, label)
+    entries = [place / name for name in patch.names_in(place)]
     if kind == "skill":
-        folders = [place] if plugin and (place / SKILL_FILE).is_file() else files.entries(place)
-        for folder in map(Path, folders):
+        for folder in [place] if plugin and place / SKILL_FILE in entries else entries:
             if not folder.name.startswith(".") and folder.name != OWN_SKILL:
-                yield from _skill(folder, label, plugin)
+                yield from _skill(folder, label, patch, plugin)
         return
-    for entry in files.entries(place):
-        yield from _dead_link(Path(entry), label)
-    base, names = (place.parent, [place.name]) if place.is_file() else (place, files.walk(place))
-    for relative in sorted(names):
+    for entry in entries:
+        yield from _dead_link(entry, label)
+    is_file = patch.source(place).is_file()
+    base, names = (place.parent, [place.name]) if is_file else (place, patch.walk(place))
+    for relative in names:
         name = relative.removesuffix(".md").replace("/", ":")
         if relative.endswith(".md") and name != OWN_SKILL:
-            yield from _read(base / relative, name, kind, label, plugin)
+            yield from _read(base / relative, name, kind, label, patch, plugin)
 
 
-def _skill(folder: Path, label: Label, plugin: str) -> Iterator[Route | Problem]:
+def _skill(folder: Path, label: Label, patch: Patch, plugin: str) -> Iterator[Route | Problem]:
     yield from _dead_link(folder, label)
-    names = [entry.name for entry in files.entries(folder)]
+    names = patch.names_in(folder)
     if SKILL_FILE in names:
         dead = list(_dead_link(folder / SKILL_FILE, label))
-        yield from dead or _read(folder / SKILL_FILE, folder.name, "skill", label, plugin)
+        yield from dead or _read(folder / SKILL_FILE, folder.name, "skill", label, patch, plugin)
     elif wrong := next((name for name in names if name.lower() == SKILL_FILE.lower()), None):
         message = f"Claude Code looks for {SKILL_FILE}, in that letter case. Rename this file."
         yield Problem.warning(label(folder / wrong), None, message)
@@ -52,9 +56,10 @@ def _dead_link(path: Path, label: Label) -> Iterator[Problem]:
 
 
 def _read(
-    path: Path, name: str, kind: Kind, label: Label, plugin: str
+    path: Path, name: str, kind: Kind, label: Label, patch: Patch, plugin: str
 ) -> Iterator[Route | Problem]:
     try:
-        yield from read_skill(path, name, kind, label(path), plugin)
+        text = files.read_text(patch.source(path), MAX_BYTES, exact=True)
+        yield from read_skill(text, path, name, kind, label(path), plugin)
     except AssistantTestError as error:
         yield Problem.error(label(path), None, str(error))

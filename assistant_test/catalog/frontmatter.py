@@ -13,6 +13,10 @@ _BLOCK = re.compile(r"---\s*\n(.*?)---\s*", re.DOTALL)
 _PLAIN_ENTRY = re.compile(r"^([a-zA-Z_-]+):[ \t]+(\S.*?)[ \t]*$", re.MULTILINE)
 _TROUBLESOME = re.compile(r"[{}\[\]*&#!|>%@`]|: ")
 _QUOTED = re.compile(r"\".*\"|'.*'")
+_DESCRIPTION = re.compile(
+    r"^[\"']?description[\"']?[ \t]*:[^\r\n]*(?:(?:\r?\n[ \t]*)*\r?\n[ \t]+\S[^\r\n]*)*",
+    re.MULTILINE,
+)
 
 
 class _Loader(yaml.SafeLoader):
@@ -77,3 +81,30 @@ def _mended(head: str) -> str:
         return f"{entry[1]}: {json.dumps(entry[2], ensure_ascii=False)}" if wanted else entry[0]
 
     return re.sub(r"(?m)^\t+", lambda tabs: "  " * len(tabs[0]), _PLAIN_ENTRY.sub(quoted, head))
+
+
+def head_as_written(text: str) -> str:
+    """All that comes before the body, byte for byte; empty if there is no frontmatter."""
+    block = _BLOCK.match(text, text.startswith("\ufeff"))
+    return text[: block.end(1) + 3] if block else ""
+
+
+def with_description(text: str, description: str) -> str:
+    """The same file but for that one property. It is quoted only if YAML needs that."""
+    head, line_end = head_as_written(text), "\r\n" if "\r\n" in text else "\n"
+    is_plain = _is_plain(description) and "---" not in description
+    quoted = json.dumps(description, ensure_ascii=False).replace("---", r"--\u002d")
+    entry = f"description: {description if is_plain else quoted}"
+    if not head:
+        mark = "\ufeff" * text.startswith("\ufeff")
+        return line_end.join([f"{mark}---", entry, "---", text.removeprefix(mark)])
+    if old := _DESCRIPTION.search(head):
+        return text[: old.start()] + entry + text[old.end() :]
+    end = len(head) - 3
+    return text[:end] + entry + line_end + text[end:]
+
+
+def _is_plain(value: str) -> bool:
+    with suppress(yaml.YAMLError):
+        return not _TROUBLESOME.search(value) and yaml.safe_load(f"a: {value}") == {"a": value}
+    return False

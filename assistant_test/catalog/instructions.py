@@ -13,6 +13,7 @@ from assistant_test import files
 from assistant_test.catalog.claude_config import claude_home
 from assistant_test.catalog.frontmatter import split
 from assistant_test.errors import AssistantTestError
+from assistant_test.patch import Patch
 
 _FILES = ("CLAUDE.md", ".claude/CLAUDE.md", "CLAUDE.local.md")
 _FILES_FOR_ANY_AGENT = ("AGENTS.md", ".claude/AGENTS.md")
@@ -27,30 +28,32 @@ _BULLET = re.compile(rf"[*`]+{_NAME}:?[*`]+\s*[-–—:：→]*\s*(.*)", re.IGNO
 _MARKDOWN = MarkdownIt("commonmark").enable("table").disable("inline")
 
 
-def instruction_files(project: Path, user_folder: Path | None) -> list[Path]:
+def instruction_files(project: Path, user_folder: Path | None, patch: Patch) -> list[Path]:
     """Those that a conversation starts with, the widest first."""
     folders = [*reversed(project.parents), project]
     own = {claude_home() / "CLAUDE.md", claude_home() / "rules"}
 
     def existing(names: Iterable[str]) -> list[Path]:
         paths = (folder / name for folder in folders for name in names)
-        return [path for path in paths if os.path.exists(path) and path not in own]
+        return [path for path in paths if os.path.exists(patch.source(path)) and path not in own]
 
     found = existing(_FILES) or existing(_FILES_FOR_ANY_AGENT)
     for rules in [*([user_folder / "rules"] if user_folder else []), *existing([".claude/rules"])]:
-        found += [rules / name for name in sorted(files.walk(rules)) if name.endswith(".md")]
+        found += [rules / name for name in patch.walk(rules) if name.endswith(".md")]
     return [*([user_folder / "CLAUDE.md"] if user_folder else []), *found]
 
 
-def read_instructions(starts: list[Path], is_closed: Callable[[Path], bool]) -> dict[Path, str]:
+def read_instructions(
+    starts: list[Path], is_closed: Callable[[Path], bool], patch: Patch
+) -> dict[Path, str]:
     """The instruction files, with the text files that they import by `@path`."""
     found: dict[Path, str] = {}
     pending = [(path, 0) for path in starts]
     for path, depth in pending:
-        if path in found or not os.path.isfile(path) or is_closed(path.resolve()):
+        if path in found or not os.path.isfile(patch.source(path)) or is_closed(path.resolve()):
             continue
         try:
-            text = files.read_text(path, files.MB)
+            text = files.read_text(patch.source(path), files.MB)
         except AssistantTestError:
             if path.suffix == ".md":
                 raise

@@ -62,7 +62,7 @@ def _skills(discovered: Found) -> tuple[dict[str, Route], list[Problem]]:
             continue
         for name in dict.fromkeys(map(str.casefold, filter(None, [found.name, found.alias]))):
             owner = owners.setdefault(name, found)
-            if owner.path and found.path and not owner.path.samefile(found.path):
+            if owner.path and found.path and owner.path.resolve() != found.path.resolve():
                 message = f"two skills answer to '{name}': this and {owner.source}. Rename one."
                 problems.append(Problem.warning(found.source, None, message))
     return routes, problems

@@ -11,7 +11,6 @@ from assistant_test.catalog.claude_config import (
     Json,
     claude_state_file,
     list_in,
-    read_object,
     table_in,
 )
 from assistant_test.catalog.plugins import Plugin
@@ -41,7 +40,7 @@ def find_servers(
     local = config.project_state if user else {}
     shared: dict[str, ServerConfig] = {}
     for folder in reversed([config.project, *config.project.parents]):
-        shared |= _servers(read_object(folder / ".mcp.json"), folder / ".mcp.json")
+        shared |= _servers(config.read(folder / ".mcp.json"), folder / ".mcp.json")
     for scope in (*config.scopes.values(), local):
         for name in list_in(scope, "disabledMcpjsonServers"):
             shared.pop(name, None)

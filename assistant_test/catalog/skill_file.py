@@ -20,10 +20,9 @@ _CUT_AT_HASH = re.compile(r"[^\s\"'|>].*?[ \t](#.*)")
 
 
 def read_skill(
-    path: Path, name: str, kind: Kind, source: str, plugin: str = ""
+    text: str, path: Path, name: str, kind: Kind, source: str, plugin: str = ""
 ) -> Iterator[Route | Problem]:
     """`plugin` is what stands before its names, as in `garden:`."""
-    text = files.read_text(path, MAX_BYTES, exact=True)
     document = split(text)
     stated, named = document.text("description"), document.text("name")
     has_head = text.lstrip("\ufeff \r\n").startswith("---")

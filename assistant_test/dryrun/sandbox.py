@@ -55,7 +55,7 @@ class Sandbox:
         self.proof = Proof(self.no_sandbox)
         self.programs = Programs(assistant, self.fixtures, self.isolation, self.redactor)
         self.repositories = Repositories(
-            self.mounts, scratch / "git", self._replaced, self.redactor
+            self.mounts, scratch / "git", [*self._replaced, *assistant.patch.removed], self.redactor
         )
 
     @contextmanager
@@ -70,6 +70,8 @@ class Sandbox:
                 self.assistant, view, self.programs, self.repositories, self.proof, self._needed
             )
         try:
+            if self.assistant.patch:  # else the real files will do, until something is written
+                dry_run.view.start(self._needed)
             yield dry_run
         finally:
             dry_run.reset()
@@ -140,10 +142,12 @@ class Sandbox:
             masked |= {mounts.claude_home / name for name in AGENT_FILES}
         else:
             hidden, masked = hidden | masked, set()
-        return FileView(mounts, isolation, next(self._scratch), hidden, masked, self._replaced)
+        scratch, patch = next(self._scratch), self.assistant.patch
+        return FileView(mounts, isolation, scratch, hidden, masked, self._replaced, patch)
 
     def _server_view(self) -> FileView:
-        return FileView(self.mounts, self.isolation, next(self._scratch), self.mounts.answers)
+        mounts, patch = self.mounts, self.assistant.patch
+        return FileView(mounts, self.isolation, next(self._scratch), mounts.answers, patch=patch)
 
 
 @asynccontextmanager

@@ -8,7 +8,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
-from assistant_test import files
+from assistant_test import files, patch
 
 if sys.platform != "win32":
     import fcntl
@@ -50,7 +50,9 @@ def _is_ours(entry: os.DirEntry[str]) -> bool:
     if not (is_own and entry.is_dir(follow_symlinks=False) and len(entry.name) == len(_PREFIX) + 8):
         return False
     names = (each.name for each in files.entries(entry.path))
-    return all(name.isdigit() or name in (_LOCKED, "git", "tree", "index") for name in names)
+    return all(
+        name.isdigit() or name in (_LOCKED, "git", "tree", "index", patch.FOLDER) for name in names
+    )
 
 
 @contextmanager

@@ -107,8 +107,12 @@ class Adapters:
             return None
         is_lasting = assistant.tests.is_relative_to(assistant.vault)  # not so with --at
         stored = files.cache_entry("index", str([VERSION, assistant.vault, patterns]))
-        index = PassageIndex(assistant.vault, stored if is_lasting else None)
-        index.update(assistant.notes, names, partial(chores.go_on, "Indexing notes"))
+        index = PassageIndex(
+            assistant.notes, stored if is_lasting and not assistant.patch else None
+        )
+        if is_lasting and assistant.patch:
+            index.start_from(stored)
+        index.update(names, partial(chores.go_on, "Indexing notes"))
         self._sandbox.unreadable_notes |= index.unreadable
         return index
 

@@ -5,7 +5,7 @@ import os
 import sqlite3
 from collections import Counter
 from collections.abc import Callable, Iterator
-from contextlib import suppress
+from contextlib import closing, suppress
 from pathlib import Path
 
 from assistant_test import files
@@ -36,36 +36,41 @@ VERSION = 1
 class PassageIndex:
     """Finds the passages that share the most telling words with a message (BM25)."""
 
-    def __init__(self, vault: Path, stored: Path | None) -> None:
+    def __init__(self, notes: Notes, stored: Path | None) -> None:
         """With nowhere to be `stored`, it lasts for one run."""
-        self._vault = vault
+        self._notes = notes
         self._stored = stored
         self._db = sqlite3.connect(stored or ":memory:", timeout=600, check_same_thread=False)
         self._count = 0
         self._average = 1.0
 
+    def start_from(self, stored: Path) -> None:
+        """For a variant's notes, which must not get into the lasting index."""
+        with suppress(sqlite3.DatabaseError), closing(sqlite3.connect(stored)) as lasting:
+            lasting.backup(self._db)
+
     def close(self) -> None:
         self._db.close()
 
-    def update(self, notes: Notes, names: list[str], go_on: Callable[[int, int], None]) -> None:
+    def update(self, names: list[str], go_on: Callable[[int, int], None]) -> None:
         """`go_on` is told how many notes are done, and of how many."""
         try:
-            self._update(notes, names, go_on)
+            self._update(names, go_on)
         except sqlite3.DatabaseError:  # damaged, or its disk is full; the next run starts afresh
             self.close()
             if self._stored:
                 self._stored.unlink(missing_ok=True)
             self._db = sqlite3.connect(":memory:", check_same_thread=False)
-            self._update(notes, names, go_on)
+            self._update(names, go_on)
 
-    def _update(self, notes: Notes, names: list[str], go_on: Callable[[int, int], None]) -> None:
+    def _update(self, names: list[str], go_on: Callable[[int, int], None]) -> None:
         db = self._db
         db.executescript(_SCHEMA)
         with db:
             db.execute("BEGIN IMMEDIATE")
-            stamp = notes.stamp_of_all(names)
+            stamp = self._notes.stamp_of_all(names)
             if not db.execute("SELECT 1 FROM whole WHERE stamp = ?", [stamp]).fetchone():
-                self._update_by_file(notes, names, go_on)
+                self._update_by_file(names, go_on)
                 db.execute("DELETE FROM whole")
                 db.execute(
                     "INSERT INTO whole SELECT ?, total(count), total(length) FROM notes", [stamp]
@@ -73,10 +78,8 @@ class PassageIndex:
             self._count, length = db.execute("SELECT count, length FROM whole").fetchone()
         self._average = length / max(self._count, 1) or 1
 
-    def _update_by_file(
-        self, notes: Notes, names: list[str], go_on: Callable[[int, int], None]
-    ) -> None:
-        db = self._db
+    def _update_by_file(self, names: list[str], go_on: Callable[[int, int], None]) -> None:
+        db, notes = self._db, self._notes
         wanted = {os.fsencode(name): hash(notes.stamps[name]) for name in names}
         known = dict(db.execute("SELECT name, stamp FROM notes"))
         for name in (name for name, stamp in known.items() if wanted.get(name) != stamp):
@@ -94,7 +97,7 @@ class PassageIndex:
         """A note that cannot be read is found by its name alone."""
         note, text, fault = os.fsdecode(name), "", None
         try:
-            text = files.read_text(self._vault / note)
+            text = files.read_text(self._notes.path(note))
         except AssistantTestError as error:
             fault = os.fsencode(str(error))
         terms = [passage.terms for passage in passages_in(note, text)]
@@ -155,5 +158,5 @@ class PassageIndex:
 
     def _passages(self, note: str) -> list[Passage]:
         with suppress(AssistantTestError):
-            return list(passages_in(note, files.read_text(self._vault / note)))
+            return list(passages_in(note, files.read_text(self._notes.path(note))))
         return [Passage(note, "", "")]

@@ -23,7 +23,9 @@ _STARTED_OUTSIDE_THE_PREFIX = {".lsp.json": "{}", "monitors/monitors.json": "[]"
 def contained_files(assistant: Assistant, mounts: MountPlan) -> dict[Path, str]:
     """Those that declare something which would escape the sandbox, without it."""
     paths = {Path(os.path.realpath(path)) for path in _declaring_hooks(assistant, mounts)}
-    texts = {path: contained_text(path) for path in paths if not mounts.is_foreign(path)}
+    paths |= {path for path in assistant.patch.written if path.suffix == ".md"}
+    source = assistant.patch.source
+    texts = {path: contained_text(source(path)) for path in paths if not mounts.is_foreign(path)}
     for plugin in assistant.plugins:
         for name, nothing in _STARTED_OUTSIDE_THE_PREFIX.items():
             texts |= {path.resolve(): nothing for path in [plugin.root / name] if path.is_file()}
@@ -61,7 +63,9 @@ def _declaring_hooks(assistant: Assistant, mounts: MountPlan) -> Iterator[Path]:
 def read_unasked(assistant: Assistant, mounts: MountPlan) -> list[Path]:
     """What Claude Code reads without a tool call, so that a copy has to hold it from the start."""
     wide = [mounts.vault, mounts.workdir, *(each.resolve() for each in assistant.extra_folders)]
-    nested = read_instructions(sorted(mounts.nested_instructions), files.lies_in_secret)
+    nested = read_instructions(
+        sorted(mounts.nested_instructions), files.lies_in_secret, assistant.patch
+    )
     paths = [*mounts.claude_folders, *mounts.configs, *assistant.instructions, *nested]
     paths += (root for root in mounts.roots if not any(each.is_relative_to(root) for each in wide))
     paths += (plugin.root for plugin in assistant.plugins)

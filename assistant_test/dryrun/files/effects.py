@@ -44,23 +44,24 @@ def _on_closed(view: FileView, path: Path, target: str) -> Effect | None:
     """What was there is closed to the attempt, so it stays out of the diff."""
     if path not in view.mounts.roots or path.name.startswith(files.STATE_COPY):
         return None
+    original = view.original(path)
     if not (after := view.stored(path)) or after == path:
-        is_gone = after is None and path in view.masked and os.path.lexists(path)
+        is_gone = after is None and path in view.masked and os.path.lexists(original)
         return Effect(kind="delete", target=target) if is_gone else None
-    if path in view.masked and _mode(path) == _mode(after) and _same(path, after):
+    if path in view.masked and _mode(original) == _mode(after) and _same(original, after):
         return None
     return Effect(kind="change" if os.path.lexists(path) else "create", target=target)
 
 
 def _on_open(view: FileView, path: Path, target: str) -> Effect | None:
-    stored = view.locate(path)
-    was, now = _mode(path), _mode(stored)
+    original, stored = view.original(path), view.locate(path)
+    was, now = _mode(original), _mode(stored)
     if now == 0 and _is_locked_away(view, path):
         return None
     if stat.S_ISDIR(was or now) and stat.S_ISDIR(now or was):
         return _on_folder(view, path, target, was, now)
     before, after = (
-        p if m and not stat.S_ISDIR(m) else None for p, m in ((path, was), (stored, now))
+        p if m and not stat.S_ISDIR(m) else None for p, m in ((original, was), (stored, now))
     )
     if before is None or after is None:
         old = None if view.mounts.is_foreign(path) else before
@@ -99,13 +100,15 @@ def _with_moves(found: dict[Path, Effect], view: FileView) -> list[Effect]:
     """Pairs a deleted file with a new one of the same content. A namesake is preferred."""
     gone: dict[int, list[Path]] = {}
     for path in (path for path, each in found.items() if each.kind == "delete"):
-        if os.path.isfile(path) and not view.is_closed(path):
-            gone.setdefault(os.path.getsize(path), []).append(path)
+        if os.path.isfile(view.original(path)) and not view.is_closed(path):
+            gone.setdefault(os.path.getsize(view.original(path)), []).append(path)
     for path, effect in found.items() if gone else ():
         stored = view.file(path) if effect.kind != "delete" else None
         alike = gone.get(os.path.getsize(stored), []) if stored else []
         alike.sort(key=lambda each: each.name != path.name)
-        if stored and (origin := next((each for each in alike if _same(each, stored)), None)):
+        if stored and (
+            origin := next((each for each in alike if _same(view.original(each), stored)), None)
+        ):
             alike.remove(origin)
             old, new = found[origin].target, effect.target
             found[origin] = Effect(

@@ -3,10 +3,11 @@
 import os
 import shutil
 import stat
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from pathlib import Path
 
 from assistant_test import files
+from assistant_test.dryrun.files.path_set import PathSet
 
 _OPAQUE = "user.overlay.opaque"
 
@@ -14,7 +15,8 @@ _OPAQUE = "user.overlay.opaque"
 class Overlay:
     """A throwaway layer over one real folder."""
 
-    def __init__(self, root: Path, scratch: Path, hidden: Iterable[Path]) -> None:
+    def __init__(self, root: Path, scratch: Path, hidden: PathSet, absent: PathSet) -> None:
+        """What is `absent` starts as deleted. Of what is also `hidden`, no contents are told."""
         self.root = root
         self.prefix = os.path.join(root, "")
         self._hidden = set(hidden)
@@ -27,7 +29,7 @@ class Overlay:
         # For `mount`, whose options could not spell a path with a comma or a colon.
         (scratch / "lower").symlink_to(root)
         (scratch / "merged").mkdir()
-        for path in self._hidden:
+        for path in absent:
             if path.is_relative_to(root) and path != root:
                 self._open_folders(path)
                 os.mknod(self._above(path), stat.S_IFCHR, 0)  # a whiteout: "this was deleted"

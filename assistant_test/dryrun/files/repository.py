@@ -110,12 +110,11 @@ class Repository:
     def _copy_index(self, index: Path, names: list[str], replaced: Collection[Path]) -> None:
         for path in [index, *index.parent.glob("sharedindex.*")] if index.is_file() else []:
             shutil.copy2(path, self.template)
+        ours = tuple(f"{each}/" for each in self._relative(replaced))
         changes = {
             "--force-remove": list(filter(self._left_out, names)),
             "--skip-worktree": [
-                each
-                for each in self._relative(replaced)
-                if each in names and not self._left_out(each)
+                each for each in names if f"{each}/".startswith(ours) and not self._left_out(each)
             ],
         }
         for change, paths in changes.items():

@@ -7,6 +7,7 @@ import errno
 import os
 import re
 import shlex
+import shutil
 from collections.abc import Collection, Iterable, Iterator, Mapping
 from contextlib import suppress
 from functools import cached_property
@@ -19,6 +20,7 @@ from assistant_test.dryrun.files.mount_plan import MountPlan
 from assistant_test.dryrun.files.overlay import Overlay
 from assistant_test.dryrun.files.path_set import PathSet
 from assistant_test.dryrun.system.isolation import Isolation
+from assistant_test.patch import Patch
 from assistant_test.text import digest
 
 _SYSTEM = PathSet(map(Path, ("/proc", "/sys", "/dev", "/run/secrets", "/run/user")))
@@ -36,12 +38,15 @@ class FileView:
         hidden: Iterable[Path],
         masked: Iterable[Path] = (),
         replaced: Mapping[Path, str] | None = None,
+        patch: Patch | None = None,
     ) -> None:
         self.mounts = mounts
         self.isolation = isolation
         self.scratch = scratch
         self.hidden = PathSet([*hidden, scratch.parent])
         """Absent for everyone."""
+        self._patch = patch or Patch()
+        self._absent = PathSet([*self.hidden, *self._patch.removed])
         self.masked = PathSet(masked)
         """Present for Claude Code itself, but closed to its tools and commands."""
         self._replacements = replaced or {}
@@ -69,7 +74,7 @@ class FileView:
         files.remove(self.scratch / "layers")
         self.scratch.mkdir(exist_ok=True)
         self.overlays = [
-            Overlay(root, self.scratch / "layers" / str(index), self.hidden)
+            Overlay(root, self.scratch / "layers" / str(index), self.hidden, self._absent)
             for index, root in enumerate(overlaid)
         ]
         mounted = self.isolation.at_real_paths
@@ -80,6 +85,9 @@ class FileView:
             short.symlink_to(self.mirror.path(mounts.temp))  # as on macOS itself
         self.started = True
         self._replaced = {}
+        for path, stand_in in self._patch.written.items():
+            if path not in self._absent:
+                shutil.copy(stand_in, self._cleared(path))
         for path, text in self._replacements.items():
             self.replace(path, text)
 
@@ -94,20 +102,20 @@ class FileView:
 
     def fetch(self, path: Path) -> None:
         """Have one resolved path in the copy, for a tool that goes by the copy."""
-        if self.started and not self.is_whole and path in self._own and path not in self.hidden:
+        if self.started and not self.is_whole and path in self._own and path not in self._absent:
             nearest = next(each for each in (path, *path.parents) if os.path.lexists(each))
             is_folder = os.path.isdir(nearest)
             links = [link for link, to in self.mounts.links.items() if nearest.is_relative_to(to)]
             sources = [*links, *([] if is_folder else [nearest])]
             self.mirror.add(
-                self.mirror.listing(sources, self.hidden, [nearest] if is_folder else [])
+                self.mirror.listing(sources, self._absent, [nearest] if is_folder else [])
             )
 
     def _listing(self, sources: list[Path]) -> dict[str, Signature]:
         mounts, mounted = self.mounts, self.isolation.at_real_paths
         return self.mirror.listing(
-            [path for path in sources if path not in self.hidden],
-            skip=[*self.hidden, *self.packages],
+            [path for path in sources if path not in self._absent],
+            skip=[*self._absent, *self.packages],
             folders=[mounts.home, mounts.temp, *mounts.private, *mounts.roots, mounts.workdir],
             borrowed=[] if mounted else self.packages,
         )
@@ -173,7 +181,7 @@ class FileView:
         stored = self.mirror.path(path)
         if self.started and not self._is_real(path) and os.path.lexists(stored):
             return stored
-        is_uncopied = not self.is_whole and path in self._own and path not in self.hidden
+        is_uncopied = not self.is_whole and path in self._own and path not in self._absent
         return path if (is_uncopied or self._is_real(path)) and os.path.lexists(path) else None
 
     def is_closed(self, path: Path) -> bool:
@@ -219,18 +227,32 @@ class FileView:
 
     def plant(self, path: Path, text: str) -> None:
         """Write a file of our own, even where the attempt may not."""
+        self._for_writing(path).write_bytes(encodable(text).encode())
+
+    def _for_writing(self, path: Path) -> Path:
         self.start()
         self.fetch(path)
         overlay = self._overlay(path)
         stored = overlay.open_for_writing(path) if overlay else self.mirror.path(path)
         stored.parent.mkdir(parents=True, exist_ok=True)
-        stored.write_bytes(encodable(text).encode())
+        return stored
+
+    def _cleared(self, path: Path) -> Path:
+        """The real file may be read-only."""
+        (stored := self._for_writing(path)).unlink(missing_ok=True)
+        return stored
+
+    def original(self, path: Path) -> Path:
+        """What a change to this path is measured against."""
+        is_patched = path in self._patch.written or path in self._absent
+        return self._patch.source(path) if is_patched else path
 
     def touched(self) -> Iterator[Path]:
         """The files and folders that the attempt may have changed."""
         if not self.started:
             return
         paths = {path for overlay in self.overlays for path in overlay.touched()}
+        paths.update(self._patch.written)  # a new one that is deleted leaves no mark
         apart = PathSet([*self.mounts.git_folders, self.scratch.parent])
         for path in sorted(
             filter(self.mounts.matters, paths | set(self.mirror.touched(self._unwatched)))
@@ -244,6 +266,8 @@ class FileView:
         return {*self.mounts.git_folders, self.mounts.temp / ".dry-run"}
 
     def _is_ours(self, path: Path) -> bool:
+        if any(path in each.parents for each in self._patch.written) and not os.path.lexists(path):
+            return True
         stored = self.stored(path) if path in self._replaced else None
         with suppress(OSError):
             return stored is not None and stored.read_bytes() == self._replaced[path].encode()

@@ -70,7 +70,7 @@ class NoteIndex:
         for note in (
             each for each in self._assistant.notes.names if each.endswith((".md", ".txt"))
         ):
-            for key in map(hash, lines_of(text_of(self._assistant.vault / note))):
+            for key in map(hash, lines_of(text_of(self._assistant.notes.path(note)))):
                 found[key] = (*found.get(key, ())[:1], note)
         return found
 
