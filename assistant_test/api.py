@@ -6,7 +6,7 @@
 The names in `__all__` keep working from one release to the next. All other modules are private.
 """
 
-from collections.abc import Collection, Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 
@@ -17,10 +17,12 @@ from assistant_test.authoring.setup import Installation
 from assistant_test.authoring.trying import TriedMessage, try_once
 from assistant_test.cases import editor
 from assistant_test.data.case import EXCLUDED, Case
+from assistant_test.data.improvement import Improvement
 from assistant_test.data.result import CaseResult
 from assistant_test.data.run import Run
 from assistant_test.data.stats import Stats
 from assistant_test.data.status import Status
+from assistant_test.data.variants import VariantComparison
 from assistant_test.diagnosis import assess as assessing
 from assistant_test.diagnosis import explain as explaining
 from assistant_test.diagnosis import listing
@@ -31,7 +33,11 @@ from assistant_test.diagnosis.explain import Explanation
 from assistant_test.diagnosis.listing import CaseList, Problems, SkillList
 from assistant_test.diagnosis.statistics import gather_stats
 from assistant_test.errors import AssistantTestError
-from assistant_test.report import note
+from assistant_test.experiments import comparing, improving
+from assistant_test.experiments.experiment import Steps
+from assistant_test.experiments.forecast import Forecast
+from assistant_test.experiments.proving import Prover
+from assistant_test.report import compare_note, note
 from assistant_test.runner.plan import Plan, make_plan
 from assistant_test.runner.preparation import Preparation, prepare, resumed
 from assistant_test.runner.saving import Progress, carry_out
@@ -50,20 +56,27 @@ __all__ = [
     "Status",
     "Workspace",
     "add",
+    "apply_improvement",
     "assess",
     "baseline",
+    "compare",
     "delete",
     "doctor",
     "exclude",
     "explain",
     "generate",
+    "improve",
     "include",
     "init",
     "lint",
     "list_cases",
     "list_skills",
     "plan",
+    "plan_comparison",
     "plan_generation",
+    "plan_improvement",
+    "plan_proof",
+    "prove",
     "read_import",
     "run",
     "stats",
@@ -124,6 +137,69 @@ def explain(workspace: Workspace, case_id: int) -> Explanation:
     """Why a case came out as it did, and what most likely needs mending."""
     workspace = workspace.reopen()
     return workspace.redactor.record(explaining.explain(workspace, case_id))
+
+
+async def prove(
+    workspace: Workspace, case_id: int, *, progress: Steps | None = None
+) -> Explanation:
+    """`explain`, with a `proof`: which change broke the case, found by undoing them in dry runs."""
+    workspace = workspace.reopen()
+    explanation = explaining.explain(workspace, case_id)
+    proof = await Prover(workspace, case_id).prove(progress)
+    return workspace.redactor.record(explanation.model_copy(update={"proof": proof}))
+
+
+def plan_proof(workspace: Workspace, case_id: int) -> Forecast:
+    """What `prove` would undo, and about what that would cost. Calls nothing."""
+    return Prover(workspace.reopen(), case_id).plan()
+
+
+async def compare(
+    workspace: Workspace,
+    variants: Sequence[str],
+    options: RunOptions | None = None,
+    *,
+    progress: Steps | None = None,
+) -> VariantComparison:
+    """Today's assistant against `without:SKILL`, `at:REV`, `model:NAME` or `profile:NAME`.
+
+    It writes compare.md, and nothing else. Cancelling the task returns what was found so far.
+    """
+    workspace = workspace.reopen()
+    found = await comparing.compare(workspace, variants, options or RunOptions(), progress)
+    return compare_note.noted(workspace.redactor.record(found), workspace.assistant.tests)
+
+
+def plan_comparison(
+    workspace: Workspace, variants: Sequence[str], options: RunOptions | None = None
+) -> Forecast:
+    """The attempts and expected tokens of `compare`. Calls nothing."""
+    return comparing.plan(workspace.reopen(), variants, options or RunOptions())
+
+
+async def improve(
+    workspace: Workspace,
+    skill: str,
+    options: RunOptions | None = None,
+    *,
+    progress: Steps | None = None,
+) -> Improvement:
+    """Look for a better description, and prove it. `apply_improvement` writes it."""
+    workspace = workspace.reopen()
+    found = await improving.Improver(workspace, skill, options or RunOptions()).improve(progress)
+    return workspace.redactor.record(found)
+
+
+def plan_improvement(
+    workspace: Workspace, skill: str, options: RunOptions | None = None
+) -> Forecast:
+    """The attempts and expected tokens of `improve`. Calls nothing."""
+    return improving.Improver(workspace.reopen(), skill, options or RunOptions()).plan()
+
+
+def apply_improvement(workspace: Workspace, improvement: Improvement) -> Improvement:
+    """Write the description into the skill's file, if it was proved."""
+    return improving.apply(workspace.reopen(), improvement)
 
 
 def assess(workspace: Workspace, run: str | None = None) -> Assessment:

@@ -147,11 +147,15 @@ def cache_entry(kind: str, subject: str) -> Path:
     path = folder / digest(subject)
     with suppress(OSError):
         os.utime(path)
+    forget_unused(folder)
+    return path
+
+
+def forget_unused(folder: Path) -> None:
     for entry in entries(folder):
         with suppress(OSError):
             if entry.stat().st_mtime < time.time() - _UNUSED_SECONDS:
                 os.unlink(entry)
-    return path
 
 
 def lock_file(subject: Path) -> Path:

@@ -1,8 +1,9 @@
 """The tests as MCP tools, over stdio. Each is a thin call into `api`."""
 
 import asyncio
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+import itertools
+from collections.abc import AsyncIterator, Callable, Iterator
+from contextlib import asynccontextmanager, contextmanager
 from typing import Annotated, Any
 
 from mcp.server import MCPServer
@@ -14,6 +15,7 @@ from pydantic import BaseModel, Field
 from assistant_test import api
 from assistant_test.data.run import Mode
 from assistant_test.errors import AssistantTestError, describe
+from assistant_test.experiments.experiment import Steps
 from assistant_test.runner.selection import WHOLE_FILE
 from assistant_test.text import clip
 
@@ -78,15 +80,13 @@ class Tools:
         options = api.RunOptions(
             suite=suite, ids=ids or [], mode=mode, changed=changed, offline=offline
         )
-        reports = []
-
-        def progress(result: api.CaseResult, done: int, total: int) -> None:
-            report = context.report_progress(done, total, f"#{result.id} {result.status}")
-            reports.append(asyncio.ensure_future(report))
-
         with self._workspace() as workspace:
-            run = await api.run(workspace, options, progress=progress)
-        await asyncio.gather(*reports)
+            async with _reporting(context) as report:
+                run = await api.run(
+                    workspace,
+                    options,
+                    progress=lambda each, done, of: report(done, of, f"#{each.id} {each.status}"),
+                )
         results = sorted(run.results, key=lambda each: each.status.rank)
         return _document(run.model_copy(update={"results": results}), limit, _BULK)
 
@@ -109,6 +109,58 @@ class Tools:
         return _document(found, limit, {"result": {"attempts"}}) | {
             "trace": trace and _document(trace, limit)
         }
+
+    async def prove(self, context: Context, id: int, plan: bool = False, limit: Limit = 20) -> Json:
+        """Find which change broke a case, by undoing changes in dry runs. It may spend tokens."""
+        with self._workspace() as workspace:
+            if plan:
+                return _document(api.plan_proof(workspace, id), limit)
+            async with _steps(context) as progress:
+                found = await api.prove(workspace, id, progress=progress)
+        return _document(found, limit, {"result": {"attempts"}})
+
+    async def compare(
+        self,
+        context: Context,
+        variants: list[str],
+        suite: str = WHOLE_FILE,
+        ids: list[int] | None = None,
+        mode: Mode = "all",
+        plan: bool = False,
+        limit: Limit = 20,
+    ) -> Json:
+        """Compare today's assistant with without:SKILL, at:REV, model:NAME or profile:NAME.
+
+        A model backend spends tokens; `plan` only says how many.
+        """
+        options = api.RunOptions(suite=suite, ids=ids or [], mode=mode)
+        with self._workspace() as workspace:
+            if plan:
+                return _document(api.plan_comparison(workspace, variants, options), limit)
+            async with _steps(context) as progress:
+                found = await api.compare(workspace, variants, options, progress=progress)
+        return _document(found, limit)
+
+    async def improve(
+        self,
+        context: Context,
+        skill: str,
+        suite: str = WHOLE_FILE,
+        apply: bool = False,
+        plan: bool = False,
+    ) -> Json:
+        """Propose a better description for a skill, and prove it. It spends tokens.
+
+        Show the user the diff. If they agree, call it again with `apply`, which costs nothing.
+        """
+        options = api.RunOptions(suite=suite)
+        with self._workspace() as workspace:
+            if plan:
+                return _document(api.plan_improvement(workspace, skill, options), 20)
+            async with _steps(context) as progress:
+                found = await api.improve(workspace, skill, options, progress=progress)
+            found = api.apply_improvement(workspace, found) if apply else found
+        return found.model_dump(mode="json")  # a description that is cut could not be agreed to
 
     def add(
         self,
@@ -136,12 +188,28 @@ def serve(open_workspace: Callable[[], api.Workspace]) -> None:
         tools.explain,
     ):
         server.add_tool(tool, annotations=_READS)
-    for writer, reaches_out in ((tools.test_run, True), (tools.add, False)):
+    for writer in (tools.test_run, tools.prove, tools.compare, tools.improve, tools.add):
         hints = ToolAnnotations(
-            read_only_hint=False, destructive_hint=False, open_world_hint=reaches_out
+            read_only_hint=False,
+            destructive_hint=writer == tools.improve,
+            open_world_hint=writer != tools.add,
         )
         server.add_tool(writer, annotations=hints)
     server.run()
+
+
+@asynccontextmanager
+async def _reporting(context: Context) -> AsyncIterator[Callable[[int, int | None, str], None]]:
+    reports: list[asyncio.Future[None]] = []
+    yield lambda *what: reports.append(asyncio.ensure_future(context.report_progress(*what)))
+    await asyncio.gather(*reports)
+
+
+@asynccontextmanager
+async def _steps(context: Context) -> AsyncIterator[Steps]:
+    counter = itertools.count(1)  # the protocol wants progress to grow with every report
+    async with _reporting(context) as report:
+        yield lambda step, _: report(next(counter), None, step)
 
 
 def _document(record: BaseModel, limit: int, exclude: Any = None) -> Json:

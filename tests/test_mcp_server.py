@@ -26,7 +26,7 @@ def test_a_client_can_list_run_explain_and_add(vault):
 
         tools = (await client.list_tools()).tools
         writers = {tool.name for tool in tools if not tool.annotations.read_only_hint}
-        assert (len(tools), writers) == (7, {"test_run", "add"})
+        assert (len(tools), writers) == (10, {"test_run", "add", "prove", "compare", "improve"})
         [suite] = (await ask("test_suite_list"))["suites"]
         assert (suite["name"], suite["cases"]) == ("all", 30)
         assert (await ask("test_suite_get", limit=5))["cases_omitted"] == 25
@@ -37,6 +37,10 @@ def test_a_client_can_list_run_explain_and_add(vault):
         assert (await ask("explain", id=30))["owner"]["layer"] == "case"
         assert (await ask("add", input="hi", skill="direct"))["id"] == 31
         assert (await ask("lint_run"))["errors"] == 0
+        assert (await ask("prove", id=30))["proof"]["finding"] == "nothing to prove"
+        [variant] = (await ask("compare", variants=["without:game-time"]))["variants"]
+        assert (variant["verdict"], variant["cases"]) == ("cannot tell", 31)
+        assert "own router" in (await client.call_tool("improve", {"skill": "kb"})).content[0].text
         refused = await client.call_tool("test_run", {"suite": "al"})
         assert refused.is_error and "Did you mean 'all'?" in refused.content[0].text
 

@@ -72,7 +72,13 @@ def copy_example(target: Path, *, force: bool) -> Path:
     )
     # A checkout's example may have been run.
     leftovers = shutil.ignore_patterns(
-        "????-??-??-*.json", "report.md", "explain-*.md", ".history", "baselines", "__pycache__"
+        "????-??-??-*.json",
+        "report.md",
+        "compare.md",
+        "explain-*.md",
+        ".history",
+        "baselines",
+        "__pycache__",
     )
     shutil.copytree(source, target, ignore=leftovers, dirs_exist_ok=True)
     return target.resolve()

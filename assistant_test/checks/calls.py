@@ -10,6 +10,7 @@ from assistant_test.checks import arguments
 from assistant_test.checks.access import listed, unseen
 from assistant_test.checks.context import Questions, Surroundings
 from assistant_test.checks.excuses import may_name_a_tool_of, server_was_down
+from assistant_test.data.catalog import Route
 from assistant_test.data.layer import Layer
 from assistant_test.data.result import CheckResult
 from assistant_test.data.trace import ToolCall, Trace
@@ -166,3 +167,9 @@ def is_ruled_out(argument: str, around: Surroundings) -> str | None:
         if rule := around.rule_against_call(tool, made):
             return f"it expects a call of {wanted}, and the rule `{rule}` denies that"
     return None
+
+
+def start_skill(argument: str, skill: Route) -> bool:
+    tool, key = ("Skill", "skill") if skill.is_skill else ("Agent", "subagent_type")
+    rules = arguments.tools(argument)
+    return skill.owns(argument) or any(matches_call(r, tool, {key: skill.name}) for r in rules)

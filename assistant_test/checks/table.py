@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 from assistant_test.checks import access, aftermath, arguments, calls, judge, reply
 from assistant_test.checks.context import Questions, Surroundings
 from assistant_test.data.aspect import Aspect
+from assistant_test.data.catalog import Route
 from assistant_test.data.result import CheckResult
 from assistant_test.data.trace import Trace
 
@@ -39,6 +40,8 @@ class Check:
     """Why the case can be run, but never pass."""
     warning: Lint = lambda *_: None
     """Why it may not mean what its writer thinks."""
+    is_about: Callable[[str, Route], bool] = lambda *_: False
+    """Whether it checks that this skill was taken, or was not."""
     generated_as: str | None = None
     """How a model is told to write its argument. None if a generated one could state a fact that no
     note holds, or run a command."""
@@ -101,6 +104,7 @@ CHECKS = {
         arguments.tools,
         Aspect.CALLS,
         asks=calls.ask_for_tools,
+        is_about=calls.start_skill,
         answers=_no_answer,
         conflict=calls.is_ruled_out,
         generated_as="TOOL",
@@ -110,6 +114,7 @@ CHECKS = {
         arguments.tools,
         Aspect.CALLS,
         asks=calls.ask_for_tools,
+        is_about=calls.start_skill,
         prohibits=True,
         answers=_no_answer,
         generated_as="TOOL",
@@ -120,6 +125,7 @@ CHECKS = {
         Aspect.READS,
         answers=_no_answer,
         conflict=access.read_is_denied,
+        is_about=lambda argument, skill: skill.owns(argument),
         generated_as="PATH",
     ),
     "reads-only": Check(

@@ -17,6 +17,8 @@ COMMANDS = {
     "watch": ("running", "Rerun the affected cases on every save"),
     "stats": ("reviewing", "Flips, their causes, and tokens"),
     "explain": ("reviewing", "Why a case failed, and what to mend"),
+    "compare": ("experimenting", "Does a skill, an edit or another model help?"),
+    "improve": ("experimenting", "Propose a better description for a skill, and prove it"),
     "assess": ("reviewing", "Whether the saved results still hold"),
     "baseline": ("reviewing", "Pin the run to compare with"),
     "list": ("inspecting", "The cases, and whether each can run"),

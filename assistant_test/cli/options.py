@@ -1,6 +1,6 @@
 """Options that several commands share."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from typing import Any, TypeVar
 
 import click
@@ -21,7 +21,7 @@ def _together(*decorators: Callable[[Any], Any]) -> Callable[[F], F]:
     return decorate
 
 
-def _case_ids(_: click.Context, __: click.Parameter, words: tuple[str, ...]) -> list[int]:
+def ids_in(words: Iterable[str]) -> list[int]:
     parts = [part.lstrip("#") for word in words for part in word.split(",") if part]
     if wrong := next((part for part in parts if not part.isdecimal() or len(part) > 15), None):
         raise click.BadParameter(f"'{wrong}' is not a case ID, which is a whole number.")
@@ -29,7 +29,11 @@ def _case_ids(_: click.Context, __: click.Parameter, words: tuple[str, ...]) -> 
 
 
 def case_ids(*, required: bool) -> Callable[[F], F]:
-    return _together(click.argument("ids", nargs=-1, required=required, callback=_case_ids))
+    return _together(
+        click.argument(
+            "ids", nargs=-1, required=required, callback=lambda _, __, words: ids_in(words)
+        )
+    )
 
 
 everywhere = _together(
@@ -68,14 +72,11 @@ timeout = click.option(
     metavar="SECONDS",
     help="For each attempt.",
 )
-pacing = _together(
+budgets = _together(
     timeout,
     click.option("--jobs", type=click.IntRange(1, 64), metavar="N", help="Cases at a time."),
     click.option(
-        "--repeat", type=click.IntRange(1, 100), metavar="N", help="Attempts for each case."
-    ),
-    click.option(
-        "--token-budget", type=_POSITIVE, metavar="N", help="Start no case after N tokens."
+        "--token-budget", type=_POSITIVE, metavar="N", help="Start no attempt after N tokens."
     ),
     click.option(
         "--max-cost",
@@ -83,6 +84,16 @@ pacing = _together(
         metavar="USD",
         help="Start no attempt after this many dollars.",
     ),
+)
+repeat = click.option(
+    "--repeat", type=click.IntRange(1, 100), metavar="N", help="Attempts for each case."
+)
+plan = click.option(
+    "--plan", is_flag=True, help="Print attempts and expected tokens; call nothing."
+)
+pacing = _together(
+    budgets,
+    repeat,
     click.option(
         "--no-confirm",
         "confirm",
@@ -104,7 +115,7 @@ for_runs = _together(
     click.option("--at", metavar="REV", help="Test the project as committed at REV."),
     click.option("--fail-fast", is_flag=True, help="Stop at the first failure or error."),
     click.option("--resume", is_flag=True, help="Go on with the last unfinished run."),
-    click.option("--plan", is_flag=True, help="Print attempts and expected tokens; call nothing."),
+    plan,
     click.option(
         "--junit", type=click.Path(dir_okay=False), metavar="FILE", help="Also write JUnit XML."
     ),

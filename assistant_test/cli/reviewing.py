@@ -7,6 +7,7 @@ import click
 
 from assistant_test import api, files
 from assistant_test.cli import options
+from assistant_test.cli.experimenting import exit_code, show_plan, with_steps
 from assistant_test.cli.invocation import Invocation
 from assistant_test.data.status import ExitCode
 from assistant_test.report import wording
@@ -33,19 +34,29 @@ def stats_command(before: str | None, after: str | None, **given: Any) -> None:
     metavar="[FILE]",
     help="Write it as one file to share.",
 )
+@click.option("--prove", is_flag=True, help="Find by experiment which change broke it.")
 @options.everywhere
-def explain_command(ids: list[int], bundle: str | None, **given: Any) -> None:
+@options.budgets
+@options.plan
+def explain_command(ids: list[int], bundle: str | None, prove: bool, **given: Any) -> ExitCode:
     if len(ids) != 1:
         raise click.UsageError("explain takes one case ID.")
     call = Invocation(given)
     workspace = call.workspace()
-    explanation = api.explain(workspace, ids[0])
+    if given["plan"] and not prove:
+        raise click.UsageError("--plan goes with --prove; explain alone calls nothing.")
+    if given["plan"]:
+        return show_plan(call, api.plan_proof(workspace, ids[0]))
+    explanation = (
+        with_steps(call, api.prove, workspace, ids[0]) if prove else api.explain(workspace, ids[0])
+    )
     if bundle is None:
         call.show(explanation, lambda page: show_explanation(page, explanation))
-        return
-    path = Path(bundle) if bundle else workspace.assistant.tests / f"explain-{ids[0]}.md"
-    files.write_atomically(path, render_bundle(explanation))
-    call.show({"bundle": str(path)}, lambda page: page.always().verbatim(f"Wrote {path}"))
+    else:
+        path = Path(bundle) if bundle else workspace.assistant.tests / f"explain-{ids[0]}.md"
+        files.write_atomically(path, render_bundle(explanation))
+        call.show({"bundle": str(path)}, lambda page: page.always().verbatim(f"Wrote {path}"))
+    return exit_code(explanation.proof) if explanation.proof else ExitCode.OK
 
 
 @click.command()

@@ -1,20 +1,18 @@
 """Commands that send messages to the assistant."""
 
-from functools import partial
 from pathlib import Path
 from typing import Any
 
 import click
-from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn, TimeElapsedColumn
 
 from assistant_test import api, files
 from assistant_test.authoring.trying import TriedMessage
 from assistant_test.cli import options
 from assistant_test.cli.invocation import Invocation, wait_for
+from assistant_test.cli.progress import showing_progress
 from assistant_test.data.reason import Impact
 from assistant_test.data.run import Mode
 from assistant_test.data.status import ExitCode
-from assistant_test.dryrun.chores import REPORTER
 from assistant_test.report.junit import render_junit
 from assistant_test.report.note import link_to_note
 from assistant_test.report.page import Page, Rank
@@ -55,34 +53,15 @@ quality_command = _command_for("quality")
 def _run_with_progress(
     call: Invocation, workspace: api.Workspace, wanted: api.RunOptions
 ) -> api.Run:
-    if not call.aside.is_terminal:
-        REPORTER.set(partial(_say_once, call, set()))
-        return wait_for(api.run(workspace, wanted))
-    columns = (
-        BarColumn(),
-        MofNCompleteColumn(),
-        TimeElapsedColumn(),
-        TextColumn("{task.description}"),
-    )
-    with Progress(*columns, console=call.aside, transient=True, redirect_stdout=False) as bar:
-        task, failed = bar.add_task("", total=None), 0
+    with showing_progress(call.aside) as update:
+        failed = 0
 
         def advance(result: api.CaseResult, done: int, total: int) -> None:
             nonlocal failed
             failed += result.status is api.Status.FAIL
-            bar.update(
-                task, completed=done, total=total, description=f"{failed} failed" if failed else ""
-            )
+            update(f"{failed} failed" if failed else "", done, total)
 
-        REPORTER.set(lambda text: bar.update(task, description=text))
         return wait_for(api.run(workspace, wanted, progress=advance))
-
-
-def _say_once(call: Invocation, said: set[str], text: str) -> None:
-    """In a log, one line for each kind of slow work is enough."""
-    if text and (what := text.partition(":")[0]) not in said:
-        said.add(what)
-        call.aside.print(text)
 
 
 def _show_plan(page: Page, plan: Plan) -> None:

@@ -53,6 +53,14 @@ class Route:
         pattern = rf"(?<![^\W_]){re.escape(name)}(?![^\W_])"
         return bool(re.search(pattern, f"{self.fields}\n{self.body}", re.IGNORECASE | re.ASCII))
 
+    def owns(self, text: str) -> bool:
+        """Whether a path or a command names its file, or one in its folder."""
+        if self.path is None:
+            return False
+        is_folder = self.kind == "skill"
+        own = self.path.parts[-3:-1] if is_folder else self.path.parts[-2:]
+        return "/".join(own) + "/" * is_folder in text
+
     @property
     def observable(self) -> bool:
         """Whether the assistant can do anything that shows that it took this route."""

@@ -14,6 +14,8 @@ STATE = "state:all"
 """Among a run's inputs, one hash of all that its assistant could have seen."""
 ALL_NOTES, NOTE_STAMPS = "folder:.", "stamps:notes"
 """Among a run's inputs, the whole vault: by its contents, or by its sizes and times."""
+FILE = "file:"
+"""Among a run's inputs, each of the assistant's own files, by its path from the vault."""
 Mode = Literal["all", "routing", "quality"]
 Verdict = Literal["pass", "fail", "incomplete", "interrupted"]
 

@@ -5,7 +5,6 @@ from collections.abc import Iterator
 from datetime import datetime, timedelta
 from typing import Literal
 
-from assistant_test.backends.registry import BACKENDS
 from assistant_test.checks import outcome
 from assistant_test.checks.case_spec import read_spec
 from assistant_test.checks.grading import grade
@@ -55,9 +54,8 @@ class Assessment(Record):
 def assess(workspace: Workspace, reference: str | None) -> Assessment:
     store = workspace.store
     last = workspace.run_or_latest(reference)
-    if last and last.backend in BACKENDS:  # the catalog, and so the hashes, depend on the backend
-        profile = last.profile if last.profile in workspace.assistant.settings.profiles else None
-        workspace = workspace.reopen(profile, backend=last.backend)
+    if last:  # the catalog, and so the hashes, depend on the backend
+        workspace = workspace.as_in(last)
     history = store.history_of(last).unpinned
     expected = {spec.case.id for spec in select(workspace, RunOptions()).specs}
     findings, runs, never, holding = [], {}, [], 0

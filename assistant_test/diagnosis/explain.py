@@ -6,6 +6,7 @@ from assistant_test.backends.registry import capabilities_of
 from assistant_test.data.base import Record
 from assistant_test.data.comparison import Cause
 from assistant_test.data.layer import Layer
+from assistant_test.data.proof import Proof
 from assistant_test.data.reason import Impact
 from assistant_test.data.result import ROUTING, CaseResult
 from assistant_test.data.status import Status
@@ -13,7 +14,7 @@ from assistant_test.diagnosis.commands import command_for
 from assistant_test.errors import AssistantTestError
 from assistant_test.results.archive import Archive
 from assistant_test.stats.causes import as_causes, causes_of, seen_since
-from assistant_test.stats.past import results_of, standing_result, unedited_results_of
+from assistant_test.stats.past import Past, results_of, standing_result, unedited_results_of
 from assistant_test.workspace.workspace import Workspace
 
 _SHOWN_HISTORY = 10
@@ -61,9 +62,12 @@ class Explanation(Record):
     """None for a case that passed."""
     commands: list[str]
     """To run the case again, and then its suite."""
+    proof: Proof | None = None
+    """What `--prove` found."""
 
 
-def explain(workspace: Workspace, case_id: int) -> Explanation:
+def standing_and_last_pass(workspace: Workspace, case_id: int) -> tuple[Past, Past | None]:
+    """The result that stands for a case, and if that is no pass, the last that was."""
     store, backend = workspace.store, workspace.overrides.get("backend")
     runs = store.runs(lambda file: backend in (None, file.head.get("backend")))
     newest = next((run for run in runs if case_id in run.by_id), None)
@@ -82,7 +86,13 @@ def explain(workspace: Workspace, case_id: int) -> Explanation:
         for each in earlier
         if each[1].status is Status.PASS and (each[0].mode != "routing" or not result.routing_pass)
     )
-    last_pass = None if result.status is Status.PASS else next(passes, None)
+    return past, None if result.status is Status.PASS else next(passes, None)
+
+
+def explain(workspace: Workspace, case_id: int) -> Explanation:
+    past, last_pass = standing_and_last_pass(workspace, case_id)
+    (run, result), store = past, workspace.store
+    history = store.history_of(run).unpinned
     causes = (
         causes_of(last_pass, past, capabilities_of(run.backend), Archive(store.tests).text_of)
         if last_pass

@@ -151,6 +151,10 @@ class Player(_Comparable):
         return "No answer was recorded.", 1
 
     @property
+    def has_answered(self) -> bool:
+        return len(self._left) < len(self.take.exchanges)
+
+    @property
     def servers(self) -> str:
         return self._restored(self.take.servers)
 

@@ -34,6 +34,7 @@ _KEPT_FIELDS = {
     "impact",
     "bears_on",
     "verdict",
+    "finding",
     "confirmation",
     "commands",
     "run",

@@ -32,8 +32,8 @@ def quoted(text: str) -> str:
     return "\n".join(f"> {inert(line)}".rstrip() for line in text.splitlines())
 
 
-def table(header: list[str], rows: list[list[str]]) -> str:
-    divider = ["---", *["--:"] * (len(header) - 1)]
+def table(header: list[str], rows: list[list[str]], *, of_texts: bool = False) -> str:
+    divider = ["---", *["---" if of_texts else "--:"] * (len(header) - 1)]
     return "\n".join(
         f"| {' | '.join(row)} |"
         for row in (header, divider, *([inert(cell) for cell in row] for row in rows))
@@ -47,3 +47,19 @@ def wikilink(note: str, heading: str, label: str) -> str:
         return " ".join(re.sub(r"[\[\]|#^\\<>`%:$]", " ", printable(text)).split())
 
     return f"[[{plain(note)}{f'#{plain(heading)}' if plain(heading) else ''}|{plain(label)}]]"
+
+
+def bar_chart(title: str, axis: str, values: list[float] | list[int], top: int) -> str:
+    lines = [
+        "---",
+        "config:",
+        "  xyChart: {height: 260}",
+        '  themeVariables: {xyChart: {plotColorPalette: "#7c6fe0"}}',
+        "---",
+        "xychart-beta",
+        f'  title "{title}"',
+        f"  x-axis {axis}",
+        f"  y-axis 0 --> {top}",
+        f"  bar {values}",
+    ]
+    return fenced("\n".join(lines), "mermaid")

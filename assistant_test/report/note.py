@@ -13,7 +13,15 @@ from assistant_test.data.run import Run, RunSummary
 from assistant_test.data.status import Status
 from assistant_test.errors import AssistantTestError
 from assistant_test.report import wording
-from assistant_test.report.markdown import callout, fenced, inert, quoted, table, wikilink
+from assistant_test.report.markdown import (
+    bar_chart,
+    callout,
+    fenced,
+    inert,
+    quoted,
+    table,
+    wikilink,
+)
 from assistant_test.report.stats_report import skill_row
 from assistant_test.runner.selection import RunOptions, unwanted_tags
 from assistant_test.stats import overview
@@ -218,25 +226,10 @@ def _charts(summaries: list[RunSummary]) -> Iterator[str]:
     yield "## History"
     first, last = runs[0].timestamp.date(), runs[-1].timestamp.date()
     yield f"{plural(len(runs), 'run')} of most cases, from {first} to {last}."
+    axis = f'"Run" {list(range(1, len(runs) + 1))}'
     spent = [each.token_summary.total for each in runs]
-    yield _chart("Pass rate (%)", [round(each.score * 100, 1) for each in runs], 100)
-    yield _chart("Tokens", spent, max(*spent, 1))
-
-
-def _chart(title: str, values: list[float] | list[int], top: int) -> str:
-    lines = [
-        "---",
-        "config:",
-        "  xyChart: {height: 260}",
-        '  themeVariables: {xyChart: {plotColorPalette: "#7c6fe0"}}',
-        "---",
-        "xychart-beta",
-        f'  title "{title}"',
-        f'  x-axis "Run" {list(range(1, len(values) + 1))}',
-        f"  y-axis 0 --> {top}",
-        f"  bar {values}",
-    ]
-    return fenced("\n".join(lines), "mermaid")
+    yield bar_chart("Pass rate (%)", axis, [round(each.score * 100, 1) for each in runs], 100)
+    yield bar_chart("Tokens", axis, spent, max(*spent, 1))
 
 
 def _bullets(items: list[str]) -> str:

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from enum import IntEnum
 
 from rich import box
-from rich.console import Console
+from rich.console import Console, JustifyMethod
 from rich.table import Table
 from rich.text import Text
 
@@ -82,14 +82,18 @@ class Block:
             self.line((f"… {plural(len(lines) - limit, 'more line')}", "dim"), indent=indent)
         return self
 
-    def table(self, header: Sequence[str], rows: Iterable[Sequence[str]]) -> "Block":
-        table = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False)
+    def table(
+        self, header: Sequence[str], rows: Iterable[Sequence[str]], *, of_texts: bool = False
+    ) -> "Block":
+        table = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False, expand=of_texts)
         for index, title in enumerate(header):
-            table.add_column(title, justify="right" if index else "left", overflow="fold")
+            justify: JustifyMethod = "right" if index and not of_texts else "left"
+            table.add_column(Text(printable(title)), justify=justify, overflow="fold", ratio=1)
         for row in rows:
             table.add_row(*(Text(printable(cell)) for cell in row))
         for segments in self.console.render_lines(table, pad=False):
             self.lines.append(Text.assemble(*((each.text, each.style or "") for each in segments)))
+            self.lines[-1].rstrip()
         return self
 
     @property

@@ -7,6 +7,7 @@ from assistant_test.data.trace import Trace
 from assistant_test.diagnosis.assess import Assessment
 from assistant_test.diagnosis.explain import Explanation
 from assistant_test.report import wording
+from assistant_test.report.experiment_report import show_proof
 from assistant_test.report.page import Page, Rank, badge
 from assistant_test.report.run_report import show_checks, show_comparison, show_effects
 from assistant_test.report.wording import id_list, percent
@@ -119,7 +120,9 @@ def show_explanation(page: Page, explanation: Explanation) -> None:
             block.line(phrase(cause, None)).diff(cause.diff or "", 2)
         if not explanation.causes:
             block.line("nothing changed that it is known to depend on")
-    if owner := explanation.owner:
+    if explanation.proof:
+        show_proof(page, explanation.proof)
+    elif owner := explanation.owner:
         page.always("Likely owner").line((owner.layer, "bold"), f": {owner.reason}")
     for command in explanation.commands:
         page.always("Run the case again, then the suite").verbatim(command)

@@ -14,13 +14,15 @@ from pathlib import Path
 from assistant_test import files
 from assistant_test.assistant import Assistant
 from assistant_test.data.catalog import Route
-from assistant_test.data.run import ALL_NOTES, NOTE_STAMPS
+from assistant_test.data.run import ALL_NOTES, FILE, NOTE_STAMPS
 from assistant_test.errors import AssistantTestError
 from assistant_test.notes import MISSING, hash_of
+from assistant_test.results.archive import KEPT_BYTES
+from assistant_test.settings.loader import FILE_NAME as SETTINGS_FILE
 from assistant_test.text import digest
 
 _SMALL_VAULT = 2_000
-_KEPT_BYTES = 64 * files.KB
+_TEXTS_AND_SCRIPTS = (".md", ".sh", ".py", ".js", ".mjs", ".ts")
 _PATH_LIKE = re.compile(r"[\w./-]+\.\w+")
 
 
@@ -40,8 +42,10 @@ class Fingerprint:
         }
         for path, text in assistant.instructions.items():
             self._keep(f"instructions:{assistant.label(path)}", text)
+            self._file(path)
         for route in assistant.catalog:
             self._route(route)
+        self._configuration()
         if len(self._notes.stamps) <= _SMALL_VAULT:
             self.cover([ALL_NOTES])
         else:  # reading them all would take longer than the run
@@ -75,6 +79,25 @@ class Fingerprint:
     def _keep(self, key: str, text: str) -> None:
         self.inputs[key] = digest(text)
         self.texts[digest(text)] = text
+
+    def _file(self, path: Path, *, may_hold_keys: bool = False) -> None:
+        """As it lies on disk, so that `--prove` can put it back."""
+        key = FILE + os.path.relpath(path, self._assistant.vault)
+        if key not in self.inputs and os.path.isfile(path):
+            self.inputs[key] = hash_of(path)
+            with suppress(AssistantTestError):
+                if not may_hold_keys:
+                    self._keep(key, files.read_text(path, KEPT_BYTES, exact=True))
+
+    def _configuration(self) -> None:
+        assistant = self._assistant
+        self._file(assistant.tests / SETTINGS_FILE)
+        self._file(assistant.project / ".mcp.json", may_hold_keys=True)
+        for path, values in assistant.config.scopes.items():
+            self._file(path, may_hold_keys=not {"env", "apiKeyHelper"}.isdisjoint(values))
+        styles = assistant.project / ".claude/output-styles"
+        for path in (*assistant.hook_files, *(styles / name for name in files.walk(styles))):
+            self._file(path, may_hold_keys=path.suffix not in _TEXTS_AND_SCRIPTS)
 
     def _settings(self) -> dict[str, str]:
         assistant = self._assistant
@@ -149,6 +172,7 @@ class Fingerprint:
         parts = [route.body] if route.path else []
         if route.path:
             self.inputs[f"body:{route.source}"] = digest(route.body)
+            self._file(route.path)
         for path in sorted(scripts - {route.path}):
             if (
                 os.path.isfile(path)
@@ -156,11 +180,12 @@ class Fingerprint:
                 and not path.is_relative_to(self._assistant.tests)
             ):
                 parts.append(f"=== {self._assistant.label(path)}\n{_text_or_hash(path)}")
+                self._file(path)
         if parts:
             self._keep(f"skill:{route.name}", "\n".join(parts))
 
 
 def _text_or_hash(path: Path) -> str:
     with suppress(AssistantTestError):
-        return files.read_text(path, _KEPT_BYTES)
+        return files.read_text(path, KEPT_BYTES)
     return hash_of(path)

@@ -26,6 +26,8 @@ class Replay:
     difference: Difference | None = None
     trouble: str | None = None
     """What stopped it, if no difference did."""
+    differs_at_once: bool = False
+    """The very first request differs, so it would be void whatever the model had answered."""
 
     @property
     def seen(self) -> Seen | None:
@@ -46,9 +48,10 @@ def came_out_otherwise(attempt: Attempt, take: Take) -> bool:
 class Attempts:
     """The attempts of one run."""
 
-    def __init__(self, sandbox: Sandbox, backend: Backend) -> None:
+    def __init__(self, sandbox: Sandbox, backend: Backend, judge: Backend | None = None) -> None:
         self._sandbox = sandbox
         self._backend = backend
+        self._judge = judge
         self._assistant = sandbox.assistant
 
     async def live(self, spec: CaseSpec, *, records: bool) -> tuple[Attempt, Take | None]:
@@ -58,7 +61,7 @@ class Attempts:
             if records
             else None
         )
-        trace = await observe(spec, self._sandbox, self._backend, tape)
+        trace = await observe(spec, self._sandbox, self._backend, tape, self._judge)
         attempt = self._graded(spec, trace)
         take = tape.finish() if tape and not trace.reasons_for(Impact.ERROR) else None
         if take:
@@ -68,7 +71,8 @@ class Attempts:
         return attempt, take
 
     async def replay(self, spec: CaseSpec, recording: Recording, *, offline: bool) -> Replay:
-        attempts, now = [], self._assistant.settings.now
+        attempts: list[Attempt] = []
+        now = self._assistant.settings.now
         if spec.repeat and len(recording.takes) < spec.repeat[1]:
             return Replay(recording, trouble="it has fewer attempts than `repeat` asks for")
         limit = spec.timeout or self._assistant.settings.timeout
@@ -77,13 +81,14 @@ class Attempts:
         for take in recording.takes:
             neutral, minds_date = self._sandbox.neutral, self._minds_date(spec)
             player = Player(take, neutral, now, minds_date=minds_date, offline=offline)
-            trace = await observe(spec, self._sandbox, self._backend, player)
+            trace = await observe(spec, self._sandbox, self._backend, player, self._judge)
             errors = trace.reasons_for(Impact.ERROR)
             if not errors:
                 player.finish()
             if player.is_void or errors:
                 trouble = None if player.is_void else errors[0].text
-                return Replay(recording, difference=player.difference, trouble=trouble)
+                at_once = player.is_void and not attempts and not player.has_answered
+                return Replay(recording, [], player.difference, trouble, at_once)
             # A recording answers at once, which says nothing of how long the model takes.
             slower = {"seconds": max(trace.seconds, take.seconds)}
             attempts.append(self._graded(spec, trace.model_copy(update=slower)))

@@ -1,4 +1,6 @@
+from assistant_test.assistant import Assistant
 from assistant_test.backends.prices import priced
+from assistant_test.backends.registry import BACKENDS
 from assistant_test.data.trace import Trace
 from assistant_test.data.usage import Usage
 from assistant_test.errors import AssistantTestError
@@ -10,11 +12,14 @@ class Budget:
 
     def __init__(self, settings: Settings) -> None:
         self._tokens, self._dollars = settings.token_budget, settings.max_cost
+        self._settings = settings
         self._tokens_spent, self._dollars_spent = 0, 0.0
 
-    @property
-    def is_set(self) -> bool:
-        return bool(self._tokens or self._dollars)
+    def sensible_jobs(self, *, may_stop: bool = False) -> int:
+        """Stopping means little if the next cases have already been started."""
+        is_chosen = "jobs" in self._settings.model_fields_set
+        is_careful = may_stop or self._tokens or self._dollars
+        return 1 if is_careful and not is_chosen else self._settings.jobs
 
     def charge(self, trace: Trace) -> None:
         self._tokens_spent += trace.tokens_spent
@@ -30,9 +35,13 @@ class Budget:
         return "the budget of --max-cost ran out" if is_over else None
 
 
-def require_prices(*models: str | None) -> None:
+def require_prices(assistant: Assistant) -> None:
     """A limit that could never be reached would be no limit."""
-    for model in filter(None, models):
+    settings = assistant.settings
+    if not (settings.max_cost and assistant.backend.is_priced_by_us):
+        return
+    own = BACKENDS[settings.backend].identify(settings).model
+    for model in filter(None, [own, settings.judge_model]):
         if priced(Usage(), model).cost_usd is None:
             raise AssistantTestError(
                 f"The price of {model} is not known, so --max-cost cannot hold. "

@@ -80,7 +80,6 @@ class _Evaluator:
         self._sandbox = sandbox
         self._runner = runner
         self._assistant = sandbox.assistant
-        self._settings = self._assistant.settings
         self._on_result = on_result
         self._fail_fast = fail_fast
         self._has_failed_fast = False
@@ -89,10 +88,7 @@ class _Evaluator:
 
     async def evaluate(self, specs: Sequence[CaseSpec]) -> Evaluation:
         queue, interrupted = iter(specs), False
-        # Stopping means little if the next cases have already been started.
-        careful = self._fail_fast or self._runner.budget.is_set
-        chosen = "jobs" in self._settings.model_fields_set
-        jobs = 1 if careful and not chosen else self._settings.jobs
+        jobs = self._runner.budget.sensible_jobs(may_stop=self._fail_fast)
         try:
             async with asyncio.TaskGroup() as group:
                 for _ in range(self._sandbox.sensible_jobs(jobs)):

@@ -31,8 +31,13 @@ _LET_GO = {"at_hand": AtHand()}
 
 
 async def observe(
-    spec: CaseSpec, sandbox: Sandbox, backend: Backend, tape: Tape | None = None
+    spec: CaseSpec,
+    sandbox: Sandbox,
+    backend: Backend,
+    tape: Tape | None = None,
+    judge: Backend | None = None,
 ) -> Trace:
+    """The backend judges too, unless another `judge` is given."""
     settings, case = sandbox.assistant.settings, spec.case
     prompt = Prompt(
         message=case.input,
@@ -49,7 +54,7 @@ async def observe(
         with sandbox.dry_run() as dry_run:
             trace = await backend.execute(prompt, dry_run)
             trace = _timed(trace, start, dry_run.clock.seconds)
-            found = await _look_up(spec, trace, dry_run, backend)
+            found = await _look_up(spec, trace, dry_run, judge or backend)
         return trace.model_copy(update={"findings": found} | _LET_GO)
     except (OSError, UnicodeError) as error:  # such as a full disk under the dry run
         reason = Reason.of(Impact.ERROR, Layer.SET_UP, f"the dry run failed: {describe(error)}")
@@ -62,7 +67,7 @@ def _timed(trace: Trace, start: float, clocked: float | None = None) -> Trace:
     return trace.model_copy(update={"seconds": round(seconds, 3)})
 
 
-async def _look_up(spec: CaseSpec, trace: Trace, dry_run: DryRun, backend: Backend) -> LookUps:
+async def _look_up(spec: CaseSpec, trace: Trace, dry_run: DryRun, judge: Backend) -> LookUps:
     """Only once the assistant has finished, so that it cannot see the questions."""
     if trace.reply is None:
         return LookUps()
@@ -74,7 +79,7 @@ async def _look_up(spec: CaseSpec, trace: Trace, dry_run: DryRun, backend: Backe
     commands = {name: await _command(name, dry_run) for name in questions.commands}
     judgements, usage = {}, Usage()
     for statement in questions.statements if trace.calls is not None else ():
-        judgements[statement], spent = await judgement_of(statement, spec, trace, dry_run, backend)
+        judgements[statement], spent = await judgement_of(statement, spec, trace, dry_run, judge)
         usage += spent
     return LookUps(
         files=found_files,

@@ -1,5 +1,7 @@
 """What a run would do and cost, and whether each case can be proved here. Nothing is called."""
 
+from collections.abc import Iterable
+
 from assistant_test.assistant import Assistant
 from assistant_test.backends.prices import priced
 from assistant_test.backends.registry import BACKENDS
@@ -9,6 +11,7 @@ from assistant_test.checks.routing import blind_spot
 from assistant_test.data.base import Record
 from assistant_test.data.problem import Problem
 from assistant_test.data.reason import Impact
+from assistant_test.data.run import Run
 from assistant_test.data.usage import Usage
 from assistant_test.runner.evaluation import cannot_start
 from assistant_test.runner.preparation import Preparation
@@ -66,7 +69,9 @@ def make_plan(prepared: Preparation) -> Plan:
             if spec.repeat
             else assistant.settings.repeat
         )
-        if_live = sum([_usage_per_attempt(spec, prepared)] * wanted, Usage())
+        if_live = sum(
+            [usage_per_attempt(spec, assistant, prepared.history.unpinned)] * wanted, Usage()
+        )
         usage = Usage() if replayed else if_live
         expected, most = expected + usage, most + if_live
         note = REUSED if settled and settled.attempts else hindrance(spec, assistant)
@@ -95,10 +100,11 @@ def make_plan(prepared: Preparation) -> Plan:
     )
 
 
-def _usage_per_attempt(spec: CaseSpec, prepared: Preparation) -> Usage:
+def usage_per_attempt(spec: CaseSpec, assistant: Assistant, runs: Iterable[Run]) -> Usage:
     """What the case used last time; failing that, a guess from the size of the prompt."""
-    backend, model = prepared.workspace.assistant.backend, prepared.identity.model
-    for _, result in unedited_results_of(spec.case, prepared.history.unpinned):
+    backend, settings = assistant.backend, assistant.settings
+    model = BACKENDS[settings.backend].identify(settings).model
+    for _, result in unedited_results_of(spec.case, runs):
         if (
             (trace := result.trace)
             and trace.executed == spec.executes
@@ -107,7 +113,6 @@ def _usage_per_attempt(spec: CaseSpec, prepared: Preparation) -> Usage:
             usage = trace.usage + trace.findings.judge_usage
             unpriced = usage.model_copy(update={"cost_usd": None})
             return priced(unpriced, model) if backend.is_priced_by_us else usage
-    assistant = prepared.workspace.assistant
     texts = [spec.case.input, *(route.description for route in assistant.catalog)]
     if not assistant.backend.has_model:
         return Usage(input=estimate_tokens(sum(map(len, texts))))

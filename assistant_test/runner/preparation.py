@@ -1,6 +1,7 @@
 """All that is decided before anything is spent: the cases, and which need no attempt."""
 
 import uuid
+from collections.abc import Iterator
 from dataclasses import dataclass
 from itertools import islice
 
@@ -66,8 +67,8 @@ def prepare(workspace: Workspace, options: RunOptions, *, hasty: bool = False) -
     vouches = not (options.offline or hasty)
     state = state_of(assistant, mounts, fingerprint.inputs) if vouches else uuid.uuid4().hex
     fingerprint.inputs[STATE] = state
-    if assistant.settings.max_cost and not options.offline and assistant.backend.is_priced_by_us:
-        require_prices(identity.model, assistant.settings.judge_model)
+    if not options.offline:
+        require_prices(assistant)
     reuse = Reuse(fingerprint, assistant, hasty=hasty)
     settled = {}
     if options.resume:
@@ -79,17 +80,17 @@ def prepare(workspace: Workspace, options: RunOptions, *, hasty: bool = False) -
             result = reuse.from_history(spec, history.unpinned, passes_only=not options.affected)
         if result:
             settled[spec.case.id] = result
-    replays = _replays(workspace, options, history) if assistant.backend.has_model else None
+    replays = replays_for(workspace, options, history) if assistant.backend.has_model else None
     return Preparation(
         workspace, options, selection, identity, fingerprint, history, settled, mounts, replays
     )
 
 
-def _replays(workspace: Workspace, options: RunOptions, history: History) -> Replays:
-    def last_result(spec: CaseSpec) -> CaseResult | None:
+def replays_for(workspace: Workspace, options: RunOptions, history: History) -> Replays:
+    def observed(spec: CaseSpec) -> Iterator[CaseResult]:
         results = (each for _, each in results_for_messages(spec.case, history.unpinned))
         alike = (each for each in islice(results, LOOK_BACK) if each.executed == spec.executes)
-        return next((each for each in alike if each.status.observed), None)
+        return (each for each in alike if each.status.observed)
 
     uses: dict[Use, bool] = {
         "only": options.offline,
@@ -98,4 +99,4 @@ def _replays(workspace: Workspace, options: RunOptions, history: History) -> Rep
     }
     use = next((name for name, is_asked in uses.items() if is_asked), None) or "to explain"
     scope = (workspace.assistant.settings.backend, workspace.profile, workspace.one_off(options.at))
-    return Replays(workspace.assistant, workspace.cases, scope, use, last_result)
+    return Replays(workspace.assistant, workspace.cases, scope, use, observed)

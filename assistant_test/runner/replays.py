@@ -3,7 +3,7 @@
 import re
 import uuid
 from collections import Counter
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
 from typing import Literal
 
@@ -32,13 +32,14 @@ class Replays:
         cases: Iterable[Case],
         scope: Iterable[str | None],
         use: Use,
-        last_result: Callable[[CaseSpec], CaseResult | None],
+        results: Callable[[CaseSpec], Iterator[CaseResult]],
     ) -> None:
+        """`results` gives those of a case that were observed lately, newest first."""
         self.use = use
         self._is_repeated = assistant.settings.repeat > 1
         self._folder = assistant.recordings
         self._shelf = Shelf(self._folder, re.sub(r"[^\w.-]", "_", ".".join(filter(None, scope))))
-        self._last_result = last_result
+        self._results = results
         self._new: dict[str, Recording | None] = {}
         self._names: dict[int, str] = {}
         seen: Counter[str] = Counter()
@@ -60,11 +61,16 @@ class Replays:
     def latest(self, spec: CaseSpec) -> Recording | None:
         """None if the case has failed since, as on another device: a replay would undo that."""
         recording = self._shelf.load(self._key(spec.case.id, executes=spec.executes))
-        last = self._last_result(spec) if recording and self.use != "only" else None
+        last = next(self._results(spec), None) if recording and self.use != "only" else None
         is_outdated = (
             recording and last and last.status is not Status.PASS and last.recording != recording.id
         )
         return None if is_outdated else recording
+
+    def was_redrawn(self, spec: CaseSpec) -> bool:
+        """Whether the case was tried again, with nothing changed, and only then passed."""
+        last = next((each for each in self._results(spec) if not each.reused_from), None)
+        return bool(last and last.status is Status.PASS and last.seen and not last.seen.difference)
 
     def keep(self, spec: CaseSpec, result: CaseResult, takes: list[Take | None]) -> str | None:
         """`takes` are those of the result's attempts. Returns the new recording's id."""

@@ -6,6 +6,7 @@ from contextlib import suppress
 from datetime import datetime
 from functools import partial
 from itertools import islice
+from pathlib import Path
 
 from assistant_test import files
 from assistant_test.checks.case_spec import CaseSpec
@@ -15,7 +16,7 @@ from assistant_test.data.run import Run, Verdict
 from assistant_test.data.status import Status
 from assistant_test.errors import AssistantTestError, describe
 from assistant_test.results import journal
-from assistant_test.results.archive import Archive
+from assistant_test.results.archive import Archive, keep_notes
 from assistant_test.results.run_file import NAME_FORMAT
 from assistant_test.runner.evaluation import evaluate
 from assistant_test.runner.preparation import Preparation
@@ -180,6 +181,7 @@ def _compare_and_save(prepared: Preparation, run: Run) -> Run:
     run = run.model_copy(update={"comparison": comparison, "problems": problems})
     if not run.results and prepared.selection.suite.strategy != "lint_only":
         return run
+    keep_notes(_notes_in(run, workspace.assistant.vault), workspace.redactor)
     try:
         archive.save()
         return workspace.store.save(run)
@@ -188,6 +190,11 @@ def _compare_and_save(prepared: Preparation, run: Run) -> Run:
         verdict = "incomplete" if run.verdict == "pass" else run.verdict
         problem = Problem.error(str(files.TESTS), None, message)
         return run.model_copy(update={"verdict": verdict, "problems": [problem, *problems]})
+
+
+def _notes_in(run: Run, vault: Path) -> dict[str, Path]:
+    keys = (key for key in run.inputs if key.startswith("note:") and "/." not in f"/{key[5:]}")
+    return {run.inputs[key]: vault / key[5:] for key in keys if key[5] not in "/~"}
 
 
 def _beyond_the_backend(prepared: Preparation, run: Run) -> Iterator[Problem]:

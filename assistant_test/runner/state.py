@@ -9,6 +9,7 @@ from pathlib import Path
 
 from assistant_test import files
 from assistant_test.assistant import Assistant
+from assistant_test.data.run import FILE
 from assistant_test.dryrun.files.mount_plan import MountPlan
 from assistant_test.dryrun.files.path_set import PathSet
 from assistant_test.notes import stamp_of
@@ -35,7 +36,7 @@ def state_of(assistant: Assistant, mounts: MountPlan, inputs: Mapping[str, str])
             for name in files.walk(folder / part)
         )
     others = (
-        sorted(inputs.items()),
+        sorted(each for each in inputs.items() if not each[0].startswith(FILE)),
         assistant.settings.model_dump(exclude=_PACING),
         assistant.servers,
         sorted(each for each in os.environ.items() if _TELLING_VARIABLE.search(each[0])),

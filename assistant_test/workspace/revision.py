@@ -24,7 +24,7 @@ def checked_out(assistant: Assistant, revision: str) -> Iterator[tuple[Assistant
         ).strip()
     except GitError as error:
         raise AssistantTestError(
-            f"--at needs a revision of the git repository that holds {assistant.project}. {error}"
+            f"'{revision}' is no git revision of {assistant.project}. {error}"
         ) from None
     with scratch_folder() as scratch:
         tree = scratch / "tree"

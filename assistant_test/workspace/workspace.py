@@ -73,6 +73,13 @@ class Workspace:
             self, assistant=change(self.assistant), _vary=lambda fresh: change(earlier(fresh))
         )
 
+    def as_in(self, run: Run) -> Self:
+        """With the backend, profile and one-off model of an earlier run."""
+        profile = run.profile if run.profile in self.assistant.settings.profiles else None
+        model = (run.one_off or "").partition("model:")[2] or self.overrides.get("model")
+        backend = run.backend if run.backend in BACKENDS else self.overrides.get("backend")
+        return self.reopen(profile, backend=backend, model=model)
+
     def testing(self, assistant: Assistant) -> Self:
         """The same cases and results, for another version of the assistant."""
         return self.varied(lambda _: replace(assistant))

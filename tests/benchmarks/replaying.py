@@ -36,7 +36,7 @@ EDITS = {
 UNRECORDED = """
 from assistant_test.runner import preparation
 from assistant_test.cli import main
-preparation._replays = lambda *_: None
+preparation.replays_for = lambda *_: None
 main()
 """
 

@@ -1,0 +1,92 @@
+"""Commands that try variants of the assistant."""
+
+import re
+import sys
+from collections.abc import Callable, Coroutine
+from typing import Any, TypeVar
+
+import click
+
+from assistant_test import api
+from assistant_test.cli import options
+from assistant_test.cli.invocation import Invocation, wait_for
+from assistant_test.cli.progress import showing_progress
+from assistant_test.data.spending import Spending
+from assistant_test.data.status import ExitCode
+from assistant_test.experiments.forecast import Forecast
+from assistant_test.report import experiment_report as report
+
+T = TypeVar("T")
+
+
+def with_steps(call: Invocation, work: Callable[..., Coroutine[Any, Any, T]], *given: Any) -> T:
+    with showing_progress(call.aside, logs_steps=True) as update:
+        return wait_for(work(*given, progress=lambda step, done: update(step, done, None)))
+
+
+def show_plan(call: Invocation, forecast: Forecast) -> ExitCode:
+    call.show(forecast, lambda page: report.show_forecast(page, forecast))
+    return ExitCode.OK
+
+
+def exit_code(spending: Spending) -> ExitCode:
+    if spending.interrupted:
+        return ExitCode.INTERRUPTED
+    return ExitCode.INCOMPLETE if spending.stopped_because else ExitCode.OK
+
+
+@click.command()
+@click.argument("words", nargs=-1, required=True, metavar="VARIANT... [ID ...]")
+@click.option("--routing", is_flag=True, help="Compare the routes alone.")
+@options.everywhere
+@options.filters
+@options.budgets
+@options.repeat
+@options.plan
+def compare_command(words: tuple[str, ...], routing: bool, **given: Any) -> ExitCode:
+    """Today's assistant against without:SKILL, at:REV, model:NAME or profile:NAME."""
+    call = Invocation(given)
+    variants = [word for word in words if not re.fullmatch(r"[#\d,]+", word)]
+    ids = options.ids_in(word for word in words if word not in variants)
+    asked = (
+        call.workspace(),
+        variants,
+        call.run_options(ids=ids, mode="routing" if routing else "all"),
+    )
+    if given["plan"]:
+        return show_plan(call, api.plan_comparison(*asked))
+    found = with_steps(call, api.compare, *asked)
+    call.show(found, lambda page: report.show_variants(page, found))
+    return ExitCode.INTERRUPTED if found.interrupted else ExitCode.OK
+
+
+@click.command()
+@click.argument("skill")
+@click.option("--yes", "-y", is_flag=True, help="Write the description, if it is proved.")
+@options.everywhere
+@options.filters
+@options.budgets
+@options.plan
+def improve_command(skill: str, yes: bool, **given: Any) -> ExitCode:
+    call = Invocation(given)
+    workspace = call.workspace()
+    if given["plan"]:
+        return show_plan(call, api.plan_improvement(workspace, skill, call.run_options()))
+    found = with_steps(call, api.improve, workspace, skill, call.run_options())
+    call.say(lambda page: report.show_improvement(page, found))
+    if found.proposed and (yes or _agrees()):
+        found = api.apply_improvement(workspace, found)
+    if found.proposed or call.as_json:
+        call.show(found, lambda page: page.always().verbatim(report.what_became_of(found)))
+    return ExitCode.INCOMPLETE if found.cases_needed else exit_code(found)
+
+
+def _agrees() -> bool:
+    """Where there is nobody to answer, that is a no."""
+    try:
+        return not sys.stdin.closed and click.confirm("Write it?", default=False, err=True)
+    except (click.Abort, OSError) as error:
+        if isinstance(error.__context__, KeyboardInterrupt):
+            raise
+        click.echo(err=True)
+        return False

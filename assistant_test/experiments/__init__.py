@@ -1,0 +1,1 @@
+"""`compare`, `explain --prove` and `improve`: they try variants, and save nothing."""

@@ -1,0 +1,223 @@
+"""All that has changed since a case last passed, each in a form that can be undone by itself."""
+
+import os
+from collections.abc import Iterator
+from contextlib import suppress
+from dataclasses import dataclass, field
+from datetime import timedelta
+from pathlib import Path
+from typing import Any, Literal
+
+from assistant_test import files
+from assistant_test.assistant import Assistant
+from assistant_test.backends.registry import BACKENDS
+from assistant_test.catalog import frontmatter
+from assistant_test.catalog.discovery import SKILL_FILE
+from assistant_test.data.comparison import CauseKind
+from assistant_test.data.run import FILE
+from assistant_test.dryrun.files.mount_plan import MountPlan
+from assistant_test.dryrun.files.path_set import PathSet
+from assistant_test.experiments.earlier_texts import EarlierTexts
+from assistant_test.notes import MISSING, hash_of, stamp_of
+from assistant_test.results.archive import Archive
+from assistant_test.results.fingerprint import Fingerprint
+from assistant_test.settings.loader import FILE_NAME as SETTINGS_FILE
+from assistant_test.stats.past import Past
+
+Part = Literal["head", "body"]
+_NOISE = {".obsidian", "__pycache__", ".DS_Store", ".claude-plugin"}
+_SCRIPTS_AND_SETTINGS = (".py", ".sh", ".js", ".mjs", ".cjs", ".ts", ".json", ".yaml", ".yml")
+
+
+@dataclass(frozen=True)
+class Change:
+    """One file, one half of a skill's file, or one setting, that is no longer as it was."""
+
+    kind: CauseKind
+    name: str
+    path: Path | None = None
+    earlier: bytes | None = None
+    """The whole file as it was; None if it was not there."""
+    part: Part | None = None
+    settings: dict[str, Any] = field(default_factory=dict)
+    is_guess: bool = False
+    """The run kept no hash by which to know that this is how it was."""
+    file: str | None = None
+
+    def __str__(self) -> str:
+        if self.kind == "description":
+            return f"the description of {self.name}"
+        if self.kind == "skill":
+            return f"the skill {self.name} ({self.file})"
+        return self.name if self.path else f"the {self.kind}"
+
+
+class Changes:
+    """Finds them. `found` has first those that either attempt came in touch with."""
+
+    def __init__(self, assistant: Assistant, passed: Past, failed: Past) -> None:
+        self.found: list[Change] = []
+        self.not_undone: list[str] = []
+        self._assistant = assistant
+        self._then, self._passed, self._failed = passed[0], passed[1], failed[1]
+        self._start = self._then.timestamp - timedelta(seconds=self._then.duration_seconds)
+        self._texts = EarlierTexts(Archive(assistant.tests), self._start)
+        self._mounts = MountPlan(assistant)
+        identity = BACKENDS[assistant.settings.backend].identify(assistant.settings)
+        model = f"{assistant.settings.backend} {identity.model}"
+        self._now = Fingerprint(assistant, model, identity.agent).inputs
+        traces = [each.trace for result in (passed[1], failed[1]) for each in result.attempts]
+        names = (
+            name for each in traces for name in (*(each.reads or []), *(each.maybe_read or []))
+        )
+        self._read = {self._path(name) for name in names}
+        known = self._known_hashes()
+        for path, hashed in known.items():
+            self._by_hash(path, hashed)
+        for path in self._touched_since() - {path.resolve() for path in known}:
+            self._by_guess(path)
+        self._beyond_the_files(failed)
+        routes = {name for each in traces for name in each.routes}
+        self.found.sort(
+            key=lambda each: (each.name not in routes and each.path not in self._read, str(each))
+        )
+        self.not_undone = sorted(set(self.not_undone))
+
+    def _path(self, name: str) -> Path:
+        return Path(os.path.normpath(self._assistant.vault / os.path.expanduser(name)))
+
+    def _known_hashes(self) -> dict[Path, str]:
+        then = self._then.inputs
+        is_by_file = any(key.startswith(FILE) for key in then)
+        new = {key: MISSING for key in self._now if key.startswith(FILE) and is_by_file}
+        hashes = {
+            self._path(key.partition(":")[2]): hashed
+            for key, hashed in (new | then).items()
+            if key.startswith((FILE, "note:"))
+        }
+        return {
+            path: hashed
+            for path, hashed in hashes.items()
+            # A script that a skill has only now begun to mention is not new.
+            if self._is_ours(path) and (hashed != MISSING or self._is_newer(path))
+        }
+
+    def _is_ours(self, path: Path) -> bool:
+        is_settings = path == self._assistant.tests / SETTINGS_FILE
+        return is_settings or not self._mounts.is_foreign(path.resolve()) or not path.exists()
+
+    def _is_newer(self, path: Path) -> bool:
+        """A link or a folder that was moved into place brings its old files."""
+        places = [path, *(path.parents[:2] if path.name == SKILL_FILE else [])]
+        stamps = filter(None, map(stamp_of, places))
+        return any(stamp[2] > self._start.timestamp() * 1e9 for stamp in stamps)
+
+    def _by_hash(self, path: Path, hashed: str) -> None:
+        if hash_of(path) == hashed:
+            return
+        earlier = None if hashed == MISSING else self._texts.with_hash(path, hashed)
+        is_lost = earlier is None and hashed != MISSING
+        if is_lost or not self._can_patch(path):
+            self.not_undone.append(self._assistant.label(path))
+        else:
+            self.found += self._changes_of(path, earlier, is_guess=False)
+
+    def _can_patch(self, path: Path) -> bool:
+        is_settings = path == self._assistant.tests / SETTINGS_FILE
+        is_inside = not self._mounts.is_foreign(path.resolve()) and _NOISE.isdisjoint(path.parts)
+        return is_settings or (is_inside and not files.lies_in_secret(path))
+
+    def _touched_since(self) -> set[Path]:
+        assistant, mounts, since = self._assistant, self._mounts, self._start.timestamp() * 1e9
+        notes = (name for name, stamp in assistant.notes.stamps.items() if stamp[2] > since)
+        others = (each for each in mounts.visited if (stamp_of(each) or (0, 0, 0))[2] > since)
+        paths = {*(assistant.vault / name for name in notes), *map(Path, others)}
+        paths = {path.resolve() for path in paths if os.path.isfile(path)}
+        for folder in {assistant.vault, mounts.workdir}:
+            paths.update(self._texts.deleted_below(folder))
+        closed = PathSet(mounts.answers | mounts.git_folders)
+        return {
+            path
+            for path in paths
+            if path not in closed and _NOISE.isdisjoint(path.parts) and mounts.matters(path)
+        }
+
+    def _by_guess(self, path: Path) -> None:
+        """A living vault has many changed notes, so one that nobody read is left as it is."""
+        is_read, is_own = path in self._read, ".claude" in path.parts
+        is_active = path.suffix in _SCRIPTS_AND_SETTINGS or path in self._mounts.nested_instructions
+        if not (is_read or is_own or is_active or os.access(path, os.X_OK)):
+            return
+        earlier = self._texts.as_committed(path)
+        if not self._can_patch(path) or (earlier is None and not is_read):
+            self.not_undone.append(self._assistant.label(path))
+        elif earlier is None or earlier != _content(path):
+            # The passing attempt did not read it, so to that one it might as well not be there.
+            self.found += self._changes_of(path, earlier, is_guess=True)
+
+    def _changes_of(self, path: Path, earlier: bytes | None, *, is_guess: bool) -> Iterator[Change]:
+        kind, name = self._owner(path)
+        about: dict[str, Any] = {"name": name, "path": path, "earlier": earlier}
+        about |= {"is_guess": is_guess, "file": self._assistant.label(path)}
+        today = _content(path)
+        is_route = any(path == route.path for route in self._assistant.catalog)
+        if not (is_route and earlier and today) or _description(earlier) == _description(today):
+            yield Change(kind, **about)
+            return
+        yield Change("description", part="head", **about)
+        if halves(earlier)["body"] != halves(today)["body"]:
+            yield Change(kind, part="body", **about)
+
+    def _owner(self, path: Path) -> tuple[CauseKind, str]:
+        assistant, label = self._assistant, self._assistant.label(path)
+        for route in assistant.catalog:
+            own = route.path and (route.path.parent if route.kind == "skill" else route.path)
+            if own and path.resolve().is_relative_to(own.resolve()):
+                return "skill", route.name
+        if "skills" in path.parts[:-2]:  # one that is gone
+            return "skill", path.parts[path.parts.index("skills") + 1]
+        is_text = path.suffix == ".md"
+        is_told = ".claude" in path.parts or path in self._mounts.nested_instructions
+        if f"instructions:{label}" in self._then.inputs | self._now or (is_text and is_told):
+            return "instructions", label
+        users = (each for each in assistant.catalog if label in each.body)
+        if path.suffix in _SCRIPTS_AND_SETTINGS and (user := next(users, None)):
+            return "skill", user.name
+        is_note = is_text or path in self._read
+        return "note" if is_note and path.parent != assistant.tests else "settings", label
+
+    def _beyond_the_files(self, failed: Past) -> None:
+        then, now, has_model = self._then.inputs, self._now, self._assistant.backend.has_model
+        old, new = (each.get("model:name", "").partition(" ")[2] for each in (then, now))
+        if old and old != new and has_model:
+            setting = {"model": None if old == str(None) else old}
+            self.found.append(Change("model", failed[0].model or new, settings=setting))
+        elif old and old != new:
+            self.not_undone.append("the router")
+        if then.get("date:today", now.get("date:today")) != now.get("date:today"):
+            pinned = {"now": self._start}
+            today = now.get("date:today") or now["date:pinned"]
+            self.found.append(Change("date", today, settings=pinned, is_guess=True))
+        if then.get("agent:version") != now.get("agent:version"):
+            self.not_undone.append("the version of Claude Code")
+        for key in {*then, *now}:
+            if key.startswith("config:") and "/fixtures/" in key and then.get(key) != now.get(key):
+                self.not_undone.append(key.partition(":")[2])
+        if any(each.trace.used_live_data for each in self._failed.attempts):
+            self.not_undone.append("what the tools that really run answer")
+
+
+def halves(content: bytes) -> dict[Part, bytes]:
+    end = len(os.fsencode(frontmatter.head_as_written(os.fsdecode(content))))
+    return {"head": content[:end], "body": content[end:]}
+
+
+def _description(content: bytes) -> list[str]:
+    document = frontmatter.split(content.decode(errors="replace"))
+    return [document.text("description"), document.text("when_to_use")]
+
+
+def _content(path: Path) -> bytes | None:
+    with suppress(OSError):
+        return path.read_bytes()
+    return None

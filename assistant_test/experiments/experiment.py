@@ -1,0 +1,177 @@
+"""Tries variants of the assistant side by side, under one budget and one judge."""
+
+import asyncio
+from collections.abc import AsyncIterator, Awaitable, Callable, Iterable, Iterator
+from contextlib import AsyncExitStack, asynccontextmanager, contextmanager, suppress
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any, TypeVar
+
+from assistant_test.assistant import Assistant
+from assistant_test.backends.base import Backend
+from assistant_test.backends.registry import BACKENDS, start_backend
+from assistant_test.checks.case_spec import CaseSpec
+from assistant_test.data.problem import Problem
+from assistant_test.data.result import Attempt
+from assistant_test.data.spending import Spending
+from assistant_test.data.trace import Trace
+from assistant_test.data.usage import Usage
+from assistant_test.dryrun.sandbox import Sandbox, open_sandbox
+from assistant_test.runner.attempts import Attempts, Replay
+from assistant_test.runner.budget import Budget, require_prices
+from assistant_test.runner.preparation import replays_for
+from assistant_test.runner.replays import Replays
+from assistant_test.runner.selection import RunOptions
+from assistant_test.workspace.workspace import Workspace
+
+T = TypeVar("T")
+Steps = Callable[[str, int], None]
+"""Called with what is being done, and the number of attempts so far."""
+
+
+class StoppedError(Exception):
+    """The experiment cannot go on, and reports what it has."""
+
+
+@dataclass(frozen=True, eq=False)
+class Side:
+    """One variant of the assistant, ready for attempts."""
+
+    sandbox: Sandbox
+    backend: Backend
+    attempts: Attempts
+
+    @property
+    def assistant(self) -> Assistant:
+        return self.sandbox.assistant
+
+
+class Experiment:
+    """What the sides share. It saves nothing: no result, no recording."""
+
+    today: Side
+
+    def __init__(self, workspace: Workspace, progress: Steps | None = None) -> None:
+        require_prices(workspace.assistant)
+        self._workspace = workspace
+        self._settings = workspace.assistant.settings
+        self._budget = Budget(self._settings)
+        self._progress = progress or (lambda *_: None)
+        self._step = ""
+        self._attempts = self._replayed = 0
+        self._spent = Usage()
+        self._stopped_because: str | None = None
+        self._interrupted = False
+        self._problems: list[Problem] = []
+        self._isolation: str | None = None
+
+    @asynccontextmanager
+    async def running(self) -> AsyncIterator[AsyncExitStack]:
+        """Yields a place for sides that last to the end."""
+        async with AsyncExitStack() as lasting:
+            self.today = await lasting.enter_async_context(self._open(self._workspace.assistant))
+            self._isolation = str(self.today.sandbox.isolation)
+            with self._until_stopped():
+                yield lasting
+
+    @contextmanager
+    def _until_stopped(self) -> Iterator[None]:
+        try:
+            yield
+        except StoppedError as error:
+            self._stopped_because = str(error)
+        except asyncio.CancelledError:
+            self._stopped_because, self._interrupted = "it was interrupted", True
+
+    @asynccontextmanager
+    async def side(self, variant: Assistant) -> AsyncIterator[Side]:
+        """Today's model judges for it too, or a difference might be the judges'."""
+        judge = self.today.backend if self.today.assistant.backend.has_model else None
+        same = variant.settings.model_copy(update={"judge_model": self._settings.judge_model})
+        async with self._open(replace(variant, settings=same), judge) as side:
+            yield side
+
+    @asynccontextmanager
+    async def _open(self, variant: Assistant, judge: Backend | None = None) -> AsyncIterator[Side]:
+        async with open_sandbox(variant) as sandbox, start_backend(sandbox) as backend:
+            try:
+                yield Side(sandbox, backend, Attempts(sandbox, backend, judge))
+            finally:
+                self._problems += sandbox.problems
+
+    def announce(self, step: str) -> None:
+        self._step = step
+        self._progress(step, self._attempts)
+
+    def go_on(self) -> None:
+        if why := self._budget.why_spent:
+            raise StoppedError(why)
+
+    def charge(self, trace: Trace) -> None:
+        self._budget.charge(trace)
+        self._spent += trace.usage + trace.findings.judge_usage
+
+    async def attempt(self, side: Side, spec: CaseSpec) -> Attempt:
+        await asyncio.sleep(0)  # the local backend would otherwise never let Ctrl-C in
+        self.go_on()
+        made, _ = await side.attempts.live(spec, records=False)
+        self.charge(made.trace)
+        self._attempts += 1
+        self.announce(self._step)
+        return made
+
+    @cached_property
+    def replays(self) -> Replays | None:
+        """None where nothing is recorded, or `--repeat` asks for new evidence."""
+        workspace = self._workspace
+        if not workspace.assistant.backend.has_model or self._settings.repeat > 1:
+            return None
+        return replays_for(workspace, RunOptions(), workspace.history(None))
+
+    async def replay(self, side: Side, spec: CaseSpec) -> Replay | None:
+        """What becomes of the case's latest recording on that side. None if it has none."""
+        if not (recording := self.replays and self.replays.latest(spec)):
+            return None
+        if side.assistant.settings.backend != self._settings.backend:
+            return Replay(recording, differs_at_once=True)
+        replay = await side.attempts.replay(spec, recording, offline=False)
+        self._replayed += bool(replay.attempts)
+        return replay
+
+    async def for_each(self, items: Iterable[T], work: Callable[[T], Awaitable[None]]) -> None:
+        """Several at a time. When the budget is spent, those that have begun are not cut off."""
+        queue, stops = iter(items), []
+
+        async def job() -> None:
+            with suppress(StoppedError):
+                for item in queue:
+                    await work(item)
+                return
+            stops.append(True)
+
+        jobs = self.today.sandbox.sensible_jobs(self._budget.sensible_jobs())
+        try:
+            async with asyncio.TaskGroup() as group:
+                for _ in range(jobs):
+                    group.create_task(job())
+        except ExceptionGroup as errors:
+            raise errors.exceptions[0] from None
+        if stops:
+            self.go_on()
+
+    @property
+    def spending(self) -> dict[str, Any]:
+        """The fields that every experiment's report has."""
+        identity = BACKENDS[self._settings.backend].identify(self._settings)
+        isolation = self._isolation and f"isolation: {self._isolation}"
+        tested = [f"{self._settings.backend} backend", identity.model, isolation]
+        spending = Spending(
+            tested=" · ".join(filter(None, tested)),
+            attempts=self._attempts,
+            replays=self._replayed,
+            spent=self._spent,
+            stopped_because=self._stopped_because,
+            interrupted=self._interrupted,
+            problems=list(dict.fromkeys(self._problems)),
+        )
+        return dict(spending)

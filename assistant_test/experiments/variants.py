@@ -1,0 +1,89 @@
+"""The variants that `compare` knows by name, and which checks are fair to each."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import replace
+
+from assistant_test.assistant import Assistant
+from assistant_test.backends.registry import BACKENDS
+from assistant_test.checks.case_spec import CaseSpec
+from assistant_test.data.catalog import Route
+from assistant_test.errors import AssistantTestError
+from assistant_test.patch import Patch
+from assistant_test.runner.budget import require_prices
+from assistant_test.text import did_you_mean
+from assistant_test.workspace.revision import checked_out
+from assistant_test.workspace.workspace import Workspace
+
+_FORMS = "without:SKILL, at:REV, model:NAME or profile:NAME"
+
+
+@contextmanager
+def variant_named(name: str, workspace: Workspace) -> Iterator[Assistant]:
+    kind, _, value = (part.strip() for part in name.partition(":"))
+    makers = {"without": _without, "model": _on_model, "profile": _with_profile}
+    if kind not in (*makers, "at") or not value:
+        raise AssistantTestError(f"'{name}' is no variant. Write {_FORMS}.")
+    if kind == "at":
+        with checked_out(workspace.assistant, value) as (older, _):
+            yield older
+        return
+    variant = makers[kind](value, workspace)
+    BACKENDS[variant.settings.backend].identify(variant.settings)  # its extra may be missing
+    require_prices(variant)
+    yield variant
+
+
+def skill_named(name: str, assistant: Assistant) -> Route:
+    """A skill, command or subagent: a route that has a file."""
+    route = assistant.catalog.find(name)
+    if route is None or route.path is None:
+        known = (each.name for each in assistant.catalog if each.path)
+        lack = f"'{name}' has no file of its own" if route else f"There is no skill '{name}'"
+        raise AssistantTestError(f"{lack}.{did_you_mean(name, known)}")
+    return route
+
+
+def _without(name: str, workspace: Workspace) -> Assistant:
+    variant = workspace.assistant
+    name, plugins = skill_named(name, variant).name, [each.root for each in variant.plugins]
+    while (route := variant.catalog.find(name)) and route.path and route.name == name:
+        # One of the same name may lie behind it, and a folder may be a whole plugin.
+        is_whole = route.kind == "skill" and route.path.parent not in plugins
+        variant = variant.patched(Patch({route.path.parent if is_whole else route.path: None}))
+    return replace(variant, lacks=name)
+
+
+def _on_model(name: str, workspace: Workspace) -> Assistant:
+    if not workspace.assistant.backend.has_model:
+        raise AssistantTestError(
+            f"model:{name} needs a model backend. Use --backend claude-code or anthropic."
+        )
+    return workspace.reopen(model=name).assistant
+
+
+def _with_profile(name: str, workspace: Workspace) -> Assistant:
+    """What the profile sets is the point of the comparison, so it wins over the command line."""
+    own = workspace.assistant.settings.profiles.get(name, {})
+    return workspace.reopen(name, **{key.replace("-", "_"): None for key in own}).assistant
+
+
+def skills_missing(today: Assistant, variant: Assistant) -> list[Route]:
+    kept = {route.name for route in variant.catalog if route.path}
+    return [route for route in today.catalog if route.path and route.name not in kept]
+
+
+def fair_part(spec: CaseSpec, today: Assistant, missing: list[Route]) -> CaseSpec | None:
+    """The case less its checks that a missing skill was taken. None if that leaves nothing."""
+    case, catalog = spec.case, today.catalog
+    if catalog.invoked_by(case.input) in missing:
+        return None
+    if any(catalog.find(name) in missing for name in case.routes):
+        case = case.model_copy(update={"expect_skill": ""})
+    kept = [
+        each
+        for each in spec.expectations
+        if not any(each.check.is_about(each.argument, skill) for skill in missing)
+    ]
+    has_checks = case.expect_skill or (kept and spec.executes)
+    return replace(spec, case=case, expectations=kept) if has_checks else None

@@ -1,0 +1,104 @@
+"""`compare`, `explain --prove` and `improve`, in the terminal."""
+
+import shlex
+
+from assistant_test.data.improvement import Improvement
+from assistant_test.data.proof import Proof
+from assistant_test.data.spending import Spending
+from assistant_test.data.variants import Showing, Totals, VariantComparison, VariantResult
+from assistant_test.experiments.forecast import Forecast
+from assistant_test.report.page import Page, Rank
+from assistant_test.report.wording import dollars, id_list
+from assistant_test.text import clip, excerpt, plural
+
+TODAY = "today"
+TOTALS = ["Side", "Passed", "Tokens", "Cost"]
+_VERDICT_STYLES = {"better": "bold green", "worse": "bold red", "cannot tell": "bold yellow"}
+
+
+def totals_of(variant: VariantResult) -> list[list[str]]:
+    def row(name: str, side: Totals) -> list[str]:
+        cost = dollars(side.cost_usd, "") or "-"
+        return [name, f"{side.passed}/{variant.cases}", f"{side.tokens:,}", cost]
+
+    return [row(TODAY, variant.today), row(variant.name, variant)]
+
+
+def side_by_side(today: Showing, variant: Showing, limit: int) -> list[list[str]]:
+    def cells(side: Showing) -> list[str]:
+        verdict = "passed" if side.passes else "failed"
+        verdict = verdict if side.attempts == 1 else f"{side.passes} of {side.attempts} passed"
+        # What follows a semicolon quotes the reply, which stands below.
+        missed = f": {excerpt(side.missed.partition('; ')[0], 160)}" if side.missed else ""
+        return [f"→ {side.route or '?'}, {verdict}{missed}", clip(side.reply or "", limit)]
+
+    return [list(row) for row in zip(cells(today), cells(variant), strict=True) if any(row)]
+
+
+def spending_line(spending: Spending) -> str:
+    spent = spending.spent
+    how = " (estimated)" if spent.estimated else ""
+    replays = f", and {plural(spending.replays, 'replay')} at no cost" if spending.replays else ""
+    tokens = f"{spent.total:,} tokens{how}{dollars(spent.cost_usd, ' or ')}"
+    return f"It took {plural(spending.attempts, 'attempt')}, {tokens}{replays}."
+
+
+def _show_spending(page: Page, spending: Spending) -> None:
+    page.problems(spending.problems)
+    if spending.tested:
+        page.always("").line((f"{spending.tested}. {spending_line(spending)}", "dim"), hang=0)
+
+
+def show_variants(page: Page, found: VariantComparison) -> None:
+    for variant in found.variants:
+        for case in variant.differing:
+            way = "better" if case.id in variant.better else "worse"
+            block = page.detail(Rank.DOUBT, "").line(
+                (f"{way} ", _VERDICT_STYLES[way]), f"#{case.id} {excerpt(case.input, 60)}"
+            )
+            rows = side_by_side(case.today, case.variant, 1_500 if page.limits.verbose else 240)
+            block.table([TODAY, variant.name], rows, of_texts=True)
+        for why, ids in variant.no_evidence.items():
+            page.detail(Rank.CONTEXT, f"No evidence on {variant.name}").line(
+                f"{id_list(ids)}: {why}"
+            )
+    _show_spending(page, found)
+    for variant in found.variants:
+        block = page.always("").table(TOTALS, totals_of(variant))
+        block.line((variant.summary, _VERDICT_STYLES[variant.verdict]), hang=0)
+    if found.stopped_because:
+        page.always("").line((f"Not all cases were tried: {found.stopped_because}.", "yellow"))
+
+
+def show_proof(page: Page, proof: Proof) -> None:
+    _show_spending(page, proof)
+    page.always("Proof").line((proof.summary, "bold"), hang=0)
+    for culprit in (each for each in proof.culprits if each.diff):
+        block = page.detail(Rank.FAILURE, "This would mend it").line(f"In {culprit.file}:")
+        block.diff(culprit.diff or "", 2, None if page.limits.verbose else 30)
+
+
+def show_improvement(page: Page, found: Improvement) -> None:
+    if found.diff:
+        heading = f"{'Proposed' if found.proposed else 'Not taken'}, for {found.file}"
+        page.always(heading).diff(found.diff, 2)
+    _show_spending(page, found)
+    page.always("").line((found.summary, "bold green" if found.proposed else "bold"), hang=0)
+
+
+def what_became_of(found: Improvement) -> str:
+    if found.applied:
+        return f"Wrote {found.file}. Next, check all the cases: assistant-test"
+    again = shlex.join(["assistant-test", "improve", found.skill, "--yes"])
+    return f"Nothing was written. To write it, at no further cost: {again}"
+
+
+def show_forecast(page: Page, forecast: Forecast) -> None:
+    for step in forecast.steps:
+        page.detail(Rank.CONTEXT).line(step)
+    tokens = f"{forecast.expected_tokens:,} tokens{dollars(forecast.expected_cost_usd, ' or ')}"
+    page.always("").line(
+        f"About {plural(forecast.attempts, 'attempt')} and {tokens} on {forecast.backend}; fewer "
+        "where recordings hold. Nothing was called.",
+        hang=0,
+    )

@@ -1,0 +1,129 @@
+"""Finds by experiment which of some changes broke a case, although any attempt may mislead."""
+
+from collections.abc import Awaitable, Callable, Sequence
+from dataclasses import dataclass
+from math import log
+
+from assistant_test.data.proof import Finding
+from assistant_test.stats.paired import p_of_more_passes
+
+Changes = frozenset[int]
+Question = Callable[[Changes], Awaitable[bool]]
+TODAY: Changes = frozenset()
+_STRAIGHT = 5
+"""Attempts in a row after which a state is taken to fail, or to pass, for good."""
+_MAX_ROUNDS = 20
+_LEVEL_TO_SEARCH, _LEVEL_TO_BLAME = 0.05, 0.015
+_ODDS = 50
+"""On which the search takes a turn. A wrong one is caught at the end, by fresh attempts."""
+
+
+@dataclass(frozen=True)
+class Conclusion:
+    """What the attempts showed."""
+
+    finding: Finding
+    to_undo: Changes = TODAY
+    """Undoing these mends the case."""
+    partners: Changes = TODAY
+    """Without these, those would have done no harm."""
+    undone: tuple[bool, ...] = ()
+    today: tuple[bool, ...] = ()
+    """The attempts that it rests on."""
+
+
+class Bisection:
+    """One search. `attempt` says whether the case passes once, with those changes undone."""
+
+    def __init__(self, attempt: Question, fails_as_today: Question, *, is_noisy: bool) -> None:
+        """`fails_as_today` costs nothing, and is true only if the model would be shown the same."""
+        self._attempt = attempt
+        self._fails_as_today = fails_as_today
+        self._is_noisy = is_noisy
+        self._rates = (1.0, 0.0)
+        self._known: dict[Changes, bool] = {}
+
+    async def run(self, earlier_states: Sequence[Changes]) -> Conclusion:
+        """Each state is a guess at how things were when it passed, the likeliest first."""
+        for state in earlier_states:
+            tries = [await self._attempt(state)]
+            while self._is_noisy and not any(tries) and len(tries) < _STRAIGHT:
+                tries.append(await self._attempt(state))
+            if any(tries):
+                return await self._search(state)
+        return Conclusion("drift", undone=tuple(tries))
+
+    async def _search(self, everything: Changes) -> Conclusion:
+        differs, then, now = await self._tell_apart(everything, TODAY, _LEVEL_TO_SEARCH)
+        if not (differs and everything):
+            seldom = 3 * sum(then) <= len(then)
+            finding: Finding = "passes now" if all(now) else "drift" if seldom else "flaky"
+            return Conclusion(finding, undone=then, today=now)
+        self._rates = ((sum(then) + 1) / (len(then) + 2), (sum(now) + 1) / (len(now) + 2))
+        to_undo = await _fewest(sorted(everything), self._passes)
+        for each in sorted(to_undo) if self._is_noisy else ():
+            if len(to_undo) > 1 and await self._passes_afresh(to_undo - {each}):
+                to_undo -= {each}
+        differs, undone, today = await self._tell_apart(to_undo, TODAY, _LEVEL_TO_BLAME)
+        if not differs:
+            return Conclusion("cannot tell", undone=undone, today=today)
+        partners = await self._partners(everything - to_undo)
+        return Conclusion("culprit", to_undo, partners, undone, today)
+
+    async def _partners(self, others: Changes) -> Changes:
+        if not others or not await self._passes(others):
+            return TODAY
+
+        async def breaks(made: Changes) -> bool:
+            return not await self._passes(others - made)
+
+        partners = await _fewest(sorted(others), breaks)
+        is_sure, *_ = await self._tell_apart(others, others - partners, _LEVEL_TO_BLAME)
+        return partners if is_sure else TODAY
+
+    async def _tell_apart(
+        self, good: Changes, bad: Changes, level: float
+    ) -> tuple[bool, tuple[bool, ...], tuple[bool, ...]]:
+        """Whether one passes more often than the other, on fresh attempts that take turns."""
+        if not self._is_noisy:
+            one, other = await self._attempt(good), await self._attempt(bad)
+            return one and not other, (one,), (other,)
+        these: list[bool] = []
+        those: list[bool] = []
+        differs = False
+        while not differs and len(these) < _MAX_ROUNDS and those != [True] * (_STRAIGHT + 2):
+            these.append(await self._attempt(good))
+            those.append(await self._attempt(bad))
+            differs = p_of_more_passes(these, those) <= level
+        return differs, tuple(these), tuple(those)
+
+    async def _passes(self, undone: Changes) -> bool:
+        if undone not in self._known:
+            is_as_today = await self._fails_as_today(undone)
+            self._known[undone] = not is_as_today and await self._passes_afresh(undone)
+        return self._known[undone]
+
+    async def _passes_afresh(self, undone: Changes) -> bool:
+        """Whether it fares as it did then, rather than as it does now (Wald's sequential test)."""
+        if not self._is_noisy:
+            return await self._attempt(undone)
+        (good, bad), weight = self._rates, 0.0
+        for _ in range(_MAX_ROUNDS):
+            passed = await self._attempt(undone)
+            weight += log(good / bad) if passed else log((1 - good) / (1 - bad))
+            if abs(weight) >= log(_ODDS):
+                break
+        return weight > 0
+
+
+async def _fewest(
+    changes: list[int], will_do: Question, given: Changes = TODAY, *, is_new: bool = False
+) -> Changes:
+    """Those that are needed beside `given`, by halves; all of them will do (QuickXplain)."""
+    if is_new and await will_do(given):
+        return TODAY
+    if len(changes) == 1:
+        return frozenset(changes)
+    first, second = changes[: len(changes) // 2], changes[len(changes) // 2 :]
+    of_second = await _fewest(second, will_do, given | set(first), is_new=True)
+    return of_second | await _fewest(first, will_do, given | of_second, is_new=bool(of_second))
