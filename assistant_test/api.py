@@ -10,9 +10,11 @@ from collections.abc import Collection, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 
-from assistant_test.authoring import drafts, importer, setup
+from assistant_test.authoring import drafts, setup
 from assistant_test.authoring.drafts import Drafts
 from assistant_test.authoring.generator import Generated, GenerateOptions, GenerationPlan, Generator
+from assistant_test.authoring.importing import history, reader
+from assistant_test.authoring.importing.history import HistoryOptions
 from assistant_test.authoring.setup import Installation
 from assistant_test.authoring.trying import TriedMessage, try_once
 from assistant_test.cases import editor
@@ -51,6 +53,7 @@ __all__ = [
     "Case",
     "CaseResult",
     "GenerateOptions",
+    "HistoryOptions",
     "Run",
     "RunOptions",
     "Status",
@@ -77,6 +80,7 @@ __all__ = [
     "plan_improvement",
     "plan_proof",
     "prove",
+    "read_history",
     "read_import",
     "run",
     "stats",
@@ -239,11 +243,12 @@ def add(
     tags: Iterable[str] = (),
     checks: Iterable[str] = (),
     section: str = "",
+    before: Iterable[str] = (),
 ) -> Case:
     """Add one row, in the section that fits unless one is named."""
     workspace = workspace.reopen()
     case = drafts.draft(
-        message, skill, contains=contains, tags=tags, checks=checks, section=section
+        message, skill, contains=contains, tags=tags, checks=checks, section=section, before=before
     )
     if faults := drafts.faults(case, workspace):
         raise AssistantTestError(f"Nothing was added: {faults[0]}")
@@ -253,9 +258,16 @@ def add(
 def read_import(workspace: Workspace, path: Path | str, skill: str | None = None) -> Drafts:
     """The new cases in another tool's file. `write_drafts` adds them."""
     workspace = workspace.reopen()
-    if cases := importer.read_cases(Path(path), skill, workspace.assistant):
-        return drafts.sift(cases, workspace)
-    return Drafts(dropped=[f"{path} holds no message{f' for {skill}' if skill else ''}."])
+    found = reader.read_cases(Path(path), skill, workspace.assistant)
+    sifted = drafts.sift(found.cases, workspace, by_checks=True)
+    nothing = [] if found.cases else [f"{path} holds no message{f' for {skill}' if skill else ''}."]
+    dropped = map(workspace.redactor.text, [*found.dropped, *sifted.dropped, *nothing])
+    return Drafts(cases=sifted.cases, dropped=list(dropped))
+
+
+async def read_history(workspace: Workspace, options: HistoryOptions | None = None) -> Drafts:
+    """New cases from this project's Claude Code transcripts. `write_drafts` adds them."""
+    return await history.read_history(workspace.reopen(), options or HistoryOptions())
 
 
 def plan_generation(workspace: Workspace, options: GenerateOptions) -> GenerationPlan:

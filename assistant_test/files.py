@@ -23,8 +23,14 @@ from assistant_test.text import digest
 KB = 1024
 MB = 1024 * KB
 TESTS = Path("persona/tests")
+GIVEN = "given"
+"""The folder there with the files that cases start from."""
+EVALS = "evals"
+"""The folder in a skill or a plugin where other tools keep its test cases."""
 STATE_COPY = ".claude.json."
 """How the backups and drafts of Claude Code's state file begin. It may hold keys."""
+CONFIG_NAMES = {".mcp.json", ".claude.json", "settings.local.json"}
+"""Claude Code has to read these, and they may hold keys."""
 _UNUSED_SECONDS = 30 * 86_400
 _SECRET_NAMES = {
     *(".credentials.json", ".git-credentials", ".netrc", ".npmrc"),
@@ -126,6 +132,11 @@ def remove(path: Path) -> None:
         else:
             os.unlink(entry)
     path.rmdir()
+
+
+def temp_in_dry_run() -> Path:
+    """The folder for temporary files that an attempt gets, empty."""
+    return Path("/tmp" if os.path.isdir("/tmp") else tempfile.gettempdir()).resolve()
 
 
 def cache_folder() -> Path:

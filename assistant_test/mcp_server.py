@@ -169,11 +169,20 @@ class Tools:
         contains: list[str] | None = None,
         tags: list[str] | None = None,
         section: str = "",
+        checks: list[str] | None = None,
+        before: list[str] | None = None,
     ) -> Json:
-        """Add one case to cases.md."""
+        """Add one case to cases.md. A check such as `fact: [[NOTE]] KEY` follows the vault."""
         with self._workspace() as workspace:
             case = api.add(
-                workspace, input, skill, contains=contains or [], tags=tags or [], section=section
+                workspace,
+                input,
+                skill,
+                contains=contains or [],
+                tags=tags or [],
+                section=section,
+                checks=checks or [],
+                before=before or [],
             )
         return _document(case, 200)
 

@@ -18,7 +18,7 @@ from assistant_test import files
 from assistant_test.errors import AssistantTestError
 from assistant_test.patch import Patch
 from assistant_test.patterns import path_matcher
-from assistant_test.text import digest
+from assistant_test.text import digest, fold
 
 MISSING = "missing"
 Stamp = tuple[int, int, int]
@@ -65,14 +65,34 @@ class Notes:
     def size(self) -> int:
         return sum(stamp[0] for stamp in self.stamps.values())
 
+    def linked(self, link: str) -> list[str]:
+        """As in Obsidian, a link gives a file's path or any tail of it, with or without `.md`."""
+        wanted = fold(link).removeprefix("./").lstrip("/")
+        for name in (f"{wanted}.md", wanted):
+            alike = self._by_file_name.get(name.rpartition("/")[2], [])
+            exact = [each for each in alike if fold(each) == name]
+            if found := exact or [each for each in alike if fold(each).endswith(f"/{name}")]:
+                return found
+        return []
+
+    @cached_property
+    def _by_file_name(self) -> dict[str, list[str]]:
+        found: dict[str, list[str]] = {}
+        for name in self.names:
+            found.setdefault(fold(name.rpartition("/")[2]), []).append(name)
+        return found
+
     def path(self, name: str) -> Path:
         """The file to read for a note."""
         return self._patch.source(self._vault / name)
 
     def patched(self, patch: Patch) -> Self:
+        if not patch:
+            return self
         later = copy(self)
         later._patch, later.stamps, later._hashes = self._patch | patch, dict(self.stamps), {}
-        vars(later).pop("names", None)
+        for outdated in ("names", "_by_file_name"):
+            vars(later).pop(outdated, None)
         for path in (*patch.removed, *patch.written, *patch.stand_ins):
             name = path.relative_to(self._vault).as_posix() if self._vault in path.parents else "."
             if "/." in f"/{name}":

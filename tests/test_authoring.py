@@ -1,4 +1,4 @@
-"""`init`, `import` and `generate`."""
+"""`init` and `generate`."""
 
 import json
 import os
@@ -15,11 +15,17 @@ CHAT_SKILL = ".claude/skills/assistant-test/SKILL.md"
 def test_init_creates_what_is_missing_and_overwrites_only_when_forced(vault):
     (vault.path / CASES).unlink()
     vault.write(CHAT_SKILL, "mine")
-    assert list(vault.run("init").json["files"].values()) == ["created", "kept", "kept", "created"]
+    assert list(vault.run("init").json["files"].values()) == [
+        "created",
+        "kept",
+        "kept",
+        "created",
+        "created",
+    ]
     assert (vault.read(CHAT_SKILL), vault.run("list").json["problems"]) == ("mine", [])
     forced = vault.run("init", "--force").json["files"]
-    assert list(forced.values()) == ["kept", "kept", "replaced", "kept"]
-    assert "assistant-test" not in [each["name"] for each in vault.run("skills").json["skills"]]
+    assert list(forced.values()) == ["kept", "kept", "replaced", "replaced", "kept"]
+    assert "assistant-test" not in vault.cli("skills").out
 
 
 def test_init_offers_a_paid_backend_but_never_picks_it_unasked(vault, server):
@@ -34,58 +40,6 @@ def test_init_offers_a_paid_backend_but_never_picks_it_unasked(vault, server):
 
 def test_the_example_is_not_copied_over_other_files(vault):
     assert vault.cli("init", "--example", vault.path).code == 2
-
-
-def imported(vault, document, *arguments, name="source.json"):
-    text = document if isinstance(document, str) else json.dumps(document)
-    path = vault.write(f"../{name}", text)
-    added = vault.run("import", path, "--yes", *arguments).json["added"]
-    assert vault.run("import", path, "--yes", *arguments).json["added"] == []
-    return [(case["input"], case["expect_skill"], *case["checks_text"]) for case in added]
-
-
-def test_a_trigger_sets_negative_rules_out_one_skill(vault):
-    triggers = [{"query": "a | b", "should_trigger": True}, {"query": "c", "should_trigger": False}]
-    assert imported(vault, triggers, "--skill", "kb") == [("a | b", "kb"), ("c", "not kb")]
-    named = [{"query": str(skill), "expected_skill": skill} for skill in ("kb", None, "unknown")]
-    assert imported(vault, named) == [("kb", "kb"), ("None", "direct")]
-
-
-@pytest.mark.parametrize("key", ["expectations", "assertions"])
-def test_evals_become_judged_cases(vault, key):
-    evals = {"skill_name": "kb", "evals": [{"id": 1, "prompt": "hi", key: ["Is kind; is short"]}]}
-    assert imported(vault, evals) == [("hi", "kb", "judge: Is kind, is short")]
-
-
-def test_an_import_that_finds_nothing_says_so(vault):
-    empty = vault.write("../chat.jsonl", "")
-    assert "holds no message for kb" in vault.cli("import", empty, "--skill", "kb", "--yes").text
-
-
-def test_a_transcript_gives_the_route_really_taken(vault):
-    def line(kind, content, **more):
-        return json.dumps({"type": kind, "message": {"content": content}, **more}) + "\n"
-
-    def used(name, **arguments):
-        return line("assistant", [{"type": "tool_use", "name": name, "input": arguments}])
-
-    transcript = [
-        line("user", "my list?"),
-        used("Read", file_path="/old/vault/persona/USER.md"),
-        line("user", [{"type": "tool_result", "content": "Mei"}]),
-        used("Read", file_path="/old/vault/persona/tasks.md"),
-        line("user", "a subagent's prompt", isSidechain=True),
-        line("user", "thanks"),
-        line("assistant", "Welcome."),
-    ]
-    found = imported(vault, "".join(transcript), name="chat.jsonl")
-    assert found == [("my list?", "task"), ("thanks", "direct")]
-
-
-@pytest.mark.parametrize("text", ["[{]", "{}", '[{"query": "hi", "should_trigger": true}]', "[1]"])
-def test_an_unusable_import_names_the_file(vault, text):
-    refused = vault.cli("import", vault.write("../source.json", text), "--yes")
-    assert refused.code == 2 and "source.json" in refused.err
 
 
 @pytest.fixture

@@ -42,18 +42,17 @@ def test_running_it_leaves_git_clean(example):
     assert example.git("status", "--porcelain") == ""
 
 
-def test_a_changed_fact_is_a_regression_with_its_note(example):
+def test_a_renewed_passport_passes_but_a_changed_literal_regresses_with_its_note(example):
     example.run()
-    example.edit("kb/passports.md", "2031", "2032")
+    example.edit("kb/passports.md", "2031", "2041")
+    example.edit("kb/car.md", "$1,200", "$1,300")
     example.edit(".claude/skills/kb/SKILL.md", "recipes.", "recipes, pets.")  # moves no route
     assert example.run().code == 1
     [flip] = example.stats().json["flipped"]
-    assert (flip["id"], flip["verdict"]) == (6, "regressed")
-    assert [(each["kind"], each["name"]) for each in flip["causes"]] == [
-        ("note", "kb/passports.md")
-    ]
-    example.edit("kb/passports.md", "2032", "2031")
-    assert example.run().verdicts == {6: "fixed"}
+    assert (flip["id"], flip["verdict"]) == (8, "regressed")
+    assert [(each["kind"], each["name"]) for each in flip["causes"]] == [("note", "kb/car.md")]
+    example.edit("kb/car.md", "$1,300", "$1,200")
+    assert example.run().verdicts == {8: "fixed"}
 
 
 def test_a_blanked_description_is_a_regression(example):

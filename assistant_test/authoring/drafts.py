@@ -1,8 +1,12 @@
 """Cases that are not in the file yet: making them, sifting them, and writing them."""
 
 import re
+from collections import defaultdict
 from collections.abc import Iterable
 
+from pydantic import Field
+
+from assistant_test import files
 from assistant_test.authoring.sections import section_for
 from assistant_test.cases import cells, editor
 from assistant_test.checks.case_spec import read_spec
@@ -13,6 +17,14 @@ from assistant_test.workspace.lint import spec_errors
 from assistant_test.workspace.workspace import Workspace
 
 _UNWRITABLE = re.compile(r"[\0\ud800-\udfff]")
+
+
+class Draft(Case):
+    """A case from elsewhere, which may bring files."""
+
+    given: dict[str, bytes] = Field(default={}, exclude=True)
+    """By their paths below persona/tests/given."""
+    where: str = Field(default="", exclude=True)
 
 
 class Drafts(Record):
@@ -31,6 +43,7 @@ def draft(
     tags: Iterable[str] = (),
     checks: Iterable[str] = (),
     section: str = "",
+    before: Iterable[str] = (),
 ) -> Case:
     """A case in the form in which it will read back from the table."""
     return Case(
@@ -40,6 +53,7 @@ def draft(
         expect_skill=cells.read_skill(_clean(skill)),
         expect_contains=[text for text in map(_clean, contains) if text.strip()],
         tags=cells.read_tags(_clean(",".join(tags))),
+        before=[" ".join(text.split()) for text in map(_clean, before) if text.strip()],
         checks_text=[entry for text in checks for entry in cells.read_entries(_clean(text))],
     )
 
@@ -56,31 +70,73 @@ def _clean(text: str) -> str:
 def faults(case: Case, workspace: Workspace) -> list[str]:
     if not case.input:
         return ["the message is empty."]
-    return spec_errors(read_spec(case), workspace.assistant)
+    return spec_errors(
+        read_spec(case, today=workspace.assistant.settings.today), workspace.assistant
+    )
 
 
-def sift(candidates: Iterable[Case], workspace: Workspace, known: Iterable[Case] = ()) -> Drafts:
-    """Drop what fails lint, and what the file or an earlier candidate already says."""
-    seen = {_identity(case) for case in (*workspace.cases, *known)}
+def sift(
+    candidates: Iterable[Case],
+    workspace: Workspace,
+    known: Iterable[Case] = (),
+    *,
+    by_checks: bool = False,
+    is_quiet: bool = False,
+) -> Drafts:
+    """Drop what fails lint, and what the file or an earlier candidate already says.
+
+    With `by_checks`, a known message is new if it expects more. `is_quiet` lists no duplicate.
+    """
+    seen: dict[object, list[Case]] = defaultdict(list)
+    for case in (*workspace.cases, *known):
+        seen[_identity(case)].append(case)
     kept, dropped = [], []
-    for case in map(workspace.redactor.record, candidates):
-        reasons = faults(case, workspace) or (
-            ["it is already there."] if _identity(case) in seen else []
-        )
-        if reasons:
-            dropped.append(f"'{excerpt(case.input, 50)}': {reasons[0]}")
-        else:
-            seen.add(_identity(case))
+    for candidate in candidates:
+        hidden = dict(workspace.redactor.record(candidate))
+        case = candidate.model_copy(update={name: hidden[name] for name in Case.model_fields})
+        reasons = faults(_without_its_files(case), workspace)
+        repeats = _repeats(case, seen[_identity(case)], by_checks=by_checks)
+        if not (reasons or repeats):
+            seen[_identity(case)].append(case)
             kept.append(case)
+        elif reasons or not is_quiet:
+            where = f"{case.where}, " if isinstance(case, Draft) and case.where else ""
+            dropped.append(f"{where}'{excerpt(case.input, 50)}': {next(iter(reasons), repeats)}")
     return Drafts(cases=kept, dropped=dropped)
 
 
-def _identity(case: Case) -> tuple[str, str]:
+def _without_its_files(case: Case) -> Case:
+    """They are written only with the case, so lint would miss them."""
+    if not (isinstance(case, Draft) and case.given):
+        return case
+    kept = [each for each in case.checks_text if not each.startswith(("given:", "attach:"))]
+    return case.model_copy(update={"checks_text": kept})
+
+
+def _identity(case: Case) -> object:
     """A message has one right route, but may be ruled out for several skills."""
-    return fold(case.input).rstrip("?!.。"), case.expect_skill if case.negated else ""
+    messages = tuple(fold(each).rstrip("?!.。") for each in (*case.before, case.input))
+    return messages, case.expect_skill if case.negated else ""
+
+
+def _repeats(case: Case, alike: list[Case], *, by_checks: bool) -> str | None:
+    routes = {each.expect_skill for each in alike} - {""}
+    if case.expect_skill and routes and case.expect_skill not in routes:
+        return f"it is already there, and expects {min(routes)}."
+    wanted = {case.expect_skill, *case.expect_contains, *case.checks_text} - {""}
+    expected = ({each.expect_skill, *each.expect_contains, *each.checks_text} for each in alike)
+    return (
+        "it is already there."
+        if any(wanted <= each or not by_checks for each in expected)
+        else None
+    )
 
 
 def write(workspace: Workspace, cases: list[Case]) -> list[Case]:
+    for case in (each for each in cases if isinstance(each, Draft)):
+        for name, content in case.given.items():
+            if not (path := workspace.assistant.tests / files.GIVEN / name).exists():
+                files.write_atomically(path, content)
     placed = [
         case.model_copy(update={"section": case.section or section_for(case, workspace)})
         for case in cases

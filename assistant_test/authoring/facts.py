@@ -1,11 +1,21 @@
-"""Suggests the key facts of a reply, for `Expect Contains`."""
+"""Suggests the key facts of a reply, as texts or as `fact` checks."""
+
+from collections.abc import Collection, Iterable, Iterator
+from contextlib import suppress
 
 import regex
 
+from assistant_test.checks.facts import gives
+from assistant_test.checks.note_facts import Stated, stated_in
+from assistant_test.dryrun.tools.quoting import text_of
+from assistant_test.notes import Notes
 from assistant_test.router.lexical import LexicalIndex
 from assistant_test.text import WIKILINK, fold
+from assistant_test.workspace.stated_facts import fact_in
 
 _SUGGESTED = 3
+_LONGEST_VALUE = 60
+"""More is prose, which no reply repeats word for word."""
 _FACT = regex.compile(
     r"\*\*([^*\n]{2,40}[^*:\n])\*\*"  # bold, unless it is a label
     r"|([$€£¥]?[A-Za-z-]*\d(?:[A-Za-z\d]|[.,:/-](?=[A-Za-z\d]))*)"  # numbers, dates and codes
@@ -21,3 +31,47 @@ def suggest_facts(message: str, reply: str) -> list[str]:
     facts = ("".join(groups) for _, line in ranked for groups in _FACT.findall(line))
     new = (fact for fact in facts if len(fact) > 1 and fold(fact) not in fold(message))
     return list(dict.fromkeys(new))[:_SUGGESTED]
+
+
+def suggest_checks(message: str, reply: str, read: Iterable[str], notes: Notes) -> list[str]:
+    """Of the facts that the reply gives, the one that the message is most likely about."""
+    given = [
+        (check, stated)
+        for check, stated in _keyed_facts(read, notes)
+        if all(gives(value, reply) and not gives(value, message) for value in stated.values)
+    ]
+    scores = LexicalIndex([stated.key.replace("-", " ") for _, stated in given]).scores(message)
+    key_facts = suggest_facts(message, reply)[:1]
+    ranked = [
+        (score, any(fact in " ".join(stated.values) for fact in key_facts), check)
+        for score, (check, stated) in zip(scores, given, strict=True)
+    ]
+    best = max(ranked, key=lambda each: each[:2], default=None)
+    return [best[2]] if best and (best[:2] > (0, False) or len(given) == 1) else []
+
+
+def checks_instead_of(texts: Iterable[str], notes: Notes) -> Iterator[tuple[str, str]]:
+    """For each expected text that is the value of one key in the vault, the check to follow it."""
+    if not (texts := list(texts)):
+        return
+    keyed = list(_keyed_facts(notes.names, notes, holding=texts))
+    for text in texts:
+        alike = {check for check, stated in keyed if list(map(fold, stated.values)) == [fold(text)]}
+        if len(alike) == 1:
+            yield text, alike.pop()
+
+
+def _keyed_facts(
+    names: Iterable[str], notes: Notes, holding: Collection[str] = ("",)
+) -> Iterator[tuple[str, Stated]]:
+    for name in (each for each in names if each.endswith(".md") and each in notes.stamps):
+        text = text_of(notes.path(name))
+        stem = name.rpartition("/")[2].removesuffix(".md")
+        for stated in stated_in(text) if any(each in text for each in holding) else ():
+            link = stem if notes.linked(stem) == [name] else name.removesuffix(".md")
+            argument = f"[[{link}]] {stated.key}"
+            with suppress(ValueError):
+                is_short = all(len(value) <= _LONGEST_VALUE for value in stated.values)
+                is_its = is_short and tuple(fact_in(notes, argument).values) == stated.values
+                if is_its and not regex.search(r"[;；,，]", argument):
+                    yield f"fact: {argument}", stated

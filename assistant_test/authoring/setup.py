@@ -2,9 +2,7 @@
 
 import json
 import os
-import shlex
 import shutil
-import sys
 from importlib import resources
 from pathlib import Path
 from string import Template
@@ -13,9 +11,9 @@ from typing import Literal
 from assistant_test import files
 from assistant_test.backends.registry import best_backend
 from assistant_test.data.base import Record
-from assistant_test.data.catalog import OWN_SKILL
 from assistant_test.errors import AssistantTestError
 from assistant_test.settings.schema import DEFAULT_BACKEND
+from assistant_test.workspace.chat_skills import chat_skills
 from assistant_test.workspace.locate import find_vault
 from assistant_test.workspace.workspace import Workspace
 
@@ -44,14 +42,11 @@ def initialise(
     properties = [f"backend: {backend or DEFAULT_BACKEND}"]
     if folder != vault:
         properties.append(f"project: {json.dumps(str(folder), ensure_ascii=False)}")
-    command, tests = _command(vault, folder), vault / files.TESTS
-    skill = _fill(
-        "SKILL.md", command=command, allowed=json.dumps(f"Bash({command} *)", ensure_ascii=False)
-    )
+    tests = vault / files.TESTS
     wanted = [
         (tests / "cases.md", _fill("cases.md"), False),
         (tests / "settings.md", _fill("settings.md", properties="\n".join(properties)), False),
-        (folder / ".claude/skills" / OWN_SKILL / "SKILL.md", skill, force),
+        *((path, text, force) for path, text in chat_skills(vault, folder).items()),
         (tests / ".gitignore", _fill("gitignore"), False),
     ]
     done = {str(path): _place(path, text, force=overwrite) for path, text, overwrite in wanted}
@@ -82,17 +77,6 @@ def copy_example(target: Path, *, force: bool) -> Path:
     )
     shutil.copytree(source, target, ignore=leftovers, dirs_exist_ok=True)
     return target.resolve()
-
-
-def _command(vault: Path, project: Path) -> str:
-    """How the chat reaches this installation. A virtual environment's PATH does not last."""
-    found = shutil.which(OWN_SKILL)
-    lasting = found and not Path(found).is_relative_to(sys.prefix)
-    beside = shutil.which(OWN_SKILL, path=os.path.dirname(sys.executable))
-    program = (
-        [OWN_SKILL] if lasting else [beside] if beside else [sys.executable, "-m", "assistant_test"]
-    )
-    return shlex.join([*program, *([] if vault == project else ["--vault", str(vault)])])
 
 
 def _fill(name: str, **values: str) -> str:

@@ -1,7 +1,7 @@
 """`try`: one message in a dry run, with nothing graded and nothing saved."""
 
 from assistant_test.authoring.drafts import draft
-from assistant_test.authoring.facts import suggest_facts
+from assistant_test.authoring.facts import suggest_checks, suggest_facts
 from assistant_test.backends.registry import BACKENDS, start_backend
 from assistant_test.checks.case_spec import CaseSpec
 from assistant_test.data.trace import Trace
@@ -18,6 +18,8 @@ class TriedMessage(Trace):
     backend: str
     isolation: str
     suggested_facts: list[str]
+    suggested_checks: list[str] = []
+    """A `fact` for the key fact, if it stands in a note that was read."""
 
     @property
     def caveats(self) -> list[str]:
@@ -38,4 +40,10 @@ async def try_once(workspace: Workspace, message: str, *, routing_only: bool) ->
         backend=settings.backend,
         isolation=str(sandbox.isolation),
         suggested_facts=suggest_facts(case.input, trace.reply or ""),
+        suggested_checks=suggest_checks(
+            case.input,
+            trace.reply or "",
+            [*(trace.reads or []), *(trace.maybe_read or [])],
+            workspace.assistant.notes,
+        ),
     )

@@ -1,7 +1,9 @@
 """What every backend provides."""
 
 import re
+from collections.abc import Callable
 from dataclasses import dataclass, field
+from pathlib import Path
 from typing import Protocol, TypeVar
 
 from pydantic import BaseModel, ValidationError
@@ -32,8 +34,13 @@ class Prompt:
     timeout: float
     before: tuple[str, ...] = ()
     answers: tuple[str, ...] = ()
+    attachments: tuple[Path, ...] = ()
     tape: Tape = field(default_factory=Tape)
     """Where the conversation with the model is to be recorded, or to come from."""
+
+    def with_attachments(self, inside: Callable[[Path], Path]) -> str:
+        """The message, followed by the path of each file as the attempt finds it."""
+        return "\n".join([self.message, *(str(inside(path)) for path in self.attachments)])
 
 
 @dataclass(frozen=True)

@@ -75,7 +75,9 @@ class Conversation:
             log.begin(message, is_the_case=False)
             await self._turn(say, message)
         log.begin(self.prompt.message, is_the_case=True)
-        reply, said = await self._turn(say, self.prompt.message)
+        reply, said = await self._turn(
+            say, self.prompt.with_attachments(self.policy.dry_run.view.inside)
+        )
         while not self.policy.done and (question := question_in(said)):
             if (answer := self._answer(question)) is None:
                 log.unanswered = question_in(reply)

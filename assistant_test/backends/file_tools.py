@@ -9,12 +9,15 @@ import bracex
 import regex
 
 from assistant_test import files
+from assistant_test.backends import media
+from assistant_test.data.layer import Layer
 from assistant_test.dryrun.tools.external import ToolResult
 from assistant_test.dryrun.tools.policy import MAX_TOOL_OUTPUT, ToolPolicy
 from assistant_test.errors import AssistantTestError, describe
 from assistant_test.patterns import matches_path
 from assistant_test.text import clip
 
+_MAX_BYTES = 20 * files.MB
 _MAX_LINES = 2_000
 _MAX_MATCHES = 250
 Arguments = dict[str, Any]
@@ -25,7 +28,12 @@ def use(policy: ToolPolicy, name: str, arguments: Arguments) -> ToolResult:
         path = policy.dry_run.view.resolve(
             arguments.get("file_path") or arguments.get("path") or "."
         )
+        if name == "Read" and (block := media.block_for(_content(policy, path))):
+            return ToolResult(f"({block['type']} {path.name})", media=block)
         return ToolResult(clip(TOOLS[name](policy, path, arguments), MAX_TOOL_OUTPUT))
+    except media.TooLargeError as error:
+        policy.log.doubt(Layer.SET_UP, str(error))
+        return ToolResult("This picture is too large to be shown.", failed=True)
     except KeyError as error:
         return ToolResult(f"{name} needs the argument {error}.", failed=True)
     except (
@@ -39,11 +47,20 @@ def use(policy: ToolPolicy, name: str, arguments: Arguments) -> ToolResult:
         return ToolResult(describe(error), failed=True)
 
 
-def _text(policy: ToolPolicy, path: Path) -> str:
+def _content(policy: ToolPolicy, path: Path) -> bytes:
     stored = policy.dry_run.view.file(path)
     if stored is None:
         raise FileNotFoundError("File does not exist.")
-    return files.read_text(stored, exact=True)
+    if stored.stat().st_size > _MAX_BYTES:
+        raise ValueError(f"This file is over {_MAX_BYTES // files.MB} MB. Use a command on it.")
+    return stored.read_bytes()
+
+
+def _text(policy: ToolPolicy, path: Path) -> str:
+    """As in Claude Code, a byte that is not UTF-8 shows as a replacement character."""
+    if b"\0" in (content := _content(policy, path)):
+        raise ValueError("This tool cannot read binary files. Use a command on it.")
+    return content.decode(errors="replace")
 
 
 def _read(policy: ToolPolicy, path: Path, arguments: Arguments) -> str:
@@ -98,7 +115,7 @@ def _grep(policy: ToolPolicy, folder: Path, arguments: Arguments) -> str:
     found: list[str] = []
     for shown, path in _matching(policy, folder, f"**/{arguments.get('glob') or '*'}"):
         lines: list[str] = []
-        with suppress(AssistantTestError):  # attachments are not text
+        with suppress(ValueError, OSError):  # attachments are not text
             text = _text(policy, path)
             lines = text.splitlines() if pattern.search(text, timeout=2) else []
         hits = [at for at, line in enumerate(lines) if pattern.search(line, timeout=2)]

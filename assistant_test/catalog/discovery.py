@@ -6,7 +6,7 @@ from pathlib import Path
 
 from assistant_test import files
 from assistant_test.catalog.skill_file import MAX_BYTES, Kind, read_skill
-from assistant_test.data.catalog import OWN_SKILL, Route
+from assistant_test.data.catalog import OWN_SKILLS, Route
 from assistant_test.data.problem import Problem
 from assistant_test.errors import AssistantTestError
 from assistant_test.patch import Patch
@@ -25,7 +25,7 @@ def discover(
     entries = [place / name for name in patch.names_in(place)]
     if kind == "skill":
         for folder in [place] if plugin and place / SKILL_FILE in entries else entries:
-            if not folder.name.startswith(".") and folder.name != OWN_SKILL:
+            if not folder.name.startswith(".") and folder.name not in OWN_SKILLS:
                 yield from _skill(folder, label, patch, plugin)
         return
     for entry in entries:
@@ -34,7 +34,7 @@ def discover(
     base, names = (place.parent, [place.name]) if is_file else (place, patch.walk(place))
     for relative in names:
         name = relative.removesuffix(".md").replace("/", ":")
-        if relative.endswith(".md") and name != OWN_SKILL:
+        if relative.endswith(".md") and name not in OWN_SKILLS:
             yield from _read(base / relative, name, kind, label, patch, plugin)
 
 

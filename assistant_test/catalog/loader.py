@@ -8,7 +8,7 @@ from assistant_test.catalog.claude_config import ClaudeConfig
 from assistant_test.catalog.instructions import listed_skills
 from assistant_test.catalog.listing_budget import listing_overflow
 from assistant_test.catalog.permissions import Permissions
-from assistant_test.data.catalog import OWN_SKILL, Catalog, Route
+from assistant_test.data.catalog import OWN_SKILLS, Catalog, Route
 from assistant_test.data.problem import Problem
 from assistant_test.settings.schema import RouteSetting, Settings
 
@@ -35,7 +35,7 @@ def load(
             routes.setdefault(route.name, route)
     for source, text in instructions.items():
         for name, description in listed_skills(text):
-            if name not in aliases and name != OWN_SKILL:
+            if name not in aliases and name not in OWN_SKILLS:
                 routes[name] = _listed(routes.get(name), name, description, source)
     for name, setting in settings.routes.items():
         routes[name.casefold()] = _configured(routes.get(name.casefold()), name, setting)

@@ -115,3 +115,16 @@ def json_query(argument: str) -> tuple[ParsedResult, Any]:
 def valid(argument: str) -> None:
     if argument.strip().lower() != "valid":
         raise ValueError("write it as `links: valid`")
+
+
+def fact(argument: str) -> tuple[str, str, str]:
+    """The note, a heading of it or nothing, and the key."""
+    parts = re.fullmatch(r"\[\[([^|#\]]+)(?:#([^|\]]*))?[^\]]*\]\]\s*(\S.*)", text(argument))
+    if not parts:
+        raise ValueError("write it as `fact: [[NOTE]] KEY`")
+    return parts[1].strip().rstrip("\\"), parts[2] or "", text(parts[3].rstrip(":： "))
+
+
+def nothing(argument: str) -> None:
+    if argument:
+        raise ValueError("write it on its own, with no colon")

@@ -3,10 +3,12 @@
 import re
 from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
+from datetime import date
 from functools import partial
 
 from assistant_test.checks import arguments, reply, table
 from assistant_test.checks.context import Questions
+from assistant_test.checks.dates import dated
 from assistant_test.checks.table import CHECKS, Check
 from assistant_test.data.case import Case
 from assistant_test.data.result import CONTAINS
@@ -14,9 +16,9 @@ from assistant_test.settings.schema import MAX_REPEAT
 from assistant_test.text import did_you_mean, excerpt
 
 _OPTIONS = {"repeat": "3", "timeout": "N", "max-turns": "N"} | dict.fromkeys(
-    ["needs", "answer", "soft"]
+    ["needs", "answer", "soft", "given", "attach"]
 )
-"""Each with how it may be generated, as for a check. The last three could weaken a case."""
+"""Each with how it may be generated, as for a check. The rest could weaken a case."""
 
 
 @dataclass(frozen=True)
@@ -43,7 +45,10 @@ class CaseSpec:
     max_turns: int | None = None
     needs: list[str] = field(default_factory=list)
     answers: list[str] = field(default_factory=list)
+    given: list[str] = field(default_factory=list)
+    attachments: list[str] = field(default_factory=list)
     soft: bool = False
+    today: date = field(default_factory=date.today)
     errors: list[str] = field(default_factory=list)
 
     @property
@@ -54,23 +59,29 @@ class CaseSpec:
         return questions
 
 
-def read_spec(case: Case, shared: Iterable[str] = ()) -> CaseSpec:
+def read_spec(case: Case, shared: Iterable[str] = (), today: date | None = None) -> CaseSpec:
     """`shared` are a suite's checks, which every case in it gets."""
-    spec, numbers = CaseSpec(case), _split_numbers(case.expect_contains)
-    for text in dict.fromkeys(case.expect_contains):
-        check = table.CONTAINS
-        if text in numbers:
-            check = replace(check, grade=partial(reply.contains, within=numbers[text]))
-        spec.expectations.append(Expectation(CONTAINS + text, check, text))
-    for entry in (*shared, *case.checks_text):
+    spec = CaseSpec(case, today=today or date.today())
+    readings = [(_read_wording, text) for text in dict.fromkeys(case.expect_contains)]
+    for read, entry in (*readings, *((_read_entry, each) for each in (*shared, *case.checks_text))):
         try:
-            _read_entry(spec, entry)
+            read(spec, entry)
         except ValueError as error:
             reason = str(error)
             spec.errors.append(f"'{excerpt(entry)}': {reason}{'' if reason[-1] == '?' else '.'}")
     spec.expectations = list({each.label: each for each in spec.expectations}.values())
     spec.executes = bool(spec.expectations)
     return spec
+
+
+def _read_wording(spec: CaseSpec, typed: str) -> None:
+    """A label stays as typed, so that the check is the same one tomorrow."""
+    check, text = table.CONTAINS, dated(typed, spec.today)
+    if whole := _split_numbers(spec.case.expect_contains).get(typed):
+        check = replace(check, grade=partial(reply.contains, within=whole))
+    elif text != typed and "%" not in typed:
+        check = replace(check, grade=reply.contains_date)
+    spec.expectations.append(Expectation(CONTAINS + typed, check, text))
 
 
 def _split_numbers(texts: list[str]) -> dict[str, str]:
@@ -106,7 +117,8 @@ def _split(entry: str) -> tuple[str, str]:
 
 
 def _read_entry(spec: CaseSpec, entry: str) -> None:
-    name, argument = _split(entry)
+    name, typed = _split(entry)
+    argument = dated(typed, spec.today)
     if name in _OPTIONS:
         _read_option(spec, name, argument)
         return
@@ -117,8 +129,8 @@ def _read_entry(spec: CaseSpec, entry: str) -> None:
         raise ValueError(f"there is no such check.{did_you_mean(first, [*CHECKS, *_OPTIONS])}")
     check = CHECKS[name]
     check.parse(argument)
-    for shown, part in check.parts(argument) if check.parts else [(argument, check)]:
-        spec.expectations.append(Expectation(f"{name}: {shown}", part, argument))
+    for shown, part in check.parts(typed) if check.parts else [(typed, check)]:
+        spec.expectations.append(Expectation(f"{name}: {shown}" if shown else name, part, argument))
 
 
 def _read_option(spec: CaseSpec, name: str, argument: str) -> None:
@@ -136,6 +148,10 @@ def _read_option(spec: CaseSpec, name: str, argument: str) -> None:
             spec.needs.append(arguments.path(argument))
         case "answer":
             spec.answers.append(arguments.text(argument))
+        case "given":
+            spec.given.append(arguments.text(argument))
+        case "attach":
+            spec.attachments.append(arguments.path(argument.removeprefix("!")))
         case "soft":
             if argument:
                 raise ValueError("write `soft` on its own")

@@ -16,6 +16,9 @@ class Questions:
     tools: list[str] = field(default_factory=list)
     """Globs that should each name a tool."""
     links: bool = False
+    facts: list[str] = field(default_factory=list)
+    """These alone are looked up before the attempt, which might change them."""
+    grounding: bool = False
 
 
 @dataclass(frozen=True)
@@ -27,3 +30,4 @@ class Surroundings:
     commands: Collection[str]
     rule_against_call: Callable[[str, dict[str, str]], str | None]
     rule_against_reading: Callable[[str], str | None]
+    lack_of_fact: Callable[[str], str | None]

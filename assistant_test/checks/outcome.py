@@ -32,7 +32,7 @@ def summarise(
     wanted = Status.FAIL if status is Status.FLAKY else status
     fitting = [each for each in attempts if each.status is wanted] or attempts
     telling = next((each for each in fitting if each.has_breach), fitting[0])
-    usage = sum((attempt.trace.usage for attempt in attempts), Usage())
+    usage = sum((attempt.trace.whole_usage for attempt in attempts), Usage())
     reply = telling.trace.reply
     return CaseResult(
         **dict(case),

@@ -25,6 +25,7 @@ _EMPHASIS = regex.compile(
     r"|(?<!\d)(\*)(?=\S)(.{1,500}?)(?<=\S)\*"
     r"|(?<![a-zA-Z\d])(__?)(?=\S)(.{1,500}?)(?<=\S)\1(?![a-zA-Z\d]))"
 )
+_IN_A_WORD = regex.compile(r"(?<=\p{Latin})\p{Latin}")
 _DIGITS = regex.compile(r"\d+")
 _NUMBER = regex.compile(r"\d+(?:\.\d+)*")
 
@@ -38,9 +39,9 @@ def plain(text: str) -> str:
     return _tidy(_WIDE_COMMA.sub(", ", text))
 
 
-def expected_in(phrase: str, text: str) -> str | None:
+def expected_in(phrase: str, text: str, *, whole_words: bool = False) -> str | None:
     """The text around the phrase, if it holds it. A part of a longer number does not count."""
-    return next((quote for quote, whole in _places(phrase, text) if whole), None)
+    return next((quote for quote, whole in _places(phrase, text, whole_words) if whole), None)
 
 
 def forbidden_in(phrase: str, text: str) -> str | None:
@@ -58,7 +59,7 @@ def _tidy(text: str) -> str:
     return " ".join(unicodedata.normalize("NFKC", text).split())
 
 
-def _places(phrase: str, text: str) -> Iterator[tuple[str, bool]]:
+def _places(phrase: str, text: str, whole_words: bool = False) -> Iterator[tuple[str, bool]]:
     """Each place where it stands, and whether the numbers at its ends are whole there."""
     # A phrase of marks alone, such as ** or “, is about the formatting.
     for form in (_tidy, plain) if any(map(str.isalnum, phrase)) else (_tidy,):
@@ -66,7 +67,9 @@ def _places(phrase: str, text: str) -> Iterator[tuple[str, bool]]:
         folded = shown.casefold()
         shown = shown if len(shown) == len(folded) else folded  # folding ß shifts the positions
         for found in regex.finditer(regex.escape(wanted), folded, overlapped=True):
-            yield _around(shown, *found.span()), not _cuts_a_number(folded, *found.span())
+            cuts_a_word = whole_words and any(_IN_A_WORD.match(folded, at) for at in found.span())
+            is_whole = not cuts_a_word and not _cuts_a_number(folded, *found.span())
+            yield _around(shown, *found.span()), is_whole
 
 
 def _around(text: str, start: int, end: int) -> str:

@@ -9,7 +9,8 @@ import regex
 
 from assistant_test.checks import arguments
 from assistant_test.checks.context import Questions, Surroundings
-from assistant_test.checks.phrases import expected_in, forbidden_in
+from assistant_test.checks.dates import with_plain_dates
+from assistant_test.checks.phrases import expected_in, forbidden_in, plain
 from assistant_test.data.conversation import Message
 from assistant_test.data.layer import Layer
 from assistant_test.data.result import CheckResult
@@ -75,6 +76,13 @@ def contains(text: str, trace: Trace, within: str | None = None) -> CheckResult:
     last = trace.reply if len(reply) > _SHOWN and trace.reply else reply
     said = f"the reply is '{excerpt(last, _SHOWN)}'" if reply.strip() else "the reply is empty"
     return CheckResult.failed(f"missing '{text}'; {said}")
+
+
+def contains_date(text: str, trace: Trace) -> CheckResult:
+    """For a text with `{today}` in it, whose spelling the case's writer has not chosen."""
+    result, forms = contains(text, trace), with_plain_dates(plain("\n\n".join(trace.answer or [])))
+    found = next(filter(None, (expected_in(text, each) for each in forms)), None)
+    return CheckResult.passed(found) if found and result.status is Status.FAIL else result
 
 
 def _unsent(trace: Trace) -> list[Message]:

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, replace
 
-from assistant_test.checks import access, aftermath, arguments, calls, judge, reply
+from assistant_test.checks import access, aftermath, arguments, calls, facts, judge, reply
 from assistant_test.checks.context import Questions, Surroundings
 from assistant_test.data.aspect import Aspect
 from assistant_test.data.catalog import Route
@@ -86,6 +86,20 @@ CHECKS = {
         conflict=reply.also_expected,
         warning=reply.may_be_a_list,
         generated_as="TEXT",
+    ),
+    "fact": Check(
+        facts.fact,
+        arguments.fact,
+        asks=facts.ask_for_fact,
+        answers=_no_answer,
+        error=facts.is_not_stated,
+    ),
+    "grounded": Check(
+        facts.grounded,
+        arguments.nothing,
+        asks=facts.ask_for_grounding,
+        answers=_no_answer,
+        error=facts.has_no_fact,
     ),
     "matches": Check(reply.matches, arguments.pattern),
     "json": Check(reply.json_value, arguments.json_query, answers=reply.json_answer),

@@ -37,6 +37,10 @@ def main() -> NoReturn:
 def _refuse(message: str) -> NoReturn:
     from assistant_test.report.wording import printable  # kept out of the way of --help
 
+    if "--brief" in sys.argv[1:]:
+        from assistant_test.report.brief import without_paths
+
+        message = without_paths(message, [each for each in sys.argv[1:] if each.startswith("/")])
     with suppress(OSError):
         click.echo(f"error: {printable(message)}", err=True)
         if "--json" in sys.argv[1:]:

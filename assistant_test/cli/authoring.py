@@ -7,6 +7,7 @@ import click
 
 from assistant_test import api
 from assistant_test.authoring.drafts import Drafts, draft
+from assistant_test.authoring.facts import checks_instead_of
 from assistant_test.cli import options
 from assistant_test.cli.inspecting import show_case
 from assistant_test.cli.interview import ask, interview
@@ -24,6 +25,7 @@ from assistant_test.text import plural
     "--contains", multiple=True, metavar="TEXT", help="A string that the reply must hold."
 )
 @click.option("--check", "checks", multiple=True, metavar="ENTRY", help="An entry for Checks.")
+@click.option("--before", multiple=True, metavar="TEXT", help="An earlier message.")
 @click.option("--tag", "tags", multiple=True, metavar="TAG")
 @click.option("--section", default="", metavar="TITLE", help="Default: the one that fits.")
 @options.yes
@@ -32,7 +34,9 @@ def add_command(message: str, skill: str, yes: bool, **given: Any) -> None:
     call = Invocation(given)
     workspace = call.workspace()
     wanted = draft(
-        message, skill, **{name: given[name] for name in ("contains", "tags", "checks", "section")}
+        message,
+        skill,
+        **{name: given[name] for name in ("contains", "tags", "checks", "section", "before")},
     )
     if yes and not wanted.input:
         raise click.UsageError("add --yes needs --input and --skill.")
@@ -48,9 +52,18 @@ def add_command(message: str, skill: str, yes: bool, **given: Any) -> None:
         tags=case.tags,
         checks=case.checks_text,
         section=case.section,
+        before=case.before,
     )
-    text = f"Added #{added.id} to '{added.section}' (cases.md:{added.line})."
-    call.show(added, lambda page: page.always().line(text).line(f"Next: assistant-test {added.id}"))
+
+    def draw(page: Page) -> None:
+        block = page.always().line(
+            f"Added #{added.id} to '{added.section}' (cases.md:{added.line})."
+        )
+        for text, check in checks_instead_of(added.expect_contains, workspace.assistant.notes):
+            block.line(f"'{text}' stands in a note. To follow that as it changes, check `{check}`.")
+        block.line(f"Next: assistant-test {added.id}")
+
+    call.show(added, draw)
 
 
 @click.command()
@@ -112,14 +125,33 @@ def generate_command(yes: bool, **given: Any) -> ExitCode:
 
 
 @click.command()
-@click.argument("file", type=click.Path())
+@click.argument("file", type=click.Path(), required=False)
 @click.option("--skill", metavar="NAME", help="The skill that the file is about.")
+@click.option("--history", is_flag=True, help="Read this project's Claude Code transcripts.")
+@click.option("--days", type=click.IntRange(1, 36_500), metavar="N", help="Only the last N days.")
+@click.option(
+    "--total", type=click.IntRange(1), metavar="N", help="At most this many. Default: 50."
+)
+@click.option(
+    "--with-model", is_flag=True, help="Send the messages to the model, to find corrections."
+)
 @options.yes
 @options.everywhere
-def import_command(file: str, skill: str | None, yes: bool, **given: Any) -> None:
+def import_command(file: str | None, history: bool, yes: bool, **given: Any) -> None:
     call = Invocation(given)
+    wanted = {name: given[name] for name in api.HistoryOptions.model_fields if given[name]}
+    if history == (file is not None):
+        raise click.UsageError("import takes either a FILE or --history.")
+    if file is not None and wanted.keys() - {"skill"}:
+        raise click.UsageError("--days, --total and --with-model go with --history.")
     workspace = call.workspace()
-    _review(call, workspace, api.read_import(workspace, file, skill), yes)
+    if file is not None:
+        return _review(call, workspace, api.read_import(workspace, file, given["skill"]), yes)
+    if given["with_model"] and workspace.assistant.backend.has_model:
+        backend = workspace.assistant.settings.backend
+        call.aside.print(f"Sending your messages, and the ends of the replies, to {backend}.")
+    found = wait_for(api.read_history(workspace, api.HistoryOptions(**wanted)))
+    return _review(call, workspace, found, yes)
 
 
 def _review(call: Invocation, workspace: api.Workspace, drafts: Drafts, yes: bool) -> None:
@@ -127,7 +159,7 @@ def _review(call: Invocation, workspace: api.Workspace, drafts: Drafts, yes: boo
         for number, case in enumerate(drafts.cases, start=1):
             show_case(page.detail(Rank.DOUBT, "Drafts"), f"{number}.", case)
         for reason in drafts.dropped:
-            page.detail(Rank.CONTEXT, "Dropped").line(reason)
+            page.detail(Rank.CONTEXT, "Not carried over").line(reason)
 
     call.say(draw)
     added = api.write_drafts(

@@ -20,7 +20,7 @@ T = TypeVar("T")
 
 
 def with_steps(call: Invocation, work: Callable[..., Coroutine[Any, Any, T]], *given: Any) -> T:
-    with showing_progress(call.aside, logs_steps=True) as update:
+    with showing_progress(call.aside, logs_steps=not call.is_brief) as update:
         return wait_for(work(*given, progress=lambda step, done: update(step, done, None)))
 
 
@@ -73,10 +73,11 @@ def improve_command(skill: str, yes: bool, **given: Any) -> ExitCode:
     if given["plan"]:
         return show_plan(call, api.plan_improvement(workspace, skill, call.run_options()))
     found = with_steps(call, api.improve, workspace, skill, call.run_options())
-    call.say(lambda page: report.show_improvement(page, found))
-    if found.proposed and (yes or _agrees()):
+    if not call.is_brief:
+        call.say(lambda page: report.show_improvement(page, found))
+    if found.proposed and (yes or (not call.is_brief and _agrees())):
         found = api.apply_improvement(workspace, found)
-    if found.proposed or call.as_json:
+    if found.proposed or call.as_json or call.is_brief:
         call.show(found, lambda page: page.always().verbatim(report.what_became_of(found)))
     return ExitCode.INCOMPLETE if found.cases_needed else exit_code(found)
 

@@ -9,32 +9,41 @@ import click
 from assistant_test.cli import options
 
 DEFAULT = "run"
-COMMANDS = {
-    DEFAULT: ("running", "Route every case and execute those with checks (the default)"),
-    "routing": ("running", "Route every case; execute nothing"),
-    "quality": ("running", "Route and execute only the cases with checks"),
-    "try": ("running", "Dry-run one message: route, reply, effects"),
-    "watch": ("running", "Rerun the affected cases on every save"),
-    "stats": ("reviewing", "Flips, their causes, and tokens"),
-    "explain": ("reviewing", "Why a case failed, and what to mend"),
-    "compare": ("experimenting", "Does a skill, an edit or another model help?"),
-    "improve": ("experimenting", "Propose a better description for a skill, and prove it"),
-    "assess": ("reviewing", "Whether the saved results still hold"),
-    "baseline": ("reviewing", "Pin the run to compare with"),
-    "list": ("inspecting", "The cases, and whether each can run"),
-    "skills": ("inspecting", "The catalog of routes"),
-    "lint": ("inspecting", "Problems in cases, skills and settings"),
-    "add": ("authoring", "Add a case, by interview or with --yes"),
-    "generate": ("authoring", "Draft cases with a model"),
-    "import": ("authoring", "Take cases from a trigger set, evals.json or transcript"),
-    "exclude": ("authoring", "Keep cases out of runs"),
-    "include": ("authoring", "Bring excluded cases back"),
-    "delete": ("authoring", "Remove cases"),
-    "init": ("setting_up", "Set up a vault and the chat skill"),
-    "doctor": ("setting_up", "Check the set-up"),
-    "mcp": ("setting_up", "Serve the tests as MCP tools over stdio"),
-    "completion": ("setting_up", "Print the script for shell completion"),
+_GROUPS = {
+    "Everyday commands": {
+        DEFAULT: ("running", "Run the cases, and say what flipped (the default)"),
+        "explain": ("reviewing", "Why a case failed; with --prove, which edit broke it"),
+        "improve": ("experimenting", "Propose a better description for a skill, and prove it"),
+        "add": ("authoring", "Add a case, by interview or with --yes"),
+        "stats": ("reviewing", "The last flips, their causes, and tokens"),
+    },
+    "Other ways to run": {
+        "routing": ("running", "Route every case; execute nothing"),
+        "quality": ("running", "Route and execute only the cases with checks"),
+        "try": ("running", "Dry-run one message: route, reply, effects"),
+        "watch": ("running", "Rerun the affected cases on every save"),
+        "compare": ("experimenting", "Does a skill, an edit or another model help?"),
+    },
+    "Keeping cases": {
+        "import": ("authoring", "Take cases from your chat history, or another tool's file"),
+        "generate": ("authoring", "Draft cases with a model"),
+        "list": ("inspecting", "The cases, and whether each can run"),
+        "lint": ("inspecting", "Problems in cases, skills and settings"),
+        "exclude": ("authoring", "Keep cases out of runs"),
+        "include": ("authoring", "Bring excluded cases back"),
+        "delete": ("authoring", "Remove cases"),
+        "assess": ("reviewing", "Whether the saved results still hold"),
+        "baseline": ("reviewing", "Pin the run to compare with"),
+    },
+    "Setting up": {
+        "init": ("setting_up", "Set up a vault and the chat skill"),
+        "doctor": ("setting_up", "Check the set-up"),
+        "skills": ("inspecting", "The catalog of routes"),
+        "mcp": ("setting_up", "Serve the tests as MCP tools over stdio"),
+        "completion": ("setting_up", "Print the script for shell completion"),
+    },
 }
+COMMANDS = {name: about for group in _GROUPS.values() for name, about in group.items()}
 
 
 class CommandLine(click.Group):
@@ -67,9 +76,13 @@ class CommandLine(click.Group):
         command.name, command.help = cmd_name, command.help or f"{summary}."
         return command
 
-    def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
-        with formatter.section("Commands"):
-            formatter.write_dl([(name, summary) for name, (_, summary) in COMMANDS.items()])
+    def format_options(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
+        """The commands come first, or a run's many options would push them off the screen."""
+        width = max(map(len, COMMANDS))
+        for title, group in _GROUPS.items():
+            with formatter.section(title):
+                formatter.write_dl([(name.ljust(width), what) for name, (_, what) in group.items()])
+        click.Command.format_options(self, ctx, formatter)
 
     def _first_word(self, ctx: click.Context, args: list[str]) -> int | None:
         is_value = False

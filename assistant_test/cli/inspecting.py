@@ -21,6 +21,8 @@ def show_case(block: Block, label: str, case: api.Case) -> None:
         (tags, "dim"),
         hang=4,
     )
+    if case.before:
+        block.line((f"after: {excerpt(' / '.join(case.before), 120)}", "dim"), indent=4, hang=0)
     if wanted := [*(f'"{text}"' for text in case.expect_contains), *case.checks_text]:
         block.line(("; ".join(wanted), "dim"), indent=4, hang=0)
 

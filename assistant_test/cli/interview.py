@@ -28,21 +28,24 @@ def interview(call: Invocation, workspace: api.Workspace, given: api.Case) -> ap
         call.aside.print(printable(faults[0]), style="yellow")
         skill = ask("Skill", tried.route)
     call.say(lambda page: show_tried(page, tried))
-    contains = given.expect_contains
+    contains, checks = given.expect_contains, given.checks_text
     if not contains:
         # Facts from another skill's reply would be the wrong ones to suggest.
         wanted = drafts.draft(message, skill).wanted_routes
         fitting = tried.route in [workspace.assistant.catalog.canonical(name) for name in wanted]
-        suggested = cells.write_list(tried.suggested_facts if fitting else []).replace(r"\|", "|")
+        offered = (tried.suggested_checks or tried.suggested_facts) if fitting else []
+        suggested = cells.write_list(offered).replace(r"\|", "|")
         answer = ask(
             f"Facts that the reply must hold (commas between, {_NONE} for none)", suggested or _NONE
         )
-        contains = [] if answer == _NONE else cells.read_list(answer)
+        items = [] if answer == _NONE else cells.read_list(answer)
+        checks = [*checks, *(each for each in items if each.startswith("fact: [["))]
+        contains = [each for each in items if each not in checks]
     for fact in contains:
         if tried.reply is not None and fold(fact) not in fold(tried.reply):
             call.aside.print(printable(f"That reply does not hold '{fact}'."), style="yellow")
     case = drafts.draft(
-        message, skill, contains=contains, tags=given.tags, checks=given.checks_text
+        message, skill, contains=contains, tags=given.tags, checks=checks, before=given.before
     )
     section = given.section or ask("Section", section_for(case, workspace))
     return (

@@ -7,6 +7,7 @@ import signal
 import sys
 from collections.abc import Callable, Coroutine
 from contextlib import suppress
+from pathlib import Path
 from typing import Any, TypeVar
 
 import click
@@ -15,6 +16,7 @@ from rich.console import Console
 
 from assistant_test import api
 from assistant_test.data.base import encodable
+from assistant_test.report import brief
 from assistant_test.report.page import Limits, Page
 
 T = TypeVar("T")
@@ -39,13 +41,17 @@ class Invocation:
         self.as_json: bool = given["as_json"]
         self.aside = _console(stderr=True)
         """For progress and questions, which are no part of the output."""
+        self.is_brief: bool = given["brief"] and not self.as_json
+        self._folders = [str(Path.home())]
 
     def workspace(self) -> api.Workspace:
         given = self.given
         overrides = {name: given.get(name) for name in _SETTINGS}
-        return api.Workspace.open(
+        workspace = api.Workspace.open(
             given["vault"], given["project"], profile=given["profile"], **overrides
         )
+        self._folders += map(str, (workspace.assistant.vault, workspace.assistant.project))
+        return workspace
 
     def run_options(self, **more: Any) -> api.RunOptions:
         known = {
@@ -54,7 +60,9 @@ class Invocation:
         return api.RunOptions(**known, **more)
 
     def show(self, document: BaseModel | dict[str, Any], draw: Callable[[Page], object]) -> None:
-        if not self.as_json:
+        if self.is_brief and (own := brief.brief_of(document)):
+            click.echo(own.text(self._folders))
+        elif not self.as_json:
             self.say(draw)
         elif isinstance(document, BaseModel):
             click.echo(document.model_dump_json(indent=1))
@@ -67,10 +75,18 @@ class Invocation:
 
     def say(self, draw: Callable[[Page], object]) -> None:
         """Print for a person: on stderr if stdout is kept for JSON."""
+        if self.is_brief:
+            return self._say_briefly(draw)
         limits = Limits(self.given["show"], self.given["max_chars"], self.given["verbose"])
         page = Page(_console(stderr=self.as_json), limits)
         draw(page)
-        page.print()
+        return page.print()
+
+    def _say_briefly(self, draw: Callable[[Page], object]) -> None:
+        page = Page(Console(width=100_000))
+        draw(page)
+        if lines := page.plain_lines():
+            click.echo(brief.Brief(lines[0], lines[1:]).text(self._folders))
 
 
 def _console(*, stderr: bool) -> Console:

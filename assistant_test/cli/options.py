@@ -50,6 +50,7 @@ everywhere = _together(
     click.option("--backend", type=click.Choice(list(BACKENDS)), help="What answers the messages."),
     click.option("--model", metavar="NAME", help="The model of a model backend."),
     click.option("--profile", metavar="NAME", help="A profile in settings.md."),
+    click.option("--brief", is_flag=True, help="Print a short report, for a chat."),
     click.option("--show", type=_COUNT, metavar="N", help="Print at most N details."),
     click.option(
         "--max-chars", type=_COUNT, metavar="N", help="Print at most N characters of details."

@@ -111,8 +111,8 @@ def show_tried(page: Page, tried: TriedMessage) -> None:
     show_trace(page, tried)
     for caveat in tried.caveats:
         page.always("Note").line((caveat, "yellow"))
-    if tried.suggested_facts:
-        page.always("Suggested facts").line(" · ".join(tried.suggested_facts))
+    if suggested := [*tried.suggested_checks, *tried.suggested_facts]:
+        page.always("Suggested facts").line(" · ".join(suggested))
 
 
 @click.command()
@@ -131,7 +131,9 @@ def watch_command(**given: Any) -> ExitCode:
         elif call.as_json:
             click.echo(event.model_dump_json())
         else:
-            call.say(lambda page: show_run(page, event, link_to_note(workspace.assistant.tests)))
+            call.show(
+                event, lambda page: show_run(page, event, link_to_note(workspace.assistant.tests))
+            )
         call.aside.print("Watching. Ctrl-C stops.\n", style="dim")
 
     wait_for(Watcher(workspace, call.run_options(), show).watch())

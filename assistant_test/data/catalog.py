@@ -8,7 +8,8 @@ from typing import Any, Literal
 from assistant_test.data.problem import Problem
 
 DIRECT = "direct"
-OWN_SKILL = "assistant-test"
+OWN_SKILLS = ("assistant-test", "assistant-test-add")
+"""Our chat skills, which are no routes of the assistant's."""
 INLINE_SHELL = re.compile(r"(?<!\S)!`([^`]+)`|```!\s*\n(.*?)\n?```", re.DOTALL)
 """A command in a skill's text, which Claude Code runs as it loads the skill."""
 

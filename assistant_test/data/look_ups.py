@@ -1,6 +1,7 @@
 from typing import Literal
 
 from assistant_test.data.base import Record
+from assistant_test.data.reason import Reason
 from assistant_test.data.usage import Usage
 
 
@@ -33,8 +34,25 @@ class Judgement(Record):
     """The `judge-model`, if one is set."""
 
 
+class Fact(Record):
+    """What a note said when the attempt began."""
+
+    note: str
+    values: list[str]
+
+
+class Grounding(Record):
+    """One more attempt, in which the case's facts were altered."""
+
+    facts: dict[str, Fact] = {}
+    answer: list[str] = []
+    doubt: Reason | None = None
+    error: Reason | None = None
+    usage: Usage = Usage()
+
+
 class LookUps(Record):
-    """What was looked up after the assistant had finished, so that grading needs no I/O."""
+    """What was looked up around the attempt, so that grading needs no I/O."""
 
     files: dict[str, FileState] = {}
     commands: dict[str, CommandOutcome] = {}
@@ -44,3 +62,7 @@ class LookUps(Record):
     """The globs of checks that name no tool of the assistant's, each with the nearest that is."""
     judgements: dict[str, Judgement] = {}
     judge_usage: Usage = Usage()
+    facts: dict[str, Fact] = {}
+    grounding: Grounding | None = None
+    attached: list[str] = []
+    """The files of the vault that were sent with the message."""

@@ -141,7 +141,7 @@ class CaseResult(Case):
     @property
     def usage(self) -> Usage:
         """What this run spent on the case, the judge apart."""
-        return sum((each.trace.usage for each in self._paid_attempts), Usage())
+        return sum((each.trace.whole_usage for each in self._paid_attempts), Usage())
 
     @property
     def judge_usage(self) -> Usage:
@@ -151,7 +151,7 @@ class CaseResult(Case):
     def saving(self) -> Usage:
         """What it would have cost to make its attempts again."""
         traces = (each.trace for each in self.attempts if self.reused_from)
-        return sum((each.usage + each.findings.judge_usage for each in traces), Usage())
+        return sum((each.spent for each in traces), Usage())
 
     @property
     def _paid_attempts(self) -> list[Attempt]:
@@ -161,4 +161,5 @@ class CaseResult(Case):
     def skill(self) -> str:
         """The name under which the case counts in per-skill tables."""
         wanted = self.wanted_routes
-        return wanted[0] if len(wanted) == 1 else self.actual_skill or self.expect_skill or "none"
+        taken = None if len(wanted) == 1 else self.actual_skill
+        return taken or next(iter(wanted), "none")

@@ -147,9 +147,15 @@ class Trace(Record):
         return [each.text for each in answer_in(self.conversation) if not each.earlier]
 
     @property
-    def tokens_spent(self) -> int:
-        """The judge's included."""
-        return self.usage.total + self.findings.judge_usage.total
+    def whole_usage(self) -> Usage:
+        """With that of the attempt that `grounded` adds."""
+        more = self.findings.grounding
+        return self.usage + more.usage if more else self.usage
+
+    @property
+    def spent(self) -> Usage:
+        """With the judge's too."""
+        return self.whole_usage + self.findings.judge_usage
 
     def reasons_for(self, *impacts: Impact, on: Aspect | None = None) -> list[Reason]:
         return [

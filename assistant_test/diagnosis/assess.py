@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Iterator
-from datetime import datetime, timedelta
+from datetime import date, datetime, timedelta
 from typing import Literal
 
 from assistant_test.checks import outcome
@@ -25,7 +25,7 @@ from assistant_test.workspace.workspace import Workspace
 
 STALE_AFTER = timedelta(hours=24)
 NOT_PROOF = "This is not proof: saved traces were graded again, and nothing was run."
-_CONTENT = ("description:", "skill:", "instructions:", "settings:", "config:", "note:")
+_CONTENT = ("description:", "skill:", "instructions:", "settings:", "config:", "note:", "given:")
 
 ConcernKind = Literal[
     "regraded", "not_passing", "stale", "never_run", "changed_during_run", "damaged"
@@ -104,7 +104,10 @@ def _regrade(case: Case, run: Run, saved: CaseResult, workspace: Workspace) -> C
             ids=ids,
         )
     suite = assistant.settings.suites.get(run.suite or "", Suite())
-    spec = read_spec(case, shared_checks(suite.checks))
+    day = run.inputs.get("date:pinned") or run.inputs.get("date:today")
+    spec = read_spec(
+        case, shared_checks(suite.checks), date.fromisoformat(day[:10]) if day else None
+    )
     if errors := spec_errors(spec, assistant):
         return Concern(kind="regraded", message=f"error today: {errors[0]}", ids=ids)
     attempts = [
@@ -144,6 +147,7 @@ def _staleness(run: Run, fingerprint: Fingerprint) -> Iterator[Concern]:
         key.replace("note:", "")
         .replace("instructions:", "")
         .replace("config:", "")
+        .replace("given:", "")
         .replace(":", " of ", 1)
         for key in differing
     ]

@@ -4,13 +4,13 @@ import asyncio
 from collections.abc import AsyncIterator, Iterator
 
 from assistant_test.backends.registry import BACKENDS, start_backend
-from assistant_test.data.catalog import OWN_SKILL
 from assistant_test.diagnosis.checkup import Checkup, CheckupItem
 from assistant_test.diagnosis.inventory import inventory
 from assistant_test.dryrun.sandbox import Sandbox, open_sandbox
 from assistant_test.dryrun.system.proof import HELD
 from assistant_test.errors import AssistantTestError, AttemptError, describe
 from assistant_test.text import plural
+from assistant_test.workspace.chat_skills import fault_of_chat_skills
 from assistant_test.workspace.workspace import Workspace
 
 _PATIENCE = 60
@@ -47,11 +47,8 @@ def _files(workspace: Workspace) -> Iterator[CheckupItem]:
     if not assistant.instructions:
         message = f"{assistant.project} has no CLAUDE.md. Give --project, or set `project`."
         yield CheckupItem.warning("project", message)
-    elif not (assistant.project / ".claude/skills" / OWN_SKILL).exists():
-        message = (
-            f"{assistant.project} lacks the /{OWN_SKILL} skill. `assistant-test init` installs it."
-        )
-        yield CheckupItem.warning("project", message)
+    elif fault := fault_of_chat_skills(assistant.vault, assistant.project):
+        yield CheckupItem.warning("project", fault)
     else:
         yield CheckupItem.ok("project", str(assistant.project))
     skills = sum(route.is_skill for route in assistant.catalog)

@@ -46,6 +46,8 @@ class Sandbox:
         self.note_index = NoteIndex(assistant)
         self.unreadable_notes: dict[str, str] = {}
         """Those that a search had to pass over, each with why."""
+        self.problems_elsewhere: list[Problem] = []
+        """Those of the sandboxes that single cases had."""
         self._scratch = (scratch / str(number) for number in itertools.count())
         self._idle: list[DryRun] = []
         self._replaced = (
@@ -131,9 +133,8 @@ class Sandbox:
             found.append(
                 ("settings.md", f"`hooks: false` left out {plural(len(assistant.hooks), 'hook')}")
             )
-        return [
-            self.redactor.record(Problem.warning(file, None, f"{text}.")) for file, text in found
-        ]
+        own = (Problem.warning(file, None, f"{text}.") for file, text in found)
+        return list(dict.fromkeys([*map(self.redactor.record, own), *self.problems_elsewhere]))
 
     def _view(self, isolation: Isolation) -> FileView:
         mounts = self.mounts

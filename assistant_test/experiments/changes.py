@@ -125,7 +125,8 @@ class Changes:
     def _can_patch(self, path: Path) -> bool:
         is_settings = path == self._assistant.tests / SETTINGS_FILE
         is_inside = not self._mounts.is_foreign(path.resolve()) and _NOISE.isdisjoint(path.parts)
-        return is_settings or (is_inside and not files.lies_in_secret(path))
+        is_closed = files.lies_in_secret(path) or path in PathSet(self._mounts.answers)
+        return is_settings or (is_inside and not is_closed)
 
     def _touched_since(self) -> set[Path]:
         assistant, mounts, since = self._assistant, self._mounts, self._start.timestamp() * 1e9
@@ -201,7 +202,12 @@ class Changes:
         if then.get("agent:version") != now.get("agent:version"):
             self.not_undone.append("the version of Claude Code")
         for key in {*then, *now}:
-            if key.startswith("config:") and "/fixtures/" in key and then.get(key) != now.get(key):
+            is_of_the_case = key.startswith("given:") or "/fixtures/" in key
+            if (
+                is_of_the_case
+                and not key.startswith((FILE, "note:"))
+                and then.get(key) != now.get(key)
+            ):
                 self.not_undone.append(key.partition(":")[2])
         if any(each.trace.used_live_data for each in self._failed.attempts):
             self.not_undone.append("what the tools that really run answer")

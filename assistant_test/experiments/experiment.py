@@ -109,7 +109,7 @@ class Experiment:
 
     def charge(self, trace: Trace) -> None:
         self._budget.charge(trace)
-        self._spent += trace.usage + trace.findings.judge_usage
+        self._spent += trace.spent
 
     async def attempt(self, side: Side, spec: CaseSpec) -> Attempt:
         await asyncio.sleep(0)  # the local backend would otherwise never let Ctrl-C in

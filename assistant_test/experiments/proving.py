@@ -46,7 +46,9 @@ class Prover:
                 f"Case {case_id} is no longer as it ran. Run `assistant-test {case_id}` first."
             )
         suite = workspace.assistant.settings.suites.get(run.suite or "", Suite())
-        self._spec = read_spec(case, shared_checks(suite.checks))
+        self._spec = read_spec(
+            case, shared_checks(suite.checks), workspace.assistant.settings.today
+        )
         self._changes: list[Change] = []
         self._not_undone: list[str] = []
         self._pointless = None

@@ -27,7 +27,7 @@ class Neutral:
         self._names = {path: name for name, path in reversed(self._paths.items()) if len(path) > 1}
         longest_first = "|".join(map(re.escape, sorted(self._names, key=len, reverse=True)))
         self._path = re.compile(rf"(?<![\w/])(?:{longest_first})(?![\w-])", re.ASCII)
-        self._copy = re.compile(re.escape(str(scratch)) + r"/\d+/fs\b")
+        self._copy = re.compile(re.escape(str(scratch.parent)) + r"/assistant-test-\w{8}/\d+/fs\b")
         # Every request of a run repeats the same prompt.
         self.shown = lru_cache(maxsize=2_000)(self._shown)
 

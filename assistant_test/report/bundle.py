@@ -77,4 +77,10 @@ def _expected_values(result: CaseResult) -> Iterator[str]:
         *result.expect_contains,
         *(each for check in result.checks for each in answers_in(check.check)),
     ]
+    for findings in (attempt.trace.findings for attempt in result.attempts):
+        facts = [
+            *findings.facts.values(),
+            *(findings.grounding.facts.values() if findings.grounding else []),
+        ]
+        values += (value for fact in facts for value in fact.values)
     return (unicodedata.normalize("NFKC", value) for value in values if value.strip())

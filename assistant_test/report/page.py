@@ -148,6 +148,17 @@ class Page:
                 )
         self.console.print(Text("\n").join(lines), soft_wrap=True)
 
+    def plain_lines(self) -> list[str]:
+        """What is always printed, and then the details from the most important down."""
+        ranked = sorted(self._blocks, key=lambda each: -1 if each.rank is None else each.rank)
+        titled = ((f"{each.heading}: " if each.heading else "", each.lines) for each in ranked)
+        return [
+            (title if at == 0 else "") + line.plain.strip()
+            for title, lines in titled
+            for at, line in enumerate(lines)
+            if line.plain.strip()
+        ]
+
     def _left_out(self) -> set[int]:
         ranked = sorted(
             (each.rank, at) for at, each in enumerate(self._blocks) if each.rank is not None

@@ -51,7 +51,10 @@ def show_run(page: Page, run: Run, link: str | None) -> None:
             for each in skill_stats(run.results, run.token_summary)
             if (tokens := run.token_summary.by_skill[each.name])
         ]
-        page.detail(Rank.CONTEXT, "").table(["Skill", "Passed", "Avg tokens in", "Avg out"], rows)
+        if rows:
+            page.detail(Rank.CONTEXT, "").table(
+                ["Skill", "Passed", "Avg tokens in", "Avg out"], rows
+            )
     page.problems(run.problems)
     if run.comparison:
         show_comparison(page, run.comparison)

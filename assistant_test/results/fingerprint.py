@@ -68,7 +68,7 @@ class Fingerprint:
         if name in self._notes.stamps:
             return self._notes.hash(name)
         # A file outside the vault or in a dot folder; or a note that did not exist yet.
-        is_note = not name.startswith(("/", "~", "."))
+        is_note = not name.startswith(("/", "~", ".", f"{files.TESTS.as_posix()}/"))
         return MISSING if is_note else hash_of(self._assistant.vault / os.path.expanduser(name))
 
     def _folder(self, name: str) -> str:
@@ -95,6 +95,12 @@ class Fingerprint:
         self._file(assistant.project / ".mcp.json", may_hold_keys=True)
         for path, values in assistant.config.scopes.items():
             self._file(path, may_hold_keys=not {"env", "apiKeyHelper"}.isdisjoint(values))
+        for folder in map(Path, files.entries(assistant.tests / files.GIVEN)):
+            paths = sorted(filter(Path.is_file, folder.rglob("*")))
+            hashes = [(path.relative_to(folder), hash_of(path)) for path in paths]
+            self.inputs[f"given:{(files.TESTS / files.GIVEN / folder.name).as_posix()}/"] = digest(
+                str(hashes)
+            )
         styles = assistant.project / ".claude/output-styles"
         for path in (*assistant.hook_files, *(styles / name for name in files.walk(styles))):
             self._file(path, may_hold_keys=path.suffix not in _TEXTS_AND_SCRIPTS)
@@ -168,7 +174,10 @@ class Fingerprint:
             if word not in notes and ".." not in word and word[0] != "/"
         }
         if route.path and route.kind == "skill":
-            scripts |= {route.path.parent / name for name in files.walk(route.path.parent)}
+            scripts |= {
+                route.path.parent / name
+                for name in files.walk(route.path.parent, [route.path.parent / files.EVALS])
+            }
         parts = [route.body] if route.path else []
         if route.path:
             self.inputs[f"body:{route.source}"] = digest(route.body)

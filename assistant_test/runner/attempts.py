@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from assistant_test.backends.base import Backend
 from assistant_test.checks.case_spec import CaseSpec
 from assistant_test.checks.grading import grade
-from assistant_test.data.reason import Impact
+from assistant_test.data.reason import Impact, Reason
 from assistant_test.data.result import Attempt
 from assistant_test.data.seen import Difference, Seen
 from assistant_test.data.status import Status
@@ -13,7 +13,7 @@ from assistant_test.data.trace import Trace
 from assistant_test.dryrun.sandbox import Sandbox
 from assistant_test.replay.recording import Recording, Take
 from assistant_test.replay.tape import Player, Recorder
-from assistant_test.runner.observing import observe
+from assistant_test.runner.staging import Staging
 
 
 @dataclass(frozen=True)
@@ -45,13 +45,17 @@ def came_out_otherwise(attempt: Attempt, take: Take) -> bool:
     return any(take.statuses.get(each.check, each.status) != each.status for each in attempt.checks)
 
 
+def _errors_in(trace: Trace) -> list[Reason]:
+    more = trace.findings.grounding
+    return [*trace.reasons_for(Impact.ERROR), *([more.error] if more and more.error else [])]
+
+
 class Attempts:
     """The attempts of one run."""
 
     def __init__(self, sandbox: Sandbox, backend: Backend, judge: Backend | None = None) -> None:
         self._sandbox = sandbox
-        self._backend = backend
-        self._judge = judge
+        self._staging = Staging(sandbox, backend, judge or backend)
         self._assistant = sandbox.assistant
 
     async def live(self, spec: CaseSpec, *, records: bool) -> tuple[Attempt, Take | None]:
@@ -61,9 +65,9 @@ class Attempts:
             if records
             else None
         )
-        trace = await observe(spec, self._sandbox, self._backend, tape, self._judge)
+        trace = await self._staging.observe(spec, tape)
         attempt = self._graded(spec, trace)
-        take = tape.finish() if tape and not trace.reasons_for(Impact.ERROR) else None
+        take = tape.finish() if tape and not _errors_in(trace) else None
         if take:
             take.model, take.seconds = trace.model, trace.seconds
             labels = (self._sandbox.redactor.text(each.check) for each in attempt.checks)
@@ -81,8 +85,8 @@ class Attempts:
         for take in recording.takes:
             neutral, minds_date = self._sandbox.neutral, self._minds_date(spec)
             player = Player(take, neutral, now, minds_date=minds_date, offline=offline)
-            trace = await observe(spec, self._sandbox, self._backend, player, self._judge)
-            errors = trace.reasons_for(Impact.ERROR)
+            trace = await self._staging.observe(spec, player)
+            errors = _errors_in(trace)
             if not errors:
                 player.finish()
             if player.is_void or errors:

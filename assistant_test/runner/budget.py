@@ -22,10 +22,9 @@ class Budget:
         return 1 if is_careful and not is_chosen else self._settings.jobs
 
     def charge(self, trace: Trace) -> None:
-        self._tokens_spent += trace.tokens_spent
-        self._dollars_spent += (trace.usage.cost_usd or 0) + (
-            trace.findings.judge_usage.cost_usd or 0
-        )
+        self._tokens_spent += trace.spent.total
+        costs = (trace.whole_usage.cost_usd, trace.findings.judge_usage.cost_usd)
+        self._dollars_spent += sum(filter(None, costs))
 
     @property
     def why_spent(self) -> str | None:

@@ -36,6 +36,7 @@ async def observe(
     backend: Backend,
     tape: Tape | None = None,
     judge: Backend | None = None,
+    attachments: tuple[Path, ...] = (),
 ) -> Trace:
     """The backend judges too, unless another `judge` is given."""
     settings, case = sandbox.assistant.settings, spec.case
@@ -45,6 +46,7 @@ async def observe(
         timeout=spec.timeout or settings.timeout,
         before=tuple(case.before),
         answers=tuple(spec.answers),
+        attachments=attachments,
         tape=tape or Tape(),
     )
     start = time.monotonic()

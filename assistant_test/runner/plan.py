@@ -110,7 +110,7 @@ def usage_per_attempt(spec: CaseSpec, assistant: Assistant, runs: Iterable[Run])
             and trace.executed == spec.executes
             and not trace.reasons_for(Impact.ERROR)
         ):
-            usage = trace.usage + trace.findings.judge_usage
+            usage = trace.spent
             unpriced = usage.model_copy(update={"cost_usd": None})
             return priced(unpriced, model) if backend.is_priced_by_us else usage
     texts = [spec.case.input, *(route.description for route in assistant.catalog)]
@@ -122,6 +122,7 @@ def usage_per_attempt(spec: CaseSpec, assistant: Assistant, runs: Iterable[Run])
     requests = _REQUESTS_TO_EXECUTE * len(spec.case.before) + (
         _REQUESTS_TO_EXECUTE if spec.executes else 1
     )
+    requests *= 2 if spec.executes and spec.questions.grounding else 1
     judged = len(spec.questions.statements) if spec.executes else 0
     return priced(Usage(input=request * requests + judged * _JUDGE_TOKENS), model)
 

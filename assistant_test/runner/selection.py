@@ -84,7 +84,7 @@ def select(workspace: Workspace, options: RunOptions) -> Selection:
     kept = [case for case in cases if case.id in options.ids or not unwanted & set(case.tags)]
     shared = shared_checks(suite.checks)
     specs = []
-    for spec in (read_spec(case, shared) for case in kept):
+    for spec in (read_spec(case, shared, workspace.assistant.settings.today) for case in kept):
         spec.executes &= options.mode != "routing"
         routes = bool(spec.case.expect_skill) and options.mode != "quality"
         # A row that cannot be understood is selected, so that it is reported.

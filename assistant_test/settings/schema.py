@@ -1,6 +1,6 @@
 """Every setting, with its type and default."""
 
-from datetime import datetime
+from datetime import date, datetime
 from typing import Annotated, Any, Literal, Self
 
 from pydantic import (
@@ -126,6 +126,10 @@ class Settings(Section):
     recordings: str | None = None
     strict: bool = False
     confirm: bool = True
+
+    @property
+    def today(self) -> date:
+        return self.now.date() if self.now else date.today()
 
     @field_validator("backend")
     @classmethod

@@ -39,6 +39,8 @@ def causes_of(before: Past, after: Past, backend: Capabilities, text_of: TextOf)
             causes.append(Cause(kind="note", name=name))
         elif kind == "date" and key in new_run.inputs:
             causes.append(Cause(kind="date", name=new_run.inputs[key]))
+        elif kind == "given" and name.split("/")[-2] in " ".join(new.checks_text):
+            causes.append(Cause(kind="settings", name=name.rstrip("/")))
         elif kind in ("settings", "config"):
             causes.append(
                 Cause(

@@ -14,6 +14,8 @@ def note_keys(result: CaseResult) -> set[str]:
     for trace in _traces(result):
         changed = [effect.target for effect in trace.effects or [] if effect.on_file]
         keys |= {f"note:{path}" for path in (*(trace.reads or []), *changed, *trace.findings.files)}
+        stated = (each.note for each in trace.findings.facts.values())
+        keys |= {f"note:{path}" for path in (*stated, *trace.findings.attached)}
         keys |= {f"folder:{folder}" for folder in trace.searched}
         if trace.findings.links:
             keys.add(ALL_NOTES)
@@ -40,6 +42,8 @@ def dependencies(result: CaseResult, inputs: Mapping[str, str], backend: Capabil
     wanted = ["description:", "instructions:", "model:", "agent:", "harness:"]
     if backend.has_model:
         wanted += ["settings:message", "date:pinned"]
+    if any(each.lower().startswith("given") for each in result.checks_text):
+        wanted.append("given:")
     if executed or backend.starts_agent:
         wanted += ["config:", "settings:dry-run", "settings:hooks"]
     keys = {key for key in inputs if key.startswith(tuple(wanted))} | note_keys(result)

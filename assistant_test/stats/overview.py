@@ -6,6 +6,7 @@ from collections.abc import Iterable
 from assistant_test.data.result import CaseResult
 from assistant_test.data.run import Run, RunSummary, SkillTokens, TokenSummary
 from assistant_test.data.stats import Agreement, Confusion, FlakyCase, SkillStats, SuiteStats
+from assistant_test.data.status import Status
 from assistant_test.data.usage import Usage
 from assistant_test.stats.past import is_edited
 
@@ -41,8 +42,9 @@ def token_summary(results: list[CaseResult], *, estimated: bool) -> TokenSummary
 
 
 def _by_skill(results: Iterable[CaseResult]) -> dict[str, list[CaseResult]]:
+    """A case that was skipped counts neither for its skill nor against it."""
     groups = defaultdict(list)
-    for result in results:
+    for result in (each for each in results if each.status is not Status.SKIPPED):
         groups[result.skill].append(result)
     return dict(sorted(groups.items()))
 

@@ -21,6 +21,8 @@ from assistant_test.patterns import program_of, split_rule
 from assistant_test.settings import loader
 from assistant_test.sync_copies import possible_originals
 from assistant_test.text import did_you_mean
+from assistant_test.workspace.own_files import own_files
+from assistant_test.workspace.stated_facts import fact_in
 
 _BESIDE_OURS = re.compile(r"(cases|settings)[ ._(（-].*\.md", re.IGNORECASE)
 
@@ -32,6 +34,10 @@ def spec_errors(spec: CaseSpec, assistant: Assistant) -> list[str]:
     for name in case.routes:
         if catalog.find(name) is None:
             errors.append(f"there is no skill '{name}'.{did_you_mean(name, catalog.by_name)}")
+    try:
+        own_files(spec, assistant)
+    except ValueError as error:
+        return [*errors, str(error)]
     errors += filter(None, (each.check.error(each.argument, around) for each in spec.expectations))
     if not errors and not case.expect_skill and not spec.expectations:
         errors.append("this case checks nothing. Give it a Skill, an Expect Contains or a check.")
@@ -52,17 +58,26 @@ def _surroundings(spec: CaseSpec, assistant: Assistant) -> Surroundings:
     for each in spec.expectations:
         row.setdefault(each.label.partition(":")[0], []).append(each.argument)
     permissions = assistant.permissions
+
+    def lack_of_fact(argument: str) -> str | None:
+        try:
+            fact_in(assistant.notes.patched(own_files(spec, assistant).patch), argument)
+        except ValueError as error:
+            return str(error)
+        return None
+
     return Surroundings(
         row,
         assistant.settings.commands,
         permissions.against_call,
         lambda name: permissions.against_reading((assistant.vault / name).resolve()),
+        lack_of_fact,
     )
 
 
 def case_problems(file: CaseFile, assistant: Assistant) -> Iterator[Problem]:
     for case in file.cases:
-        spec = read_spec(case)
+        spec = read_spec(case, today=assistant.settings.today)
         for error in spec_errors(spec, assistant):
             yield Problem.error(FILE_NAME, case.line, error)
         for reason in _conflicts(spec, assistant):

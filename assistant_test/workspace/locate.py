@@ -5,16 +5,32 @@ from pathlib import Path
 
 from assistant_test import files
 from assistant_test.cases.parser import FILE_NAME
+from assistant_test.catalog.claude_config import ClaudeConfig
 from assistant_test.errors import AssistantTestError
+from assistant_test.patch import Patch
 
 
 def find_vault(given: Path | str | None) -> Path | None:
-    if named := given or os.environ.get("VAULT_PATH"):
-        return _folder(named, "--vault" if given else "VAULT_PATH")
-    here = Path.cwd().resolve()
-    return next(
-        (each for each in (here, *here.parents) if (each / files.TESTS / FILE_NAME).is_file()), None
-    )
+    if given:
+        return _folder(given, "--vault")
+    here, named = Path.cwd().resolve(), os.environ.get("VAULT_PATH", "")
+    if named and not _is_the_projects_own(named, here):
+        return _folder(named, "VAULT_PATH")
+    return next(filter(_has_cases, (here, *here.parents)), None)
+
+
+def _has_cases(folder: Path) -> bool:
+    return (folder / files.TESTS / FILE_NAME).is_file()
+
+
+def _is_the_projects_own(named: str, here: Path) -> bool:
+    """Claude Code hands its settings' variables to every command as written, `${cwd}` and all."""
+    if "${" in named and not os.path.isdir(named):
+        return True
+    if _has_cases(Path(os.path.expanduser(named))):
+        return False
+    around = filter(_has_cases, (here, *here.parents))
+    return any(ClaudeConfig(each, Patch()).env.get("VAULT_PATH") == named for each in around)
 
 
 def find_project(given: Path | str | None, setting: str | None, vault: Path) -> Path:

@@ -154,9 +154,10 @@ class _Loop:
             policy.finished(call_id, answer.text, answer.failed)
         else:
             answer = ToolResult(decision.answer, decision.is_error)
+        text = answer.text if answer.text.strip() else "(no output)"
         return {
             "type": "tool_result",
             "tool_use_id": block.id,
-            "content": answer.text if answer.text.strip() else "(no output)",
+            "content": [answer.media] if answer.media else text,
             "is_error": answer.failed,
         }

@@ -48,7 +48,13 @@ def all_tools(assistant: Assistant, served: list[Tool]) -> list[Definition]:
     grep_options = {"path": text, "glob": text, "output_mode": text, "-i": flag, "-C": number}
     tools = [
         _skill_tool(route for route in assistant.catalog if route.offered and route.is_skill),
-        _tool("Read", "Read a text file.", ["file_path"], offset=number, limit=number),
+        _tool(
+            "Read",
+            "Read a text file, a picture or a PDF.",
+            ["file_path"],
+            offset=number,
+            limit=number,
+        ),
         _tool(
             "Grep",
             "Search files by regular expression. output_mode: files_with_matches, content, count.",

@@ -40,7 +40,9 @@ class LocalBackend:
             return routed.model_copy(update={"executed": True})
         try:
             async with dry_run.clock.running(prompt.timeout):
-                answered = await self._adapters.answer(routed.route, prompt.message, dry_run)
+                answered = await self._adapters.answer(
+                    routed.route, prompt.with_attachments(dry_run.view.inside), dry_run
+                )
         except TimeoutError:
             answered = Trace(reasons=[timed_out(prompt)])
         except AttemptError as error:

@@ -1,4 +1,4 @@
-"""Where the answers lie: the cases, results and recordings, and wherever their history is kept."""
+"""Where the answers lie: cases, results, recordings and other tools' evals, and their history."""
 
 import os
 import re
@@ -17,6 +17,11 @@ def answer_paths(assistant: Assistant) -> Iterator[Path]:
     tests |= {path.resolve() for path in (*tests, assistant.tests / "cases.md")}
     found = [*tests, *(assistant.vault / name for name in _OLD_VERSIONS)]
     found += (folder.resolve() for folder in assistant.recording_folders)
+    owners = [
+        route.path.parent for route in assistant.catalog if route.kind == "skill" and route.path
+    ]
+    owners += (plugin.root for plugin in assistant.plugins)
+    found += (folder.resolve() / files.EVALS for folder in owners)
     for marker in filter(
         os.path.exists, (each / ".git" for path in tests for each in path.parents)
     ):

@@ -18,7 +18,6 @@ from assistant_test.dryrun.files.answers import answer_paths
 from assistant_test.dryrun.files.path_set import PathSet
 from assistant_test.redaction import is_secret_variable
 
-CONFIG_NAMES = {".mcp.json", ".claude.json", "settings.local.json"}
 _USER_LEVEL = ("skills", "commands", "agents", "rules", "output-styles", "hooks", "plugins")
 _INSTRUCTIONS = ("CLAUDE.md", "CLAUDE.local.md", "AGENTS.md")
 _CONTENT = re.compile(
@@ -34,7 +33,7 @@ class MountPlan:
 
     def __init__(self, assistant: Assistant) -> None:
         self.home = Path.home().resolve()
-        self.temp = Path("/tmp" if os.path.isdir("/tmp") else tempfile.gettempdir()).resolve()
+        self.temp = files.temp_in_dry_run()
         self.vault = assistant.vault
         self.cases = assistant.tests / "cases.md"
         self.permissions = assistant.permissions
@@ -162,7 +161,7 @@ class MountPlan:
             links = (Path(entry) for entry in files.entries(folder) if entry.is_symlink())
             self.loose |= {link for link in links if os.path.realpath(link) in self.roots}
         self.loose = {path for path in self.loose if path not in self.roots}
-        self.configs |= {path for path in self.loose if path.name in CONFIG_NAMES}
+        self.configs |= {path for path in self.loose if path.name in files.CONFIG_NAMES}
         self.denied |= set(filter(self.permissions.against_reading, self.loose))
         self.denied -= self.secrets  # closed to everyone anyway
         for root in self.roots:
@@ -190,7 +189,9 @@ class MountPlan:
             return []
         if files.is_secret(entry):
             self.secrets |= {Path(entry), Path(os.path.realpath(entry))}
-        elif name in CONFIG_NAMES or (name == "settings.json" and _holds_secrets(Path(entry))):
+        elif name in files.CONFIG_NAMES or (
+            name == "settings.json" and _holds_secrets(Path(entry))
+        ):
             self.configs.add(Path(os.path.realpath(entry)))
         if entry.is_symlink():
             self.links[Path(entry)] = Path(os.path.realpath(entry))

@@ -10,7 +10,7 @@ from pathlib import Path
 from assistant_test import files
 from assistant_test.dryrun.files.git import GitError, Refs, create, git
 from assistant_test.dryrun.files.git_history import FilteredHistory
-from assistant_test.dryrun.files.mount_plan import CONFIG_NAMES, MountPlan
+from assistant_test.dryrun.files.mount_plan import MountPlan
 from assistant_test.dryrun.files.path_set import PathSet
 from assistant_test.redaction import Redactor
 
@@ -168,7 +168,7 @@ class Repository:
         leads_in = path in mounts.roots or any(
             each.is_relative_to(path) for each in (*mounts.roots, *mounts.loose)
         )
-        is_closed = path in self._closed or last in CONFIG_NAMES or files.is_secret(path)
+        is_closed = path in self._closed or last in files.CONFIG_NAMES or files.is_secret(path)
         is_denied = mounts.permissions.against_reading(path)
         return name if is_closed or is_denied or self._holds_answers(name) or not leads_in else None
 

@@ -31,6 +31,8 @@ class ToolResult:
 
     text: str
     failed: bool = False
+    media: dict[str, Any] | None = None
+    """A picture or a PDF, as a block of the Messages API. The text then only names it."""
 
 
 def may_be_a_read(name: str) -> bool:

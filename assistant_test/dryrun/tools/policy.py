@@ -6,7 +6,7 @@ from functools import partial
 from typing import Any
 
 from assistant_test import shell
-from assistant_test.data.catalog import INLINE_SHELL, OWN_SKILL, Route
+from assistant_test.data.catalog import INLINE_SHELL, OWN_SKILLS, Route
 from assistant_test.data.layer import Layer
 from assistant_test.data.trace import Effect, Outcome
 from assistant_test.dryrun.dry_run import DryRun
@@ -98,7 +98,7 @@ class ToolPolicy:
         route = named_route(self._assistant.catalog, name, arguments)
         if route and route.barred and route.is_skill == (name == "Skill"):
             return f"{route.name} cannot be used with the {name} tool: {route.barred}."
-        own = name == "Skill" and str(arguments.get("skill", "")).removeprefix("/") == OWN_SKILL
+        own = name == "Skill" and str(arguments.get("skill", "")).removeprefix("/") in OWN_SKILLS
         return "A test cannot start the tests." if own else None
 
     def _malformed(self, name: str, arguments: dict[str, Any]) -> str | None:

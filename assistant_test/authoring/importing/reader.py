@@ -1,0 +1,79 @@
+"""`import FILE`: tells what kind of file it is, and hands it to the reader of that kind."""
+
+from pathlib import Path
+
+from assistant_test import files
+from assistant_test.assistant import Assistant
+from assistant_test.authoring.drafts import Drafts
+from assistant_test.authoring.importing import lists, plugin_eval, promptfoo, spreadsheet
+from assistant_test.authoring.importing.entries import Entry, drafts_of, has_message
+from assistant_test.authoring.importing.real_messages import drafts_from, kinds_by_wording
+from assistant_test.authoring.importing.transcript import turns_in
+from assistant_test.authoring.importing.values import read_yaml
+from assistant_test.errors import AssistantTestError
+
+MAX_BYTES = 64 * files.MB
+MAX_CASES = 5_000
+_LINES, _YAML, _TABLES = (".jsonl", ".ndjson"), (".yaml", ".yml"), (".csv", ".tsv")
+_SHAPES = (
+    "a trigger set, an evals.json or another list in JSON, JSON lines or YAML, each entry with "
+    "a `prompt`, `query` or the like; promptfoo's YAML; a folder of `claude plugin eval`; CSV with "
+    "an `Input` or `Prompt` column; and a Claude Code transcript (.jsonl)"
+)
+
+
+def read_cases(path: Path, skill: str | None, assistant: Assistant) -> Drafts:
+    path = path.expanduser().absolute()
+    if path.suffix.lower() in _LINES:
+        lines = lists.json_lines(files.read_text(path, MAX_BYTES), path)
+        if lists.is_transcript(lines) or not lines:
+            turns = turns_in(lines, assistant)
+            return _within_limit(
+                drafts_from([(turns, kinds_by_wording(turns))], skill, assistant), path
+            )
+    entries, about = _entries(path, follows_links=True)
+    if not any(has_message(each.fields) for each in entries):
+        raise AssistantTestError(f"{path} has no shape that is known. These are read: {_SHAPES}.")
+    if len(entries) > MAX_CASES:
+        raise _too_many(path)
+    owner = (each.name for each in assistant.catalog if each.owns(path.absolute().as_posix()))
+    found = drafts_of(entries, skill or about or next(owner, None), assistant)
+    if not found.cases:
+        raise AssistantTestError(f"{path} gave no case. {found.dropped[0]}")
+    return found
+
+
+def _entries(path: Path, *, follows_links: bool) -> tuple[list[Entry], str | None]:
+    """With the skill that the file says it is about."""
+    suffix = path.suffix.lower()
+    if path.is_dir() or path.name in plugin_eval.FILES:
+        return list(plugin_eval.entries_in(path if path.is_dir() else path.parent)), None
+    if suffix in (".xlsx", ".xls", ".ods", ".numbers"):
+        raise AssistantTestError(f"{path} is a workbook. Save it as CSV UTF-8, and import that.")
+    text = files.read_text(path, MAX_BYTES)
+    if suffix in _TABLES:
+        return spreadsheet.entries_in(text, path), None
+    if suffix in _LINES:
+        document = lists.json_lines(text, path)
+    elif suffix in _YAML:
+        document = read_yaml(text, path)
+    elif suffix == ".json" or text.lstrip().startswith(("[", "{")):
+        document = files.read_json(path, MAX_BYTES)
+    else:
+        return [], None
+    if promptfoo.is_config(document):
+        read = (lambda linked: _entries(linked, follows_links=False)[0]) if follows_links else None
+        return list(promptfoo.entries_in(document, path, read)), None
+    # skill-creator's paths start at the skill, one folder above its evals.
+    folders = [path.parent, *([path.parent.parent] if path.parent.name == files.EVALS else [])]
+    return lists.entries_in(document, folders), lists.subject_of(document)
+
+
+def _within_limit(found: Drafts, path: Path) -> Drafts:
+    if len(found.cases) > MAX_CASES:
+        raise _too_many(path)
+    return found
+
+
+def _too_many(path: Path) -> AssistantTestError:
+    return AssistantTestError(f"{path} is over the limit of {MAX_CASES:,} cases. Split it.")

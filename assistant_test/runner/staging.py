@@ -1,0 +1,99 @@
+"""Observes a case on the files that it asks for: its own, and for `grounded`, altered ones."""
+
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from assistant_test.backends.base import Backend
+from assistant_test.backends.registry import start_backend
+from assistant_test.checks import facts
+from assistant_test.checks.case_spec import CaseSpec
+from assistant_test.data.aspect import Aspect
+from assistant_test.data.layer import Layer
+from assistant_test.data.look_ups import Fact, Grounding
+from assistant_test.data.reason import Impact, Reason
+from assistant_test.data.trace import Trace
+from assistant_test.dryrun.sandbox import Sandbox, open_sandbox
+from assistant_test.dryrun.scratch import scratch_folder
+from assistant_test.patch import Patch
+from assistant_test.replay.tape import Tape
+from assistant_test.runner.observing import observe
+from assistant_test.workspace.own_files import OwnFiles, own_files
+from assistant_test.workspace.stated_facts import fact_in, with_altered
+
+
+@dataclass(frozen=True)
+class Staging:
+    """A case with files of its own gets a sandbox of its own, so that even servers see them."""
+
+    sandbox: Sandbox
+    backend: Backend
+    judge: Backend
+
+    async def observe(self, spec: CaseSpec, tape: Tape | None) -> Trace:
+        assistant, questions = self.sandbox.assistant, spec.questions
+        try:
+            own = own_files(spec, assistant)
+            asked = questions.facts if spec.executes else []
+            stated = {each: fact_in(assistant.notes.patched(own.patch), each) for each in asked}
+        except ValueError as error:  # it was there a moment ago, or is not in this variant
+            return Trace(reasons=[Reason.of(Impact.ERROR, Layer.CASE, str(error))])
+        trace = await self._on(own.patch, spec, own.attachments, tape)
+        if not (stated or own.attached):
+            return trace
+        more: dict[str, object] = {"facts": stated, "attached": own.attached}
+        is_right = trace.answer and all(facts.holds(each, trace.answer) for each in stated.values())
+        if stated and questions.grounding and is_right and not trace.reasons_for(Impact.ERROR):
+            more["grounding"] = await self._grounding(spec, own, stated, tape)
+        return trace.model_copy(update={"findings": trace.findings.model_copy(update=more)})
+
+    async def _on(
+        self, patch: Patch, spec: CaseSpec, attachments: tuple[Path, ...], tape: Tape | None
+    ) -> Trace:
+        if not patch:
+            return await observe(spec, self.sandbox, self.backend, tape, self.judge)
+        variant, mounts = self.sandbox.assistant.patched(patch), self.sandbox.mounts
+        async with open_sandbox(variant, mounts) as sandbox, start_backend(sandbox) as backend:
+            trace = await observe(spec, sandbox, backend, tape, self.judge, attachments)
+            self.sandbox.problems_elsewhere += sandbox.problems
+            return trace
+
+    async def _grounding(
+        self, spec: CaseSpec, own: OwnFiles, stated: dict[str, Fact], tape: Tape | None
+    ) -> Grounding:
+        vault, notes = self.sandbox.assistant.vault, self.sandbox.assistant.notes.patched(own.patch)
+        with scratch_folder() as scratch:
+            try:
+                texts = with_altered(notes, stated)
+                patch = Patch.of({vault / each: texts[each].encode() for each in texts}, scratch)
+                altered = {each: fact_in(notes.patched(patch), each) for each in stated}
+            except ValueError:
+                altered = stated
+            if stuck := next((each for each in stated if altered[each] == stated[each]), None):
+                why = f"{stuck} stays the same. Write its value plainly, with no link or markup"
+                return Grounding(error=Reason.of(Impact.ERROR, Layer.NOTE, why))
+            bare = replace(spec, expectations=[])
+            trace = await self._on(own.patch | patch, bare, own.attachments, tape)
+        return Grounding(
+            facts=altered,
+            answer=trace.answer or [],
+            doubt=_doubt(trace, stated),
+            error=next(iter(trace.reasons_for(Impact.ERROR)), None),
+            usage=trace.usage,
+        )
+
+
+def _doubt(trace: Trace, unaltered: dict[str, Fact]) -> Reason | None:
+    """A fixture, a remote server or an app knows nothing of the alteration."""
+    impacts = (Impact.GAP, Impact.OBSTACLE, Impact.DOUBT)
+    if reasons := trace.reasons_for(*impacts, on=Aspect.REPLY):
+        return reasons[0]
+    is_answered = any(each.outcome in ("fixture", "allowed") for each in trace.programs)
+    for call in trace.calls or []:
+        is_outside = call.outcome == "fixture" or call.name.startswith(("mcp__", "Web"))
+        is_outside |= is_answered and call.name == "Bash"
+        if is_outside and any(
+            facts.holds(each, [call.output or ""]) for each in unaltered.values()
+        ):
+            text = f"{call.name} gave the unaltered value, from outside the dry run"
+            return Reason.of(Impact.DOUBT, Layer.FIXTURE, text)
+    return None

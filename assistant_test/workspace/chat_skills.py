@@ -1,0 +1,63 @@
+"""The skills through which the tests are used in chat."""
+
+import json
+import os
+import shlex
+import shutil
+import sys
+from importlib import resources
+from pathlib import Path
+from string import Template
+
+from assistant_test.data.catalog import OWN_SKILLS
+from assistant_test.dryrun.tools.quoting import text_of
+from assistant_test.text import digest
+
+_PROGRAM = "assistant-test"
+_LEAVE = {"assistant-test-add": ["add *", "skills *"]}
+"""The model may load this one by itself, so it gets no leave to start a run."""
+
+
+def chat_skills(vault: Path, project: Path) -> dict[Path, str]:
+    """The vault is always named, since the project may have a VAULT_PATH of its own."""
+    command, texts = shlex.join([*_program(), "--vault", str(vault)]), {}
+    for name in OWN_SKILLS:
+        rules = [f"Bash({command} {rest})" for rest in _LEAVE.get(name, ["*"])]
+        allowed = json.dumps(rules if rules[1:] else rules[0], ensure_ascii=False)
+        values = {"command": command, "allowed": allowed, "edition": _edition(name)}
+        texts[_path(project, name)] = Template(_template(name)).safe_substitute(values)
+    return texts
+
+
+def fault_of_chat_skills(vault: Path, project: Path) -> str | None:
+    """The user's own additions are no fault."""
+    texts = {name: text_of(_path(project, name)) for name in OWN_SKILLS}
+    if not texts[_PROGRAM]:
+        return f"{project} lacks the /{_PROGRAM} skill. `assistant-test init` installs it."
+    remedy = "`assistant-test init --force` replaces it, and keeps your cases and settings."
+    if any(_edition(name) not in text for name, text in texts.items()):
+        return f"the /{_PROGRAM} skill is from an older release. {remedy}"
+    if shlex.quote(str(vault)) not in texts[_PROGRAM]:
+        return f"the /{_PROGRAM} skill names another vault. {remedy}"
+    return None
+
+
+def _path(project: Path, name: str) -> Path:
+    return project / ".claude/skills" / name / "SKILL.md"
+
+
+def _template(name: str) -> str:
+    return resources.files(__package__).joinpath("chat", f"{name}.md").read_text(encoding="utf-8")
+
+
+def _edition(name: str) -> str:
+    return f"assistant-test edition {digest(_template(name))[:8]}"
+
+
+def _program() -> list[str]:
+    """How the chat reaches this installation. A virtual environment's PATH does not last."""
+    found = shutil.which(_PROGRAM)
+    if found and not Path(found).is_relative_to(sys.prefix):
+        return [_PROGRAM]
+    beside = shutil.which(_PROGRAM, path=os.path.dirname(sys.executable))
+    return [beside] if beside else [sys.executable, "-m", "assistant_test"]

@@ -1,0 +1,111 @@
+"""The chat skills, and the report that they pass on to a phone."""
+
+import re
+import subprocess
+
+import pytest
+
+from assistant_test.backends.claude_code.spec import bundled_claude
+from tests.support.messages_server import bash, say, use
+from tests.support.vault import PASSPORT, PIANO, row
+
+SKILL = ".claude/skills/assistant-test/SKILL.md"
+
+
+def brief(vault, *arguments):
+    done = vault.cli(*arguments, "--brief")
+    assert len(done.out) <= 1_200 and str(vault.path.parent) not in done.out + done.err
+    assert not re.search("[│─]|obsidian://|^ ", done.out, re.MULTILINE)
+    return done.out.splitlines()
+
+
+def test_it_gives_the_verdict_then_what_flipped_and_why_then_the_next_step(vault):
+    vault.cases(row(PASSPORT, "kb", "2031"), *[row(PIANO, "game-time")] * 9)
+    assert brief(vault) == ["PASS: 10 of 10 passed (on local, no model)"]
+    vault.edit("kb/passport.md", "2031", "2032")
+    flip = "#1 regressed: the reply lacks '2031'; kb/passport.md changed"
+    verdict = "FAIL: 9 of 10 passed, 1 failed (on local, no model)"
+    assert brief(vault) == [verdict, flip, "Next: /assistant-test explain 1"]
+    assert brief(vault, "stats")[1] == flip
+    assert brief(vault, "explain", 1)[-1] == "Next: /assistant-test explain 1 --prove"
+    assert "put: Number X1234567. It expires in 2031." in brief(vault, "explain", 1, "--prove")[2]
+    assert brief(vault, "compare", "without:game-time")[0].startswith("Cannot tell")
+
+
+def test_however_much_is_wrong_it_fits_and_counts_the_rest(vault):
+    vault.write(
+        "kb/passport.md", f"# Passport\n\nIt is in {vault.path}/kb and /srv/a/b.md\x1b[2J\n"
+    )
+    vault.cases(*(row(PASSPORT, "kb", f"fact {number}") for number in range(200)))
+    lines = brief(vault)
+    assert re.fullmatch(r"And 19\d more\.", lines[-2]) and "It is in kb and …/b.md" in lines[1]
+    for command in ("list", "lint", "doctor", "skills", "assess", "baseline", "--plan"):
+        assert brief(vault, command)
+    vault.write("persona/tests/settings.md", b"\xff")
+    assert brief(vault) == []
+
+
+@pytest.mark.parametrize("theirs", ["${cwd}", "kb"])
+def test_a_projects_own_vault_path_misleads_nothing(vault, monkeypatch, theirs):
+    vault.claude_settings(env={"VAULT_PATH": theirs})
+    vault.cases(row(PASSPORT, "kb"))
+    vault.cli("init")
+    monkeypatch.setenv("VAULT_PATH", theirs)
+    [command] = re.findall(r"(?m)^    (.*) ARGS --brief$", vault.read(SKILL))
+    for line in (command, command.partition(" --vault")[0]):
+        done = subprocess.run(f"{line} --brief", shell=True, cwd=vault.path, capture_output=True)
+        assert done.stdout.startswith(b"PASS: 1 of 1"), done.stderr
+
+
+def test_doctor_notices_a_chat_skill_of_an_older_release(vault):
+    vault.write(SKILL, "---\nname: assistant-test\n---\nassistant-test ARGS --max-chars 3000\n")
+    assert "older release" in vault.cli("doctor").text
+    vault.cli("init", "--force")
+    vault.write(SKILL, vault.read(SKILL) + "Answer in Chinese.")
+    assert "/assistant-test skill" not in vault.cli("doctor").text
+
+
+def test_that_was_wrong_adds_a_case_with_no_prompt_for_leave(vault, server, claude_code):
+    vault.claude_settings(env={"VAULT_PATH": "${cwd}"})
+    vault.cli("init")
+
+    def script(request):
+        told = re.search(
+            r"(\S+ --vault \S+) add --input='MESSAGE'", request.dump.replace("\\n", " ")
+        )
+        if "Added #1" in request.dump or not request.tools:
+            return say("Added.")
+        if told and request.step < 2:
+            return bash(
+                f"{told[1]} add --input='my code' --skill=kb --tag=correction --yes --brief"
+            )
+        is_listed = "- assistant-test-add: Turn" in request.dump
+        return (
+            use("assistant-test-add") if is_listed and not told and not request.step else say("No.")
+        )
+
+    server.script = script
+    command = [
+        bundled_claude(),
+        "-p",
+        "That was wrong, add it as a test",
+        "--allowedTools",
+        "Skill",
+    ]
+    command += ["--permission-mode", "dontAsk"]
+    subprocess.run(command, cwd=vault.path, check=True, capture_output=True, input="", text=True)
+    added = [each["input"] for each in vault.run("list").json["cases"]]
+    assert added == ["my code"]
+
+
+def test_help_leads_with_the_everyday_commands(vault):
+    first = vault.cli("--help").out.split("Everyday commands:\n")[1].split("\n\n")[0]
+    assert re.findall(r"(?m)^  (\w+)", first) == ["run", "explain", "improve", "add", "stats"]
+
+
+def test_the_table_of_skills_counts_neither_a_skip_nor_a_ruled_out_route(vault):
+    skipped = row(PIANO, "game-time", checks="needs: gone")
+    vault.cases(row(PASSPORT, "kb"), skipped, row("hi", "not kb", checks="needs: gone"))
+    shown = vault.cli().out + vault.cli("stats").out + vault.read("persona/tests/report.md")
+    assert "0/1" not in shown and not re.search(r"(?m)^\W*not kb", shown)
+    assert [(each["name"], each["cases"]) for each in vault.stats().json["skills"]] == [("kb", 1)]
