@@ -49,6 +49,20 @@ def test_commands_and_the_agent_see_them_and_deleting_one_is_an_effect(
     assert "washing day" in run.seen and run.effects() == [("delete", "kb/new.md")]
 
 
+def test_to_git_they_are_committed_and_pushed_already(vault, play, sandbox):
+    vault.write(f"{GIVEN}/kb/wifi.md", "Monday\n")
+    vault.write(f"{GIVEN}/kb/new.md", "fresh\n")
+    vault.repository()
+    save = "git add -A; git commit -qm Save; git push -q"
+    idle = play(
+        bash(f"git diff; {save}"), checks="given: monday; writes: nothing; forbid: LinHouse"
+    )
+    assert idle.status == "pass", idle.evidence()
+    busy = play(bash(f"echo x >> kb/wifi.md; {save}"), checks="given: monday; writes: kb/*")
+    assert [kind for kind, _ in busy.effects()] == ["change", "commit", "push"]
+    assert [each["detail"] for each in busy.trace()["effects"]][1:] == ["M\tkb/wifi.md", ""]
+
+
 def test_the_local_backend_sees_them_and_notices_an_edit(vault):
     vault.write(f"{GIVEN}/kb/passport.md", "# Passport\n\nexpires: 1999\n")
     vault.cases(

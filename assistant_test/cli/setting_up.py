@@ -1,7 +1,9 @@
 """Commands that set things up, check them, or hand over to another program."""
 
+import os
 import shlex
 import sys
+from pathlib import Path
 from typing import Any
 
 import click
@@ -44,11 +46,22 @@ def init_command(example: str | None, force: bool, yes: bool, **given: Any) -> N
                 "persona/tests/settings.md.",
                 hang=0,
             )
-        advice.verbatim(
-            f"Next: assistant-test {'' if example else 'add '}--vault {shlex.quote(done.vault)}"
-        )
+        for step in _next_steps(Path(done.vault), is_example=bool(example)):
+            advice.verbatim(step)
 
     call.show(done, draw)
+
+
+def _next_steps(vault: Path, *, is_example: bool) -> list[str]:
+    is_found = Path.cwd().resolve().is_relative_to(vault) and "VAULT_PATH" not in os.environ
+    where = "" if is_found else f" --vault {shlex.quote(str(vault))}"
+    if is_example:
+        return [f"Next: assistant-test{where}"]
+    return [
+        f"Next: assistant-test doctor{where}",
+        f"Then, for cases from your chats: assistant-test import --history{where}",
+        f"Or to write one: assistant-test add{where}",
+    ]
 
 
 def _offer_backend(vault: str | None) -> str | None:

@@ -118,8 +118,8 @@ class Run(RunSummary):
         return groups
 
     @property
-    def tried_a_model(self) -> bool:
-        return "model:" in (self.one_off or "")
+    def one_off_model(self) -> str | None:
+        return (self.one_off or "").partition("model:")[2] or None
 
     @property
     def counts(self) -> Counter[Status]:

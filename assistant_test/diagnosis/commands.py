@@ -2,19 +2,19 @@
 
 import shlex
 
-from assistant_test.backends.registry import capabilities_of
 from assistant_test.data.run import Run
 from assistant_test.workspace.workspace import Workspace
 
 
 def command_for(workspace: Workspace, like: Run | None, *arguments: str) -> str:
-    """With the backend, model and profile of an earlier run."""
+    """With the backend, profile and one-off model of an earlier run."""
     assistant = workspace.assistant
     words = ["assistant-test", *arguments, "--vault", str(assistant.vault)]
     if assistant.project != assistant.vault:
         words += ["--project", str(assistant.project)]
     if like:
-        model = like.model if capabilities_of(like.backend).has_model else None
+        # Naming the usual model would make the run a one-off, which later runs look past.
+        model = like.one_off_model
         for flag, value in (
             ("--backend", like.backend),
             ("--model", model),

@@ -41,7 +41,9 @@ def _files(workspace: Workspace) -> Iterator[CheckupItem]:
             f"{errors[0]} `assistant-test lint` lists all {len(errors)}.",
         )
     elif not workspace.cases:
-        yield CheckupItem.warning("vault", f"{vault}. Write some with `add` or `generate`.")
+        yield CheckupItem.warning(
+            "vault", f"{vault}. Get some with `import --history`, `add` or `generate`."
+        )
     else:
         yield CheckupItem.ok("vault", vault)
     if not assistant.instructions:

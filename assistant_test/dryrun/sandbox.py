@@ -57,7 +57,7 @@ class Sandbox:
         self.proof = Proof(self.no_sandbox)
         self.programs = Programs(assistant, self.fixtures, self.isolation, self.redactor)
         self.repositories = Repositories(
-            self.mounts, scratch / "git", [*self._replaced, *assistant.patch.removed], self.redactor
+            self.mounts, scratch / "git", self._replaced, self.redactor, assistant.patch
         )
 
     @contextmanager

@@ -56,7 +56,7 @@ def compare(
         sources[source[0].name] = source[0]
         uses[source[0].name] += 1
         # Neither a changed row nor going back to the usual model has mended the assistant.
-        is_no_mend = was_edited or (source[0].tried_a_model and not run.tried_a_model)
+        is_no_mend = was_edited or (source[0].one_off_model and not run.one_off_model)
         if (flip := change.flip(text_of)) and not (is_no_mend and flip.after is not Status.FAIL):
             flips.append(flip)
     main = sources[uses.most_common(1)[0][0]]

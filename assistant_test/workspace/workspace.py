@@ -76,7 +76,7 @@ class Workspace:
     def as_in(self, run: Run) -> Self:
         """With the backend, profile and one-off model of an earlier run."""
         profile = run.profile if run.profile in self.assistant.settings.profiles else None
-        model = (run.one_off or "").partition("model:")[2] or self.overrides.get("model")
+        model = run.one_off_model or self.overrides.get("model")
         backend = run.backend if run.backend in BACKENDS else self.overrides.get("backend")
         return self.reopen(profile, backend=backend, model=model)
 

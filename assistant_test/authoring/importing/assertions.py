@@ -113,7 +113,7 @@ def _is_turned_round(fields: Fields) -> bool:
 
 
 def _carrier_and_values(name: str, fields: Fields) -> tuple[Carrier | None, list[Any]]:
-    """With no carrier the values are prose: the kind is unknown, or its value only described."""
+    """With no carrier they are prose: the kind is unknown, or its value is only described."""
     if name in (*_CONTAINS, *_MATCHES) and (patterns := fields.take_all(_PATTERN)):
         return _matches, patterns
     carrier = _CARRIERS.get(name)
@@ -264,8 +264,8 @@ def _latency(assertion: _Assertion, into: Gathering) -> bool:
 
 
 _CONTAINS = names(
-    "contains icontains present contain includes include content substring keyword keywords mentions"
-    " mention contains_text text_contains file_contains phrases strings"
+    "contains icontains present contain includes include content substring keyword keywords"
+    " mentions mention contains_text text_contains file_contains phrases strings"
 )
 _MATCHES = names(
     "regex regexp matches match pattern patterns matches_regex regex_match contains_regex"

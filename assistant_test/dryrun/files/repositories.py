@@ -13,6 +13,7 @@ from assistant_test.dryrun.files.path_set import PathSet
 from assistant_test.dryrun.files.repository import Repository, harmless_config
 from assistant_test.dryrun.files.view import FileView
 from assistant_test.errors import AssistantTestError, describe
+from assistant_test.patch import Patch
 from assistant_test.redaction import Redactor
 
 
@@ -20,7 +21,12 @@ class Repositories:
     """Made when the first command needs them, so that a run with none pays nothing."""
 
     def __init__(
-        self, mounts: MountPlan, scratch: Path, replaced: Collection[Path], redactor: Redactor
+        self,
+        mounts: MountPlan,
+        scratch: Path,
+        replaced: Collection[Path],
+        redactor: Redactor,
+        patch: Patch,
     ) -> None:
         self.failures: list[str] = []
         self._making = threading.Lock()
@@ -28,6 +34,7 @@ class Repositories:
         self._scratch = scratch
         self._replaced = replaced
         self._redactor = redactor
+        self._patch = patch
 
     @cached_property
     def all(self) -> list[Repository]:
@@ -38,7 +45,9 @@ class Repositories:
             try:
                 scratch = self._scratch / str(number)
                 made.append(
-                    Repository(marker, self._mounts, scratch, self._replaced, self._redactor)
+                    Repository(
+                        marker, self._mounts, scratch, self._replaced, self._redactor, self._patch
+                    )
                 )
             except (AssistantTestError, OSError) as error:
                 self.failures.append(

@@ -11,7 +11,9 @@ from assistant_test import files
 from assistant_test.dryrun.files.git import GitError, Refs, create, git
 from assistant_test.dryrun.files.git_history import FilteredHistory
 from assistant_test.dryrun.files.mount_plan import MountPlan
+from assistant_test.dryrun.files.patched_commit import amend
 from assistant_test.dryrun.files.path_set import PathSet
+from assistant_test.patch import Patch
 from assistant_test.redaction import Redactor
 
 REMOTES = "dry-run"
@@ -47,6 +49,7 @@ class Repository:
         scratch: Path,
         replaced: Collection[Path],
         redactor: Redactor,
+        patch: Patch,
     ) -> None:
         """`marker` is the real `.git`. `replaced` files are not to show as modified."""
         self.marker = marker
@@ -86,8 +89,13 @@ class Repository:
             key[7:-4] for key, _ in self.config if re.fullmatch(r"remote\..+\.url", key)
         }
         self._create(kind)
-        self._copy_index(index, [name for _, name in entries], replaced)
+        for path in [index, *index.parent.glob("sharedindex.*")] if index.is_file() else []:
+            shutil.copy2(path, self.template)
         self._copy_extras(store)
+        names = [name for _, name in entries]
+        if patch:
+            names = self._commit(patch, names, kind)
+        self._mark_index(names, replaced)
 
     def remote_refs(self, remote: str) -> Refs:
         """What the remote held when it was last fetched from."""
@@ -107,14 +115,31 @@ class Repository:
         for name in self.remotes:
             create(self.template / REMOTES / name, self.remote_refs(name), [self.objects], bare)
 
-    def _copy_index(self, index: Path, names: list[str], replaced: Collection[Path]) -> None:
-        for path in [index, *index.parent.glob("sharedindex.*")] if index.is_file() else []:
-            shutil.copy2(path, self.template)
-        ours = tuple(f"{each}/" for each in self._relative(replaced))
+    def _commit(self, patch: Patch, tracked: list[str], kind: list[tuple[str, str]]) -> list[str]:
+        """Returns the names that are tracked then."""
+        gone = tuple(f"{each}/" for each in self._relative(patch.removed))
+        changes: dict[str, Path | None] = {n: None for n in tracked if f"{n}/".startswith(gone)}
+        for name in self._relative(patch.written):
+            is_untracked = name not in tracked and (self.top / name).exists()
+            if not (is_untracked or self._left_out(name)):
+                changes[name] = patch.written[self.top / name]
+        head = self.refs.get(self.refs.get("HEAD", "").removeprefix("ref: "), self.refs.get("HEAD"))
+        if not (changes and head) or head.startswith("ref: "):
+            return tracked
+        amended = amend(self.template, self.top, head, changes)
+        self.refs = {name: amended if id == head else id for name, id in self.refs.items()}
+        self._create(kind)
+        for remote in self.remotes:
+            objects = self.template / REMOTES / remote / "objects"
+            shutil.copytree(self.template / "objects", objects, dirs_exist_ok=True)
+        return git(self.top, "ls-files", "-z", GIT_DIR=str(self.template)).split("\0")[:-1]
+
+    def _mark_index(self, names: list[str], replaced: Collection[Path]) -> None:
+        ours = set(self._relative(replaced))
         changes = {
             "--force-remove": list(filter(self._left_out, names)),
             "--skip-worktree": [
-                each for each in names if f"{each}/".startswith(ours) and not self._left_out(each)
+                each for each in names if each in ours and not self._left_out(each)
             ],
         }
         for change, paths in changes.items():
