@@ -72,3 +72,10 @@ def test_a_search_may_find_its_files_in_any_order_but_not_their_lines():
     ]
     assert as_shown[0] == as_shown[1] != as_shown[2]
     assert ignored.by_file("tea\njam") == "tea\njam"
+
+
+def test_its_warnings_may_stand_anywhere_but_still_count():
+    found = ["kb/b.md", "kb/a.md"]
+    warning = "ugrep: warning: cannot read .env: Permission denied"
+    shown = {ignored.by_file("\n".join([*found[:at], warning, *found[at:]])) for at in range(3)}
+    assert shown == {f"kb/a.md\nkb/b.md\n{warning}"}

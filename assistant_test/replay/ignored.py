@@ -39,11 +39,17 @@ ALWAYS = (
 )
 DATE = Ignored("the date", "Today", r"^Today('s date is | is \w+, )\d{4}-\d\d-\d\d\.$", "Today")
 _FILE_OF_LINE = re.compile(r"[^\s:][^:]*?\.\w{1,6}(?=$|:|-)|[^\s:][^:]*/[^:]*$")
+_WARNING = re.compile(r"(u?grep|egrep|rg|find|bfs): ")
 
 
 def by_file(output: str) -> str:
-    """A search finds files in any order, so its lines are sorted by file. A file's keep theirs."""
-    lines = ((_FILE_OF_LINE.match(line), line) for line in output.split("\n") if line != "--")
+    """A search finds files in any order, so its lines are sorted by file. A file's keep theirs.
+
+    Its warnings come by another stream, and so may stand anywhere.
+    """
+    printed = [line for line in output.split("\n") if line != "--"]
+    warnings = sorted(filter(_WARNING.match, printed))
+    lines = ((_FILE_OF_LINE.match(line), line) for line in printed if not _WARNING.match(line))
     runs = (list(run) for _, run in groupby(lines, key=lambda each: each[0] is None))
     ordered = (sorted(run, key=lambda each: each[0][0] if each[0] else "") for run in runs)
-    return "\n".join(line for run in ordered for _, line in run)
+    return "\n".join([*(line for run in ordered for _, line in run), *warnings])
