@@ -91,8 +91,6 @@ class Notes:
             return self
         later = copy(self)
         later._patch, later.stamps, later._hashes = self._patch | patch, dict(self.stamps), {}
-        for outdated in ("names", "_by_file_name"):
-            vars(later).pop(outdated, None)
         for path in (*patch.removed, *patch.written, *patch.stand_ins):
             name = path.relative_to(self._vault).as_posix() if self._vault in path.parents else "."
             if "/." in f"/{name}":
@@ -105,6 +103,9 @@ class Notes:
                     for each, stamp in later.stamps.items()
                     if not f"{each}/".startswith(f"{name}/")
                 }
+        if later.stamps.keys() != self.stamps.keys():
+            for outdated in ("names", "_by_file_name"):
+                vars(later).pop(outdated, None)
         return later
 
     def matching(self, patterns: Iterable[str]) -> list[str]:

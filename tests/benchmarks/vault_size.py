@@ -101,7 +101,8 @@ def looking_up(stack):
     example, large = (Vault.example(stack.enter_context(scratch_vault()).path, None) for _ in "ab")
     fill(large, 20_000)
     print(f"The first run, which builds the index: {product(large).seconds:.1f} s")
-    for what, words in (("One look-up", [6]), ("The whole example", [])):
+    runs = {"One look-up": [11], "One with fact and grounded": [6], "The whole example": []}
+    for what, words in runs.items():
         few, many = side_by_side(*(partial(product, v, *words) for v in (example, large)), rounds=9)
         report(f"{what}, in 20,000 notes and without them", many.cpu, few.cpu, 1.5)
     for name, vault in (("the example", example), ("20,000 notes", large)):
