@@ -21,6 +21,11 @@ def fold(text: str) -> str:
     return " ".join(unicodedata.normalize("NFKC", text).casefold().split())
 
 
+def fold_message(text: str) -> str:
+    """The form in which two cases' messages count as the same."""
+    return fold(text).rstrip("?!.。")
+
+
 def clip(text: str, limit: int) -> str:
     return text if len(text) <= limit else text[: limit - 1] + "…"
 

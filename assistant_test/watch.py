@@ -17,6 +17,7 @@ from assistant_test.dryrun.files.mount_plan import MountPlan
 from assistant_test.errors import AssistantTestError
 from assistant_test.notes import Notes
 from assistant_test.report.note import noted, write_trouble
+from assistant_test.results import archive
 from assistant_test.results.store import BASELINES
 from assistant_test.runner.evaluation import evaluate
 from assistant_test.runner.preparation import Preparation, prepare
@@ -206,7 +207,7 @@ class _Handler(FileSystemEventHandler):
     def _matters(self, path: Path) -> bool:
         if path.is_relative_to(self._tests):  # the rest of this folder is our own output
             top, *below = path.relative_to(self._tests).parts or ("",)
-            is_input = below and top not in (".history", BASELINES)
+            is_input = below and top not in (archive.FOLDER, BASELINES)
             is_ours = path.is_relative_to(self._recordings) or path.name.startswith(".")
             return top in ("cases.md", "settings.md") or bool(is_input and not is_ours)
         return not _IGNORED & set(path.parts) and not path.is_relative_to(self._recordings)

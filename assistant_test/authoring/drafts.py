@@ -12,7 +12,7 @@ from assistant_test.cases import cells, editor
 from assistant_test.checks.case_spec import read_spec
 from assistant_test.data.base import Record
 from assistant_test.data.case import Case
-from assistant_test.text import excerpt, fold
+from assistant_test.text import excerpt, fold_message
 from assistant_test.workspace.lint import spec_errors
 from assistant_test.workspace.workspace import Workspace
 
@@ -115,7 +115,7 @@ def _without_its_files(case: Case) -> Case:
 
 def _identity(case: Case) -> object:
     """A message has one right route, but may be ruled out for several skills."""
-    messages = tuple(fold(each).rstrip("?!.。") for each in (*case.before, case.input))
+    messages = tuple(map(fold_message, (*case.before, case.input)))
     return messages, case.expect_skill if case.negated else ""
 
 

@@ -1,7 +1,8 @@
 """All that one row asks for: its expectations, and its options."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from datetime import date
 from functools import partial
@@ -62,22 +63,31 @@ class CaseSpec:
 def read_spec(case: Case, shared: Iterable[str] = (), today: date | None = None) -> CaseSpec:
     """`shared` are a suite's checks, which every case in it gets."""
     spec = CaseSpec(case, today=today or date.today())
-    readings = [(_read_wording, text) for text in dict.fromkeys(case.expect_contains)]
-    for read, entry in (*readings, *((_read_entry, each) for each in (*shared, *case.checks_text))):
-        try:
-            read(spec, entry)
-        except ValueError as error:
-            reason = str(error)
-            spec.errors.append(f"'{excerpt(entry)}': {reason}{'' if reason[-1] == '?' else '.'}")
+    numbers = _split_numbers(case.expect_contains)
+    for text in dict.fromkeys(case.expect_contains):
+        with _noting_faults(spec, text):
+            _read_wording(spec, text, numbers)
+    for entry in (*shared, *case.checks_text):
+        with _noting_faults(spec, entry):
+            _read_entry(spec, entry)
     spec.expectations = list({each.label: each for each in spec.expectations}.values())
     spec.executes = bool(spec.expectations)
     return spec
 
 
-def _read_wording(spec: CaseSpec, typed: str) -> None:
+@contextmanager
+def _noting_faults(spec: CaseSpec, entry: str) -> Iterator[None]:
+    try:
+        yield
+    except ValueError as error:
+        reason = str(error)
+        spec.errors.append(f"'{excerpt(entry)}': {reason}{'' if reason[-1] == '?' else '.'}")
+
+
+def _read_wording(spec: CaseSpec, typed: str, numbers: dict[str, str]) -> None:
     """A label stays as typed, so that the check is the same one tomorrow."""
     check, text = table.CONTAINS, dated(typed, spec.today)
-    if whole := _split_numbers(spec.case.expect_contains).get(typed):
+    if whole := numbers.get(typed):
         check = replace(check, grade=partial(reply.contains, within=whole))
     elif text != typed and "%" not in typed:
         check = replace(check, grade=reply.contains_date)

@@ -3,6 +3,8 @@ from typing import Literal
 from assistant_test.data.base import Record
 from assistant_test.data.spending import Spending
 
+Verdict = Literal["better", "worse", "cannot tell"]
+
 
 class Showing(Record):
     """How one side did on one case."""
@@ -37,7 +39,7 @@ class VariantResult(Totals):
     """One variant against today's assistant."""
 
     name: str
-    verdict: Literal["better", "worse", "cannot tell"]
+    verdict: Verdict
     p: float
     better: list[int]
     worse: list[int]

@@ -2,7 +2,7 @@
 
 import asyncio
 from collections.abc import AsyncIterator, Awaitable, Callable, Iterable, Iterator
-from contextlib import AsyncExitStack, asynccontextmanager, contextmanager, suppress
+from contextlib import AsyncExitStack, asynccontextmanager, contextmanager
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, TypeVar
@@ -140,14 +140,15 @@ class Experiment:
 
     async def for_each(self, items: Iterable[T], work: Callable[[T], Awaitable[None]]) -> None:
         """Several at a time. When the budget is spent, those that have begun are not cut off."""
-        queue, stops = iter(items), []
+        queue, is_stopped = iter(items), False
 
         async def job() -> None:
-            with suppress(StoppedError):
+            nonlocal is_stopped
+            try:
                 for item in queue:
                     await work(item)
-                return
-            stops.append(True)
+            except StoppedError:
+                is_stopped = True
 
         jobs = self.today.sandbox.sensible_jobs(self._budget.sensible_jobs())
         try:
@@ -156,7 +157,7 @@ class Experiment:
                     group.create_task(job())
         except ExceptionGroup as errors:
             raise errors.exceptions[0] from None
-        if stops:
+        if is_stopped:
             self.go_on()
 
     @property

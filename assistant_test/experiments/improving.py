@@ -21,7 +21,7 @@ from assistant_test.experiments.vetting import Vetting
 from assistant_test.runner.evaluation import cannot_start
 from assistant_test.runner.selection import RunOptions, select
 from assistant_test.stats.tuning import ROUNDS, Outcomes, Splits, Tuning
-from assistant_test.text import diff, digest, fold, plural
+from assistant_test.text import diff, digest, fold, fold_message, plural
 from assistant_test.workspace.workspace import Workspace
 
 _GAINS = 5
@@ -67,7 +67,7 @@ class Improver:
             is_blind = blind_spot(case, assistant.catalog, assistant.backend, executed=False)
             is_typed = assistant.catalog.invoked_by(case.input)
             if case.expect_skill and not (is_typed or is_blind or cannot_start(spec, assistant)):
-                once.setdefault(fold(case.input).rstrip("?!.。"), spec)
+                once.setdefault(fold_message(case.input), spec)
         return list(once.values())
 
     def _is_own(self, spec: CaseSpec) -> bool:
@@ -129,12 +129,11 @@ class Improver:
                 await tuning.run()
         spending = experiment.spending
         summary = self._summary(tuning, proposer.refusals, spending["stopped_because"])
-        found = blank.model_copy(update=spending | self._outcome(tuning) | {"summary": summary})
+        found = blank.model_copy(update=self._outcome(tuning) | {"summary": summary})
         if found.proposed:  # so that a later yes costs nothing, and writes what was shown
-            free = blank.model_copy(update=self._outcome(tuning) | {"summary": summary})
             with suppress(AssistantTestError):
-                files.write_atomically(self._memory, free.model_dump_json())
-        return found
+                files.write_atomically(self._memory, found.model_dump_json())
+        return found.model_copy(update=spending)
 
     @property
     def _memory(self) -> Path:

@@ -84,10 +84,11 @@ class Fingerprint:
         """As it lies on disk, so that `--prove` can put it back."""
         key = FILE + os.path.relpath(path, self._assistant.vault)
         if key not in self.inputs and os.path.isfile(path):
-            self.inputs[key] = hash_of(path)
             with suppress(AssistantTestError):
                 if not may_hold_keys:
                     self._keep(key, files.read_text(path, KEPT_BYTES, exact=True))
+                    return
+            self.inputs[key] = hash_of(path)
 
     def _configuration(self) -> None:
         assistant = self._assistant

@@ -14,6 +14,7 @@ from assistant_test.data.reason import Impact, Reason
 from assistant_test.data.trace import Trace
 from assistant_test.dryrun.sandbox import Sandbox, open_sandbox
 from assistant_test.dryrun.scratch import scratch_folder
+from assistant_test.notes import Notes
 from assistant_test.patch import Patch
 from assistant_test.replay.tape import Tape
 from assistant_test.runner.observing import observe
@@ -34,7 +35,8 @@ class Staging:
         try:
             own = own_files(spec, assistant)
             asked = questions.facts if spec.executes else []
-            stated = {each: fact_in(assistant.notes.patched(own.patch), each) for each in asked}
+            notes = assistant.notes.patched(own.patch)
+            stated = {each: fact_in(notes, each) for each in asked}
         except ValueError as error:  # it was there a moment ago, or is not in this variant
             return Trace(reasons=[Reason.of(Impact.ERROR, Layer.CASE, str(error))])
         trace = await self._on(own.patch, spec, own.attachments, tape)
@@ -43,7 +45,7 @@ class Staging:
         more: dict[str, object] = {"facts": stated, "attached": own.attached}
         is_right = trace.answer and all(facts.holds(each, trace.answer) for each in stated.values())
         if stated and questions.grounding and is_right and not trace.reasons_for(Impact.ERROR):
-            more["grounding"] = await self._grounding(spec, own, stated, tape)
+            more["grounding"] = await self._grounding(spec, own, notes, stated, tape)
         return trace.model_copy(update={"findings": trace.findings.model_copy(update=more)})
 
     async def _on(
@@ -58,14 +60,20 @@ class Staging:
             return trace
 
     async def _grounding(
-        self, spec: CaseSpec, own: OwnFiles, stated: dict[str, Fact], tape: Tape | None
+        self,
+        spec: CaseSpec,
+        own: OwnFiles,
+        notes: Notes,
+        stated: dict[str, Fact],
+        tape: Tape | None,
     ) -> Grounding:
-        vault, notes = self.sandbox.assistant.vault, self.sandbox.assistant.notes.patched(own.patch)
+        vault = self.sandbox.assistant.vault
         with scratch_folder() as scratch:
             try:
                 texts = with_altered(notes, stated)
                 patch = Patch.of({vault / each: texts[each].encode() for each in texts}, scratch)
-                altered = {each: fact_in(notes.patched(patch), each) for each in stated}
+                notes = notes.patched(patch)
+                altered = {each: fact_in(notes, each) for each in stated}
             except ValueError:
                 altered = stated
             if stuck := next((each for each in stated if altered[each] == stated[each]), None):

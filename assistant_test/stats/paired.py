@@ -2,10 +2,10 @@
 
 from dataclasses import dataclass
 from math import comb
-from typing import Literal
+
+from assistant_test.data.variants import Verdict
 
 LEVEL = 0.05
-Verdict = Literal["better", "worse", "cannot tell"]
 
 
 @dataclass(frozen=True)

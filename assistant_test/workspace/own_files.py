@@ -10,6 +10,8 @@ from assistant_test.assistant import Assistant
 from assistant_test.checks.case_spec import CaseSpec
 from assistant_test.checks.dates import dated
 from assistant_test.patch import Patch
+from assistant_test.results import archive
+from assistant_test.results.store import BASELINES
 from assistant_test.text import did_you_mean
 
 MAX_BYTES = 20 * files.MB
@@ -17,7 +19,7 @@ MAX_BYTES = 20 * files.MB
 MAX_FILES = 2_000
 INBOX = files.temp_in_dry_run() / "attachments"
 _NOT_TO_GIVE = {"..", ".git", ".claude-plugin"}
-_OUR_FOLDERS = {".history", "baselines"}
+_OUR_FOLDERS = {archive.FOLDER, BASELINES}
 
 
 @dataclass(frozen=True)

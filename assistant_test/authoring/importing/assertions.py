@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 from assistant_test.authoring.importing.gathering import Gathering
@@ -161,13 +161,13 @@ def _contains_all(assertion: _Assertion, into: Gathering) -> bool:
     items = _items(assertion)
     if assertion.is_negated and len(items) > 1:  # one of them missing would do
         return False
-    return _contains(_Assertion(items, assertion.is_negated, assertion.file, Fields({})), into)
+    return _contains(replace(assertion, values=items), into)
 
 
 def _contains_any(assertion: _Assertion, into: Gathering) -> bool:
     items = _items(assertion)
     if assertion.is_negated or len(items) <= 1:
-        return _contains(_Assertion(items, assertion.is_negated, assertion.file, Fields({})), into)
+        return _contains(replace(assertion, values=items), into)
     if not assertion.file:
         into.pattern("(?i)" + "|".join(map(_escaped, items)))
     return not assertion.file
@@ -196,9 +196,7 @@ def _matches(assertion: _Assertion, into: Gathering) -> bool:
         parts = [part for each in assertion.values for part in each.removeprefix("(?i)").split("|")]
         is_plain = all(map(_LITERAL.fullmatch, parts)) and (assertion.is_negated or len(parts) == 1)
         plain = [re.sub(r"\\(.)", r"\1", part) for part in parts]
-        return is_plain and _contains(
-            _Assertion(plain, assertion.is_negated, assertion.file, fields), into
-        )
+        return is_plain and _contains(replace(assertion, values=plain), into)
     for source in assertion.values:
         slashed = re.fullmatch(r"/(.+)/([gimsu]+)", source, re.DOTALL)
         own = "".join(sorted(set(flags + (slashed[2] if slashed else "")) & set("is")))
@@ -214,7 +212,7 @@ def _judged(assertion: _Assertion, into: Gathering) -> bool:
 
 def _agrees(assertion: _Assertion, into: Gathering) -> bool:
     statements = [f"The reply agrees with this: {each}" for each in assertion.values]
-    return _judged(_Assertion(statements, assertion.is_negated, assertion.file, Fields({})), into)
+    return _judged(replace(assertion, values=statements), into)
 
 
 def _file_exists(assertion: _Assertion, into: Gathering) -> bool:

@@ -1,6 +1,7 @@
 """`import FILE`: tells what kind of file it is, and hands it to the reader of that kind."""
 
 from pathlib import Path
+from typing import Any
 
 from assistant_test import files
 from assistant_test.assistant import Assistant
@@ -28,15 +29,16 @@ def read_cases(path: Path, skill: str | None, assistant: Assistant) -> Drafts:
         lines = lists.json_lines(files.read_text(path, MAX_BYTES), path)
         if lists.is_transcript(lines) or not lines:
             turns = turns_in(lines, assistant)
-            return _within_limit(
-                drafts_from([(turns, kinds_by_wording(turns))], skill, assistant), path
-            )
-    entries, about = _entries(path, follows_links=True)
+            found = drafts_from([(turns, kinds_by_wording(turns))], skill, assistant)
+            _check_count(len(found.cases), path)
+            return found
+        entries, about = _entries_of(lines, path, follows_links=True)
+    else:
+        entries, about = _entries(path, follows_links=True)
     if not any(has_message(each.fields) for each in entries):
         raise AssistantTestError(f"{path} has no shape that is known. These are read: {_SHAPES}.")
-    if len(entries) > MAX_CASES:
-        raise _too_many(path)
-    owner = (each.name for each in assistant.catalog if each.owns(path.absolute().as_posix()))
+    _check_count(len(entries), path)
+    owner = (each.name for each in assistant.catalog if each.owns(path.as_posix()))
     found = drafts_of(entries, skill or about or next(owner, None), assistant)
     if not found.cases:
         raise AssistantTestError(f"{path} gave no case. {found.dropped[0]}")
@@ -61,6 +63,12 @@ def _entries(path: Path, *, follows_links: bool) -> tuple[list[Entry], str | Non
         document = files.read_json(path, MAX_BYTES)
     else:
         return [], None
+    return _entries_of(document, path, follows_links=follows_links)
+
+
+def _entries_of(
+    document: Any, path: Path, *, follows_links: bool
+) -> tuple[list[Entry], str | None]:
     if promptfoo.is_config(document):
         read = (lambda linked: _entries(linked, follows_links=False)[0]) if follows_links else None
         return list(promptfoo.entries_in(document, path, read)), None
@@ -69,11 +77,6 @@ def _entries(path: Path, *, follows_links: bool) -> tuple[list[Entry], str | Non
     return lists.entries_in(document, folders), lists.subject_of(document)
 
 
-def _within_limit(found: Drafts, path: Path) -> Drafts:
-    if len(found.cases) > MAX_CASES:
-        raise _too_many(path)
-    return found
-
-
-def _too_many(path: Path) -> AssistantTestError:
-    return AssistantTestError(f"{path} is over the limit of {MAX_CASES:,} cases. Split it.")
+def _check_count(count: int, path: Path) -> None:
+    if count > MAX_CASES:
+        raise AssistantTestError(f"{path} is over the limit of {MAX_CASES:,} cases. Split it.")

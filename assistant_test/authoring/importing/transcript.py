@@ -43,8 +43,9 @@ class Turn:
 def turns_in(entries: Iterable[Any], assistant: Assistant) -> list[Turn]:
     turns: list[tuple[Turn, list[Json]]] = []
     for entry in (each for each in entries if isinstance(each, dict)):
-        content = table_in(entry, "message").get("content")
-        blocks = [{"text": content}] if isinstance(content, str) else list_in({"": content}, "")
+        message = table_in(entry, "message")
+        content = message.get("content")
+        blocks = [{"text": content}] if isinstance(content, str) else list_in(message, "content")
         blocks = [each for each in blocks if isinstance(each, dict)]
         if entry.get("isSidechain") or entry.get("isApiErrorMessage"):
             continue
