@@ -201,3 +201,18 @@ def test_on_windows_claude_code_needs_wsl(vault, monkeypatch):
     vault.cases(row("hi", "direct"))
     refused = vault.cli("--backend", "claude-code")
     assert refused.code == 2 and "needs WSL" in refused.err
+
+
+def test_a_note_is_read_through_a_link_of_any_kind(vault, play, claude_code, machine):
+    links = {
+        "kb/far.md": vault.write("../elsewhere/far.md", "teal"),
+        "kb/near.md": vault.write("old/near.md", "mauve"),
+        "shelf": vault.write("books/list.md", "ochre").parent,
+    }
+    for name, target in links.items():
+        (vault.path / name).symlink_to(target)
+    names = ("kb/far.md", "kb/near.md", "shelf/list.md")
+    run = play(
+        *map(vault.read_call, names), contains="teal, mauve, ochre", checks="writes: nothing"
+    )
+    assert run.status == "pass", run.evidence()

@@ -76,4 +76,7 @@ def read_unasked(assistant: Assistant, mounts: MountPlan) -> list[Path]:
         on_the_way = (link for link in mounts.links if any(p.is_relative_to(link) for p in new))
         paths = [*on_the_way, *(to for link, to in mounts.links.items() if link in found)]
         paths = [*(each for each in paths if each not in wide), *map(Path.resolve, new)]
-    return [path for path in found if path in mounts.roots and os.path.lexists(path)]
+    # It follows a path's links before it asks us, and refuses if they have changed by then.
+    return [
+        path for path in (*found, *mounts.links) if path in mounts.roots and os.path.lexists(path)
+    ]
