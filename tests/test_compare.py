@@ -6,7 +6,7 @@ import threading
 
 import pytest
 
-from tests.support.messages_server import bash, refuse, say, steps, use
+from tests.support.messages_server import bash, call, refuse, say, steps, use
 from tests.support.readers import by_topic, described
 from tests.support.vault import PASSPORT, eventually, finish, row
 
@@ -162,3 +162,11 @@ def test_it_works_with_no_model_too(vault):
     vault.cases(*(row(f"{PASSPORT} {number}", "kb", "2031") for number in EIGHT))
     assert only(vault.run("compare", "without:kb"))["verdict"] == "worse"
     assert vault.cli("compare", "model:cheap").code == 2
+
+
+def test_a_sides_tokens_include_the_attempt_that_grounded_adds(garden, server):
+    note = garden.write("kb/fern.md", "age:: 12\n")
+    garden.cases(row("how old?", checks="fact: [[fern]] age; grounded"))
+    server.script = steps(call("Read", file_path=str(note)))
+    variant = only(garden.run("compare", "without:chores"))
+    assert (variant["passed"], variant["tokens"], variant["today"]["tokens"]) == (1, 532, 532)

@@ -97,7 +97,7 @@ def _passes(attempts: list[Attempt]) -> int:
 
 
 def _totals(sides: list[tuple[_Pair, list[Attempt]]]) -> Totals:
-    usage = sum((each.trace.usage for _, attempts in sides for each in attempts), Usage())
+    usage = sum((each.trace.whole_usage for _, attempts in sides for each in attempts), Usage())
     passed = sum(pair.holds(attempts) for pair, attempts in sides)
     return Totals(passed=passed, tokens=usage.total, cost_usd=usage.cost_usd)
 
