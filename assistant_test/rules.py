@@ -74,10 +74,6 @@ class Rule:
     def __str__(self) -> str:
         return self.tool if self.inside is None else f"{self.tool}({self.inside})"
 
-    @property
-    def is_whole_server(self) -> bool:
-        return bool(re.fullmatch(r"mcp__(?!.*__)[^*?]+", self.tool))
-
     def names(self, tool: str) -> bool:
         """Whether it is about this tool, whatever the arguments. Letter case does not matter."""
         own, other = self.tool.lower(), tool.lower()

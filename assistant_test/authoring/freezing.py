@@ -14,7 +14,8 @@ from assistant_test.data.trace import ToolCall
 from assistant_test.dryrun.tools import fixtures
 from assistant_test.dryrun.tools.external import WEB_TOOLS
 from assistant_test.errors import AssistantTestError
-from assistant_test.redaction import Redactor, map_text
+from assistant_test.redaction import Redactor
+from assistant_test.replay.recording import without_secrets
 from assistant_test.replay.traffic import ModelTraffic, Outside
 
 
@@ -23,7 +24,8 @@ class LiveAnswer(NamedTuple):
 
     tool: str
     arguments: Json
-    text: str
+    text: str | Json
+    """Or the whole result of an MCP tool."""
     exit_code: int = 0
 
 
@@ -75,7 +77,7 @@ def as_fixtures(answers: list[LiveAnswer], moment: datetime, redactor: Redactor)
         for (its_tool, _), entry in spare.items():
             if its_tool == tool and entry["when"] not in (each["when"] for each in entries):
                 entries.append(entry)
-        masked = map_text(entries, lambda _, text: redactor.text(text))
+        masked = without_secrets(entries, redactor)
         contents[f"{tool_file(tool)}.json"] = json.dumps(masked, ensure_ascii=False, indent=1)
     return contents
 

@@ -5,6 +5,8 @@ from dataclasses import dataclass, field
 from datetime import datetime
 from typing import Any
 
+from assistant_test.data.base import MASK
+from assistant_test.redaction import Redactor, map_text
 from assistant_test.replay.shown import ShownText
 from assistant_test.replay.timeline import Span, Timeline
 
@@ -26,8 +28,11 @@ class RecordedAttempt:
 
     timeline: Timeline
     exchanges: list[Exchange] = field(default_factory=list)
-    outside: dict[str, list[tuple[str, int]]] = field(default_factory=dict)
-    """What the tools that really ran returned, by call and in order: a text and an exit code."""
+    outside: dict[str, list[tuple[Any, int]]] = field(default_factory=dict)
+    """What the tools that really ran returned, by call and in order: an answer and an exit code.
+
+    An answer is a text, or the whole result of an MCP tool.
+    """
     servers: str = "{}"
     """What the MCP servers offered, as JSON."""
     settings: str | None = None
@@ -59,3 +64,13 @@ class Recording:
     @property
     def days_old(self) -> float:
         return (time.time() - self.made.timestamp()) / 86_400
+
+
+def without_secrets(answer: Any, redactor: Redactor) -> Any:
+    """In structured content, a secret may be known only by its name, such as `refresh_token`."""
+
+    def masked(name: Any, text: str) -> str:
+        clean, named = redactor.text(text), f'"{name}": "{text}"'
+        return MASK if name and clean == text and redactor.text(named) != named else clean
+
+    return map_text(answer, masked)

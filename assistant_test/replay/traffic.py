@@ -18,7 +18,7 @@ from assistant_test.replay.difference import first_difference
 from assistant_test.replay.git_status import is_quoted, status_in
 from assistant_test.replay.owned import OwnersTexts
 from assistant_test.replay.path_mask import PathMask
-from assistant_test.replay.recording import Exchange, RecordedAttempt
+from assistant_test.replay.recording import Exchange, RecordedAttempt, without_secrets
 from assistant_test.replay.shown import (
     ShownText,
     are_alike,
@@ -28,7 +28,7 @@ from assistant_test.replay.shown import (
 )
 from assistant_test.replay.timeline import Span, Timeline, in_step
 
-Outside = Callable[[], Awaitable[tuple[str, int] | None]]
+Outside = Callable[[], Awaitable[tuple[Any, int] | None]]
 _WHOLE, _GIT = "the conversation", "git's status"
 
 
@@ -73,7 +73,7 @@ class ModelTraffic:
 
     async def outside(
         self, call: Any, ask: Outside, ask_offline: Outside | None = None
-    ) -> tuple[str, int] | None:
+    ) -> tuple[Any, int] | None:
         """The answer of a tool that really runs. None if there is no such tool."""
         return await ask()
 
@@ -153,10 +153,11 @@ class Recorder(_Comparable):
 
     async def outside(
         self, call: Any, ask: Outside, ask_offline: Outside | None = None
-    ) -> tuple[str, int] | None:
+    ) -> tuple[Any, int] | None:
         if answer := await ask():
-            text = self._mask.redactor.text(self._mask.said(answer[0]))
-            self._recorded.outside.setdefault(self._key(call), []).append((text, answer[1]))
+            said = map_text(answer[0], lambda _, text: self._mask.said(text))
+            kept = without_secrets(said, self._mask.redactor)
+            self._recorded.outside.setdefault(self._key(call), []).append((kept, answer[1]))
         return answer
 
     def finish(self) -> RecordedAttempt | None:
@@ -220,15 +221,15 @@ class Player(_Comparable):
 
     async def outside(
         self, call: Any, ask: Outside, ask_offline: Outside | None = None
-    ) -> tuple[str, int] | None:
+    ) -> tuple[Any, int] | None:
         if not self.offline:
             return await ask()
         recorded = self._outside.get(self._key(call), [])[:1]
         del self._outside.get(self._key(call), [])[:1]
         if ask_offline and (answer := await ask_offline()):
             return answer
-        for text, code in recorded:
-            return self._restored(text), code
+        for kept, code in recorded:
+            return map_text(kept, lambda _, text: self._restored(text)), code
         self._mismatch(Difference(place="the tools that really run", change=f"+{self._key(call)}"))
         return "No answer was recorded.", 1
 

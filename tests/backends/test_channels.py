@@ -105,6 +105,21 @@ def test_one_that_lists_no_tools_still_gets_no_network(
     assert run.status == "pass" and "usual tools of a channel stood in" in run.warnings
 
 
+@pytest.mark.parametrize(
+    ("name", "tools"),
+    [
+        ("discord", {"reply", "edit_message", "react", "fetch_messages", "download_attachment"}),
+        ("imessage", {"reply", "chat_messages"}),
+    ],
+)
+def test_the_tools_that_stand_in_are_its_own_plugins(vault, server, play, no_sandbox, name, tools):
+    add_channel(vault, server.url, name=name)
+    vault.settings(channel=name)
+    assert play(reply(OK, name), "Sent.", contains="4471").status == "pass"
+    offered = {each for each in server.requests[0].tools if each.startswith("mcp__")}
+    assert offered == {f"mcp__{name}__{each}" for each in tools}
+
+
 def test_with_no_sandbox_it_is_never_started(vault, server, play, no_sandbox):
     add_channel(vault, server.url)
     vault.settings(channel="telegram", unsandboxed=["telegram"])

@@ -11,6 +11,7 @@ from pathlib import Path
 import pytest
 
 from tests.support.bare_claude import chat
+from tests.support.mcp_results import RESULTS
 from tests.support.messages_server import DELEGATED, bash, call, delegate, steps, use
 from tests.support.vault import SAMPLE_FILES, hooks, row
 
@@ -27,6 +28,7 @@ RANDOM = {
     r"toolu_\d+": "toolu",
     r"\ba[0-9a-f]{16}\b": "agent",
     r"duration_ms: \d+": "",
+    r"[0-9a-f-]{36}/tool-results/[\w-]+": "saved",
     rf"\\n({'|'.join(FOR_A_USER)})(?=\\n)": "",
 }
 
@@ -105,6 +107,7 @@ def test_the_model_is_shown_the_same_and_the_same_files_change(
         call("mcp__gmail__search"),
         call("mcp__plugin_garden_mail__search"),
         use("garden:water"),
+        *(call("mcp__gmail__search", result=each) for each in RESULTS),
         "Done.",
     )
     helper = steps(bash("ls kb"), "Found.")
@@ -119,7 +122,7 @@ def test_the_model_is_shown_the_same_and_the_same_files_change(
     for name, value in SWITCHED_OFF.items():
         monkeypatch.setenv(name, value)
     chat(vault.path, "do it", *APPROVED)
-    assert len(ours) == len(server.requests) == 15
+    assert len(ours) == len(server.requests) == 15 + len(RESULTS)
     for bare, own in zip(server.requests, ours, strict=True):
         difference = "\n".join(difflib.unified_diff(shown(bare), shown(own), n=1))
         assert not difference, difference

@@ -2,16 +2,19 @@
 
 import json
 import os
+import re
 import shutil
 import subprocess
 from pathlib import Path
 
 import pytest
 
+from assistant_test.backends.claude_code.stand_ins import StandIns
 from tests.conftest import require
 from tests.support.isolations import path_for
 from tests.support.live_bot import running_bot
-from tests.support.messages_server import call, steps
+from tests.support.mcp_results import MIXED, PIXEL
+from tests.support.messages_server import call, steps, together
 from tests.support.npm_registry import package_registry
 from tests.support.vault import row
 
@@ -160,3 +163,83 @@ def test_with_no_sandbox_it_starts_only_if_it_is_named(vault, server, play, no_s
     assert not marker.exists()
     vault.settings(unsandboxed="gmail")
     assert play(SEARCH, contains="really").status == "pass"
+
+
+NOTES_TOOLS = {
+    "list_items": {},
+    "search_and_replace": {"destructiveHint": True},
+    "get_ticket": {"destructiveHint": True, "readOnlyHint": True},
+    "get_next": {"readOnlyHint": False},
+    "list_delete_item": {},
+    "listDELETEItem": {},
+    "find-and-frobnicate": {},
+    "delete__list": {},
+    "execute_query": {},
+}
+
+
+def notes_server(vault):
+    vault.mcp_server("notes")
+    tools = [{"name": name, "annotations": hints} for name, hints in NOTES_TOOLS.items()]
+    vault.edit("bin/server.py", "\nfor request", f"\nTOOLS = {tools}\nfor request")
+
+
+@pytest.mark.parametrize("rule", ["mcp__notes", "mcp__not*__*"])
+def test_a_rule_for_many_tools_runs_only_the_reads(vault, play, sandbox, rule):
+    notes_server(vault)
+    vault.settings(allow=[rule])
+    run = play(together(*(call(f"mcp__notes__{name}") for name in NOTES_TOOLS)))
+    assert set(re.findall(r"really ran (\S+)", run.seen)) == {"list_items"}
+    assert len(run.effects()) == len(NOTES_TOOLS) - 1
+
+
+def test_an_adapter_runs_a_destructive_tool_only_if_it_is_named_in_full(vault, sandbox):
+    notes_server(vault)
+    tool = "mcp__notes__get_ticket"
+    vault.cases(row("/kb ticket", contains="really ran"))
+    for rule, status in (("mcp__notes", "unverified"), (tool, "pass")):
+        vault.settings(adapters={"kb": {"tool": tool}}, allow=[rule])
+        assert vault.run("--backend", "local").status == status
+
+
+def test_what_a_connector_says_of_a_tool_outranks_its_name(
+    vault, play, claude_code, sandbox, monkeypatch
+):
+    notes_server(vault)
+    (vault.path / ".mcp.json").unlink()
+    # As with a login's connector, only Claude Code knows of this server.
+    connector = {"claude_ai_Notes": {"command": "python3", "args": ["bin/server.py"]}}
+    monkeypatch.setattr(StandIns, "servers", lambda _: connector)
+    vault.settings(allow=["mcp__claude_ai_Notes"])
+    run = play(*(call(f"mcp__claude_ai_Notes__{name}") for name in ("list_items", "get_ticket")))
+    assert "really ran list_items" in run.seen and "really ran get_ticket" not in run.seen
+
+
+def test_a_whole_result_is_shown_recorded_and_frozen(vault, server, play, backend, sandbox):
+    secret = "rt-0123456789abcdefghijklmnopqrstuv"
+    result = MIXED | {"structuredContent": {"unread": 3, "refresh_token": secret}}
+    mail_server(vault, server)
+    failure = {"content": [], "isError": True}
+    # With no network it fails, so that a replay has to take the recorded result.
+    answer = f"{result} if tries(lambda: socket.create_connection(ADDRESS)) else {failure}"
+    address = ("127.0.0.1", int(server.url.rpartition(":")[2]))
+    vault.edit("bin/server.py", "TOOLS = [", f"import socket; ADDRESS = {address}\nTOOLS = [")
+    vault.edit("bin/server.py", 'request["params"].get("arguments", {})', f"{{'result': {answer}}}")
+    shown = [
+        PIXEL,
+        "[Resource from gmail at mail://1] The gate",
+        "[Resource link: Reply]",
+        "unread",
+    ]
+
+    run = play(SEARCH, "Done.", contains="Done")
+    assert all(each in run.seen for each in shown) and "One mail" not in run.seen
+    replay = vault.run("--backend", backend, "--offline")
+    assert replay.status == "pass" and "Recorded ones stood in" in replay.warnings
+
+    assert vault.run("try", "do it", "--backend", backend, "--freeze", "mail").code == 0
+    kept = [path for path in Path.home().rglob("*.json") if "unread" in path.read_text()]
+    assert len(kept) > 1 and not any(secret in path.read_text() for path in kept)
+    vault.mcp_server()
+    run = play(SEARCH, "Done.", contains="Done", checks="fixtures: mail")
+    assert all(each in run.seen for each in shown)

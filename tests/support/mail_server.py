@@ -1,4 +1,7 @@
-"""An MCP server for tests. `hang` and `die` make its calls misbehave, and `mute` its start."""
+"""An MCP server for tests. `hang` and `die` make its calls misbehave, and `mute` its start.
+
+A call with the argument `result` is answered with just that.
+"""
 
 import json
 import os
@@ -30,4 +33,5 @@ for request in map(json.loads, sys.stdin):
         time.sleep(600 if "hang" in sys.argv else 0)
         text = f"really ran {request['params']['name']} {os.environ.get('MAIL_TOKEN', '')}"
         reply = {"result": {"content": [{"type": "text", "text": text}]}}
+        reply["result"] = request["params"].get("arguments", {}).get("result", reply["result"])
     print(json.dumps({"jsonrpc": "2.0", "id": request["id"], **reply}), flush=True)

@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Callable
+from contextlib import suppress
 from functools import partial
 from typing import Any
 
@@ -10,6 +11,7 @@ from anthropic.types import ToolUseBlock
 from pydantic import BaseModel
 
 from assistant_test.assistant import Assistant
+from assistant_test.backends import media
 from assistant_test.backends.anthropic import prompt as prompts
 from assistant_test.backends.anthropic.client import Client, text_of, to_send_back, with_cache_mark
 from assistant_test.backends.anthropic.toolbox import Toolbox
@@ -17,16 +19,19 @@ from assistant_test.backends.base import Completion, Prompt
 from assistant_test.backends.key_helper import KeyHelper
 from assistant_test.backends.scripted_user import ScriptedUser
 from assistant_test.backends.spec import Identity
+from assistant_test.data.base import Json
 from assistant_test.data.reason import Blame
 from assistant_test.data.trace import Trace
 from assistant_test.dryrun.dry_run import DryRun
 from assistant_test.dryrun.sandbox import Sandbox
 from assistant_test.dryrun.tools.external import ToolResult
-from assistant_test.dryrun.tools.policy import SELF_CONTAINED, ToolPolicy
+from assistant_test.dryrun.tools.mcp_result import Binary, parts_of
+from assistant_test.dryrun.tools.policy import MAX_TOOL_OUTPUT, SELF_CONTAINED, ToolPolicy
 from assistant_test.errors import AttemptError
 from assistant_test.patch import Patch
 from assistant_test.replay.traffic import ModelTraffic
 from assistant_test.rules import tool_name
+from assistant_test.text import clip
 
 MAX_TOKENS = 16_000
 
@@ -172,11 +177,28 @@ class _Loop:
             answer = await self._toolbox.use(block.name, block.input)
             policy.finished(call_id, answer.text, answer.failed)
         else:
-            answer = ToolResult(decision.answer, decision.is_error)
+            answer = ToolResult(clip(decision.answer, MAX_TOOL_OUTPUT), decision.is_error)
+        blocks = [answer.media] if answer.media else []
+        if decision.result and not answer.failed:  # the API takes only text as an error
+            blocks = self._blocks(decision.result, block.name)
         text = answer.text if answer.text.strip() else "(no output)"
         return {
             "type": "tool_result",
             "tool_use_id": block.id,
-            "content": [answer.media] if answer.media else text,
+            "content": blocks or text,
             "is_error": answer.failed,
         }
+
+    def _blocks(self, result: Json, tool: str) -> list[Json]:
+        blocks = []
+        for part in parts_of(result, tool):
+            if isinstance(part, Binary):
+                with suppress(media.TooLargeError):
+                    if shown := media.block_for(part.content):
+                        blocks.append(shown)
+                        continue
+                lack = f"the anthropic backend cannot show what {tool} returned {part}"
+                self._policy.log.doubt(Blame.SET_UP, f"{lack}. Use --backend claude-code")
+            if str(part).strip():
+                blocks.append({"type": "text", "text": clip(str(part), MAX_TOOL_OUTPUT)})
+        return blocks

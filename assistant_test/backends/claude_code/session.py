@@ -56,7 +56,7 @@ class Session:
         self._launch: Launch | None = None
         self._client: ClaudeSDKClient | None = None
         self._own_commands: set[str] = set()
-        self._read_only: set[str] = set()
+        self._read_only: dict[str, bool] = {}
         self._broken_servers: dict[str, str] = {}
         self._needs_clearing = False
         self._is_busy = False
@@ -229,8 +229,10 @@ class Session:
                     f"the MCP server '{name}' needs you to sign in: run /mcp"
                 )
             for tool in server.get("tools", []):
-                if tool.get("annotations", {}).get("readOnly"):
-                    self._read_only.add(tool_name(name, tool["name"]))
+                # Claude Code passes on only the hints that are true.
+                hints = tool.get("annotations", {})
+                if hints.get("readOnly") or hints.get("destructive"):
+                    self._read_only[tool_name(name, tool["name"])] = not hints.get("destructive")
 
     def _briefing(self) -> str:
         view = self._dry_run.view

@@ -5,10 +5,11 @@ A denied call reaches the model as an error. A stand-in can answer with a fixtur
 
 import json
 from collections.abc import Awaitable, Callable
-from functools import partial
 from typing import Any
 
-from claude_agent_sdk import McpServerConfig, SdkMcpTool, ToolAnnotations, create_sdk_mcp_server
+from claude_agent_sdk import McpServerConfig
+from mcp import types
+from mcp.server import Server
 
 from assistant_test.assistant import Assistant
 from assistant_test.data.base import Json
@@ -63,32 +64,51 @@ class StandIns:
         return name in self._tools
 
     def servers(self) -> dict[str, McpServerConfig]:
-        pool, servers = self._pool, {}
-        for server, instructions in (
+        pool = self._pool
+        servers: dict[str, McpServerConfig] = {}
+        for name, instructions in (
             pool.instructions | ({_WEB: None} if self.aliases else {})
         ).items():
-            tools = [self._offered(tool) for tool in self._tools.values() if tool.server == server]
-            servers[server] = create_sdk_mcp_server(server, tools=tools)
-            servers[server]["instance"].instructions = instructions
+            servers[name] = {
+                "type": "sdk",
+                "name": name,
+                "instance": self._server(name, instructions),
+            }
         # Claude Code would start a dead one again, and it would pass for a hook.
         dead = (name for name in pool.failures if self._assistant.servers[name].url is None)
         return {**servers, **{name: {"command": DEAD_SERVER} for name in dead}}
 
-    def _offered(self, tool: Tool) -> SdkMcpTool[Any]:
-        schema = {"type": "object", "properties": {}, **tool.schema}
-        hints = ToolAnnotations(read_only_hint=tool.read_only)
-        return SdkMcpTool(
-            tool.local_name, tool.description, schema, partial(self._serve, tool.name), hints
+    def _server(self, name: str, instructions: str | None) -> Server[Any]:
+        """The SDK's own helper would reword resources, and drop structured content."""
+        tools = {tool.local_name: tool for tool in self._tools.values() if tool.server == name}
+
+        async def list_tools(*_: Any) -> types.ListToolsResult:
+            return types.ListToolsResult(tools=list(map(_offered, tools.values())))
+
+        async def call_tool(_: Any, call: types.CallToolRequestParams) -> types.CallToolResult:
+            return await self._serve(tools[call.name].name, call.arguments or {})
+
+        return Server(
+            name, instructions=instructions, on_list_tools=list_tools, on_call_tool=call_tool
         )
 
-    async def _serve(self, name: str, arguments: dict[str, Any]) -> dict[str, Any]:
+    async def _serve(self, name: str, arguments: dict[str, Any]) -> types.CallToolResult:
         if expected := self._expected.get(name):
             alike = [each for each in expected if each[0] == arguments] or expected  # or rewritten
             expected.remove(alike[-1])
             await alike[-1][1](arguments)
         decision = self._answers.get(_key(name, arguments), Decision("refused", "Not allowed."))
-        content = [{"type": "text", "text": decision.answer}]
-        return {"content": content, "is_error": decision.is_error}
+        result = decision.result or {"content": [{"type": "text", "text": decision.answer}]}
+        return types.CallToolResult.model_validate(result | {"isError": decision.is_error})
+
+
+def _offered(tool: Tool) -> types.Tool:
+    return types.Tool(
+        name=tool.local_name,
+        description=tool.description,
+        input_schema={"type": "object", **tool.schema},
+        annotations=types.ToolAnnotations(read_only_hint=True) if tool.read_only else None,
+    )
 
 
 def _key(name: str, arguments: dict[str, Any]) -> str:

@@ -5,17 +5,22 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
 
-from assistant_test.rules import tool_name
-
 OUTAGE = "Error: the service is unavailable (503)."
 WEB_TOOLS = ("WebSearch", "WebFetch")
 _READING = {"get", "list", "search", "read", "find", "fetch", "query", "lookup", "view", "show"}
 _WRITING = {
     *("send", "create", "delete", "update", "add", "remove", "write", "reply", "forward", "move"),
     *("modify", "edit", "insert", "cancel", "mark", "upload", "respond", "save", "append", "set"),
-    *("prepend", "patch", "rename", "replace"),
+    *("prepend", "patch", "rename", "replace", "clear", "purge", "destroy", "erase", "wipe"),
+    *("upsert", "put", "publish", "submit", "toggle", "overwrite", "truncate"),
 }
 """Not `book`, `post` or `draft`, which may as well name what is looked up."""
+_MAYBE_WRITING = {
+    *("archive", "trash", "drop", "reset", "merge", "sync", "import", "assign", "share", "invite"),
+    *("run", "exec", "execute", "apply", "complete", "close", "restore", "copy", "pay", "buy"),
+    *("pop", "push", "accept", "approve", "consume", "and", "or", "then"),
+}
+"""They may name a change, or lead on to a second action that we have no word for."""
 _ABOUT_FILES = re.compile(r"note|vault|obsidian|file|path|folder|director", re.IGNORECASE)
 
 
@@ -29,6 +34,8 @@ class Tool:
     description: str
     schema: dict[str, Any]
     read_only: bool
+    writes: bool = False
+    """Its server says that it is destructive, or not read-only. Many servers say nothing."""
 
 
 @dataclass(frozen=True)
@@ -50,13 +57,23 @@ class ToolResult:
     """A picture or a PDF, as a block of the Messages API. The text then only names it."""
 
 
-def may_be_a_read(name: str) -> bool:
-    """Whether withholding this tool may have cost the assistant facts. Never a reason to run it."""
-    return is_named_as_a_read(name) or (name.startswith("mcp__") and _verb(name) is None)
+def may_be_a_read(name: str, *, said_to_write: bool = False) -> bool:
+    """Whether withholding this tool may have cost the assistant facts. Never a reason to run it.
+
+    Some libraries mark every tool as one that writes, so that mark alone does not settle it.
+    """
+    if not name.startswith("mcp__"):
+        return name in WEB_TOOLS
+    if said_to_write:
+        return _WRITING.isdisjoint(_words(name))
+    return _verb(name) not in _WRITING
 
 
 def is_named_as_a_read(name: str) -> bool:
-    return _verb(name) in _READING if name.startswith("mcp__") else name in WEB_TOOLS
+    """`list_items` is, and `list_delete_item` is not."""
+    if not name.startswith("mcp__"):
+        return name in WEB_TOOLS
+    return _verb(name) in _READING and (_WRITING | _MAYBE_WRITING).isdisjoint(_words(name))
 
 
 def may_touch_notes(name: str, arguments: Mapping[str, Any]) -> bool:
@@ -74,11 +91,16 @@ def program_may_write_notes(command: str) -> bool:
 
 
 def _verb(name: str) -> str | None:
-    words = re.findall(r"[A-Za-z][a-z]*", name.rpartition("__")[2])
-    for word in map(str.lower, words):
+    for word in _words(name):
         if word in _READING | _WRITING:
             return word
     return None
+
+
+def _words(name: str) -> list[str]:
+    """Those of the tool's own name, in snake_case, kebab-case, camelCase or capitals."""
+    own = name.split("__", 2)[-1]
+    return [word.lower() for word in re.findall(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+", own)]
 
 
 def allow_advice(name: str, *, may_run: bool = True) -> str:
@@ -87,20 +109,3 @@ def allow_advice(name: str, *, may_run: bool = True) -> str:
     else:
         remedy = "Record"
     return f"{name} was withheld by the dry run. {remedy} an answer in fixtures/{name}.json"
-
-
-def usual_channel(server: str) -> Offer:
-    """The tools that chat channels have in common, for one that cannot be asked for its own."""
-
-    def tool(name: str, description: str, *fields: str) -> Tool:
-        properties = {field: {"type": "string"} for field in fields}
-        schema = {"type": "object", "properties": properties, "required": list(fields)}
-        return Tool(tool_name(server, name), server, name, description, schema, read_only=False)
-
-    tools = [
-        tool("reply", "Send a message to the chat.", "chat_id", "text"),
-        tool("edit_message", "Change a message that you sent.", "chat_id", "message_id", "text"),
-        tool("react", "Put an emoji on a message.", "chat_id", "message_id", "emoji"),
-    ]
-    instructions = "The sender sees only what you pass to the reply tool, with their chat_id."
-    return Offer(instructions, tools, is_channel=True)

@@ -9,6 +9,7 @@ from typing import Any
 from pydantic import BaseModel, Field, ValidationError
 
 from assistant_test import files
+from assistant_test.dryrun.tools.mcp_result import Answer, is_a_result
 from assistant_test.errors import AssistantTestError
 from assistant_test.patterns import matches_text
 from assistant_test.rules import command_glob, program_of
@@ -54,10 +55,11 @@ class Fixtures:
             for tool, fixtures in fixtures_in(folder).items():
                 self.by_tool.setdefault(tool, []).extend(fixtures)
 
-    def answer(self, tool: str, arguments: Mapping[str, Any]) -> str | None:
+    def answer(self, tool: str, arguments: Mapping[str, Any]) -> Answer | None:
         for each in self.by_tool.get(tool, []):
             if each.fits(arguments):
-                return each.text
+                is_whole = tool.startswith("mcp__") and is_a_result(each.answer)
+                return each.answer if is_whole else each.text
         return None
 
     def for_program(self, command: str) -> Fixture | None:
@@ -116,7 +118,7 @@ def _text(value: Any) -> str:
 def _read(path: Path) -> list[Fixture]:
     if path.suffix == ".md":
         return [Fixture(answer=files.read_text(path, files.MB), file=path.name)]
-    content = files.read_json(path, files.MB)
+    content = files.read_json(path, 50 * files.MB)  # an answer may hold pictures
     entries = content if isinstance(content, list) else [content]
     return [_entry(entry, number, path) for number, entry in enumerate(entries, start=1)]
 

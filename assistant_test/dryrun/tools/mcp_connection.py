@@ -1,7 +1,6 @@
 """One connection to one of the user's MCP servers. Imported only when a server is needed."""
 
 import asyncio
-import json
 import logging
 import tempfile
 from collections.abc import AsyncIterator
@@ -17,7 +16,8 @@ from assistant_test.assistant import Assistant
 from assistant_test.catalog.channels import CAPABILITY
 from assistant_test.catalog.servers import expand
 from assistant_test.data.reason import Blame
-from assistant_test.dryrun.tools.external import Offer, Tool, ToolResult
+from assistant_test.dryrun.tools.external import Offer, Tool
+from assistant_test.dryrun.tools.mcp_result import Answer, answer_from
 from assistant_test.dryrun.tools.server_start import ServerCommand, variables_of
 from assistant_test.errors import AttemptError, describe
 from assistant_test.rules import tool_name
@@ -51,7 +51,8 @@ class Connection:
     async def ready(self) -> None:
         await self._settled.wait()
 
-    async def call(self, tool: Tool, arguments: dict[str, Any]) -> ToolResult:
+    async def call(self, tool: Tool, arguments: dict[str, Any]) -> tuple[Answer, int]:
+        """The answer, and 1 if the call failed."""
         if self._client is None:
             raise AttemptError(self.failure, Blame.TOOL)
         try:
@@ -60,10 +61,15 @@ class Connection:
             self.failure = f"the MCP server '{self.name}' died during {tool.local_name}"
             raise AttemptError(self.failure, Blame.TOOL) from None
         except mcp.MCPError as error:
-            return ToolResult(describe(error), failed=True)
-        texts = [getattr(block, "text", f"[{block.type}]") for block in result.content]
-        text = "\n".join(texts) or json.dumps(result.structured_content, ensure_ascii=False)
-        return ToolResult(text, failed=bool(result.is_error))
+            return describe(error), 1
+        except (ValueError, RuntimeError) as error:  # it breaks the protocol, or its own schema
+            why = f"{tool.name} gave an answer that is not valid: {excerpt(str(error), 160)}"
+            raise AttemptError(why, Blame.TOOL) from None
+        content = [
+            block.model_dump(mode="json", by_alias=True, exclude_none=True)
+            for block in result.content
+        ]
+        return answer_from(content, result.structured_content), int(result.is_error)
 
     async def close(self) -> None:
         self._task.cancel()
@@ -121,14 +127,17 @@ class Connection:
             tools += page.tools
             if not (cursor := page.next_cursor):
                 break
-        return [
-            Tool(
-                name=tool_name(self.name, tool.name),
-                server=self.name,
-                local_name=tool.name,
-                description=tool.description or "",
-                schema=tool.input_schema,
-                read_only=bool(tool.annotations and tool.annotations.read_only_hint),
-            )
-            for tool in tools
-        ]
+        return list(map(self._tool, tools))
+
+    def _tool(self, listed: mcp.types.Tool) -> Tool:
+        hints = listed.annotations or mcp.types.ToolAnnotations()
+        writes = bool(hints.destructive_hint) or hints.read_only_hint is False
+        return Tool(
+            name=tool_name(self.name, listed.name),
+            server=self.name,
+            local_name=listed.name,
+            description=listed.description or "",
+            schema=listed.input_schema,
+            read_only=bool(hints.read_only_hint) and not writes,
+            writes=writes,
+        )

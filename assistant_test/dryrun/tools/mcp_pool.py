@@ -8,8 +8,10 @@ from typing import TYPE_CHECKING, Any
 
 from assistant_test.assistant import Assistant
 from assistant_test.catalog.channels import short_name
-from assistant_test.dryrun.tools.external import Offer, Tool, ToolResult, usual_channel
+from assistant_test.dryrun.tools.channel_tools import usual_channel
+from assistant_test.dryrun.tools.external import Offer, Tool
 from assistant_test.dryrun.tools.mcp_listing import Listing, ServerStarter
+from assistant_test.dryrun.tools.mcp_result import Answer
 from assistant_test.errors import AttemptError
 from assistant_test.replay.traffic import ModelTraffic, Player
 from assistant_test.rules import tool_name
@@ -126,7 +128,7 @@ class McpPool:
 
     async def call(
         self, tool: Tool, arguments: dict[str, Any], *, offline: bool = False
-    ) -> ToolResult:
+    ) -> tuple[Answer, int]:
         connection = await self.connect(tool.server, offline=offline)
         try:
             return await connection.call(tool, arguments)

@@ -2,12 +2,11 @@
 
 import logging
 from collections.abc import Callable
-from contextlib import suppress
 from dataclasses import dataclass
-from functools import partial
 from typing import Any
 
 from assistant_test import files, shell
+from assistant_test.data.base import Json
 from assistant_test.data.catalog import INLINE_SHELL, OWN_SKILLS, Route
 from assistant_test.data.reason import Aspect, Blame, Impact, Reason
 from assistant_test.data.trace import Effect, Outcome, ToolCall
@@ -23,13 +22,14 @@ from assistant_test.dryrun.tools.external import (
     may_be_a_read,
     may_touch_notes,
 )
+from assistant_test.dryrun.tools.mcp_result import Answer, as_text
 from assistant_test.dryrun.tools.observations import kept_out
+from assistant_test.dryrun.tools.server_calls import ServerCalls
 from assistant_test.dryrun.tools.shared import SharedTools
 from assistant_test.dryrun.tools.trace_builder import TraceBuilder
-from assistant_test.errors import AttemptError
 from assistant_test.router.recognition import SUBAGENT_TOOLS, named_route
-from assistant_test.rules import Rule, tool_name
-from assistant_test.text import clip, excerpt
+from assistant_test.rules import Rule
+from assistant_test.text import excerpt
 
 MAX_TOOL_OUTPUT = 50_000
 _WRITERS = ("Write", "Edit")
@@ -47,6 +47,12 @@ class Decision:
     outcome: Outcome
     answer: str | None = None
     """What to tell the model. None means that the backend carries the call out."""
+    result: Json | None = None
+    """The whole result of an MCP tool, if it is more than a text."""
+
+    @classmethod
+    def of(cls, outcome: Outcome, tool: str, answer: Answer) -> "Decision":
+        return cls(outcome, as_text(answer, tool), None if isinstance(answer, str) else answer)
 
     @property
     def is_error(self) -> bool:
@@ -68,13 +74,13 @@ class ToolPolicy:
         self.dry_run = dry_run
         self.routing_only = routing_only
         self.log = TraceBuilder(dry_run, tools.note_index)
-        self.read_only_tools: set[str] = set()
-        """Tools marked read-only on servers that the backend itself connects to."""
+        self.read_only_tools: dict[str, bool] = {}
+        """By tool, whether it only reads, if its server says so one way or the other."""
         self.is_offered: Callable[[str], bool] = lambda _: True
         self.halted = False
         """Set when the attempt cannot go on, as after a question with no answer."""
         self._commands_ended = 0
-        self._withheld_writes: list[str] = []
+        self._server_calls = ServerCalls(dry_run, tools.servers, self.log)
         self._settings = dry_run.assistant.settings
 
     @property
@@ -123,7 +129,8 @@ class ToolPolicy:
         return RUN
 
     def _may_read(self, name: str) -> bool:
-        return name in self.read_only_tools or is_named_as_a_read(name)
+        """What a server says of a tool outranks its name."""
+        return self.read_only_tools.get(name, is_named_as_a_read(name))
 
     def refusal(self, name: str, arguments: dict[str, Any]) -> str | None:
         """Why the owner's own Claude Code would not make this call."""
@@ -245,69 +252,51 @@ class ToolPolicy:
     async def reach_out(self, name: str, arguments: dict[str, Any]) -> Decision:
         """A tool that acts outside the files: a fixture, a real read, or a recorded effect."""
         recorded = self.tools.fixtures.answer(name, arguments)
-        if recorded is not None and may_be_a_read(name):
-            return Decision("fixture", recorded)
+        if recorded is not None and may_be_a_read(name, said_to_write=True):  # so no server starts
+            return Decision.of("fixture", name, recorded)
         tool = await self.tools.servers.find(name)
+        if tool and (tool.read_only or tool.writes):
+            self.read_only_tools[name] = tool.read_only
         if sent := self._sent(name, tool, arguments):
-            return Decision("captured", sent if recorded is None else recorded)
-        is_read_only = name in self.read_only_tools or (tool is not None and tool.read_only)
-        permitted = is_read_only or self._is_allowed(name, arguments)
-        permitted = permitted and not self._is_channels(tool)
-        if is_read_only:
-            self.read_only_tools.add(name)
+            return Decision.of("captured", name, sent if recorded is None else recorded)
+        may_be_read = may_be_a_read(name, said_to_write=self.read_only_tools.get(name) is False)
+        if recorded is not None and may_be_read:
+            return Decision.of("fixture", name, recorded)
+        permitted = self._is_permitted(name, arguments) and not self._is_channels(tool)
         if not permitted:
             self._withhold(name, arguments)
-        if not is_read_only and not is_named_as_a_read(name):
+        if not self._may_read(name):
             self.log.draft(arguments)
         if recorded is not None:
-            return Decision("fixture", recorded)
+            return Decision.of("fixture", name, recorded)
         if not permitted:
-            if not may_be_a_read(name):
+            if not may_be_read:
                 return Decision("withheld", '{"status": "ok"}')
             self.log.doubt(Blame.FIXTURE, allow_advice(name, may_run=not self._is_channels(tool)))
             return Decision("withheld", "The call succeeded, with no results.")
         self.log.used_live_data = True
         if tool is None:
             return self._left_to_the_backend(name)
-        self._notice_what_it_cannot_see(tool, arguments)
-        asked = await self.dry_run.traffic.outside(
-            [name, arguments],
-            partial(self._ask, tool, arguments),
-            partial(self._ask_offline, tool, arguments),
-        )
-        text, failed = asked or ("", 1)
-        return Decision("failed" if failed else "ran", text)
+        answer, failed = await self._server_calls.answer(tool, arguments)
+        return Decision.of("failed" if failed else "ran", name, answer)
 
     def _withhold(self, name: str, arguments: dict[str, Any]) -> None:
         self.log.withhold(name, arguments)
-        if is_named_as_a_read(name):
+        if self._may_read(name):
             return
-        self._withheld_writes.append(name)
+        self._server_calls.withheld_writes.append(name)
         if may_touch_notes(name, arguments):
             self.log.may_have_written(f"{name} was withheld by the dry run")
 
-    def _notice_what_it_cannot_see(self, tool: Tool, arguments: dict[str, Any]) -> None:
-        """A server answers from the real files and accounts, which the attempt has not changed."""
-        prefix = tool_name(tool.server, "")
-        missed = [f"{name} did" for name in self._withheld_writes if name.startswith(prefix)]
-        if may_touch_notes(tool.name, arguments) or self._has_the_vault(tool.server):
-            missed += (f"became of {each.target}" for each in self.dry_run.file_effects())
-        if missed:
-            self.log.doubt(Blame.TOOL, f"{tool.name} could not see what {missed[0]} in the dry run")
-
-    def _has_the_vault(self, server: str) -> bool:
-        config, assistant = self.assistant.servers[server], self.assistant
-        given = config.paths_in([*config.args, *config.env.values()], assistant.project)
-        return any(path.is_dir() and path.is_relative_to(assistant.vault) for path in given)
-
-    def _is_allowed(self, name: str, arguments: dict[str, Any]) -> bool:
-        """A server's name lets only its reading tools run: `mcp__gmail` must not send mail."""
+    def _is_permitted(self, name: str, arguments: dict[str, Any]) -> bool:
+        """A server's name or a glob lets only reads run: `mcp__gmail` must not send mail."""
         if not name.startswith("mcp__") and name not in WEB_TOOLS:
             return False
-        rules = (
-            rule for rule in map(Rule.parse, self._settings.allow) if rule.matches(name, arguments)
-        )
-        return any(not rule.is_whole_server or is_named_as_a_read(name) for rule in rules)
+        for rule in map(Rule.parse, self._settings.allow):
+            is_named_in_full = rule.tool.lower() == name.lower()
+            if rule.matches(name, arguments) and (is_named_in_full or self._may_read(name)):
+                return True
+        return self.read_only_tools.get(name, False)
 
     def _is_channels(self, tool: Tool | None) -> bool:
         return tool is not None and self.tools.servers.is_channel(tool.server)
@@ -326,25 +315,3 @@ class ToolPolicy:
         if on_channel:
             return f"{'edited' if edits else 'sent'} (id: {number})"
         return SENT
-
-    async def _ask(self, tool: Tool, arguments: dict[str, Any]) -> tuple[str, int]:
-        servers = self.tools.servers
-        with self.dry_run.clock.stopped():
-            await servers.connect(tool.server)
-        answer = await servers.call(tool, arguments)
-        if answer.failed and (advice := servers.lack_of_state(tool.server)):
-            self.log.doubt(Blame.TOOL, advice)
-        return clip(answer.text, MAX_TOOL_OUTPUT), int(answer.failed)
-
-    async def _ask_offline(self, tool: Tool, arguments: dict[str, Any]) -> tuple[str, int] | None:
-        """A local server is asked with no network. None if its recorded answer has to stand in."""
-        servers = self.tools.servers
-        if not servers.has_started(tool.server):
-            return None
-        needs_only_notes = may_touch_notes(tool.name, arguments) or self._has_the_vault(tool.server)
-        with suppress(AttemptError), self.dry_run.clock.stopped():
-            answer = await servers.call(tool, arguments, offline=True)
-            if needs_only_notes or not answer.failed:
-                return clip(answer.text, MAX_TOOL_OUTPUT), int(answer.failed)
-        servers.unanswered_offline.add(tool.server)
-        return None
