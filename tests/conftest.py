@@ -13,7 +13,7 @@ from hypothesis import settings
 
 from assistant_test.backends.claude_code.installation import bundled_claude
 from assistant_test.backends.claude_code.rehearsal import Rehearsal, RehearsalMemory
-from assistant_test.dryrun.system import clock, probing, seatbelt
+from assistant_test.dryrun.system import clock, landlock, probing, seatbelt
 from tests.support import sandbox_exec
 from tests.support.isolations import BWRAP, NAMES, bubblewrap_works, path_for
 from tests.support.messages_server import DELEGATED, ScriptedServer, steps
@@ -100,9 +100,10 @@ def sandbox():
 
 @pytest.fixture
 def no_sandbox(tmp_path, monkeypatch):
-    """Takes bubblewrap off the PATH."""
+    """Takes bubblewrap off the PATH, and Landlock out of the kernel."""
     if sys.platform == "darwin":
         pytest.skip("macOS always has sandbox-exec")
+    monkeypatch.setattr(landlock, "version", lambda: 0)
     monkeypatch.setenv("PATH", path_for("none", tmp_path / "bin", ""))
 
 

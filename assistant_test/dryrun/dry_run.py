@@ -3,7 +3,6 @@
 import asyncio
 import os
 import re
-import shutil
 import time
 from collections import Counter
 from collections.abc import Mapping
@@ -22,7 +21,8 @@ from assistant_test.dryrun.files.effects import file_effects
 from assistant_test.dryrun.files.git_effects import git_effects
 from assistant_test.dryrun.files.repositories import Repositories
 from assistant_test.dryrun.files.view import FileView
-from assistant_test.dryrun.system import bubblewrap, process, seatbelt
+from assistant_test.dryrun.scratch import is_full
+from assistant_test.dryrun.system import bubblewrap, landlock, process, seatbelt
 from assistant_test.dryrun.system.isolation import Isolation
 from assistant_test.dryrun.system.kit import CommandKit, Role
 from assistant_test.dryrun.system.process import Finished
@@ -41,7 +41,6 @@ UNSANDBOXED_ADVICE = (
     "Or set `unsandboxed: true` on it, if it writes only through HOME, VAULT_PATH and relative "
     "paths, and sends nothing"
 )
-_LEAST_ROOM = 256 * files.KB
 
 
 class DryRun:
@@ -68,7 +67,7 @@ class DryRun:
         self.view = view
         self.redactor = programs.redactor
         self.kit = CommandKit(assistant, view)
-        self.senders = Senders(assistant, view.paths.inside)
+        self.senders = Senders(assistant, view.paths.seen_by_commands)
         self._programs = programs
         self.repositories = repositories
         self.self_check = self_check
@@ -114,7 +113,8 @@ class DryRun:
 
     def reset(self) -> None:
         view = self.view
-        if self._is_installed and not view.isolation.at_real_paths and self.kit.has_been_used:
+        may_have_strays = not view.isolation.commands_see_real_paths
+        if self._is_installed and may_have_strays and self.kit.has_been_used:
             process.end_strays(
                 view.paths.inside(view.mounts.home), view.layers.mirror.base, self._made_at
             )
@@ -136,6 +136,8 @@ class DryRun:
             outer = (bubblewrap.for_nested_command if nested else bubblewrap.for_command)(view)
             empty = (self.kit.folder if nested else self.kit.stored) / "empty"
             return bubblewrap.emptying(outer, filter(view.locate, denied), empty)
+        if view.isolation is Isolation.LANDLOCK:
+            return landlock.for_command(view, denied)
         return seatbelt.for_command(view, denied) if view.isolation is Isolation.SEATBELT else []
 
     async def run(self, argv: list[str], role: Role) -> Finished:
@@ -196,9 +198,10 @@ class DryRun:
 
     def is_out_of_room(self) -> bool:
         """A write that fails for lack of room would look like one that was never made."""
-        return (
-            self.view.layers.started
-            and shutil.disk_usage(self.view.layers.scratch).free < _LEAST_ROOM
+        if not self.view.layers.started:
+            return False
+        return (self._is_installed and self.kit.ran_out_of_room) or is_full(
+            self.view.layers.scratch
         )
 
     @property

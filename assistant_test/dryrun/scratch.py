@@ -1,5 +1,6 @@
 """A run's temporary folder, and sweeping up those that a killed run left."""
 
+import errno
 import os
 import sys
 import tempfile
@@ -17,6 +18,7 @@ _PREFIX = "assistant-test-"
 _LOCKED = "locked"
 """A file that says that the folder's lock tells whether its run is alive."""
 _ABANDONED_SECONDS = 86_400
+_LEAST_ROOM = 256 * files.KB
 
 
 @contextmanager
@@ -30,6 +32,16 @@ def scratch_folder() -> Iterator[Path]:
             yield folder
         finally:
             files.remove(folder)
+
+
+def is_full(folder: Path) -> bool:
+    """By trying, since a count of free bytes shows neither a quota nor a lack of inodes."""
+    try:
+        with tempfile.TemporaryFile(dir=folder) as first, tempfile.TemporaryFile(dir=folder):
+            first.write(bytes(_LEAST_ROOM))
+    except OSError as error:
+        return error.errno in (errno.ENOSPC, errno.EDQUOT)
+    return False
 
 
 def _sweep() -> None:

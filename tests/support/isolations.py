@@ -11,10 +11,12 @@ NAMES = {
     "overlay": "overlay",
     "old bubblewrap": "overlay",
     "no overlays": "copy+bubblewrap",
+    "no namespaces": "copy+landlock",
     "none": "copy",
 }
 """What each kind of machine reports as its isolation."""
 _OLD = 'for word; do [ "$word" = --overlay-src ] && exit 1; done\nexec {} "$@"'
+_BLOCKED = "echo 'bwrap: setting up uid map: Permission denied' >&2; exit 1"
 
 
 def bubblewrap_works():
@@ -32,6 +34,7 @@ def path_for(kind, folder, usual):
         return str(folder)
     scripts = {} if kind == "overlay" else {"bwrap": _OLD.format(BWRAP)}
     scripts |= {"unshare": "exit 1"} if kind == "no overlays" else {}
+    scripts |= {"bwrap": _BLOCKED} if kind == "no namespaces" else {}
     for name, code in scripts.items():
         (folder / name).write_text(f"#!/bin/sh\n{code}\n")
         (folder / name).chmod(0o755)

@@ -8,6 +8,7 @@ from pathlib import Path
 from assistant_test.backends.claude_code.stand_ins import DEAD_SERVER
 from assistant_test.catalog.claude_config import table_in
 from assistant_test.dryrun.dry_run import DryRun
+from assistant_test.dryrun.system.isolation import Isolation
 from assistant_test.dryrun.system.kit import BASH, Role
 from assistant_test.dryrun.system.sends import SENT
 from assistant_test.key_shapes import is_secret_variable
@@ -62,8 +63,22 @@ def shell_prefix(dry_run: DryRun, env_file: Path) -> str:
         f'[ "$1" = {DEAD_SERVER} ] && exit 1\n'
         f'[ "$CLAUDE_ENV_FILE" = {shlex.quote(str(env_file))} ] && unset CLAUDE_ENV_FILE\n'
         f'case $AI_AGENT in *_harness) exec {hook} "$1";; esac\n'
+        f"{_folder_as_claude_code_knows_it(dry_run)}"
         f'exec {command} "$1"'
     )
+
+
+def _folder_as_claude_code_knows_it(dry_run: DryRun) -> str:
+    """Each command ends by noting its folder for Claude Code, which works in the copy."""
+    if dry_run.view.isolation is not Isolation.LANDLOCK:
+        return ""
+    ending, copy = "pwd -P >| ", dry_run.view.layers.mirror.base
+    # In two words, since the copy's whole name is taken out of every command.
+    note = shlex.quote(
+        f"{{ printf %s/%s {shlex.quote(str(copy.parent))} {copy.name}; pwd -P; }} >| "
+    )
+    change = f'set -- "${{1%"{ending}"*}}"{note}"${{1##*"{ending}"}}"'
+    return f'case $1 in *"{ending}"*) {change};; esac\n'
 
 
 def shell(dry_run: DryRun | None, prefix: Path) -> str:

@@ -50,7 +50,7 @@ class Layers:
         self.is_whole = isolation.is_overlay
         """Until then a copy holds what was needed, and the rest is read from its real place."""
         self._was_whole = False
-        self.packages = PathSet(mounts.packages if isolation.borrows_packages else [])
+        self.packages = PathSet(_borrowed(mounts, isolation))
         """Installed dependencies, which a copy borrows if a sandbox keeps them read-only."""
 
     def start(self, needed: Collection[Path] = ()) -> None:
@@ -109,12 +109,17 @@ class Layers:
             )
 
     def _listing(self, sources: list[Path]) -> dict[str, Signature]:
-        mounts, mounted = self.mounts, self.isolation.at_real_paths
+        mounts, linked = self.mounts, list(self.packages)
+        folders = [mounts.home, mounts.temp, *mounts.private, *mounts.roots, mounts.workdir]
+        if self.isolation is Isolation.LANDLOCK:  # as bubblewrap makes them, to mount on
+            folders += [Path("/dev/shm"), *self.packages]
+        if self.isolation.commands_see_real_paths:
+            linked = []
         return self.mirror.listing(
             [path for path in sources if path not in self._absent],
             skip=[*self._absent, *self.packages],
-            folders=[mounts.home, mounts.temp, *mounts.private, *mounts.roots, mounts.workdir],
-            borrowed=[] if mounted else self.packages,
+            folders=folders,
+            borrowed=linked,
         )
 
     def replace(self, path: Path, text: str) -> None:
@@ -211,3 +216,10 @@ class Layers:
         folders = {stored} if self.is_whole or path not in self.mounts.own else {stored, path}
         names = {each.name for folder in folders for each in files.entries(folder)}
         return overlay.names(path) if overlay else names
+
+
+def _borrowed(mounts: MountPlan, isolation: Isolation) -> list[Path]:
+    if isolation is Isolation.SEATBELT:  # there it is a link, which bun refuses as node_modules
+        return [path for path in mounts.packages if path.name != "node_modules"]
+    is_a_copy = isolation in (Isolation.BUBBLEWRAP, Isolation.LANDLOCK)
+    return list(mounts.packages) if is_a_copy else []

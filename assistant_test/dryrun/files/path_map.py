@@ -22,8 +22,12 @@ class PathMap:
         self._scratch = scratch
 
     def inside(self, path: Path) -> Path:
-        """The name under which a command finds this path."""
+        """The name under which Claude Code finds this path, and so does a command."""
         return path if self._isolation.at_real_paths else Path(below(self.copy, str(path)))
+
+    def seen_by_commands(self, path: Path) -> Path:
+        """What a command gets when it resolves this path."""
+        return path if self._isolation.commands_see_real_paths else self.inside(path)
 
     def translate(self, text: str) -> str:
         """Point the real paths in a command at the attempt's own copy."""
@@ -49,7 +53,7 @@ class PathMap:
         A program outside the copy, such as a virtual environment's Python, gets a launcher.
         """
         is_program = os.path.isfile(target) and os.access(target, os.X_OK)
-        if self._isolation.at_real_paths or target in self._mounts.own or not is_program:
+        if self._isolation.commands_see_real_paths or target in self._mounts.own or not is_program:
             return self.inside(target)
         launcher = self._scratch / "launchers" / digest(str(target))
         launcher.parent.mkdir(exist_ok=True)

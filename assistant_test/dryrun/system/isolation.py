@@ -14,6 +14,8 @@ class Isolation(Enum):
     """The same, for a bubblewrap that cannot make the layer itself."""
     BUBBLEWRAP = "copy+bubblewrap"
     """Bubblewrap without overlays, with a private copy mounted at the real paths."""
+    LANDLOCK = "copy+landlock"
+    """A private copy elsewhere, with commands confined by the kernel, and led into that copy."""
     SEATBELT = "copy+sandbox-exec"
     """A private copy elsewhere, with commands under macOS's sandbox."""
     COPY = "copy"
@@ -31,12 +33,13 @@ class Isolation(Enum):
         return self is not Isolation.COPY
 
     @property
-    def borrows_packages(self) -> bool:
-        return self in (Isolation.BUBBLEWRAP, Isolation.SEATBELT)
+    def at_real_paths(self) -> bool:
+        """For every program, Claude Code included."""
+        return self.is_overlay or self is Isolation.BUBBLEWRAP
 
     @property
-    def at_real_paths(self) -> bool:
-        return self.is_overlay or self is Isolation.BUBBLEWRAP
+    def commands_see_real_paths(self) -> bool:
+        return self.at_real_paths or self is Isolation.LANDLOCK
 
 
 @dataclass(frozen=True)

@@ -2,7 +2,6 @@
 
 import marshal
 import os
-import platform
 import re
 import shlex
 import sys
@@ -14,7 +13,8 @@ from typing import Any, Literal
 
 from assistant_test.assistant import Assistant
 from assistant_test.dryrun.files.view import FileView
-from assistant_test.dryrun.system import clock
+from assistant_test.dryrun.system import call_filters, clock
+from assistant_test.dryrun.system.call_filters import can_watch_system_calls
 from assistant_test.dryrun.system.sends import SendRule
 from assistant_test.errors import INSIDE_DRY_RUN
 from assistant_test.key_shapes import is_secret_variable
@@ -27,8 +27,9 @@ Event = list[str]
 BASH = ["/bin/bash", "--norc", "-c"]
 """With a socket for its input, bash would otherwise read .bashrc instead of BASH_ENV."""
 _HARMLESS = re.compile(r"PATH|LANG|LC_\w+|TZ|TERM|USER|LOGNAME|SYSTEMROOT|PYENV_(ROOT|VERSION)")
-_PYTHON = (os.path.realpath(sys.executable), "-I", "-S")
-_PROGRAMS = ("supervisor", "stand_in", "sends")
+PYTHON = (os.path.realpath(sys.executable), "-I", "-S")
+_PROGRAMS = ("supervisor", "stand_in", "sends", "confine")
+_MODULES = (*_PROGRAMS, "tracee", "watcher", "gate", "places")
 _ENTRY = """\
 import os, sys
 sys.path.insert(0, os.path.dirname(__file__))
@@ -79,17 +80,13 @@ class CommandKit:
         """`senders` are the names under which the shell itself is to catch the `sends`."""
         (self.stored / "bin").mkdir(parents=True)
         self._read_up_to = 0
-        (package := self.stored.joinpath(*__name__.split(".")[:-1])).mkdir(parents=True)
-        for name in (*_PROGRAMS, "tracee", "kit_folder"):
-            (package / f"{name}.pyc").write_bytes(_compiled(name))
-        for name in _PROGRAMS:
-            (self.stored / f"{name}.py").write_text(_ENTRY.format(module=f"{__package__}.{name}"))
+        install_programs(self.stored, self.folder)
         setup, log = "", shlex.quote(str(self.folder / "log"))
         for name in senders:
             setup += f'function {name} {{ {self._sender} "$ASSISTANT_TEST_ROLE" {name} "$@" '
             setup += f'|| command {name} "$@"; }}\n'
         for name in stand_ins:
-            call = f'{shlex.join([*_PYTHON, str(self.folder / "stand_in.py"), name])} "$@"'
+            call = f'{shlex.join([*PYTHON, str(self.folder / "stand_in.py"), name])} "$@"'
             preamble = "unset LD_PRELOAD; " if name == "date" else ""  # libfaketime spoils its -u
             if "/" in name:  # no PATH is searched for it
                 setup += f"function {name} {{ {call}; }}\n"
@@ -100,6 +97,7 @@ class CommandKit:
             (self.stored / name).write_bytes(os.fsencode(handler.format(log=log) + setup))
         (self.stored / "plan").write_bytes(marshal.dumps(self._plan() | {"sends": sends}))
         (self.stored / "empty").touch()
+        (self.stored / "room").touch()
         (self.stored / "shims").mkdir()
         for path in Path(__file__).with_name("shims").glob("*.txt"):
             (self.stored / "shims" / path.stem).write_bytes(path.read_bytes())
@@ -112,19 +110,24 @@ class CommandKit:
     @property
     def watches(self) -> bool:
         """Whether the supervisor can see the commands' system calls."""
-        return self._view.isolation.at_real_paths and can_watch_system_calls()
+        return self._view.isolation.commands_see_real_paths and can_watch_system_calls()
 
     @property
     def has_been_used(self) -> bool:
         return (self.stored / "log").exists()
 
     @property
+    def ran_out_of_room(self) -> bool:
+        """The supervisor says so by removing a file. A command may have removed them all."""
+        return (self.stored / "plan").exists() and not (self.stored / "room").exists()
+
+    @property
     def _sender(self) -> str:
-        return shlex.join([*_PYTHON, str(self.folder / "sends.py")])
+        return shlex.join([*PYTHON, str(self.folder / "sends.py")])
 
     def supervisor(self, role: Role) -> list[str]:
         """What goes before a command, inside the sandbox."""
-        return [*_PYTHON, str(self.folder / "supervisor.py"), role]
+        return [*PYTHON, str(self.folder / "supervisor.py"), role]
 
     def environment(self) -> dict[str, str]:
         """All that a command gets. It is built from a list, so no key or token slips in."""
@@ -182,13 +185,30 @@ class CommandKit:
             "denied": mounts.denied,
         }
         return {
-            "watch": self.watches,
+            "filters": self._filters() if self.watches else {},
+            "calls": call_filters.call_names() if self.watches else {},
             "has_hooks": self._assistant.runs_hooks,
             "sender": self._sender,
             "areas": {name: tuple(f"{path}/" for path in each) for name, each in areas.items()},
-            "real_paths": view.paths.real_paths,
+            "real_paths": None if view.isolation.commands_see_real_paths else view.paths.real_paths,
             "copy": str(view.layers.mirror.base),
         }
+
+    def _filters(self) -> dict[Role, bytes]:
+        return {
+            "model": call_filters.for_watching(every_open=bool(self._view.mounts.denied)),
+            "owner": call_filters.for_watching(every_open=False),
+        }
+
+
+def install_programs(folder: Path, kit: Path) -> None:
+    """The few modules of this package that run inside the sandbox. They report to the `kit`."""
+    (package := folder.joinpath(*__name__.split(".")[:-1])).mkdir(parents=True)
+    for name in _MODULES:
+        (package / f"{name}.pyc").write_bytes(_compiled(name))
+    (package / "kit_folder.py").write_text(f"KIT = {str(kit)!a}\n")
+    for name in _PROGRAMS:
+        (folder / f"{name}.py").write_text(_ENTRY.format(module=f"{__package__}.{name}"))
 
 
 def owners_shell(assistant: Assistant) -> list[str]:
@@ -208,13 +228,6 @@ def _compiled(module: str) -> bytes:
     """They start with every command, where compiling them would take longer than running them."""
     source = Path(__file__).with_name(f"{module}.py").read_bytes()
     return MAGIC_NUMBER + bytes(12) + marshal.dumps(compile(source, f"{module}.py", "exec"))
-
-
-@cache
-def can_watch_system_calls() -> bool:
-    """The supervisor needs PTRACE_GET_SYSCALL_INFO, of Linux 5.3."""
-    version = tuple(map(int, re.findall(r"\d+", platform.release())[:2]))
-    return sys.platform == "linux" and version >= (5, 3)
 
 
 def write_script(path: Path, body: str, shell: str = "/bin/sh") -> None:

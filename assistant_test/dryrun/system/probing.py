@@ -11,7 +11,7 @@ from pathlib import Path
 
 from assistant_test.assistant import Assistant
 from assistant_test.dryrun.files.view import FileView
-from assistant_test.dryrun.system import bubblewrap, seatbelt
+from assistant_test.dryrun.system import bubblewrap, landlock, seatbelt
 from assistant_test.dryrun.system.isolation import Isolation
 from assistant_test.text import excerpt
 
@@ -33,23 +33,29 @@ def best_isolation(
     assistant: Assistant, view_for: Callable[[Isolation], FileView], *, nested: bool
 ) -> tuple[Isolation, str | None]:
     """With why there is no sandbox, if there is none. `nested` needs one inside another."""
+    remedy = "On Linux install bubblewrap"
     if shutil.which("bwrap"):
         inner = bubblewrap.bare("--bind") if nested else []
         if not _has_unmapped_files(assistant):
             for isolation in list(Isolation)[:2]:
                 if _overlay_works(view_for(isolation), inner):
                     return isolation, None
-        failure = _failure_of([*bubblewrap.bare(), *inner])
-        return (Isolation.COPY, _blocked(failure)) if failure else (Isolation.BUBBLEWRAP, None)
+        if not (failure := _failure_of([*bubblewrap.bare(), *inner])):
+            return Isolation.BUBBLEWRAP, None
+        remedy = _blocked(failure)
     if os.path.exists(seatbelt.PROGRAM):
         failure = _failure_of(seatbelt.for_command(view_for(Isolation.SEATBELT)))
         why = f"there is no sandbox here: sandbox-exec does not start ({failure})"
         return (Isolation.COPY, why) if failure else (Isolation.SEATBELT, None)
     if sys.platform == "win32":
-        remedy = "Windows has none, so use WSL"
-    else:
-        remedy = "On Linux install bubblewrap"
-    return Isolation.COPY, f"there is no sandbox here. {remedy}"
+        return Isolation.COPY, "there is no sandbox here. Windows has none, so use WSL"
+    if sys.platform != "linux":
+        return Isolation.COPY, f"there is no sandbox here. {remedy}"
+    if not (lack := landlock.what_is_lacking()):
+        if not (failure := _failure_of(landlock.for_command(view_for(Isolation.LANDLOCK)))):
+            return Isolation.LANDLOCK, None
+        lack = f"Landlock does not start ({failure})"
+    return Isolation.COPY, f"there is no sandbox here: {lack}. {remedy}"
 
 
 def _has_unmapped_files(assistant: Assistant) -> bool:
@@ -85,7 +91,7 @@ def _blocked(failure: str) -> str:
     if _kernel_setting("kernel.apparmor_restrict_unprivileged_userns") == "1" and os.geteuid():
         remedies.append(_APPARMOR)
     advice = ". ".join(remedies or [_DOCKER, _APPARMOR])
-    return f"there is no sandbox here: bubblewrap is there, but blocked ({failure}). {advice}"
+    return f"Bubblewrap is there, but blocked ({failure}). {advice}"
 
 
 def _kernel_setting(name: str) -> str | None:

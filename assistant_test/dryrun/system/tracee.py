@@ -1,77 +1,117 @@
-"""Looks into a process that is stopped at a system call, and chooses the calls that it stops at.
+"""Looks into a process that is stopped at a system call, and changes that call.
 
 Part of the supervisor, so it imports little.
 """
 
 import ctypes
+import errno
 import os
 import struct
 
-# For each machine: its audit code, and the numbers of the calls that we watch.
-MACHINES = {
-    "x86_64": (
-        0xC000003E,
-        "write=1 open=2 stat=4 connect=42 sendto=44 execve=59 rename=82 mkdir=83 rmdir=84 "
-        "unlink=87 openat=257 mkdirat=258 fstatat=262 unlinkat=263 renameat=264 renameat2=316 "
-        "statx=332",
-    ),
-    "aarch64": (
-        0xC00000B7,
-        "mkdirat=34 unlinkat=35 renameat=38 openat=56 write=64 fstatat=79 connect=203 sendto=206 "
-        "execve=221 renameat2=276 statx=291",
-    ),
-}
 AT_FDCWD = 2**32 - 100
-CONTINUE, SEIZE, LISTEN, _GET_CALL = 7, 0x4206, 0x4208, 0x420E
+CONTINUE, UNTIL_RETURN, SEIZE, LISTEN, _GET_CALL = 7, 24, 0x4206, 0x4208, 0x420E
 _GET_REGISTERS, _SET_REGISTERS = 0x4204, 0x4205
-_FIRST_ARGUMENT = {"x86_64": 14, "aarch64": 0}
-FOLLOW_CHILDREN_AND_FILTER = 0x2 | 0x4 | 0x8 | 0x80 | 0x100000
-FILTER_EVENT, STOP_EVENT, ANY_THREAD = 7, 128, 0x40000000
-_libc = ctypes.CDLL(None)
+_GENERAL, _ARM_CALL_NUMBER = 1, 0x404
+_IS_ARM = os.uname().machine == "aarch64"
+_ARGUMENTS = (0, 1, 2, 3, 4, 5) if _IS_ARM else (14, 13, 12, 7, 9, 8)
+_RESULT, _X86_CALL_NUMBER = 0 if _IS_ARM else 10, 15
+FOLLOW_CHILDREN_AND_FILTER = 0x1 | 0x2 | 0x4 | 0x8 | 0x80 | 0x100000
+FILTER_EVENT, STOP_EVENT, RETURNED, ANY_THREAD = 7, 128, 0x85, 0x40000000
+WATCHED = 1
+"""The mark of a stop that the supervisor's log asked for, as against the gate alone."""
+_RED_ZONE = 256
+_libc = ctypes.CDLL(None, use_errno=True)
+
+
+def c_call(name: str, *arguments: int | bytes | None) -> int:
+    """A function of the C library, whose failure is raised."""
+    values = [ctypes.c_long(each) if isinstance(each, int) else each for each in arguments]
+    result: int = getattr(_libc, name)(*values)
+    if result == -1:
+        raise OSError(ctypes.get_errno(), f"{name}: {os.strerror(ctypes.get_errno())}")
+    return result
 
 
 def ptrace(request: int, pid: int, address: int = 0, data: int = 0) -> int:
-    return int(_libc.ptrace(*map(ctypes.c_long, (request, pid, address, data))))
+    return c_call("ptrace", request, pid, address, data)
 
 
-def install_filter(audit: int, calls: dict[int, str], every_open: bool) -> bool:
-    """Has the kernel stop at our calls alone, so that all others run at full speed."""
-    load, if_equal, give = 0x20, 0x15, 0x06
-    allow, stop = (give, 0, 0, 0x7FFF0000), (give, 0, 0, 0x7FF00000)
-    # Each is an argument's place, a value, and whether it has to be equal for the call to stop.
-    # Tools that walk a whole vault use a folder's descriptor or lstat, and so are not slowed.
-    by_path, follows_links = (0, AT_FDCWD, True), (3, 0, True)
-    conditions = {
-        "write": [(0, 2, True)],
-        "sendto": [(4, 0, False)],
-        "fstatat": [by_path, follows_links],
-        "statx": [by_path],
-        "openat": [] if every_open else [by_path],
-    }
-    program = [(load, 0, 0, 4), (if_equal, 1, 0, audit), allow, (load, 0, 0, 0)]
-    for number, name in calls.items():
-        body = []
-        for place, value, equal in conditions.get(name, []):
-            test = (if_equal, int(equal), int(not equal), value)
-            body += [(load, 0, 0, 16 + 8 * place), test, allow]
-        program += [(if_equal, 0, len(body) + 1, number), *body, stop]
-    code = ctypes.create_string_buffer(b"".join(struct.pack("HBBI", *s) for s in [*program, allow]))
-    header = struct.pack("HP", len(program) + 1, ctypes.addressof(code))
-    no_new_privileges, set_filter = (38, 1, 0, 0, 0), (22, 2)
-    _libc.prctl(*map(ctypes.c_ulong, no_new_privileges))
-    return not _libc.prctl(*map(ctypes.c_ulong, set_filter), header)
+def give_up_new_privileges() -> None:
+    c_call("prctl", 38, 1, 0, 0, 0)
 
 
-def set_path(pid: int, path: bytes, stack: int) -> None:
-    """Puts it in the free space below the stack, and makes that the call's first argument."""
-    address = stack - 256 - len(path)
-    with open(f"/proc/{pid}/mem", "r+b", buffering=0) as memory:
-        os.pwrite(memory.fileno(), path + b"\0", address)
-    registers = (ctypes.c_uint64 * 64)()
+def install_filter(program: bytes) -> None:
+    """`call_filters.py` makes the program."""
+    code = ctypes.create_string_buffer(program)
+    give_up_new_privileges()
+    c_call("prctl", 22, 2, struct.pack("HP", len(program) // 8, ctypes.addressof(code)))
+
+
+class Call:
+    """The system call that a process is about to make."""
+
+    def __init__(self, pid: int, names: dict[int, str]) -> None:
+        stack, number, *arguments, mark = struct.unpack_from("16x8QI", _state(pid))
+        self._free: int = stack - _RED_ZONE
+        self.pid = pid
+        self.name = names.get(number, "")
+        self.arguments: list[int] = arguments
+        self.is_watched = mark == WATCHED
+        self.replaced: dict[int, int] = {}
+        """The arguments that we changed, as they were."""
+
+    def store(self, data: bytes) -> int:
+        """Puts it in the free space below the stack, and returns its address."""
+        self._free = (self._free - len(data) - 1) & ~15
+        write(self.pid, self._free, data + b"\0")
+        return self._free
+
+    def replace(self, place: int, data: bytes) -> None:
+        self.set(place, self.store(data))
+
+    def set(self, place: int, value: int) -> None:
+        self.replaced.setdefault(place, self.arguments[place])
+        self.arguments[place] = value
+        _set_registers(self.pid, {_ARGUMENTS[place]: value})
+
+    def answer(self, result: int) -> None:
+        """The kernel skips the call. An error is its number, made negative."""
+        if _IS_ARM:
+            _transfer(_SET_REGISTERS, self.pid, _ARM_CALL_NUMBER, (ctypes.c_int32 * 1)(-1))
+        _set_registers(self.pid, {_RESULT: result} | ({} if _IS_ARM else {_X86_CALL_NUMBER: -1}))
+
+    def finish(self) -> int:
+        """As it returns: its result. The program counts on its registers being as they were."""
+        result: int = struct.unpack_from("24xq", _state(self.pid))[0]
+        is_new_program = self.name.startswith("execve") and result == 0
+        if self.replaced and not is_new_program:
+            before = {_ARGUMENTS[place]: value for place, value in self.replaced.items()}
+            _set_registers(self.pid, before | {_RESULT: result})
+        return result
+
+
+def _state(pid: int) -> bytes:
+    info = ctypes.create_string_buffer(88)
+    ptrace(_GET_CALL, pid, len(info), ctypes.addressof(info))
+    return info.raw
+
+
+def _set_registers(pid: int, values: dict[int, int]) -> None:
+    registers = (ctypes.c_int64 * (34 if _IS_ARM else 27))()
+    _transfer(_GET_REGISTERS, pid, _GENERAL, registers)
+    for place, value in values.items():
+        registers[place] = value
+    _transfer(_SET_REGISTERS, pid, _GENERAL, registers)
+
+
+def _transfer(
+    request: int,
+    pid: int,
+    kind: int,
+    registers: "ctypes.Array[ctypes.c_int64] | ctypes.Array[ctypes.c_int32]",
+) -> None:
     span = (ctypes.c_uint64 * 2)(ctypes.addressof(registers), ctypes.sizeof(registers))
-    ptrace(_GET_REGISTERS, pid, 1, ctypes.addressof(span))
-    registers[_FIRST_ARGUMENT[os.uname().machine]] = address
-    ptrace(_SET_REGISTERS, pid, 1, ctypes.addressof(span))
+    ptrace(request, pid, kind, ctypes.addressof(span))
 
 
 def memory(pid: int, address: int, size: int) -> bytes:
@@ -82,32 +122,42 @@ def memory(pid: int, address: int, size: int) -> bytes:
         os.close(descriptor)
 
 
-def _string(pid: int, address: int) -> str:
+def write(pid: int, address: int, data: bytes) -> None:
+    """Not through /proc, which Landlock keeps read-only for us too."""
+    ours = ctypes.create_string_buffer(data)
+    spans = (struct.pack("QQ", at, len(data)) for at in (ctypes.addressof(ours), address))
+    if c_call("process_vm_writev", pid, next(spans), 1, next(spans), 1, 0) < len(data):
+        raise OSError(errno.EFAULT, "no room in its memory")
+
+
+def string(pid: int, address: int) -> str:
     return os.fsdecode(memory(pid, address, 4096).partition(b"\0")[0])
 
 
+def pointers(pid: int, address: int, most: int) -> list[int]:
+    """The start of a list that ends in a null pointer."""
+    table = memory(pid, address, 8 * most)
+    found = [*struct.unpack_from(f"{len(table) // 8}Q", table), 0]
+    return found[: found.index(0)]
+
+
 def strings(pid: int, address: int) -> list[str]:
-    table = memory(pid, address, 8 * 64)
-    pointers = [*struct.unpack_from(f"{len(table) // 8}Q", table), 0]
-    return [_string(pid, pointer) for pointer in pointers[: pointers.index(0)]]
+    return [string(pid, pointer) for pointer in pointers(pid, address, 64)]
+
+
+def folder_of(pid: int, descriptor: int) -> str:
+    """Where a relative path starts."""
+    descriptor &= 0xFFFFFFFF
+    return os.readlink(f"/proc/{pid}/" + ("cwd" if descriptor == AT_FDCWD else f"fd/{descriptor}"))
 
 
 def path_at(pid: int, folder: int, address: int) -> str:
-    name, folder = _string(pid, address), folder & 0xFFFFFFFF
+    name = string(pid, address)
     if not name.startswith("/"):
-        start = os.readlink(f"/proc/{pid}/" + ("cwd" if folder == AT_FDCWD else f"fd/{folder}"))
-        name = os.path.join(start, name)
+        name = os.path.join(folder_of(pid, folder), name)
     return os.path.normpath(name)
 
 
 def status(thread: int, field: bytes) -> int:
     with open(f"/proc/{thread}/status", "rb") as file:
         return next(int(line.split()[1]) for line in file if line.startswith(field))
-
-
-def call_of(pid: int) -> tuple[int, int, list[int]]:
-    """Its stack pointer, the call's number, and its arguments."""
-    info = ctypes.create_string_buffer(88)
-    ptrace(_GET_CALL, pid, len(info), ctypes.addressof(info))
-    stack, number, *arguments = struct.unpack_from("16x8Q", info)
-    return stack, number, arguments

@@ -13,7 +13,7 @@ from assistant_test.catalog.claude_config import read_object, table_in
 from assistant_test.catalog.servers import expand
 from assistant_test.dryrun.files.mount_plan import MountPlan
 from assistant_test.dryrun.files.view import FileView
-from assistant_test.dryrun.system import bubblewrap, seatbelt
+from assistant_test.dryrun.system import bubblewrap, landlock, seatbelt
 from assistant_test.dryrun.system.isolation import Access, Isolation
 from assistant_test.dryrun.tools.server_folders import ServerFolders
 from assistant_test.errors import INSIDE_DRY_RUN
@@ -43,6 +43,8 @@ class ServerCommand:
 def confinement(view: FileView, access: Access) -> list[str]:
     if view.isolation.at_real_paths:
         return bubblewrap.for_server(view, access)
+    if view.isolation is Isolation.LANDLOCK:
+        return landlock.for_server(view, access)
     return seatbelt.for_server(view, access) if view.isolation is Isolation.SEATBELT else []
 
 
@@ -162,7 +164,7 @@ class LocalServer:
             # A channel exits without its token, so it gets one that opens nothing.
             lines = [f"{name}={_NO_TOKEN}\n" for name, _ in dotenv_variables(folder)]
             view.layers.plant(folder / ".env", "".join(lines))
-        if view.isolation.at_real_paths:
+        if view.isolation.commands_see_real_paths:
             return
         for path in (*access.readable, *access.writable):
             if not os.path.lexists(link := view.paths.inside(path)):

@@ -1,0 +1,285 @@
+"""Decides on the system calls that Landlock does not govern, and leads real paths into the copy.
+
+With it, a command finds what bubblewrap would show. Part of the supervisor, so it imports little.
+"""
+
+import errno
+import os
+import stat
+import struct
+import sys
+
+from assistant_test.dryrun.system import tracee
+from assistant_test.dryrun.system.places import Places, is_ours
+from assistant_test.dryrun.system.tracee import AT_FDCWD, Call
+
+_NO_FOLLOW = 0x100
+_FLAGS = {
+    "newfstatat": 3,
+    "statx": 2,
+    "faccessat2": 3,
+    "fchownat": 4,
+    "utimensat": 3,
+    "execveat": 4,
+}
+"""Where a call has the flags that may keep it from following a link."""
+_ON_THE_LINK = ("lstat", "lchown", "lgetxattr", "llistxattr", "readlink")
+_ON_THE_ENTRY = ("mkdir", "mknod", "rmdir", "unlink", "rename", "link", "symlink")
+_ATTRIBUTES = ("chmod", "fchmod", "chown", "lchown", "fchown", "utimensat", "truncate")
+_ON_A_PROCESS = ("kill", "tkill", "tgkill", "rt_", "fcntl", "prlimit", "sched_", "setpri", "ioprio")
+_ON_A_SOCKET = ("socket", "connect", "bind", "listen", "sendto", "sendm")
+_ON_A_DESCRIPTOR = ("write", "pwrite", "fallocate", "copy_file_range", "sendfile")
+"""Only the watcher has these stopped."""
+_UNIX, _INTERNET, _NETLINK = 1, (2, 10), 16
+_TCP_AND_UDP = ((1, 0), (1, 6), (2, 0), (2, 17))
+_MESSAGE_SIZE, _MOST_MESSAGES, _MOST_ARGUMENTS = 64, 1024, 2**18
+
+
+class CutOffError(OSError):
+    """A call that would have reached something outside the sandbox."""
+
+
+class Gate:
+    """Lets a call through, changes its paths, or answers it in the kernel's place."""
+
+    def __init__(
+        self,
+        places: Places,
+        *,
+        names: dict[int, str],
+        seccomp: bytes,
+        writable: tuple[str, ...],
+        closed: tuple[str, ...],
+        unlistable: set[str],
+        empty: str,
+        network: bool,
+    ) -> None:
+        """`closed` is in the copy, where Landlock cannot leave a part out. `empty` is a folder."""
+        self.places = places
+        self.names = names
+        self.filter = seccomp
+        self._writable = writable
+        self._closed = closed
+        self._unlistable = unlistable
+        self._empty = empty
+        self._network = network
+
+    def decide(self, call: Call) -> None:
+        """Raises the error that the call is to fail with."""
+        if call.name.startswith(_ON_A_PROCESS):
+            _keep_to_the_command(call)
+        elif call.name.startswith(_ON_A_SOCKET):
+            self._keep_inside(call)
+        elif call.name == "getcwd":
+            name = os.fsencode(self.places.shown(tracee.folder_of(call.pid, AT_FDCWD))) + b"\0"
+            if len(name) > call.arguments[1]:
+                raise OSError(errno.ERANGE, "no room for the name")
+            _give(call, call.arguments[0], name)
+        elif call.name.startswith(_ATTRIBUTES):
+            self._set_attribute(call)
+        elif not call.name.startswith(_ON_A_DESCRIPTOR):
+            for folder, place in _paths_of(call):
+                self._lead(call, folder, place)
+
+    def may_write(self, stored: str) -> bool:
+        return f"{stored}/".startswith(self._writable)
+
+    def _is_closed(self, stored: str) -> bool:
+        is_state = "/.claude.json." in stored  # Claude Code's backups, under ever new names
+        return is_state or f"{stored}/".startswith(self._closed)
+
+    def holds_closed(self, stored: str) -> bool:
+        return any(each.startswith(f"{stored}/") for each in self._closed)
+
+    def _lead(self, call: Call, folder: int, place: int) -> None:
+        name = tracee.string(call.pid, call.arguments[place])
+        if not name:  # the call is about the descriptor itself
+            return
+        stored, is_found = self.places.resolve(call.pid, folder, name, follow=_follows(call, place))
+        path = stored
+        if call.name.startswith(("open", "creat")):
+            path = self._to_open(stored, _open_flags(call, place))
+        elif call.name.startswith("readlink"):
+            if name not in ("/proc/self", "/proc/thread-self"):
+                target = os.fsencode(self.places.shown(os.readlink(stored)))
+                _give(call, call.arguments[place + 1], target[: call.arguments[place + 2]])
+            return
+        elif call.name.startswith(_ON_THE_ENTRY):
+            self._keep_closed_in_place(call, stored)
+        elif call.name == "execve" and self._start_script(call, name, stored, is_found):
+            return
+        if path != stored or not is_found:
+            call.replace(place, os.fsencode(path + "/" * name.endswith("/")))
+
+    def _to_open(self, stored: str, flags: int) -> str:
+        writes = flags & (os.O_WRONLY | os.O_RDWR | os.O_TRUNC)
+        if self._is_closed(stored):
+            if writes:
+                raise OSError(errno.EROFS, stored)
+            return self._empty if stat.S_ISDIR(os.stat(stored).st_mode) else os.devnull
+        if flags & os.O_TRUNC and not self.may_write(stored) and os.path.isfile(stored):
+            raise OSError(errno.EROFS, stored)  # Landlock lets this through before Linux 6.2
+        if stored in self._unlistable:  # such as /home, of which Landlock opens all or nothing
+            copied = self.places.copy + stored
+            return copied if os.path.isdir(copied) else self._empty
+        return stored
+
+    def _keep_closed_in_place(self, call: Call, stored: str) -> None:
+        """Under another name it would be open."""
+        if self._is_closed(stored) and not call.name.startswith("mkdir"):
+            raise OSError(errno.EBUSY, stored)
+        if call.name.startswith("rename") and self.holds_closed(stored):
+            raise OSError(errno.EXDEV, stored)
+
+    def _start_script(self, call: Call, name: str, stored: str, is_found: bool) -> bool:
+        """The kernel would tell a script the name of its copy, and seek the real interpreter."""
+        if not (os.path.isfile(stored) and os.access(stored, os.R_OK | os.X_OK)):
+            return False
+        with open(stored, "rb") as file:
+            line = file.readline(256)
+        if not line.startswith(b"#!") or not (words := line[2:].strip(b" \t\n").split(None, 1)):
+            return False
+        interpreter, has_its_name = self.places.resolve(
+            call.pid, AT_FDCWD, os.fsdecode(words[0]), follow=True
+        )
+        if is_found and has_its_name:
+            return False
+        theirs = tracee.pointers(call.pid, call.arguments[1], _MOST_ARGUMENTS)[1:]
+        argv = [*map(call.store, [*words, os.fsencode(name)]), *theirs, 0]
+        call.replace(0, os.fsencode(interpreter))
+        call.replace(1, struct.pack(f"{len(argv)}Q", *argv))
+        return True
+
+    def _set_attribute(self, call: Call) -> None:
+        """We make the change ourselves, to a file that we hold open, so none can be swapped in."""
+        [(folder, place)] = _paths_of(call)
+        if call.name in ("fchmod", "fchown") or not call.arguments[place]:
+            name = ""
+        else:
+            name = tracee.string(call.pid, call.arguments[place])
+        if name:
+            stored, _ = self.places.resolve(call.pid, folder, name, follow=_follows(call, place))
+            descriptor = os.open(stored, os.O_PATH | os.O_NOFOLLOW)
+        else:
+            descriptor = os.open(f"/proc/{call.pid}/fd/{call.arguments[0]}", os.O_PATH)
+        try:
+            held, (first, second) = f"/proc/self/fd/{descriptor}", call.arguments[place + 1 :][:2]
+            if not self.may_write(stored := os.readlink(held)) or self._is_closed(stored):
+                raise OSError(errno.EROFS, stored)
+            if call.name == "utimensat":
+                times = tracee.memory(call.pid, first, 32) if first else None
+                tracee.c_call("utimensat", AT_FDCWD, os.fsencode(held), times, 0)
+            elif "chown" in call.name:
+                tracee.c_call("chown", os.fsencode(held), first, second)
+            else:
+                tracee.c_call("chmod" if "chmod" in call.name else "truncate", held.encode(), first)
+        finally:
+            os.close(descriptor)
+        call.answer(0)
+
+    def _keep_inside(self, call: Call) -> None:
+        """A socket may be made, so that a program fails only where it would reach out."""
+        if call.name == "socket":
+            family, kind, protocol = map(_signed, call.arguments[:3])
+            is_usual = family in _INTERNET and (kind & 0xF, protocol) in _TCP_AND_UDP
+            if not (is_usual or family == _UNIX or (family, protocol) == (_NETLINK, 0)):
+                refusal = CutOffError if family in _INTERNET else OSError
+                raise refusal(errno.EACCES, "")
+        elif call.name == "listen":
+            label = os.getxattr(f"/proc/{call.pid}/fd/{call.arguments[0]}", "system.sockprotoname")
+            if not (self._network or label.startswith(b"UNIX")):
+                raise CutOffError(errno.EACCES, "")
+        else:
+            for address in _addresses_of(call):
+                self._check_address(call, address)
+
+    def _check_address(self, call: Call, address: bytes) -> None:
+        family = int.from_bytes(address[:2], sys.byteorder)
+        if family == _UNIX:
+            name = os.fsdecode(address[2:].partition(b"\0")[0])
+            stored, is_found = self.places.resolve(call.pid, AT_FDCWD, name, follow=True)
+            is_there = call.name == "bind" or os.path.exists(stored)
+            if not (name and is_there and stored.startswith(f"{self.places.copy}/")):
+                raise CutOffError(errno.ENOENT, os.fsdecode(address[2:]))
+            if not is_found:
+                self._readdress(call, address[:2], stored)
+        elif family != _NETLINK and not self._network:
+            has_port = any(address[2:4])
+            if has_port:
+                raise CutOffError(errno.ENETUNREACH, "")
+            if call.name != "bind":  # the resolver asks how it would reach an address
+                raise OSError(errno.ENETUNREACH, "")
+
+    def _readdress(self, call: Call, family: bytes, stored: str) -> None:
+        address = family + os.fsencode(stored)
+        if call.name not in ("bind", "connect") or len(address) > 110:
+            raise CutOffError(errno.ENAMETOOLONG, stored)
+        call.replace(1, address)
+        call.set(2, len(address))
+
+
+def _paths_of(call: Call) -> list[tuple[int, int]]:
+    """For each path of a call: the folder that it starts from, and its place in the arguments."""
+    name, arguments = call.name, call.arguments
+    if name in ("rename", "link"):
+        return [(AT_FDCWD, 0), (AT_FDCWD, 1)]
+    if name in ("renameat", "renameat2", "linkat"):
+        return [(arguments[0], 1), (arguments[2], 3)]
+    if name in ("symlink", "inotify_add_watch"):
+        return [(AT_FDCWD, 1)]
+    if name == "symlinkat":
+        return [(arguments[1], 2)]
+    if name.endswith(("at", "at2", "statx")) and name not in ("stat", "lstat", "creat"):
+        return [(arguments[0], 1)]
+    return [(AT_FDCWD, 0)]
+
+
+def _follows(call: Call, place: int) -> bool:
+    """Whether a link at the end of the path is followed."""
+    if call.name.startswith("open"):
+        flags = _open_flags(call, place)
+        return not (flags & os.O_NOFOLLOW or (flags & os.O_CREAT and flags & os.O_EXCL))
+    if call.name == "linkat":
+        return place == 1 and bool(call.arguments[4] & 0x400)
+    if call.name in _FLAGS:
+        return not call.arguments[_FLAGS[call.name]] & _NO_FOLLOW
+    return not call.name.startswith((*_ON_THE_LINK, *_ON_THE_ENTRY))
+
+
+def _open_flags(call: Call, place: int) -> int:
+    return os.O_WRONLY | os.O_TRUNC if call.name == "creat" else call.arguments[place + 1]
+
+
+def _addresses_of(call: Call) -> list[bytes]:
+    pid, arguments = call.pid, call.arguments
+    spans = [arguments[4:6] if call.name == "sendto" else arguments[1:3]]
+    if call.name in ("sendmsg", "sendmmsg"):
+        count = 1 if call.name == "sendmsg" else min(arguments[2] & 0xFFFFFFFF, _MOST_MESSAGES)
+        headers = (tracee.memory(pid, arguments[1] + n * _MESSAGE_SIZE, 12) for n in range(count))
+        spans = [list(struct.unpack("QI", each.ljust(12, b"\0"))) for each in headers]
+    return [tracee.memory(pid, at, min(size & 0xFFFFFFFF, 128)) for at, size in spans if at]
+
+
+def _keep_to_the_command(call: Call) -> None:
+    """As with a process table of its own, there are no other processes."""
+    target = _signed(call.arguments[2 if call.name == "fcntl" else 0])
+    if call.name in ("setpriority", "ioprio_set"):
+        if target != (call.name == "ioprio_set"):  # a whole group, or all that a user runs
+            raise OSError(errno.EPERM, "not one process")
+        target = _signed(call.arguments[1])
+    if target < -1:  # a group, which cannot hold processes of another session
+        members = (int(each) for each in os.listdir("/proc") if each.isdigit())
+        is_allowed = any(is_ours(each) and os.getpgid(each) == -target for each in members)
+    else:
+        is_allowed = target == 0 or is_ours(target)
+    if not is_allowed:
+        raise OSError(errno.ESRCH, "not a part of the command")
+
+
+def _give(call: Call, address: int, text: bytes) -> None:
+    tracee.write(call.pid, address, text)
+    call.answer(len(text))
+
+
+def _signed(argument: int) -> int:
+    return (argument + 2**31) % 2**32 - 2**31

@@ -1,0 +1,149 @@
+"""Command lines for Landlock and seccomp, the sandbox on Linux where there are no namespaces.
+
+Landlock keeps files closed, and `gate.py` decides on what Landlock does not govern.
+"""
+
+import marshal
+import os
+import sys
+from collections.abc import Iterable, Iterator
+from pathlib import Path
+from typing import Any
+
+from assistant_test import files
+from assistant_test.dryrun.files.view import FileView
+from assistant_test.dryrun.system import call_filters, kit
+from assistant_test.dryrun.system.isolation import Access
+from assistant_test.path_set import PathSet
+from assistant_test.text import digest
+
+if sys.platform == "linux":
+    from py_landlock import AccessFs, AccessNet, LandlockError, RulesetAttr, Scope, get_abi_version
+
+_OLDEST = 2
+"""Before it, no file can be moved to another folder."""
+_SOCKET_FILES = 1 << 16
+"""The right to connect to one, which the library does not know yet."""
+_DEVICES = ("null", "zero", "full", "random", "urandom")
+_EMPTIED = (Path("/run"), Path("/dev/shm"))
+
+
+def version() -> int:
+    """Of the kernel's Landlock; 0 if it has none."""
+    try:
+        return int(get_abi_version())
+    except LandlockError:
+        return 0
+
+
+def what_is_lacking() -> str | None:
+    if version() < _OLDEST:
+        return "the kernel lacks the Landlock of Linux 5.19"
+    if not call_filters.can_watch_system_calls():
+        return "libseccomp is not installed"
+    return None
+
+
+def for_command(view: FileView, denied: Iterable[Path] = ()) -> list[str]:
+    state = view.mounts.claude_home / "backups"
+    return _command_line(view, Access(), [*view.masked, *denied, state])
+
+
+def for_server(view: FileView, access: Access) -> list[str]:
+    """An MCP server: as a command, but for the folders and the network that it is given."""
+    return _command_line(view, access, [])
+
+
+def _command_line(view: FileView, access: Access, closed: list[Path]) -> list[str]:
+    """Our own programs lie outside the copy, where no command can change them."""
+    folder = view.layers.scratch / "confine"
+    if not folder.exists():
+        kit.install_programs(folder, view.paths.inside(view.mounts.temp / ".dry-run"))
+        (folder / "empty").mkdir()
+    rules = marshal.dumps(_rules(view, access, closed, folder))
+    if not (path := folder / digest(rules)).exists():
+        path.write_bytes(rules)
+    return [*kit.PYTHON, str(folder / "confine.py"), str(path)]
+
+
+def _rules(view: FileView, access: Access, closed: list[Path], ours: Path) -> dict[str, Any]:
+    mounts, layers = view.mounts, view.layers
+    copy = layers.mirror.base
+    over = [*layers.packages, *layers.histories, *access.writable, ours]
+    lent = [*mounts.toolchains, *access.readable]
+    if access.network:  # the list of name servers often is in /run
+        lent.append(Path("/etc/resolv.conf").resolve())
+    emptied = [*mounts.private, *_EMPTIED]
+    hidden = [path for path in layers.hidden if path != layers.scratch.parent]
+    kept_out = [*hidden, *mounts.own, *mounts.denied]
+
+    every_right, handled = _handled(network=access.network)
+    listing, reading = AccessFs.READ_DIR, AccessFs.READ_FILE | AccessFs.EXECUTE
+    writing = every_right & ~int(AccessFs.MAKE_CHAR | AccessFs.MAKE_BLOCK)
+    unlistable: set[str] = set()
+    allowed: list[tuple[Path, int]] = [(copy, writing)]
+    for part in _parts(Path("/"), [*kept_out, *emptied, Path("/dev"), layers.scratch], unlistable):
+        allowed.append((part, listing | reading))
+    for path in lent:
+        allowed += [(part, listing | reading) for part in _parts(path, kept_out, unlistable)]
+    for path in over:
+        rights = writing & ~_SOCKET_FILES if path in access.writable else listing | reading
+        inner = [each for each in hidden if each.is_relative_to(path)]
+        allowed += [(part, rights) for part in _parts(path, inner, unlistable)]
+    for name in _DEVICES:
+        allowed.append((Path("/dev", name), AccessFs.READ_FILE | AccessFs.WRITE_FILE))
+    return {
+        "handled": handled,
+        "allowed": [(str(path), int(rights)) for path, rights in allowed],
+        "rights_of_files": int(reading | AccessFs.WRITE_FILE | AccessFs.TRUNCATE),
+        "places": {
+            "copy": str(copy),
+            "mounts": [
+                (_folders(path for path in hidden if path not in PathSet(over)), True),
+                (_folders(over), False),
+                (_folders(mounts.own), True),
+                (_folders(lent), False),
+                (_folders(emptied), True),
+            ],
+            "above": {str(each) for path in (*over, *lent, copy) for each in path.parents},
+        },
+        "gate": {
+            "names": call_filters.call_names(),
+            "seccomp": call_filters.for_the_gate(),
+            "writable": _folders([copy, *access.writable]),
+            "closed": _folders(map(view.paths.inside, closed)),
+            "unlistable": unlistable,
+            "empty": str(ours / "empty"),
+            "network": access.network,
+        },
+    }
+
+
+def _handled(*, network: bool) -> tuple[int, bytes]:
+    """The rights to files that this kernel knows, and all that it is to refuse unless allowed."""
+    known, rights = version(), (AccessFs.REFER << 1) - 1
+    for since, right in {3: AccessFs.TRUNCATE, 9: _SOCKET_FILES}.items():
+        if known >= since:
+            rights |= int(right)
+    ports = AccessNet.BIND_TCP | AccessNet.CONNECT_TCP if known >= 4 and not network else 0
+    scopes = Scope.SIGNAL | Scope.ABSTRACT_UNIX_SOCKET if known >= 6 else 0
+    return rights, bytes(RulesetAttr(rights, ports, scopes))
+
+
+def _parts(path: Path, without: list[Path], split: set[str]) -> Iterator[Path]:
+    """Landlock can only allow. So a folder that holds something closed is allowed by its parts."""
+    prefix = os.path.join(path, "")
+    if path in PathSet(without):
+        return
+    below = [each for each in without if str(each).startswith(prefix)]
+    if not below:
+        yield path
+        return
+    split.add(str(path))
+    for entry in files.entries(path):
+        if not entry.is_symlink():
+            yield from _parts(Path(entry), below, split)
+
+
+def _folders(paths: Iterable[Path]) -> tuple[str, ...]:
+    return tuple(f"{path}/" for path in paths)
