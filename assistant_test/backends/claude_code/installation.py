@@ -109,9 +109,11 @@ def _version_of(program: Path) -> str | None:
 def _ask_version(program: Path, changed_at: int) -> str | None:
     """`changed_at` only makes the cache forget a program that was replaced."""
     with tempfile.TemporaryDirectory() as folder:
+        # It is shown no login, so it cannot be in the middle of a refresh when it ends.
+        folders = {"CLAUDE_CONFIG_DIR": folder, "CLAUDE_SECURESTORAGE_CONFIG_DIR": folder}
         answer = subprocess.run(
             [program, "--version"],
-            env=os.environ | {"CLAUDE_CONFIG_DIR": folder, "DISABLE_AUTOUPDATER": "1"},
+            env=os.environ | folders | {"DISABLE_AUTOUPDATER": "1"},
             stdin=subprocess.DEVNULL,
             capture_output=True,
             timeout=_PATIENCE,

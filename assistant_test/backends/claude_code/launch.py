@@ -1,6 +1,5 @@
 """Starts Claude Code inside a dry run: its wrapper script, private configuration and options."""
 
-import asyncio
 import json
 import logging
 import os
@@ -12,10 +11,11 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Self
 
+import psutil
 from claude_agent_sdk import ClaudeAgentOptions, ClaudeSDKClient, ClaudeSDKError
 
 from assistant_test import files
-from assistant_test.backends.claude_code import scripts
+from assistant_test.backends.claude_code import keeper, scripts
 from assistant_test.backends.claude_code.agent_files import AGENT_FILES
 from assistant_test.backends.claude_code.bodies import BodyLog
 from assistant_test.backends.claude_code.prompting import asked_tools
@@ -31,7 +31,7 @@ from assistant_test.text import excerpt
 # Commands get a /dev of their own, so they can neither read nor replace what is mounted here.
 _CONTROL = Path("/dev/.dry-run")
 _LOGIN = Path("/dev/.login")
-_INTERRUPT_SECONDS = 2
+_REFRESH_LOCK = ".oauth_refresh.lock"
 
 # The SDK logs a process that we ended as a fatal error. Real crashes are reported in one line.
 logging.getLogger("claude_agent_sdk").addHandler(logging.NullHandler())
@@ -64,7 +64,6 @@ class Launch:
         """Variables that have it write its conversation with the model into `bodies`."""
         self._shell = Path(dry_run.kit.shell[0]).name
         """Claude Code tells the kind of shell from its name."""
-        self._lifeline: int | None = None
         self._client: ClaudeSDKClient | None = None
         self._stderr: deque[str] = deque(maxlen=1)
         self._view.layers.start()
@@ -126,8 +125,6 @@ class Launch:
         # We know its version, so starting it once more to ask would be waste.
         os.environ.setdefault("CLAUDE_AGENT_SDK_SKIP_VERSION_CHECK", "1")
         _log.debug("starting %s, with %s", self._program, self._dry_run.kit.shell[0])
-        os.mkfifo(self._control / "lifeline")
-        self._lifeline = os.open(self._control / "lifeline", os.O_RDWR)
         self._client = ClaudeSDKClient(options)
         await self._client.connect()
         return self._client
@@ -140,25 +137,14 @@ class Launch:
             reason = excerpt("".join(self._stderr) or describe(error), 200)
             raise AttemptError(f"Claude Code stopped: {reason}") from None
 
-    async def end(self, *, busy: bool = False) -> None:
-        """Close its input and wait, and only then kill: it may be saving a login."""
+    async def end(self) -> None:
+        """Close its input, and wait until the keeper has ended it. Nothing cuts that short."""
         if (client := self._client) is None:
             return
-        self._client, record = None, self._control / "pid"
-        if record.exists() and (pid := record.read_text().strip()):
-            tree = process.tree_of(int(pid))
-        else:
-            tree = []
-        try:
-            with suppress(Exception):  # it may have crashed, and the SDK then raises anything
-                if busy:
-                    await asyncio.wait_for(client.interrupt(), _INTERRUPT_SECONDS)
-            with suppress(ClaudeSDKError):
-                await client.disconnect()
-        finally:
-            await process.end(tree)
-            if self._lifeline is not None:
-                os.close(self._lifeline)
+        self._client, tree = None, []
+        with suppress(OSError, ValueError):  # it has ended already, or never began
+            tree = process.tree_of(int((self._control / "pid").read_text()))
+        await process.uninterrupted(_disconnect(client, tree))
 
     def _hear(self, line: str) -> None:
         _log.debug("Claude Code says: %s", line)
@@ -200,8 +186,17 @@ class Launch:
         if self._view.layers.repositories and (commands or not self._view.layers.is_whole):
             status = None if self._view.layers.is_whole else dry_run.git_status
             write_script(control / "bin/git", scripts.git(commands, status))
-        launcher = scripts.launcher(self._command(), control, tool_aliases)
-        write_script(control / "claude", launcher, "/bin/bash")
+        write_script(control / "claude", self._launcher(tool_aliases))
+
+    def _launcher(self, tool_aliases: dict[str, str]) -> str:
+        """There is no `exec`: the shell stays, to take the signals that the SDK sends."""
+        login = login_folder()
+        if self._dry_run.traffic.offline:
+            login = self._control  # it gets no login, so there is no refresh to wait for
+        python = [os.path.realpath(sys.executable), "-I", "-S", keeper.__file__]
+        arguments = [self._control / "pid", login / _REFRESH_LOCK, json.dumps(tool_aliases)]
+        command = shlex.join([*python, *map(str, arguments), *self._command()])
+        return f"trap '' INT HUP\n{command} \"$@\"\nexit $?"
 
     def _guards(self) -> dict[str, str]:
         path = self._dry_run.assistant.config.env.get("PATH") or os.environ.get("PATH", os.defpath)
@@ -247,6 +242,16 @@ class Launch:
                 writable[_LOGIN] = login_folder()
             confinement = bubblewrap.for_agent(self._view, writable, [_package_of(self._program)])
         return [*confinement, str(self._program)]
+
+
+async def _disconnect(client: ClaudeSDKClient, tree: list[psutil.Process]) -> None:
+    """`tree` ends with the keeper. What outlives the keeper was left behind by Claude Code."""
+    try:
+        with suppress(ClaudeSDKError):
+            await client.disconnect()
+    finally:
+        await process.wait(tree[-1:])
+        await process.end(tree)
 
 
 def _package_of(program: Path) -> Path:

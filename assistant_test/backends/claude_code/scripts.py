@@ -1,6 +1,5 @@
 """The scripts that keep Claude Code, and all that it starts, inside a dry run."""
 
-import json
 import shlex
 import shutil
 from pathlib import Path
@@ -15,33 +14,12 @@ from assistant_test.key_shapes import is_secret_variable
 
 NOTHING_RUNS = f"echo {SENT}"
 """For a shell prefix where commands are refused. Only a captured send gets that far."""
-_SECONDS_TO_END = 2
 _HANDED_ON = (
     *("CLAUDECODE", "CLAUDE_CODE_ENTRYPOINT", "CLAUDE_CODE_EXECPATH", "CLAUDE_CODE_SESSION_ID"),
     *("CLAUDE_EFFORT", "CLAUDE_ENV_FILE", "CLAUDE_PLUGIN_DATA", "CLAUDE_PLUGIN_ROOT"),
     *("AI_AGENT", "BUN_OPTIONS", "SHELL"),
 )
 """What Claude Code tells its commands and hooks, and holds no key."""
-
-
-def launcher(command: list[str], control: Path, tool_aliases: dict[str, str]) -> str:
-    """Ctrl-C is for us: it would end the sandbox at once, and Claude Code with it.
-
-    We hold the pipe `lifeline` open. If we are killed it closes, and Claude Code is ended too.
-    """
-    record, lifeline = (shlex.quote(str(control / name)) for name in ("pid", "lifeline"))
-    watch = f"read -r _ < {lifeline}; kill $$; /bin/sleep {_SECONDS_TO_END}; kill -9 $$"
-    start = (
-        f"trap '' INT HUP\necho $$ > {record}\n"
-        f"({watch}) < /dev/null > /dev/null 2>&1 &\n"
-        f'exec {shlex.join(command)} "$@"'
-    )
-    if not tool_aliases:
-        return start
-    # The Python SDK has no option for these, so they are added to its first request.
-    ending = shlex.quote(f', "toolAliases": {json.dumps(tool_aliases)}}}}}')
-    amend = f"IFS= read -r first; printf '%s%s\\n' \"${{first%??}}\" {ending}; exec cat"
-    return f"{start} < <(exec 2> /dev/null; {amend})"
 
 
 def before_each_command(dry_run: DryRun, own_programs: Path) -> str:

@@ -105,14 +105,14 @@ class Session:
         """The next message starts a new process, which loads its hooks and memory afresh."""
         if self._launch:
             with self._dry_run.clock.stopped():
-                await self._launch.end(busy=self._is_busy)
+                await self._launch.end()
         self._launch, self._client, self._needs_clearing = None, None, False
         self._spent_before = policy.log.usage
         policy.require_safe_restart()
 
     async def close(self) -> None:
         if self._launch:
-            await self._launch.end(busy=self._is_busy)
+            await self._launch.end()
         if server := self._server:
             self._server = None
             await asyncio.to_thread(server.close)

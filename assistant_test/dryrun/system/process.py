@@ -3,9 +3,11 @@
 import asyncio
 import os
 import signal
+from collections.abc import Coroutine
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 import psutil
 
@@ -86,8 +88,25 @@ async def end(tree: list[psutil.Process]) -> None:
     _kill(tree)
     with suppress(TimeoutError):
         async with asyncio.timeout(_DYING_SECONDS):
-            while any(map(_is_alive, tree)):
-                await asyncio.sleep(0.005)
+            await wait(tree)
+
+
+async def wait(processes: list[psutil.Process]) -> None:
+    while any(map(_is_alive, processes)):
+        await asyncio.sleep(0.005)
+
+
+async def uninterrupted(work: Coroutine[Any, Any, None]) -> None:
+    """Finish the work even if we are cancelled, and raise the cancellation after it."""
+    task, cancellation = asyncio.ensure_future(work), None
+    while not task.done():
+        try:
+            await asyncio.wait([task])
+        except asyncio.CancelledError as error:
+            cancellation = error
+    if cancellation:
+        raise cancellation
+    task.result()
 
 
 def end_strays(home: Path, folder: Path, since: float) -> None:
@@ -105,6 +124,7 @@ def end_strays(home: Path, folder: Path, since: float) -> None:
 
 
 def tree_of(pid: int) -> list[psutil.Process]:
+    """Its descendants, and then the process itself."""
     with suppress(psutil.Error):
         parent = psutil.Process(pid)
         return [*parent.children(recursive=True), parent]
