@@ -9,6 +9,7 @@ import pytest
 
 from assistant_test.dryrun.system import clock
 from assistant_test.replay import recording, timeline
+from assistant_test.results.recordings import FORMAT
 from tests.conftest import require
 from tests.replay.test_replay import PASSPORT_NOTE, SEEN, SKILL, Suite, recordings
 from tests.support.messages_server import (
@@ -210,12 +211,15 @@ class TestOnAnthropic:
         assert vault.run("--offline").code == 0
 
 
-def test_recordings_of_format_1_still_replay_and_notice_edits(vault, server, backend, sandbox):
-    shutil.copytree(SAMPLE_FILES / "recordings-1", vault.path / "tapes")
+@pytest.mark.parametrize("version", range(1, FORMAT + 1))
+def test_released_recordings_replay_and_notice_edits(vault, server, backend, sandbox, version):
+    shutil.copytree(SAMPLE_FILES / f"recordings-{version}", vault.path / "tapes")
     vault.mcp_server()
     vault.settings(backend=backend, recordings="tapes")
     vault.cases(row(PASSPORT, "kb", "2031"))
     run = vault.run("--offline")
     assert run.code == 0 and run.result()["replayed"], run.evidence()
+    *_, read, date, mail = (each["output"] for each in run.trace()["calls"])
+    assert "X1234567" in read and date.startswith("2026-12-") and "really ran search" in mail
     shutil.rmtree(vault.path / ".claude/skills/game-time")
     assert "game-time" in vault.run("--offline").evidence() and not server.requests
