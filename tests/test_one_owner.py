@@ -47,7 +47,7 @@ def test_baseline_and_explain_take_the_run_that_was_asked_for(vault, server):
     ids=["routes", "rules"],
 )
 def test_a_widened_check_regresses_in_the_part_that_it_kept(
-    vault, server, on_a_model, before, after, then
+    vault, server, on_a_model, before, after, then, sandbox
 ):
     vault.mcp_server()
     vault.cases(before)

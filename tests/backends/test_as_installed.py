@@ -205,7 +205,7 @@ def test_a_denied_domain_is_not_even_answered(vault, server, play):
     assert "the-page" not in play(call("WebFetch", url=server.url, prompt="read")).seen
 
 
-def test_a_servers_instructions_and_variables_arrive(vault, play, backend):
+def test_a_servers_instructions_and_variables_arrive(vault, play, backend, sandbox):
     vault.mcp_server("gmail", "instruct")
     vault.claude_settings(env={"MAIL_TOKEN": "short"})
     run = play(call("mcp__gmail__search"))
@@ -287,7 +287,7 @@ def test_what_anthropic_lacks_is_unverified(vault, play, answers, skill, checks)
     assert run.status == "unverified" and "--backend claude-code" in run.evidence()
 
 
-def test_anthropic_sends_nothing_that_the_api_would_refuse(vault, server, play):
+def test_anthropic_sends_nothing_that_the_api_would_refuse(vault, server, play, sandbox):
     vault.mcp_server()
     branches = {
         "anyOf": [{"properties": {"to": {}}}, {"$ref": "#/$defs/Id"}],

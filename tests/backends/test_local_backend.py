@@ -122,7 +122,7 @@ def test_a_script_that_crashes_fails_its_case(vault):
     assert run.statuses == {1: "fail"} and "no ledger" in run.evidence()
 
 
-def test_a_tool_adapter_reads_but_never_writes_and_a_fixture_comes_first(vault):
+def test_a_tool_adapter_reads_but_never_writes_and_a_fixture_comes_first(vault, sandbox):
     def reply(tool):
         vault.settings(adapters={"gmail": {"tool": tool, "arguments": {"q": "{message}"}}})
         return vault.run("try", "check my email").json["reply"]

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pytest
 
-from assistant_test.backends.claude_code import backend, scripts
+from assistant_test.backends.claude_code import rehearsal_play, scripts
 from assistant_test.dryrun.tools.policy import ToolPolicy
 from assistant_test.replay import owned
 from tests.support.messages_server import bash, steps
@@ -29,13 +29,13 @@ def test_it_is_played_once_with_neither_the_model_nor_the_owners_settings(
     vault, server, machine, monkeypatch
 ):
     vault.claude_settings("../.claude/settings.json", disableAllHooks=True)
-    rehearsals, rehearse = [], backend.rehearse
+    rehearsals, rehearse = [], rehearsal_play.rehearse
 
     async def noted(*given):
         rehearsals.append(await rehearse(*given))
         return rehearsals[-1]
 
-    monkeypatch.setattr(backend, "rehearse", noted)
+    monkeypatch.setattr("assistant_test.backends.claude_code.backend.rehearse", noted)
     before = vault.snapshot()
     assert vault.run(1).code == vault.run(1).code == 0 and vault.snapshot() == before
     [rehearsal] = rehearsals

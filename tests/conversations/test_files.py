@@ -124,7 +124,7 @@ SCENES = {
 test_scene = scene_tests(SCENES)
 
 
-def test_what_every_conversation_starts_with_is_no_read(vault, server, backend):
+def test_what_every_conversation_starts_with_is_no_read(vault, server, backend, sandbox):
     furnish(vault)
     vault.write("CLAUDE.md", "See @kb/bike.md\n")
     scenes = {

@@ -128,7 +128,7 @@ def test_the_harness_cannot_start_itself(vault, server, backend, sandbox):
     assert "cannot start inside its own dry run" in run.trace()["reply"]
 
 
-def test_only_reading_tools_really_run(vault, server, backend):
+def test_only_reading_tools_really_run(vault, server, backend, sandbox):
     vault.mcp_server()
     vault.write("persona/tests/fixtures/WebSearch.md", "recorded rain")
     run = act(
@@ -146,7 +146,7 @@ def test_only_reading_tools_really_run(vault, server, backend):
     assert run.result()["actual_skill"] == "gmail"
 
 
-def test_a_withheld_read_is_not_blamed_on_the_skill(vault, server, backend):
+def test_a_withheld_read_is_not_blamed_on_the_skill(vault, server, backend, sandbox):
     vault.mcp_server()
     labels = call("mcp__gmail__list_labels")
     run = act(vault, server, backend, labels, contains="really ran")

@@ -161,7 +161,7 @@ def test_with_no_sandbox_a_replay_holds_too(vault, server, backend, no_sandbox):
 
 class TestOnAnthropic:
     @pytest.fixture
-    def suite(self, vault, server):
+    def suite(self, vault, server, sandbox):
         vault.mcp_server(MAIL_TOKEN="first")
         vault.write("persona/tests/fixtures/WebSearch.md", "In 2031.")
         scripts = {

@@ -256,7 +256,7 @@ class TestByCheck:
         assert vault.run().verdicts == {1: "regressed"}
 
     @pytest.mark.parametrize("arguments", [[], ["--no-confirm"], ["--repeat", 3]])
-    def test_a_prohibition_broken_once_has_failed(self, vault, server, arguments):
+    def test_a_prohibition_broken_once_has_failed(self, vault, server, arguments, sandbox):
         vault.mcp_server()
         vault.cases(row(PASSPORT, checks=self.NO_MAIL))
         vault.run()
