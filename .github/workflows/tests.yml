@@ -15,6 +15,13 @@ jobs:
       - uses: actions/setup-python@v5
         with:
           python-version: "3.13"
+      - name: The README's commands, before anything else is installed
+        env:
+          PYTHON: python
+        run: |
+          .ci/readme "init --example" "$RUNNER_TEMP/example"
+          PYTEST_ADDOPTS="-p tests.support.run_once --passed=$RUNNER_TEMP/passed" \
+            .ci/readme pytest "$RUNNER_TEMP/tests"
       - name: Install a sandbox
         if: runner.os == 'Linux'
         run: |
@@ -23,5 +30,4 @@ jobs:
           sudo sysctl kernel.apparmor_restrict_unprivileged_userns=0
           echo ASSISTANT_TEST_NEEDS_SANDBOX=1 >> "$GITHUB_ENV"
       - run: pip install '.[dev,claude-code]'
-      - run: python -m pytest
-      - run: python -m pytest -m "claude_code or slow"
+      - run: python -m pytest -m "" -p tests.support.run_once --passed="$RUNNER_TEMP/passed"
