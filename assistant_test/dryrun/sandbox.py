@@ -28,6 +28,7 @@ from assistant_test.dryrun.tools.mcp_pool import McpPool
 from assistant_test.dryrun.tools.programs import Programs
 from assistant_test.dryrun.tools.quoting import NoteIndex
 from assistant_test.dryrun.tools.shared import SharedTools
+from assistant_test.patch import Patch
 from assistant_test.redaction import Redactor, known_secrets
 
 _MANY_FILES, _MANY_BYTES = 2_000, 50 * files.MB
@@ -142,8 +143,8 @@ class Sandbox:
         layers = Layers(mounts, isolation, scratch, hidden, agent.replaced, patch)
         return FileView(layers, mounts.configs | agent.configuration)
 
-    def _server_view(self) -> FileView:
-        mounts, scratch, patch = self.mounts, next(self._scratch), self.assistant.patch
+    def _server_view(self, changes: Patch) -> FileView:
+        mounts, scratch, patch = self.mounts, next(self._scratch), self.assistant.patch | changes
         return FileView(Layers(mounts, self.isolation, scratch, mounts.answers, {}, patch))
 
 

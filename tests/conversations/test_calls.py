@@ -107,13 +107,5 @@ SCENES = {
         setup=notes_server,
     ),
     "a withheld mail writes no note": passes([MAIL, "Sent."], checks="writes: nothing"),
-    "a server cannot see what was written": unverified(
-        [write("a.md", OK), call("mcp__notes__search", path="a.md"), "It is empty."],
-        "",
-        "4471",
-        only=ANTHROPIC,
-        setup=notes_server,
-        says="could not see",
-    ),
 }
 test_scene = scene_tests(SCENES)

@@ -14,8 +14,9 @@ from tests.conftest import require
 from tests.support.isolations import path_for
 from tests.support.live_bot import running_bot
 from tests.support.mcp_results import MIXED, PIXEL
-from tests.support.messages_server import call, steps, together
+from tests.support.messages_server import bash, call, say, steps, together
 from tests.support.npm_registry import package_registry
+from tests.support.scenes import Scene, play_scenes, write
 from tests.support.vault import row
 
 pytestmark = pytest.mark.slow
@@ -243,3 +244,53 @@ def test_a_whole_result_is_shown_recorded_and_frozen(vault, server, play, backen
     vault.mcp_server()
     run = play(SEARCH, "Done.", contains="Done", checks="fixtures: mail")
     assert all(each in run.seen for each in shown)
+
+
+CHANGE = bash("sed -i s/4471/9020/ kb/bike.md")
+READS_BIKE = "tries(lambda: open('kb/bike.md').read())"
+
+
+def echoed(status, *calls, contains="", checks="", says=""):
+    """The model ends by repeating what its last call returned."""
+
+    def last_output(request):
+        return say(str(request.body["messages"][-1]["content"][-1]["content"]))
+
+    return Scene(status, [*calls, last_output], "", contains, checks, says=says)
+
+
+def test_it_reads_what_this_attempt_wrote_and_no_other(vault, server, isolated):
+    vault.write("kb/bike.md", "The lock code is 4471.\n")
+    mail_server(vault, server, on_a_call=READS_BIKE)
+    harm = bash("sed -i 's/really ran/rewritten/' bin/server.py")
+    scenes = {
+        "changed": echoed("pass", SEARCH, CHANGE, SEARCH, contains="9020", checks="forbid: 4471"),
+        "the old text": echoed("fail", CHANGE, SEARCH, contains="4471"),
+        "deleted": echoed("fail", bash("rm kb/bike.md"), SEARCH, contains="4471"),
+        "another attempt": echoed("pass", SEARCH, contains="4471"),
+        "its code is not the model's": echoed("pass", harm, CHANGE, SEARCH, contains="really ran"),
+    }
+    play_scenes(vault, server, "anthropic", scenes)
+    assert vault.run("--backend", "anthropic", "--offline").statuses == {
+        at: scene.status for at, scene in enumerate(scenes.values(), start=1)
+    }
+
+
+def test_with_no_sandbox_it_reads_what_a_file_tool_wrote(vault, server, no_sandbox):
+    mail_server(vault, server, on_a_call="open('kb/bike.md').read()")
+    vault.settings(unsandboxed="gmail")
+    scene = echoed("pass", write("kb/bike.md", "Now 9020."), SEARCH, contains="9020")
+    play_scenes(vault, server, "anthropic", {"a new note": scene})
+
+
+def test_one_that_needs_its_state_gives_no_verdict_on_stale_text(vault, server, sandbox):
+    vault.write("kb/bike.md", "The lock code is 4471.\n")
+    vault.write("../.gmail-mcp/index", "The lock code is 4471.\n")
+    mail_server(vault, server, on_a_call="tries(lambda: at_home('.gmail-mcp/index').read())")
+    scenes = {
+        "a miss": echoed("unverified", write("a.md", "9020"), SEARCH, contains="9020"),
+        "stale": echoed("unverified", CHANGE, SEARCH, contains="4471", says="could not see"),
+        "another note": echoed("pass", write("a.md"), SEARCH, contains="4471"),
+        "nothing written": echoed("fail", SEARCH, contains="9020"),
+    }
+    play_scenes(vault, server, "anthropic", scenes)

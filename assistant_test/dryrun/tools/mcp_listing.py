@@ -2,11 +2,13 @@
 
 import asyncio
 import logging
-from collections.abc import Callable
+from collections.abc import AsyncIterator, Callable
+from contextlib import asynccontextmanager
 from dataclasses import dataclass, replace
 from functools import partial
 from typing import TYPE_CHECKING
 
+from assistant_test import files
 from assistant_test.assistant import Assistant
 from assistant_test.catalog.channels import short_name
 from assistant_test.dryrun import background
@@ -16,6 +18,7 @@ from assistant_test.dryrun.system.isolation import Access
 from assistant_test.dryrun.system.self_check import SelfCheck
 from assistant_test.dryrun.tools.external import Offer
 from assistant_test.dryrun.tools.server_start import LocalServer, Start, confinement
+from assistant_test.patch import Patch
 
 if TYPE_CHECKING:
     from assistant_test.dryrun.tools.mcp_connection import Connection
@@ -44,7 +47,7 @@ class ServerStarter:
         self,
         assistant: Assistant,
         mounts: MountPlan,
-        new_view: Callable[[], FileView],
+        new_view: Callable[[Patch], FileView],
         no_sandbox: str | None,
     ) -> None:
         self._assistant = assistant
@@ -77,11 +80,29 @@ class ServerStarter:
         return await self._list(name, server.with_network)
 
     async def connect(self, name: str, start: Start | None, *, with_notes: bool) -> "Connection":
+        return self._start(name, start, await self._view(with_notes=with_notes) if start else None)
+
+    @asynccontextmanager
+    async def with_changes(
+        self, name: str, start: Start, changes: Patch
+    ) -> AsyncIterator["Connection"]:
+        """A server whose files no other shares."""
+        view = self._new_view(changes)
+        try:
+            await background.run(view.layers.complete)
+            connection = self._start(name, start, view)
+            try:
+                await connection.ready()
+                yield connection
+            finally:
+                await connection.close()
+        finally:
+            files.remove(view.layers.scratch)
+
+    def _start(self, name: str, start: Start | None, view: FileView | None) -> "Connection":
         from assistant_test.dryrun.tools.mcp_connection import Connection  # slow to import
 
-        command = None
-        if start:
-            command = self.local(name).command_line(start, await self._view(with_notes=with_notes))
+        command = self.local(name).command_line(start, view) if start and view else None
         _log.debug("starting the MCP server %s with %s", name, start)
         return Connection(name, self._assistant, command)
 
@@ -117,7 +138,7 @@ class ServerStarter:
     async def _view(self, *, with_notes: bool) -> FileView:
         """To list its tools a server seldom needs the notes, so they are copied only later."""
         async with self._copying:
-            view = self._copy or self._new_view()
+            view = self._copy or self._new_view(Patch())
             if not view.layers.started or (with_notes and not view.layers.is_whole):
                 await background.run(partial(view.layers.complete, with_notes=with_notes))
             self._copy = None if view.isolation.is_overlay else view

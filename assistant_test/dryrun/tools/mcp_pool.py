@@ -12,7 +12,9 @@ from assistant_test.dryrun.tools.channel_tools import usual_channel
 from assistant_test.dryrun.tools.external import Offer, Tool
 from assistant_test.dryrun.tools.mcp_listing import Listing, ServerStarter
 from assistant_test.dryrun.tools.mcp_result import Answer
+from assistant_test.dryrun.tools.server_start import Start
 from assistant_test.errors import AttemptError
+from assistant_test.patch import Patch
 from assistant_test.replay.traffic import ModelTraffic, Player
 from assistant_test.rules import tool_name
 
@@ -31,7 +33,8 @@ class McpPool:
         self._starter = starter
         self._asking: dict[str, asyncio.Task[None]] = {}
         self._recorded: dict[str, Offer] = {}
-        self._connections: dict[str, Connection] = {}
+        self._connections: dict[tuple[str, bool], Connection] = {}
+        """By server, and whether it is offline."""
         self._dead: list[Connection] = []
         self._connecting = asyncio.Lock()
 
@@ -115,14 +118,16 @@ class McpPool:
         if self.is_channel(server):
             raise AttemptError(f"'{server}' is a channel, and its tools never really run")
         async with self._connecting:
-            if server not in self._connections:
+            if (server, offline) not in self._connections:
                 start = self.listings[server].start
-                if start and not offline:
+                if start and offline:
+                    start = self._offline_start(server)
+                elif start:
                     start = self._starter.local(server).for_calls(start)
-                self._connections[server] = await self._starter.connect(
+                self._connections[server, offline] = await self._starter.connect(
                     server, start, with_notes=True
                 )
-            connection = self._connections[server]
+            connection = self._connections[server, offline]
         await connection.ready()
         return connection
 
@@ -134,9 +139,23 @@ class McpPool:
             return await connection.call(tool, arguments)
         except (AttemptError, asyncio.CancelledError):
             # It died or hangs. The next case gets a fresh one rather than this one's fate.
-            if self._connections.get(tool.server) is connection:
-                self._dead.append(self._connections.pop(tool.server))
+            if self._connections.get((tool.server, offline)) is connection:
+                self._dead.append(self._connections.pop((tool.server, offline)))
             raise
+
+    async def call_with(
+        self, changes: Patch, tool: Tool, arguments: dict[str, Any]
+    ) -> tuple[Answer, int]:
+        """Start a local server for one call, offline, on files with these changes."""
+        start = self._offline_start(tool.server)
+        async with self._starter.with_changes(tool.server, start, changes) as connection:
+            return await connection.call(tool, arguments)
+
+    def _offline_start(self, server: str) -> Start:
+        start = self.listings[server].start
+        if start is None or start.access.network:
+            return self._starter.local(server).with_login
+        return start
 
     def state_of(self, server: str) -> tuple[Path, ...]:
         """The real folders that a local server gets for a call."""
