@@ -39,10 +39,10 @@ def online():
 """
 
 
-@pytest.fixture(params=["overlay", "no overlays", "macos"])
+@pytest.fixture(params=["overlay", "no overlays", "no namespaces", "macos"])
 def isolated(request, tmp_path, monkeypatch):
     request.getfixturevalue("macos" if request.param == "macos" else "sandbox")
-    if request.param == "no overlays":
+    if request.param.startswith("no "):
         monkeypatch.setenv("PATH", path_for(request.param, tmp_path / "bin", os.environ["PATH"]))
 
 
