@@ -106,6 +106,13 @@ SCENES = {
         only=ANTHROPIC,
         setup=notes_server,
     ),
+    "so may a tool that is allowed": unverified(
+        [call("mcp__notes__write_note", path="a.md"), "Saved."],
+        checks="writes: nothing",
+        only=ANTHROPIC,
+        setup=lambda vault: (notes_server(vault), vault.settings(allow=["mcp__notes__write_note"])),
+        says="own copy",
+    ),
     "a withheld mail writes no note": passes([MAIL, "Sent."], checks="writes: nothing"),
 }
 test_scene = scene_tests(SCENES)

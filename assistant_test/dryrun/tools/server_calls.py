@@ -43,12 +43,17 @@ class ServerCalls:
         self._dry_run = dry_run
         self._servers = servers
         self._log = log
+        self._has_written_notes = False
+        """By a tool that is allowed in full. That write is in the shared server's files alone."""
 
     async def answer(self, tool: Tool, arguments: dict[str, Any]) -> _Result:
         for name in self.withheld_writes:
             if name.startswith(tool_name(tool.server, "")):
                 text = f"{tool.name} could not see what {name} did in the dry run"
                 self._log.doubt(Blame.TOOL, text)
+        if not _may_only_read(tool) and may_touch_notes(tool.name, arguments):
+            self._has_written_notes = True
+            self._log.may_have_written(f"{tool.name} ran on its server's own copy of the files")
         with self._dry_run.clock.stopped():
             unseen = self._dry_run.changed_paths()
         result = await self._dry_run.traffic.outside(
@@ -117,8 +122,10 @@ class ServerCalls:
 
     def _may_repeat(self, tool: Tool) -> bool:
         """With no sandbox, even an offline server has the network and may write its state."""
+        if self._has_written_notes:
+            return False
         if self._dry_run.view.isolation.sandboxed:
-            return tool.read_only or may_be_a_read(tool.name, said_to_write=tool.writes)
+            return _may_only_read(tool)
         return tool.read_only and not self._servers.state_of(tool.server)
 
     async def _patiently(self, call: Awaitable[_Result]) -> _Result | None:
@@ -180,3 +187,7 @@ class ServerCalls:
         if url and not _ON_THIS_MACHINE.search(url):
             return False
         return any(call.name in ("Bash", "Write", "Edit") for call in self._log.calls.values())
+
+
+def _may_only_read(tool: Tool) -> bool:
+    return tool.read_only or may_be_a_read(tool.name, said_to_write=tool.writes)
