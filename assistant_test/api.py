@@ -266,8 +266,7 @@ async def audit(workspace: Workspace, options: AuditOptions | None = None) -> Au
     """Hold real conversations to the standing rules, and write audit.md."""
     workspace = workspace.reopen()
     found = await auditing.audit(workspace, options or AuditOptions())
-    path = workspace.assistant.tests / audit_report.FILE_NAME
-    unsaved = save_note(path, audit_report.SIGN, audit_report.sections(found))
+    unsaved = audit_report.save(found, workspace.assistant.tests)
     return found.model_copy(update={"problems": [*found.problems, *unsaved]})
 
 

@@ -1,6 +1,7 @@
 """Recognises keys and tokens by their shape, or by the name under which they stand."""
 
 import re
+from collections.abc import Iterator
 from functools import cache, lru_cache
 
 from assistant_test.data.base import MASK
@@ -20,7 +21,7 @@ _NOT_IN_THE_LIBRARY = (
 _TOO_WIDE = {"IPPublicDetector", "ArtifactoryDetector"}
 """These would mask an address, or a passport number that starts with AP."""
 _LONG_WORD = re.compile(r"(?<![\w.:/+=@-])[\w.:/+=@-]{20,}", re.ASCII)
-_LONG_RUN = re.compile(r"[\w-]{20}|://.*:.*@", re.ASCII)
+_LONG_RUN = re.compile(r"[\w-]{20}|\A(?=.*@)(?>.*?://)(?>.*?:).*@", re.ASCII)
 _PRIVATE_KEY = re.compile(
     r"-----BEGIN [A-Z0-9 ]*PRIVATE KEY[A-Z ]*-----"
     r"(?:.{0,10000}?-----END [A-Z0-9 ]*-----|(?:(?:\\n|[\W\d]){1,12}[A-Za-z0-9+/=]{16,})*)",
@@ -37,6 +38,15 @@ def without_keys(text: str) -> str:
     text = _NAMED_VALUE.sub(rf"\1{MASK}", _PRIVATE_KEY.sub(MASK, text))
     # Every shape is one long word, and those are far quicker to find than the shapes.
     return _LONG_WORD.sub(lambda word: _masked(word[0]), text)
+
+
+def keys_in(text: str) -> Iterator[tuple[int, int]]:
+    """Where each starts and ends, with the name or the word that it is a part of."""
+    for found in (*_PRIVATE_KEY.finditer(text), *_NAMED_VALUE.finditer(text)):
+        yield found.span()
+    for word in _LONG_WORD.finditer(text):
+        if _masked(word[0]) != word[0]:
+            yield word.span()
 
 
 def is_secret_variable(name: str, value: str) -> bool:

@@ -1,7 +1,6 @@
 """Keeps the user's secrets out of everything that is saved or printed."""
 
 import io
-import json
 import os
 import re
 from collections.abc import Callable, Iterable, Iterator
@@ -21,43 +20,55 @@ from assistant_test.catalog.servers import ServerConfig
 from assistant_test.data.base import MASK, encodable
 from assistant_test.errors import AssistantTestError
 from assistant_test.key_shapes import OPAQUE, SECRET_NAME, without_keys
+from assistant_test.masking import masked, spellings_of
+from assistant_test.password_shapes import PASSWORD_NAME, may_hold_a_password, passwords_in
 from assistant_test.visibility import is_env_file
 
 M = TypeVar("M", bound=BaseModel)
 _SHORTEST = 8
 _RANDOM = re.compile(r"(?=.*\d)\S{12,}")
 """Tells a key from a hotkey, or from the name of a property to sort by."""
+_EXPECTATIONS = {"expect_contains", "checks_text", "check"}
+"""These keep a password. They stand in cases.md anyway, and one must not pass for another."""
 
 
 class Redactor:
-    """Masks known secrets in whatever is saved or shown."""
+    """Masks the secrets of one assistant in whatever is saved."""
 
     def __init__(self, secrets: Iterable[str]) -> None:
-        # A secret may also stand inside JSON text, with its quotes and backslashes escaped.
-        forms = set()
-        for secret in secrets:
-            for form in (secret, json.dumps(secret, ensure_ascii=False)[1:-1]):
-                forms.add(form)
+        forms = {form for secret in secrets for form in spellings_of(secret)}
         literals = map(re.escape, sorted(forms, key=len, reverse=True))
         self._known = re.compile("|".join(literals) or "(?!)")
 
     def text(self, text: str) -> str:
+        """Without keys. For text on which a verdict rests, such as a recording.
+
+        It leaves `password: ...`, which a case may expect. To quote, use `masking.redacted`.
+        """
         return without_keys(self._known.sub(MASK, text))
 
     def record(self, record: M) -> M:
-        """Also replaces half characters, which could be neither saved nor printed."""
+        """Without keys and passwords, and without half characters, which cannot be saved."""
         saved = record.model_dump_json()
-        if self.text(saved) == saved and "�" not in saved:
+        if self.text(saved) == saved and "�" not in saved and not may_hold_a_password(saved):
             return record
-        return record.model_validate(self._masked(encodable(record.model_dump())))
+        data = record.model_dump()
+        safe = self.data(encodable(data))
+        return record if safe == data else record.model_validate(safe)
 
-    def _masked(self, value: Any) -> Any:
-        """Keys of a dictionary too: a look-up is saved under the text that it asked for."""
+    def data(self, value: Any, field: Any = None) -> Any:
+        """The same for nested data. `field` is the name under which it stands."""
         if isinstance(value, dict):
-            return {self._masked(name): self._masked(item) for name, item in value.items()}
+            # A look-up is saved under the expectation that asked for it.
+            return {self.data(name, "check"): self.data(item, name) for name, item in value.items()}
         if isinstance(value, list):
-            return [self._masked(item) for item in value]
-        return self.text(value) if type(value) is str else value
+            return [self.data(item, field) for item in value]
+        if type(value) is not str:
+            return value
+        if isinstance(field, str) and PASSWORD_NAME.fullmatch(field):
+            return value and MASK
+        text = self.text(value)
+        return text if field in _EXPECTATIONS else masked(text, passwords_in(text))
 
 
 def map_text(value: Any, change: Callable[[Any, str], str], key: Any = None) -> Any:
@@ -109,7 +120,7 @@ def known_secrets(assistant: Assistant) -> set[str]:
     """Secret-looking values of the environment, .env files and Claude Code's configuration."""
     declared = [*dotenv_variables(assistant.project), *dotenv_variables(assistant.vault)]
     declared += _plugin_keys(assistant.vault)
-    for server in assistant.servers.values():
+    for server in assistant.all_servers.values():
         declared += _server_values(server)
     for scope in assistant.config.scopes.values():
         declared += table_in(scope, "env").items()

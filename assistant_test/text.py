@@ -7,8 +7,10 @@ from collections.abc import Iterable
 
 import regex
 
+from assistant_test.masking import masked, redacted, secrets_in
+
 TOKENS_PER_CHARACTER = 0.3
-_LONG_CODE = regex.compile(r"[A-Za-z0-9_+=:-]{16,}")
+_LONGEST_SECRET = 10_000
 SPACING_OR_MARKUP = r"[\s*_`~\[\]\\]"
 NEAR_MISS_GAP = SPACING_OR_MARKUP + "{0,4}"
 """What may stand between two letters of a near miss."""
@@ -25,29 +27,22 @@ def fold_message(text: str) -> str:
 
 
 def clip(text: str, limit: int) -> str:
-    """It cuts before a long code, since half a key could no longer be recognised and masked."""
+    """The start of the text, unchanged, since a model may have to read it.
+
+    It cuts before a secret and never inside one, so what is left can still be masked later.
+    """
     if len(text) <= limit:
         return text
-    end, _ = _code_around(text, limit - 1)
+    end = limit - 1
+    for start, stop in sorted(secrets_in(text[: limit + _LONGEST_SECRET]), reverse=True):
+        if start < end <= stop:
+            end = start
     return text[:end] + "…"
 
 
-def passage(text: str, start: int, end: int) -> str:
-    """That part of the text, widened so that it splits no long code."""
-    start, end = _code_around(text, max(start, 0))[0], _code_around(text, end)[1]
-    return f"{'…' if start else ''}{text[start:end]}{'…' if end < len(text) else ''}"
-
-
-def _code_around(text: str, place: int) -> tuple[int, int]:
-    """The ends of the long code that a cut at this place would split; else the place, twice."""
-    for code in _LONG_CODE.finditer(text, max(place - 500, 0), place + 500):
-        if code.start() < place < code.end() and any(map(str.isdigit, code[0])):
-            return code.span()
-    return place, place
-
-
 def excerpt(text: str, limit: int = 80) -> str:
-    return clip(" ".join(text.split()), limit)
+    """A short quote on one line, with no secret in it."""
+    return clip(" ".join(redacted(text).split()), limit)
 
 
 def plural(count: int, noun: str) -> str:
@@ -90,5 +85,11 @@ def digest(content: str | bytes) -> str:
 
 
 def diff(before: str, after: str) -> str:
-    lines = difflib.unified_diff(before.splitlines(), after.splitlines(), n=1, lineterm="")
+    lines = difflib.unified_diff(_lines_to_diff(before), _lines_to_diff(after), n=1, lineterm="")
     return "\n".join(list(lines)[2:])
+
+
+def _lines_to_diff(text: str) -> list[str]:
+    """A diff would show only some lines of a secret that has several, such as a private key."""
+    spans = [(start, end) for start, end in secrets_in(text) if "\n" in text[start:end]]
+    return masked(text, spans).splitlines()

@@ -30,6 +30,7 @@ from assistant_test.replay.traffic import ModelTraffic
 from assistant_test.runner.budget import UNATTENDED_BUDGET, Budget
 from assistant_test.runner.judging import judgement_of
 from assistant_test.text import clip
+from assistant_test.transcripts.denied_notes import Censor, DeniedNotes
 from assistant_test.transcripts.locate import transcripts_of
 from assistant_test.transcripts.turns import TranscriptReader, Turn
 from assistant_test.workspace.workspace import Workspace
@@ -105,7 +106,7 @@ def _is_the_assistants_work(turn: Turn) -> bool:
 async def audit(workspace: Workspace, options: AuditOptions) -> Audit:
     assistant = workspace.assistant
     finder, tally, found = IncidentFinder(assistant), UseTally(workspace), _Findings(workspace)
-    transcripts, helper = 0, None
+    transcripts, helper, denied = 0, None, DeniedNotes(assistant)
     async with AsyncExitStack() as stack:
         if options.with_model:
             assistant.require_model("--with-model")
@@ -114,14 +115,16 @@ async def audit(workspace: Workspace, options: AuditOptions) -> Audit:
         for turns, counted in conversations(assistant, options.days):
             transcripts += 1
             talk, judged = conversation_of(turns, assistant.catalog), {}
+            censor = Censor(denied, turns)
             if helper:
-                judged = await helper.read(talk, counted, finder.rules.statements)
+                judged = await helper.read(talk, counted, finder.rules.statements, censor)
             routes, ids = {each.turn.id: each.route for each in talk[0]}, {t.id for t in counted}
             for turn in counted:
                 tally.add(turn, routes.get(turn.id, turn.trace.route))
             corrected = (each for each in incidents.corrections(talk) if each.turn.id in ids)
             found.add(
-                [*finder.urgent(turns, counted, judged), *finder.of_tools(counted), *corrected]
+                [*finder.urgent(turns, counted, judged), *finder.of_tools(counted), *corrected],
+                censor,
             )
     used, troubles = tally.routes(), helper.troubles if helper else []
     if not transcripts:
@@ -147,11 +150,11 @@ class _Findings:
         self._redactor = workspace.redactor
         self._by_kind: dict[str, dict[str, AuditFinding]] = {k: {} for k in get_args(FindingKind)}
 
-    def add(self, found: list[Incident]) -> None:
+    def add(self, found: list[Incident], censor: Censor) -> None:
         for each in {(each.finding_id, each.turn.id): each for each in found}.values():
             known = self._by_kind[each.kind]
             earlier = known.pop(each.finding_id, None)
-            known[each.finding_id] = finding_of(each, earlier.count + 1 if earlier else 1)
+            known[each.finding_id] = finding_of(each, censor, earlier)
             if len(known) > _MOST_OF_A_KIND:
                 del known[next(iter(known))]
 
@@ -160,14 +163,15 @@ class _Findings:
         return list(map(self._redactor.record, newest_first))
 
 
-def finding_of(incident: Incident, count: int = 1) -> AuditFinding:
+def finding_of(incident: Incident, censor: Censor, earlier: AuditFinding | None) -> AuditFinding:
+    """`earlier` is the finding that it repeats."""
     return AuditFinding(
         id=incident.finding_id,
         kind=incident.kind,
         when=incident.turn.moment,
-        message=clip(incident.turn.message, _LONGEST_MESSAGE),
-        evidence=incident.evidence,
-        count=count,
+        message=clip(censor.text(incident.turn.message), _LONGEST_MESSAGE),
+        evidence=censor.text(incident.evidence),
+        count=earlier.count + 1 if earlier else 1,
     )
 
 
@@ -183,16 +187,18 @@ class _ModelsHelp:
         self._backend = backend
 
     async def read(
-        self, talk: RealConversation, counted: list[Turn], statements: list[str]
+        self, talk: RealConversation, counted: list[Turn], statements: list[str], censor: Censor
     ) -> Judgements:
         """Corrects the kinds of the messages in place."""
-        self.troubles += await label_by_model([talk], self._workspace, self._backend, self.budget)
+        self.troubles += await label_by_model(
+            [(talk, censor)], self._workspace, self._backend, self.budget
+        )
         judged: Judgements = {}
         for turn in filter(_is_the_assistants_work, counted if statements else []):
             if why := self.budget.why_spent:
                 self.troubles.append(f"Not every turn was judged: {why}.")
                 break
-            trace = self._workspace.redactor.record(turn.trace)
+            trace = self._workspace.redactor.record(censor.trace(turn.trace))
             for statement in statements:
                 model, timeout = self._settings.judge_model, self._settings.timeout
                 judgement, usage = await judgement_of(

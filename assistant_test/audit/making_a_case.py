@@ -12,6 +12,8 @@ from assistant_test.data.case import Case
 from assistant_test.dryrun.tools.external import may_be_a_read
 from assistant_test.dryrun.tools.programs import OUTWARD
 from assistant_test.errors import AssistantTestError
+from assistant_test.masking import redacted
+from assistant_test.transcripts.denied_notes import Censor, DeniedNotes
 from assistant_test.transcripts.turns import Turn
 from assistant_test.workspace.workspace import Workspace
 
@@ -21,15 +23,18 @@ _MOST_BEFORE = 3
 
 def draft_from(finding_id: str, workspace: Workspace) -> Case:
     """Its fixtures are written only together with it."""
-    incident, earlier = _find(finding_id.strip().lower(), workspace)
-    turn, hide = incident.turn, workspace.redactor.text
+    incident, earlier, censor = _find(finding_id.strip().lower(), workspace)
+    turn = incident.turn
     moment = turn.moment or datetime.now().astimezone()
     case = drafts.draft(
-        hide(turn.message),
+        redacted(turn.message),
         incident.route,
         tags=[TAG, *([CORRECTION] if incident.kind == "corrected" else [])],
-        checks=[*map(hide, incident.checks), f"now: {moment.isoformat(timespec='minutes')}"],
-        before=[hide(each.message) for each in earlier],
+        checks=[
+            *map(workspace.redactor.text, incident.checks),
+            f"now: {moment.isoformat(timespec='minutes')}",
+        ],
+        before=[redacted(each.message) for each in earlier],
     )
     for known in workspace.cases:
         if known.input == case.input and set(case.checks_text) <= set(known.checks_text):
@@ -37,7 +42,7 @@ def draft_from(finding_id: str, workspace: Workspace) -> Case:
                 f"{finding_id} is already the case #{known.id} (cases.md:{known.line}). To change "
                 "it, edit that row."
             )
-    if answers := [answer for each in (*earlier, turn) for answer in _answers_in(each)]:
+    if answers := [answer for each in (*earlier, turn) for answer in _answers_in(each, censor)]:
         name = freezing.free_name(case.input, workspace.assistant)
         contents = freezing.as_fixtures(answers, moment, workspace.redactor)
         case = drafts.with_fixtures(case, name, contents)
@@ -46,10 +51,10 @@ def draft_from(finding_id: str, workspace: Workspace) -> Case:
     return case
 
 
-def _find(finding_id: str, workspace: Workspace) -> tuple[Incident, list[Turn]]:
+def _find(finding_id: str, workspace: Workspace) -> tuple[Incident, list[Turn], Censor]:
     """The last time that it happened, and the messages that came just before."""
     assistant, last = workspace.assistant, None
-    finder = IncidentFinder(assistant)
+    finder, denied = IncidentFinder(assistant), DeniedNotes(assistant)
     for turns, counted in conversations(assistant, None):
         talk = conversation_of(turns, assistant.catalog)
         found = [*finder.urgent(turns, counted, {}), *finder.of_tools(counted)]
@@ -60,7 +65,7 @@ def _find(finding_id: str, workspace: Workspace) -> tuple[Incident, list[Turn]]:
             if each.finding_id == finding_id and each.turn.message:
                 requests = [said.turn for said in talk[0] if said.message]
                 earlier = [turn for turn in requests if turn.offset < each.turn.offset]
-                last = each, earlier[-_MOST_BEFORE:]
+                last = each, earlier[-_MOST_BEFORE:], Censor(denied, turns)
     if last is None:
         raise AssistantTestError(
             f"No transcript holds a message with the finding '{finding_id}'. `assistant-test "
@@ -69,9 +74,9 @@ def _find(finding_id: str, workspace: Workspace) -> tuple[Incident, list[Turn]]:
     return last
 
 
-def _answers_in(turn: Turn) -> list[freezing.LiveAnswer]:
+def _answers_in(turn: Turn, censor: Censor) -> list[freezing.LiveAnswer]:
     """Of the tools that look something up, and of a lone program that a dry run would cut off."""
-    calls = turn.trace.calls or []
+    calls = censor.trace(turn.trace).calls or []
     outputs = [call.output or "" for call in calls]
     found = [each for each in freezing.answers_among(calls, outputs) if may_be_a_read(each.tool)]
     for call, output in zip(calls, outputs, strict=True):

@@ -9,10 +9,11 @@ from pydantic import Field
 
 from assistant_test import files
 from assistant_test.cases import cells, editor
-from assistant_test.data.base import Record
+from assistant_test.data.base import Record, encodable
 from assistant_test.data.case import Case
 from assistant_test.data.catalog import DIRECT
 from assistant_test.dryrun.tools.fixtures import FOLDER as FIXTURES
+from assistant_test.redaction import map_text
 from assistant_test.router.lexical import LexicalIndex
 from assistant_test.text import excerpt, fold, fold_message
 from assistant_test.workspace.lint import spec_errors
@@ -103,8 +104,10 @@ def sift(
         seen[_identity(case)].append(case)
     kept, dropped = [], []
     for candidate in candidates:
-        hidden = dict(workspace.redactor.record(candidate))
-        case = candidate.model_copy(update={name: hidden[name] for name in Case.model_fields})
+        # It keeps a password, since a case that lost one would expect what it no longer says.
+        cells = {name: getattr(candidate, name) for name in Case.model_fields}
+        hidden = map_text(encodable(cells), lambda _, text: workspace.redactor.text(text))
+        case = candidate.model_copy(update=hidden)
         reasons = faults(case, workspace)
         repeats = _repeats(case, seen[_identity(case)], by_checks=by_checks)
         if not (reasons or repeats):

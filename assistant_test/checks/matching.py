@@ -9,13 +9,14 @@ from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass
 from datetime import date
-from functools import lru_cache
+from functools import lru_cache, partial
 
 import regex
 
 from assistant_test.checks import numbers
 from assistant_test.checks.spellings import CHINESE_DIGITS, Day, Mention, Value, mentions_in
-from assistant_test.text import passage
+from assistant_test.data.base import MASK
+from assistant_test.masking import redacted
 
 _CONTEXT = 30
 _TYPOGRAPHY = str.maketrans(
@@ -87,6 +88,18 @@ def without_markup(text: str) -> str:
 def _search(
     phrase: str, text: str, today: date, *, forbidden: bool, whole_words: bool
 ) -> Found | None:
+    """The text itself decides. The quote is from the redacted text, which may lack the phrase."""
+    look = partial(_look_for, phrase, today=today, forbidden=forbidden, whole_words=whole_words)
+    found = look(text)
+    if found is None or (safe := redacted(text)) == text:
+        return found
+    quotable = look(safe)
+    return Found(quotable.quote if quotable else MASK, found.is_certain)
+
+
+def _look_for(
+    phrase: str, text: str, today: date, *, forbidden: bool, whole_words: bool
+) -> Found | None:
     # A phrase of marks alone, such as ** or “, is about the formatting.
     for form in (without_markup, str) if any(map(str.isalnum, phrase)) else (str,):
         shown = _tidy(form(text))
@@ -95,9 +108,13 @@ def _search(
         marked, is_certain = _marked(folded, wanted, today)
         if found := pattern.search(marked):
             source = shown if len(shown) == len(folded) else folded  # folding ß shifts positions
-            quote = passage(source, found.start() - _CONTEXT, found.end() + _CONTEXT)
-            return Found(quote, is_certain)
+            return Found(_passage(source, *found.span()), is_certain)
     return None
+
+
+def _passage(text: str, start: int, end: int) -> str:
+    start, end = max(start - _CONTEXT, 0), end + _CONTEXT
+    return f"{'…' if start else ''}{text[start:end]}{'…' if end < len(text) else ''}"
 
 
 def _tidy(text: str) -> str:

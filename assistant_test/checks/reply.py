@@ -12,10 +12,12 @@ from assistant_test import links, shell
 from assistant_test.checks import arguments
 from assistant_test.checks.context import LintContext, LookUpRequest
 from assistant_test.checks.matching import find, find_forbidden, without_markup
+from assistant_test.data.base import MASK
 from assistant_test.data.reason import Blame
 from assistant_test.data.result import CheckResult
 from assistant_test.data.status import Status
 from assistant_test.data.trace import Trace
+from assistant_test.masking import redacted
 from assistant_test.text import NEAR_MISS_GAP, SPACING_OR_MARKUP, excerpt, fold, plural
 
 PATTERN_SECONDS = 1
@@ -36,8 +38,8 @@ def _on_answer(check: Callable[[str, str], CheckResult]) -> Callable[[str, Trace
 
 def _near_miss(text: str, reply: str) -> str | None:
     """The reply's version of a text, if only spacing or markup differs."""
-    letters = regex.sub(SPACING_OR_MARKUP, "", fold(text))
-    found = letters and regex.search(NEAR_MISS_GAP.join(map(regex.escape, letters)), fold(reply))
+    letters, reply = regex.sub(SPACING_OR_MARKUP, "", fold(text)), fold(redacted(reply))
+    found = letters and regex.search(NEAR_MISS_GAP.join(map(regex.escape, letters)), reply)
     return found[0] if found else None
 
 
@@ -118,7 +120,8 @@ def matches(argument: str, answer: str) -> CheckResult:
     for text in dict.fromkeys([without_markup(answer), answer]):
         try:
             if found := pattern.search(text, timeout=PATTERN_SECONDS):
-                return CheckResult.passed(f"matched '{excerpt(found[0])}'")
+                is_secret = redacted(found[0]) not in redacted(text)  # or a part of one
+                return CheckResult.passed(f"matched '{MASK if is_secret else excerpt(found[0])}'")
         except TimeoutError:
             advice = "the pattern is too slow on this reply; avoid nested repeats"
             return CheckResult.errored(advice, Blame.CASE)

@@ -7,9 +7,9 @@ from typing import Literal
 
 from assistant_test.checks import outcome
 from assistant_test.checks.grading import grade
-from assistant_test.data.base import Record
+from assistant_test.data.base import MASK, Record
 from assistant_test.data.case import Case
-from assistant_test.data.result import CaseResult
+from assistant_test.data.result import Attempt, CaseResult
 from assistant_test.data.run import ALL_NOTES, NOTE_STAMPS, Run
 from assistant_test.data.status import Status
 from assistant_test.diagnosis.commands import command_for
@@ -17,7 +17,7 @@ from assistant_test.results.fingerprint import Fingerprint
 from assistant_test.runner.selection import RunOptions, select
 from assistant_test.settings.schema import Suite
 from assistant_test.stats.input_changes import changed_keys, input_changes
-from assistant_test.stats.past import current_result, says_the_same
+from assistant_test.stats.past import current_result, differ, says_the_same
 from assistant_test.text import excerpt
 from assistant_test.workspace.lint import spec_errors
 from assistant_test.workspace.specs import spec_of
@@ -113,6 +113,14 @@ def _regrade(case: Case, run: Run, saved: CaseResult, workspace: Workspace) -> C
     attempts = [
         grade(spec, each.trace, assistant.catalog, assistant.backend) for each in saved.attempts
     ]
+    if any(map(_is_masked, saved.attempts)):  # a check may rest on the very words that are gone
+        asked, graded = (
+            [each.check for each in side[0].checks] for side in (attempts, saved.attempts)
+        )
+        if asked != graded or differ(saved, case, "expect_skill", "checks_text"):
+            message = "its expectations were edited, and its saved trace has a secret masked"
+            return Concern(kind="stale", message=message, ids=ids)
+        attempts = saved.attempts
     status = outcome.status_of(attempts, spec.repeat)
     if status is Status.FLAKY and saved.status is Status.FAIL:
         status = Status.FAIL  # one lucky rerun does not undo a confirmed failure
@@ -130,6 +138,10 @@ def _regrade(case: Case, run: Run, saved: CaseResult, workspace: Workspace) -> C
     return Concern(
         kind="regraded", message=f"was {saved.status}, would be {status} today{reason}", ids=ids
     )
+
+
+def _is_masked(attempt: Attempt) -> bool:
+    return MASK in attempt.trace.model_dump_json(exclude={"calls": {"__all__": {"output"}}})
 
 
 def _staleness(run: Run, fingerprint: Fingerprint) -> Iterator[Concern]:

@@ -47,7 +47,7 @@ class Improver:
                 "`assistant-test lint` says how."
             )
         self._current = document.text("description") or skill.description
-        self._vetting = Vetting(assistant, skill, self._text, workspace.cases, workspace.redactor)
+        self._vetting = Vetting(assistant, skill, self._text, workspace.cases)
         self._specs = {spec.case.id: spec for spec in self._usable(options)}
         self._own = {at for at, spec in self._specs.items() if self._is_own(spec)}
         # By a hash of the message, so that the same cases always fall the same way.

@@ -14,8 +14,8 @@ from assistant_test.checks.case_spec import answers_in
 from assistant_test.checks.matching import find_forbidden
 from assistant_test.data.case import Case
 from assistant_test.data.catalog import Route
+from assistant_test.masking import redacted
 from assistant_test.patch import Patch
-from assistant_test.redaction import Redactor
 from assistant_test.text import fold
 
 LIMIT = 1_024
@@ -31,14 +31,11 @@ _LEAK = "it copies a message or a private fact. Describe the kind of request in 
 class Vetting:
     """Holds proposals for one skill against its file, the limits, and all the user's cases."""
 
-    def __init__(
-        self, assistant: Assistant, skill: Route, text: str, cases: list[Case], redactor: Redactor
-    ) -> None:
+    def __init__(self, assistant: Assistant, skill: Route, text: str, cases: list[Case]) -> None:
         self._assistant = assistant
         self._skill = skill
         self._text = text
         self._cases = cases
-        self._redactor = redactor
         self._said_already = "\n".join(route.description for route in assistant.catalog)
 
     def variant(self, description: str, scratch: Path) -> Assistant:
@@ -79,7 +76,7 @@ class Vetting:
         )
         own, old = _spaced(description), _spaced(self._said_already)
         copies = (each for each in _passages(messages) if each in own and each not in old)
-        return any(new) or any(copies) or self._redactor.text(description) != description
+        return any(new) or any(copies) or redacted(description) != description
 
 
 def _facts(case: Case) -> list[str]:

@@ -9,6 +9,7 @@ from assistant_test.data.audit import AuditFinding
 from assistant_test.notes import stamp_of
 from assistant_test.results.guard_state import Bookmark, GuardState
 from assistant_test.text import digest
+from assistant_test.transcripts.denied_notes import Censor, DeniedNotes
 from assistant_test.transcripts.locate import transcripts_of
 from assistant_test.transcripts.turns import TranscriptReader, Turn
 from assistant_test.workspace.workspace import Workspace
@@ -23,6 +24,7 @@ def new_findings(workspace: Workspace, state: GuardState) -> list[AuditFinding]:
     since = min(state.last_run or now, now - timedelta(days=DAYS))
     reader, finder = TranscriptReader(assistant), IncidentFinder(assistant)
     bookmarks, told = {}, {key: at for key, at in state.told.items() if now - at < _REMEMBERED}
+    denied = DeniedNotes(assistant)
     latest: dict[str, AuditFinding] = {}
     for path in reversed(transcripts_of(assistant.project, since)):
         size, mark = _size_of(path), state.bookmarks.get(path.name, Bookmark(size=None, offset=0))
@@ -32,10 +34,15 @@ def new_findings(workspace: Workspace, state: GuardState) -> list[AuditFinding]:
         start = mark.offset if size > max(mark.offset, mark.size or 0) or mark.size is None else 0
         turns = reader.turns_in(path, start, of_this_project=True)
         recent = [turn for turn in turns if not turn.moment or turn.moment >= since]
-        for each in finder.urgent(turns, recent, {}):
+        found = list(finder.urgent(turns, recent, {}))
+        if found and start and denied.exist:  # one may have been read before the bookmark
+            censor = Censor(denied, reader.turns_in(path))
+        else:
+            censor = Censor(denied, turns)
+        for each in found:
             if (key := digest(f"{each.finding_id} {each.turn.id}")) not in told:
-                told[key], earlier = now, latest.get(each.finding_id)
-                latest[each.finding_id] = finding_of(each, earlier.count + 1 if earlier else 1)
+                told[key] = now
+                latest[each.finding_id] = finding_of(each, censor, latest.get(each.finding_id))
         bookmarks[path.name] = _bookmark(turns, size, start)
     state.bookmarks, state.told = bookmarks, told
     return list(map(workspace.redactor.record, latest.values()))

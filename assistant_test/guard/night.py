@@ -17,7 +17,7 @@ from assistant_test.data.status import Status
 from assistant_test.errors import AssistantTestError, describe
 from assistant_test.guard import alerting, news, thinning
 from assistant_test.guard.listening import new_findings
-from assistant_test.redaction import Redactor
+from assistant_test.masking import redacted
 from assistant_test.report import note
 from assistant_test.report.audit_report import in_one_line
 from assistant_test.results.guard_state import GuardState, path_of_state
@@ -71,7 +71,7 @@ async def guard(
         try:
             run = await night.carry_out(open_workspace, progress)
         except Exception as error:  # whatever it is, silence would say that all is well
-            night.cannot_run(describe(error))
+            night.cannot_run(redacted(describe(error)))
             raise
         finally:
             undelivered = night.tell_the_owner()
@@ -131,20 +131,17 @@ class _Night:
 
     def tell_the_owner(self) -> list[Problem]:
         """The alert is saved first, so that it is not lost if the guard is killed."""
-        state, redactor, folder = self._state, Redactor([]), self._tests.parents[1]
+        state, folder = self._state, self._tests.parents[1]
         folders = [str(Path.home()), str(folder)]
-        with suppress(AssistantTestError):
-            if self.workspace:
-                redactor, folder = self.workspace.redactor, self.workspace.assistant.project
+        if self.workspace:
+            folder = self.workspace.assistant.project
         if self._alerts:
-            state.undelivered.append(
-                redactor.text(news.as_text(self._alerts, [*folders, str(folder)]))
-            )
+            state.undelivered.append(news.as_text(self._alerts, [*folders, str(folder)]))
         state.last_run = datetime.now().astimezone()
         state.save(self._tests)
         failure = alerting.deliver_waiting(state, folder)
         state.save(self._tests)
         if failure:
             message = f"the alert was not delivered, and will be tried again: {failure}"
-            return [Problem.warning("settings.md", None, redactor.text(message))]
+            return [Problem.warning("settings.md", None, redacted(message))]
         return []

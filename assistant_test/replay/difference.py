@@ -7,6 +7,7 @@ from itertools import takewhile
 from operator import eq
 
 from assistant_test.data.difference import Difference
+from assistant_test.masking import redacted
 from assistant_test.replay.shown import OUTPUT, ShownText
 from assistant_test.text import clip, diff, excerpt
 
@@ -51,7 +52,9 @@ def _readable(text: str) -> str:
 
 def _in_short(gone: str, come: str) -> str:
     """The words that changed, after a few that did not."""
-    was, now = (re.findall(r"\s*(?:[\x21-\x7e]+|\S)", each) for each in (gone, come))
+    if gone != come and redacted(gone) == redacted(come):
+        return "a password changed"
+    was, now = (re.findall(r"\s*(?:[\x21-\x7e]+|\S)", redacted(each)) for each in (gone, come))
     start = _in_common(was, now)
     end = _in_common(was[start:][::-1], now[start:][::-1])
     start = max(start - _WORDS_BEFORE, 0)

@@ -3,16 +3,18 @@
 from collections.abc import Iterator
 from datetime import date
 from itertools import pairwise
+from pathlib import Path
 
 from assistant_test.data.audit import Audit, AuditFinding, Period, RouteUse
+from assistant_test.data.problem import Problem
 from assistant_test.report.brief import Brief, brief_of
-from assistant_test.report.markdown import callout, inert, labelled_chart, table
+from assistant_test.report.markdown import callout, inert, labelled_chart, save_note, table
 from assistant_test.report.page import Page, Rank
 from assistant_test.report.wording import defused, percent
+from assistant_test.results.gitignore import AUDIT_NOTE, ignore_the_audit
 from assistant_test.text import excerpt, plural
 
-FILE_NAME = "audit.md"
-SIGN = r"^> \[!\w+\] Audit: "
+_SIGN = r"^> \[!\w+\] Audit: "
 _COLUMNS = ["Route", "Messages", "Tokens", "Cost", "Cases"]
 _TITLES = {
     "rule": "A rule was broken",
@@ -107,7 +109,15 @@ def _audit(audit: Audit) -> Brief:
     return Brief(f"Audit: {_summary(audit)}", details, step)
 
 
-def sections(audit: Audit) -> Iterator[str]:
+def save(audit: Audit, tests: Path) -> list[Problem]:
+    """Returns why it could not."""
+    problems = save_note(tests / AUDIT_NOTE, _SIGN, _sections(audit))
+    if not problems:
+        ignore_the_audit(tests)
+    return problems
+
+
+def _sections(audit: Audit) -> Iterator[str]:
     kind = "failure" if audit.findings else "success"
     read = f"{plural(audit.transcripts, 'transcript')}, read on {date.today()}."
     yield callout(kind, f"Audit: {_summary(audit)}", [read])

@@ -8,11 +8,21 @@ from assistant_test.data.result import CaseResult
 from assistant_test.data.run import Run, TokenSummary
 from assistant_test.data.status import Status
 from assistant_test.data.trace import Candidate, Effect
+from assistant_test.masking import redacted
 from assistant_test.text import id_list, plural
 
 _UNPRINTABLE = re.compile(
     r"[\0-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff\ufffe\uffff]"
 )
+_HOST = re.compile(
+    r"(?<![\w-])(?:[\w-]+\.)+(?:[a-zA-Z]{2}[a-zA-Z\d-]*|[^\W\0-\x7f]{2,})|(?<!\d)\d+(?:\.\d+){3}"
+)
+_FILE = re.compile(
+    r"[\w-]+\.(?:json|jsonl|ya?ml|toml|txt|csv|pdf|png|jpe?g|js|ts|base|canvas)"
+    r"|(?<=\w/)[\w-]+\.(?:md|sh|py)"
+    r"|(?:CLAUDE|AGENTS|SKILL|MEMORY|cases|settings|report|audit)\.md"
+)
+"""`.md`, `.sh` and `.py` are also countries, so those need a folder or a name that we know."""
 
 
 def printable(text: str) -> str:
@@ -22,13 +32,21 @@ def printable(text: str) -> str:
 
 def defused(text: str) -> str:
     """With nothing that a chat would make a link, a tag, a mention or a command of."""
-    text = re.sub(r"(?i)(\w+)://\S*|\bwww\.\S*", _as_no_address, text)
+    text = re.sub(r"(?i)(\w+)://\S*|\bwww\.\S*", _as_no_address, redacted(text))
+    text = _HOST.sub(_as_no_host, text)
     text = re.sub(r"(?<![\w.])([@/])(?=\w)|(\])(?=\()|(\[)(?=\[)", r"\g<0> ", text)
     return text.replace("<", "‹").replace(">", "›")
 
 
 def _as_no_address(found: re.Match[str]) -> str:
     return found[0].replace("://", "[:]//").replace(".", "[.]")
+
+
+def _as_no_host(found: re.Match[str]) -> str:
+    """A chat also links `example.com/claim` and `a@example.com`."""
+    text, (start, end) = found.string, found.span()
+    is_a_file = _FILE.fullmatch(text, start, end) and not text.startswith("/", end)
+    return found[0] if is_a_file else found[0].replace(".", "[.]")
 
 
 def what_was_tested(run: Run) -> str:

@@ -9,6 +9,7 @@ from pathlib import Path
 
 from assistant_test import files
 from assistant_test.errors import AssistantTestError
+from assistant_test.masking import redacted
 from assistant_test.redaction import Redactor
 from assistant_test.text import digest
 
@@ -26,10 +27,11 @@ class Archive:
         self._unsaved = unsaved or {}
 
     def text_of(self, hashed: str) -> str | None:
-        if hashed in self._unsaved or not re.fullmatch(r"[0-9a-f]+", hashed):
-            return self._unsaved.get(hashed)
-        with suppress(AssistantTestError):
-            return files.read_text(self._folder / f"{hashed}.txt")
+        if hashed in self._unsaved:
+            return redacted(self._unsaved[hashed])
+        if re.fullmatch(r"[0-9a-f]+", hashed):
+            with suppress(AssistantTestError):
+                return redacted(files.read_text(self._folder / f"{hashed}.txt"))
         return None
 
     def content_of(self, hashed: str) -> bytes | None:
@@ -42,19 +44,23 @@ class Archive:
 
     def save(self, redactor: Redactor) -> None:
         if self._folder.is_dir() and self._folder.stat().st_mode & 0o077:
-            self._make_private(redactor)
+            self._make_private()
         self._folder.mkdir(mode=0o700, exist_ok=True)
         for hashed, text in self._unsaved.items():
+            safe = redacted(text)
             if not (path := self._folder / f"{hashed}.txt").exists():
-                files.write_atomically(path, text)
+                files.write_atomically(path, safe)
+            if safe != text:  # an edit to it can be undone only from the whole text
+                with suppress(OSError):
+                    _keep_whole(hashed, text, redactor)
 
-    def _make_private(self, redactor: Redactor) -> None:
+    def _make_private(self) -> None:
         """Release 0.1 left the folder open to all, and could copy a skill's keys into it."""
         for path in self._folder.glob("*.txt"):
             with suppress(AssistantTestError):
                 text = files.read_text(path, exact=True)
-                if redactor.text(text) != text:
-                    files.write_atomically(path, redactor.text(text))
+                if redacted(text) != text:
+                    files.write_atomically(path, redacted(text))
         with suppress(OSError):  # some file systems have no modes
             self._folder.chmod(0o700)
 
@@ -62,19 +68,23 @@ class Archive:
 def keep_notes(notes: Mapping[str, Path], redactor: Redactor) -> None:
     """Notes that cases read, by hash. They are private, so they stay out of the synced vault."""
     with suppress(OSError, AssistantTestError):  # without them, only git can undo an edit
-        folder = _notes_folder()
-        folder.parent.mkdir(mode=0o700, exist_ok=True)
-        folder.mkdir(mode=0o700, exist_ok=True)
         for hashed, path in islice(notes.items(), _KEPT_NOTES):
-            if (kept := folder / hashed).exists():
+            if (kept := _notes_folder() / hashed).exists():
                 os.utime(kept)
                 continue
             with suppress(AssistantTestError):
-                text = files.read_text(path, KEPT_BYTES, exact=True)
-                if digest(text) == hashed and redactor.text(text) == text:
-                    kept.touch(0o600)
-                    kept.write_bytes(text.encode())
-        files.forget_unused(folder)
+                _keep_whole(hashed, files.read_text(path, KEPT_BYTES, exact=True), redactor)
+        files.forget_unused(_notes_folder())
+
+
+def _keep_whole(hashed: str, text: str, redactor: Redactor) -> None:
+    """Unless it holds a key."""
+    if digest(text) == hashed and redactor.text(text) == text:
+        kept = _notes_folder() / hashed
+        kept.parent.parent.mkdir(mode=0o700, exist_ok=True)
+        kept.parent.mkdir(mode=0o700, exist_ok=True)
+        kept.touch(0o600)
+        kept.write_bytes(text.encode())
 
 
 def _notes_folder() -> Path:

@@ -18,6 +18,7 @@ from assistant_test.data.usage import Usage
 from assistant_test.dryrun.dry_run import UNSANDBOXED_ADVICE, DryRun
 from assistant_test.dryrun.sandbox import Sandbox
 from assistant_test.errors import AttemptError, describe
+from assistant_test.masking import redacted
 from assistant_test.replay.addresses import AddressLog
 from assistant_test.replay.traffic import ModelTraffic
 from assistant_test.runner.judging import judgement_of
@@ -123,5 +124,5 @@ async def _command(name: str, dry_run: DryRun) -> CommandOutcome:
     doubts = [each.text for each in dry_run.observe().all_reasons if each.impact is Impact.DOUBT]
     if finished.exit_code and doubts:
         return CommandOutcome(refused=True, output=doubts[0])
-    output = dry_run.redactor.text(finished.output)
+    output = redacted(finished.output)
     return CommandOutcome(exit_code=finished.exit_code, output=output[-_KEPT_OUTPUT:])

@@ -20,6 +20,7 @@ from assistant_test.errors import AssistantTestError, describe
 from assistant_test.results import journal
 from assistant_test.results.archive import Archive, keep_notes
 from assistant_test.results.document import run_as_json
+from assistant_test.results.gitignore import ignore_the_audit
 from assistant_test.results.run_file import NAME_FORMAT
 from assistant_test.runner.evaluation import evaluate
 from assistant_test.runner.preparation import Preparation
@@ -202,8 +203,7 @@ def _verdict(
 
 def _compare_and_save(prepared: Preparation, run: Run) -> Run:
     workspace, history = prepared.workspace, prepared.history
-    texts = {key: workspace.redactor.text(text) for key, text in prepared.fingerprint.texts.items()}
-    archive = Archive(workspace.assistant.tests, texts)
+    archive = Archive(workspace.assistant.tests, prepared.fingerprint.texts)
     backend = workspace.assistant.backend
     comparison = compare(run, history, backend, archive.text_of, history.baseline, history.one_offs)
     problems = [*run.problems, *_beyond_the_backend(prepared, run), *workspace.store.problems]
@@ -211,6 +211,7 @@ def _compare_and_save(prepared: Preparation, run: Run) -> Run:
     if not run.results and prepared.selection.suite.strategy != "lint_only":
         return run
     keep_notes(_notes_in(run, workspace.assistant), workspace.redactor)
+    ignore_the_audit(workspace.assistant.tests)
     try:
         archive.save(workspace.redactor)
         return workspace.store.save(run)

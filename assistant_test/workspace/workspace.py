@@ -5,7 +5,7 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any, Self
 
-from assistant_test import files
+from assistant_test import files, masking
 from assistant_test.assistant import Assistant
 from assistant_test.backends.registry import BACKENDS, backend_spec
 from assistant_test.cases import parser
@@ -54,13 +54,10 @@ class Workspace:
         tests = found / files.TESTS
         settings, problems = loader.load(tests / loader.FILE_NAME, profile, overrides, BACKENDS)
         folder = find_project(project, settings.project, found)
-        return cls(
-            Assistant(found, folder, tests, settings, backend_spec(settings.backend).capabilities),
-            profile,
-            overrides,
-            folder if project else None,
-            problems,
-        )
+        backend = backend_spec(settings.backend).capabilities
+        assistant = Assistant(found, folder, tests, settings, backend)
+        masking.learn(known_secrets(assistant))
+        return cls(assistant, profile, overrides, folder if project else None, problems)
 
     def reopen(self, profile: str | None = None, **overrides: Any) -> Self:
         vault, profile = self.assistant.tests.parents[1], profile or self.profile

@@ -25,6 +25,7 @@ from assistant_test.data.trace import Trace
 from assistant_test.errors import AssistantTestError, AttemptError, describe
 from assistant_test.runner.budget import Budget
 from assistant_test.text import clip, plural
+from assistant_test.transcripts.denied_notes import Censor, DeniedNotes
 from assistant_test.transcripts.locate import transcripts_of
 from assistant_test.transcripts.turns import TranscriptReader
 from assistant_test.workspace.workspace import Workspace
@@ -71,9 +72,11 @@ async def read_history(workspace: Workspace, options: HistoryOptions) -> Drafts:
     troubles = []
     if options.with_model:
         async with sandbox_for(assistant) as sandbox, start_backend(sandbox) as backend:
-            troubles = await label_by_model(talks, workspace, backend, Budget(assistant.settings))
+            denied = DeniedNotes(assistant)
+            asked = [(talk, Censor(denied, [each.turn for each in talk[0]])) for talk in talks]
+            troubles = await label_by_model(asked, workspace, backend, Budget(assistant.settings))
     found = drafts_from(talks, options.skill, assistant, since or None)
-    sifted = drafts.sift(found.cases, workspace, is_quiet=True)
+    sifted = drafts.sift(map(workspace.redactor.record, found.cases), workspace, is_quiet=True)
     chosen = _spread(sifted.cases, workspace)
     left = len(chosen) - options.total
     notes = [f"{plural(left, 'more message')} could be cases. Raise --total."] if left > 0 else []
@@ -101,20 +104,26 @@ def _spread(cases: list[Case], workspace: Workspace) -> list[Case]:
 
 
 async def label_by_model(
-    talks: list[RealConversation], workspace: Workspace, backend: Backend, budget: Budget
+    talks: list[tuple[RealConversation, Censor]],
+    workspace: Workspace,
+    backend: Backend,
+    budget: Budget,
 ) -> list[str]:
     """Corrects the kinds in place, and returns what went wrong."""
-    places = [(talk, at) for talk in talks for at in range(1, len(talk[0])) if talk[0][at].message]
-    places, troubles, hide = places[:_MOST_ASKED], [], workspace.redactor.text
-    items = [
-        {
-            "number": number,
-            "message_before": clip(hide(turns[at - 1].message), 300),
-            "reply_before": hide(turns[at - 1].reply)[-300:],
-            "message": clip(hide(turns[at].message), 300),
-        }
-        for number, ((turns, _), at) in enumerate(places)
-    ]
+    places: list[tuple[list[MessageKind], int]] = []
+    items, troubles = [], []
+    for (turns, kinds), censor in talks:
+        for at in range(1, len(turns)):
+            if turns[at].message and len(places) < _MOST_ASKED:
+                items.append(
+                    {
+                        "number": len(places),
+                        "message_before": clip(censor.text(turns[at - 1].message), 300),
+                        "reply_before": censor.text(turns[at - 1].reply)[-300:],
+                        "message": clip(censor.text(turns[at].message), 300),
+                    }
+                )
+                places.append((kinds, at))
     for start in range(0, len(items), _BATCH):
         if why := budget.why_spent:
             troubles.append(f"Some messages were told apart by wording alone: {why}.")
@@ -130,6 +139,6 @@ async def label_by_model(
             continue
         for label in labels:
             if 0 <= label.number < len(places):
-                (_, kinds), at = places[label.number]
+                kinds, at = places[label.number]
                 kinds[at] = label.kind
     return list(dict.fromkeys(troubles))
