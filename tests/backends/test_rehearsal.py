@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pytest
 
-from assistant_test.backends.claude_code import rehearsal_play, scripts
+from assistant_test.backends.claude_code import rehearsal_play
 from assistant_test.dryrun.tools.policy import ToolPolicy
 from assistant_test.replay import owned
 from tests.support.messages_server import bash, steps
@@ -44,7 +44,10 @@ def test_it_is_played_once_with_neither_the_model_nor_the_owners_settings(
 
 
 def test_a_step_that_fails_makes_its_cases_unverified(vault, macos, monkeypatch):
-    monkeypatch.setattr(scripts, "before_each_command", lambda _, own: f"export PATH={own}:$PATH")
+    monkeypatch.setattr(
+        "assistant_test.backends.claude_code.scripts.before_each_command",
+        lambda _, own: f"export PATH={own}:$PATH",
+    )
     run = vault.run()
     assert run.statuses == {1: "pass", 2: "unverified"} and "rehearsal of 'git'" in run.evidence(2)
 

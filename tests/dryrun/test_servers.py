@@ -9,7 +9,6 @@ from pathlib import Path
 
 import pytest
 
-from assistant_test.backends.claude_code.stand_ins import StandIns
 from tests.conftest import require
 from tests.support.isolations import path_for
 from tests.support.live_bot import running_bot
@@ -210,7 +209,9 @@ def test_what_a_connector_says_of_a_tool_outranks_its_name(
     (vault.path / ".mcp.json").unlink()
     # As with a login's connector, only Claude Code knows of this server.
     connector = {"claude_ai_Notes": {"command": "python3", "args": ["bin/server.py"]}}
-    monkeypatch.setattr(StandIns, "servers", lambda _: connector)
+    monkeypatch.setattr(
+        "assistant_test.backends.claude_code.stand_ins.StandIns.servers", lambda _: connector
+    )
     vault.settings(allow=["mcp__claude_ai_Notes"])
     run = play(*(call(f"mcp__claude_ai_Notes__{name}") for name in ("list_items", "get_ticket")))
     assert "really ran list_items" in run.seen and "really ran get_ticket" not in run.seen
