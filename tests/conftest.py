@@ -108,6 +108,14 @@ def no_sandbox(tmp_path, monkeypatch):
 
 
 @pytest.fixture
+def no_namespaces(tmp_path, monkeypatch):
+    """Bubblewrap is there, but blocked."""
+    if sys.platform != "linux" or landlock.what_is_lacking():
+        pytest.skip("needs Landlock")
+    monkeypatch.setenv("PATH", path_for("no namespaces", tmp_path / "bin", os.environ["PATH"]))
+
+
+@pytest.fixture
 def macos(tmp_path, monkeypatch, request):
     """The way that the product takes on a Mac: there for real, and elsewhere with a stand-in."""
     if sys.platform == "darwin":
@@ -128,6 +136,8 @@ def machine(request, tmp_path, monkeypatch):
     """Each kind of machine in turn. One that cannot mount overlays gives a copy instead."""
     if request.param == "none":
         request.getfixturevalue("no_sandbox")
+    elif request.param == "no namespaces":
+        request.getfixturevalue("no_namespaces")
     else:
         request.getfixturevalue("sandbox")
         monkeypatch.setenv("PATH", path_for(request.param, tmp_path / "bin", os.environ["PATH"]))

@@ -196,13 +196,11 @@ class DryRun:
         counts = Counter(self.git_effects())
         return self.changes() | {effect: str(count) for effect, count in counts.items()}
 
-    def is_out_of_room(self) -> bool:
+    def is_out_of_room(self, *, unwatched: bool) -> bool:
         """A write that fails for lack of room would look like one that was never made."""
-        if not self.view.layers.started:
-            return False
-        return (self._is_installed and self.kit.ran_out_of_room) or is_full(
-            self.view.layers.scratch
-        )
+        if self._is_installed and self.kit.ran_out_of_room:
+            return True
+        return self.view.layers.started and is_full(self.view.layers.scratch, unwatched=unwatched)
 
     @property
     def git_status(self) -> str:

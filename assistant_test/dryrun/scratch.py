@@ -2,6 +2,7 @@
 
 import errno
 import os
+import shutil
 import sys
 import tempfile
 import time
@@ -18,7 +19,7 @@ _PREFIX = "assistant-test-"
 _LOCKED = "locked"
 """A file that says that the folder's lock tells whether its run is alive."""
 _ABANDONED_SECONDS = 86_400
-_LEAST_ROOM = 256 * files.KB
+_LEAST_ROOM, _PLENTY = 256 * files.KB, 100 * files.MB
 
 
 @contextmanager
@@ -34,9 +35,11 @@ def scratch_folder() -> Iterator[Path]:
             files.remove(folder)
 
 
-def is_full(folder: Path) -> bool:
-    """By trying, since a count of free bytes shows neither a quota nor a lack of inodes."""
-    try:
+def is_full(folder: Path, *, unwatched: bool) -> bool:
+    """A write that was `unwatched` may have failed and freed its room, unless there is plenty."""
+    if shutil.disk_usage(folder).free < (_PLENTY if unwatched else _LEAST_ROOM):
+        return True
+    try:  # that count shows neither a quota nor a lack of inodes
         with tempfile.TemporaryFile(dir=folder) as first, tempfile.TemporaryFile(dir=folder):
             first.write(bytes(_LEAST_ROOM))
     except OSError as error:

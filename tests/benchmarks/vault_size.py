@@ -26,7 +26,7 @@ from tests.benchmarks.measure import (
 from tests.benchmarks.speed import afresh, small
 from tests.support.isolations import NAMES, path_for
 from tests.support.messages_server import ScriptedServer, bash, call, steps, use
-from tests.support.vault import PIANO, Vault, eventually, row
+from tests.support.vault import PIANO, REPOSITORY, Vault, eventually, row
 
 TASKS = "persona/tasks.md"
 READ = call("Read", file_path=TASKS)
@@ -49,10 +49,13 @@ def fill(vault, notes):
 
 
 def machines(stack):
-    folder = stack.enter_context(scratch_vault()).path.parent
-    return {
-        kind: path_for(kind, folder / kind.replace(" ", "-"), os.environ["PATH"]) for kind in NAMES
-    }
+    """The variables that play each kind."""
+    folder, kinds = stack.enter_context(scratch_vault()).path.parent, {}
+    for kind in NAMES:
+        kinds[kind] = {"PATH": path_for(kind, folder / kind.replace(" ", "-"), os.environ["PATH"])}
+    (folder / "none/pyseccomp.py").write_text("raise RuntimeError('no libseccomp, so no Landlock')")
+    kinds["none"]["PYTHONPATH"] = f"{folder / 'none'}{os.pathsep}{REPOSITORY}"
+    return kinds
 
 
 def writing(stack):
@@ -67,10 +70,10 @@ def writing(stack):
         "file tools on claude-code": ("claude-code", steps(READ, EDIT)),
         "a command on claude-code": ("claude-code", steps(bash(f"echo x >> {TASKS}"))),
     }
-    for kind, path in machines(stack).items():
+    for kind, machine in machines(stack).items():
         for way, (backend, server.script) in ways.items():
             if (kind, way) != ("none", "a command on claude-code"):
-                run = partial(afresh, PATH=path, **server.environment)
+                run = partial(afresh, **machine, **server.environment)
                 works = (
                     partial(by_the_machine, partial(run, v, "--backend", backend)) for v in vaults
                 )
@@ -82,10 +85,10 @@ def writing(stack):
 def against_bare(stack):
     vault, server = small(stack), stack.enter_context(ScriptedServer())
     vault.cases(*[row("add keys", "kb", checks=f"writes: {TASKS}")] * 12)
-    for kind, path in machines(stack).items():
+    for kind, machine in machines(stack).items():
         search = [] if kind == "none" else [bash("grep -r books persona/*.md")]
         server.script = steps(use("kb"), *search, READ, EDIT, "Done.")
-        variables = {"PATH": path, **server.environment}
+        variables = machine | server.environment
         ours = partial(afresh, vault, "--backend", "claude-code", **variables)
         inputs = vault.write("../inputs.json", "[" + ", ".join(['"add keys"'] * 12) + "]")
         bare = partial(
@@ -95,6 +98,26 @@ def against_bare(stack):
         twelve, one, theirs = (each.cpu for each in side_by_side(*works, rounds=5))
         report(f"{kind}: 12 executed cases against claude -p", twelve, theirs, 1.5)
         report(f"{kind}: each case after the first", (twelve - one) / 11, theirs / 12, 1.5)
+
+
+def with_landlock(stack):
+    kinds, server = machines(stack), stack.enter_context(ScriptedServer())
+    vault = fill(small(stack), 2_000)
+    vault.script(f"open('{TASKS}', 'a').write('x')")
+    vault.cases(*[row(PIANO, checks=f"writes: {TASKS}")] * 8)
+    add = bash(f"cat kb/0/1.md; python3 -c 'print(1)' >> {TASKS}")
+    ways = {
+        "a script on local": ("local", steps()),
+        "a command on anthropic": ("anthropic", steps(add)),
+        "a command on claude-code": ("claude-code", steps(add)),
+        "a search of every note on claude-code": ("claude-code", steps(bash("grep -r zz9 ."), add)),
+    }
+    for way, (backend, server.script) in ways.items():
+        run = partial(afresh, vault, "--backend", backend, **server.environment)
+        works = (partial(run, **kinds[kind]) for kind in ("no overlays", "no namespaces"))
+        theirs, ours = side_by_side(*(partial(by_the_machine, work) for work in works), rounds=5)
+        assert json.loads(vault.saved[-1].read_bytes())["isolation"] == "copy+landlock"
+        report(f"8 cases with {way}, Landlock to bubblewrap", ours.cpu, theirs.cpu, 1.2)
 
 
 def looking_up(stack):
@@ -141,7 +164,7 @@ def watch_delays(vault, *words):
 
 
 if __name__ == "__main__":
-    for benchmark in (writing, against_bare, looking_up, keeping):
+    for benchmark in (writing, against_bare, with_landlock, looking_up, keeping):
         if benchmark.__name__ in (sys.argv[1:] or [benchmark.__name__]):
             with ExitStack() as resources:
                 benchmark(resources)

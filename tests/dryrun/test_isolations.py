@@ -17,7 +17,7 @@ from tests.support.vault import PIANO, eventually, finish, row
 
 pytestmark = pytest.mark.slow
 
-WITH_SANDBOX = ["overlay", "old bubblewrap", "no overlays"]
+WITH_SANDBOX = ["overlay", "old bubblewrap", "no overlays", "no namespaces"]
 WITH_A_COPY = ["no overlays", "none"]
 NOTHING = "writes: nothing"
 
@@ -123,7 +123,7 @@ def test_file_tools_copy_only_the_notes_that_they_touch(vault, server, backend, 
         assert " D kb/" not in server.requests[0].dump
 
 
-@on("no overlays")
+@on("no overlays", "no namespaces")
 def test_a_command_after_a_write_finds_that_and_all_else(vault, play, backend, machine):
     run = play(vault.write_call("kb/new.md", "fresh"), bash("cat kb/new.md kb/wifi.md"))
     assert "fresh" in run.reply and "LinHouse" in run.reply

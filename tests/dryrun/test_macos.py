@@ -78,6 +78,14 @@ def test_git_works_in_the_owners_zsh_and_links_are_not_modified(vault, play, bac
     ]
 
 
+def test_an_installed_package_finds_its_project_as_bun_does(vault, play, macos):
+    vault.write("package.json", "the project")
+    vault.write("node_modules/a/index.js", "")
+    cache = "mkdir -p ~/.bun/install/cache; touch ~/.bun/install/cache/a"
+    run = play(bash(f"cd -P node_modules/a; cat ../../package.json; {cache}"))
+    assert (run.reply, run.effects()) == ("the project", [])
+
+
 def test_what_a_command_detaches_ends_with_its_case(play, macos):
     marker = f"77{os.getpid()}"
     code = f"import os; os.fork() or (os.setsid(), os.execl('/bin/sleep', 'sleep', '{marker}'))"

@@ -20,6 +20,7 @@ from assistant_test.backends.claude_code.prompting import prompts_for, undecided
 from assistant_test.backends.claude_code.stand_ins import StandIns
 from assistant_test.backends.file_tools import Arguments
 from assistant_test.backends.scripted_user import ScriptedUser
+from assistant_test.data.reason import Blame
 from assistant_test.dryrun.system.sends import SENT
 from assistant_test.dryrun.tools.policy import Decision
 
@@ -143,7 +144,14 @@ class Callbacks:
         path = policy.dry_run.path_of(arguments)
         if name == "Read" and path and (stored := policy.dry_run.view.file(path)):
             return PermissionResultAllow(updated_input={**arguments, "file_path": str(stored)})
-        # A rewritten path breaks Edit, so the work is done here instead.
+        view = policy.dry_run.view
+        if name == "Write" and path and not view.locate(path):
+            new = str(view.paths.inside(path))
+            return PermissionResultAllow(updated_input={**arguments, "file_path": new})
+        # Claude Code changes only a path that it has read, so the work is done here instead.
+        for hook in policy.assistant.hooks if policy.assistant.runs_hooks else []:
+            if hook.event == "PostToolUse" and hook.matches(name):
+                policy.log.doubt(Blame.SET_UP, f"{hook} did not run after {name} on a real path")
         answer = file_tools.use(policy, name, arguments)
         policy.finished(call_id, answer.text, answer.failed)
         return _told(answer.text, failed=answer.failed)

@@ -1,11 +1,13 @@
 """What the policy has to do differently when Claude Code itself carries out the calls."""
 
+from pathlib import Path
 from typing import Any
 
 from assistant_test.backends.claude_code.agent_files import contained_text
 from assistant_test.catalog.discovery import FOLDERS
 from assistant_test.catalog.plugins import REGISTERS
-from assistant_test.data.reason import Blame
+from assistant_test.data.reason import Aspect, Blame, Impact, Reason
+from assistant_test.dryrun.files.moves import are_same
 from assistant_test.dryrun.tools.policy import RUN, Decision, ToolPolicy
 from assistant_test.router.recognition import named_route
 
@@ -34,6 +36,25 @@ class ClaudeCodePolicy(ToolPolicy):
         if self.dry_run.traffic.offline and name != "WebSearch":
             return Decision("failed", "There is no network.")
         return RUN
+
+    def finished(self, call_id: str, output: str, failed: bool) -> None:
+        """Claude Code holds an edit against the file that it names, before we are asked."""
+        call = self.log.calls[call_id]
+        is_unasked = call.outcome == "refused" and call.output is None
+        if is_unasked and call.name in ("Write", "Edit") and self._names_a_stale_file(call.input):
+            text = f"{call.name} was refused on the real {call.to_write[0]}, and not on its copy"
+            self.log.doubt(Blame.SET_UP, text)
+            self.log.note(Reason.of(Impact.UNSEEN, Blame.SET_UP, text, [Aspect.EFFECTS]))
+        super().finished(call_id, output, failed)
+
+    def _names_a_stale_file(self, arguments: dict[str, Any]) -> bool:
+        """Whether it is a real one, of which the attempt has another version."""
+        view, named = self.dry_run.view, Path(str(arguments.get("file_path")))
+        is_real = named.is_absolute() and not named.is_relative_to(view.paths.copy)
+        path = self.dry_run.path_of(arguments)
+        if view.isolation.at_real_paths or not (is_real and path and (stored := view.file(path))):
+            return False
+        return not (path.is_file() and are_same(path, stored))
 
     def _start_skill(self) -> Decision:
         """The attempt itself may have written a skill whose hook would escape the sandbox."""

@@ -26,7 +26,8 @@ def file_effects(view: FileView, label: Callable[[Path], str], redactor: Redacto
         effect = (_on_closed if view.is_closed(path) else _on_open)(view, path, label(path))
         if effect:
             is_denied = view.mounts.visibility.why_closed_as_named(path)
-            detail = "" if is_denied else clip(redactor.text(effect.detail), MAX_DIFF)
+            detail = effect.detail.replace(str(view.paths.copy), "")  # where a link leads
+            detail = "" if is_denied else clip(redactor.text(detail), MAX_DIFF)
             found[path] = effect.model_copy(update={"detail": detail})
     for path in view.layers.hidden if found else ():  # gone with its folder
         if path in view.mounts.roots and os.path.lexists(path) and not view.locate(path.parent):

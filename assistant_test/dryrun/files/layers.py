@@ -111,8 +111,8 @@ class Layers:
     def _listing(self, sources: list[Path]) -> dict[str, Signature]:
         mounts, linked = self.mounts, list(self.packages)
         folders = [mounts.home, mounts.temp, *mounts.private, *mounts.roots, mounts.workdir]
-        if self.isolation is Isolation.LANDLOCK:  # as bubblewrap makes them, to mount on
-            folders += [Path("/dev/shm"), *self.packages]
+        if self.isolation is Isolation.LANDLOCK:  # so that their folders list them
+            folders += self.packages
         if self.isolation.commands_see_real_paths:
             linked = []
         return self.mirror.listing(
@@ -219,7 +219,8 @@ class Layers:
 
 
 def _borrowed(mounts: MountPlan, isolation: Isolation) -> list[Path]:
-    if isolation is Isolation.SEATBELT:  # there it is a link, which bun refuses as node_modules
+    if isolation is Isolation.SEATBELT:
+        # There it is a link. bun follows it to the real project, whose package.json is closed.
         return [path for path in mounts.packages if path.name != "node_modules"]
     is_a_copy = isolation in (Isolation.BUBBLEWRAP, Isolation.LANDLOCK)
     return list(mounts.packages) if is_a_copy else []

@@ -23,7 +23,7 @@ _CONTENT = re.compile(
     r"\.(md|canvas|pdf|png|jpe?g|gif|webp|heic|svg|mp[34]|m4a|ogg|wav|mov|webm|zip|epub|docx)$",
     re.I,
 )
-_BOOKKEEPING = (".cache", ".npm", ".local/state", ".config/git/ignore")
+_BOOKKEEPING = (".cache", ".npm", ".bun/install/cache", ".local/state", ".config/git/ignore")
 """What programs write in the home folder of their own accord; the last, Claude Code itself."""
 
 

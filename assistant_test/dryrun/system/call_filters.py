@@ -5,11 +5,10 @@ import os
 import platform
 import re
 import sys
-from collections.abc import Iterable
 from functools import cache
 from types import ModuleType
 
-from assistant_test.dryrun.system.tracee import WATCHED
+from assistant_test.dryrun.system.tracee import WATCHED, Filter
 
 Condition = tuple[int, int, int | None]
 """An argument's place, a mask, and what the masked bits must be. None is for any but zero."""
@@ -17,9 +16,10 @@ Rule = tuple[str | int, list[Condition]]
 _INT, _AT_FDCWD = 2**32 - 1, 2**32 - 100
 _BY_PATH: Condition = (0, _INT, _AT_FDCWD)
 
-_WATCHED = """open stat connect execve rename renameat renameat2 mkdir mkdirat rmdir unlink unlinkat
-    write writev pwrite64 pwritev fallocate copy_file_range sendfile link linkat symlink symlinkat
-    """
+_WATCHED = "open stat connect execve rename renameat renameat2 mkdir mkdirat rmdir unlink unlinkat"
+_TAKING_ROOM = """write writev pwrite64 pwritev pwritev2 fallocate copy_file_range sendfile splice
+    creat link linkat symlink symlinkat truncate chmod fchmodat"""
+"""Watched for their results. An overlay copies a whole file to change its mode."""
 _GATED = """open creat openat stat lstat newfstatat statx statfs access faccessat faccessat2 chdir
     getcwd readlink readlinkat execve execveat mkdir mkdirat mknod mknodat rmdir unlink unlinkat
     rename renameat renameat2 link linkat symlink symlinkat inotify_add_watch
@@ -40,7 +40,7 @@ _NEWER_CALLS = range(452, 512)
 """Those after Linux 6.5, and those to come. Several change a file's attributes."""
 _REFUSED_IOCTLS = (0x5412, 0x8901, 0x8902, 0x40086602, 0x401C5820, 0x40087602, 0x40806685)
 """To type into a terminal, to aim a socket's signals, and to set a file's flags."""
-_F_SETOWN, _F_SETOWN_EX = 8, 15
+_F_SETOWN, _F_SETOWN_EX, _SET_DUMPABLE = 8, 15, 4
 _CLONE_UNTRACED, _CLONE_NEWUSER, _NEW_LISTENER = 0x800000, 0x10000000, 8
 
 
@@ -63,29 +63,22 @@ def can_watch_system_calls() -> bool:
 
 
 @cache
-def call_names() -> dict[int, str]:
-    seccomp = _library()
-    if seccomp is None:
-        return {}
-    names = f"{_WATCHED} {_GATED}".split()
-    return {seccomp.resolve_syscall(seccomp.Arch.NATIVE, name): name for name in names}
-
-
-@cache
-def for_watching(*, every_open: bool) -> bytes:
+def for_watching(*, every_open: bool) -> Filter:
     """Tools that walk a whole vault use a folder's descriptor or lstat, and so are not slowed."""
-    rules: list[Rule] = [(name, []) for name in _WATCHED.split()]
+    rules: list[Rule] = [(name, []) for name in f"{_WATCHED} {_TAKING_ROOM}".split()]
     rules += [
         ("sendto", [(4, 0, None)]),
         ("newfstatat", [_BY_PATH, (3, _INT, 0)]),
         ("statx", [_BY_PATH]),
         ("openat", [] if every_open else [_BY_PATH]),
+        ("openat", [(2, os.O_WRONLY, os.O_WRONLY)]),
+        ("openat", [(2, os.O_RDWR, os.O_RDWR)]),
     ]
     return _compiled(rules, WATCHED, {})
 
 
 @cache
-def for_the_gate() -> bytes:
+def for_the_gate() -> Filter:
     """What Landlock does not govern, in some version of it, and whatever takes a path."""
     only_if: dict[str, list[Condition]] = {
         "sendto": [(4, 0, None)],
@@ -105,10 +98,11 @@ def for_the_gate() -> bytes:
         ("clone", [(0, _CLONE_NEWUSER, _CLONE_NEWUSER)]),
         ("seccomp", [(1, _NEW_LISTENER, _NEW_LISTENER)]),  # a listener would be asked before us
     ]
+    refused[0] = [("prctl", [(0, _INT, _SET_DUMPABLE)])]  # we could no longer look into it
     return _compiled([(name, only_if.get(name, [])) for name in _GATED.split()], 0, refused)
 
 
-def _compiled(stopping: Iterable[Rule], mark: int, refused: dict[int, list[Rule]]) -> bytes:
+def _compiled(stopping: list[Rule], mark: int, refused: dict[int, list[Rule]]) -> Filter:
     seccomp = _library()
     assert seccomp
     program = seccomp.SyscallFilter(seccomp.ALLOW)
@@ -124,7 +118,8 @@ def _compiled(stopping: Iterable[Rule], mark: int, refused: dict[int, list[Rule]
                 else:
                     tests.append(seccomp.Arg(place, seccomp.MASKED_EQ, mask, value))
             program.add_rule(action, name, *tests)
+    names = {seccomp.resolve_syscall(seccomp.Arch.NATIVE, name): str(name) for name, _ in stopping}
     with open(os.memfd_create("filter"), "w+b") as file:
         program.export_bpf(file)
         file.seek(0)
-        return file.read()
+        return file.read(), names

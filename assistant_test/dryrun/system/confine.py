@@ -40,8 +40,7 @@ def main(rules_file: str, *words: str) -> int:
     command = list(map(as_real, words))
     # A process has one tracer, so the gate and the supervisor share it.
     if command[3:4] != [os.path.join(KIT, "supervisor.py")]:
-        code = supervisor.run(command, {}, {}, [], None, gate)
-        return code if code >= 0 else 128 - code
+        return supervisor.run(command, {}, [], None, gate)
     if command[4] == "owner" and not stat.S_ISCHR(os.fstat(0).st_mode):  # a hook's input
         with open(0, "rb", closefd=False) as given, open(os.memfd_create("input"), "w+b") as new:
             new.write(os.fsencode(as_real(os.fsdecode(given.read()))))

@@ -11,7 +11,7 @@ import sys
 
 from assistant_test.dryrun.system import tracee
 from assistant_test.dryrun.system.places import Places, is_ours
-from assistant_test.dryrun.system.tracee import AT_FDCWD, Call
+from assistant_test.dryrun.system.tracee import AT_FDCWD, Call, Filter
 
 _NO_FOLLOW = 0x100
 _FLAGS = {
@@ -28,8 +28,6 @@ _ON_THE_ENTRY = ("mkdir", "mknod", "rmdir", "unlink", "rename", "link", "symlink
 _ATTRIBUTES = ("chmod", "fchmod", "chown", "lchown", "fchown", "utimensat", "truncate")
 _ON_A_PROCESS = ("kill", "tkill", "tgkill", "rt_", "fcntl", "prlimit", "sched_", "setpri", "ioprio")
 _ON_A_SOCKET = ("socket", "connect", "bind", "listen", "sendto", "sendm")
-_ON_A_DESCRIPTOR = ("write", "pwrite", "fallocate", "copy_file_range", "sendfile")
-"""Only the watcher has these stopped."""
 _UNIX, _INTERNET, _NETLINK = 1, (2, 10), 16
 _TCP_AND_UDP = ((1, 0), (1, 6), (2, 0), (2, 17))
 _MESSAGE_SIZE, _MOST_MESSAGES, _MOST_ARGUMENTS = 64, 1024, 2**18
@@ -46,17 +44,18 @@ class Gate:
         self,
         places: Places,
         *,
-        names: dict[int, str],
-        seccomp: bytes,
+        seccomp: Filter,
         writable: tuple[str, ...],
         closed: tuple[str, ...],
         unlistable: set[str],
         empty: str,
         network: bool,
     ) -> None:
-        """`closed` is in the copy, where Landlock cannot leave a part out. `empty` is a folder."""
+        """`closed` is in the copy, where Landlock cannot leave a part out.
+
+        The folder `empty` stands in for it, or the file of that name that ends in `.file`.
+        """
         self.places = places
-        self.names = names
         self.filter = seccomp
         self._writable = writable
         self._closed = closed
@@ -66,6 +65,8 @@ class Gate:
 
     def decide(self, call: Call) -> None:
         """Raises the error that the call is to fail with."""
+        if call.number not in self.filter[1]:
+            return
         if call.name.startswith(_ON_A_PROCESS):
             _keep_to_the_command(call)
         elif call.name.startswith(_ON_A_SOCKET):
@@ -77,19 +78,20 @@ class Gate:
             _give(call, call.arguments[0], name)
         elif call.name.startswith(_ATTRIBUTES):
             self._set_attribute(call)
-        elif not call.name.startswith(_ON_A_DESCRIPTOR):
+        else:
             for folder, place in _paths_of(call):
                 self._lead(call, folder, place)
 
     def may_write(self, stored: str) -> bool:
-        return f"{stored}/".startswith(self._writable)
+        return f"{stored}/".startswith(self._writable) and not self._is_closed(stored)
 
     def _is_closed(self, stored: str) -> bool:
         is_state = "/.claude.json." in stored  # Claude Code's backups, under ever new names
         return is_state or f"{stored}/".startswith(self._closed)
 
     def holds_closed(self, stored: str) -> bool:
-        return any(each.startswith(f"{stored}/") for each in self._closed)
+        holds = any(each.startswith(f"{stored}/") for each in self._closed)
+        return holds and os.path.isdir(stored)
 
     def _lead(self, call: Call, folder: int, place: int) -> None:
         name = tracee.string(call.pid, call.arguments[place])
@@ -106,6 +108,10 @@ class Gate:
             return
         elif call.name.startswith(_ON_THE_ENTRY):
             self._keep_closed_in_place(call, stored)
+            if call.name.startswith("symlink"):
+                self._aim_at_the_copy(call, stored)
+        elif "stat" in call.name and self._is_closed(stored):
+            path = self._emptied(stored)
         elif call.name == "execve" and self._start_script(call, name, stored, is_found):
             return
         if path != stored or not is_found:
@@ -116,13 +122,28 @@ class Gate:
         if self._is_closed(stored):
             if writes:
                 raise OSError(errno.EROFS, stored)
-            return self._empty if stat.S_ISDIR(os.stat(stored).st_mode) else os.devnull
+            return self._emptied(stored)
         if flags & os.O_TRUNC and not self.may_write(stored) and os.path.isfile(stored):
             raise OSError(errno.EROFS, stored)  # Landlock lets this through before Linux 6.2
+        if stored.endswith("/ptmx"):  # with it, Landlock would open the owner's terminals too
+            raise CutOffError(errno.EACCES, stored)
         if stored in self._unlistable:  # such as /home, of which Landlock opens all or nothing
             copied = self.places.copy + stored
             return copied if os.path.isdir(copied) else self._empty
         return stored
+
+    def _emptied(self, stored: str) -> str:
+        return self._empty if stat.S_ISDIR(os.stat(stored).st_mode) else f"{self._empty}.file"
+
+    def _aim_at_the_copy(self, call: Call, link: str) -> None:
+        """Claude Code is not behind the gate, and would follow a link to the real file."""
+        target, copy = tracee.string(call.pid, call.arguments[0]), self.places.copy
+        if not link.startswith(f"{copy}/"):
+            return
+        folder = os.path.dirname(link)
+        if not f"{os.path.normpath(os.path.join(folder, target))}/".startswith(f"{copy}/"):
+            path = os.path.normpath(os.path.join(self.places.shown(folder), target))
+            call.replace(0, os.fsencode(copy + path))
 
     def _keep_closed_in_place(self, call: Call, stored: str) -> None:
         """Under another name it would be open."""
@@ -164,7 +185,7 @@ class Gate:
             descriptor = os.open(f"/proc/{call.pid}/fd/{call.arguments[0]}", os.O_PATH)
         try:
             held, (first, second) = f"/proc/self/fd/{descriptor}", call.arguments[place + 1 :][:2]
-            if not self.may_write(stored := os.readlink(held)) or self._is_closed(stored):
+            if not self.may_write(stored := os.readlink(held)):
                 raise OSError(errno.EROFS, stored)
             if call.name == "utimensat":
                 times = tracee.memory(call.pid, first, 32) if first else None
@@ -257,7 +278,9 @@ def _addresses_of(call: Call) -> list[bytes]:
         count = 1 if call.name == "sendmsg" else min(arguments[2] & 0xFFFFFFFF, _MOST_MESSAGES)
         headers = (tracee.memory(pid, arguments[1] + n * _MESSAGE_SIZE, 12) for n in range(count))
         spans = [list(struct.unpack("QI", each.ljust(12, b"\0"))) for each in headers]
-    return [tracee.memory(pid, at, min(size & 0xFFFFFFFF, 128)) for at, size in spans if at]
+    return [
+        tracee.memory(pid, at, min(size & 0xFFFFFFFF, 128)) for at, size in spans if at and size
+    ]
 
 
 def _keep_to_the_command(call: Call) -> None:

@@ -16,6 +16,7 @@ from assistant_test.dryrun.files.view import FileView
 from assistant_test.dryrun.system import call_filters, clock
 from assistant_test.dryrun.system.call_filters import can_watch_system_calls
 from assistant_test.dryrun.system.sends import SendRule
+from assistant_test.dryrun.system.tracee import Filter
 from assistant_test.errors import INSIDE_DRY_RUN
 from assistant_test.key_shapes import is_secret_variable
 from assistant_test.replay.timeline import Timeline
@@ -186,7 +187,6 @@ class CommandKit:
         }
         return {
             "filters": self._filters() if self.watches else {},
-            "calls": call_filters.call_names() if self.watches else {},
             "has_hooks": self._assistant.runs_hooks,
             "sender": self._sender,
             "areas": {name: tuple(f"{path}/" for path in each) for name, each in areas.items()},
@@ -194,7 +194,7 @@ class CommandKit:
             "copy": str(view.layers.mirror.base),
         }
 
-    def _filters(self) -> dict[Role, bytes]:
+    def _filters(self) -> dict[Role, Filter]:
         return {
             "model": call_filters.for_watching(every_open=bool(self._view.mounts.denied)),
             "owner": call_filters.for_watching(every_open=False),

@@ -7,6 +7,7 @@ import marshal
 import os
 import sys
 from collections.abc import Iterable, Iterator
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -45,8 +46,7 @@ def what_is_lacking() -> str | None:
 
 
 def for_command(view: FileView, denied: Iterable[Path] = ()) -> list[str]:
-    state = view.mounts.claude_home / "backups"
-    return _command_line(view, Access(), [*view.masked, *denied, state])
+    return _command_line(view, Access(), denied)
 
 
 def for_server(view: FileView, access: Access) -> list[str]:
@@ -54,12 +54,14 @@ def for_server(view: FileView, access: Access) -> list[str]:
     return _command_line(view, access, [])
 
 
-def _command_line(view: FileView, access: Access, closed: list[Path]) -> list[str]:
+def _command_line(view: FileView, access: Access, denied: Iterable[Path]) -> list[str]:
     """Our own programs lie outside the copy, where no command can change them."""
     folder = view.layers.scratch / "confine"
     if not folder.exists():
         kit.install_programs(folder, view.paths.inside(view.mounts.temp / ".dry-run"))
         (folder / "empty").mkdir()
+        (folder / "empty.file").touch()
+    closed = [*view.masked, *denied, view.mounts.claude_home / "backups"]
     rules = marshal.dumps(_rules(view, access, closed, folder))
     if not (path := folder / digest(rules)).exists():
         path.write_bytes(rules)
@@ -77,6 +79,7 @@ def _rules(view: FileView, access: Access, closed: list[Path], ours: Path) -> di
     hidden = [path for path in layers.hidden if path != layers.scratch.parent]
     kept_out = [*hidden, *mounts.own, *mounts.denied]
 
+    _make_way(view, [*over, *lent], PathSet(emptied))
     every_right, handled = _handled(network=access.network)
     listing, reading = AccessFs.READ_DIR, AccessFs.READ_FILE | AccessFs.EXECUTE
     writing = every_right & ~int(AccessFs.MAKE_CHAR | AccessFs.MAKE_BLOCK)
@@ -105,10 +108,8 @@ def _rules(view: FileView, access: Access, closed: list[Path], ours: Path) -> di
                 (_folders(lent), False),
                 (_folders(emptied), True),
             ],
-            "above": {str(each) for path in (*over, *lent, copy) for each in path.parents},
         },
         "gate": {
-            "names": call_filters.call_names(),
             "seccomp": call_filters.for_the_gate(),
             "writable": _folders([copy, *access.writable]),
             "closed": _folders(map(view.paths.inside, closed)),
@@ -117,6 +118,15 @@ def _rules(view: FileView, access: Access, closed: list[Path], ours: Path) -> di
             "network": access.network,
         },
     }
+
+
+def _make_way(view: FileView, lent: list[Path], emptied: PathSet) -> None:
+    """The folders that bubblewrap would make to mount on. Programs look at each on their way."""
+    for path in [*lent, view.layers.mirror.base, Path("/dev/shm")]:
+        if path in emptied and path not in view.mounts.own:
+            with suppress(OSError):
+                folder = path if path.is_dir() else path.parent
+                view.layers.mirror.path(folder).mkdir(parents=True, exist_ok=True)
 
 
 def _handled(*, network: bool) -> tuple[int, bytes]:

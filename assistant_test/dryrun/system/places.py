@@ -15,16 +15,10 @@ _NO_LINK = (errno.EINVAL, errno.ENOENT, errno.ENOTDIR, errno.EACCES)
 class Places:
     """What a table of mounts would say. Each folder in it ends with a slash."""
 
-    def __init__(
-        self, copy: str, mounts: list[tuple[tuple[str, ...], bool]], above: set[str]
-    ) -> None:
-        """The first of the `mounts` that has a path says whether it is in the `copy`.
-
-        `above` are the folders on the way to what is not.
-        """
+    def __init__(self, copy: str, mounts: list[tuple[tuple[str, ...], bool]]) -> None:
+        """The first of the `mounts` that has a path says whether it is in the `copy`."""
         self.copy = copy
         self._mounts = mounts
-        self._above = above
 
     def shown(self, stored: str) -> str:
         """The name under which a command knows it."""
@@ -37,9 +31,7 @@ class Places:
         name = f"{path}/"
         for folders, is_copied in self._mounts:
             if name.startswith(folders):
-                if not is_copied or (path in self._above and not os.path.lexists(self.copy + path)):
-                    return path
-                return self.copy + path
+                return self.copy + path if is_copied else path
         if name.startswith("/proc/") and (owner := name.split("/")[2]).isdigit():
             return path if is_ours(int(owner)) else self.copy + path  # where there is nothing
         return path
@@ -75,9 +67,9 @@ class Places:
 
 
 def is_ours(pid: int) -> bool:
-    """Whether a process is a part of this command."""
+    """Whether a process is a part of this command, as we are too."""
     try:
-        return tracee.status(pid, b"TracerPid:") == os.getpid()
+        return pid == os.getpid() or tracee.status(pid, b"TracerPid:") == os.getpid()
     except OSError:
         return False
 

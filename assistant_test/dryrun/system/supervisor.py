@@ -9,13 +9,18 @@ import errno
 import marshal
 import os
 import signal
+import sys
 import time
 
 from assistant_test.dryrun.system import tracee
 from assistant_test.dryrun.system.gate import CutOffError, Gate
 from assistant_test.dryrun.system.kit_folder import KIT
-from assistant_test.dryrun.system.tracee import Call
-from assistant_test.dryrun.system.watcher import NO_ROOM, Sends, Watcher, log
+from assistant_test.dryrun.system.tracee import Call, Filter
+from assistant_test.dryrun.system.watcher import NO_ROOM, Sends, Watcher, log, may_take_room
+
+TYPE_CHECKING = False  # `typing` is slow to import
+if TYPE_CHECKING:
+    from collections.abc import Callable
 
 
 class Tracer:
@@ -30,11 +35,11 @@ class Tracer:
 
     def follow(self, child: int) -> int:
         while True:
-            pid, status = os.waitpid(-1, tracee.ANY_THREAD)
+            pid, status = os.waitpid(-1, tracee.ANY_THREAD if sys.platform == "linux" else 0)
             if os.WIFSTOPPED(status):
                 try:  # noqa: SIM105
                     self._stopped(pid, status >> 16, os.WSTOPSIG(status))
-                except (ProcessLookupError, FileNotFoundError):  # it has just been killed
+                except ProcessLookupError:  # it has just been killed
                     pass
                 continue
             self._awaited.pop(pid, None)
@@ -59,33 +64,39 @@ class Tracer:
 
     def _see(self, call: Call) -> bool:
         """Returns whether we want to see it return."""
-        watcher = self._watcher if call.is_watched else None
-        try:
-            if watcher:
-                watcher.see(call)
-        except (OSError, OverflowError):  # it has just been killed, or passed nonsense
-            pass
-        try:
-            if self._gate:
-                self._gate.decide(call)
-        except (OSError, OverflowError) as error:  # what cannot be checked is refused
-            call.answer(-(getattr(error, "errno", None) or errno.EFAULT))
-            if self._watcher and isinstance(error, CutOffError):
-                self._watcher.cut_off(call.pid, error.strerror or "")
-        return bool(call.replaced or (watcher and watcher.may_run_out_of_room(call)))
+        refusal = None
+        if self._watcher and call.is_watched:
+            _trying(self._watcher.see, call)
+        if self._gate:
+            refusal = _trying(self._gate.decide, call)
+        if refusal:  # so is a call that could not be checked
+            call.answer(-(refusal.errno or errno.EFAULT))
+        if self._watcher and isinstance(refusal, CutOffError):
+            _trying(self._watcher.cut_off, call, refusal.strerror or "")
+        return bool(call.replaced) or (call.is_watched and may_take_room(call))
+
+
+def _trying(step: "Callable[..., object]", *arguments: object) -> OSError | None:
+    """A process may pass nonsense, or be killed while we look at it."""
+    try:
+        step(*arguments)
+    except OSError as error:
+        return error
+    except OverflowError:
+        return OSError(errno.EFAULT, "not an address")
+    return None
 
 
 def run(
     command: list[str],
     variables: dict[str, str],
-    names: dict[int, str],
-    filters: list[bytes],
+    filters: list[Filter],
     watcher: Watcher | None,
     gate: Gate | None,
 ) -> int:
-    """Returns the exit code, which is negative for a signal. All that it started ends with us."""
+    """Returns its exit code. If it is traced, all that it has started ends with us."""
     if gate:  # of two filters that stop a call, the last one marks it
-        names, filters = gate.names, [gate.filter, *filters]
+        filters = [gate.filter, *filters]
     ready, signal_ready = os.pipe()
     if (child := os.fork()) == 0:
         os.close(signal_ready)
@@ -93,43 +104,37 @@ def run(
             _enter(filters if os.read(ready, 1) == b"1" else [], gate)
             _become(command, variables)
         except OSError as error:
+            why = f"{command[0]}: {error.strerror}"
             if watcher:
-                log("unstartable", f"{command[0]}: {error.strerror}")
+                log("unstartable", why)
             else:
-                os.write(2, os.fsencode(f"{command[0]}: {error.strerror}\n"))
+                os.write(2, os.fsencode(f"{why}\n"))
         finally:
             os._exit(127)
-    try:
-        is_traced = bool(filters) and _seize(child)
-    except OSError as error:
-        if gate:
-            raise SystemExit(error.strerror) from None
-        is_traced = False
-    os.write(signal_ready, b"1" if is_traced else b"0")
-    if not is_traced:
+    seize = (tracee.SEIZE, child, 0, tracee.FOLLOW_CHILDREN_AND_FILTER)
+    is_traced = bool(filters) and not _trying(tracee.ptrace, *seize)
+    if watcher and not is_traced:
         log("unwatched")
-        return os.waitstatus_to_exitcode(os.waitpid(child, 0)[1])
     if watcher and gate:
         watcher.session = child
-    return os.waitstatus_to_exitcode(Tracer(names, watcher, gate).follow(child))
+    os.write(signal_ready, b"1" if is_traced else b"0")
+    names: dict[int, str] = {}
+    for _, calls in filters:  # the gate's first: a command can change the watcher's
+        names = calls | names
+    code = os.waitstatus_to_exitcode(Tracer(names, watcher, gate).follow(child))
+    return code if code >= 0 else 128 - code
 
 
-def _seize(child: int) -> bool:
-    return tracee.ptrace(tracee.SEIZE, child, 0, tracee.FOLLOW_CHILDREN_AND_FILTER) == 0
-
-
-def _enter(filters: list[bytes], gate: Gate | None) -> None:
+def _enter(filters: list[Filter], gate: Gate | None) -> None:
+    if gate and not filters:
+        raise OSError(errno.EPERM, "ptrace is not allowed")
     if gate:
-        if not filters:
-            os._exit(127)
         os.setsid()  # away from the terminal, and from the group of whoever started us
-    try:
-        for program in filters:
-            tracee.install_filter(program)
-    except OSError:
-        if gate:
-            raise
-        log("unwatched")
+    for program, _ in filters:
+        if error := _trying(tracee.install_filter, program):
+            if gate:
+                raise error
+            log("unwatched")
 
 
 def _become(command: list[str], variables: dict[str, str]) -> None:
@@ -170,8 +175,8 @@ def main(role: str, *words: str, gate: Gate | None = None) -> int:
         ask("command begins")
     watcher = Watcher(areas, role, Sends(plan["sends"], f"{plan['sender']} {role}"), gate)
     filters = [plan["filters"][role]] if plan["filters"] else []
-    code = run(command, variables, plan["calls"], filters, watcher, gate)
+    code = run(command, variables, filters, watcher, gate)
     if tells:
         ask("command ends")
     log("ended", role, str(code))
-    return code if code >= 0 else 128 - code
+    return code

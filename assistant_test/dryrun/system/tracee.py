@@ -19,6 +19,8 @@ FOLLOW_CHILDREN_AND_FILTER = 0x1 | 0x2 | 0x4 | 0x8 | 0x80 | 0x100000
 FILTER_EVENT, STOP_EVENT, RETURNED, ANY_THREAD = 7, 128, 0x85, 0x40000000
 WATCHED = 1
 """The mark of a stop that the supervisor's log asked for, as against the gate alone."""
+Filter = tuple[bytes, dict[int, str]]
+"""A program from `call_filters.py`, and by their numbers the calls that it stops."""
 _RED_ZONE = 256
 _libc = ctypes.CDLL(None, use_errno=True)
 
@@ -41,7 +43,6 @@ def give_up_new_privileges() -> None:
 
 
 def install_filter(program: bytes) -> None:
-    """`call_filters.py` makes the program."""
     code = ctypes.create_string_buffer(program)
     give_up_new_privileges()
     c_call("prctl", 22, 2, struct.pack("HP", len(program) // 8, ctypes.addressof(code)))
@@ -54,6 +55,7 @@ class Call:
         stack, number, *arguments, mark = struct.unpack_from("16x8QI", _state(pid))
         self._free: int = stack - _RED_ZONE
         self.pid = pid
+        self.number: int = number
         self.name = names.get(number, "")
         self.arguments: list[int] = arguments
         self.is_watched = mark == WATCHED

@@ -19,10 +19,7 @@ if TYPE_CHECKING:
     from assistant_test.dryrun.system.gate import Gate
 
 _RELATIVE_CALLS = {"openat", "mkdirat", "newfstatat", "unlinkat", "renameat", "renameat2", "statx"}
-_ONLY_TAKING_ROOM = {
-    *("writev", "pwrite64", "pwritev", "fallocate", "copy_file_range", "sendfile"),
-    *("link", "linkat", "symlink", "symlinkat"),
-}
+_FILE_CALLS = {*_RELATIVE_CALLS, "open", "stat", "rename", "mkdir", "rmdir", "unlink"}
 # Programs ask these of their own accord, and do well without them.
 _OPTIONAL_SOCKETS = ("nscd", "systemd", "/dev/log", ".dry-run")
 _NO_NOTES = ("/.git/", "/node_modules/", "/site-packages/", "/__pycache__/")
@@ -113,24 +110,18 @@ class Watcher:
             path = os.path.dirname(path)
         return bool(os.statvfs(path).f_flag & os.ST_RDONLY)
 
-    def may_run_out_of_room(self, call: Call) -> bool:
-        """Whether its result is worth a second stop."""
-        if call.name in ("open", "openat"):
-            return bool(call.arguments[1 if call.name == "open" else 2] & (os.O_WRONLY | os.O_RDWR))
-        return call.name in _ONLY_TAKING_ROOM or call.name.startswith(("write", "mkdir", "rename"))
-
     def ran_out_of_room(self, call: Call) -> None:
         """A device such as /dev/full says so by itself."""
         if "write" not in call.name or os.path.isfile(f"/proc/{call.pid}/fd/{call.arguments[0]}"):
             _report_no_room()
 
-    def cut_off(self, pid: int, address: str) -> None:
+    def cut_off(self, call: Call, address: str) -> None:
         if not any(word in address for word in _OPTIONAL_SOCKETS):
-            self._log(*self._kind("cut off", pid), *self._command_of(pid))
+            self._log(*self._kind("cut off", call.pid), *self._command_of(call.pid))
 
     def see(self, call: Call) -> None:
         pid, name, arguments = call.pid, call.name, call.arguments
-        if name in _ONLY_TAKING_ROOM or (name == "write" and arguments[0] != 2):
+        if name.startswith(("write", "pwrite")) and (name, arguments[0]) != ("write", 2):
             return
         probed = self._probing.pop(pid, None)
         if name == "write":
@@ -141,7 +132,7 @@ class Watcher:
             at, size = arguments[1:3] if name == "connect" else arguments[4:6]
             address = tracee.memory(pid, at, min(size, 128))
             if not self._gate and _leads_outside(address):  # a gate says so itself
-                self.cut_off(pid, os.fsdecode(address))
+                self.cut_off(call, os.fsdecode(address))
         elif name == "execve":
             self._seeking.pop(pid, None)
             program = self._path_at(pid, tracee.AT_FDCWD, arguments[0])
@@ -153,7 +144,7 @@ class Watcher:
                     *self._kind("missing", pid),
                     *tracee.strings(pid, arguments[1]),
                 ]
-        elif name:
+        elif name in _FILE_CALLS:
             if name not in _RELATIVE_CALLS:
                 second = [tracee.AT_FDCWD] if name == "rename" else []
                 arguments = [tracee.AT_FDCWD, arguments[0], *second, arguments[1]]
@@ -177,15 +168,15 @@ class Watcher:
         return f"{path}/".startswith(self._areas[area])
 
     def _see_rename(self, pid: int, old: str, new: str) -> None:
-        """`mv` copes by itself with a folder that cannot be renamed."""
         if self._exists(old, follow=False):
             self._see_change(new, removes=False)
         is_layered = self._lies_in("layered", old) and os.path.isdir(old) and "/.git/" not in old
-        is_held = self._gate and self._gate.holds_closed(self._stored(old, follow=False))
-        if (is_layered or is_held) and os.path.basename(self._command_of(pid)[0]) != "mv":
+        if is_layered and os.path.basename(self._command_of(pid)[0]) != "mv":  # it copes by itself
             holds_a_mount = any(each.startswith(f"{old}/") for each in self._areas["denied"])
-            if is_held or holds_a_mount or not _make_movable(old):
+            if holds_a_mount or not _make_movable(old):
                 self._log("renamed folder", old)
+        elif self._gate and self._gate.holds_closed(self._stored(old, follow=False)):
+            self._log("renamed folder", old)
 
     def _see_change(self, path: str, *, removes: bool) -> None:
         """One that cannot show in the attempt's files, as what it is aimed at is not among them."""
@@ -263,6 +254,12 @@ class Sends:
             os.fchmod(file.fileno(), 0o700)
         call.replace(0, os.fsencode(script))
         return True
+
+
+def may_take_room(call: Call) -> bool:
+    if call.name.startswith("open"):
+        return bool(call.arguments[1 if call.name == "open" else 2] & (os.O_WRONLY | os.O_RDWR))
+    return "stat" not in call.name and call.name not in ("execve", "connect", "sendto")
 
 
 def _make_movable(folder: str) -> bool:

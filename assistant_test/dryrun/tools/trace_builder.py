@@ -34,7 +34,7 @@ from assistant_test.router.tracker import RouteTracker
 from assistant_test.text import clip, excerpt
 
 MAX_KEPT_OUTPUT = 2_000
-_NO_ROOM = "the temporary folder is full. Make room, or set TMPDIR to a folder that has some"
+_NO_ROOM = "the temporary folder ran out of room. Make some, or set TMPDIR to another folder"
 
 
 class TraceBuilder:
@@ -135,6 +135,8 @@ class TraceBuilder:
         update = {"output": self._kept(output), "outcome": outcome}
         self._outputs[call_id] = output
         call = self.calls[call_id] = call.model_copy(update=update)
+        if outcome == "failed" and call.name in ("Write", "Edit"):
+            self._check_room(unwatched=True)
         if outcome != "refused":
             notes = self.reads.returned(call, output)
             self.routes.read(self._steps[call_id], notes, output)
@@ -238,9 +240,12 @@ class TraceBuilder:
                     opened = self.reads.notes_opened
                     if is_answered or opened:
                         self._looked_at[call_id] = [] if is_answered else opened
-        if self._dry_run.is_out_of_room():
-            self.note(Reason.of(Impact.ERROR, Blame.SET_UP, _NO_ROOM))
+        self._check_room(unwatched=not seen.is_watched)
         return seen
+
+    def _check_room(self, *, unwatched: bool) -> None:
+        if self._dry_run.is_out_of_room(unwatched=unwatched):
+            self.note(Reason.of(Impact.ERROR, Blame.SET_UP, _NO_ROOM))
 
     def _is_our_doing(self, program: BlockedProgram) -> bool:
         """A program that the model only guessed at is missing on the owner's machine too."""
