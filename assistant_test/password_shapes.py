@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator
+from functools import cache
 
 from assistant_test.data.base import MASK
 
@@ -32,27 +33,6 @@ _COLON = r"[*_]{0,2}(?:\\?[\"'])?[ \t]{0,4}(?>::?|：)(?:\*\*|__)?+[ \t]*+"
 _SCHEME = r"(?:(?:Basic|Bearer|Bot|Digest|Token) )?+"
 _USER_OPTION = r"(?<!\S)(?:-[a-z]{0,4}u ?|--(?:proxy-)?user[ =])"
 _USER = r"(?!\d+:)[\w.@$-]*:"
-
-
-def _after(label: str, unquoted: str) -> re.Pattern[str]:
-    bare = rf"(?!{_QUOTE}(?:[\s.,;:)}}\]$[]|$)|{_NO_SECRET})(?P<bare>{unquoted})"
-    return re.compile(rf"(?:{label})(?:{_QUOTED}|{bare})", re.I | re.M)
-
-
-_SHAPES = (
-    # A passphrase has spaces. On a line of its own, as in a note, it may have commas too.
-    _after(rf"{_LINE_START}(?:\w{{1,30}}[ _-]?)??(?:{_NAME}){_COLON}{_SCHEME}", _LINE),
-    _after(rf"(?:{_NAME}){_COLON}{_SCHEME}", _CLAUSE),
-    _after(rf"(?:{_NAME}){_COLON}\r?\n\s{{0,12}}", r"\S+(?=\s*?$)"),
-    _after(rf"(?:{_NAME}) ?=(?!=) ?+|\|\s?(?:{_NAME}) {{0,40}}\| ++", _WORD),
-    _after(rf"--[\w-]{{0,30}}?(?:{_NAME}|pass) ++(?!-)|sshpass -p ?+", _WORD),
-    _after(r"\b(?:mysql|mariadb)\w* .{0,200}?(?<= )(?-i:-p)", _WORD),
-    _after(r"\bCookie: (?=[\w-]+=)", _LINE),
-    _after(rf"{_USER_OPTION}{_USER}(?!//)", _WORD),
-    _after(rf"{_USER_OPTION}{_QUOTE}{_USER}", r"[^\"'\n]+"),
-    # The mask is that of a key's shape, which stops at the first @.
-    re.compile(rf'(?:://[^\s/:]{{0,100}}:|{re.escape(MASK)})(?P<bare>[^\s/"]{{1,200}})@'),
-)
 _HINT = re.compile(
     r"pass[wpc]|[_-]pass|sshpass|pwd|secret|token\b|key\b|authorization|密|口令|mysql|mariadb"
     r"|cookie|-[a-z]{0,4}u[^:\n]{0,100}:|(?:://|\])[^\s/]{0,300}@"
@@ -73,6 +53,31 @@ def passwords_in(text: str) -> Iterator[tuple[int, int]]:
     for found in _LINE_OF_A_KEY.finditer(text):
         yield found.span()
     if _HINT.search(text.lower()):
-        for shape in _SHAPES:
+        for shape in _shapes():
             for found in shape.finditer(text):
                 yield found.span("bare" if found["bare"] else "quoted")
+
+
+@cache
+def _shapes() -> tuple[re.Pattern[str], ...]:
+    """Compiling them would slow every start."""
+    return (
+        # A passphrase has spaces. On a line of its own, as in a note, it may have commas too.
+        _after(rf"{_LINE_START}(?:\w{{1,30}}[ _-]?)??(?:{_NAME}){_COLON}{_SCHEME}", _LINE),
+        _after(rf"(?:{_NAME}){_COLON}{_SCHEME}", _CLAUSE),
+        _after(rf"(?:{_NAME}){_COLON}\r?\n\s{{0,12}}", r"\S+(?=\s*?$)"),
+        _after(rf"(?:{_NAME}) ?=(?!=) ?+|\|\s?(?:{_NAME}) {{0,40}}\| ++", _WORD),
+        _after(rf"--[\w-]{{0,30}}?(?:{_NAME}|pass) ++(?!-)|sshpass -p ?+", _WORD),
+        _after(r"\b(?:mysql|mariadb)\w* .{0,200}?(?<= )(?-i:-p)", _WORD),
+        _after(r"\bCookie: (?=[\w-]+=)", _LINE),
+        _after(rf"{_USER_OPTION}{_USER}(?!//)", _WORD),
+        _after(rf"{_USER_OPTION}{_QUOTE}{_USER}", r"[^\"'\n]+"),
+        # The mask is that of a key's shape, which stops at the first @.
+        re.compile(rf'(?:://[^\s/:]{{0,100}}:|{re.escape(MASK)})(?P<bare>[^\s/"]{{1,200}})@'),
+    )
+
+
+def _after(label: str, unquoted: str) -> re.Pattern[str]:
+    """A value after the label: in quotes, or else as far as `unquoted` goes."""
+    bare = rf"(?!{_QUOTE}(?:[\s.,;:)}}\]$[]|$)|{_NO_SECRET})(?P<bare>{unquoted})"
+    return re.compile(rf"(?:{label})(?:{_QUOTED}|{bare})", re.I | re.M)

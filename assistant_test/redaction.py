@@ -53,16 +53,19 @@ class Redactor:
         if self.text(saved) == saved and "�" not in saved and not may_hold_a_password(saved):
             return record
         data = record.model_dump()
-        safe = self.data(encodable(data))
+        safe = self._masked(encodable(data))
         return record if safe == data else record.model_validate(safe)
 
-    def data(self, value: Any, field: Any = None) -> Any:
-        """The same for nested data. `field` is the name under which it stands."""
+    def _masked(self, value: Any, field: Any = None) -> Any:
+        """`field` is the name under which the value stands."""
         if isinstance(value, dict):
             # A look-up is saved under the expectation that asked for it.
-            return {self.data(name, "check"): self.data(item, name) for name, item in value.items()}
+            return {
+                self._masked(name, "check"): self._masked(item, name)
+                for name, item in value.items()
+            }
         if isinstance(value, list):
-            return [self.data(item, field) for item in value]
+            return [self._masked(item, field) for item in value]
         if type(value) is not str:
             return value
         if isinstance(field, str) and PASSWORD_NAME.fullmatch(field):

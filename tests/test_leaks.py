@@ -113,6 +113,23 @@ def test_a_case_that_expects_a_password_passes_replays_and_fails(vault, server, 
     assert run.statuses == {1: "fail", 2: "fail"} and not leaked(vault, run.out, parts=["wvk"])
 
 
+def test_a_frozen_answer_keeps_the_password_that_its_case_expects(example, server):
+    example.edit("services/calendar.json", "Dentist", "Dentist, wifi password: qzx-otter")
+    search = call("mcp__calendar__search_events", query="dentist")
+    server.script = steps(search, if_seen("qzx-otter", "It is qzx-otter.", "No idea."))
+    options = ["--contains", "qzx-otter", "--freeze", "--yes", "--backend", "anthropic"]
+    added = example.run("add", "--input", "The dentist's wifi?", *options).json
+    assert example.run(added["id"], "--backend", "anthropic").code == 0
+
+
+def test_a_case_from_a_finding_has_no_password(vault):
+    vault.settings(always="forbid: Done")
+    mail = did("mcp__gmail__search", "Your password: qzx wvk", password="jqy")
+    Transcript(vault).turn("Run curl -u mei:zzv nas", mail, "Done.")
+    added = vault.run("add", "--from", vault.run("audit").json["findings"][0]["id"], "--yes")
+    assert list(vault.tests.glob("fixtures/*/mcp*")) and not leaked(vault, added.out)
+
+
 def test_assess_does_not_pass_a_new_check_on_a_masked_reply(vault, server):
     vault.settings(backend="anthropic")
     vault.cases(row("Wifi?", contains="Its"))

@@ -9,6 +9,7 @@ from assistant_test.audit.incidents import Incident
 from assistant_test.authoring import drafts, freezing
 from assistant_test.authoring.importing.real_messages import CORRECTION, conversation_of
 from assistant_test.data.case import Case
+from assistant_test.data.trace import Trace
 from assistant_test.dryrun.tools.external import may_be_a_read
 from assistant_test.dryrun.tools.programs import OUTWARD
 from assistant_test.errors import AssistantTestError
@@ -42,7 +43,8 @@ def draft_from(finding_id: str, workspace: Workspace) -> Case:
                 f"{finding_id} is already the case #{known.id} (cases.md:{known.line}). To change "
                 "it, edit that row."
             )
-    if answers := [answer for each in (*earlier, turn) for answer in _answers_in(each, censor)]:
+    traces = [workspace.redactor.record(censor.trace(each.trace)) for each in (*earlier, turn)]
+    if answers := [answer for each in traces for answer in _answers_in(each)]:
         name = freezing.free_name(case.input, workspace.assistant)
         contents = freezing.as_fixtures(answers, moment, workspace.redactor)
         case = drafts.with_fixtures(case, name, contents)
@@ -74,9 +76,9 @@ def _find(finding_id: str, workspace: Workspace) -> tuple[Incident, list[Turn], 
     return last
 
 
-def _answers_in(turn: Turn, censor: Censor) -> list[freezing.LiveAnswer]:
+def _answers_in(trace: Trace) -> list[freezing.LiveAnswer]:
     """Of the tools that look something up, and of a lone program that a dry run would cut off."""
-    calls = censor.trace(turn.trace).calls or []
+    calls = trace.calls or []
     outputs = [call.output or "" for call in calls]
     found = [each for each in freezing.answers_among(calls, outputs) if may_be_a_read(each.tool)]
     for call, output in zip(calls, outputs, strict=True):

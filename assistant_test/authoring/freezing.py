@@ -77,7 +77,7 @@ def as_fixtures(answers: list[LiveAnswer], moment: datetime, redactor: Redactor)
         for (its_tool, _), entry in spare.items():
             if its_tool == tool and entry["when"] not in (each["when"] for each in entries):
                 entries.append(entry)
-        masked = redactor.data(without_secrets(entries, redactor))
+        masked = without_secrets(entries, redactor)
         contents[f"{tool_file(tool)}.json"] = json.dumps(masked, ensure_ascii=False, indent=1)
     return contents
 

@@ -14,7 +14,6 @@ from assistant_test.data.reason import Impact
 from assistant_test.data.trace import Trace
 from assistant_test.dryrun.tools.fixtures import FOLDER
 from assistant_test.errors import AssistantTestError
-from assistant_test.masking import redacted
 from assistant_test.runner.observing import observe
 from assistant_test.workspace.workspace import Workspace
 
@@ -47,11 +46,11 @@ async def try_once(workspace: Workspace, case: Case, *, routing_only: bool) -> T
         trace = await observe(spec, sandbox, backend, live)
     answers = [*live.found, *answers_among(trace.calls or [], trace.unsaved.outputs)]
     moment = assistant.settings.now or live.timeline.started
-    trace, reply = workspace.redactor.record(trace), redacted(trace.reply or "")
+    trace, reply = workspace.redactor.record(trace), workspace.redactor.text(trace.reply or "")
     read = [*(trace.reads or []), *(trace.maybe_read or [])]
     return TriedMessage(
         **dict(trace) | {"model": trace.model or identity_of(assistant).model},
-        input=redacted(case.input),
+        input=workspace.redactor.text(case.input),
         backend=assistant.settings.backend,
         isolation=str(sandbox.isolation),
         suggested_facts=suggest_facts(case.input, reply),
