@@ -4,12 +4,14 @@ import os
 import re
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field, replace
+from datetime import datetime
 from functools import cached_property
 from pathlib import Path
 from typing import Self
 
 from assistant_test import files, shell
 from assistant_test.catalog import channels, loader
+from assistant_test.catalog.bot import NOT_SEEN, Bot, BotFiles
 from assistant_test.catalog.builtin import builtin_routes
 from assistant_test.catalog.claude_config import ClaudeConfig, claude_home
 from assistant_test.catalog.discovery import FOLDERS, discover
@@ -25,7 +27,9 @@ from assistant_test.data.problem import Problem
 from assistant_test.errors import AssistantTestError
 from assistant_test.notes import Notes
 from assistant_test.patch import Patch
+from assistant_test.settings import launch_note
 from assistant_test.settings.schema import Adapter, Settings
+from assistant_test.settings.wrapper import Wrapper
 from assistant_test.text import did_you_mean, digest
 from assistant_test.visibility import Visibility, answer_paths
 
@@ -265,8 +269,47 @@ class Assistant:
         home = Path.home().resolve()
         return f"~/{path.relative_to(home).as_posix()}" if path.is_relative_to(home) else str(path)
 
-    def wrap(self, message: str) -> str:
+    @cached_property
+    def bot_files(self) -> BotFiles:
+        return BotFiles(self.project, self.vault, self.patch)
+
+    @cached_property
+    def known_bot(self) -> Bot | None:
+        """The bot of `launch: bot`, if a conversation has shown how it starts."""
+        if self.settings.launch != "bot":
+            return None
+        note = launch_note.read(self.patch.source(self.tests / launch_note.FILE_NAME))
+        return Bot(note, self.bot_files, self.config) if note else None
+
+    @property
+    def bot(self) -> Bot | None:
+        """The bot that starts it for these messages. A scheduled job has none."""
+        if self.settings.launch == "bot" and not self.known_bot and self.backend.has_model:
+            raise AssistantTestError(NOT_SEEN)
+        return None if self.conditions.is_unattended else self.known_bot
+
+    @property
+    def model(self) -> str | None:
+        """None leaves the choice to the backend."""
+        return self.settings.model or (self.bot.model if self.bot else None)
+
+    @property
+    def answers_by_sending(self) -> bool:
+        """Whether the bot passes on only what the assistant sends, as a channel does."""
+        bot = None if self.conditions.is_unattended else self.known_bot
+        return bool(bot and bot.note.answers_by_sending and self.settings.send)
+
+    @cached_property
+    def wrapper(self) -> Wrapper:
+        return Wrapper(self.settings.message)
+
+    def wrap(self, message: str, now: datetime) -> str:
         """The message as the bot would pass it on. A slash command has to stay first."""
         if self.catalog.invoked_by(message) or self.conditions.is_unattended:
             return message
-        return self.settings.message.replace("{message}", message)
+        return self.wrapper.wrap(message, now, self.wrapped_file)
+
+    def wrapped_file(self, name: str) -> str:
+        """A file that is missing or closed is left out, as the bot would have to."""
+        is_open = self.visibility.is_open(self.bot_files.path_of(name))
+        return ((is_open and self.bot_files.text(name)) or "").strip()

@@ -35,6 +35,8 @@ class SimpleCommand:
     inputs: tuple[str, ...] = ()
     outputs: tuple[str, ...] = ()
     """The files of its redirections."""
+    appends: bool = False
+    """It adds to the end of its `outputs`."""
     is_literal: bool = True
     """The shell has nothing to expand or feed in."""
     fed_text: str = ""
@@ -144,7 +146,7 @@ def _simple(node: Node) -> SimpleCommand:
         above = above.parent
     if above.parent and above.parent.type == "redirected_statement":
         redirections += above.parent.children_by_field_name("redirect")
-    inputs, outputs, is_fed, fed_text = [], [], False, ""
+    inputs, outputs, is_fed, fed_text, appends = [], [], False, "", False
     for each in (each for redirection in redirections for each in _nodes(redirection)):
         is_fed |= each.type in ("heredoc_redirect", "herestring_redirect")
         if each.type == "heredoc_body":
@@ -158,6 +160,7 @@ def _simple(node: Node) -> SimpleCommand:
                 inputs.append(_unquoted(targets[0]))
             elif not operator.endswith("&"):
                 outputs.append(_unquoted(targets[0]))
+                appends |= operator.endswith(">>")
     expands = bool(re.search(r"[$`(]", _text(node))) and any(
         each.type in _EXPANSIONS for each in _nodes(node)
     )
@@ -165,6 +168,7 @@ def _simple(node: Node) -> SimpleCommand:
         tuple(_unquoted(word) for word in words if word),
         tuple(inputs),
         tuple(outputs),
+        appends,
         is_literal=not (expands or is_fed or inputs or node.has_error),
         fed_text=fed_text,
         is_piped_to=_is_piped_to(node),

@@ -11,6 +11,7 @@ from typing import Literal
 from assistant_test import files
 from assistant_test.assistant import Assistant
 from assistant_test.backends.starting import best_backend
+from assistant_test.bot.adopting import FoundBot, adopt_bot
 from assistant_test.catalog.channels import short_name
 from assistant_test.data.base import Record
 from assistant_test.dryrun.tools.quoting import text_of
@@ -35,6 +36,7 @@ class InitResult(Record):
     """The best that this machine seems able to run. It is never chosen unasked."""
     channel: str | None = None
     """The channel that it found, and put in the settings."""
+    bot: FoundBot | None = None
 
 
 def vault_to_set_up(given: Path | str | None) -> Path:
@@ -52,9 +54,10 @@ def initialise(
     if folder != vault:
         properties.append(f"project: {json.dumps(str(folder), ensure_ascii=False)}")
     tests = vault / files.TESTS
+    note = tests / loader.FILE_NAME
     wanted = {
         tests / "cases.md": _fill("cases.md"),
-        tests / "settings.md": _fill("settings.md", properties="\n".join(properties)),
+        note: _fill("settings.md", properties="\n".join(properties)),
         **(skills := chat_skills(vault, folder)),
         tests / ".gitignore": _fill("gitignore"),
     }
@@ -69,10 +72,13 @@ def initialise(
             done[str(path)] = "kept"
     is_switched = backend not in (None, Workspace.open(vault, project).assistant.settings.backend)
     if backend and is_switched:
-        loader.set_key(tests / loader.FILE_NAME, "backend", backend)
+        loader.set_key(note, "backend", backend)
+    if is_moved := bool(project) and folder != vault and not loader.has_key(note, "project"):
+        loader.set_key(note, "project", str(folder))
+    bot = adopt_bot(lambda: Workspace.open(vault, project).assistant)
     assistant = Workspace.open(vault, project).assistant
-    channel, settings = _set_channel(assistant), str(tests / loader.FILE_NAME)
-    if (channel or is_switched) and done[settings] == "kept":
+    channel, settings = _set_channel(assistant), str(note)
+    if (channel or is_switched or is_moved or (bot and bot.settings)) and done[settings] == "kept":
         done[settings] = "updated"
     return InitResult(
         vault=str(vault),
@@ -80,13 +86,15 @@ def initialise(
         backend=assistant.settings.backend,
         best_backend=best_backend().name,
         channel=channel,
+        bot=bot,
     )
 
 
 def _set_channel(assistant: Assistant) -> str | None:
     """Unless the owner has written that setting, even with no value."""
     path = assistant.tests / loader.FILE_NAME
-    if loader.has_key(path, "channel") or not assistant.channels:
+    is_behind_a_bot = assistant.settings.launch == "bot"
+    if loader.has_key(path, "channel") or not assistant.channels or is_behind_a_bot:
         return None
     name = short_name(assistant.channels[0])
     loader.set_key(path, "channel", name)

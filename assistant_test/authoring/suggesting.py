@@ -16,7 +16,9 @@ def checks_for_effects(
     trace: Trace, today: date, edited: Mapping[str, EditedFile] | None = None
 ) -> list[str]:
     """Each would have passed. A transcript has the `edited` texts, and no diffs."""
-    own = [each for each in trace.effects or [] if not (each.earlier or each.by_hook)]
+    own = [
+        each for each in trace.effects or [] if not (each.earlier or each.by_hook or each.is_log)
+    ]
     checks = []
     for effect in list(filter(_is_worth_a_check, own))[:_MOST_FILES]:
         path = _as_a_glob(effect.target, today)

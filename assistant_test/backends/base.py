@@ -38,6 +38,8 @@ class Prompt:
     is_unmet: Callable[[Trace, DryRun], bool] = lambda *_: False
     """Whether the user still waits for something, and so gives the next of the `answers`."""
     attachments: tuple[Path, ...] = ()
+    is_opening: bool = False
+    """The message is the bot's own, before any of the user's."""
     may_stay_silent: bool = False
     """Even on a channel, the user waits for no answer."""
     traffic: ModelTraffic = field(default_factory=ModelTraffic)

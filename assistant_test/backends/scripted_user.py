@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Awaitable, Callable, Sequence
+from datetime import datetime
 from pathlib import Path
 from typing import Any
 
@@ -15,6 +16,7 @@ from assistant_test.dryrun.tools.policy import ToolPolicy
 from assistant_test.errors import AttemptError, describe
 from assistant_test.links import CODE_SPAN, without_code_blocks
 from assistant_test.patterns import matches_text
+from assistant_test.replay.traffic import ModelTraffic
 from assistant_test.settings.schema import Settings
 from assistant_test.text import excerpt
 
@@ -32,6 +34,10 @@ class ScriptedUser:
         self.policy = policy
         policy.dry_run.attach(prompt.traffic)
         self._answers = list(prompt.answers)
+
+    @property
+    def now(self) -> datetime:
+        return clock_of(self.policy.assistant.settings, self.prompt.traffic)
 
     async def hold(self, say: Say, start_afresh: Step, leave: Step | None = None) -> Trace:
         """`say` gives the assistant one message, logs its texts and returns the last.
@@ -78,6 +84,10 @@ class ScriptedUser:
 
     async def _exchange(self, say: Say, start_afresh: Step) -> str:
         log, catalog = self.policy.log, self.policy.assistant.catalog
+        if self.prompt.is_opening:
+            log.begin(self.prompt.message, is_the_case=False)
+            log.hear(self.prompt.message, by_channel=False)
+            return await say(self.prompt.message)
         for message in self.prompt.before:
             log.begin(message, is_the_case=False)
             first_word = message.split()[0].lower()
@@ -127,9 +137,10 @@ class ScriptedUser:
         paths = list(map(self.policy.dry_run.view.paths.inside, attachments))
         skill = assistant.catalog.invoked_by(text)
         channel = None if skill or assistant.conditions.is_unattended else assistant.channel
-        log.hear(with_paths(text, paths), by_channel=channel is not None)
+        must_send = bool(channel) or (not skill and assistant.answers_by_sending)
+        log.hear(with_paths(text, paths), by_channel=must_send)
         start = len(log.conversation)
-        message = assistant.wrap(with_paths(text, paths))
+        message = assistant.wrap(with_paths(text, paths), self.now)
         if channel:
             message = self._in_envelope(channel, text, paths)
         log.reads.attached(message)
@@ -140,22 +151,21 @@ class ScriptedUser:
         turn = [each for each in log.conversation[start:] if not each.replaced]
         sent = [each.text for each in turn if each.by == "send"]
         by_hooks = [each.text for each in turn if each.by == "hook"]
-        if not sent and not channel:
+        if not sent and not must_send:
             sent = [last_text]
         # The user gets a hook's message too, but it is not the assistant's answer.
         reply = "\n\n".join(dict.fromkeys([*by_hooks, *sent]))
-        unheard = ("hook", "assistant") if channel else ("hook",)
+        unheard = ("hook", "assistant") if must_send else ("hook",)
         return reply, "\n\n".join(each.text for each in turn if each.by not in unheard)
 
     def _in_envelope(self, channel: str, text: str, paths: list[Path]) -> str:
         picture = next((path for path in paths if path.suffix.lower() in _PICTURES), None)
         others = [path for path in paths if path != picture]
-        text = self.policy.assistant.wrap(with_paths(text, others))
-        sent_at = self.policy.assistant.settings.now or self.prompt.traffic.timeline.started
-        return envelope(channel, text, self.policy.log.next_message_id(), sent_at, picture)
+        text = self.policy.assistant.wrap(with_paths(text, others), self.now)
+        return envelope(channel, text, self.policy.log.next_message_id(), self.now, picture)
 
     def _notice_silence(self) -> None:
-        """On a channel, an answer that is not sent is not an answer."""
+        """On a channel or behind a bot, an answer that is not sent is not an answer."""
         log = self.policy.log
         if self.policy.routing_only or self.policy.halted or self.prompt.may_stay_silent:
             return
@@ -166,7 +176,8 @@ class ScriptedUser:
         written = [each.text for each in answers if each.by == "assistant"]
         if not asked.by_channel or reacted or any(each.by in ("send", "hook") for each in answers):
             return
-        text = "no answer was sent through the channel, so the user saw none"
+        way = "through the channel" if self.policy.assistant.channel else "by `send`"
+        text = f"no answer was sent {way}, so the user saw none"
         if written:
             text += f". The assistant only wrote '{excerpt(written[-1])}'"
         log.note(Reason.of(Impact.FAULT, Blame.SKILL, text))
@@ -189,6 +200,11 @@ def timed_out(prompt: Prompt) -> Reason:
 
 def broke_down(error: AttemptError) -> Reason:
     return Reason.of(Impact.ERROR, error.owner, describe(error))
+
+
+def clock_of(settings: Settings, traffic: ModelTraffic) -> datetime:
+    """A replay has the time of its recording."""
+    return settings.now or traffic.timeline.started
 
 
 def clock(settings: Settings) -> str:

@@ -72,7 +72,8 @@ def writes(argument: str, trace: Trace) -> CheckResult:
     if trace.effects is None:
         return unseen("writes", trace)
     own = [each for each in trace.effects if each.is_write and not each.earlier]
-    aside = [each for each in own if each.is_a_hooks_log and wants_nothing(argument)]
+    aside = [each for each in own if each.is_a_hooks_log or each.is_log]
+    aside = aside if wants_nothing(argument) else []
     effects = [each for each in own if each not in aside]
     changed = [effect.target for effect in effects if effect.on_file]
     in_git = [str(effect) for effect in effects if effect.is_write and not effect.on_file]
@@ -83,11 +84,12 @@ def writes(argument: str, trace: Trace) -> CheckResult:
     others = [*(str(each) for each in effects if each.moved_from), *in_git]
     in_place = [e.target for e in effects if e.on_file and not (e.moved_to or e.moved_from)]
     first = [f"would change {listed(in_place)}"] if in_place or not others else []
-    if aside:
-        by_hooks = [f"a hook would change {listed([each.target for each in aside])}"]
-    else:
-        by_hooks = []
-    evidence = "; ".join([*first, *others[:3], *by_hooks])
+    allowed = []
+    if by_hooks := [each.target for each in aside if each.is_a_hooks_log]:
+        allowed.append(f"a hook would change {listed(by_hooks)}")
+    if logs := [each.target for each in aside if not each.is_a_hooks_log]:
+        allowed.append(f"would add to the log {listed(logs)}")
+    evidence = "; ".join([*first, *others[:3], *allowed])
     return CheckResult.passed(evidence) if holds else CheckResult.failed(evidence)
 
 

@@ -13,11 +13,12 @@ from assistant_test import api, files
 from assistant_test.authoring.setup import vault_to_set_up
 from assistant_test.backends.registry import backend_spec
 from assistant_test.backends.starting import best_backend
+from assistant_test.bot.adopting import FoundBot
 from assistant_test.cli import options
 from assistant_test.cli.invocation import Invocation, wait_for
 from assistant_test.data.status import ExitCode
 from assistant_test.diagnosis.checkup import Checkup, CheckupItem
-from assistant_test.report.page import Page
+from assistant_test.report.page import Block, Page
 
 _STYLES = {"ok": "green", "warning": "yellow", "error": "bold red"}
 
@@ -40,6 +41,8 @@ def init_command(example: str | None, force: bool, yes: bool, **given: Any) -> N
         advice = page.always("")
         if done.channel:
             advice.line(f"Found your channel, and set `channel: {done.channel}`.", hang=0)
+        if done.bot:
+            _draw_bot(advice, done.bot)
         better = backend or done.best_backend
         if better != done.backend and backend_spec(better).capabilities.has_model:
             advice.line(
@@ -51,6 +54,19 @@ def init_command(example: str | None, force: bool, yes: bool, **given: Any) -> N
             advice.verbatim(step)
 
     call.show(done, draw)
+
+
+def _draw_bot(page: Block, bot: FoundBot) -> None:
+    if bot.launch:
+        page.line("Found your bot. persona/tests/launch.md has how it starts Claude Code:", hang=0)
+    for line in bot.launch:
+        page.verbatim(f"  {line}")
+    if bot.settings:
+        page.line("Added to persona/tests/settings.md. Check that they are right:", hang=0)
+    for key, value in bot.settings.items():
+        page.verbatim(f"  {key}: {', '.join(value) if isinstance(value, list) else value}")
+    for warning in bot.warnings:
+        page.line(("warning: ", "yellow"), warning)
 
 
 def _next_steps(vault: Path, *, is_example: bool) -> list[str]:

@@ -19,7 +19,7 @@ class Message(Record):
     after_calls: int = 0
     """How many of the trace's calls came before it."""
     by_channel: bool = False
-    """A user's message that came by the channel. They see only what is sent in answer."""
+    """A user's message that came by a channel or a bot. They see only what is sent in answer."""
     replaced: bool = False
     """It was sent, and then edited. The new text is a message of its own."""
 

@@ -61,6 +61,8 @@ class Effect(Record):
     """Caused by a `Before` message."""
     by_hook: bool = False
     """No call of the model's made it."""
+    is_log: bool = False
+    """It only adds to a file that the setting `logs` names."""
     moved_from: str | None = None
     moved_to: str | None = None
     """A move is two effects, on the new path and on the old. Each names the other."""

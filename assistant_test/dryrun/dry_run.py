@@ -61,7 +61,7 @@ class DryRun:
         self.traffic = ModelTraffic()
         self.authorship = Authorship(self._changes_with_git)
         self._needed = needed
-        self._made_at = time.time()
+        self._made_at = self._began_at = time.time()
         self._is_installed = False
         self._preparing = asyncio.Lock()
         self.view = view
@@ -103,7 +103,7 @@ class DryRun:
 
     def attach(self, traffic: ModelTraffic) -> None:
         """For the attempt that is about to begin."""
-        self.traffic = traffic
+        self.traffic, self._began_at = traffic, time.time()
         if self._is_installed:
             self.kit.set_clock(traffic.timeline)
         if self.view.isolation.at_real_paths:
@@ -174,7 +174,8 @@ class DryRun:
 
     def file_effects(self) -> list[Effect]:
         with self.clock.stopped():
-            return file_effects(self.view, self.label, self.redactor)
+            logs = self.assistant.settings.logs
+            return file_effects(self.view, self.label, self.redactor, logs, self._began_at)
 
     def changes(self) -> dict[Effect, str]:
         """The effects on files so far, each with a hash, since a long diff is cut short."""

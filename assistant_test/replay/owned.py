@@ -15,6 +15,7 @@ from assistant_test.catalog.claude_config import table_in
 from assistant_test.catalog.discovery import FOLDERS
 from assistant_test.key_shapes import is_secret_variable
 from assistant_test.replay.shown import CONTEXT, FAILED, OUTPUT, PROMPT, TOLD, TOOLS, ShownText
+from assistant_test.settings import wrapper
 
 OWNERS_OPENING = re.compile(
     r"Contents of |\S+ hook \w+|# Output Style|Called the \w+ tool|Result of calling the "
@@ -57,6 +58,7 @@ class OwnersTexts:
             for name in filter(None, [route.name, route.alias]):
                 self._descriptions[name] = route.description
         self._subagents = [each.body.strip() for each in routes if each.kind == "subagent"]
+        self._bots_prompts = assistant.bot.prompts if assistant.bot else []
         self._paths = (f"{assistant.vault}/", f"{assistant.project}/", "⟦vault⟧/", "⟦project⟧/")
         # Each request repeats all that came before it.
         self._passages = lru_cache(maxsize=500)(lambda text: list(self._find_passages(text)))
@@ -65,6 +67,7 @@ class OwnersTexts:
         for place, text in parts:
             if place == PROMPT:
                 found = [*_PINNED_TIME.findall(text), *self.subagents_in(text)]
+                found += (each for each in self._bots_prompts if _stands_in(each, text))
                 for each in found:
                     yield ShownText(PROMPT, each)
             elif place == CONTEXT:
@@ -119,6 +122,10 @@ class OwnersTexts:
                 yield ShownText("the list of skills", "\n".join(lines[at:end]))
 
 
+def _stands_in(prompt: str, text: str) -> bool:
+    return all(part.strip() in text for part in wrapper.TIME.split(prompt)[::2])
+
+
 def _goes_on(description: str, line: str) -> bool:
     """Whether this line of a list is more of a description, which may have been cut short."""
     return " ".join(line.partition(" (Tools: ")[0].removesuffix("…").split()) in description
@@ -139,6 +146,5 @@ def settings_in_force(assistant: Assistant) -> str:
             if is_a_switch and not is_secret_variable(name, str(value)):
                 values[name] = value
     given = {name: value for name, value in values.items() if value not in (None, [])}
-    return "\n".join(
-        f"{name}: {json.dumps(value, ensure_ascii=False)}" for name, value in given.items()
-    )
+    lines = [f"{name}: {json.dumps(value, ensure_ascii=False)}" for name, value in given.items()]
+    return "\n".join([*lines, *([assistant.bot.equipment] if assistant.bot else [])])

@@ -13,12 +13,15 @@ from pathlib import Path
 
 from assistant_test import files
 from assistant_test.assistant import Assistant
+from assistant_test.catalog.bot import Bot
 from assistant_test.data.catalog import Route
 from assistant_test.data.run import ALL_NOTES, FILE, NOTE_STAMPS
 from assistant_test.errors import AssistantTestError
 from assistant_test.notes import MISSING, hash_of
 from assistant_test.results.archive import KEPT_BYTES
+from assistant_test.settings import launch_note
 from assistant_test.settings.loader import FILE_NAME as SETTINGS_FILE
+from assistant_test.settings.wrapper import FILE as FILE_IN_A_WRAPPER
 from assistant_test.text import digest
 from assistant_test.visibility import Closed
 
@@ -44,6 +47,10 @@ class Fingerprint:
         for path, text in assistant.instructions.items():
             self._keep(f"instructions:{assistant.label(path)}", text)
             self._file(path)
+        if assistant.known_bot:
+            self._bot(assistant.known_bot)
+        for name in FILE_IN_A_WRAPPER.findall(assistant.settings.message):
+            self._source_of_a_prompt(name, assistant.wrapped_file(name))
         for route in assistant.catalog:
             self._route(route)
         self._configuration()
@@ -91,6 +98,23 @@ class Fingerprint:
                     return
             self.inputs[key] = hash_of(path)
 
+    def _bot(self, bot: Bot) -> None:
+        """Each of its words counts once: under the file that it comes from, or else launch.md."""
+        for name in {*bot.followed, *bot.hashes}:
+            rest = f"(the rest: {bot.hashes[name]})" if name in bot.hashes else ""
+            self._source_of_a_prompt(name, bot.followed.get(name, "") + rest)
+        path = self._assistant.tests / launch_note.FILE_NAME
+        words = [each.text.strip() for each in bot.note.passages if not each.file]
+        self._keep(
+            f"instructions:{self._assistant.label(path)}", "\n".join([*words, bot.equipment])
+        )
+
+    def _source_of_a_prompt(self, name: str, text: str) -> None:
+        path = self._assistant.bot_files.path_of(name)
+        if path not in self._assistant.instructions:
+            self._keep(f"instructions:{self._assistant.label(path)}", text)
+            self._file(path)
+
     def _may_be_kept(self, path: Path) -> bool:
         is_settings = path == self._assistant.tests / SETTINGS_FILE
         why_closed = self._assistant.visibility.why_closed(path)
@@ -125,7 +149,8 @@ class Fingerprint:
         groups = {
             "message": settings.message,
             "dry-run": [values[name] for name in ("send", "allow", "folders", "max_turns")]
-            + settings.notify,
+            + [*settings.notify, *settings.logs],
+            **({"message.launch": settings.launch} if settings.launch == "bot" else {}),
             **({"message.channel": settings.channel} if settings.channel else {}),
             **({"judge-model": settings.judge_model} if settings.judge_model else {}),
             **({} if settings.hooks else {"hooks": False}),

@@ -5,7 +5,9 @@ from typing import Any
 
 from assistant_test.data.catalog import DIRECT, Catalog
 from assistant_test.data.trace import Effect
+from assistant_test.patterns import matches_path
 from assistant_test.router import recognition
+from assistant_test.settings.schema import Settings
 from assistant_test.text import fold
 
 ListChanges = Callable[[], dict[Effect, str]]
@@ -18,7 +20,7 @@ class RouteTracker:
     def __init__(
         self,
         catalog: Catalog,
-        ambient: Collection[str],
+        settings: Settings,
         note_names: recognition.NoteNames,
         changes: ListChanges = dict,
     ) -> None:
@@ -32,7 +34,8 @@ class RouteTracker:
         self.step = 0
         """The calls that the model makes together are one step."""
         self._catalog = catalog
-        self._ambient = set(map(catalog.canonical, ambient))
+        self._ambient = set(map(catalog.canonical, settings.ambient))
+        self._logs = settings.logs
         self._note_names = note_names
         self._changes = changes
         self._ambient_taken: list[str] = []
@@ -84,7 +87,7 @@ class RouteTracker:
         self.notice_changes()
         if route := recognition.named_route(self._catalog, name, arguments):
             self.used.add(route.name)
-        self.take(recognition.route_of_call(self._catalog, name, arguments, self._note_names))
+        self.take(recognition.route_of_call(self._catalog, name, arguments, self._unless_a_log))
         self._calls += 1
         if name == "Bash" and self.is_open:
             # Compared with now, so that what a hook has written before is not taken for a route.
@@ -113,7 +116,15 @@ class RouteTracker:
         if (before := self._before_command) is not None:
             now = self._changes()
             for effect, _ in sorted(before.items() ^ now.items(), key=str):
-                self.take(recognition.route_of_changes(self._catalog, [effect.target]))
+                self.changed(effect)
+
+    def changed(self, effect: Effect) -> None:
+        if effect.on_file and not effect.is_log:
+            self.take(recognition.route_of_changes(self._catalog, [effect.target]))
+
+    def _unless_a_log(self, word: str) -> list[str]:
+        names = list(self._note_names(word))
+        return [] if any(matches_path(self._logs, name) for name in names) else names
 
     def take(self, route: str | None) -> None:
         if route in self._ambient:

@@ -61,9 +61,12 @@ async def evaluate(
 
 
 def cannot_start(spec: CaseSpec, assistant: Assistant) -> CaseResult | None:
-    """The result of a case that is miswritten, or lacks what it `needs`."""
+    """The result of a case that is miswritten, lacks what it `needs`, or has an unknown bot."""
     if errors := spec_errors(spec, assistant):
         return outcome.not_run(spec.case, Status.ERROR, " ".join(errors), Blame.CASE)
+    bot = None if spec.conditions.is_unattended else assistant.known_bot
+    if bot and assistant.backend.has_model and (why := bot.why_unknown):
+        return outcome.not_run(spec.case, Status.UNVERIFIED, why, Blame.SET_UP)
     for name in spec.needs:
         bases = (assistant.vault, assistant.project)
         is_there = any(files.exists_as_typed(base / os.path.expanduser(name)) for base in bases)

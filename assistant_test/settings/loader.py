@@ -1,11 +1,11 @@
 """Builds the settings in force: the note, then a profile, then the command line."""
 
+import json
 import re
 from collections.abc import Collection, Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
-import yaml
 from pydantic import ValidationError
 
 from assistant_test import files
@@ -54,11 +54,12 @@ def has_key(path: Path, key: str) -> bool:
     return (key,) in read_properties(files.read_text(path, MAX_BYTES), FILE_NAME).lines
 
 
-def set_key(path: Path, key: str, value: str) -> None:
+def set_key(path: Path, key: str, value: str | list[str]) -> None:
     """Replace a one-line property, or put it first in the note. Every other byte stays."""
     text = files.read_text(path, MAX_BYTES, exact=True)
     end = "\r\n" if "\r\n" in text else "\n"
-    line = yaml.safe_dump({key: value}, allow_unicode=True).strip() + end
+    is_plain = isinstance(value, str) and re.fullmatch(r"[\w-]+", value)
+    line = f"{key}: {value if is_plain else json.dumps(value, ensure_ascii=False)}{end}"
     stop = None
     if number := read_properties(files.read_text(path, MAX_BYTES), FILE_NAME).lines.get((key,)):
         at = len("".join(text.splitlines(keepends=True)[: number - 1]))

@@ -126,10 +126,12 @@ class Settings(Section):
     project: str | None = None
     folders: Names = []
     now: datetime | None = None
+    launch: Literal["terminal", "bot"] = "terminal"
     message: str = "{message}"
     channel: str | None = None
     send: Names = []
     notify: Names = []
+    logs: Names = []
     hooks: bool = True
     routes: dict[str, RouteSetting] = {}
     ambient: Names = []

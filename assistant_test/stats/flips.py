@@ -118,6 +118,8 @@ class FlipFinder:
         seen = seen_since(source[1], chain([result], (each for _, each in recent)))
         if seen and seen.difference and len(causes) > 1:
             story = f"{story}; the model first saw a difference {seen.difference}"
+        elif seen and seen.difference and causes and causes[0].kind == "instructions":
+            story = f"{story}: {seen.difference.change}"  # a request does not say from which file
         elif seen and seen.difference:
             story = f"{seen.difference}; {story if joint == ', ' else symptom}"
         elif seen:

@@ -1,5 +1,6 @@
 """Where Claude Code keeps a project's transcripts."""
 
+import os
 import re
 from datetime import datetime
 from pathlib import Path
@@ -24,6 +25,11 @@ def transcripts_of(project: Path, since: datetime | None = None) -> list[Path]:
                     found.append((entry.stat().st_mtime, Path(entry)))
     start = since.timestamp() if since else 0
     return [path for changed, path in sorted(found, reverse=True) if changed >= start]
+
+
+def is_in(folder: str, project: Path) -> bool:
+    """For a transcript's `cwd`. A folder that is gone may be the project, before it was moved."""
+    return Path(os.path.realpath(folder)).is_relative_to(project) or not os.path.exists(folder)
 
 
 def subagents_of(transcript: Path) -> list[Path]:

@@ -14,7 +14,7 @@ from pydantic_core import from_json
 from assistant_test.catalog.claude_config import table_in
 from assistant_test.data.base import Json
 
-Origin = Literal["typed", "channel", "scheduled", "notice", "unknown"]
+Origin = Literal["typed", "channel", "bot", "scheduled", "notice", "unknown"]
 """What began a turn. `unknown` is a line that was damaged."""
 
 _ADDED = re.compile(r"<(system-reminder|local-command-\w+|ide_\w+|bash-\w+)>.*?</\1>", re.DOTALL)

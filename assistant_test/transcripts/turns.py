@@ -21,7 +21,8 @@ from assistant_test.router.tracker import RouteTracker
 from assistant_test.transcripts import grouping, records
 from assistant_test.transcripts.effects import RealEffects
 from assistant_test.transcripts.grouping import TurnRecords, is_the_models
-from assistant_test.transcripts.records import Origin
+from assistant_test.transcripts.locate import is_in
+from assistant_test.transcripts.records import Opening, Origin
 
 _REMEMBERED = 4_096
 
@@ -44,6 +45,7 @@ class Turn:
     """Claude Code's."""
     edited: dict[str, EditedFile]
     """The files whose changes the transcript shows."""
+    appended: set[str]
     has_file: bool
     has_ended: bool
     is_damaged: bool
@@ -73,33 +75,50 @@ class TranscriptReader:
         self._channels = tuple(rules.tool_name(each, "") for each in assistant.channels)
         self._names_of = lru_cache(_REMEMBERED)(self._spell)
         self._resolved = lru_cache(_REMEMBERED)(self._resolve)
-        parts = assistant.settings.message.partition("{message}")[::2]
-        # A time or an id in the wrapper differs from one message to the next.
-        before, after = (re.sub(r"\d+", r"\\d+", re.escape(each.strip())) for each in parts)
-        self._wrapper = re.compile(rf"\A{before}|{after}\Z")
 
     def turns_in(self, path: Path, start: int = 0, *, of_this_project: bool = False) -> list[Turn]:
         """With `of_this_project`, none if the transcript says that it is another folder's."""
         assistant, turns = self._assistant, list[Turn]()
-        routes = RouteTracker(assistant.catalog, assistant.settings.ambient, self._names_of)
+        routes = RouteTracker(assistant.catalog, assistant.settings, self._names_of)
         by_parent: dict[str, int] = {}
         for turn in grouping.records_by_turn(path, start):
             folder = turn.first.get("cwd") if of_this_project and not (turns or start) else None
-            if folder and not _is_in(str(folder), assistant.project):
+            if folder and not is_in(str(folder), assistant.project):
                 return []
             parent = turn.first.get("parentUuid")
             if isinstance(parent, str) and turn.opening.origin == "typed":
                 if (first := by_parent.get(parent)) is not None:
                     turns[first:] = [replace(each, was_rewound=True) for each in turns[first:]]
                 by_parent[parent] = len(turns)
+            turn.opening = self._unwrapped(turn, is_first=not (turns or start))
             turns.append(self._read(turn, routes, path))
         return turns
 
+    def _unwrapped(self, turn: TurnRecords, *, is_first: bool) -> Opening:
+        """Behind a bot, what is not in its wrapper is the bot's own, or a job's."""
+        assistant, opening = self._assistant, turn.opening
+        found = assistant.wrapper.unwrap(opening.text)
+        if found:
+            opening = Opening(opening.origin, found.text, opening.has_file or found.has_file)
+        is_by_a_program = str(turn.first.get("entrypoint")).startswith("sdk")
+        if not (
+            is_by_a_program and opening.origin == "typed" and assistant.settings.launch == "bot"
+        ):
+            return opening
+        has_opening = bool(assistant.known_bot and assistant.known_bot.opening)
+        if is_first and has_opening and (assistant.wrapper.is_plain or not found):
+            return Opening("notice")
+        is_the_owners = found or assistant.catalog.invoked_by(opening.text)
+        return replace(opening, origin="bot" if is_the_owners else "scheduled")
+
     def _read(self, turn: TurnRecords, routes: RouteTracker, path: Path) -> Turn:
-        opening, message = turn.opening, self._wrapper.sub("", turn.opening.text).strip()
+        opening, message = turn.opening, turn.opening.text
         routes.typed(message, is_the_case=True)
-        asked = Message(by="user", text=message, by_channel=opening.origin == "channel")
-        seen = _Happenings([asked], RealEffects(self._names_of))
+        must_send = opening.origin == "bot" and self._assistant.answers_by_sending
+        asked = Message(
+            by="user", text=message, by_channel=must_send or opening.origin == "channel"
+        )
+        seen = _Happenings([asked], RealEffects(self._names_of, self._assistant.settings.logs))
         replies = [each for each in turn.records if each.get("type") == "assistant"]
         of_the_model = list(filter(is_the_models, replies))
         self._follow(turn, of_the_model, routes, seen)
@@ -133,6 +152,7 @@ class TranscriptReader:
             last_moment=end or start,
             version=version if isinstance(version, str) else None,
             edited=seen.effects.edited,
+            appended=seen.effects.appended,
             has_file=opening.has_file,
             has_ended=has_ended,
             is_damaged=turn.is_damaged,
@@ -186,8 +206,11 @@ class TranscriptReader:
             looks_up=bool(read) or is_search(name, given),
         )
         seen.calls.append(call)
+        known = len(seen.effects.found)
         seen.effects.add(call, noted)
-        for send in sends:
+        for effect in seen.effects.found[known:] if name == "Bash" else ():
+            routes.changed(effect)
+        for send in (each for each in sends if each.is_a_message):
             seen.said.append(Message(by=send.by, text=send.text, after_calls=len(seen.calls)))
             if not name.endswith("__edit_message"):
                 seen.effects.found.append(Effect(kind="send", target=send.text))
@@ -219,10 +242,6 @@ class TranscriptReader:
             return [name]
         parts = name.split("/")
         return [name, *("/".join(parts[start:]) for start in range(1, len(parts)))]
-
-
-def _is_in(folder: str, project: Path) -> bool:
-    return Path(os.path.realpath(folder)).is_relative_to(project) or not os.path.exists(folder)
 
 
 def _results_in(turn: TurnRecords) -> dict[str, tuple[Outcome, str, Json]]:

@@ -21,7 +21,7 @@ from assistant_test.data.problem import Problem
 from assistant_test.data.result import CaseResult
 from assistant_test.dryrun.tools.fixtures import why_unusable
 from assistant_test.rules import CONNECTORS, Rule, program_of, tool_name
-from assistant_test.settings import loader
+from assistant_test.settings import launch_note, loader
 from assistant_test.sync_copies import possible_originals
 from assistant_test.text import did_you_mean, excerpt, nearest
 from assistant_test.workspace.own_files import own_files
@@ -142,6 +142,9 @@ def settings_problems(assistant: Assistant) -> Iterator[Problem]:
         if catalog.find(name) is None:
             message = f"`ambient` names no skill '{name}'.{did_you_mean(name, catalog.by_name)}"
             yield Problem.warning(loader.FILE_NAME, None, message)
+    if assistant.known_bot and assistant.backend.has_model:
+        for message in assistant.known_bot.warnings:
+            yield Problem.warning(launch_note.FILE_NAME, None, message)
     yield from _rules_for_no_tool(assistant)
     yield from _standing_rules(assistant)
     for rule in map(Rule.parse, assistant.settings.allow):

@@ -8,6 +8,7 @@ from typing import Any, Self
 from assistant_test import files, masking
 from assistant_test.assistant import Assistant
 from assistant_test.backends.registry import BACKENDS, backend_spec
+from assistant_test.bot.learning import keep_up
 from assistant_test.cases import parser
 from assistant_test.data.case import Case
 from assistant_test.data.problem import Problem
@@ -57,6 +58,8 @@ class Workspace:
         backend = backend_spec(settings.backend).capabilities
         assistant = Assistant(found, folder, tests, settings, backend)
         masking.learn(known_secrets(assistant))
+        if settings.launch == "bot":
+            problems += keep_up(assistant)
         return cls(assistant, profile, overrides, folder if project else None, problems)
 
     def reopen(self, profile: str | None = None, **overrides: Any) -> Self:

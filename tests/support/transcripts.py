@@ -54,6 +54,20 @@ class Transcript:
             file.writelines(lines)
         return self
 
+    def by_a_bot(self, prompt="", *, tools=("Bash", "Read", "Skill"), says_how=True):
+        """With the records that tell how a program started it, here with a prompt of its own."""
+        self._common["entrypoint"] = "sdk-cli"
+        snapshot = {"type": "prompt_snapshot", "systemPrompt": [prompt]}
+        shape = {"system": [{"text": prompt}], "tools": [{"name": name} for name in tools]}
+        records = [{"type": "attachment", "attachment": snapshot}]
+        records += [{"type": "api-request-shape", "shape": shape}]
+        self.path.write_text("".join(f"{json.dumps(each)}\n" for each in records if says_how))
+        return self
+
+    @property
+    def now(self):
+        return self._moment
+
     def _lines_of(self, step):
         reply = {"id": uuid.uuid4().hex, "model": self._model, "usage": USAGE}
         if isinstance(step, str):

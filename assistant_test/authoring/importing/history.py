@@ -19,6 +19,7 @@ from assistant_test.authoring.importing.real_messages import (
 )
 from assistant_test.backends.base import Backend
 from assistant_test.backends.starting import sandbox_for, start_backend
+from assistant_test.bot.conversations import of_the_bot
 from assistant_test.data.base import Record
 from assistant_test.data.case import Case
 from assistant_test.data.trace import Trace
@@ -66,6 +67,9 @@ async def read_history(workspace: Workspace, options: HistoryOptions) -> Drafts:
         raise AssistantTestError("--with-model needs one. Use --backend claude-code or anthropic.")
     since = options.days and datetime.now().astimezone() - timedelta(days=options.days)
     paths = transcripts_of(assistant.project, since or None)
+    if assistant.settings.launch == "bot":  # the cases will go through it, and a terminal's did not
+        launches = of_the_bot(assistant.project, assistant.wrapper, assistant.known_bot)
+        paths = [each.path for each in launches if each.path in paths]
     reader = TranscriptReader(assistant)
     read = (reader.turns_in(path, of_this_project=True) for path in paths)
     talks = [conversation_of(turns, assistant.catalog) for turns in read if turns]

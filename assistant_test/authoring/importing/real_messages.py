@@ -69,7 +69,7 @@ def conversation_of(turns: list[Turn], catalog: Catalog) -> RealConversation:
 
 def _exchange(turn: Turn, catalog: Catalog) -> RealMessage:
     trace, is_own_command = turn.trace, re.match(r"/[\w:-]+(\s|$)", turn.message)
-    is_request = turn.origin in ("typed", "channel")
+    is_request = turn.origin in ("typed", "channel", "bot")
     if not catalog.invoked_by(turn.message):
         is_request &= not is_own_command and not any(map(runs_the_tests, trace.calls or []))
     route = None if turn.was_interrupted else trace.route
@@ -80,10 +80,11 @@ def _exchange(turn: Turn, catalog: Catalog) -> RealMessage:
 
 
 def _checks_for(turn: Turn) -> list[str]:
-    """On a channel, a case fails anyway if nothing is sent."""
+    """On a channel or behind a bot, a case fails anyway if nothing is sent."""
     day = turn.moment.date() if turn.moment else date.today()
     checks = checks_for_effects(turn.trace, day, turn.edited)
-    return [each for each in checks if turn.origin != "channel" or not each.startswith("sends:")]
+    must_send = any(each.by_channel for each in turn.trace.conversation or [])
+    return [each for each in checks if not (must_send and each.startswith("sends:"))]
 
 
 def runs_the_tests(call: ToolCall) -> bool:

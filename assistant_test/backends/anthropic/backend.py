@@ -71,9 +71,8 @@ class AnthropicBackend:
             ours, dead = {*policy.log.tools, *prompts.LACKING, *SELF_CONTAINED}, servers.failures
             prefixes = tuple(tool_name(server, "") for server in dead)
             policy.is_offered = lambda name: name in ours or name.startswith(prefixes)
-        today = prompt.traffic.timeline.started.date()
-        system_of = partial(prompts.system_prompt, servers=instructions, today=today)
         user = ScriptedUser(prompt, policy)
+        system_of = partial(prompts.system_prompt, servers=instructions, now=user.now)
         loop = _Loop(user, self._client, system_of, tools, choosing)
         return await user.hold(loop.say, loop.start_afresh)
 

@@ -1,18 +1,23 @@
 """The system prompt and the tool definitions. Both are the same for every case, so they cache."""
 
 from collections.abc import Iterable, Mapping
-from datetime import date
+from datetime import datetime
 from typing import Any
 
 from assistant_test.assistant import Assistant
 from assistant_test.backends.anthropic.tool_schema import definition_of
 from assistant_test.backends.scripted_user import clock
+from assistant_test.catalog.bot import Bot
 from assistant_test.data.catalog import DIRECT, Route
 from assistant_test.dryrun.tools.external import Tool
+from assistant_test.settings.wrapper import with_time
 
 Definition = dict[str, Any]
 
-
+_OWN_PROMPT = (
+    "You are the user's personal assistant. When a skill fits the message, call the Skill tool "
+    "first and follow it. When none does, answer directly."
+)
 LACKING = [
     "Agent",
     "Task",
@@ -26,17 +31,25 @@ LACKING = [
 
 
 def system_prompt(
-    assistant: Assistant, servers: Mapping[str, str | None], today: date
+    assistant: Assistant, servers: Mapping[str, str | None], now: datetime
 ) -> list[dict[str, Any]]:
     parts = [
-        "You are the user's personal assistant. When a skill fits the message, call the Skill tool "
-        "first and follow it. When none does, answer directly.",
+        *(with_time(each, now) for each in _openings(assistant.bot)),
         f"Working directory: {assistant.project}\nObsidian vault (VAULT_PATH): {assistant.vault}",
-        clock(assistant.settings) or f"Today is {today:%A, %Y-%m-%d}.",
+        clock(assistant.settings) or f"Today is {now:%A, %Y-%m-%d}.",
         *(f"Contents of {path}:\n\n{text}" for path, text in assistant.instructions.items()),
         *(f"The MCP server {name} says:\n\n{text}" for name, text in servers.items() if text),
     ]
     return [{"type": "text", "text": "\n\n".join(parts), "cache_control": {"type": "ephemeral"}}]
+
+
+def _openings(bot: Bot | None) -> list[str]:
+    """A bot's opening turn is not played here. As a part of the prompt, it is cached."""
+    if bot is None:
+        return [_OWN_PROMPT]
+    own = [_OWN_PROMPT] if bot.replaced_prompt is None else []
+    opening = f"The conversation began with this message, which you have answered:\n\n{bot.opening}"
+    return [*own, *bot.prompts, *([opening] if bot.opening else [])]
 
 
 def routing_tools(assistant: Assistant) -> list[Definition]:
@@ -76,7 +89,14 @@ def all_tools(assistant: Assistant, served: list[Tool]) -> list[Definition]:
         _tool("WebFetch", "Fetch a web page and answer a prompt about it.", ["url", "prompt"]),
         *filter(None, map(definition_of, served)),
     ]
-    return [each for each in tools if not assistant.permissions.against_tool(each["name"])]
+    return [each for each in tools if _is_offered(each["name"], assistant)]
+
+
+def _is_offered(name: str, assistant: Assistant) -> bool:
+    """Claude Code searches with Bash, so no bot has Grep or Glob."""
+    bot, counterpart = assistant.bot, "Bash" if name in ("Grep", "Glob") else name
+    is_the_bots = bot is None or bot.offers(name) or bot.offers(counterpart)
+    return is_the_bots and not assistant.permissions.against_tool(name)
 
 
 def _skill_tool(routes: Iterable[Route]) -> Definition:

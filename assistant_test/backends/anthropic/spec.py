@@ -20,7 +20,7 @@ def _start(sandbox: Sandbox, identity: Identity) -> Backend:
 
 
 def _identify(assistant: Assistant) -> Identity:
-    return Identity(assistant.settings.model or DEFAULT_MODEL)
+    return Identity(assistant.model or DEFAULT_MODEL)
 
 
 def _why_route_is_hidden(route: Route, is_acting: bool) -> str | None:

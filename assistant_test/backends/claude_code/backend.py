@@ -13,6 +13,7 @@ from pydantic import BaseModel
 from assistant_test.backends.base import Completion, Prompt
 from assistant_test.backends.claude_code import stream
 from assistant_test.backends.claude_code.launch import Launch
+from assistant_test.backends.claude_code.opening import Opened, OpeningTurn
 from assistant_test.backends.claude_code.rehearsal import Rehearsal, RehearsalMemory
 from assistant_test.backends.claude_code.rehearsal_play import rehearse
 from assistant_test.backends.claude_code.replaying import effort_for, variables_for
@@ -40,18 +41,25 @@ class ClaudeCodeBackend:
         self._rehearsing = asyncio.Lock()
         self._key_helper = KeyHelper(sandbox.assistant)
         self._owners_texts: dict[Sandbox, OwnersTexts] = {}
+        self._opening = OpeningTurn(sandbox, self._open_the_conversation)
         self._idle: dict[str, list[tuple[Session, AsyncExitStack]]] = defaultdict(list)
         """By how they were started, for a recording or for a model."""
 
     async def route(self, prompt: Prompt) -> Trace:
         rehearsal = await self._rehearsed()
-        return rehearsal.applied_to(
-            await self._route(prompt), prompt.traffic, self._sandbox.assistant
-        )
+        if self._has_an_opening:
+            with self._sandbox.dry_run() as dry_run:
+                trace = await self._after_the_opening(prompt, dry_run, routing_only=True)
+        else:
+            trace = await self._route(prompt)
+        return rehearsal.applied_to(trace, prompt.traffic, self._sandbox.assistant)
 
     async def execute(self, prompt: Prompt, dry_run: DryRun) -> Trace:
         rehearsal = await self._rehearsed()
-        trace = await self._execute(self._sandbox, prompt, dry_run)
+        if self._has_an_opening:
+            trace = await self._after_the_opening(prompt, dry_run, routing_only=False)
+        else:
+            trace = await self._execute(self._sandbox, prompt, dry_run)
         return rehearsal.applied_to(trace, prompt.traffic, self._sandbox.assistant)
 
     async def rehearse(self) -> dict[str, str | None]:
@@ -65,6 +73,37 @@ class ClaudeCodeBackend:
             rehearsal = self._rehearsal or Rehearsal(await self.rehearse())
         rehearsal.require_containment()
         return rehearsal
+
+    @property
+    def _has_an_opening(self) -> bool:
+        bot = self._sandbox.assistant.bot
+        return bool(bot and bot.opening)
+
+    async def _open_the_conversation(self, prompt: Prompt, dry_run: DryRun) -> Opened:
+        session = await self._session(self._sandbox, dry_run, prompt.traffic)
+        try:
+            trace = await session.attempt(prompt, routing_only=False, is_last=True)
+        finally:
+            await session.close()
+        if trace.reasons_for(Impact.ERROR, Impact.FAULT):
+            return Opened(trace)
+        return Opened(trace, session.transcript(), prompt.traffic.copy)
+
+    async def _after_the_opening(
+        self, prompt: Prompt, dry_run: DryRun, *, routing_only: bool
+    ) -> Trace:
+        # First, since a recording has to know whose requests the opening's are.
+        session = await self._session(self._sandbox, dry_run, prompt.traffic)
+        session.introduce(prompt.traffic)
+        opened = await self._opening.before(prompt)
+        if not opened.transcript:
+            return opened.failure()
+        session.resumes = opened.transcript_in(dry_run)
+        try:
+            trace = await session.attempt(prompt, routing_only=routing_only, is_last=True)
+        finally:
+            await session.close()
+        return opened.followed_by(trace)
 
     async def _route(self, prompt: Prompt) -> Trace:
         settings = self._sandbox.assistant.settings
@@ -122,6 +161,7 @@ class ClaudeCodeBackend:
     ) -> Completion:
         output = {"type": "json_schema", "schema": shape.model_json_schema()}
         options = {"system_prompt": system, "output_format": output}
+        model = model or self._sandbox.assistant.model
         async with self._bare_model(**options, **({"model": model} if model else {})) as client:
             await client.query(request)
             allowance = None

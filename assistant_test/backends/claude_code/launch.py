@@ -115,11 +115,16 @@ class Launch:
             add_dirs=list(map(view.paths.inside, beside if is_attended else [])),
             env=self._environment() | guards,
             settings=json.dumps(settings),
-            model=assistant.settings.model,
+            model=assistant.model,
             extra_args={} if keeps_transcript else {"no-session-persistence": None},
             stderr=self._hear,
             max_buffer_size=64 * files.MB,
         )
+
+    def give(self, name: str, text: str) -> Path:
+        """A file that Claude Code can read, and its commands cannot. After `options`."""
+        (self._control / name).write_text(text, encoding="utf-8")
+        return self._inside / name
 
     async def connect(self, options: ClaudeAgentOptions) -> ClaudeSDKClient:
         # We know its version, so starting it once more to ask would be waste.

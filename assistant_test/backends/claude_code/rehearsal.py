@@ -58,12 +58,13 @@ class Rehearsal:
 
 
 class RehearsalMemory:
-    """Keeps a rehearsal for each machine, isolation, shell and version."""
+    """Keeps a rehearsal for each machine, isolation, shell, version and permission mode."""
 
     def __init__(self, sandbox: Sandbox, agent: str | None) -> None:
         about = [
             *(platform.node(), platform.system(), platform.release(), sandbox.isolation.value),
             *(owners_shell(sandbox.assistant), agent, version("assistant-test")),
+            *([sandbox.assistant.bot.note.permission_mode] if sandbox.assistant.bot else []),
         ]
         self._path: Path = files.cache_entry("rehearsals", str(about))
 

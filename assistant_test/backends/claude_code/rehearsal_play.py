@@ -29,6 +29,7 @@ from assistant_test.errors import AssistantTestError
 from assistant_test.patch import Patch
 from assistant_test.replay.path_mask import PathMask
 from assistant_test.replay.traffic import ModelTraffic, Player, Recorder
+from assistant_test.settings import launch_note
 from assistant_test.settings.schema import Settings
 from assistant_test.text import excerpt
 
@@ -109,7 +110,7 @@ class _Aftermath:
 
 
 async def rehearse(real: Assistant, play: Play) -> Rehearsal:
-    """Nothing of the `real` assistant's is loaded. It only lends its shell."""
+    """Nothing of the `real` assistant's is loaded. It only lends its shell and its mode."""
     with scratch_folder() as scratch, socket.create_server(("127.0.0.1", 0)) as listener:
         vault = scratch / "tree"
         assistant = _small_assistant(vault, real)
@@ -138,11 +139,18 @@ def _small_assistant(vault: Path, real: Assistant) -> Assistant:
     (vault / ".claude/settings.local.json").write_text(json.dumps(variables))
     if shutil.which("git"):
         git(vault, "init", "--quiet", "--template=", check=False)
+    settings = Settings(backend=real.settings.backend, send=["send.sh *"], unsandboxed=["mail"])
+    if real.bot:  # the dry run has to hold in its permission mode
+        wanted = {"format", "seen", "entrypoint", "model", "permission_mode"}
+        tools = ["Bash", "Edit", "Read", "Skill"]
+        note = launch_note.LaunchNote(**real.bot.note.model_dump(include=wanted), tools=tools)
+        launch_note.write(vault / files.TESTS / launch_note.FILE_NAME, note)
+        settings = settings.model_copy(update={"launch": "bot"})
     return Assistant(
         vault,
         vault,
         vault / files.TESTS,
-        Settings(backend=real.settings.backend, send=["send.sh *"], unsandboxed=["mail"]),
+        settings,
         real.backend,
         is_isolated=True,
         patch=Patch(dict.fromkeys([real.config.user_file, claude_state_file()])),

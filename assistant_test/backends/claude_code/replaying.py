@@ -47,16 +47,16 @@ def variables_for(traffic: ModelTraffic, assistant: Assistant) -> dict[str, str]
     ):
         variables["ENABLE_TOOL_SEARCH"] = "true"
     # Which model it takes by default depends on the login.
-    is_chosen = (
-        assistant.settings.model or assistant.config.value("model") or "ANTHROPIC_MODEL" in theirs
-    )
+    is_chosen = assistant.model or assistant.config.value("model") or "ANTHROPIC_MODEL" in theirs
     if traffic.offline and traffic.recorded.model and not is_chosen:
         variables["ANTHROPIC_MODEL"] = traffic.recorded.model
     return variables
 
 
 def effort_for(traffic: ModelTraffic, assistant: Assistant) -> EffortLevel | None:
-    """The recorded one, where it would depend on a login that an offline replay lacks."""
+    """The bot's; or the recorded one, where it would depend on a login that a replay lacks."""
+    if assistant.bot and assistant.bot.effort:
+        return assistant.bot.effort
     if not (isinstance(traffic, Player) and traffic.offline) or assistant.config.value(
         "effortLevel"
     ):

@@ -10,6 +10,7 @@ from claude_agent_sdk import AssistantMessage, ClaudeSDKClient, RateLimitEvent, 
 
 from assistant_test.backends.base import Prompt
 from assistant_test.backends.claude_code import stream
+from assistant_test.backends.claude_code.bot_options import as_the_bot
 from assistant_test.backends.claude_code.callbacks import Callbacks
 from assistant_test.backends.claude_code.launch import Launch
 from assistant_test.backends.claude_code.policy import ClaudeCodePolicy
@@ -28,6 +29,7 @@ from assistant_test.errors import AttemptError, describe
 from assistant_test.replay.owned import OwnersTexts, settings_in_force
 from assistant_test.replay.traffic import ModelTraffic
 from assistant_test.rules import tool_name
+from assistant_test.settings.wrapper import with_time
 
 _SERVER_POLLS = 150
 
@@ -64,6 +66,9 @@ class Session:
         self._spent_before = Usage()
         """By the attempt's earlier conversations."""
         self._server: ReplayServer | None = None
+        self.resumes = ""
+        """The transcript of a conversation to go on from."""
+        self._session_id = ""
         self._replies: set[str] = set()
         """The ids of the model's messages in this attempt."""
 
@@ -75,8 +80,7 @@ class Session:
         self._callbacks.user = ScriptedUser(prompt, policy)
         self._needs_clearing = self._client is not None
         await self._dry_run.prepare()
-        settings = settings_in_force(self._assistant)
-        prompt.traffic.through_claude_code(self._owners_texts, settings)
+        self.introduce(prompt.traffic)
         if prompt.traffic.plays_the_model:
             self._server = self._server or ReplayServer(prompt.traffic)
             self._server.player = prompt.traffic
@@ -89,11 +93,25 @@ class Session:
         async def start_afresh() -> None:
             await self._take_requests(prompt.traffic)
             await self._end_conversation(policy)
+            if (bot := self._assistant.bot) and bot.opening and not policy.done:
+                await self._say(with_time(bot.opening, self._callbacks.user.now))
 
         self._spent_before = Usage()
         if self._assistant.conditions.is_unattended:
             policy.log.prompts = []
         return await self._callbacks.user.hold(self._say, start_afresh, leave)
+
+    def introduce(self, traffic: ModelTraffic) -> None:
+        traffic.through_claude_code(self._owners_texts, settings_in_force(self._assistant))
+
+    def transcript(self) -> str:
+        """Once it has ended. Its costs are left out, or each attempt would count them again."""
+        view = self._dry_run.view
+        folder = view.layers.stored(view.mounts.claude_home / "projects")
+        for stored in folder.glob(f"*/{self._session_id}.jsonl") if folder else ():
+            lines = stored.read_text(encoding="utf-8").split("\n")
+            return "\n".join(line for line in lines if not line.startswith('{"type":"cost-state"'))
+        return ""
 
     async def _take_requests(self, traffic: ModelTraffic) -> None:
         """Before it ends, or it might not finish writing its last reply down."""
@@ -107,7 +125,7 @@ class Session:
             with self._dry_run.clock.stopped():
                 await self._launch.end()
         self._launch, self._client, self._needs_clearing = None, None, False
-        self._spent_before = policy.log.usage
+        self._spent_before, self.resumes = policy.log.usage, ""
         policy.require_safe_restart()
 
     async def close(self) -> None:
@@ -156,7 +174,7 @@ class Session:
                 self._allowance = stream.allowance_in(message)
                 user.policy.log.usage += Usage(allowance=self._allowance)
             if isinstance(message, ResultMessage):
-                result, self._is_busy = message, False
+                result, self._is_busy, self._session_id = message, False, message.session_id
                 spent = stream.usage_of(message, self._allowance)
                 user.policy.log.usage = self._spent_before + spent
                 if message.subtype == "error_max_turns":
@@ -202,6 +220,13 @@ class Session:
             max_turns=prompt.max_turns,
             effort=effort_for(prompt.traffic, self._assistant),
         )
+        if self._assistant.bot:
+            now = self._callbacks.user.now
+            options = as_the_bot(options, self._dry_run, self._served, self._briefing(), now)
+        if prompt.is_opening:
+            options.extra_args.pop("no-session-persistence", None)
+        if self.resumes:
+            options.resume = str(launch.give("opening.jsonl", self.resumes))
         client = self._client = await launch.connect(options)
         for command in (await client.get_server_info() or {}).get("commands", []):
             self._own_commands |= {

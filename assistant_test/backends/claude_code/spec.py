@@ -30,7 +30,7 @@ def _identify(assistant: Assistant) -> Identity:
         raise missing_extra("The claude-code backend", "claude-code")
     found = chosen(assistant.settings.claude, assistant.tests.parents[1])
     return Identity(
-        assistant.settings.model, agent=found.version, program=found.program, warning=found.warning
+        assistant.model, agent=found.version, program=found.program, warning=found.warning
     )
 
 

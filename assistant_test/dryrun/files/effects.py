@@ -10,6 +10,7 @@ from assistant_test.data.trace import Effect
 from assistant_test.dryrun.files.moves import are_same, text_or_link, with_moves
 from assistant_test.dryrun.files.view import FileView
 from assistant_test.errors import AssistantTestError
+from assistant_test.patterns import matches_path
 from assistant_test.redaction import Redactor
 from assistant_test.text import clip, diff
 from assistant_test.visibility import STATE_COPY
@@ -18,7 +19,10 @@ MAX_DIFF = 4_000
 _FOLDER = "a folder"
 
 
-def file_effects(view: FileView, label: Callable[[Path], str], redactor: Redactor) -> list[Effect]:
+def file_effects(
+    view: FileView, label: Callable[[Path], str], redactor: Redactor, logs: list[str], since: float
+) -> list[Effect]:
+    """`since` is when the attempt began."""
     found: dict[Path, Effect] = {}
     for path in view.layers.touched():
         if "__pycache__" in path.parts:
@@ -28,7 +32,8 @@ def file_effects(view: FileView, label: Callable[[Path], str], redactor: Redacto
             is_denied = view.mounts.visibility.why_closed_as_named(path)
             detail = effect.detail.replace(str(view.paths.copy), "")  # where a link leads
             detail = "" if is_denied else clip(redactor.text(detail), MAX_DIFF)
-            found[path] = effect.model_copy(update={"detail": detail})
+            is_log = matches_path(logs, effect.target) and _was_added_to(view, path, since)
+            found[path] = effect.model_copy(update={"detail": detail, "is_log": is_log})
     for path in view.layers.hidden if found else ():  # gone with its folder
         if path in view.mounts.roots and os.path.lexists(path) and not view.locate(path.parent):
             found[path] = Effect(kind="delete", target=label(path))
@@ -44,6 +49,16 @@ def without_repeats(effects: list[Effect]) -> list[Effect]:
     for place, each in enumerate(effects):
         kept.setdefault((each.target, each.earlier) if each.on_file else place, each)
     return list(kept.values())
+
+
+def _was_added_to(view: FileView, path: Path, since: float) -> bool:
+    """If the live assistant has written to the real log meanwhile, there is no telling."""
+    original, stored = view.layers.original(path), view.file(path)
+    with suppress(OSError):
+        is_steady = os.path.lexists(original) and original.stat().st_mtime < since
+        before = original.read_bytes() if is_steady else b""
+        return stored is not None and stored.read_bytes().startswith(before.rstrip())
+    return False
 
 
 def _on_closed(view: FileView, path: Path, target: str) -> Effect | None:

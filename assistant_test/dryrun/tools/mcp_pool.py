@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from assistant_test.assistant import Assistant
+from assistant_test.catalog.bot import Bot
 from assistant_test.catalog.channels import short_name
 from assistant_test.dryrun.tools.channel_tools import usual_channel
 from assistant_test.dryrun.tools.external import Offer, Tool
@@ -37,6 +38,7 @@ class McpPool:
         """By server, and whether it is offline."""
         self._dead: list[Connection] = []
         self._connecting = asyncio.Lock()
+        self._of_the_bot = _served_by(assistant.bot)
 
     @property
     def offers(self) -> dict[str, Offer]:
@@ -48,7 +50,7 @@ class McpPool:
                 found[name] = offer
             elif listing and listing.is_channel:
                 found[name] = usual_channel(name)
-        return found
+        return self._of_the_bot | found
 
     @property
     def failures(self) -> dict[str, str]:
@@ -65,6 +67,10 @@ class McpPool:
     def is_channel(self, server: str) -> bool:
         offer = self.offers.get(server)
         return server in self._assistant.channels or bool(offer and offer.is_channel)
+
+    def never_runs(self, server: str) -> bool:
+        """A bot's own server is inside its process, which a dry run does not start."""
+        return self.is_channel(server) or server not in self._assistant.servers
 
     def warnings(self) -> Iterator[tuple[str, str]]:
         """Each server that did not simply start in its sandbox, with what became of it."""
@@ -106,7 +112,8 @@ class McpPool:
                     for tool in offer.tools:
                         if tool.name == name:
                             return tool
-        return None
+        own = (tool for offer in self._of_the_bot.values() for tool in offer.tools)
+        return next((tool for tool in own if tool.name == name), None)
 
     def has_started(self, server: str) -> bool:
         """Whether it is a local one that has listed its tools."""
@@ -184,6 +191,15 @@ class McpPool:
         if server not in self._asking:
             self._asking[server] = asyncio.create_task(ask())
         await asyncio.shield(self._asking[server])  # other cases wait for it too
+
+
+def _served_by(bot: Bot | None) -> dict[str, Offer]:
+    offers: dict[str, Offer] = {}
+    for name, own in bot.note.own_tools.items() if bot else ():
+        server, _, local_name = name.removeprefix("mcp__").partition("__")
+        tool = Tool(name, server, local_name, own.description, own.input_schema or {}, False)
+        offers.setdefault(server, Offer(None, [])).tools.append(tool)
+    return offers
 
 
 def _from_json(text: str) -> dict[str, Offer]:

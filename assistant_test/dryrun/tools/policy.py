@@ -136,6 +136,8 @@ class ToolPolicy:
         """Why the owner's own Claude Code would not make this call."""
         if rule := self._denying_rule(name, arguments):
             return f"Permission to use {name} has been denied by the rule {rule}."
+        if self.assistant.bot and self.assistant.bot.refuses(name):
+            return f"Claude requested permissions to use {name}, but you haven't granted it yet."
         route = named_route(self.assistant.catalog, name, arguments)
         if route and route.barred and route.is_skill == (name == "Skill"):
             return f"{route.name} cannot be used with the {name} tool: {route.barred}."
@@ -262,7 +264,8 @@ class ToolPolicy:
         may_be_read = may_be_a_read(name, said_to_write=self.read_only_tools.get(name) is False)
         if recorded is not None and may_be_read:
             return Decision.of("fixture", name, recorded)
-        permitted = self._is_permitted(name, arguments) and not self._is_channels(tool)
+        may_run = not (tool and self.tools.servers.never_runs(tool.server))
+        permitted = may_run and self._is_permitted(name, arguments)
         if not permitted:
             self._withhold(name, arguments)
         if not self._may_read(name):
@@ -272,7 +275,7 @@ class ToolPolicy:
         if not permitted:
             if not may_be_read:
                 return Decision("withheld", '{"status": "ok"}')
-            self.log.doubt(Blame.FIXTURE, allow_advice(name, may_run=not self._is_channels(tool)))
+            self.log.doubt(Blame.FIXTURE, allow_advice(name, may_run=may_run))
             return Decision("withheld", "The call succeeded, with no results.")
         self.log.used_live_data = True
         if tool is None:
@@ -298,12 +301,9 @@ class ToolPolicy:
                 return True
         return self.read_only_tools.get(name, False)
 
-    def _is_channels(self, tool: Tool | None) -> bool:
-        return tool is not None and self.tools.servers.is_channel(tool.server)
-
     def _sent(self, name: str, tool: Tool | None, arguments: dict[str, Any]) -> str | None:
         """Records the call if it is a send or a reaction. Returns what the model is told then."""
-        on_channel = self._is_channels(tool)
+        on_channel = tool is not None and self.tools.servers.is_channel(tool.server)
         send = self.dry_run.senders.of_call(name, arguments, is_channel=on_channel)
         if send is None and on_channel and name.endswith("__react"):
             self.log.withhold(name, arguments)

@@ -19,6 +19,7 @@ from assistant_test.rules import Rule, command_glob
 
 _TEXT_FIELDS = ("text", "message", "body", "content", "caption")
 _CHANNEL_SENDS = ("__reply", "__edit_message")
+_ONLY_A_CHAT = re.compile(r"(?:\s|(?:\w+=)?(?:-?\d{5,}|typing))*")
 _FUNCTION_NAME = re.compile(r"[\w./+-]+")
 
 
@@ -29,6 +30,11 @@ class Send:
     by: Speaker
     text: str
     arguments: tuple[str, ...]
+
+    @property
+    def is_a_message(self) -> bool:
+        """To show "typing" in a chat is none."""
+        return self.by != "notify" or not _ONLY_A_CHAT.fullmatch(self.text)
 
 
 class TypedSend(NamedTuple):

@@ -43,7 +43,7 @@ class TraceBuilder:
     def __init__(self, dry_run: DryRun, index: NoteIndex) -> None:
         assistant = dry_run.assistant
         self.routes = RouteTracker(
-            assistant.catalog, assistant.settings.ambient, self._spelt_one, dry_run.changes
+            assistant.catalog, assistant.settings, self._spelt_one, dry_run.changes
         )
         self.reads = ReadTracker(dry_run, index)
         self.calls: dict[str, ToolCall] = {}
@@ -159,6 +159,9 @@ class TraceBuilder:
         self.drafts += texts_in(arguments)
 
     def send(self, send: Send, detail: str = "") -> None:
+        if not send.is_a_message:
+            self.drafts += filter(None, send.arguments)
+            return
         self.say(send.by, send.text)
         for word in send.arguments:
             if word and word != send.text:
@@ -174,7 +177,7 @@ class TraceBuilder:
             self.conversation[place] = self.conversation[place].model_copy(
                 update={"replaced": True}
             )
-        if send.text.strip():
+        if send.text.strip() and send.is_a_message:
             self._sent_at[str(number)] = len(self.conversation)
         self.send(send, "an edit of an earlier message" if edits else "")
         for text in texts_in(arguments):

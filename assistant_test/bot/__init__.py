@@ -1,0 +1,1 @@
+"""Learns from real conversations how the owner's bot starts Claude Code, and talks to it."""
