@@ -10,7 +10,7 @@ from assistant_test.bot.sources import Sources
 from assistant_test.bot.wrapping import wrapper_of
 from assistant_test.catalog.bot import NOT_SEEN, Bot
 from assistant_test.data.base import Record
-from assistant_test.redaction import Redactor, known_secrets
+from assistant_test.masking import redacted
 from assistant_test.settings import loader
 from assistant_test.settings.launch_note import PromptPart
 from assistant_test.settings.wrapper import Wrapper
@@ -44,8 +44,7 @@ def adopt_bot(reopen: Callable[[], Assistant]) -> FoundBot | None:
         return None
     launches = list(conversations.launches_in(assistant.project, only_by_a_program=False))
     if group := conversations.likeliest_bot(launches):
-        template = wrapper_of(group, Sources(assistant, group[0].started))
-        template = Redactor(known_secrets(assistant)).text(template)
+        template = redacted(wrapper_of(group, Sources(assistant, group[0].started)))
         wrapper = Wrapper(template)
         if not (is_a_bot or conversations.is_how_the_owner_talks(group, launches, wrapper)):
             return None

@@ -45,8 +45,7 @@ class Sources:
     def trace(self, text: str) -> list[PromptPart]:
         """The text in parts. Each that is a whole file, or a whole string, names its source."""
         candidates = [each for name in self._texts for each in self._passages_of(name, text)]
-        # Of two that say the same, a program reads the one that it names.
-        candidates.sort(key=lambda each: (-len(each.text), not self._is_read(each)))
+        candidates.sort(key=lambda each: (-len(each.text), -self._likelihood(each)))
         parts = [PromptPart(text=text)] if text else []
         for candidate in candidates:
             parts = [piece for part in parts for piece in self._split(part, candidate)]
@@ -83,7 +82,7 @@ class Sources:
     def _split(self, part: PromptPart, candidate: PromptPart) -> list[PromptPart]:
         if part.file:
             is_a_twin = part.text == candidate.text and part.file != candidate.file
-            if is_a_twin and self._is_read(candidate) == self._is_read(part):
+            if is_a_twin and (self._likelihood(candidate) or not self._likelihood(part)):
                 self.holders.add(str(candidate.file))  # either may be the one that counts
             return [part]
         before, found, after = part.text.partition(candidate.text)
@@ -143,9 +142,11 @@ class Sources:
                 unknown -= {place for name in best for place in covers[name]}
         return unknown
 
-    def _is_read(self, passage: PromptPart) -> tuple[bool, bool]:
-        name = str(passage.file)
-        return name not in self._programs and self._is_named(name), name in self._programs
+    def _likelihood(self, passage: PromptPart) -> int:
+        """A file that a program names, then a program itself, then any other file."""
+        if passage.file in self._programs:
+            return 1
+        return 2 if self._is_named(str(passage.file)) else 0
 
     def _is_named(self, name: str) -> bool:
         return os.path.basename(name) in self._names_in_programs
