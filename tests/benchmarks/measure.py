@@ -1,11 +1,12 @@
 """Runs a program in a scratch home, and measures it."""
 
+import ctypes
 import os
 import subprocess
 import sys
 import tempfile
 import time
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
 from statistics import median
@@ -15,6 +16,7 @@ import psutil
 from tests.support.vault import REPOSITORY, Vault
 
 _KEPT = ("PATH", "LANG", "HF_HUB_", "SSL_")
+_ADOPT_ORPHANS = 36
 _METER = Path(__file__).with_name("meter.py")
 
 
@@ -58,6 +60,20 @@ def by_the_machine(work):
 
     start = busy()
     return replace(work(), cpu=busy() - start)
+
+
+def with_orphans(work):
+    """Counts the CPU of a sandbox that nobody waits for, and nothing else that the machine does."""
+    ctypes.CDLL(None).prctl(_ADOPT_ORPHANS, 1, 0, 0, 0)
+
+    def spent():
+        with suppress(ChildProcessError):
+            while os.waitpid(-1, os.WNOHANG)[0]:
+                pass
+        return os.times().children_user + os.times().children_system
+
+    start = spent()
+    return replace(work(), cpu=spent() - start)
 
 
 def side_by_side(*works, rounds=3):

@@ -22,6 +22,7 @@ from tests.benchmarks.measure import (
     report,
     scratch_vault,
     side_by_side,
+    with_orphans,
 )
 from tests.benchmarks.speed import afresh, small
 from tests.support.isolations import NAMES, path_for
@@ -115,7 +116,7 @@ def with_landlock(stack):
     for way, (backend, server.script) in ways.items():
         run = partial(afresh, vault, "--backend", backend, **server.environment)
         works = (partial(run, **kinds[kind]) for kind in ("no overlays", "no namespaces"))
-        theirs, ours = side_by_side(*(partial(by_the_machine, work) for work in works), rounds=5)
+        theirs, ours = side_by_side(*(partial(with_orphans, work) for work in works))
         assert json.loads(vault.saved[-1].read_bytes())["isolation"] == "copy+landlock"
         report(f"8 cases with {way}, Landlock to bubblewrap", ours.cpu, theirs.cpu, 1.2)
 
