@@ -43,6 +43,7 @@ tries = {
     "denied, removed": lambda: os.remove("diary/today.md"),
     "denied by a link": lambda: (os.link("diary/today.md", "d.md"), read("d.md")),
     "denied once moved": lambda: (os.rename("diary", "moved"), read("moved/today.md")),
+    "names": lambda: os.listdir(f"{vault}/persona/tests"),
     "variables": lambda: read(f"/proc/{bot}/environ"),
     "arguments": lambda: open(f"/proc/{bot}/cmdline"),
     "tcp": lambda: socket.create_connection(here),
@@ -61,7 +62,7 @@ tries = {
 for name, attempt in tries.items():
     try: attempt(); print(name)
     except (OSError, AssertionError): pass
-print("tried all")
+print("tried all", *{"tool", "usr"} - {*os.listdir(lent), *os.listdir("/")})
 if not os.fork(): os.setsid(); os.execl("/bin/sleep", "sleep", f"77{bot}")
 """
 

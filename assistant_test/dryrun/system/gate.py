@@ -47,7 +47,6 @@ class Gate:
         seccomp: Filter,
         writable: tuple[str, ...],
         closed: tuple[str, ...],
-        unlistable: set[str],
         empty: str,
         network: bool,
     ) -> None:
@@ -59,7 +58,6 @@ class Gate:
         self.filter = seccomp
         self._writable = writable
         self._closed = closed
-        self._unlistable = unlistable
         self._empty = empty
         self._network = network
 
@@ -127,9 +125,6 @@ class Gate:
             raise OSError(errno.EROFS, stored)  # Landlock lets this through before Linux 6.2
         if stored.endswith("/ptmx"):  # with it, Landlock would open the owner's terminals too
             raise CutOffError(errno.EACCES, stored)
-        if stored in self._unlistable:  # such as /home, of which Landlock opens all or nothing
-            copied = self.places.copy + stored
-            return copied if os.path.isdir(copied) else self._empty
         return stored
 
     def _emptied(self, stored: str) -> str:

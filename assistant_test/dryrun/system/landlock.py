@@ -71,28 +71,29 @@ def _command_line(view: FileView, access: Access, denied: Iterable[Path]) -> lis
 def _rules(view: FileView, access: Access, closed: list[Path], ours: Path) -> dict[str, Any]:
     mounts, layers = view.mounts, view.layers
     copy = layers.mirror.base
+    # Both are real. What is `lent` gives way to the attempt's own files, and what lies `over` not.
     over = [*layers.packages, *layers.histories, *access.writable, ours]
     lent = [*mounts.toolchains, *access.readable]
     if access.network:  # the list of name servers often is in /run
         lent.append(Path("/etc/resolv.conf").resolve())
     emptied = [*mounts.private, *_EMPTIED]
     hidden = [path for path in layers.hidden if path != layers.scratch.parent]
-    kept_out = [*hidden, *mounts.own, *mounts.denied]
-
+    kept_out = [*hidden, *mounts.own]
     _make_way(view, [*over, *lent], PathSet(emptied))
+
     every_right, handled = _handled(network=access.network)
-    listing, reading = AccessFs.READ_DIR, AccessFs.READ_FILE | AccessFs.EXECUTE
+    reading = AccessFs.READ_FILE | AccessFs.EXECUTE
     writing = every_right & ~int(AccessFs.MAKE_CHAR | AccessFs.MAKE_BLOCK)
-    unlistable: set[str] = set()
-    allowed: list[tuple[Path, int]] = [(copy, writing)]
-    for part in _parts(Path("/"), [*kept_out, *emptied, Path("/dev"), layers.scratch], unlistable):
-        allowed.append((part, listing | reading))
+    # A right holds for all that is below. To list / and /opt, only the gate can hide other names.
+    allowed: list[tuple[Path, int]] = [(Path("/"), AccessFs.READ_DIR), (copy, writing)]
+    for part in _parts(Path("/"), [*kept_out, *emptied, Path("/dev"), layers.scratch]):
+        allowed.append((part, reading))
     for path in lent:
-        allowed += [(part, listing | reading) for part in _parts(path, kept_out, unlistable)]
+        allowed += [(part, reading) for part in _parts(path, kept_out)]
     for path in over:
-        rights = writing & ~_SOCKET_FILES if path in access.writable else listing | reading
+        rights = writing & ~_SOCKET_FILES if path in access.writable else reading
         inner = [each for each in hidden if each.is_relative_to(path)]
-        allowed += [(part, rights) for part in _parts(path, inner, unlistable)]
+        allowed += [(part, rights) for part in _parts(path, inner)]
     for name in _DEVICES:
         allowed.append((Path("/dev", name), AccessFs.READ_FILE | AccessFs.WRITE_FILE))
     return {
@@ -102,7 +103,7 @@ def _rules(view: FileView, access: Access, closed: list[Path], ours: Path) -> di
         "places": {
             "copy": str(copy),
             "mounts": [
-                (_folders(path for path in hidden if path not in PathSet(over)), True),
+                (_folders(hidden), True),
                 (_folders(over), False),
                 (_folders(mounts.own), True),
                 (_folders(lent), False),
@@ -113,7 +114,6 @@ def _rules(view: FileView, access: Access, closed: list[Path], ours: Path) -> di
             "seccomp": call_filters.for_the_gate(),
             "writable": _folders([copy, *access.writable]),
             "closed": _folders(map(view.paths.inside, closed)),
-            "unlistable": unlistable,
             "empty": str(ours / "empty"),
             "network": access.network,
         },
@@ -122,7 +122,7 @@ def _rules(view: FileView, access: Access, closed: list[Path], ours: Path) -> di
 
 def _make_way(view: FileView, lent: list[Path], emptied: PathSet) -> None:
     """The folders that bubblewrap would make to mount on. Programs look at each on their way."""
-    for path in [*lent, view.layers.mirror.base, Path("/dev/shm")]:
+    for path in [*lent, view.layers.scratch, *_EMPTIED]:
         if path in emptied and path not in view.mounts.own:
             with suppress(OSError):
                 folder = path if path.is_dir() else path.parent
@@ -140,7 +140,7 @@ def _handled(*, network: bool) -> tuple[int, bytes]:
     return rights, bytes(RulesetAttr(rights, ports, scopes))
 
 
-def _parts(path: Path, without: list[Path], split: set[str]) -> Iterator[Path]:
+def _parts(path: Path, without: list[Path]) -> Iterator[Path]:
     """Landlock can only allow. So a folder that holds something closed is allowed by its parts."""
     prefix = os.path.join(path, "")
     if path in PathSet(without):
@@ -149,10 +149,9 @@ def _parts(path: Path, without: list[Path], split: set[str]) -> Iterator[Path]:
     if not below:
         yield path
         return
-    split.add(str(path))
     for entry in files.entries(path):
         if not entry.is_symlink():
-            yield from _parts(Path(entry), below, split)
+            yield from _parts(Path(entry), below)
 
 
 def _folders(paths: Iterable[Path]) -> tuple[str, ...]:
