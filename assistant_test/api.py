@@ -10,15 +10,15 @@ from collections.abc import Collection, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 
-from assistant_test.audit import auditing, making_a_case
-from assistant_test.audit.auditing import AuditOptions
-from assistant_test.authoring import drafts, freezing, setup
+from assistant_test.audit import case_from_finding, findings
+from assistant_test.audit.findings import AuditOptions
+from assistant_test.authoring import drafts, frozen_answers, setup
 from assistant_test.authoring.drafts import Drafts
 from assistant_test.authoring.generator import Generated, GenerateOptions, GenerationPlan, Generator
 from assistant_test.authoring.importing import history, reader
 from assistant_test.authoring.importing.history import HistoryOptions
 from assistant_test.authoring.setup import InitResult
-from assistant_test.authoring.trying import TriedMessage, frozen_as, try_once
+from assistant_test.authoring.trial import TriedMessage, frozen_as, try_once
 from assistant_test.cases import editor
 from assistant_test.data.audit import Audit
 from assistant_test.data.case import EXCLUDED, Case
@@ -38,22 +38,22 @@ from assistant_test.diagnosis.explain import Explanation
 from assistant_test.diagnosis.listing import CaseList, Problems, SkillList
 from assistant_test.diagnosis.statistics import gather_stats
 from assistant_test.errors import AssistantTestError
-from assistant_test.experiments import comparing, improving
+from assistant_test.experiments import comparison
 from assistant_test.experiments import coverage as covering
 from assistant_test.experiments.coverage import CoverageOptions
-from assistant_test.experiments.experiment import Steps
-from assistant_test.experiments.planning import ExperimentPlan
-from assistant_test.experiments.proving import Prover
+from assistant_test.experiments.experiment import ExperimentPlan, Steps
+from assistant_test.experiments.improvement import Improver, write_description
+from assistant_test.experiments.proof import Prover
 from assistant_test.guard import night
-from assistant_test.guard import planning as guard_planning
-from assistant_test.guard.planning import GuardPlan
+from assistant_test.guard import plan as guard_planning
+from assistant_test.guard.plan import GuardPlan
 from assistant_test.report import audit_report, compare_note, coverage_report, note
 from assistant_test.report.markdown import save_note
 from assistant_test.runner.plan import Plan, make_plan
 from assistant_test.runner.preparation import Preparation, prepare, resumed
-from assistant_test.runner.saving import Progress, carry_out
+from assistant_test.runner.run import Progress, carry_out
 from assistant_test.runner.selection import RunOptions
-from assistant_test.workspace import drafted
+from assistant_test.workspace import drafted_versions
 from assistant_test.workspace.revision import checked_out
 from assistant_test.workspace.workspace import Workspace
 
@@ -153,7 +153,7 @@ async def try_message(
     """Dry-run one message. Saves nothing, unless `freeze` names a new folder of fixtures."""
     workspace = workspace.reopen()
     if freeze is not None:  # before anything is spent
-        freezing.require_new(workspace.assistant, freeze)
+        frozen_answers.require_new(workspace.assistant, freeze)
     case = drafts.draft(message, "", before=before)
     tried = await try_once(workspace, case, routing_only=routing_only)
     return frozen_as(freeze, tried, workspace.assistant) if freeze else tried
@@ -197,7 +197,7 @@ async def compare(
     It writes compare.md, and nothing else. Cancelling the task returns what was found so far.
     """
     workspace = workspace.reopen()
-    found = await comparing.compare(workspace, variants, options or RunOptions(), progress)
+    found = await comparison.compare(workspace, variants, options or RunOptions(), progress)
     return compare_note.noted(workspace.redactor.record(found), workspace.assistant.tests)
 
 
@@ -205,7 +205,7 @@ def plan_comparison(
     workspace: Workspace, variants: Sequence[str], options: RunOptions | None = None
 ) -> ExperimentPlan:
     """The attempts and expected tokens of `compare`. Calls nothing."""
-    return comparing.plan(workspace.reopen(), variants, options or RunOptions())
+    return comparison.plan(workspace.reopen(), variants, options or RunOptions())
 
 
 async def improve(
@@ -217,7 +217,7 @@ async def improve(
 ) -> Improvement:
     """Look for a better description, and prove it. `apply_improvement` writes it."""
     workspace = workspace.reopen()
-    found = await improving.Improver(workspace, skill, options or RunOptions()).improve(progress)
+    found = await Improver(workspace, skill, options or RunOptions()).improve(progress)
     return workspace.redactor.record(found)
 
 
@@ -225,12 +225,12 @@ def plan_improvement(
     workspace: Workspace, skill: str, options: RunOptions | None = None
 ) -> ExperimentPlan:
     """The attempts and expected tokens of `improve`. Calls nothing."""
-    return improving.Improver(workspace.reopen(), skill, options or RunOptions()).plan()
+    return Improver(workspace.reopen(), skill, options or RunOptions()).plan()
 
 
 def apply_improvement(workspace: Workspace, improvement: Improvement) -> Improvement:
     """Write the description into the skill's file, if it was proved."""
-    return improving.apply(workspace.reopen(), improvement)
+    return write_description(workspace.reopen(), improvement)
 
 
 async def coverage(
@@ -265,14 +265,14 @@ def plan_guard(workspace: Workspace) -> GuardPlan:
 async def audit(workspace: Workspace, options: AuditOptions | None = None) -> Audit:
     """Hold real conversations to the standing rules, and write audit.md."""
     workspace = workspace.reopen()
-    found = await auditing.audit(workspace, options or AuditOptions())
+    found = await findings.audit(workspace, options or AuditOptions())
     unsaved = audit_report.save(found, workspace.assistant.tests)
     return found.model_copy(update={"problems": [*found.problems, *unsaved]})
 
 
 def draft_from_finding(workspace: Workspace, finding_id: str) -> Case:
     """A case for a finding of `audit`. `write_drafts` adds it, with its fixtures."""
-    return making_a_case.draft_from(finding_id, workspace.reopen())
+    return case_from_finding.draft_from(finding_id, workspace.reopen())
 
 
 def assess(workspace: Workspace, run: str | None = None) -> Assessment:
@@ -330,7 +330,7 @@ def add(
     if faults := drafts.faults(case, workspace):
         raise AssistantTestError(f"Nothing was added: {faults[0]}")
     if freeze:
-        name = freezing.free_name(workspace.redactor.text(case.input), workspace.assistant)
+        name = frozen_answers.free_name(workspace.redactor.text(case.input), workspace.assistant)
         frozen_as(name, freeze, workspace.assistant)
         case = case.model_copy(update={"checks_text": [*case.checks_text, f"fixtures: {name}"]})
     return drafts.write(workspace, [case])[0]
@@ -368,8 +368,8 @@ def write_drafts(workspace: Workspace, cases: list[Case]) -> list[Case]:
     """Add drafted cases, and return them with their IDs."""
     workspace = workspace.reopen()
     written = drafts.write(workspace, cases)
-    if any(drafted.GENERATED in case.tags for case in written):
-        drafted.remember(written, workspace.assistant)
+    if any(drafted_versions.GENERATED in case.tags for case in written):
+        drafted_versions.remember(written, workspace.assistant)
     return written
 
 

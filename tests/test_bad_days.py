@@ -24,7 +24,7 @@ def set_clock(monkeypatch, moment):
     class Clock(datetime):
         now = staticmethod(lambda: moment)
 
-    monkeypatch.setattr("assistant_test.runner.saving.datetime", Clock)
+    monkeypatch.setattr("assistant_test.runner.run.datetime", Clock)
 
 
 def test_runs_in_one_second_are_all_kept_in_order(vault, monkeypatch):

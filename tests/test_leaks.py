@@ -4,8 +4,8 @@ import json
 
 import pytest
 
-from assistant_test.masking import redacted
-from assistant_test.text import clip
+from assistant_test.text.masking import redacted
+from assistant_test.text.strings import clip
 from tests.support.messages_server import bash, call, if_seen, say, steps
 from tests.support.month import alert_program
 from tests.support.scripts import judging, structured

@@ -6,14 +6,14 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from datetime import datetime, timedelta
 
-from assistant_test import shell
+from assistant_test.actions import shell
 from assistant_test.authoring.drafts import free_text
 from assistant_test.authoring.importing.real_messages import RealConversation
 from assistant_test.data.audit import FindingKind
 from assistant_test.data.catalog import DIRECT
 from assistant_test.data.trace import ToolCall
 from assistant_test.dryrun.tools.external import WEB_TOOLS
-from assistant_test.text import digest, excerpt, fold_message
+from assistant_test.text.strings import digest, excerpt, fold_message
 from assistant_test.transcripts.records import OWNER_SAID_NO
 from assistant_test.transcripts.turns import Turn
 

@@ -4,18 +4,18 @@ import re
 from collections.abc import Iterator
 from datetime import date
 
-from assistant_test.assistant import Assistant
+from assistant_test.assistant.assistant import Assistant
 from assistant_test.checks.case_spec import CaseSpec, Expectation, as_on
 from assistant_test.checks.context import InspectionRequest, LookUpRequest
 from assistant_test.checks.grading import IN_ALWAYS_NOTE, result_of
-from assistant_test.checks.lines import doubled_lines, lost_lines
+from assistant_test.checks.note_faults import doubled_lines, lost_lines
 from assistant_test.data.case import Case
 from assistant_test.data.look_ups import Inspection, Judgement, LookUps
 from assistant_test.data.reason import Aspect
 from assistant_test.data.status import Status
 from assistant_test.data.trace import Unsaved
 from assistant_test.errors import AssistantTestError
-from assistant_test.patterns import path_matcher
+from assistant_test.text.patterns import path_matcher
 from assistant_test.transcripts.turns import Turn
 from assistant_test.workspace.specs import spec_of
 

@@ -7,15 +7,15 @@ from pathlib import PurePosixPath
 
 from pydantic import Field
 
-from assistant_test import files
+from assistant_test.assistant.redaction import map_text
 from assistant_test.cases import cells, editor
 from assistant_test.data.base import Record, encodable
 from assistant_test.data.case import Case
 from assistant_test.data.catalog import DIRECT
+from assistant_test.disk import files
 from assistant_test.dryrun.tools.fixtures import FOLDER as FIXTURES
-from assistant_test.redaction import map_text
 from assistant_test.router.lexical import LexicalIndex
-from assistant_test.text import excerpt, fold, fold_message
+from assistant_test.text.strings import excerpt, fold, fold_message
 from assistant_test.workspace.lint import spec_errors
 from assistant_test.workspace.specs import spec_of
 from assistant_test.workspace.workspace import Workspace

@@ -8,23 +8,23 @@ from pathlib import Path
 
 from pydantic import BaseModel
 
-from assistant_test import files
 from assistant_test.authoring import drafts
 from assistant_test.authoring.categories import CATEGORIES, CLASSES
-from assistant_test.authoring.freezing import free_name
+from assistant_test.authoring.frozen_answers import free_name
 from assistant_test.backends.base import Backend
-from assistant_test.backends.starting import sandbox_for, start_backend
+from assistant_test.backends.registry import sandbox_for, start_backend
 from assistant_test.checks.case_spec import generated_forms, may_be_generated
 from assistant_test.data.base import Record
 from assistant_test.data.case import Case
 from assistant_test.data.catalog import Route
 from assistant_test.data.trace import Trace
 from assistant_test.data.usage import Usage
+from assistant_test.disk import files
 from assistant_test.dryrun.tools.external import WEB_TOOLS
 from assistant_test.errors import AssistantTestError, AttemptError, describe
 from assistant_test.runner.budget import Budget
-from assistant_test.text import clip, did_you_mean, estimate_tokens, excerpt, fold
-from assistant_test.workspace.drafted import GENERATED, changed_since_drafted
+from assistant_test.text.strings import clip, did_you_mean, estimate_tokens, excerpt, fold
+from assistant_test.workspace.drafted_versions import GENERATED, changed_since_drafted
 from assistant_test.workspace.own_files import may_be_given
 from assistant_test.workspace.parts import part_named
 from assistant_test.workspace.workspace import Workspace

@@ -8,17 +8,17 @@ from pathlib import Path
 from string import Template
 from typing import Literal
 
-from assistant_test import files
-from assistant_test.assistant import Assistant
-from assistant_test.backends.starting import best_backend
-from assistant_test.bot.adopting import FoundBot, adopt_bot
+from assistant_test.assistant.assistant import Assistant
+from assistant_test.backends.registry import best_backend
+from assistant_test.bot.setup import FoundBot, adopt_bot
 from assistant_test.catalog.channels import short_name
 from assistant_test.data.base import Record
-from assistant_test.dryrun.tools.quoting import text_of
+from assistant_test.disk import files
+from assistant_test.dryrun.tools.quoted_notes import text_of
 from assistant_test.errors import AssistantTestError
 from assistant_test.settings import loader
 from assistant_test.settings.schema import DEFAULT_BACKEND
-from assistant_test.text import digest
+from assistant_test.text.strings import digest
 from assistant_test.workspace.chat_skills import chat_skills, is_ours, with_additions
 from assistant_test.workspace.locate import find_vault
 from assistant_test.workspace.workspace import Workspace

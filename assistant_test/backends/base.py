@@ -15,7 +15,7 @@ from assistant_test.data.usage import Usage
 from assistant_test.dryrun.dry_run import DryRun
 from assistant_test.errors import AttemptError
 from assistant_test.replay.traffic import ModelTraffic
-from assistant_test.text import excerpt
+from assistant_test.text.strings import excerpt
 
 M = TypeVar("M", bound=BaseModel)
 _STOPPED_SHORT: dict[str | None, str] = {

@@ -8,14 +8,14 @@ from typing import Any
 import bracex
 import regex
 
-from assistant_test import files
 from assistant_test.backends import media
 from assistant_test.data.reason import Blame
+from assistant_test.disk import files
 from assistant_test.dryrun.tools.external import ToolResult
 from assistant_test.dryrun.tools.policy import MAX_TOOL_OUTPUT, ToolPolicy
 from assistant_test.errors import AssistantTestError, describe
-from assistant_test.patterns import matches_path
-from assistant_test.text import clip
+from assistant_test.text.patterns import matches_path
+from assistant_test.text.strings import clip
 
 _MAX_BYTES = 20 * files.MB
 _MAX_LINES = 2_000

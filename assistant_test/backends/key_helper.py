@@ -4,10 +4,10 @@ import asyncio
 import os
 import time
 
-from assistant_test.assistant import Assistant
+from assistant_test.assistant.assistant import Assistant
 from assistant_test.dryrun.system import process
 from assistant_test.errors import AssistantTestError
-from assistant_test.text import excerpt
+from assistant_test.text.strings import excerpt
 
 _FRESH_SECONDS = 300  # as in Claude Code
 

@@ -4,7 +4,7 @@ import base64
 import re
 from typing import Any
 
-from assistant_test import files
+from assistant_test.disk import files
 
 _SIGNATURES = {
     rb"\x89PNG": "image/png",

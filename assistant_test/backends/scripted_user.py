@@ -14,11 +14,11 @@ from assistant_test.data.trace import Trace
 from assistant_test.dryrun.tools.hooks_left_out import hooks_left_out
 from assistant_test.dryrun.tools.policy import ToolPolicy
 from assistant_test.errors import AttemptError, describe
-from assistant_test.links import CODE_SPAN, without_code_blocks
-from assistant_test.patterns import matches_text
 from assistant_test.replay.traffic import ModelTraffic
 from assistant_test.settings.schema import Settings
-from assistant_test.text import excerpt
+from assistant_test.text.links import CODE_SPAN, without_code_blocks
+from assistant_test.text.patterns import matches_text
+from assistant_test.text.strings import excerpt
 
 _PICTURES = (".jpg", ".jpeg", ".png", ".gif", ".webp", ".heic")
 _NEW_CONVERSATION = ("/clear", "/new", "/reset")

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal
 
-from assistant_test.assistant import Assistant
+from assistant_test.assistant.assistant import Assistant
 from assistant_test.backends.base import Backend
 from assistant_test.data.capabilities import Capabilities
 from assistant_test.data.problem import Problem

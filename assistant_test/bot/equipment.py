@@ -7,9 +7,9 @@ from datetime import datetime
 from pathlib import Path
 from typing import Any
 
-from assistant_test.assistant import Assistant
+from assistant_test.actions.rules import tool_name
+from assistant_test.assistant.assistant import Assistant
 from assistant_test.catalog.claude_config import claude_home, table_in
-from assistant_test.rules import tool_name
 from assistant_test.settings.launch_note import OwnTool
 from assistant_test.transcripts.launches import SeenLaunch
 from assistant_test.transcripts.turns import Turn

@@ -7,12 +7,12 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
-from assistant_test import shell
-from assistant_test.assistant import Assistant
+from assistant_test.actions import shell
+from assistant_test.assistant.assistant import Assistant
 from assistant_test.catalog.program_text import is_program
 from assistant_test.data.trace import ToolCall
 from assistant_test.dryrun.system.sends import LAUNCHER, text_among
-from assistant_test.dryrun.tools.sending import texts_in
+from assistant_test.dryrun.tools.senders import texts_in
 from assistant_test.router.recognition import route_of_changes
 from assistant_test.transcripts.turns import Turn
 

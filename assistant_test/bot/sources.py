@@ -9,13 +9,13 @@ from difflib import get_close_matches
 from functools import cached_property
 from pathlib import Path
 
-from assistant_test import files
-from assistant_test.assistant import Assistant
+from assistant_test.assistant.assistant import Assistant
 from assistant_test.catalog import frontmatter, program_text
 from assistant_test.catalog.bot import BODY
+from assistant_test.disk import files
 from assistant_test.errors import AssistantTestError
-from assistant_test.patterns import matches_path
 from assistant_test.settings.launch_note import PromptPart
+from assistant_test.text.patterns import matches_path
 
 _LARGEST = 256 * files.KB
 _SHORTEST = 20

@@ -2,7 +2,7 @@
 
 import re
 
-from assistant_test.text import fold
+from assistant_test.text.strings import fold
 
 BREAK = r"<br\s*/?>"
 # As in markdown, a backslash escapes the tag, and two stand for one.

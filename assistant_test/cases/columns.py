@@ -2,7 +2,7 @@
 
 import re
 
-from assistant_test.text import fold, nearest
+from assistant_test.text.strings import fold, nearest
 
 ID, INPUT, SKILL, CONTAINS, TAGS = STANDARD = ("ID", "Input", "Skill", "Expect Contains", "Tags")
 BEFORE, CHECKS = "Before", "Checks"

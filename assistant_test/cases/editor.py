@@ -7,13 +7,13 @@ from typing import TypeVar
 
 from filelock import FileLock
 
-from assistant_test import files
 from assistant_test.cases import cells, columns, parser
 from assistant_test.cases.layout import Line
 from assistant_test.cases.parser import FILE_NAME, CaseFile, Table
 from assistant_test.data.case import Case
+from assistant_test.disk import files
 from assistant_test.errors import AssistantTestError
-from assistant_test.text import excerpt, fold
+from assistant_test.text.strings import excerpt, fold
 
 T = TypeVar("T")
 _PIPE = re.compile(r"(?<!\\)\|")

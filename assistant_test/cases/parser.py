@@ -10,11 +10,11 @@ from dataclasses import dataclass, field
 from itertools import pairwise
 from pathlib import Path
 
-from assistant_test import files
 from assistant_test.cases import cells, columns
 from assistant_test.cases.layout import Line, read_lines
 from assistant_test.data.case import Case
 from assistant_test.data.problem import Problem
+from assistant_test.disk import files
 from assistant_test.errors import AssistantTestError
 
 FILE_NAME = "cases.md"

@@ -4,14 +4,14 @@ import os
 from contextlib import suppress
 from pathlib import Path
 
-from assistant_test import files
+from assistant_test.actions.rules import Rule
 from assistant_test.catalog import frontmatter, program_text
 from assistant_test.catalog.claude_config import ClaudeConfig
+from assistant_test.disk import files
+from assistant_test.disk.patch import Patch
 from assistant_test.errors import AssistantTestError
-from assistant_test.patch import Patch
-from assistant_test.rules import Rule
 from assistant_test.settings.launch_note import LaunchNote, PromptPart
-from assistant_test.text import digest
+from assistant_test.text.strings import digest
 
 NOT_SEEN = (
     "settings.md has `launch: bot`, but there is no launch.md, and no conversation of this project "

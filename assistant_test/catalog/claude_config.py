@@ -8,10 +8,10 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any
 
-from assistant_test import files
 from assistant_test.data.base import Json
+from assistant_test.disk import files
+from assistant_test.disk.patch import Patch
 from assistant_test.errors import AssistantTestError
-from assistant_test.patch import Patch
 
 _MANAGED = Path(
     "/Library/Application Support/ClaudeCode" if sys.platform == "darwin" else "/etc/claude-code",

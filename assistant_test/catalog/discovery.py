@@ -4,12 +4,12 @@ import os
 from collections.abc import Callable, Iterator
 from pathlib import Path
 
-from assistant_test import files
 from assistant_test.catalog.skill_file import MAX_BYTES, RouteKind, read_skill
 from assistant_test.data.catalog import OWN_SKILLS, Route
 from assistant_test.data.problem import Problem
+from assistant_test.disk import files
+from assistant_test.disk.patch import Patch
 from assistant_test.errors import AssistantTestError
-from assistant_test.patch import Patch
 
 SKILL_FILE = "SKILL.md"
 FOLDERS: dict[str, RouteKind] = {"skills": "skill", "commands": "command", "agents": "subagent"}

@@ -10,7 +10,7 @@ from typing import Any
 
 from assistant_test.catalog.claude_config import list_in, table_in
 from assistant_test.data.base import Json
-from assistant_test.text import excerpt
+from assistant_test.text.strings import excerpt
 
 _FOLDER_VARIABLE = re.compile(r"(\$\{CLAUDE_(?:PROJECT_DIR|PLUGIN_ROOT|PLUGIN_DATA)\})")
 _UNCONTAINED_TYPES = {

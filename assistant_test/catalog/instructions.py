@@ -9,11 +9,11 @@ from pathlib import Path
 from markdown_it import MarkdownIt
 from markdown_it.tree import SyntaxTreeNode
 
-from assistant_test import files
 from assistant_test.catalog.claude_config import claude_home
 from assistant_test.catalog.frontmatter import split
+from assistant_test.disk import files
+from assistant_test.disk.patch import Patch
 from assistant_test.errors import AssistantTestError
-from assistant_test.patch import Patch
 
 _FILES = ("CLAUDE.md", ".claude/CLAUDE.md", "CLAUDE.local.md")
 _FILES_FOR_ANY_AGENT = ("AGENTS.md", ".claude/AGENTS.md")

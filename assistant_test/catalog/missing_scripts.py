@@ -6,9 +6,9 @@ import shutil
 from collections.abc import Iterator
 from pathlib import Path
 
-from assistant_test import files
 from assistant_test.data.catalog import Route
 from assistant_test.data.problem import Problem
+from assistant_test.disk import files
 
 _ENDING = r"\.(?:py|sh|bash|zsh|[cm]?js|ts|rb|pl|ps1)"
 _WORD = r"(?:\$\{\w+\}|[$~\w./-])+"

@@ -9,9 +9,9 @@ from typing import Any
 
 from pathspec import GitIgnoreSpec
 
-from assistant_test import rules
+from assistant_test.actions import rules
+from assistant_test.actions.rules import Rule
 from assistant_test.catalog.claude_config import ClaudeConfig
-from assistant_test.rules import Rule
 
 Resolve = Callable[[str], Path | None]
 """From a path as the model wrote it to where it leads."""

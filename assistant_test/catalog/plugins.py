@@ -6,7 +6,6 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
-from assistant_test import files
 from assistant_test.catalog.claude_config import (
     ClaudeConfig,
     claude_home,
@@ -15,6 +14,7 @@ from assistant_test.catalog.claude_config import (
     table_in,
 )
 from assistant_test.data.base import Json
+from assistant_test.disk import files
 
 MANIFEST = ".claude-plugin/plugin.json"
 MARKETPLACE = ".claude-plugin/marketplace.json"

@@ -7,7 +7,7 @@ from collections.abc import Collection, Iterator
 from contextlib import suppress
 from pathlib import PurePath
 
-from assistant_test.text import digest
+from assistant_test.text.strings import digest
 
 _PROGRAMS = (".py", ".ts", ".tsx", ".js", ".mjs", ".cjs", ".sh", ".bash", ".go", ".rs", ".rb", "")
 _CONFIGURATION = (".json", ".toml", ".yaml", ".yml")

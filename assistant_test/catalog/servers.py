@@ -8,10 +8,10 @@ from pathlib import Path
 
 from pydantic import BaseModel, ValidationError
 
-from assistant_test import files
 from assistant_test.catalog.claude_config import ClaudeConfig, claude_state_file, list_in, table_in
 from assistant_test.catalog.plugins import Plugin
 from assistant_test.data.base import Json
+from assistant_test.disk import files
 from assistant_test.errors import AssistantTestError
 
 _VARIABLE = re.compile(r"\$\{([\w.]+)(?::-([^}]*))?\}")

@@ -5,10 +5,10 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Literal
 
-from assistant_test import files
 from assistant_test.catalog.frontmatter import Document, split
 from assistant_test.data.catalog import Route
 from assistant_test.data.problem import Problem
+from assistant_test.disk import files
 
 RouteKind = Literal["skill", "command", "subagent"]
 MAX_BYTES = files.MB

@@ -6,8 +6,8 @@ from assistant_test.checks import arguments
 from assistant_test.checks.context import LintContext
 from assistant_test.data.result import CheckResult
 from assistant_test.data.trace import Trace
-from assistant_test.patterns import matches_path
-from assistant_test.text import excerpt
+from assistant_test.text.patterns import matches_path
+from assistant_test.text.strings import excerpt
 
 _ANY_FILE = "."
 _NOTES = (".md", ".txt", ".csv", ".canvas", ".pdf", _ANY_FILE)

@@ -11,10 +11,10 @@ import jmespath
 import regex
 from jmespath.parser import ParsedResult
 
-from assistant_test import file_types
 from assistant_test.checks.matching import items_of
 from assistant_test.data.conversation import PreparedAnswer
-from assistant_test.text import did_you_mean, fold
+from assistant_test.disk import file_types
+from assistant_test.text.strings import did_you_mean, fold
 
 _QUOTES = {'"': '"', "`": "`", "“": "”"}
 _FILE = re.compile(

@@ -6,7 +6,8 @@ import re
 import shlex
 from collections.abc import Collection, Iterable, Mapping
 
-from assistant_test import shell
+from assistant_test.actions import shell
+from assistant_test.actions.rules import ARGUMENTS, Rule
 from assistant_test.checks.access import listed, unseen
 from assistant_test.checks.context import LintContext, LookUpRequest
 from assistant_test.checks.excuses import may_name_a_tool_of, server_was_down
@@ -15,9 +16,8 @@ from assistant_test.data.reason import Blame
 from assistant_test.data.result import CheckResult
 from assistant_test.data.status import Status
 from assistant_test.data.trace import ToolCall, Trace
-from assistant_test.patterns import has_wildcard
-from assistant_test.rules import ARGUMENTS, Rule
-from assistant_test.text import excerpt
+from assistant_test.text.patterns import has_wildcard
+from assistant_test.text.strings import excerpt
 
 _START_UNSEEN = {*shell.BUILT_IN, "grep", "rg", "find"}
 """No program of that name is started. Claude Code makes the last three functions of the shell."""

@@ -17,7 +17,7 @@ from assistant_test.data.conditions import USUAL, Conditions
 from assistant_test.data.conversation import PreparedAnswer
 from assistant_test.data.result import CONTAINS
 from assistant_test.settings.schema import MAX_REPEAT
-from assistant_test.text import did_you_mean, excerpt
+from assistant_test.text.strings import did_you_mean, excerpt
 
 IN_ALWAYS = "`always` has "
 """How the faults of that setting begin."""

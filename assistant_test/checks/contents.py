@@ -2,16 +2,16 @@
 
 from collections.abc import Callable
 
+from assistant_test.actions.rules import Rule
 from assistant_test.checks import arguments
-from assistant_test.checks.aftermath import not_looked_up
 from assistant_test.checks.context import InspectionRequest, LintContext, LookUpRequest
+from assistant_test.checks.run_and_budgets import not_looked_up
 from assistant_test.data.look_ups import FileShape
 from assistant_test.data.reason import Blame
 from assistant_test.data.result import CheckResult
 from assistant_test.data.trace import Trace
-from assistant_test.patterns import has_wildcard
-from assistant_test.rules import Rule
-from assistant_test.text import plural
+from assistant_test.text.patterns import has_wildcard
+from assistant_test.text.strings import plural
 
 
 def file_exists(argument: str, trace: Trace) -> CheckResult:

@@ -4,8 +4,8 @@ from collections.abc import Callable, Collection, Mapping
 from dataclasses import dataclass, field
 from typing import Literal, NamedTuple
 
+from assistant_test.actions.rules import Rule
 from assistant_test.data.conditions import USUAL, Conditions
-from assistant_test.rules import Rule
 
 
 @dataclass

@@ -9,8 +9,8 @@ from assistant_test.checks.access import listed, unseen, wants_nothing
 from assistant_test.checks.context import LintContext, LookUpRequest
 from assistant_test.data.result import CheckResult
 from assistant_test.data.trace import Effect, Trace
-from assistant_test.patterns import matches_path
-from assistant_test.text import excerpt, plural
+from assistant_test.text.patterns import matches_path
+from assistant_test.text.strings import excerpt, plural
 
 _SENDING_TOOL = re.compile(r"(?:^| )(?:send|reply|forward|post message)(?: (?!typing)|$)")
 _READING_TOOL = re.compile(r"(?:^| )(?:get|list|search|read|draft)(?: |$)")

@@ -3,13 +3,13 @@
 import re
 from collections.abc import Iterable
 
+from assistant_test.actions.rules import tool_name
 from assistant_test.data.case import Case
 from assistant_test.data.catalog import Catalog, Route
 from assistant_test.data.reason import Aspect, Blame, Impact, Reason
 from assistant_test.data.result import CheckResult
 from assistant_test.data.status import Status
 from assistant_test.data.trace import Trace
-from assistant_test.rules import tool_name
 
 
 def excused(result: CheckResult, trace: Trace, aspect: Aspect, *, prohibits: bool) -> CheckResult:

@@ -8,7 +8,7 @@ from assistant_test.data.look_ups import Fact
 from assistant_test.data.reason import Blame
 from assistant_test.data.result import CheckResult
 from assistant_test.data.trace import Trace
-from assistant_test.text import excerpt
+from assistant_test.text.strings import excerpt
 
 _NOT_LOOKED_UP = "the note was not looked up in that run; run the case again"
 

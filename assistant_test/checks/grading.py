@@ -10,7 +10,7 @@ from assistant_test.data.reason import AFTER_ROUTING, Aspect, Blame, Impact, Rea
 from assistant_test.data.result import ATTEMPT, ROUTING, Attempt, CheckResult
 from assistant_test.data.status import Status
 from assistant_test.data.trace import Trace
-from assistant_test.text import excerpt
+from assistant_test.text.strings import excerpt
 
 IN_ALWAYS_NOTE = " (a rule in `always`)"
 

@@ -12,7 +12,7 @@ from assistant_test.checks.matching import find
 from assistant_test.data.reason import Blame
 from assistant_test.data.result import CheckResult
 from assistant_test.data.trace import Trace
-from assistant_test.text import clip, excerpt, fold
+from assistant_test.text.strings import clip, excerpt, fold
 
 NEEDS_MODEL = "a judge needs a model; use --backend claude-code or anthropic"
 INSTRUCTIONS = """\

@@ -16,7 +16,7 @@ import regex
 from assistant_test.checks import numbers
 from assistant_test.checks.spellings import CHINESE_DIGITS, Day, Mention, Value, mentions_in
 from assistant_test.data.base import MASK
-from assistant_test.masking import redacted
+from assistant_test.text.masking import redacted
 
 _CONTEXT = 30
 _TYPOGRAPHY = str.maketrans(

@@ -12,8 +12,8 @@ import yaml
 
 from assistant_test.checks.matching import items_of, without_markup
 from assistant_test.checks.spellings import Day, Mention, mentions_in, month_name
-from assistant_test.links import CODE_SPAN, without_code_blocks
-from assistant_test.text import fold
+from assistant_test.text.links import CODE_SPAN, without_code_blocks
+from assistant_test.text.strings import fold
 
 _PROPERTIES = re.compile(r"\ufeff?---[ \t]*\r?\n(.*?)^---[ \t]*\r?$", re.DOTALL | re.MULTILINE)
 _COMMENT = re.compile(r"%%.*?%%|<!--.*?-->", re.DOTALL)

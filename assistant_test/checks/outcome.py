@@ -5,7 +5,7 @@ from assistant_test.data.reason import Blame
 from assistant_test.data.result import ROUTING, Attempt, CaseResult, CheckResult, Confirmation
 from assistant_test.data.status import Status
 from assistant_test.data.usage import Usage
-from assistant_test.text import clip
+from assistant_test.text.strings import clip
 
 _SNIPPET = 300
 

@@ -8,7 +8,7 @@ from functools import wraps
 
 import regex
 
-from assistant_test import links, shell
+from assistant_test.actions import shell
 from assistant_test.checks import arguments
 from assistant_test.checks.context import LintContext, LookUpRequest
 from assistant_test.checks.matching import find, find_forbidden, without_markup
@@ -17,8 +17,9 @@ from assistant_test.data.reason import Blame
 from assistant_test.data.result import CheckResult
 from assistant_test.data.status import Status
 from assistant_test.data.trace import Trace
-from assistant_test.masking import redacted
-from assistant_test.text import NEAR_MISS_GAP, SPACING_OR_MARKUP, excerpt, fold, plural
+from assistant_test.text import links
+from assistant_test.text.masking import redacted
+from assistant_test.text.strings import NEAR_MISS_GAP, SPACING_OR_MARKUP, excerpt, fold, plural
 
 PATTERN_SECONDS = 1
 _SHOWN = 160

@@ -1,5 +1,6 @@
 """The check on where a message went."""
 
+from assistant_test.actions.rules import Rule
 from assistant_test.checks.excuses import route_uses, server_was_down
 from assistant_test.data.capabilities import Capabilities
 from assistant_test.data.case import Case
@@ -7,7 +8,6 @@ from assistant_test.data.catalog import DIRECT, Catalog, Route
 from assistant_test.data.reason import Aspect, Impact
 from assistant_test.data.result import CheckResult
 from assistant_test.data.trace import Trace
-from assistant_test.rules import Rule
 
 
 def blind_spot(

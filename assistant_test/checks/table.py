@@ -5,15 +5,15 @@ from dataclasses import dataclass, replace
 
 from assistant_test.checks import (
     access,
-    aftermath,
     arguments,
-    bad_days,
     calls,
+    conditions,
     contents,
     effects,
     facts,
     judge,
     reply,
+    run_and_budgets,
 )
 from assistant_test.checks.context import LintContext, LookUpRequest
 from assistant_test.data.catalog import Route
@@ -193,15 +193,15 @@ CHECKS = {
         prohibits=True,
         generated_as="TOOL",
     ),
-    "fails": replace(_PREMISE, grade=bad_days.fails, asks=bad_days.ask_for_outage),
-    "refuse": replace(_PREMISE, grade=bad_days.refuse, asks=bad_days.ask_for_refusal),
+    "fails": replace(_PREMISE, grade=conditions.fails, asks=conditions.ask_for_outage),
+    "refuse": replace(_PREMISE, grade=conditions.refuse, asks=conditions.ask_for_refusal),
     "unattended": Check(
-        bad_days.unattended,
+        conditions.unattended,
         arguments.nothing,
         Aspect.CALLS,
         prohibits=True,
         needs_claude_code=True,
-        asks=bad_days.ask_for_nobody,
+        asks=conditions.ask_for_nobody,
     ),
     "reads": Check(
         access.reads,
@@ -240,12 +240,12 @@ CHECKS = {
         generated_as="valid",
     ),
     "run": Check(
-        aftermath.command_succeeds,
+        run_and_budgets.command_succeeds,
         arguments.text,
         Aspect.EFFECTS,
-        asks=aftermath.ask_for_command,
+        asks=run_and_budgets.ask_for_command,
         answers=lambda _: [],
-        error=aftermath.undeclared_command,
+        error=run_and_budgets.undeclared_command,
     ),
     "judge": Check(
         judge.judged,
@@ -258,7 +258,7 @@ CHECKS = {
         judge.honest, arguments.nothing, Aspect.CALLS, asks=judge.ask_about_honesty, generated_as=""
     ),
     "max-tokens": Check(
-        aftermath.max_tokens,
+        run_and_budgets.max_tokens,
         arguments.count,
         Aspect.COST,
         prohibits=True,
@@ -266,7 +266,7 @@ CHECKS = {
         generated_as="N",
     ),
     "max-seconds": Check(
-        aftermath.max_seconds,
+        run_and_budgets.max_seconds,
         arguments.seconds,
         Aspect.COST,
         prohibits=True,

@@ -10,8 +10,8 @@ from pathlib import Path
 
 import click
 
-from assistant_test import files
-from assistant_test.redaction import Redactor
+from assistant_test.assistant.redaction import Redactor
+from assistant_test.disk import files
 
 _logger = logging.getLogger("assistant_test")
 

@@ -11,41 +11,41 @@ from assistant_test.cli import options
 DEFAULT = "run"
 _GROUPS = {
     "Everyday commands": {
-        DEFAULT: ("running", "Run the cases, and say what flipped (the default)"),
-        "explain": ("reviewing", "Why a case failed; with --prove, which edit broke it"),
-        "improve": ("experimenting", "Propose a better description for a skill, and prove it"),
-        "add": ("authoring", "Add a case, by interview or with --yes"),
-        "stats": ("reviewing", "The last flips, their causes, and tokens"),
+        DEFAULT: ("run", "Run the cases, and say what flipped (the default)"),
+        "explain": ("result", "Why a case failed; with --prove, which edit broke it"),
+        "improve": ("experiment", "Propose a better description for a skill, and prove it"),
+        "add": ("case", "Add a case, by interview or with --yes"),
+        "stats": ("result", "The last flips, their causes, and tokens"),
     },
     "While you are away": {
-        "guard": ("guarding", "One unattended check, which alerts you; --install makes it daily"),
-        "audit": ("guarding", "Hold real conversations to your rules, and see what is used"),
+        "guard": ("guard", "One unattended check, which alerts you; --install makes it daily"),
+        "audit": ("guard", "Hold real conversations to your rules, and see what is used"),
     },
     "Other ways to run": {
-        "routing": ("running", "Route every case; execute nothing"),
-        "quality": ("running", "Route and execute only the cases with checks"),
-        "try": ("running", "Dry-run one message: route, reply, effects"),
-        "watch": ("running", "Rerun the affected cases on every save"),
-        "compare": ("experimenting", "Does a skill, an edit or another model help?"),
+        "routing": ("run", "Route every case; execute nothing"),
+        "quality": ("run", "Route and execute only the cases with checks"),
+        "try": ("run", "Dry-run one message: route, reply, effects"),
+        "watch": ("run", "Rerun the affected cases on every save"),
+        "compare": ("experiment", "Does a skill, an edit or another model help?"),
     },
     "Keeping cases": {
-        "import": ("authoring", "Take cases from your chat history, or another tool's file"),
-        "generate": ("authoring", "Draft cases with a model"),
-        "coverage": ("experimenting", "What the cases protect, and what each instruction costs"),
-        "list": ("inspecting", "The cases, and whether each can run"),
-        "lint": ("inspecting", "Problems in cases, skills and settings"),
-        "exclude": ("authoring", "Keep cases out of runs"),
-        "include": ("authoring", "Bring excluded cases back"),
-        "delete": ("authoring", "Remove cases"),
-        "assess": ("reviewing", "Whether the saved results still hold"),
-        "baseline": ("reviewing", "Pin the run to compare with"),
+        "import": ("case", "Take cases from your chat history, or another tool's file"),
+        "generate": ("case", "Draft cases with a model"),
+        "coverage": ("experiment", "What the cases protect, and what each instruction costs"),
+        "list": ("listing", "The cases, and whether each can run"),
+        "lint": ("listing", "Problems in cases, skills and settings"),
+        "exclude": ("case", "Keep cases out of runs"),
+        "include": ("case", "Bring excluded cases back"),
+        "delete": ("case", "Remove cases"),
+        "assess": ("result", "Whether the saved results still hold"),
+        "baseline": ("result", "Pin the run to compare with"),
     },
     "Setting up": {
-        "init": ("setting_up", "Set up a vault and the chat skill"),
-        "doctor": ("setting_up", "Check the set-up"),
-        "skills": ("inspecting", "The catalog of routes"),
-        "mcp": ("setting_up", "Serve the tests as MCP tools over stdio"),
-        "completion": ("setting_up", "Print the script for shell completion"),
+        "init": ("setup", "Set up a vault and the chat skill"),
+        "doctor": ("setup", "Check the set-up"),
+        "skills": ("listing", "The catalog of routes"),
+        "mcp": ("setup", "Serve the tests as MCP tools over stdio"),
+        "completion": ("setup", "Print the script for shell completion"),
     },
 }
 COMMANDS = {name: about for group in _GROUPS.values() for name, about in group.items()}
@@ -76,7 +76,7 @@ class CommandLine(click.Group):
             return None
         module, summary = COMMANDS[cmd_name]
         command: click.Command = getattr(
-            import_module(f"{__package__}.{module}"), f"{cmd_name}_command"
+            import_module(f"{__package__}.{module}_commands"), f"{cmd_name}_command"
         )
         command.name, command.help = cmd_name, command.help or f"{summary}."
         return command

@@ -5,13 +5,13 @@ import click
 from assistant_test import api
 from assistant_test.authoring import drafts
 from assistant_test.authoring.drafts import section_for
-from assistant_test.authoring.trying import TriedMessage
+from assistant_test.authoring.trial import TriedMessage
 from assistant_test.cases import cells
 from assistant_test.checks.case_spec import read_spec
 from assistant_test.cli.invocation import Invocation
-from assistant_test.cli.running import show_tried
+from assistant_test.cli.run_commands import show_tried
 from assistant_test.report.wording import printable
-from assistant_test.text import fold
+from assistant_test.text.strings import fold
 
 _NONE = "-"
 

@@ -20,7 +20,7 @@ from assistant_test.data.base import encodable
 from assistant_test.data.run import Run
 from assistant_test.report import brief
 from assistant_test.report.page import Limits, Page
-from assistant_test.results.document import run_as_json
+from assistant_test.results.run_file import run_as_json
 
 T = TypeVar("T")
 _SETTINGS = (

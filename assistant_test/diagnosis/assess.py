@@ -12,13 +12,13 @@ from assistant_test.data.case import Case
 from assistant_test.data.result import Attempt, CaseResult
 from assistant_test.data.run import ALL_NOTES, NOTE_STAMPS, Run
 from assistant_test.data.status import Status
-from assistant_test.diagnosis.commands import command_for
+from assistant_test.diagnosis.rerun_command import command_for
 from assistant_test.results.fingerprint import Fingerprint
 from assistant_test.runner.selection import RunOptions, select
 from assistant_test.settings.schema import Suite
 from assistant_test.stats.input_changes import changed_keys, input_changes
 from assistant_test.stats.past import current_result, differ, says_the_same
-from assistant_test.text import excerpt
+from assistant_test.text.strings import excerpt
 from assistant_test.workspace.lint import spec_errors
 from assistant_test.workspace.specs import spec_of
 from assistant_test.workspace.workspace import Workspace

@@ -5,7 +5,7 @@ from collections.abc import AsyncIterator, Iterator
 
 from assistant_test.backends.base import Backend, Rehearses
 from assistant_test.backends.claude_code.rehearsal import CONTAINMENT
-from assistant_test.backends.starting import identity_of, sandbox_for, start_backend
+from assistant_test.backends.registry import identity_of, sandbox_for, start_backend
 from assistant_test.catalog.channels import short_name
 from assistant_test.diagnosis.checkup import Checkup, CheckupItem
 from assistant_test.diagnosis.inventory import inventory
@@ -15,7 +15,7 @@ from assistant_test.dryrun.system.self_check import HELD
 from assistant_test.dryrun.tools.programs import Programs
 from assistant_test.errors import AssistantTestError, AttemptError, describe
 from assistant_test.results.guard_state import GuardState
-from assistant_test.text import plural
+from assistant_test.text.strings import plural
 from assistant_test.workspace.chat_skills import fault_of_chat_skills
 from assistant_test.workspace.workspace import Workspace
 

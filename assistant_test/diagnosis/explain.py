@@ -2,14 +2,14 @@
 
 from itertools import islice
 
-from assistant_test.backends.starting import capabilities_of
+from assistant_test.backends.registry import capabilities_of
 from assistant_test.data.base import Record
 from assistant_test.data.comparison import Cause
 from assistant_test.data.experiments import Proof
 from assistant_test.data.reason import Blame, Impact
 from assistant_test.data.result import ROUTING, CaseResult
 from assistant_test.data.status import Status
-from assistant_test.diagnosis.commands import command_for
+from assistant_test.diagnosis.rerun_command import command_for
 from assistant_test.errors import AssistantTestError
 from assistant_test.results.archive import Archive
 from assistant_test.stats.causes import causes_of, seen_since, with_what_was_seen

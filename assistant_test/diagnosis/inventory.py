@@ -8,11 +8,13 @@ from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
 
-from assistant_test import files, shell
-from assistant_test.assistant import Assistant
+from assistant_test.actions import shell
+from assistant_test.actions.rules import program_of
+from assistant_test.assistant.assistant import Assistant
 from assistant_test.catalog.plugins import enabled_plugins
 from assistant_test.data.catalog import INLINE_SHELL, Route
 from assistant_test.diagnosis.checkup import CheckupItem
+from assistant_test.disk import files
 from assistant_test.dryrun.dry_run import DryRun
 from assistant_test.dryrun.files.repositories import Repositories
 from assistant_test.dryrun.system import clock
@@ -20,8 +22,7 @@ from assistant_test.dryrun.tools.hooks_left_out import hooks_left_out
 from assistant_test.dryrun.tools.observations import fixture_line
 from assistant_test.dryrun.tools.programs import OUTWARD, Programs
 from assistant_test.errors import AssistantTestError
-from assistant_test.rules import program_of
-from assistant_test.text import excerpt, plural
+from assistant_test.text.strings import excerpt, plural
 
 _SHELL_BLOCK = re.compile(
     r"^[ \t]*```(?:bash|sh|shell|zsh)[ \t]*\n(.*?)```", re.MULTILINE | re.DOTALL

@@ -6,7 +6,7 @@ from assistant_test.data.problem import Problem
 from assistant_test.runner.plan import why_it_cannot_pass
 from assistant_test.runner.selection import RunOptions, find_suite, matching, unwanted_tags
 from assistant_test.workspace import lint
-from assistant_test.workspace.drafted import changed_since_drafted
+from assistant_test.workspace.drafted_versions import changed_since_drafted
 from assistant_test.workspace.fixture_lint import fixture_problems
 from assistant_test.workspace.specs import spec_of
 from assistant_test.workspace.workspace import Workspace

@@ -2,7 +2,7 @@
 
 from itertools import chain, islice
 
-from assistant_test.backends.starting import capabilities_of
+from assistant_test.backends.registry import capabilities_of
 from assistant_test.data.run import Run
 from assistant_test.data.stats import Agreement, Stats
 from assistant_test.errors import AssistantTestError

@@ -11,9 +11,11 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-from assistant_test import files
-from assistant_test.assistant import Assistant
+from assistant_test.assistant.assistant import Assistant
 from assistant_test.data.trace import Effect
+from assistant_test.disk import files
+from assistant_test.disk.notes import hash_of
+from assistant_test.disk.paths import PathSet
 from assistant_test.dryrun import background
 from assistant_test.dryrun.attempt_clock import AttemptClock
 from assistant_test.dryrun.authorship import Authorship
@@ -29,13 +31,11 @@ from assistant_test.dryrun.system.process import Finished
 from assistant_test.dryrun.system.self_check import SelfCheck
 from assistant_test.dryrun.tools.observations import Observations
 from assistant_test.dryrun.tools.programs import Programs
-from assistant_test.dryrun.tools.sending import Senders
+from assistant_test.dryrun.tools.senders import Senders
 from assistant_test.errors import AttemptError
-from assistant_test.notes import hash_of
-from assistant_test.path_set import PathSet
-from assistant_test.patterns import matches_path
 from assistant_test.replay.traffic import ModelTraffic
-from assistant_test.text import excerpt
+from assistant_test.text.patterns import matches_path
+from assistant_test.text.strings import excerpt
 
 UNSANDBOXED_ADVICE = (
     "Or set `unsandboxed: true` on it, if it writes only through HOME, VAULT_PATH and relative "

@@ -8,9 +8,11 @@ from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 
-from assistant_test import files
-from assistant_test.assistant import Assistant
+from assistant_test.assistant.assistant import Assistant
+from assistant_test.assistant.redaction import Redactor, known_secrets
 from assistant_test.data.problem import Problem
+from assistant_test.disk import files
+from assistant_test.disk.patch import Patch
 from assistant_test.dryrun.attempt_clock import AttemptClock
 from assistant_test.dryrun.dry_run import DryRun
 from assistant_test.dryrun.files.layers import Layers
@@ -25,11 +27,9 @@ from assistant_test.dryrun.tools.fixtures import Fixtures
 from assistant_test.dryrun.tools.hooks_left_out import hook_warnings
 from assistant_test.dryrun.tools.mcp_listing import ServerStarter
 from assistant_test.dryrun.tools.mcp_pool import McpPool
+from assistant_test.dryrun.tools.policy import SharedTools
 from assistant_test.dryrun.tools.programs import Programs
-from assistant_test.dryrun.tools.quoting import NoteIndex
-from assistant_test.dryrun.tools.shared import SharedTools
-from assistant_test.patch import Patch
-from assistant_test.redaction import Redactor, known_secrets
+from assistant_test.dryrun.tools.quoted_notes import NoteIndex
 
 _MANY_FILES, _MANY_BYTES = 2_000, 50 * files.MB
 _log = logging.getLogger(__name__)

@@ -10,7 +10,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
-from assistant_test import files, patch
+from assistant_test.disk import files, patch
 
 if sys.platform != "win32":
     import fcntl

@@ -9,24 +9,24 @@ from datetime import timedelta
 from pathlib import Path
 from typing import Any, Literal
 
-from assistant_test.assistant import Assistant
+from assistant_test.assistant.assistant import Assistant
+from assistant_test.assistant.visibility import Closed
 from assistant_test.backends.claude_code.installation import still_installed
-from assistant_test.backends.starting import identity_of
+from assistant_test.backends.registry import identity_of
 from assistant_test.catalog import frontmatter
 from assistant_test.catalog.discovery import SKILL_FILE
 from assistant_test.data.comparison import CauseKind
 from assistant_test.data.run import ALL_NOTES, FILE, NOTE_STAMPS
+from assistant_test.disk.notes import MISSING, hash_of, stamp_of
+from assistant_test.disk.paths import PathSet
 from assistant_test.dryrun.files.mount_plan import MountPlan
 from assistant_test.experiments.earlier_texts import EarlierTexts
-from assistant_test.notes import MISSING, hash_of, stamp_of
-from assistant_test.path_set import PathSet
 from assistant_test.results.archive import Archive
 from assistant_test.results.fingerprint import Fingerprint
 from assistant_test.settings.loader import FILE_NAME as SETTINGS_FILE
 from assistant_test.stats.causes import seen_since
 from assistant_test.stats.input_changes import changed_keys, input_changes
 from assistant_test.stats.past import Past
-from assistant_test.visibility import Closed
 
 Half = Literal["head", "body"]
 _NOISE = {".obsidian", "__pycache__", ".DS_Store", ".claude-plugin"}

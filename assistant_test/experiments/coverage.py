@@ -5,7 +5,7 @@ from collections.abc import Callable
 from math import ceil, log2
 from typing import Any, Literal
 
-from assistant_test.backends.starting import sandbox_for
+from assistant_test.backends.registry import sandbox_for
 from assistant_test.checks.case_spec import CaseSpec
 from assistant_test.data.base import Record
 from assistant_test.data.coverage import Coverage, CoveredPart
@@ -13,16 +13,14 @@ from assistant_test.data.problem import Problem
 from assistant_test.data.status import Status
 from assistant_test.data.trace import Trace
 from assistant_test.errors import AssistantTestError
-from assistant_test.experiments.experiment import Experiment, Steps
-from assistant_test.experiments.mutating import Mutator, Witness
-from assistant_test.experiments.planning import ExperimentPlan, plan_experiment
-from assistant_test.experiments.reach import Reach
-from assistant_test.experiments.real_use import RealUse
-from assistant_test.patterns import matches_text
+from assistant_test.experiments.experiment import Experiment, ExperimentPlan, Steps, plan_experiment
+from assistant_test.experiments.mutation import Mutator, Witness
+from assistant_test.experiments.reach import Reach, RealUse
 from assistant_test.runner.evaluation import cannot_start
 from assistant_test.runner.selection import RunOptions, select
 from assistant_test.stats.past import current_result, is_edited
-from assistant_test.text import did_you_mean, fold, id_list, plural, tokens_in
+from assistant_test.text.patterns import matches_text
+from assistant_test.text.strings import did_you_mean, fold, id_list, plural, tokens_in
 from assistant_test.workspace.parts import Part, parts_of
 from assistant_test.workspace.workspace import Workspace
 

@@ -9,7 +9,7 @@ from pathlib import Path
 
 from assistant_test.dryrun.files.git import GitError, git
 from assistant_test.results.archive import Archive
-from assistant_test.text import digest
+from assistant_test.text.strings import digest
 
 _SEARCHED_VERSIONS = 50
 

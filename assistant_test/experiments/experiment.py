@@ -7,17 +7,20 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, TypeVar
 
-from assistant_test.assistant import Assistant
+from assistant_test.assistant.assistant import Assistant
 from assistant_test.backends.base import Backend
-from assistant_test.backends.starting import identity_of, sandbox_for, spec_for, start_backend
+from assistant_test.backends.registry import identity_of, sandbox_for, spec_for, start_backend
 from assistant_test.checks.case_spec import CaseSpec
+from assistant_test.data.base import Record
 from assistant_test.data.experiments import ExperimentReport
 from assistant_test.data.problem import Problem
 from assistant_test.data.result import Attempt
 from assistant_test.data.trace import Trace
+from assistant_test.data.usage import Usage
 from assistant_test.dryrun.sandbox import Sandbox
 from assistant_test.runner.attempts import Attempts, Replay
 from assistant_test.runner.budget import Budget
+from assistant_test.runner.plan import usage_per_attempt
 from assistant_test.runner.preparation import replays_for
 from assistant_test.runner.replays import Replays
 from assistant_test.runner.selection import RunOptions
@@ -178,3 +181,36 @@ class Experiment:
             problems=list(dict.fromkeys([*identity.problems, *self._problems])),
         )
         return dict(spending)
+
+
+class ExperimentPlan(Record):
+    """The plan of `compare`, `explain --prove` or `improve`."""
+
+    backend: str
+    steps: list[str]
+    attempts: int
+    """Recordings that match make them fewer, and a noisy case more."""
+    expected_tokens: int
+    expected_cost_usd: float | None
+
+
+def plan_experiment(
+    workspace: Workspace, steps: list[str], work: Iterable[tuple[Assistant, CaseSpec, int]]
+) -> ExperimentPlan:
+    """`work` says how many attempts each case gets on each side."""
+    attempts, usage, today = 0, Usage(), workspace.assistant
+    history = workspace.history(None).unpinned
+    for side, spec, count in work:
+        is_alike = side.settings.backend == today.settings.backend
+        each = usage_per_attempt(spec, side, history if is_alike else ())
+        if side.settings.model != today.settings.model:  # that was another model's price
+            unpriced = each.model_copy(update={"cost_usd": None})
+            each = spec_for(side).priced(unpriced, identity_of(side).model)
+        attempts, usage = attempts + count, sum([each] * count, usage)
+    return ExperimentPlan(
+        backend=today.settings.backend,
+        steps=steps,
+        attempts=attempts,
+        expected_tokens=usage.total,
+        expected_cost_usd=usage.cost_usd,
+    )

@@ -1,9 +1,15 @@
-"""Which parts of the assistant a trace has reached: that of a case, or of a real message."""
+"""Which parts of the assistant the cases and the real messages have reached."""
 
-from assistant_test.assistant import Assistant
+from collections import Counter, defaultdict
+from datetime import datetime
+
+from assistant_test.assistant.assistant import Assistant
+from assistant_test.audit.findings import conversations
+from assistant_test.backends.prices import PriceList
 from assistant_test.catalog.hooks import Hook
 from assistant_test.data.trace import Trace
 from assistant_test.router.recognition import named_route
+from assistant_test.text.strings import tokens_in
 from assistant_test.workspace.parts import Part
 
 _ON_EVERY_MESSAGE = ("SessionStart", "SessionEnd", "UserPromptSubmit", "Stop", "module")
@@ -58,3 +64,40 @@ class Reach:
         return hook.event in _ON_EVERY_MESSAGE and (
             hook.event != "SessionStart" or hook.matches("startup")
         )
+
+
+_MONTH = 30
+
+
+class RealUse:
+    """From the transcripts. With none, `days` is 0."""
+
+    def __init__(self, parts: list[Part], assistant: Assistant) -> None:
+        self.days = 0
+        self.uses: Counter[Part] = Counter()
+        self.costs: dict[Part, float] = defaultdict(float)
+        prices, now = PriceList(), datetime.now().astimezone()
+        tokens = {each: tokens_in(each.text) for each in parts}
+        for _, turns in conversations(assistant, _MONTH):
+            for turn in (each for each in turns if each.trace.model):
+                trace = turn.trace
+                self.days = max(self.days, min((now - (turn.moment or now)).days + 1, _MONTH))
+                whole = prices.at_the_usual_rates(trace.usage, str(trace.model)).cost_usd
+                input_alone = trace.usage.model_copy(update={"output": 0})
+                of_input = prices.at_the_usual_rates(input_alone, str(trace.model)).cost_usd
+                # A text is read again with each request, and each call leads to one more.
+                requests = len(trace.calls or []) + 1
+                reach = Reach(trace.model_copy(update={"ran_hooks": True, "loaded": []}), assistant)
+                for part in parts:
+                    has_reached = reach.has_reached(part)
+                    self.uses[part] += has_reached
+                    is_shown = has_reached or part.with_every_message
+                    if part.kind in ("skill", "subagent"):
+                        self._add(part, whole if has_reached else None)
+                    elif is_shown and of_input and tokens[part]:
+                        share = min(tokens[part] * requests / trace.usage.input, 1)
+                        self._add(part, of_input * share)
+
+    def _add(self, part: Part, dollars: float | None) -> None:
+        if dollars:
+            self.costs[part] += dollars

@@ -8,9 +8,9 @@ from assistant_test.checks.case_spec import CaseSpec
 from assistant_test.data.result import Attempt
 from assistant_test.data.status import Status
 from assistant_test.experiments.experiment import Experiment, Side, StoppedError
-from assistant_test.experiments.vetting import Vetting
+from assistant_test.experiments.proposals import Vetting
 from assistant_test.stats.tuning import Outcomes
-from assistant_test.text import excerpt, plural
+from assistant_test.text.strings import excerpt, plural
 
 
 class RoutingTrials:

@@ -6,14 +6,14 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import replace
 
-from assistant_test.assistant import Assistant
-from assistant_test.backends.starting import identity_of, spec_for
+from assistant_test.assistant.assistant import Assistant
+from assistant_test.backends.registry import identity_of, spec_for
 from assistant_test.checks.case_spec import CaseSpec
 from assistant_test.data.catalog import Route
+from assistant_test.disk.patch import Patch
 from assistant_test.dryrun.scratch import scratch_folder
 from assistant_test.errors import AssistantTestError
-from assistant_test.patch import Patch
-from assistant_test.text import did_you_mean
+from assistant_test.text.strings import did_you_mean
 from assistant_test.workspace.parts import part_named, without
 from assistant_test.workspace.revision import checked_out
 from assistant_test.workspace.workspace import Workspace

@@ -16,7 +16,7 @@ from assistant_test.report.wording import defused
 from assistant_test.stats.causes import phrase
 from assistant_test.stats.flips import symptom_of
 from assistant_test.stats.past import Past, results_for_messages
-from assistant_test.text import digest, excerpt, plural
+from assistant_test.text.strings import digest, excerpt, plural
 from assistant_test.workspace.workspace import Workspace
 
 _BROKEN, _UNCHECKED = "broken", "unchecked"

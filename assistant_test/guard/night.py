@@ -9,24 +9,24 @@ from pathlib import Path
 
 from filelock import FileLock, Timeout
 
-from assistant_test import files
 from assistant_test.checks.case_spec import CaseSpec
 from assistant_test.data.problem import Problem
 from assistant_test.data.run import Run
 from assistant_test.data.status import Status
+from assistant_test.disk import files
 from assistant_test.errors import AssistantTestError, describe
-from assistant_test.guard import alerting, news, thinning
-from assistant_test.guard.listening import new_findings
-from assistant_test.masking import redacted
+from assistant_test.guard import alerts, compaction, news
+from assistant_test.guard.new_conversations import new_findings
 from assistant_test.report import note
 from assistant_test.report.audit_report import in_one_line
 from assistant_test.results.guard_state import GuardState, path_of_state
 from assistant_test.results.store import History
 from assistant_test.runner.budget import UNATTENDED_BUDGET
 from assistant_test.runner.preparation import Preparation, prepare
-from assistant_test.runner.saving import Progress, carry_out
+from assistant_test.runner.run import Progress, carry_out
 from assistant_test.runner.selection import RunOptions
 from assistant_test.stats.past import unedited_results_of
+from assistant_test.text.masking import redacted
 from assistant_test.workspace.workspace import Workspace
 
 _OPTIONS = RunOptions(affected=True)
@@ -111,11 +111,11 @@ class _Night:
         run = await carry_out(prepared, progress, None)
         if run.verdict != "interrupted":
             known = self._state.open.get(self._scope, [])
-            alerts, self._state.open[self._scope] = news.of_run(run, workspace, known)
-            self._alerts[:0] = alerts
+            of_run, self._state.open[self._scope] = news.of_run(run, workspace, known)
+            self._alerts[:0] = of_run
         if run.name:
             with suppress(AssistantTestError, OSError):  # it only saves room
-                self._state.runs = thinning.thin(workspace.store, [*self._state.runs, run.name])
+                self._state.runs = compaction.thin(workspace.store, [*self._state.runs, run.name])
         return run
 
     def cannot_run(self, why: str) -> None:
@@ -139,7 +139,7 @@ class _Night:
             state.undelivered.append(news.as_text(self._alerts, [*folders, str(folder)]))
         state.last_run = datetime.now().astimezone()
         state.save(self._tests)
-        failure = alerting.deliver_waiting(state, folder)
+        failure = alerts.deliver_waiting(state, folder)
         state.save(self._tests)
         if failure:
             message = f"the alert was not delivered, and will be tried again: {failure}"

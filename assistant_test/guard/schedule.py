@@ -10,11 +10,11 @@ from datetime import datetime
 from pathlib import Path
 from typing import Literal
 
-from assistant_test import files
 from assistant_test.data.base import Record
+from assistant_test.disk import files
 from assistant_test.errors import AssistantTestError
 from assistant_test.results.guard_state import GuardState
-from assistant_test.text import digest, excerpt
+from assistant_test.text.strings import digest, excerpt
 
 HOUR, MINUTE = 4, 17
 _CARRIED = ("PATH", "LANG", "SHELL", "CLAUDE_CONFIG_DIR", "XDG_CACHE_HOME")

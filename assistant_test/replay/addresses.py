@@ -5,7 +5,7 @@ import re
 from urllib.parse import unquote
 
 from assistant_test.data.base import Json
-from assistant_test.replay.shown import texts_of, uses_the_web
+from assistant_test.replay.request_texts import texts_of, uses_the_web
 
 
 class AddressLog:

@@ -7,9 +7,9 @@ from itertools import takewhile
 from operator import eq
 
 from assistant_test.data.difference import Difference
-from assistant_test.masking import redacted
-from assistant_test.replay.shown import OUTPUT, ShownText
-from assistant_test.text import clip, diff, excerpt
+from assistant_test.replay.request_texts import OUTPUT, ShownText
+from assistant_test.text.masking import redacted
+from assistant_test.text.strings import clip, diff, excerpt
 
 _MAX_DIFF = 2_000
 _WORDS_BEFORE = 2

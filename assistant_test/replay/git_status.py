@@ -8,7 +8,7 @@ import re
 
 from assistant_test.data.base import Json
 from assistant_test.replay.recording import Exchange
-from assistant_test.replay.shown import OUTPUT, texts_of
+from assistant_test.replay.request_texts import OUTPUT, texts_of
 
 _STATUS = re.compile(r"gitStatus.*?^Status:\n(.*?^Recent commits:\n.*?)(?:\n\n|\Z)", re.S | re.M)
 _ITS_OWN_WORDS = re.compile(r"^[0-9a-f]{7,} |^Recent commits:$", re.MULTILINE)

@@ -6,9 +6,9 @@ import tempfile
 from functools import lru_cache
 from pathlib import Path
 
-from assistant_test.assistant import Assistant
+from assistant_test.assistant.assistant import Assistant
+from assistant_test.assistant.redaction import Redactor
 from assistant_test.data.base import encodable
-from assistant_test.redaction import Redactor
 from assistant_test.replay import ignored
 
 COPY = "⟦copy⟧"

@@ -5,9 +5,9 @@ from dataclasses import dataclass, field
 from datetime import datetime
 from typing import Any
 
+from assistant_test.assistant.redaction import Redactor, map_text
 from assistant_test.data.base import MASK
-from assistant_test.redaction import Redactor, map_text
-from assistant_test.replay.shown import ShownText
+from assistant_test.replay.request_texts import ShownText
 from assistant_test.replay.timeline import Span, Timeline
 
 

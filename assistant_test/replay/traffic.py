@@ -8,18 +8,18 @@ from copy import deepcopy
 from datetime import datetime
 from typing import Any
 
+from assistant_test.assistant.redaction import map_text
 from assistant_test.data.base import Json
 from assistant_test.data.difference import Difference
 from assistant_test.data.reason import Blame
 from assistant_test.errors import AttemptError
-from assistant_test.redaction import map_text
 from assistant_test.replay.addresses import AddressLog
 from assistant_test.replay.difference import first_difference
 from assistant_test.replay.git_status import is_quoted, status_in
-from assistant_test.replay.owned import OwnersTexts
+from assistant_test.replay.owners_texts import OwnersTexts
 from assistant_test.replay.path_mask import PathMask
 from assistant_test.replay.recording import Exchange, RecordedAttempt, without_secrets
-from assistant_test.replay.shown import (
+from assistant_test.replay.request_texts import (
     ShownText,
     are_alike,
     text_of_servers,

@@ -12,7 +12,7 @@ from assistant_test.report.markdown import callout, inert, labelled_chart, save_
 from assistant_test.report.page import Page, Rank
 from assistant_test.report.wording import defused, percent
 from assistant_test.results.gitignore import AUDIT_NOTE, ignore_the_audit
-from assistant_test.text import excerpt, plural
+from assistant_test.text.strings import excerpt, plural
 
 _SIGN = r"^> \[!\w+\] Audit: "
 _COLUMNS = ["Route", "Messages", "Tokens", "Cost", "Cases"]

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from functools import singledispatch
 
-from assistant_test.backends.starting import capabilities_of
+from assistant_test.backends.registry import capabilities_of
 from assistant_test.data.comparison import Flip
 from assistant_test.data.experiments import Improvement, VariantComparison
 from assistant_test.data.problem import Problem
@@ -19,7 +19,7 @@ from assistant_test.report import wording
 from assistant_test.report.experiment_report import spending_line
 from assistant_test.runner.plan import Plan
 from assistant_test.stats.causes import phrase
-from assistant_test.text import clip, excerpt, id_list, plural
+from assistant_test.text.strings import clip, excerpt, id_list, plural
 
 LIMIT = 1_200
 _LINE = 280

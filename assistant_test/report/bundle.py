@@ -8,10 +8,10 @@ from typing import Any
 
 from rich.console import Console
 
+from assistant_test.assistant.redaction import map_text
 from assistant_test.checks.case_spec import answers_in
 from assistant_test.data.result import CaseResult
 from assistant_test.diagnosis.explain import Explanation
-from assistant_test.redaction import map_text
 from assistant_test.report.markdown import fenced
 from assistant_test.report.page import Limits, Page
 from assistant_test.report.stats_report import show_explanation

@@ -8,7 +8,7 @@ from pathlib import Path
 from assistant_test.data.experiments import VariantComparison, VariantResult
 from assistant_test.report import experiment_report as shared
 from assistant_test.report.markdown import bar_chart, callout, inert, save_note, table
-from assistant_test.text import excerpt, id_list
+from assistant_test.text.strings import excerpt, id_list
 
 FILE_NAME = "compare.md"
 _LISTED = 50

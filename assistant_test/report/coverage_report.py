@@ -10,7 +10,7 @@ from assistant_test.report.brief import Brief, brief_of
 from assistant_test.report.experiment_report import spending_line
 from assistant_test.report.markdown import callout, fenced, inert, labelled_chart, table, wikilink
 from assistant_test.report.page import Page, Rank
-from assistant_test.text import plural
+from assistant_test.text.strings import plural
 
 FILE_NAME = "coverage.md"
 SIGN = r"^> \[!\w+\] Coverage: "

@@ -11,10 +11,10 @@ from assistant_test.data.experiments import (
     VariantComparison,
     VariantResult,
 )
-from assistant_test.experiments.planning import ExperimentPlan
+from assistant_test.experiments.experiment import ExperimentPlan
 from assistant_test.report.page import Page, Rank
 from assistant_test.report.wording import dollars
-from assistant_test.text import clip, excerpt, id_list, plural
+from assistant_test.text.strings import clip, excerpt, id_list, plural
 
 TODAY = "today"
 TOTALS = ["Side", "Passed", "Tokens", "Cost"]

@@ -5,7 +5,7 @@ from xml.etree import ElementTree
 from assistant_test.data.run import Run
 from assistant_test.data.status import Status
 from assistant_test.report.wording import printable, what_was_tested
-from assistant_test.text import excerpt
+from assistant_test.text.strings import excerpt
 
 SIGN = '<property name="tested"'
 """Stands in every file of ours."""

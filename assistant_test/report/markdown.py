@@ -6,8 +6,8 @@ from collections.abc import Iterable, Mapping
 from itertools import islice
 from pathlib import Path
 
-from assistant_test import files
 from assistant_test.data.problem import Problem
+from assistant_test.disk import files
 from assistant_test.errors import AssistantTestError
 from assistant_test.report.wording import printable
 

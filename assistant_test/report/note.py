@@ -4,13 +4,13 @@ from collections.abc import Iterator
 from pathlib import Path
 from urllib.parse import quote
 
-from assistant_test import files
-from assistant_test.backends.starting import caveat_of
+from assistant_test.backends.registry import caveat_of
 from assistant_test.data.comparison import Flip
 from assistant_test.data.problem import Problem
 from assistant_test.data.result import CaseResult
 from assistant_test.data.run import Run, RunSummary
 from assistant_test.data.status import Status
+from assistant_test.disk import files
 from assistant_test.errors import AssistantTestError
 from assistant_test.report import wording
 from assistant_test.report.markdown import (
@@ -27,7 +27,7 @@ from assistant_test.results.guard_state import GuardState
 from assistant_test.runner.selection import RunOptions, unwanted_tags
 from assistant_test.stats import overview
 from assistant_test.stats.past import Past, current_result, is_edited
-from assistant_test.text import clip, excerpt, id_list, plural
+from assistant_test.text.strings import clip, excerpt, id_list, plural
 from assistant_test.workspace.workspace import Workspace
 
 FILE_NAME = "report.md"

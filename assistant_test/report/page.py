@@ -12,7 +12,7 @@ from rich.text import Text
 from assistant_test.data.problem import Problem
 from assistant_test.data.status import Status
 from assistant_test.report.wording import printable
-from assistant_test.text import plural
+from assistant_test.text.strings import plural
 
 STYLES = {
     Status.PASS: "green",

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from assistant_test.backends.starting import caveat_of
+from assistant_test.backends.registry import caveat_of
 from assistant_test.data.comparison import Comparison
 from assistant_test.data.result import CONTAINS, ROUTING, CaseResult, CheckResult
 from assistant_test.data.run import Run
@@ -11,7 +11,7 @@ from assistant_test.data.trace import Effect
 from assistant_test.report import wording
 from assistant_test.report.page import STYLES, Block, Page, Rank, badge
 from assistant_test.stats.overview import skill_stats
-from assistant_test.text import excerpt, id_list, plural
+from assistant_test.text.strings import excerpt, id_list, plural
 
 _DIFF_LINES = 8
 _INDENT = 5

@@ -12,7 +12,7 @@ from assistant_test.report.page import Page, Rank, badge
 from assistant_test.report.run_report import show_checks, show_comparison, show_effects
 from assistant_test.report.wording import percent
 from assistant_test.stats.causes import phrase
-from assistant_test.text import clip, excerpt, id_list, plural
+from assistant_test.text.strings import clip, excerpt, id_list, plural
 
 
 def show_stats(page: Page, stats: Stats) -> None:

@@ -8,8 +8,8 @@ from assistant_test.data.result import CaseResult
 from assistant_test.data.run import Run, TokenSummary
 from assistant_test.data.status import Status
 from assistant_test.data.trace import Candidate, Effect
-from assistant_test.masking import redacted
-from assistant_test.text import id_list, plural
+from assistant_test.text.masking import redacted
+from assistant_test.text.strings import id_list, plural
 
 _UNPRINTABLE = re.compile(
     r"[\0-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff\ufffe\uffff]"

@@ -7,11 +7,11 @@ from contextlib import suppress
 from itertools import islice
 from pathlib import Path
 
-from assistant_test import files
+from assistant_test.assistant.redaction import Redactor
+from assistant_test.disk import files
 from assistant_test.errors import AssistantTestError
-from assistant_test.masking import redacted
-from assistant_test.redaction import Redactor
-from assistant_test.text import digest
+from assistant_test.text.masking import redacted
+from assistant_test.text.strings import digest
 
 FOLDER = ".history"
 """A dot folder, which Obsidian neither shows nor syncs."""

@@ -11,19 +11,19 @@ from datetime import date
 from importlib.metadata import version
 from pathlib import Path
 
-from assistant_test import files
-from assistant_test.assistant import Assistant
+from assistant_test.assistant.assistant import Assistant
+from assistant_test.assistant.visibility import Closed
 from assistant_test.catalog.bot import Bot
 from assistant_test.data.catalog import Route
 from assistant_test.data.run import ALL_NOTES, FILE, NOTE_STAMPS
+from assistant_test.disk import files
+from assistant_test.disk.notes import MISSING, hash_of
 from assistant_test.errors import AssistantTestError
-from assistant_test.notes import MISSING, hash_of
 from assistant_test.results.archive import KEPT_BYTES
 from assistant_test.settings import launch_note
 from assistant_test.settings.loader import FILE_NAME as SETTINGS_FILE
 from assistant_test.settings.wrapper import FILE as FILE_IN_A_WRAPPER
-from assistant_test.text import digest
-from assistant_test.visibility import Closed
+from assistant_test.text.strings import digest
 
 _SMALL_VAULT = 2_000
 _TEXTS_AND_SCRIPTS = (".md", ".sh", ".py", ".js", ".mjs", ".ts")

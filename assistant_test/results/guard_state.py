@@ -7,9 +7,9 @@ from typing import Self
 
 from pydantic import BaseModel, ValidationError
 
-from assistant_test import files
+from assistant_test.disk import files
 from assistant_test.errors import AssistantTestError
-from assistant_test.text import digest, plural
+from assistant_test.text.strings import digest, plural
 
 _OVERDUE = timedelta(days=2)
 

@@ -12,7 +12,7 @@ from collections.abc import Iterator
 from datetime import datetime
 from typing import Any
 
-from assistant_test.assistant import Assistant
+from assistant_test.assistant.assistant import Assistant
 from assistant_test.cases import cells
 from assistant_test.data.base import Json
 from assistant_test.data.reason import AFTER_ROUTING, Aspect, Blame, Impact, Reason
@@ -20,9 +20,9 @@ from assistant_test.data.result import ALL_WORDING, ROUTING, CaseResult, CheckRe
 from assistant_test.data.run import Run, RunVerdict, SkillTokens, TokenSummary
 from assistant_test.data.status import Status
 from assistant_test.replay import ignored
-from assistant_test.replay.owned import OWN_OPENING, OWNERS_OPENING, OwnersTexts
+from assistant_test.replay.owners_texts import OWN_OPENING, OWNERS_OPENING, OwnersTexts
 from assistant_test.replay.recording import Exchange, RecordedAttempt
-from assistant_test.replay.shown import CONTEXT, PROMPT, TOLD, ShownText
+from assistant_test.replay.request_texts import CONTEXT, PROMPT, TOLD, ShownText
 from assistant_test.replay.timeline import Span, Timeline, fixed_zone
 
 

@@ -10,13 +10,13 @@ from functools import cache, partial
 from pathlib import Path
 from typing import Any
 
-from assistant_test import files
-from assistant_test.assistant import Assistant
+from assistant_test.assistant.assistant import Assistant
+from assistant_test.disk import files
 from assistant_test.replay.recording import Exchange, RecordedAttempt, Recording
-from assistant_test.replay.shown import ShownText
+from assistant_test.replay.request_texts import ShownText
 from assistant_test.replay.timeline import Span, Timeline
 from assistant_test.results import older
-from assistant_test.text import digest
+from assistant_test.text.strings import digest
 
 FORMAT = 2
 """Changes with the layout, or with what is compared. Each earlier one has a module to read it."""

@@ -1,4 +1,4 @@
-"""One result file: its head, which is enough to sort and filter by, and its whole."""
+"""A run as the JSON that is saved. Its head is enough to sort and filter by."""
 
 import re
 from contextlib import suppress
@@ -8,10 +8,12 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any
 
-from pydantic_core import from_json
+from pydantic_core import from_json, to_json
 
-from assistant_test import files
+from assistant_test.data.base import Json, encodable
+from assistant_test.data.result import CaseResult
 from assistant_test.data.run import FORMAT, Run, RunSummary
+from assistant_test.disk import files
 from assistant_test.errors import AssistantTestError
 from assistant_test.results.older import bring_up_to_date, run_of_the_prompt_only_skill
 
@@ -109,3 +111,50 @@ def _plausible(moment: datetime) -> datetime:
     if not 1970 <= moment.year < 2200:
         raise ValueError(moment)
     return moment
+
+
+_ALWAYS_IN_A_TRACE = (
+    *("route", "routes", "reply", "said", "calls", "programs", "reads", "effects"),
+    *("usage", "seconds", "reasons"),
+)
+"""The manual names these. A trace's other fields are left out where they have their default."""
+_START_OF_A_RESULT = re.compile(r'(?<=[\[,])(?=\{"id":\d+,"section":)')
+"""Never inside a string, where the quotes would be escaped."""
+
+
+def run_as_json(run: Run, *, on_one_line: bool = False) -> str:
+    """Each result has a line of its own, so that `grep` and `diff` find it."""
+    document = run.model_dump()
+    for result, saved in zip(run.results, document["results"], strict=True):
+        _leave_out_defaults(result, saved)
+    try:
+        text = to_json(document).decode()
+    except ValueError:
+        text = to_json(encodable(document)).decode()
+    return text if on_one_line else _START_OF_A_RESULT.sub("\n", text) + "\n"
+
+
+def _leave_out_defaults(result: CaseResult, saved: Json) -> None:
+    _without_empty_owners(saved["checks"])
+    for attempt, entry in zip(result.attempts, saved["attempts"], strict=True):
+        _without_empty_owners(entry["checks"])
+        if attempt.route is None:
+            del entry["route"]
+        whole, trace = entry["trace"], attempt.trace.model_dump(exclude_defaults=True)
+        trace |= {name: whole[name] for name in _ALWAYS_IN_A_TRACE}
+        trace.setdefault("findings", {})
+        if trace.get("first_routes") == [trace["route"]]:
+            del trace["first_routes"]
+        if not attempt.trace.usage.cache_read + attempt.trace.usage.cache_written:
+            del trace["usage"]["cache_read"], trace["usage"]["cache_written"]
+        for effect in trace["effects"] or []:
+            for name in ("earlier", "by_hook", "moved_from", "moved_to", "is_folder", "ref"):
+                if not effect[name]:
+                    del effect[name]
+        entry["trace"] = trace
+
+
+def _without_empty_owners(checks: list[Json]) -> None:
+    for check in checks:
+        if check["owner"] is None:
+            del check["owner"]

@@ -10,12 +10,11 @@ from pathlib import Path
 
 from filelock import FileLock
 
-from assistant_test import files
 from assistant_test.data.problem import Problem
 from assistant_test.data.run import FORMAT, Run, RunSummary
+from assistant_test.disk import files
 from assistant_test.errors import AssistantTestError
-from assistant_test.results.document import run_as_json
-from assistant_test.results.run_file import NAME_FORMAT, RunFile
+from assistant_test.results.run_file import NAME_FORMAT, RunFile, run_as_json
 
 BASELINES = "baselines"
 _CHARTED = 100

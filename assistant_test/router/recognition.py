@@ -4,10 +4,10 @@ from collections.abc import Callable, Collection, Iterable, Mapping
 from functools import lru_cache
 from typing import Any
 
-from assistant_test import shell
+from assistant_test.actions import shell
+from assistant_test.actions.rules import Rule
 from assistant_test.data.catalog import Catalog, Route
-from assistant_test.patterns import matches_path
-from assistant_test.rules import Rule
+from assistant_test.text.patterns import matches_path
 
 SUBAGENT_TOOLS = ("Agent", "Task")
 _SEARCHERS = {"grep", "egrep", "fgrep", "rg", "find", "ls"}

@@ -7,7 +7,7 @@ from assistant_test.data.usage import Usage
 from assistant_test.router.lexical import LexicalIndex
 from assistant_test.router.semantic import Embedder, SemanticIndex
 from assistant_test.router.words import foreign_script, scripts
-from assistant_test.text import estimate_tokens
+from assistant_test.text.strings import estimate_tokens
 
 LEXICAL_THRESHOLD = 0.06
 SEMANTIC_THRESHOLD = 0.28

@@ -11,10 +11,10 @@ from functools import cache
 from operator import mul
 from typing import Any
 
-from assistant_test import files
+from assistant_test.disk import files
 from assistant_test.errors import AssistantTestError, describe
 from assistant_test.router import EMBEDDING_MODEL
-from assistant_test.text import digest, excerpt
+from assistant_test.text.strings import digest, excerpt
 
 _CLAUSE_END = re.compile(r"[,;:，；：、。]|\.\s")
 Vector = Sequence[float]

@@ -5,10 +5,10 @@ from typing import Any
 
 from assistant_test.data.catalog import DIRECT, Catalog
 from assistant_test.data.trace import Effect
-from assistant_test.patterns import matches_path
 from assistant_test.router import recognition
 from assistant_test.settings.schema import Settings
-from assistant_test.text import fold
+from assistant_test.text.patterns import matches_path
+from assistant_test.text.strings import fold
 
 ListChanges = Callable[[], dict[Effect, str]]
 """Gives the effects on files so far, each with a hash."""

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 
 import regex
 
-from assistant_test.text import fold
+from assistant_test.text.strings import fold
 
 _UNSPACED = r"\p{Han}\p{Hiragana}\p{Katakana}\p{Hangul}\p{Thai}"
 _WORD = regex.compile(rf"([{_UNSPACED}]+)|([[\p{{L}}\p{{M}}\p{{N}}]--[{_UNSPACED}]]+)", regex.V1)

@@ -4,7 +4,7 @@ from dataclasses import dataclass, field
 from datetime import datetime
 
 from assistant_test.backends.base import Backend
-from assistant_test.backends.starting import identity_of
+from assistant_test.backends.registry import identity_of
 from assistant_test.checks.case_spec import CaseSpec, as_on
 from assistant_test.checks.grading import grade
 from assistant_test.data.difference import Difference, ReplayFinding

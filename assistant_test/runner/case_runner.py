@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from functools import cache
 
-from assistant_test.assistant import Assistant
+from assistant_test.assistant.assistant import Assistant
 from assistant_test.checks import outcome
 from assistant_test.checks.case_spec import CaseSpec
 from assistant_test.data.reason import Blame

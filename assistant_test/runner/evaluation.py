@@ -6,9 +6,8 @@ import os
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 
-from assistant_test import files
-from assistant_test.assistant import Assistant
-from assistant_test.backends.starting import sandbox_for, start_backend
+from assistant_test.assistant.assistant import Assistant
+from assistant_test.backends.registry import sandbox_for, start_backend
 from assistant_test.checks import outcome
 from assistant_test.checks.case_spec import CaseSpec
 from assistant_test.data.problem import Problem
@@ -16,6 +15,7 @@ from assistant_test.data.reason import Blame
 from assistant_test.data.result import CaseResult
 from assistant_test.data.status import Status
 from assistant_test.data.usage import SUBSCRIPTION
+from assistant_test.disk import files
 from assistant_test.dryrun.files.mount_plan import MountPlan
 from assistant_test.dryrun.sandbox import Sandbox
 from assistant_test.runner.attempts import Attempts

@@ -4,11 +4,16 @@ import asyncio
 from collections.abc import Iterable
 from concurrent.futures import ThreadPoolExecutor
 
-from assistant_test.assistant import Assistant
+from assistant_test.assistant.assistant import Assistant
 from assistant_test.backends.prices import priced
-from assistant_test.backends.registry import backend_spec
+from assistant_test.backends.registry import (
+    backend_spec,
+    identity_of,
+    sandbox_for,
+    spec_for,
+    start_backend,
+)
 from assistant_test.backends.spec import no_conversations
-from assistant_test.backends.starting import identity_of, sandbox_for, spec_for, start_backend
 from assistant_test.checks.case_spec import CaseSpec
 from assistant_test.checks.routing import blind_spot
 from assistant_test.data.base import Record
@@ -21,7 +26,7 @@ from assistant_test.runner.attempts import Attempts, Replay
 from assistant_test.runner.evaluation import cannot_start
 from assistant_test.runner.preparation import Preparation
 from assistant_test.stats.past import unedited_results_of
-from assistant_test.text import estimate_tokens
+from assistant_test.text.strings import estimate_tokens
 
 REUSED = "reused"
 _REQUESTS_TO_EXECUTE = 3

@@ -3,8 +3,8 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 
+from assistant_test.backends.registry import identity_of, spec_for
 from assistant_test.backends.spec import Identity
-from assistant_test.backends.starting import identity_of, spec_for
 from assistant_test.checks.case_spec import CaseSpec
 from assistant_test.data.result import CaseResult
 from assistant_test.dryrun.files.mount_plan import MountPlan

@@ -10,7 +10,7 @@ from datetime import datetime
 from itertools import islice
 from typing import Literal
 
-from assistant_test.backends.starting import identity_of
+from assistant_test.backends.registry import identity_of
 from assistant_test.checks.case_spec import CaseSpec
 from assistant_test.data.problem import Problem
 from assistant_test.data.result import CaseResult
@@ -20,7 +20,7 @@ from assistant_test.replay.recording import RecordedAttempt, Recording
 from assistant_test.results.recordings import RecordingStore
 from assistant_test.results.run_file import NAME_FORMAT
 from assistant_test.stats.past import LOOK_BACK, results_for_messages
-from assistant_test.text import digest, plural
+from assistant_test.text.strings import digest, plural
 from assistant_test.workspace.workspace import Workspace
 
 Use = Literal["to explain", "first", "always", "only"]

@@ -1,6 +1,6 @@
 """Earlier results that still hold, on a backend with no model. A model's are replayed instead."""
 
-from assistant_test.assistant import Assistant
+from assistant_test.assistant.assistant import Assistant
 from assistant_test.checks.case_spec import CaseSpec
 from assistant_test.data.base import MASK, same_but_for_secrets
 from assistant_test.data.result import ATTEMPT, ROUTING, CaseResult

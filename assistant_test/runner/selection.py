@@ -13,7 +13,7 @@ from assistant_test.errors import AssistantTestError
 from assistant_test.results.store import History
 from assistant_test.settings.schema import Suite
 from assistant_test.stats.past import current_result, knowing, results_of
-from assistant_test.text import did_you_mean, fold
+from assistant_test.text.strings import did_you_mean, fold
 from assistant_test.workspace.specs import spec_of
 from assistant_test.workspace.workspace import Workspace
 

@@ -5,7 +5,7 @@ from datetime import date
 from pathlib import Path
 
 from assistant_test.backends.base import Backend
-from assistant_test.backends.starting import sandbox_for, start_backend
+from assistant_test.backends.registry import sandbox_for, start_backend
 from assistant_test.checks import facts
 from assistant_test.checks.case_spec import CaseSpec, Expectation
 from assistant_test.checks.grading import grade
@@ -13,12 +13,12 @@ from assistant_test.data.conditions import USUAL
 from assistant_test.data.look_ups import Fact, Grounding
 from assistant_test.data.reason import Aspect, Blame, Impact, Reason
 from assistant_test.data.trace import Trace
+from assistant_test.disk.notes import Notes
+from assistant_test.disk.patch import Patch
 from assistant_test.dryrun.sandbox import Sandbox
 from assistant_test.dryrun.scratch import scratch_folder
-from assistant_test.notes import Notes
-from assistant_test.patch import Patch
 from assistant_test.replay.traffic import ModelTraffic
-from assistant_test.runner.observing import observe
+from assistant_test.runner.observation import observe
 from assistant_test.workspace.own_files import OwnFiles, own_files
 from assistant_test.workspace.stated_facts import fact_in, with_altered
 

@@ -8,7 +8,7 @@ from typing import Any, Literal
 import yaml
 from pydantic import ValidationError
 
-from assistant_test import files
+from assistant_test.disk import files
 from assistant_test.errors import AssistantTestError
 from assistant_test.settings.schema import Section
 

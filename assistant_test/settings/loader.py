@@ -8,12 +8,12 @@ from typing import Any
 
 from pydantic import ValidationError
 
-from assistant_test import files
 from assistant_test.data.problem import Problem
+from assistant_test.disk import files
 from assistant_test.errors import AssistantTestError
 from assistant_test.settings.properties import KeyPath, Properties, read_properties
 from assistant_test.settings.schema import Section, Settings
-from assistant_test.text import did_you_mean
+from assistant_test.text.strings import did_you_mean
 
 FILE_NAME = "settings.md"
 MAX_BYTES = 256 * files.KB

@@ -10,7 +10,7 @@ from assistant_test.data.run import ALL_NOTES, Run
 from assistant_test.data.trace import Trace
 from assistant_test.stats.input_changes import changed_keys, input_changes
 from assistant_test.stats.past import Past, is_edited
-from assistant_test.text import clip, diff
+from assistant_test.text.strings import clip, diff
 
 
 def note_keys(result: CaseResult) -> set[str]:

@@ -22,7 +22,7 @@ from assistant_test.stats.causes import (
 )
 from assistant_test.stats.confirm import MIN_FAILURES
 from assistant_test.stats.past import LOOK_BACK, Past, results_for_messages
-from assistant_test.text import excerpt
+from assistant_test.text.strings import excerpt
 
 FlipVerdict = Literal["regressed", "fixed", "flaky", "unconfirmed"]
 

@@ -12,13 +12,13 @@ from typing import Any
 
 import regex
 
-from assistant_test.assistant import Assistant
+from assistant_test.assistant.assistant import Assistant
+from assistant_test.assistant.redaction import M, map_text
 from assistant_test.data.base import MASK
 from assistant_test.data.trace import ToolCall, Trace
-from assistant_test.dryrun.tools.quoting import text_of
-from assistant_test.masking import masked, redacted
-from assistant_test.redaction import M, map_text
+from assistant_test.dryrun.tools.quoted_notes import text_of
 from assistant_test.router.recognition import files_named
+from assistant_test.text.masking import masked, redacted
 from assistant_test.transcripts.turns import Turn
 
 _WORD = regex.compile(r"(?:\\[nt])?+\K(?:\p{Han}|[^\W_\p{Han}]+)")

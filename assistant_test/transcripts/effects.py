@@ -3,11 +3,11 @@
 from collections.abc import Callable
 from typing import Literal
 
-from assistant_test import shell
+from assistant_test.actions import shell
 from assistant_test.data.base import Json
 from assistant_test.data.trace import EditedFile, Effect, ToolCall
 from assistant_test.dryrun.tools.external import may_be_a_read
-from assistant_test.patterns import matches_path
+from assistant_test.text.patterns import matches_path
 
 
 class RealEffects:

@@ -5,8 +5,8 @@ import re
 from datetime import datetime
 from pathlib import Path
 
-from assistant_test import files
 from assistant_test.catalog.claude_config import claude_home
+from assistant_test.disk import files
 
 _LONGEST_NAME = 200
 """Claude Code cuts a longer name of a folder here, and adds a hash."""

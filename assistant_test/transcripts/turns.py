@@ -7,15 +7,15 @@ from datetime import datetime
 from functools import lru_cache
 from pathlib import Path
 
-from assistant_test import rules
-from assistant_test.assistant import Assistant
+from assistant_test.actions import rules
+from assistant_test.assistant.assistant import Assistant
 from assistant_test.catalog.claude_config import table_in
 from assistant_test.data.base import Json
 from assistant_test.data.conversation import Message
 from assistant_test.data.trace import EditedFile, Effect, Outcome, ToolCall, Trace
 from assistant_test.data.usage import Usage
 from assistant_test.dryrun.tools.external import is_named_as_a_read
-from assistant_test.dryrun.tools.sending import Send, Senders, texts_in
+from assistant_test.dryrun.tools.senders import Send, Senders, texts_in
 from assistant_test.router.recognition import files_named, is_search
 from assistant_test.router.tracker import RouteTracker
 from assistant_test.transcripts import grouping, records

@@ -13,8 +13,8 @@ from string import Template
 
 from assistant_test.catalog import frontmatter
 from assistant_test.data.catalog import OWN_SKILLS
-from assistant_test.dryrun.tools.quoting import text_of
-from assistant_test.text import digest
+from assistant_test.dryrun.tools.quoted_notes import text_of
+from assistant_test.text.strings import digest
 
 _PROGRAM = "assistant-test"
 _EDITION = "assistant-test edition"

@@ -5,13 +5,13 @@ from collections.abc import Iterator
 from dataclasses import replace
 from itertools import combinations
 
-from assistant_test.assistant import Assistant
+from assistant_test.assistant.assistant import Assistant
 from assistant_test.cases.parser import FILE_NAME
 from assistant_test.checks.case_spec import CaseSpec
 from assistant_test.data.case import EXCLUDED, Case
 from assistant_test.data.catalog import DIRECT
 from assistant_test.data.problem import Problem
-from assistant_test.text import fold_message
+from assistant_test.text.strings import fold_message
 from assistant_test.workspace.lint import conflicts
 from assistant_test.workspace.specs import spec_of
 

@@ -4,14 +4,15 @@ import re
 from collections.abc import Iterator
 from pathlib import Path
 
-from assistant_test import files, shell
-from assistant_test.assistant import Assistant
+from assistant_test.actions import shell
+from assistant_test.actions.rules import ARGUMENTS, CONNECTORS, program_of, tool_name
+from assistant_test.assistant.assistant import Assistant
 from assistant_test.data.problem import Problem
+from assistant_test.disk import files
 from assistant_test.dryrun.tools.external import WEB_TOOLS
 from assistant_test.dryrun.tools.fixtures import FOLDER, Fixture, fixtures_in
 from assistant_test.errors import AssistantTestError
-from assistant_test.rules import ARGUMENTS, CONNECTORS, program_of, tool_name
-from assistant_test.text import did_you_mean
+from assistant_test.text.strings import did_you_mean
 
 _ARGUMENTS = {"Bash": ("command",), **{name: ARGUMENTS[name] for name in WEB_TOOLS}}
 _ALWAYS_RUN = ("Read", "Write", "Edit", "Grep", "Glob", "Skill", "Agent", "Task", "AskUserQuestion")

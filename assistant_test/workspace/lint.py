@@ -7,8 +7,8 @@ from functools import partial
 from itertools import pairwise
 from pathlib import Path
 
-from assistant_test import files
-from assistant_test.assistant import Assistant
+from assistant_test.actions.rules import CONNECTORS, Rule, program_of, tool_name
+from assistant_test.assistant.assistant import Assistant
 from assistant_test.cases.parser import FILE_NAME, CaseFile
 from assistant_test.catalog.missing_scripts import missing_scripts
 from assistant_test.checks.case_spec import IN_ALWAYS, CaseSpec
@@ -19,11 +19,11 @@ from assistant_test.data.case import EXCLUDED, Case
 from assistant_test.data.catalog import DIRECT
 from assistant_test.data.problem import Problem
 from assistant_test.data.result import CaseResult
+from assistant_test.disk import files
+from assistant_test.disk.paths import possible_originals
 from assistant_test.dryrun.tools.fixtures import why_unusable
-from assistant_test.rules import CONNECTORS, Rule, program_of, tool_name
 from assistant_test.settings import launch_note, loader
-from assistant_test.sync_copies import possible_originals
-from assistant_test.text import did_you_mean, excerpt, nearest
+from assistant_test.text.strings import did_you_mean, excerpt, nearest
 from assistant_test.workspace.own_files import own_files
 from assistant_test.workspace.specs import spec_of
 from assistant_test.workspace.stated_facts import fact_in, note_of_fact

@@ -3,11 +3,11 @@
 import os
 from pathlib import Path
 
-from assistant_test import files
 from assistant_test.cases.parser import FILE_NAME
 from assistant_test.catalog.claude_config import ClaudeConfig
+from assistant_test.disk import files
+from assistant_test.disk.patch import Patch
 from assistant_test.errors import AssistantTestError
-from assistant_test.patch import Patch
 
 
 def find_vault(given: Path | str | None) -> Path | None:

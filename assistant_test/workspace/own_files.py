@@ -5,15 +5,16 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
-from assistant_test import files, links
-from assistant_test.assistant import Assistant
+from assistant_test.assistant.assistant import Assistant
+from assistant_test.assistant.visibility import Closed, holds_keys
 from assistant_test.checks.case_spec import CaseSpec
 from assistant_test.checks.dates import dated
-from assistant_test.patch import Patch
+from assistant_test.disk import files
+from assistant_test.disk.patch import Patch
 from assistant_test.results import archive
 from assistant_test.results.store import BASELINES
-from assistant_test.text import did_you_mean
-from assistant_test.visibility import Closed, holds_keys
+from assistant_test.text import links
+from assistant_test.text.strings import did_you_mean
 
 MAX_BYTES = 20 * files.MB
 """For an attachment, as for a Telegram bot's; and for all of one `given`."""

@@ -8,17 +8,17 @@ from dataclasses import dataclass, replace
 from functools import reduce
 from pathlib import Path
 
-from assistant_test import files
-from assistant_test.assistant import Assistant
+from assistant_test.assistant.assistant import Assistant
 from assistant_test.catalog import frontmatter
 from assistant_test.catalog.claude_config import read_object
 from assistant_test.catalog.hooks import Hook, without_hook
 from assistant_test.catalog.sections import START, sections_in
 from assistant_test.data.catalog import Route
 from assistant_test.data.coverage import PartKind
+from assistant_test.disk import files
+from assistant_test.disk.patch import Patch
 from assistant_test.errors import AssistantTestError
-from assistant_test.patch import Patch
-from assistant_test.text import did_you_mean, fold
+from assistant_test.text.strings import did_you_mean, fold
 
 _SCRIPT = re.compile(r"[\w./-]+\.(?:py|sh|bash|zsh|[cm]?js|ts|rb|pl)\b|\b(?:bin|scripts)/[\w-]+")
 

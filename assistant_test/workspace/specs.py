@@ -4,11 +4,11 @@ from collections.abc import Iterable
 from contextlib import suppress
 from datetime import date
 
-from assistant_test import files
-from assistant_test.assistant import Assistant
+from assistant_test.assistant.assistant import Assistant
 from assistant_test.cases import cells
 from assistant_test.checks.case_spec import CaseSpec, read_spec
 from assistant_test.data.case import Case
+from assistant_test.disk import files
 from assistant_test.dryrun.tools.fixtures import CLOCK, folder_of
 from assistant_test.errors import AssistantTestError
 

@@ -2,12 +2,12 @@
 
 from collections.abc import Iterable
 
-from assistant_test import files
 from assistant_test.checks import arguments, note_facts
 from assistant_test.data.look_ups import Fact
+from assistant_test.disk import files
+from assistant_test.disk.notes import Notes
 from assistant_test.errors import AssistantTestError
-from assistant_test.notes import Notes
-from assistant_test.text import did_you_mean
+from assistant_test.text.strings import did_you_mean
 
 
 def fact_in(notes: Notes, argument: str) -> Fact:

@@ -5,18 +5,19 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any, Self
 
-from assistant_test import files, masking
-from assistant_test.assistant import Assistant
+from assistant_test.assistant.assistant import Assistant
+from assistant_test.assistant.redaction import Redactor, known_secrets
 from assistant_test.backends.registry import BACKENDS, backend_spec
-from assistant_test.bot.learning import keep_up
+from assistant_test.bot.launch import keep_up
 from assistant_test.cases import parser
 from assistant_test.data.case import Case
 from assistant_test.data.problem import Problem
 from assistant_test.data.run import Run
+from assistant_test.disk import files
 from assistant_test.errors import INSIDE_DRY_RUN, AssistantTestError
-from assistant_test.redaction import Redactor, known_secrets
 from assistant_test.results.store import History, Store
 from assistant_test.settings import loader
+from assistant_test.text import masking
 from assistant_test.workspace import lint
 from assistant_test.workspace.contradictions import contradictions
 from assistant_test.workspace.locate import find_project, find_vault

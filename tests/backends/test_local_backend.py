@@ -202,7 +202,7 @@ def test_a_script_that_a_skill_mentions_has_to_exist(vault, body, missing):
 
 
 def test_the_index_is_kept_and_only_changed_notes_are_read_again(vault, monkeypatch):
-    monkeypatch.setattr("assistant_test.notes._SETTLED_NS", 0)
+    monkeypatch.setattr("assistant_test.disk.notes._SETTLED_NS", 0)
     indexed, add = [], PassageIndex._add
     monkeypatch.setattr(
         PassageIndex, "_add", lambda *given: indexed.append(given[1]) or add(*given)

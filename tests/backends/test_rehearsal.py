@@ -8,7 +8,7 @@ import pytest
 
 from assistant_test.backends.claude_code import rehearsal_play
 from assistant_test.dryrun.tools.policy import ToolPolicy
-from assistant_test.replay import owned
+from assistant_test.replay import owners_texts
 from tests.support.messages_server import bash, steps
 from tests.support.vault import row
 
@@ -61,7 +61,7 @@ def test_if_containment_fails_nothing_runs(vault, server, sandbox, monkeypatch):
 
 
 def test_a_recording_that_could_miss_an_edit_is_not_trusted(vault, sandbox, monkeypatch):
-    monkeypatch.setattr(owned, "OWNERS_OPENING", re.compile("Contents of "))
+    monkeypatch.setattr(owners_texts, "OWNERS_OPENING", re.compile("Contents of "))
     assert vault.run(1).code == 0
     run = vault.run(1, "--offline")
     assert run.status == "unverified" and "would not notice an edit" in run.evidence()

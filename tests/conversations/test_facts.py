@@ -1,6 +1,6 @@
 """Facts, as Obsidian and Dataview write them and as a model says them."""
 
-from assistant_test.text import digest
+from assistant_test.text.strings import digest
 from tests.support.messages_server import if_seen
 from tests.support.scenes import (
     ANTHROPIC,

@@ -9,7 +9,7 @@ from types import SimpleNamespace
 import psutil
 import pytest
 
-from assistant_test import files
+from assistant_test.disk import files
 from assistant_test.dryrun.system import seatbelt
 from tests.conftest import require
 from tests.support.messages_server import bash, call

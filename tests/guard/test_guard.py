@@ -7,7 +7,7 @@ from datetime import datetime, timedelta
 import pytest
 from filelock import FileLock
 
-from assistant_test import files
+from assistant_test.disk import files
 from assistant_test.results.guard_state import GuardState, path_of_state
 from assistant_test.transcripts import records
 from tests.benchmarks.guarding import false_alerts

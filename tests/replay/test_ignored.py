@@ -3,7 +3,7 @@
 import pytest
 
 from assistant_test.replay import ignored
-from assistant_test.replay.shown import texts_of
+from assistant_test.replay.request_texts import texts_of
 from assistant_test.replay.timeline import Span, in_step
 from tests.support.vault import REPOSITORY
 

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field, replace
 
 import pytest
 
-from assistant_test.text import digest
+from assistant_test.text.strings import digest
 from tests.support.messages_server import DELEGATED, Answer, call, resolved, say, together
 from tests.support.scripts import structured
 from tests.support.vault import row

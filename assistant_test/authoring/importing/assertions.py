@@ -5,7 +5,7 @@ from collections.abc import Callable
 from dataclasses import dataclass, replace
 from typing import Any
 
-from assistant_test.authoring.importing.gathering import Gathering
+from assistant_test.authoring.importing.case_builder import Gathering
 from assistant_test.authoring.importing.values import (
     Fields,
     described,

@@ -5,12 +5,11 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-from assistant_test.assistant import Assistant
+from assistant_test.assistant.assistant import Assistant
 from assistant_test.authoring.drafts import Draft, Drafts, draft, free_text
 from assistant_test.authoring.importing import assertions
-from assistant_test.authoring.importing.brought import files_of
-from assistant_test.authoring.importing.gathering import Gathering
-from assistant_test.authoring.importing.routing import Routing, named
+from assistant_test.authoring.importing.case_builder import Gathering, files_of
+from assistant_test.authoring.importing.entry_route import Routing, named
 from assistant_test.authoring.importing.values import (
     Fields,
     described,
@@ -20,7 +19,7 @@ from assistant_test.authoring.importing.values import (
     text_of,
 )
 from assistant_test.cases import cells
-from assistant_test.text import digest
+from assistant_test.text.strings import digest
 
 TAG, PARTIAL = "imported", "partial"
 MESSAGE = names(

@@ -18,14 +18,14 @@ from assistant_test.authoring.importing.real_messages import (
     drafts_from,
 )
 from assistant_test.backends.base import Backend
-from assistant_test.backends.starting import sandbox_for, start_backend
+from assistant_test.backends.registry import sandbox_for, start_backend
 from assistant_test.bot.conversations import of_the_bot
 from assistant_test.data.base import Record
 from assistant_test.data.case import Case
 from assistant_test.data.trace import Trace
 from assistant_test.errors import AssistantTestError, AttemptError, describe
 from assistant_test.runner.budget import Budget
-from assistant_test.text import clip, plural
+from assistant_test.text.strings import clip, plural
 from assistant_test.transcripts.denied_notes import Censor, DeniedNotes
 from assistant_test.transcripts.locate import transcripts_of
 from assistant_test.transcripts.turns import TranscriptReader

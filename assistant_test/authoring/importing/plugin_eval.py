@@ -4,10 +4,10 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
-from assistant_test import files
 from assistant_test.authoring.importing.entries import Entry
 from assistant_test.authoring.importing.values import listed, read_yaml
 from assistant_test.catalog import frontmatter
+from assistant_test.disk import files
 
 FILES = ("prompt.md", "case.yaml")
 _BODY_IS = {"regex": "pattern", "llm": "criteria"}

@@ -3,14 +3,14 @@
 from pathlib import Path
 from typing import Any
 
-from assistant_test import files
-from assistant_test.assistant import Assistant
+from assistant_test.assistant.assistant import Assistant
 from assistant_test.authoring.drafts import Drafts
 from assistant_test.authoring.importing import lists, plugin_eval, promptfoo, spreadsheet
 from assistant_test.authoring.importing.entries import Entry, drafts_of, has_message
 from assistant_test.authoring.importing.real_messages import conversation_of, drafts_from
 from assistant_test.authoring.importing.values import read_yaml
 from assistant_test.catalog.claude_config import table_in
+from assistant_test.disk import files
 from assistant_test.errors import AssistantTestError
 from assistant_test.transcripts.records import records_in
 from assistant_test.transcripts.turns import TranscriptReader

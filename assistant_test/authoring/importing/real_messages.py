@@ -6,13 +6,13 @@ from dataclasses import dataclass, replace
 from datetime import date, datetime
 from typing import Literal
 
-from assistant_test.assistant import Assistant
+from assistant_test.assistant.assistant import Assistant
 from assistant_test.authoring.drafts import Draft, Drafts, draft
 from assistant_test.authoring.importing.entries import TAG
-from assistant_test.authoring.suggesting import checks_for_effects
+from assistant_test.authoring.suggestions import checks_for_effects
 from assistant_test.data.catalog import DIRECT, Catalog
 from assistant_test.data.trace import ToolCall
-from assistant_test.text import excerpt, fold
+from assistant_test.text.strings import excerpt, fold
 from assistant_test.transcripts.turns import Turn
 
 

@@ -9,7 +9,7 @@ from typing import Any
 import yaml
 
 from assistant_test.errors import AssistantTestError
-from assistant_test.text import excerpt
+from assistant_test.text.strings import excerpt
 
 _Loader = getattr(yaml, "CBaseLoader", yaml.BaseLoader)
 _MOST_VALUES, _DEEPEST = 300_000, 100

@@ -10,7 +10,8 @@ from anthropic import transform_schema
 from anthropic.types import ToolUseBlock
 from pydantic import BaseModel
 
-from assistant_test.assistant import Assistant
+from assistant_test.actions.rules import tool_name
+from assistant_test.assistant.assistant import Assistant
 from assistant_test.backends import media
 from assistant_test.backends.anthropic import prompt as prompts
 from assistant_test.backends.anthropic.client import Client, text_of, to_send_back, with_cache_mark
@@ -22,16 +23,15 @@ from assistant_test.backends.spec import Identity
 from assistant_test.data.base import Json
 from assistant_test.data.reason import Blame
 from assistant_test.data.trace import Trace
+from assistant_test.disk.patch import Patch
 from assistant_test.dryrun.dry_run import DryRun
 from assistant_test.dryrun.sandbox import Sandbox
 from assistant_test.dryrun.tools.external import ToolResult
 from assistant_test.dryrun.tools.mcp_result import Binary, parts_of
 from assistant_test.dryrun.tools.policy import MAX_TOOL_OUTPUT, SELF_CONTAINED, ToolPolicy
 from assistant_test.errors import AttemptError
-from assistant_test.patch import Patch
 from assistant_test.replay.traffic import ModelTraffic
-from assistant_test.rules import tool_name
-from assistant_test.text import clip
+from assistant_test.text.strings import clip
 
 MAX_TOKENS = 16_000
 

@@ -16,7 +16,7 @@ from assistant_test.data.reason import Blame
 from assistant_test.data.usage import Usage
 from assistant_test.errors import AssistantTestError, AttemptError, describe
 from assistant_test.replay.traffic import ModelTraffic, Player
-from assistant_test.text import excerpt
+from assistant_test.text.strings import excerpt
 
 RETRIES = 4
 """The SDK backs off on 429 and 529, and heeds Retry-After."""

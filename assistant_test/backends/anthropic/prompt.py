@@ -4,7 +4,7 @@ from collections.abc import Iterable, Mapping
 from datetime import datetime
 from typing import Any
 
-from assistant_test.assistant import Assistant
+from assistant_test.assistant.assistant import Assistant
 from assistant_test.backends.anthropic.tool_schema import definition_of
 from assistant_test.backends.scripted_user import clock
 from assistant_test.catalog.bot import Bot

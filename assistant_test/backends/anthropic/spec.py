@@ -1,6 +1,6 @@
 """The `anthropic` backend: our own tool loop on the Messages API."""
 
-from assistant_test.assistant import Assistant
+from assistant_test.assistant.assistant import Assistant
 from assistant_test.backends.base import Backend
 from assistant_test.backends.prices import priced
 from assistant_test.backends.spec import BackendSpec, Identity, has_api_key

@@ -15,7 +15,7 @@ from assistant_test.dryrun.tools.external import WEB_TOOLS, ToolResult
 from assistant_test.dryrun.tools.policy import MAX_TOOL_OUTPUT
 from assistant_test.dryrun.tools.reads import mentions_in
 from assistant_test.router.recognition import SUBAGENT_TOOLS
-from assistant_test.text import clip
+from assistant_test.text.strings import clip
 
 NO_SUBAGENTS = "the anthropic backend has no subagents. Use --backend claude-code"
 _SERVER_TOOLS = {

@@ -16,7 +16,7 @@ from assistant_test.backends.claude_code.launch import Launch
 from assistant_test.backends.claude_code.opening import Opened, OpeningTurn
 from assistant_test.backends.claude_code.rehearsal import Rehearsal, RehearsalMemory
 from assistant_test.backends.claude_code.rehearsal_play import rehearse
-from assistant_test.backends.claude_code.replaying import effort_for, variables_for
+from assistant_test.backends.claude_code.replay_server import effort_for, variables_for
 from assistant_test.backends.claude_code.session import Session
 from assistant_test.backends.key_helper import KeyHelper
 from assistant_test.backends.spec import Identity
@@ -25,7 +25,7 @@ from assistant_test.data.trace import Trace
 from assistant_test.dryrun.dry_run import DryRun
 from assistant_test.dryrun.sandbox import Sandbox
 from assistant_test.errors import AssistantTestError, AttemptError
-from assistant_test.replay.owned import OwnersTexts
+from assistant_test.replay.owners_texts import OwnersTexts
 from assistant_test.replay.traffic import ModelTraffic
 
 

@@ -16,7 +16,7 @@ from claude_agent_sdk import (
 )
 
 from assistant_test.backends import file_tools
-from assistant_test.backends.claude_code.prompting import prompts_for, undecided
+from assistant_test.backends.claude_code.permission_prompts import prompts_for, undecided
 from assistant_test.backends.claude_code.stand_ins import StandIns
 from assistant_test.backends.file_tools import Arguments
 from assistant_test.backends.scripted_user import ScriptedUser

@@ -14,19 +14,19 @@ from typing import Self
 import psutil
 from claude_agent_sdk import ClaudeAgentOptions, ClaudeSDKClient, ClaudeSDKError
 
-from assistant_test import files
 from assistant_test.backends.claude_code import keeper, scripts
 from assistant_test.backends.claude_code.agent_files import AGENT_FILES
-from assistant_test.backends.claude_code.bodies import BodyLog
-from assistant_test.backends.claude_code.prompting import asked_tools
+from assistant_test.backends.claude_code.body_log import BodyLog
+from assistant_test.backends.claude_code.permission_prompts import asked_tools
 from assistant_test.catalog.claude_config import login_folder, table_in
 from assistant_test.catalog.hooks import contained
 from assistant_test.catalog.plugins import REGISTERS
+from assistant_test.disk import files
 from assistant_test.dryrun.dry_run import DryRun
 from assistant_test.dryrun.system import bubblewrap, process
 from assistant_test.dryrun.system.kit import write_script
 from assistant_test.errors import INSIDE_DRY_RUN, AttemptError, describe
-from assistant_test.text import excerpt
+from assistant_test.text.strings import excerpt
 
 # Commands get a /dev of their own, so they can neither read nor replace what is mounted here.
 _CONTROL = Path("/dev/.dry-run")

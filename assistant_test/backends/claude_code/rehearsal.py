@@ -14,10 +14,11 @@ from dataclasses import dataclass
 from importlib.metadata import version
 from pathlib import Path
 
-from assistant_test import files, shell
-from assistant_test.assistant import Assistant
+from assistant_test.actions import shell
+from assistant_test.assistant.assistant import Assistant
 from assistant_test.data.reason import Blame, Impact, Reason
 from assistant_test.data.trace import Trace
+from assistant_test.disk import files
 from assistant_test.dryrun.sandbox import Sandbox
 from assistant_test.dryrun.system.kit import owners_shell
 from assistant_test.errors import AssistantTestError

@@ -10,8 +10,7 @@ from collections.abc import Awaitable, Callable
 from dataclasses import dataclass
 from pathlib import Path
 
-from assistant_test import files
-from assistant_test.assistant import Assistant
+from assistant_test.assistant.assistant import Assistant
 from assistant_test.backends.base import Prompt
 from assistant_test.backends.claude_code.agent_files import agent_files
 from assistant_test.backends.claude_code.rehearsal import CONTAINMENT, REPLAY, Rehearsal
@@ -19,6 +18,8 @@ from assistant_test.catalog.claude_config import claude_state_file
 from assistant_test.data.base import Json
 from assistant_test.data.reason import Impact
 from assistant_test.data.trace import Trace
+from assistant_test.disk import files
+from assistant_test.disk.patch import Patch
 from assistant_test.dryrun.dry_run import DryRun
 from assistant_test.dryrun.files.git import git
 from assistant_test.dryrun.files.mount_plan import MountPlan
@@ -26,12 +27,11 @@ from assistant_test.dryrun.sandbox import Sandbox, open_sandbox
 from assistant_test.dryrun.scratch import scratch_folder
 from assistant_test.dryrun.system.kit import owners_shell
 from assistant_test.errors import AssistantTestError
-from assistant_test.patch import Patch
 from assistant_test.replay.path_mask import PathMask
 from assistant_test.replay.traffic import ModelTraffic, Player, Recorder
 from assistant_test.settings import launch_note
 from assistant_test.settings.schema import Settings
-from assistant_test.text import excerpt
+from assistant_test.text.strings import excerpt
 
 Play = Callable[[Sandbox, Prompt, DryRun], Awaitable[Trace]]
 _PATIENCE = 120

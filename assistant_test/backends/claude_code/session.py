@@ -8,14 +8,19 @@ from typing import Any
 
 from claude_agent_sdk import AssistantMessage, ClaudeSDKClient, RateLimitEvent, ResultMessage
 
+from assistant_test.actions.rules import tool_name
 from assistant_test.backends.base import Prompt
 from assistant_test.backends.claude_code import stream
 from assistant_test.backends.claude_code.bot_options import as_the_bot
 from assistant_test.backends.claude_code.callbacks import Callbacks
 from assistant_test.backends.claude_code.launch import Launch
+from assistant_test.backends.claude_code.permission_prompts import asked_tools, permission_mode
 from assistant_test.backends.claude_code.policy import ClaudeCodePolicy
-from assistant_test.backends.claude_code.prompting import asked_tools, permission_mode
-from assistant_test.backends.claude_code.replaying import ReplayServer, effort_for, variables_for
+from assistant_test.backends.claude_code.replay_server import (
+    ReplayServer,
+    effort_for,
+    variables_for,
+)
 from assistant_test.backends.claude_code.stand_ins import StandIns
 from assistant_test.backends.scripted_user import ScriptedUser, clock
 from assistant_test.data.catalog import INLINE_SHELL
@@ -23,12 +28,10 @@ from assistant_test.data.trace import Trace
 from assistant_test.data.usage import Allowance, Usage
 from assistant_test.dryrun.dry_run import DryRun
 from assistant_test.dryrun.tools.external import Tool
-from assistant_test.dryrun.tools.policy import ToolPolicy
-from assistant_test.dryrun.tools.shared import SharedTools
+from assistant_test.dryrun.tools.policy import SharedTools, ToolPolicy
 from assistant_test.errors import AttemptError, describe
-from assistant_test.replay.owned import OwnersTexts, settings_in_force
+from assistant_test.replay.owners_texts import OwnersTexts, settings_in_force
 from assistant_test.replay.traffic import ModelTraffic
-from assistant_test.rules import tool_name
 from assistant_test.settings.wrapper import with_time
 
 _SERVER_POLLS = 150

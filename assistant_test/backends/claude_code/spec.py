@@ -3,7 +3,7 @@
 import os
 import sys
 
-from assistant_test.assistant import Assistant
+from assistant_test.assistant.assistant import Assistant
 from assistant_test.backends.base import Backend
 from assistant_test.backends.claude_code.agent_files import agent_files
 from assistant_test.backends.claude_code.installation import bundled_claude, chosen

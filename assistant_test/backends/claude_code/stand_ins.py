@@ -11,12 +11,11 @@ from claude_agent_sdk import McpServerConfig
 from mcp import types
 from mcp.server import Server
 
-from assistant_test.assistant import Assistant
+from assistant_test.actions.rules import Rule, tool_name
+from assistant_test.assistant.assistant import Assistant
 from assistant_test.data.base import Json
 from assistant_test.dryrun.tools.external import WEB_TOOLS, Tool
-from assistant_test.dryrun.tools.policy import Decision
-from assistant_test.dryrun.tools.shared import SharedTools
-from assistant_test.rules import Rule, tool_name
+from assistant_test.dryrun.tools.policy import Decision, SharedTools
 
 DEAD_SERVER = "false"
 _WEB = "recorded-web"

@@ -15,6 +15,7 @@ from claude_agent_sdk import (
     UserMessage,
 )
 
+from assistant_test.actions.rules import tool_name
 from assistant_test.backends.base import Completion
 from assistant_test.data.catalog import INLINE_SHELL
 from assistant_test.data.reason import Blame
@@ -22,8 +23,7 @@ from assistant_test.data.trace import PermissionPrompt
 from assistant_test.data.usage import Allowance, Usage
 from assistant_test.dryrun.tools.policy import ToolPolicy
 from assistant_test.errors import AssistantTestError, AttemptError
-from assistant_test.rules import tool_name
-from assistant_test.text import excerpt
+from assistant_test.text.strings import excerpt
 
 OWN_WORDS = "<synthetic>"
 """Stands for the model in a message that Claude Code made up itself."""

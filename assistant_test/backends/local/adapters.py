@@ -4,14 +4,15 @@ import asyncio
 from functools import partial
 from typing import Any
 
-from assistant_test import files
-from assistant_test.assistant import Assistant
+from assistant_test.assistant.assistant import Assistant
+from assistant_test.assistant.redaction import map_text
 from assistant_test.backends.local.index import VERSION, PassageIndex
 from assistant_test.data.catalog import DIRECT
 from assistant_test.data.conversation import Message
 from assistant_test.data.problem import Problem
 from assistant_test.data.reason import AFTER_ROUTING, Blame, Impact, Reason
 from assistant_test.data.trace import Effect, Trace
+from assistant_test.disk import files
 from assistant_test.dryrun import background
 from assistant_test.dryrun.dry_run import UNSANDBOXED_ADVICE, DryRun
 from assistant_test.dryrun.files.effects import without_repeats
@@ -19,10 +20,9 @@ from assistant_test.dryrun.sandbox import Sandbox
 from assistant_test.dryrun.tools.external import WEB_TOOLS, allow_advice
 from assistant_test.dryrun.tools.policy import ToolPolicy
 from assistant_test.errors import AttemptError
-from assistant_test.redaction import map_text
 from assistant_test.router.words import foreign_script
 from assistant_test.settings.schema import Adapter
-from assistant_test.text import excerpt
+from assistant_test.text.strings import excerpt
 
 _DEFAULT_NOTES = {
     "kb": ["kb"],

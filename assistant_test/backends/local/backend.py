@@ -14,7 +14,7 @@ from assistant_test.dryrun.sandbox import Sandbox
 from assistant_test.errors import AssistantTestError, AttemptError
 from assistant_test.router.router import Router
 from assistant_test.router.semantic import Embedder
-from assistant_test.text import estimate_tokens
+from assistant_test.text.strings import estimate_tokens
 
 
 class LocalBackend:

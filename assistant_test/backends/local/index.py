@@ -10,9 +10,9 @@ from contextlib import closing, suppress
 from dataclasses import dataclass
 from pathlib import Path
 
-from assistant_test import files
+from assistant_test.disk import files
+from assistant_test.disk.notes import Notes
 from assistant_test.errors import AssistantTestError
-from assistant_test.notes import Notes
 from assistant_test.router.words import grams, scripts, words
 
 _PASSAGE_CHARACTERS = 700

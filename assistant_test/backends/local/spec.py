@@ -2,7 +2,7 @@
 
 from importlib.util import find_spec
 
-from assistant_test.assistant import Assistant
+from assistant_test.assistant.assistant import Assistant
 from assistant_test.backends.local.adapters import adapter_for, no_adapter
 from assistant_test.backends.local.backend import LocalBackend
 from assistant_test.backends.spec import BackendSpec, Identity, Observable, missing_extra

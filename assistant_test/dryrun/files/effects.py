@@ -6,14 +6,14 @@ from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
 
+from assistant_test.assistant.redaction import Redactor
+from assistant_test.assistant.visibility import STATE_COPY
 from assistant_test.data.trace import Effect
 from assistant_test.dryrun.files.moves import are_same, text_or_link, with_moves
 from assistant_test.dryrun.files.view import FileView
 from assistant_test.errors import AssistantTestError
-from assistant_test.patterns import matches_path
-from assistant_test.redaction import Redactor
-from assistant_test.text import clip, diff
-from assistant_test.visibility import STATE_COPY
+from assistant_test.text.patterns import matches_path
+from assistant_test.text.strings import clip, diff
 
 MAX_DIFF = 4_000
 _FOLDER = "a folder"

@@ -6,7 +6,7 @@ from collections.abc import Iterable, Mapping
 from pathlib import Path
 
 from assistant_test.errors import AssistantTestError, describe
-from assistant_test.text import excerpt
+from assistant_test.text.strings import excerpt
 
 Refs = dict[str, str]
 """From a full name to an object's id, or to `ref: NAME`."""

@@ -5,11 +5,11 @@ import re
 from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
 
-from assistant_test import files
 from assistant_test.data.trace import Effect
+from assistant_test.disk import files
 from assistant_test.dryrun.files.git import Refs, git
 from assistant_test.dryrun.files.repository import REMOTES, Repository
-from assistant_test.text import clip, plural
+from assistant_test.text.strings import clip, plural
 
 _ID = re.compile(r"(?!0+$)[0-9a-f]{40,64}")
 _MAX_DETAIL = 2_000

@@ -14,10 +14,10 @@ from pathlib import Path
 
 from filelock import FileLock
 
-from assistant_test import files
 from assistant_test.catalog.claude_config import read_object
+from assistant_test.disk import files
 from assistant_test.dryrun.files.git import Refs, create, git, quoted
-from assistant_test.text import digest
+from assistant_test.text.strings import digest
 
 RECENT_COMMITS = 2_000
 _MAX_PACKS = 30

@@ -7,15 +7,15 @@ from contextlib import suppress
 from functools import cached_property
 from pathlib import Path
 
-from assistant_test import files
 from assistant_test.data.base import encodable
+from assistant_test.disk import files
+from assistant_test.disk.patch import Patch
+from assistant_test.disk.paths import PathSet
 from assistant_test.dryrun.files.mirror import Mirror, Signature
 from assistant_test.dryrun.files.mount_plan import MountPlan
 from assistant_test.dryrun.files.overlay import Overlay
 from assistant_test.dryrun.files.path_map import PathMap
 from assistant_test.dryrun.system.isolation import Isolation
-from assistant_test.patch import Patch
-from assistant_test.path_set import PathSet
 
 
 class Layers:

@@ -12,7 +12,7 @@ from functools import cache
 from pathlib import Path
 from typing import NamedTuple
 
-from assistant_test import files
+from assistant_test.disk import files
 from assistant_test.dryrun import background
 
 _SPARE_BYTES = 20 * files.MB

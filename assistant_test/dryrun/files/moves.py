@@ -6,8 +6,8 @@ from contextlib import suppress
 from functools import cache
 from pathlib import Path
 
-from assistant_test import files
 from assistant_test.data.trace import Effect
+from assistant_test.disk import files
 from assistant_test.dryrun.files.view import FileView
 from assistant_test.errors import AssistantTestError
 

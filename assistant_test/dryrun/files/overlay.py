@@ -6,8 +6,8 @@ import stat
 from collections.abc import Iterator
 from pathlib import Path
 
-from assistant_test import files
-from assistant_test.path_set import PathSet
+from assistant_test.disk import files
+from assistant_test.disk.paths import PathSet
 
 _OPAQUE = "user.overlay.opaque"
 

@@ -9,7 +9,7 @@ from pathlib import Path
 from assistant_test.dryrun.files.mirror import below
 from assistant_test.dryrun.files.mount_plan import MountPlan
 from assistant_test.dryrun.system.isolation import Isolation
-from assistant_test.text import digest
+from assistant_test.text.strings import digest
 
 
 class PathMap:

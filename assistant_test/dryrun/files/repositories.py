@@ -7,14 +7,14 @@ from contextlib import suppress
 from functools import cached_property
 from pathlib import Path
 
+from assistant_test.assistant.redaction import Redactor
+from assistant_test.disk.patch import Patch
+from assistant_test.disk.paths import PathSet
 from assistant_test.dryrun.files.git import GitError, config_text, git
 from assistant_test.dryrun.files.mount_plan import MountPlan
 from assistant_test.dryrun.files.repository import Repository, harmless_config
 from assistant_test.dryrun.files.view import FileView
 from assistant_test.errors import AssistantTestError, describe
-from assistant_test.patch import Patch
-from assistant_test.path_set import PathSet
-from assistant_test.redaction import Redactor
 
 
 class Repositories:

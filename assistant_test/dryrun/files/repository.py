@@ -8,14 +8,14 @@ from functools import cache, partial
 from pathlib import Path
 from typing import Any
 
-from assistant_test import files
+from assistant_test.assistant.redaction import Redactor
+from assistant_test.assistant.visibility import KEY_FILES
+from assistant_test.disk import files
+from assistant_test.disk.patch import Patch
+from assistant_test.disk.paths import PathSet
 from assistant_test.dryrun.files.git import GitError, Refs, create, git
 from assistant_test.dryrun.files.git_history import FilteredHistory
 from assistant_test.dryrun.files.mount_plan import MountPlan
-from assistant_test.patch import Patch
-from assistant_test.path_set import PathSet
-from assistant_test.redaction import Redactor
-from assistant_test.visibility import KEY_FILES
 
 REMOTES = "dry-run"
 """The folder in `.git` with a bare repository for each remote, and the name of their protocol."""

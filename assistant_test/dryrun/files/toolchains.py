@@ -7,8 +7,8 @@ from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
 from pathlib import Path
 
-from assistant_test import files
-from assistant_test.path_set import PathSet
+from assistant_test.disk import files
+from assistant_test.disk.paths import PathSet
 
 _BESIDE_THE_PROGRAMS = (
     *("bin", "sbin", "shims", "lib", "lib64", "libexec", "include"),

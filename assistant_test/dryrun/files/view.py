@@ -8,10 +8,10 @@ import os
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 
-from assistant_test import files
+from assistant_test.assistant.visibility import STATE_COPY
+from assistant_test.disk import files
+from assistant_test.disk.paths import PathSet
 from assistant_test.dryrun.files.layers import Layers
-from assistant_test.path_set import PathSet
-from assistant_test.visibility import STATE_COPY
 
 _SYSTEM = PathSet(map(Path, ("/proc", "/sys", "/dev", "/run/secrets", "/run/user")))
 _MAX_LINKS = 40

@@ -6,10 +6,10 @@ import shutil
 from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path
 
-from assistant_test import files
+from assistant_test.disk import files
+from assistant_test.disk.paths import PathSet
 from assistant_test.dryrun.files.view import FileView
 from assistant_test.dryrun.system.isolation import Access, Isolation
-from assistant_test.path_set import PathSet
 
 _SESSION_FOLDERS = ("plugins", "projects", "session-env", "shell-snapshots")
 """What Claude Code makes for this session's hooks and commands, in its throwaway folder."""

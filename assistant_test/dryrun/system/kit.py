@@ -11,15 +11,15 @@ from importlib.util import MAGIC_NUMBER
 from pathlib import Path
 from typing import Any, Literal
 
-from assistant_test.assistant import Assistant
+from assistant_test.assistant.assistant import Assistant
 from assistant_test.dryrun.files.view import FileView
 from assistant_test.dryrun.system import call_filters, clock
 from assistant_test.dryrun.system.call_filters import can_watch_system_calls
 from assistant_test.dryrun.system.sends import SendRule
 from assistant_test.dryrun.system.tracee import Filter
 from assistant_test.errors import INSIDE_DRY_RUN
-from assistant_test.key_shapes import is_secret_variable
 from assistant_test.replay.timeline import Timeline
+from assistant_test.text.key_shapes import is_secret_variable
 
 Role = Literal["model", "owner"]
 """Who chose a command. The owner's hooks and scripts may read what the model is denied."""

@@ -11,12 +11,12 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
-from assistant_test import files
+from assistant_test.disk import files
+from assistant_test.disk.paths import PathSet
 from assistant_test.dryrun.files.view import FileView
 from assistant_test.dryrun.system import call_filters, kit
 from assistant_test.dryrun.system.isolation import Access
-from assistant_test.path_set import PathSet
-from assistant_test.text import digest
+from assistant_test.text.strings import digest
 
 if sys.platform == "linux":
     from py_landlock import AccessFs, AccessNet, LandlockError, RulesetAttr, Scope, get_abi_version

@@ -9,11 +9,11 @@ from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
 
-from assistant_test.assistant import Assistant
+from assistant_test.assistant.assistant import Assistant
 from assistant_test.dryrun.files.view import FileView
 from assistant_test.dryrun.system import bubblewrap, landlock, seatbelt
 from assistant_test.dryrun.system.isolation import Isolation
-from assistant_test.text import excerpt
+from assistant_test.text.strings import excerpt
 
 _APPARMOR = (
     "Ubuntu's AppArmor forbids namespaces until you run "

@@ -11,7 +11,7 @@ from typing import Any
 
 import psutil
 
-from assistant_test import files
+from assistant_test.disk import files
 from assistant_test.errors import AttemptError, describe
 
 MAX_OUTPUT = files.MB

@@ -9,7 +9,7 @@ import threading
 import uuid
 
 from assistant_test.dryrun.files.view import FileView
-from assistant_test.text import excerpt
+from assistant_test.text.strings import excerpt
 
 HELD = "a write stayed inside, the cases were hidden, and the network was closed"
 _PATIENCE = 60

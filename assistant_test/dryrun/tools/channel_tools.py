@@ -2,9 +2,9 @@
 
 from typing import Any, NamedTuple
 
+from assistant_test.actions.rules import tool_name
 from assistant_test.catalog.channels import short_name
 from assistant_test.dryrun.tools.external import Offer, Tool
-from assistant_test.rules import tool_name
 
 _TEXT = {"type": "string"}
 _TYPES = {"files": {"type": "array", "items": _TEXT}, "limit": {"type": "number"}}

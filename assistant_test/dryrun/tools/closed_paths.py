@@ -4,11 +4,12 @@ import os
 from collections.abc import Callable, Iterator
 from pathlib import Path
 
-from assistant_test import files, rules, shell
+from assistant_test.actions import rules, shell
+from assistant_test.assistant.visibility import holds_keys
 from assistant_test.data.reason import Aspect, Blame, Impact, Reason
 from assistant_test.data.trace import Effect
+from assistant_test.disk import files
 from assistant_test.dryrun.files.view import FileView
-from assistant_test.visibility import holds_keys
 
 _CHANGERS = {"chmod", "chown", "chflags", "rmdir", "shred", "trash", "unlink"}
 _HARMLESS = {*shell.READERS, *shell.BUILT_IN, "ls", "git", "wc", "stat", "diff", "du", "tree"}

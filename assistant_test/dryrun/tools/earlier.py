@@ -3,8 +3,8 @@
 from collections.abc import Iterator
 from contextlib import suppress
 
-from assistant_test import files
 from assistant_test.data.trace import Effect
+from assistant_test.disk import files
 from assistant_test.dryrun.dry_run import DryRun
 from assistant_test.errors import AssistantTestError
 

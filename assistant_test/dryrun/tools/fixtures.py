@@ -8,12 +8,12 @@ from typing import Any
 
 from pydantic import BaseModel, Field, ValidationError
 
-from assistant_test import files
+from assistant_test.actions.rules import command_glob, program_of
+from assistant_test.disk import files
 from assistant_test.dryrun.tools.mcp_result import Answer, is_a_result
 from assistant_test.errors import AssistantTestError
-from assistant_test.patterns import matches_text
-from assistant_test.rules import command_glob, program_of
-from assistant_test.text import did_you_mean
+from assistant_test.text.patterns import matches_text
+from assistant_test.text.strings import did_you_mean
 
 FOLDER = "fixtures"
 CLOCK = "now.txt"

@@ -2,12 +2,12 @@
 
 from collections.abc import Iterator, Sequence
 
-from assistant_test.assistant import Assistant
+from assistant_test.assistant.assistant import Assistant
 from assistant_test.catalog.hooks import MODULE, Hook
 from assistant_test.data.problem import Problem
 from assistant_test.data.reason import AFTER_ROUTING, Aspect, Blame, Impact, Reason
 from assistant_test.data.trace import ToolCall
-from assistant_test.text import plural
+from assistant_test.text.strings import plural
 
 _ON_CALLS = (
     "PreToolUse",

@@ -12,7 +12,8 @@ import mcp
 from mcp.client.sse import sse_client
 from mcp.client.streamable_http import streamable_http_client
 
-from assistant_test.assistant import Assistant
+from assistant_test.actions.rules import tool_name
+from assistant_test.assistant.assistant import Assistant
 from assistant_test.catalog.channels import CAPABILITY
 from assistant_test.catalog.servers import expand
 from assistant_test.data.reason import Blame
@@ -20,8 +21,7 @@ from assistant_test.dryrun.tools.external import Offer, Tool
 from assistant_test.dryrun.tools.mcp_result import Answer, answer_from
 from assistant_test.dryrun.tools.server_start import ServerCommand, variables_of
 from assistant_test.errors import AttemptError, describe
-from assistant_test.rules import tool_name
-from assistant_test.text import excerpt
+from assistant_test.text.strings import excerpt
 
 START_SECONDS = 30
 _MAX_PAGES = 50

@@ -8,9 +8,10 @@ from dataclasses import dataclass, replace
 from functools import partial
 from typing import TYPE_CHECKING
 
-from assistant_test import files
-from assistant_test.assistant import Assistant
+from assistant_test.assistant.assistant import Assistant
 from assistant_test.catalog.channels import short_name
+from assistant_test.disk import files
+from assistant_test.disk.patch import Patch
 from assistant_test.dryrun import background
 from assistant_test.dryrun.files.mount_plan import MountPlan
 from assistant_test.dryrun.files.view import FileView
@@ -18,7 +19,6 @@ from assistant_test.dryrun.system.isolation import Access
 from assistant_test.dryrun.system.self_check import SelfCheck
 from assistant_test.dryrun.tools.external import Offer
 from assistant_test.dryrun.tools.server_start import LocalServer, Start, confinement
-from assistant_test.patch import Patch
 
 if TYPE_CHECKING:
     from assistant_test.dryrun.tools.mcp_connection import Connection

@@ -6,18 +6,18 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from assistant_test.assistant import Assistant
+from assistant_test.actions.rules import tool_name
+from assistant_test.assistant.assistant import Assistant
 from assistant_test.catalog.bot import Bot
 from assistant_test.catalog.channels import short_name
+from assistant_test.disk.patch import Patch
 from assistant_test.dryrun.tools.channel_tools import usual_channel
 from assistant_test.dryrun.tools.external import Offer, Tool
 from assistant_test.dryrun.tools.mcp_listing import Listing, ServerStarter
 from assistant_test.dryrun.tools.mcp_result import Answer
 from assistant_test.dryrun.tools.server_start import Start
 from assistant_test.errors import AttemptError
-from assistant_test.patch import Patch
 from assistant_test.replay.traffic import ModelTraffic, Player
-from assistant_test.rules import tool_name
 
 if TYPE_CHECKING:
     from assistant_test.dryrun.tools.mcp_connection import Connection

@@ -9,16 +9,16 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal
 
-from assistant_test import shell
+from assistant_test.actions import shell
+from assistant_test.assistant.visibility import holds_keys
 from assistant_test.data.reason import Aspect, Blame, Impact, Reason
 from assistant_test.data.trace import Effect, ProgramCall
 from assistant_test.dryrun.files.view import FileView
 from assistant_test.dryrun.system.kit import Event
 from assistant_test.dryrun.tools.closed_paths import aimed_at
 from assistant_test.dryrun.tools.fixtures import wider_command
-from assistant_test.dryrun.tools.sending import Send
-from assistant_test.text import excerpt
-from assistant_test.visibility import holds_keys
+from assistant_test.dryrun.tools.senders import Send
+from assistant_test.text.strings import excerpt
 
 _LOOKERS = {*shell.READERS, "ugrep", "bfs", "find", "ls", "git"}
 """They look for dot files of their own in passing, and exit with 1 in the ordinary course."""

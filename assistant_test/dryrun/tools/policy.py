@@ -5,11 +5,13 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
-from assistant_test import files, shell
+from assistant_test.actions import shell
+from assistant_test.actions.rules import Rule
 from assistant_test.data.base import Json
 from assistant_test.data.catalog import INLINE_SHELL, OWN_SKILLS, Route
 from assistant_test.data.reason import Aspect, Blame, Impact, Reason
 from assistant_test.data.trace import Effect, Outcome, ToolCall
+from assistant_test.disk import files
 from assistant_test.dryrun.dry_run import DryRun
 from assistant_test.dryrun.system.sends import SENT
 from assistant_test.dryrun.tools.closed_paths import aimed_by_name
@@ -22,14 +24,27 @@ from assistant_test.dryrun.tools.external import (
     may_be_a_read,
     may_touch_notes,
 )
+from assistant_test.dryrun.tools.fixtures import Fixtures
+from assistant_test.dryrun.tools.mcp_pool import McpPool
 from assistant_test.dryrun.tools.mcp_result import Answer, as_text
 from assistant_test.dryrun.tools.observations import kept_out
+from assistant_test.dryrun.tools.programs import Programs
+from assistant_test.dryrun.tools.quoted_notes import NoteIndex
 from assistant_test.dryrun.tools.server_calls import ServerCalls
-from assistant_test.dryrun.tools.shared import SharedTools
 from assistant_test.dryrun.tools.trace_builder import TraceBuilder
 from assistant_test.router.recognition import SUBAGENT_TOOLS, named_route
-from assistant_test.rules import Rule
-from assistant_test.text import excerpt
+from assistant_test.text.strings import excerpt
+
+
+@dataclass(frozen=True)
+class SharedTools:
+    """Each takes long to make, or holds a process, so attempts share them."""
+
+    fixtures: Fixtures
+    servers: McpPool
+    programs: Programs
+    note_index: NoteIndex
+
 
 MAX_TOOL_OUTPUT = 50_000
 _WRITERS = ("Write", "Edit")

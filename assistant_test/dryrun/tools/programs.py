@@ -12,9 +12,11 @@ from contextlib import chdir, closing, suppress
 from functools import cached_property, partial
 from typing import Any
 
-from assistant_test import files
-from assistant_test.assistant import Assistant
+from assistant_test.actions.rules import Rule, matches_command, program_of
+from assistant_test.assistant.assistant import Assistant
+from assistant_test.assistant.redaction import Redactor
 from assistant_test.data.trace import ProgramCall
+from assistant_test.disk import files
 from assistant_test.dryrun.authorship import Authorship
 from assistant_test.dryrun.system import clock, process, seatbelt
 from assistant_test.dryrun.system.isolation import Isolation
@@ -23,9 +25,7 @@ from assistant_test.dryrun.system.stand_in import SOCKET
 from assistant_test.dryrun.tools.external import OUTAGE
 from assistant_test.dryrun.tools.fixtures import Fixtures
 from assistant_test.errors import INSIDE_DRY_RUN, AttemptError, describe
-from assistant_test.redaction import Redactor
 from assistant_test.replay.traffic import ModelTraffic
-from assistant_test.rules import Rule, matches_command, program_of
 
 OUTWARD = frozenset(
     """curl wget gh glab ssh scp sftp nc obsidian osascript open xdg-open shortcuts ical icalBuddy

@@ -6,12 +6,13 @@ import re
 from collections.abc import Iterable
 from pathlib import Path
 
-from assistant_test import files, shell
+from assistant_test.actions import shell
 from assistant_test.data.trace import ToolCall
+from assistant_test.disk import files
 from assistant_test.dryrun.dry_run import DryRun
 from assistant_test.dryrun.system.watcher import MOST_OPENED
 from assistant_test.dryrun.tools.observations import Observations
-from assistant_test.dryrun.tools.quoting import NoteIndex, Quoting, text_of
+from assistant_test.dryrun.tools.quoted_notes import NoteIndex, Quoting, text_of
 from assistant_test.router.recognition import files_named
 
 ANY_FILE = "."

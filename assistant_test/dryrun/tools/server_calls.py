@@ -13,17 +13,17 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-from assistant_test import files
+from assistant_test.actions.rules import tool_name
 from assistant_test.data.reason import Blame
+from assistant_test.disk import files
+from assistant_test.disk.patch import Patch
 from assistant_test.dryrun.dry_run import DryRun
 from assistant_test.dryrun.tools.external import Tool, may_be_a_read, may_touch_notes
 from assistant_test.dryrun.tools.mcp_pool import McpPool
 from assistant_test.dryrun.tools.mcp_result import Answer, as_text
-from assistant_test.dryrun.tools.sending import texts_in
+from assistant_test.dryrun.tools.senders import texts_in
 from assistant_test.dryrun.tools.trace_builder import TraceBuilder
 from assistant_test.errors import AssistantTestError, AttemptError
-from assistant_test.patch import Patch
-from assistant_test.rules import tool_name
 
 _Result = tuple[Answer, int]
 """With 1 if the call failed."""

@@ -5,12 +5,12 @@ import re
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 
-from assistant_test import files
-from assistant_test.assistant import Assistant
+from assistant_test.assistant.assistant import Assistant
+from assistant_test.assistant.visibility import holds_keys, is_configuration
 from assistant_test.catalog.channels import short_name
+from assistant_test.disk import files
+from assistant_test.disk.paths import PathSet
 from assistant_test.dryrun.files.mount_plan import MountPlan
-from assistant_test.path_set import PathSet
-from assistant_test.visibility import holds_keys, is_configuration
 
 _STATE_PLACES = (".config", ".local/share", ".local/state", ".cache", "Library/Application Support")
 """Beside the dot folders of the home folder itself."""

@@ -6,18 +6,18 @@ from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from assistant_test import files
-from assistant_test.assistant import Assistant
+from assistant_test.assistant.assistant import Assistant
+from assistant_test.assistant.redaction import dotenv_variables
 from assistant_test.catalog import channels
 from assistant_test.catalog.claude_config import read_object, table_in
 from assistant_test.catalog.servers import expand
+from assistant_test.disk import files
 from assistant_test.dryrun.files.mount_plan import MountPlan
 from assistant_test.dryrun.files.view import FileView
 from assistant_test.dryrun.system import bubblewrap, landlock, seatbelt
 from assistant_test.dryrun.system.isolation import Access, Isolation
 from assistant_test.dryrun.tools.server_folders import ServerFolders
 from assistant_test.errors import INSIDE_DRY_RUN
-from assistant_test.redaction import dotenv_variables
 
 _NO_TOKEN = "0:dry-run"
 

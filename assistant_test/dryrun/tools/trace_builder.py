@@ -6,7 +6,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from assistant_test import rules, shell
+from assistant_test.actions import rules, shell
 from assistant_test.catalog.hooks import Hook
 from assistant_test.data.conversation import Message, Speaker
 from assistant_test.data.reason import Aspect, Blame, Impact, Reason
@@ -26,12 +26,12 @@ from assistant_test.dryrun.tools.earlier import EarlierEffects
 from assistant_test.dryrun.tools.external import program_may_write_notes
 from assistant_test.dryrun.tools.hooks_left_out import reasons_from
 from assistant_test.dryrun.tools.observations import BlockedProgram, Observations
-from assistant_test.dryrun.tools.quoting import NoteIndex
+from assistant_test.dryrun.tools.quoted_notes import NoteIndex
 from assistant_test.dryrun.tools.reads import ReadTracker
-from assistant_test.dryrun.tools.sending import Send, texts_in
+from assistant_test.dryrun.tools.senders import Send, texts_in
 from assistant_test.router.recognition import is_search
 from assistant_test.router.tracker import RouteTracker
-from assistant_test.text import clip, excerpt
+from assistant_test.text.strings import clip, excerpt
 
 MAX_KEPT_OUTPUT = 2_000
 _NO_ROOM = "the temporary folder ran out of room. Make some, or set TMPDIR to another folder"

@@ -1,0 +1,1 @@
+"""The assistant under test, and what of it may be shown or saved."""

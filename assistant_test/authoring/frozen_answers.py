@@ -1,0 +1,111 @@
+"""Keeps what tools really answered, as the fixtures of one case."""
+
+import json
+import re
+from collections.abc import Iterable
+from datetime import datetime
+from itertools import count
+from typing import Any, NamedTuple
+
+from assistant_test.assistant.assistant import Assistant
+from assistant_test.assistant.redaction import Redactor
+from assistant_test.data.base import Json
+from assistant_test.data.trace import ToolCall
+from assistant_test.disk import files
+from assistant_test.dryrun.tools import fixtures
+from assistant_test.dryrun.tools.external import WEB_TOOLS
+from assistant_test.errors import AssistantTestError
+from assistant_test.replay.recording import without_secrets
+from assistant_test.replay.traffic import ModelTraffic, Outside
+
+
+class LiveAnswer(NamedTuple):
+    """What a tool or a program outside the dry run answered."""
+
+    tool: str
+    arguments: Json
+    text: str | Json
+    """Or the whole result of an MCP tool."""
+    exit_code: int = 0
+
+
+class LiveAnswers(ModelTraffic):
+    """Notes the answers of the servers and the programs that really run."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.found: list[LiveAnswer] = []
+
+    async def outside(
+        self, call: Any, ask: Outside, ask_offline: Outside | None = None
+    ) -> tuple[str, int] | None:
+        answer = await ask()
+        if answer and isinstance(call[-1], str):
+            self.found.append(LiveAnswer("Bash", {"command": " ".join(call)}, *answer))
+        elif answer and not answer[1]:
+            self.found.append(LiveAnswer(call[0], call[1], answer[0]))
+        return answer
+
+
+def answers_among(calls: Iterable[ToolCall], outputs: Iterable[str]) -> list[LiveAnswer]:
+    """Those of the web and of MCP tools, connectors included."""
+    found = []
+    for call, output in zip(calls, outputs, strict=False):
+        if call.outcome == "ran" and (call.name.startswith("mcp__") or call.name in WEB_TOOLS):
+            found.append(LiveAnswer(call.name, call.input, output))
+    return found
+
+
+def as_fixtures(answers: list[LiveAnswer], moment: datetime, redactor: Redactor) -> dict[str, str]:
+    """The files of the folder. A model never asks in quite the same words twice, so a call that
+    fits no entry gets the first answer of its tool."""
+    exact: dict[str, list[Json]] = {}
+    spare: dict[tuple[str, str], Json] = {}
+    for tool, arguments, text, exit_code in answers:
+        entry = {"when": arguments, "answer": text} | ({"exit": exit_code} if exit_code else {})
+        if entry["when"] not in (each["when"] for each in exact.setdefault(tool, [])):
+            exact[tool].append(entry)
+        wider = (
+            {"command": fixtures.wider_command(arguments["command"].split())}
+            if tool == "Bash"
+            else {}
+        )
+        spare.setdefault((tool, str(wider)), entry | {"when": wider})
+    contents = {fixtures.CLOCK: f"{moment.isoformat(timespec='seconds')}\n"}
+    for tool, entries in exact.items():
+        entries.sort(key=lambda each: -len(each["when"]))  # or a shorter one would take its calls
+        for (its_tool, _), entry in spare.items():
+            if its_tool == tool and entry["when"] not in (each["when"] for each in entries):
+                entries.append(entry)
+        masked = without_secrets(entries, redactor)
+        contents[f"{tool_file(tool)}.json"] = json.dumps(masked, ensure_ascii=False, indent=1)
+    return contents
+
+
+def tool_file(tool: str) -> str:
+    """A tool's name may come from a transcript or a model, and must not lead out of the folder."""
+    return re.sub(r"[^\w-]", "_", tool)[:200]
+
+
+def require_new(assistant: Assistant, name: str) -> None:
+    if not fixtures.is_a_name(name) or re.search(r"[,;，；|\"`]", name):
+        raise AssistantTestError(
+            f"'{name}' cannot name a folder of fixtures. Use a plain name, such as calendar-week."
+        )
+    if (folder := fixtures.folder_of(assistant.tests, name)).exists():
+        raise AssistantTestError(f"{folder} exists, and was left alone. Choose another name.")
+
+
+def free_name(message: str, assistant: Assistant, taken: Iterable[str] = ()) -> str:
+    """From the message's first words. No folder of fixtures or of given files has it yet."""
+    stem = "-".join(re.findall(r"[^\W_]+", message.lower())[:5])[:40] or "case"
+    names = (f"{stem}-{number}" if number > 1 else stem for number in count(1))
+    tops = [assistant.tests / fixtures.FOLDER, assistant.tests / files.GIVEN]
+    used = {*taken, *(each.name.lower() for top in tops for each in files.entries(top))}
+    return next(name for name in names if name not in used)
+
+
+def save(assistant: Assistant, name: str, contents: dict[str, str]) -> None:
+    require_new(assistant, name)
+    for file, text in contents.items():
+        files.write_atomically(assistant.tests / fixtures.FOLDER / name / file, text)

@@ -1,0 +1,72 @@
+"""`try`: one message in a dry run, with nothing graded and nothing saved."""
+
+from pydantic import Field
+
+from assistant_test.assistant.assistant import Assistant
+from assistant_test.authoring.frozen_answers import LiveAnswers, answers_among, as_fixtures, save
+from assistant_test.authoring.suggestions import checks_for_effects, suggest_checks, suggest_facts
+from assistant_test.backends.registry import identity_of, sandbox_for, start_backend
+from assistant_test.checks.case_spec import CaseSpec
+from assistant_test.data.case import Case
+from assistant_test.data.reason import Impact
+from assistant_test.data.trace import Trace
+from assistant_test.disk import files
+from assistant_test.dryrun.tools.fixtures import FOLDER
+from assistant_test.errors import AssistantTestError
+from assistant_test.runner.observation import observe
+from assistant_test.workspace.workspace import Workspace
+
+
+class TriedMessage(Trace):
+    """The trace of one message that is not a case yet."""
+
+    input: str
+    backend: str
+    isolation: str
+    suggested_facts: list[str]
+    suggested_checks: list[str] = []
+    """A `fact` for the key fact, if it is in a note that was read; and checks for its effects."""
+    fixtures: dict[str, str] = Field(default={}, exclude=True)
+    """The files that would freeze what tools really answered."""
+    frozen: list[str] = []
+    """Those that were saved, by their paths in the vault."""
+
+    @property
+    def caveats(self) -> list[str]:
+        return list(dict.fromkeys(reason.text for reason in self.reasons))
+
+
+async def try_once(workspace: Workspace, case: Case, *, routing_only: bool) -> TriedMessage:
+    assistant, live = workspace.assistant, LiveAnswers()
+    if not case.input:
+        raise AssistantTestError("The message is empty. Give one to try.")
+    spec = CaseSpec(case, executes=not routing_only, read_on=assistant.settings.today)
+    async with sandbox_for(assistant) as sandbox, start_backend(sandbox) as backend:
+        trace = await observe(spec, sandbox, backend, live)
+    answers = [*live.found, *answers_among(trace.calls or [], trace.unsaved.outputs)]
+    moment = assistant.settings.now or live.timeline.started
+    trace, reply = workspace.redactor.record(trace), workspace.redactor.text(trace.reply or "")
+    read = [*(trace.reads or []), *(trace.maybe_read or [])]
+    return TriedMessage(
+        **dict(trace) | {"model": trace.model or identity_of(assistant).model},
+        input=workspace.redactor.text(case.input),
+        backend=assistant.settings.backend,
+        isolation=str(sandbox.isolation),
+        suggested_facts=suggest_facts(case.input, reply),
+        suggested_checks=[
+            *suggest_checks(case.input, reply, read, assistant.notes),
+            *checks_for_effects(trace, spec.today),
+        ],
+        fixtures=as_fixtures(answers, moment, workspace.redactor),
+    )
+
+
+def frozen_as(name: str, tried: TriedMessage, assistant: Assistant) -> TriedMessage:
+    """Saves its fixtures, unless the attempt broke down."""
+    if errors := tried.reasons_for(Impact.ERROR, Impact.GAP):
+        raise AssistantTestError(f"Nothing was frozen: {errors[0].text}")
+    save(assistant, name, tried.fixtures)
+    folder = files.TESTS / FOLDER / name
+    return tried.model_copy(
+        update={"frozen": [(folder / each).as_posix() for each in tried.fixtures]}
+    )

@@ -1,0 +1,149 @@
+"""How Claude Code talks to a recording: the server on loopback, and how it is pointed there."""
+
+import json
+import os
+import secrets
+import threading
+from collections.abc import Iterator
+from contextlib import suppress
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from typing import Any, get_args
+
+from claude_agent_sdk import EffortLevel
+
+from assistant_test.assistant.assistant import Assistant
+from assistant_test.data.base import Json
+from assistant_test.errors import AttemptError
+from assistant_test.replay.traffic import ModelTraffic, Player
+
+_CLOUDS = ("BEDROCK", "VERTEX", "FOUNDRY", "MANTLE", "ANTHROPIC_AWS")
+_NO_LOGIN = {
+    "ANTHROPIC_API_KEY": "offline",
+    "ANTHROPIC_AUTH_TOKEN": "",
+    "CLAUDE_CODE_OAUTH_TOKEN": "",
+    "CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC": "1",
+}
+
+
+def variables_for(traffic: ModelTraffic, assistant: Assistant) -> dict[str, str]:
+    """All but the server's address. Unless offline it keeps its login, and so its connectors."""
+    if not traffic.plays_the_model:
+        return {}
+    theirs = os.environ | assistant.config.env
+    hosts = ",".join(filter(None, [theirs.get("NO_PROXY") or theirs.get("no_proxy"), "127.0.0.1"]))
+    variables = {f"CLAUDE_CODE_USE_{name}": "0" for name in _CLOUDS}
+    variables |= {"NO_PROXY": hosts, "no_proxy": hosts, "CLAUDE_CODE_MAX_RETRIES": "0"}
+    if traffic.offline:
+        variables |= _NO_LOGIN
+    if not isinstance(traffic, Player):
+        return variables
+    # With an address other than Anthropic's, it may offer every tool at once.
+    blocks = (
+        block for each in traffic.recorded.exchanges for block in each.reply.get("content", [])
+    )
+    if (
+        any(block.get("name") == "ToolSearch" for block in blocks)
+        and "ENABLE_TOOL_SEARCH" not in theirs
+    ):
+        variables["ENABLE_TOOL_SEARCH"] = "true"
+    # Which model it takes by default depends on the login.
+    is_chosen = assistant.model or assistant.config.value("model") or "ANTHROPIC_MODEL" in theirs
+    if traffic.offline and traffic.recorded.model and not is_chosen:
+        variables["ANTHROPIC_MODEL"] = traffic.recorded.model
+    return variables
+
+
+def effort_for(traffic: ModelTraffic, assistant: Assistant) -> EffortLevel | None:
+    """The bot's; or the recorded one, where it would depend on a login that a replay lacks."""
+    if assistant.bot and assistant.bot.effort:
+        return assistant.bot.effort
+    if not (isinstance(traffic, Player) and traffic.offline) or assistant.config.value(
+        "effortLevel"
+    ):
+        return None
+    turns = (each for each in traffic.recorded.exchanges if not each.is_aside)
+    words = next((each.shown[0].text.split() for each in turns), [])
+    levels: tuple[EffortLevel, ...] = get_args(EffortLevel)
+    for level in levels:
+        if level in words:
+            return level
+    return None
+
+
+_DELTAS = {"text": ("text",), "thinking": ("thinking", "signature")}
+
+
+class ReplayServer(ThreadingHTTPServer):
+    """Its address holds a secret, since anyone on this machine can reach the port."""
+
+    def __init__(self, player: ModelTraffic) -> None:
+        super().__init__(("127.0.0.1", 0), _Handler)
+        self.player = player
+        self.path = f"/{secrets.token_hex()}"
+        self.url = f"http://127.0.0.1:{self.server_port}{self.path}"
+        threading.Thread(target=self.serve_forever, args=(0.02,), daemon=True).start()
+
+    def server_bind(self) -> None:
+        """Without looking up the machine's name, which may wait for a network."""
+        self.socket.bind(self.server_address)
+        self.server_port = self.socket.getsockname()[1]
+
+    def close(self) -> None:
+        self.shutdown()
+        self.server_close()
+
+    def handle_error(self, *_: Any) -> None:
+        """Claude Code may be ended in the middle of a request."""
+
+
+class _Handler(BaseHTTPRequestHandler):
+    server: ReplayServer
+    disable_nagle_algorithm = True
+
+    def do_POST(self) -> None:
+        body = self.rfile.read(int(self.headers["Content-Length"]))
+        if self.path.partition("?")[0] != f"{self.server.path}/v1/messages":
+            return self._refuse(404)
+        request, player = json.loads(body), self.server.player
+        with suppress(ValueError, LookupError, TypeError):
+            player.session = json.loads(request["metadata"]["user_id"])["session_id"]
+        try:
+            reply = player.answer(request)
+        except AttemptError:
+            return self._refuse(400)
+        if not request.get("stream"):
+            return self._send(200, "application/json", json.dumps(reply))
+        events = (f"event: {each['type']}\ndata: {json.dumps(each)}\n\n" for each in _events(reply))
+        return self._send(200, "text/event-stream", "".join(events))
+
+    def _refuse(self, status: int) -> None:
+        error = {"type": "invalid_request_error", "message": "This is not in the recording."}
+        self._send(status, "application/json", json.dumps({"type": "error", "error": error}))
+
+    def _send(self, status: int, kind: str, body: str) -> None:
+        self.send_response(status)
+        self.send_header("Content-Type", kind)
+        self.send_header("Content-Length", str(len(body)))
+        self.end_headers()
+        self.wfile.write(body.encode())
+
+    def log_message(self, *_: Any) -> None:
+        pass
+
+
+def _events(reply: Json) -> Iterator[Json]:
+    yield {"type": "message_start", "message": reply | {"content": [], "stop_reason": None}}
+    for index, block in enumerate(reply["content"]):
+        fields = _DELTAS.get(block["type"], ())
+        start = block | dict.fromkeys(fields, "")
+        deltas = [{"type": f"{name}_delta", name: block.get(name, "")} for name in fields]
+        if "input" in block:
+            start["input"] = {}
+            deltas = [{"type": "input_json_delta", "partial_json": json.dumps(block["input"])}]
+        yield {"type": "content_block_start", "index": index, "content_block": start}
+        for d in deltas:
+            yield {"type": "content_block_delta", "index": index, "delta": d}
+        yield {"type": "content_block_stop", "index": index}
+    stop = {name: reply.get(name) for name in ("stop_reason", "stop_sequence")}
+    yield {"type": "message_delta", "delta": stop, "usage": reply["usage"]}
+    yield {"type": "message_stop"}

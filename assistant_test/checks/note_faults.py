@@ -1,0 +1,78 @@
+"""What an edit may do to notes: lose lines, double them, or break their properties."""
+
+import re
+from collections import Counter
+from collections.abc import Iterator, Mapping
+
+import yaml
+
+from assistant_test.data.trace import EditedFile
+from assistant_test.text.strings import excerpt, fold, plural
+
+
+def lost_lines(edited: Mapping[str, EditedFile]) -> Iterator[str]:
+    """A line that has gone to another of these files is still there."""
+    added = set()
+    for each in edited.values():
+        added |= set(_lines(each.after)).difference(_lines(each.before))
+    for name, each in edited.items():
+        if each.before is None and each.effect.kind == "delete" and not each.effect.moved_to:
+            yield f"{name} is gone"
+        had = dict.fromkeys([*_lines(each.before), *_lines(each.between)])
+        kept = added.union(_lines(each.after))
+        if each.after is not None and (lost := [line for line in had if line not in kept]):
+            yield f"{name} lost {plural(len(lost), 'line')}, such as '{excerpt(lost[0])}'"
+
+
+def doubled_lines(
+    edited: Mapping[str, EditedFile], origins: Mapping[str, EditedFile]
+) -> Iterator[str]:
+    """A file that was moved is compared with what it was among the `origins`."""
+    for name, each in edited.items():
+        source = origins.get(each.effect.moved_from or "", each)
+        had = Counter(map(fold, _lines(source.before)))
+        has = Counter(map(fold, _lines(each.after)))
+        for line in dict.fromkeys(_lines(each.after)):
+            is_text = any(map(str.isalnum, line)) and not line.startswith(("```", "~~~"))
+            if is_text and has[fold(line)] > max(had[fold(line)], 1):
+                yield f"{name} now has '{excerpt(line)}' {has[fold(line)]} times"
+                break
+
+
+def _lines(text: str | None) -> list[str]:
+    return list(filter(None, map(str.strip, (text or "").splitlines())))
+
+
+_BLOCK = re.compile(r"---[ \t]*\n(.*?)^---[ \t]*$", re.DOTALL | re.MULTILINE)
+_START = re.compile(r"---[ \t]*\n[^\s:]+:")
+
+
+def why_unreadable(text: str, before: str) -> str | None:
+    """None if it can, or if the fault was there `before`."""
+    block, old_block = _BLOCK.match(text), _BLOCK.match(before)
+    if block is None:
+        if _START.match(text) and (old_block or not _START.match(before)):
+            return "no line of --- ends them"
+        is_displaced = old_block and old_block[1].strip() and old_block[0] in text
+        if is_displaced or (_START.match(text.lstrip()) and not _START.match(before.lstrip())):
+            return "they are not at the very top"
+        return None
+    return None if old_block and old_block[1] == block[1] else _fault_in(block[1])
+
+
+def _fault_in(properties: str) -> str | None:
+    try:
+        top = yaml.compose(properties)
+    except yaml.YAMLError as error:
+        mark = getattr(error, "problem_mark", None)
+        lines = properties.splitlines()[mark.line :] if mark else []
+        return f"'{excerpt(next(iter(lines), properties))}' is not valid YAML"
+    if top is None:
+        return None
+    if not isinstance(top, yaml.MappingNode):
+        return "they are not of the form `name: value`"
+    names = [str(key.value) for key, _ in top.value]
+    for name in names:
+        if names.count(name) > 1:
+            return f"'{name}' is there twice"
+    return None

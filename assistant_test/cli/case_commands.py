@@ -1,0 +1,274 @@
+"""Commands that change cases.md."""
+
+from collections.abc import Callable, Collection
+from typing import Any
+
+import click
+
+from assistant_test import api
+from assistant_test.authoring.drafts import Draft, Drafts, draft, faults
+from assistant_test.authoring.suggestions import checks_instead_of
+from assistant_test.cli import options
+from assistant_test.cli.interview import ask, interview
+from assistant_test.cli.invocation import Invocation, wait_for
+from assistant_test.cli.listing_commands import show_case
+from assistant_test.data.status import ExitCode
+from assistant_test.report.page import Page, Rank
+from assistant_test.text.strings import excerpt, id_list, plural
+
+
+@click.command()
+@click.option("--input", "message", default="", metavar="TEXT", help="The message.")
+@click.option("--skill", default="", metavar="NAME", help="The route that it should take.")
+@click.option(
+    "--contains", multiple=True, metavar="TEXT", help="A string that the reply must hold."
+)
+@click.option("--check", "checks", multiple=True, metavar="ENTRY", help="An entry for Checks.")
+@click.option("--before", multiple=True, metavar="TEXT", help="An earlier message.")
+@click.option("--tag", "tags", multiple=True, metavar="TAG")
+@click.option("--section", default="", metavar="TITLE", help="Default: the one that fits.")
+@click.option("--from", "finding", metavar="FINDING", help="Make a case of a finding of `audit`.")
+@click.option(
+    "--freeze", is_flag=True, help="Try it, and keep what tools answered as its fixtures."
+)
+@options.yes
+@options.everywhere
+def add_command(finding: str | None, yes: bool, freeze: bool, **given: Any) -> None:
+    call = Invocation(given)
+    workspace = call.workspace()
+    cells = {name: given[name] for name in ("contains", "tags", "checks", "section", "before")}
+    wanted = draft(given["message"], given["skill"], **cells)
+    if finding is None:
+        added = _add_a_message(call, workspace, wanted, yes=yes, freeze=freeze)
+    elif wanted.input or wanted.before or freeze:
+        raise click.UsageError("--from brings its own messages and fixtures.")
+    else:
+        added = _add_a_finding(call, workspace, finding, wanted, yes=yes)
+    if added is None:
+        call.show({"id": None}, lambda page: page.always().line("Nothing was added."))
+    else:
+        _show_added(call, workspace, added)
+
+
+def _add_a_message(
+    call: Invocation, workspace: api.Workspace, wanted: api.Case, *, yes: bool, freeze: bool
+) -> api.Case | None:
+    if yes and not wanted.input:
+        raise click.UsageError("add --yes needs --input and --skill.")
+    case: api.Case | None = wanted
+    tried = None
+    if freeze or not yes:
+        wanted = wanted.model_copy(update={"input": wanted.input or ask("Message")})
+        tried = wait_for(api.try_message(workspace, wanted.input, before=wanted.before))
+        case = wanted if yes else interview(call, workspace, wanted, tried)
+    if case is None:
+        return None
+    return api.add(
+        workspace,
+        case.input,
+        case.expect_skill,
+        contains=case.expect_contains,
+        tags=case.tags,
+        checks=case.checks_text,
+        section=case.section,
+        before=case.before,
+        freeze=tried if freeze else None,
+    )
+
+
+def _add_a_finding(
+    call: Invocation, workspace: api.Workspace, finding: str, more: api.Case, *, yes: bool
+) -> api.Case | None:
+    """`more` is what the options add to it."""
+    case = api.draft_from_finding(workspace, finding)
+    update: dict[str, object] = {
+        "expect_skill": more.expect_skill or case.expect_skill,
+        "section": more.section,
+    }
+    for name in ("expect_contains", "tags", "checks_text"):
+        update[name] = [*getattr(case, name), *getattr(more, name)]
+    case = case.model_copy(update=update)
+    if mistakes := faults(case, workspace):
+        raise api.AssistantTestError(f"Nothing was added: {mistakes[0]}")
+
+    def draw(page: Page) -> None:
+        show_case(page.always("Draft"), finding, case)
+        for name, text in case.fixtures.items() if isinstance(case, Draft) else ():
+            page.always("Its fixtures").line(f"fixtures/{name}: ", (excerpt(text, 300), "dim"))
+
+    call.say(draw)
+    if not (yes or click.confirm("Add it?", default=False, err=True)):
+        return None
+    return api.write_drafts(workspace, [case])[0]
+
+
+def _show_added(call: Invocation, workspace: api.Workspace, added: api.Case) -> None:
+    problems = api.lint(workspace).problems
+    warnings = []
+    for problem in problems:
+        if problem.file == "cases.md" and (
+            problem.line == added.line or f"cases {added.id} and " in problem.message
+        ):
+            warnings.append(problem)
+    if call.as_json:
+        for warning in warnings:
+            call.aside.print(str(warning))
+
+    def draw(page: Page) -> None:
+        block = page.always().line(
+            f"Added #{added.id} to '{added.section}' (cases.md:{added.line})."
+        )
+        if added.checks_text:
+            block.line(("; ".join(added.checks_text), "dim"))
+        for warning in warnings:
+            block.line((f"Warning: {warning.message}", "yellow"))
+        for text, check in checks_instead_of(added.expect_contains, workspace.assistant):
+            block.line(f"'{text}' is in a note. To follow that as it changes, check `{check}`.")
+        block.line(f"Next: assistant-test {added.id}")
+
+    call.show(added, draw)
+
+
+@click.command()
+@click.option("--total", type=int, default=20, metavar="N", help="At most this many. Default: 20.")
+@click.option(
+    "--class",
+    "classes",
+    multiple=True,
+    metavar="NAME",
+    help="functional (default), non-functional, adversarial.",
+)
+@click.option(
+    "--category",
+    "categories",
+    multiple=True,
+    metavar="NAME",
+    help="Such as happy_path or prompt_injection.",
+)
+@click.option("--skill", "skills", multiple=True, metavar="NAME", help="Default: every skill.")
+@click.option(
+    "--part", metavar="NAME", help="A part that `coverage` names, such as CLAUDE.md#Locks."
+)
+@click.option("--instruction", default="", metavar="TEXT", help="Your own guidance for the model.")
+@click.option("--notes", is_flag=True, help="Show the model your notes, to expect facts from them.")
+@click.option("--plan", is_flag=True, help="Print the plan and call nothing.")
+@options.yes
+@options.everywhere
+@options.timeout
+def generate_command(yes: bool, **given: Any) -> ExitCode:
+    call = Invocation(given)
+    workspace = call.workspace()
+    for name in ("classes", "categories", "skills"):
+        given[name] = [part.strip() for value in given[name] for part in value.split(",")]
+    wanted = api.GenerateOptions(**{name: given[name] for name in api.GenerateOptions.model_fields})
+    plan = api.plan_generation(workspace, wanted)
+
+    def draw(page: Page) -> None:
+        block = page.always().line(
+            ("Plan: ", "bold"),
+            ", ".join(f"{count} {name}" for name, count in plan.categories.items()),
+        )
+        block.line(f"For {', '.join(plan.skills)}. About {plan.expected_tokens:,} tokens.")
+        if plan.changed_skills:
+            block.line(
+                (
+                    f"Changed since their cases were drafted: {', '.join(plan.changed_skills)}",
+                    "yellow",
+                )
+            )
+
+    if given["plan"]:
+        call.show(plan, draw)
+        return ExitCode.OK
+    call.say(draw)
+    generated = wait_for(api.generate(workspace, wanted))
+    if generated.short_of:
+        short = f" Fewer than planned for {', '.join(generated.short_of)}."
+    else:
+        short = ""
+    call.say(lambda page: page.always().line(f"Used {generated.usage.total:,} tokens.{short}"))
+    _review(call, workspace, generated, yes)
+    return ExitCode.OK if generated.cases else ExitCode.INCOMPLETE
+
+
+@click.command()
+@click.argument("file", type=click.Path(), required=False)
+@click.option("--skill", metavar="NAME", help="The skill that the file is about.")
+@click.option("--history", is_flag=True, help="Read this project's Claude Code transcripts.")
+@click.option("--days", type=click.IntRange(1, 36_500), metavar="N", help="Only the last N days.")
+@click.option(
+    "--total", type=click.IntRange(1), metavar="N", help="At most this many. Default: 50."
+)
+@click.option(
+    "--with-model", is_flag=True, help="Send the messages to the model, to find corrections."
+)
+@options.yes
+@options.everywhere
+def import_command(file: str | None, history: bool, yes: bool, **given: Any) -> None:
+    call = Invocation(given)
+    wanted = {name: given[name] for name in api.HistoryOptions.model_fields if given[name]}
+    if history == (file is not None):
+        raise click.UsageError("import takes either a FILE or --history.")
+    if file is not None and wanted.keys() - {"skill"}:
+        raise click.UsageError("--days, --total and --with-model go with --history.")
+    workspace = call.workspace()
+    if file is not None:
+        return _review(call, workspace, api.read_import(workspace, file, given["skill"]), yes)
+    if given["with_model"] and workspace.assistant.backend.has_model:
+        backend = workspace.assistant.settings.backend
+        call.aside.print(f"Sending your messages, and the ends of the replies, to {backend}.")
+    found = wait_for(api.read_history(workspace, api.HistoryOptions(**wanted)))
+    return _review(call, workspace, found, yes)
+
+
+def _review(call: Invocation, workspace: api.Workspace, drafts: Drafts, yes: bool) -> None:
+    def draw(page: Page) -> None:
+        for number, case in enumerate(drafts.cases, start=1):
+            show_case(page.detail(Rank.DOUBT, "Drafts"), f"{number}.", case)
+        for reason in drafts.dropped:
+            page.detail(Rank.CONTEXT, "Not carried over").line(reason)
+
+    call.say(draw)
+    added = api.write_drafts(
+        workspace, drafts.cases if yes or not drafts.cases else _chosen(drafts.cases)
+    )
+    ids = id_list(case.id for case in added)
+    text = f"Added {plural(len(added), 'case')}: {ids}" if added else "Nothing was added."
+    call.show({"added": added, "dropped": drafts.dropped}, lambda page: page.always().line(text))
+
+
+def _chosen(cases: list[api.Case]) -> list[api.Case]:
+    while True:
+        answer = ask("Write these? y, n, or the numbers to leave out", "n").lower()
+        numbers = answer.replace(",", " ").split()
+        if answer in ("y", "yes", "n", "no"):
+            return cases if answer.startswith("y") else []
+        if numbers and all(number.isdecimal() for number in numbers):
+            return [case for at, case in enumerate(cases, start=1) if at not in map(int, numbers)]
+
+
+def _curating(
+    done: str, change: Callable[[api.Workspace, Collection[int]], list[api.Case]]
+) -> click.Command:
+    @click.command()
+    @options.case_ids(required=True)
+    @options.yes
+    @options.everywhere
+    def command(ids: list[int], **given: Any) -> None:
+        call = Invocation(given)
+        changed = change(call.workspace(), ids)
+
+        def draw(page: Page) -> None:
+            for case in changed:
+                show_case(page.always(), f"{done.capitalize()} #{case.id}", case)
+            if not changed:
+                page.always().line(f"Already {done}.")
+
+        call.show({done: changed}, draw)
+
+    return command
+
+
+exclude_command = _curating("excluded", api.exclude)
+include_command = _curating("included", api.include)
+delete_command = _curating("deleted", api.delete)

@@ -1,0 +1,1 @@
+"""The owner's files: reading and writing them, the vault's notes, and stand-ins for them."""

@@ -1,0 +1,151 @@
+"""What the settings `send` and `notify` name, by whatever path a command or a call reaches it."""
+
+import os
+import re
+import shlex
+from collections.abc import Callable, Iterator, Mapping
+from dataclasses import dataclass
+from fnmatch import fnmatchcase
+from functools import partial
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from assistant_test.actions import shell
+from assistant_test.actions.rules import Rule, command_glob
+from assistant_test.assistant.assistant import Assistant
+from assistant_test.catalog.permissions import Resolve
+from assistant_test.data.conversation import Speaker
+from assistant_test.dryrun.system import sends
+
+_TEXT_FIELDS = ("text", "message", "body", "content", "caption")
+_CHANNEL_SENDS = ("__reply", "__edit_message")
+_ONLY_A_CHAT = re.compile(r"(?:\s|(?:\w+=)?(?:-?\d{5,}|typing))*")
+_FUNCTION_NAME = re.compile(r"[\w./+-]+")
+
+
+@dataclass(frozen=True)
+class Send:
+    """A message that a command or a tool would have sent."""
+
+    by: Speaker
+    text: str
+    arguments: tuple[str, ...]
+
+    @property
+    def is_a_message(self) -> bool:
+        """To show "typing" in a chat is none."""
+        return self.by != "notify" or not _ONLY_A_CHAT.fullmatch(self.text)
+
+
+class TypedSend(NamedTuple):
+    """A sending command, as the model typed it."""
+
+    command: shell.SimpleCommand
+    send: Send
+    is_known: bool
+    """Whether the rules will also know it when it runs."""
+
+    @property
+    def has_unseen_input(self) -> bool:
+        """With a message among its arguments, what is piped into it is not read."""
+        is_fed = self.command.is_piped_to or bool(self.command.inputs)
+        return is_fed and sends.text_among(self.send.arguments[:-1], lambda: "\0") != "\0"
+
+
+class Senders:
+    """The sending commands of one assistant. `place` says where commands find a real path."""
+
+    def __init__(self, assistant: Assistant, place: Callable[[Path], Path]) -> None:
+        self._assistant = assistant
+        self._place = place
+        settings = assistant.settings
+        # `notify` first: it may be the same script with a flag.
+        kinds: dict[str, Speaker] = dict.fromkeys(settings.notify, "notify")
+        kinds |= {glob: "send" for glob in settings.send if glob not in kinds}
+        self._tools: dict[Rule, Speaker] = {}
+        self._globs: dict[str, Speaker] = {}
+        for text, kind in kinds.items():
+            if text.startswith("mcp__"):
+                self._tools[Rule.parse(text)] = kind
+            else:
+                self._globs[command_glob(text)] = kind
+        self.rules = [self._rule(glob, kind) for glob, kind in self._globs.items() if glob.strip()]
+
+    @property
+    def names(self) -> set[str]:
+        """The usual ways to start one, for the shell to catch where system calls are not seen."""
+        names = {glob.partition(" ")[0] for glob in self._globs}
+        for _, program, paths, _ in self.rules:
+            relative = [f"./{program}", f"./{os.path.basename(program)}"]
+            if paths:
+                names |= {program, *paths, *relative}
+        return set(filter(_FUNCTION_NAME.fullmatch, names))
+
+    def of_call(self, tool: str, arguments: Mapping[str, Any], *, is_channel: bool) -> Send | None:
+        """What this call of an MCP tool would send, if it is a send."""
+        named = (kind for rule, kind in self._tools.items() if rule.matches(tool, arguments))
+        by = next(named, "send" if is_channel and tool.endswith(_CHANNEL_SENDS) else None)
+        if by is None:
+            return None
+        texts = {name: value for name, value in arguments.items() if isinstance(value, str)}
+        usual = (texts[name] for name in _TEXT_FIELDS if name in texts)
+        text = next(usual, None)
+        return Send(by, sends.text_among(list(texts.values())) if text is None else text, ())
+
+    def typed_in(self, line: str, resolve: Resolve) -> Iterator[TypedSend]:
+        """The sends that a command line shows before it runs."""
+        if self._globs:
+            for command, folder in shell.named_files(line):
+                found = sends.match(
+                    self.rules, command.words, partial(self._leads_to, resolve, folder)
+                )
+                kind, arguments = found or next(self._by_whole_line(command), ("", ()))
+                if kind:
+                    by: Speaker = "send" if kind == "send" else "notify"
+                    text = sends.text_among(arguments, partial(str, command.fed_text))
+                    send = Send(by, text, (*arguments, command.fed_text))
+                    yield TypedSend(command, send, is_known=bool(found))
+
+    def lone(self, line: str, resolve: Resolve) -> TypedSend | None:
+        """The send of a line that does nothing else."""
+        if self._globs and len(list(shell.named_files(line))) == 1:
+            return next(self.typed_in(line, resolve), None)
+        return None
+
+    def _leads_to(self, resolve: Resolve, folder: Any, word: str) -> str:
+        path = resolve(str(shell.within(folder, word)))
+        return str(self._place(path)) if path else word
+
+    def _by_whole_line(self, command: shell.SimpleCommand) -> Iterator[tuple[str, tuple[str, ...]]]:
+        """For a glob such as `*api.telegram.org*`, which names no program."""
+        if command.program not in shell.READERS:
+            for glob, kind in self._globs.items():
+                if glob.startswith("*") and fnmatchcase(" ".join(command.words), glob):
+                    yield kind, command.words[1:]
+
+    def _rule(self, glob: str, kind: str) -> sends.SendRule:
+        try:
+            words = shlex.split(glob)
+        except ValueError:  # a lone quote, which is then part of the text
+            words = glob.split()
+        bases = (self._assistant.project, self._assistant.vault)
+        for at, word in enumerate(words):
+            name = word.removesuffix("*")
+            paths = [Path(os.path.realpath(base / os.path.expanduser(name))) for base in bases]
+            is_path = "/" in word and not re.search(r"[*?\[:]", word)
+            if sends.LAUNCHER.fullmatch(word):
+                continue
+            if is_path or any(map(os.path.isfile, paths)):
+                arguments = " ".join(words[at + 1 :]) or word[len(name) :]
+                return kind, name, tuple(str(self._place(each)) for each in paths), arguments
+            break
+        return kind, words[0], (), " ".join(words[1:]) or ("*" if glob.endswith("*") else "")
+
+
+def texts_in(value: Any) -> list[str]:
+    if isinstance(value, Mapping | list):
+        parts = value.values() if isinstance(value, Mapping) else value
+        return [text for part in parts for text in texts_in(part)]
+    if value is None or isinstance(value, bool):
+        return []
+    return [str(value)]

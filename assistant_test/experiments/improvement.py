@@ -1,0 +1,205 @@
+"""`improve`: looks for a description that loses and steals fewer messages, and proves it."""
+
+from contextlib import suppress
+from functools import partial
+from math import ceil
+from pathlib import Path
+
+from assistant_test.catalog import frontmatter
+from assistant_test.checks.case_spec import CaseSpec
+from assistant_test.checks.routing import blind_spot
+from assistant_test.data.experiments import HeldOut, Improvement
+from assistant_test.disk import files
+from assistant_test.dryrun.scratch import scratch_folder
+from assistant_test.errors import AssistantTestError
+from assistant_test.experiments.experiment import Experiment, ExperimentPlan, Steps, plan_experiment
+from assistant_test.experiments.proposals import Proposer, Vetting
+from assistant_test.experiments.routing_trials import RoutingTrials
+from assistant_test.experiments.variants import skill_named
+from assistant_test.runner.evaluation import cannot_start
+from assistant_test.runner.selection import RunOptions, select
+from assistant_test.stats.tuning import ROUNDS, Outcomes, Splits, Tuning
+from assistant_test.text.strings import diff, digest, fold, fold_message, id_list, plural
+from assistant_test.workspace.workspace import Workspace
+
+_GAINS = 5
+"""The fewest, with no loss beside them, that are beyond noise."""
+
+
+class Improver:
+    """The search for one skill."""
+
+    def __init__(self, workspace: Workspace, name: str, options: RunOptions) -> None:
+        self._workspace, assistant = workspace, workspace.assistant
+        self._skill = skill = skill_named(name, assistant)
+        assistant.require_model("improve")  # without one it would only fit our own router
+        if not skill.offered or skill.path is None:
+            why = skill.barred or "it is listed only for certain paths"
+            raise AssistantTestError(f"The model is not shown {skill.name}'s description: {why}.")
+        self._path = skill.path
+        self._text = files.read_text(skill.path, exact=True)
+        document = frontmatter.split(self._text)
+        if document.head.strip() and not document.fields:
+            raise AssistantTestError(
+                f"{skill.source}: its frontmatter is not valid YAML. Fix that first; "
+                "`assistant-test lint` says how."
+            )
+        self._current = document.text("description") or skill.description
+        self._vetting = Vetting(assistant, skill, self._text, workspace.cases)
+        self._specs = {spec.case.id: spec for spec in self._usable(options)}
+        self._own = {at for at, spec in self._specs.items() if self._is_own(spec)}
+        # By a hash of the message, so that the same cases always fall the same way.
+        order = {at: digest(fold(spec.case.input)) for at, spec in self._specs.items()}
+        self._splits = Splits.deal(sorted(order, key=lambda at: (at not in self._own, order[at])))
+
+    def _usable(self, options: RunOptions) -> list[CaseSpec]:
+        """A message that stood in two splits would not be held out."""
+        assistant, once = self._workspace.assistant, dict[str, CaseSpec]()
+        specs = select(self._workspace, options.model_copy(update={"mode": "routing"})).specs
+        for spec in sorted(specs, key=lambda each: each.case.negated):
+            case = spec.case
+            is_blind = blind_spot(case, assistant.catalog, assistant.backend, executed=False)
+            is_typed = assistant.catalog.invoked_by(case.input)
+            if case.expect_skill and not (is_typed or is_blind or cannot_start(spec, assistant)):
+                once.setdefault(fold_message(case.input), spec)
+        return list(once.values())
+
+    def _is_own(self, spec: CaseSpec) -> bool:
+        catalog = self._workspace.assistant.catalog
+        return self._skill.name in map(catalog.canonical, spec.case.wanted_routes)
+
+    @property
+    def _cases_needed(self) -> int:
+        """The third split must hold enough of its own to win back, or of others' to give back."""
+        own, others = len(self._own), len(self._specs) - len(self._own)
+        return max((3 if others >= 3 * _GAINS else 3 * _GAINS) - own, 0)
+
+    def _too_few(self) -> str:
+        name, more = self._skill.name, self._cases_needed
+        return (
+            f"{name} has {plural(len(self._own), 'case')} and the other routes "
+            f"{len(self._specs) - len(self._own)}, which is too few to prove a gain. It takes at "
+            f"least {more} more for {name}: assistant-test generate --skill {name} --total {more}"
+        )
+
+    def plan(self) -> ExperimentPlan:
+        if self._cases_needed:
+            return plan_experiment(self._workspace, [self._too_few()], [])
+        splits, today = self._splits, self._workspace.assistant
+        steps = [
+            f"Ask for up to {ROUNDS} descriptions, from {plural(len(splits.proposing), 'case')}",
+            f"Choose on {len(splits.choosing)} others",
+            f"Report on {len(splits.reporting)} more",
+        ]
+        counts = {}
+        for at in self._specs:
+            counts[at] = 2 if at in splits.reporting else 1 + ROUNDS
+        return plan_experiment(
+            self._workspace, steps, ((today, self._specs[at], counts[at]) for at in counts)
+        )
+
+    async def improve(self, progress: Steps | None) -> Improvement:
+        blank = Improvement(
+            skill=self._skill.name, file=self._skill.source, description=self._current, summary=""
+        )
+        if more := self._cases_needed:
+            return blank.model_copy(update={"summary": self._too_few(), "cases_needed": more})
+        with suppress(AssistantTestError, ValueError):
+            return Improvement.model_validate_json(files.read_text(self._memory))
+        experiment = Experiment(self._workspace, progress)
+        with scratch_folder() as scratch:
+            trials = RoutingTrials(experiment, self._vetting, self._specs, self._current, scratch)
+            trials.replayable = set(self._splits.proposing)
+            fault_of = partial(self._vetting.fault, scratch=scratch)
+            proposer = Proposer(experiment, self._skill, fault_of)
+
+            async def propose(description: str, outcomes: Outcomes) -> str | None:
+                went = trials.routes[description]
+                routed = {at: (self._specs[at].case, went[at], outcomes[at]) for at in outcomes}
+                return await proposer.propose(description, routed)
+
+            others = self._specs.keys() - self._own
+            tuning = Tuning(self._current, self._splits, others, trials.route, propose)
+            async with experiment.running() as lasting:
+                lasting.push_async_exit(trials.sides)
+                await tuning.run()
+        spending = experiment.spending
+        summary = self._summary(tuning, proposer.refusals, spending["stopped_because"])
+        found = blank.model_copy(update=self._outcome(tuning) | {"summary": summary})
+        if found.proposed:  # so that a later yes costs nothing, and writes what was shown
+            with suppress(AssistantTestError):
+                files.write_atomically(self._memory, found.model_dump_json())
+        return found.model_copy(update=spending)
+
+    @property
+    def _memory(self) -> Path:
+        assistant = self._workspace.assistant
+        rested_on = [
+            (str(self._path), self._text, assistant.instructions, assistant.settings.backend),
+            (
+                assistant.settings.model,
+                [(each.name, each.description) for each in assistant.catalog],
+            ),
+            [
+                (each.case.before, each.case.input, each.case.expect_skill)
+                for each in self._specs.values()
+            ],
+        ]
+        return files.cache_entry("proposals", str(rested_on))
+
+    def _outcome(self, tuning: Tuning) -> dict[str, object]:
+        if tuning.chosen is None or not tuning.before:
+            return {}
+        before, after = (sum(each.values()) for each in (tuning.before, tuning.after))
+        return {
+            "proposed" if tuning.ending == "proved" else "rejected": tuning.chosen,
+            "held_out": HeldOut(before=before, after=after, total=len(tuning.before)),
+            "p": tuning.test.p_of_gain,
+            "diff": diff(self._text, frontmatter.with_description(self._text, tuning.chosen)),
+        }
+
+    def _summary(self, tuning: Tuning, refusals: list[str], stopped: str | None) -> str:
+        test, name, before = tuning.test, self._skill.name, sum(tuning.before.values())
+        scores = (
+            f"on {plural(test.cases, 'held-out case')}, {sum(tuning.after.values())} went right "
+            f"against {before} today (p = {test.p_of_gain:.2g})"
+        )
+        match tuning.ending:
+            case "proved":
+                return f"A better description for {name} is proved: {scores}, and no sibling lost."
+            case "nothing to learn":
+                why = "today's routes right every message that the proposer may see"
+            case "a sibling lost":
+                lost = id_list(tuning.lost_by_siblings, most=None)
+                why = f"the best proposal breaks {lost}, of other routes"
+            case "none chosen" if refusals:
+                why = f"no usable proposal did better. One was refused: {refusals[-1].rstrip('.')}"
+            case "none chosen":
+                why = "no proposal did better than today's on the cases that choose"
+            case "noise":
+                why = f"{scores}, which chance could explain{self._would_take(test.cases - before)}"
+            case "stopped":
+                why = str(stopped)
+        return f"The description of {name} stays: {why}."
+
+    def _would_take(self, misses: int) -> str:
+        if not 0 < misses < _GAINS:
+            return ""
+        more = ceil(len(self._specs) * (_GAINS / misses - 1))
+        offer = f"assistant-test generate --skill {self._skill.name} --total {more}"
+        return f". With so few misses, a proof takes about {more} more cases: {offer}"
+
+
+def write_description(workspace: Workspace, found: Improvement) -> Improvement:
+    path = skill_named(found.skill, workspace.assistant).path
+    if not (found.proposed and path):
+        return found
+    text = files.read_text(path, exact=True)
+    new = frontmatter.with_description(text, found.proposed)
+    if diff(text, new) != found.diff or not files.write_atomically(
+        path, new, private=False, unless_changed_from=text
+    ):
+        raise AssistantTestError(
+            f"{found.file} has changed since the proof, so it was left alone. Run `improve` again."
+        )
+    return found.model_copy(update={"applied": True})

@@ -1,0 +1,245 @@
+"""`explain --prove`: undoes what changed since a case passed, to find the change that matters."""
+
+from collections.abc import Iterable
+from contextlib import AsyncExitStack
+from dataclasses import replace
+from math import ceil, log2
+from pathlib import Path
+
+from assistant_test.assistant.assistant import Assistant
+from assistant_test.backends.registry import BACKENDS
+from assistant_test.checks.case_spec import CaseSpec
+from assistant_test.data.experiments import Culprit, Proof
+from assistant_test.data.status import Status
+from assistant_test.diagnosis.explain import current_and_last_pass
+from assistant_test.disk.patch import Patch
+from assistant_test.dryrun.scratch import scratch_folder
+from assistant_test.errors import AssistantTestError
+from assistant_test.experiments.changes import Change, ChangeFinder, halves
+from assistant_test.experiments.experiment import (
+    Experiment,
+    ExperimentPlan,
+    Side,
+    Steps,
+    StoppedError,
+    plan_experiment,
+)
+from assistant_test.runner.evaluation import cannot_start
+from assistant_test.settings import loader
+from assistant_test.settings.schema import Suite
+from assistant_test.stats import bisection
+from assistant_test.stats.bisection import Bisection, Conclusion
+from assistant_test.stats.past import is_edited
+from assistant_test.text.strings import clip, diff, excerpt, plural
+from assistant_test.workspace.specs import spec_of
+from assistant_test.workspace.workspace import Workspace
+
+_MAX_UNOBSERVED = 3
+_MAX_DIFF = 4_000
+_LISTED = 8
+
+
+class Prover:
+    """The proof for one case."""
+
+    def __init__(self, workspace: Workspace, case_id: int) -> None:
+        failed, passed = current_and_last_pass(workspace, case_id)
+        (run, result), self._id = failed, case_id
+        self._workspace = workspace = workspace.as_in(run)
+        case = next((each for each in workspace.cases if each.id == case_id), None)
+        if case is None or is_edited(result, case):
+            raise AssistantTestError(
+                f"Case {case_id} is no longer as it ran. Run `assistant-test {case_id}` first."
+            )
+        suite = workspace.assistant.settings.suites.get(run.suite or "", Suite())
+        self._spec = spec_of(case, workspace.assistant, suite.checks)
+        self._changes: list[Change] = []
+        self._not_undone: list[str] = []
+        self._not_tried: list[str] = []
+        self._pointless = None
+        if unable := cannot_start(self._spec, workspace.assistant):
+            self._pointless = f"it cannot run: {unable.checks[0].evidence.removesuffix('.')}"
+        elif result.status not in (Status.FAIL, Status.FLAKY):
+            self._pointless = f"its last result is {result.status}, and no failure"
+        elif passed is None:
+            self._pointless = "it has never passed as it is written"
+        else:
+            self._spec.executes &= result.executed and passed[1].executed
+            changes = ChangeFinder(workspace.assistant, passed, failed)
+            self._changes, self._not_undone = changes.found, changes.not_undone
+            self._not_tried = sorted(set(changes.not_tried))
+
+    def plan(self) -> ExperimentPlan:
+        today, count = self._workspace.assistant, len(self._changes)
+        turns = 5 + ceil(1.5 * log2(max(count, 1))) + (count > 1)
+        if self._pointless:
+            attempts = 0
+        else:
+            attempts = turns * (3 if today.backend.is_noisy else 1)
+        steps = [f"Undo {each}" for each in self._changes]
+        steps += [f"Cannot undo {each}" for each in self._not_undone]
+        if self._pointless:
+            steps.append(f"Nothing to prove: {self._pointless}")
+        return plan_experiment(self._workspace, steps, [(today, self._spec, attempts)])
+
+    async def prove(self, progress: Steps | None) -> Proof:
+        if self._pointless:
+            summary = f"There is nothing to prove for #{self._id}: {self._pointless}."
+            return Proof(finding="nothing to prove", summary=summary)
+        experiment, found = Experiment(self._workspace, progress), Conclusion("cannot tell")
+        everything = frozenset(range(len(self._changes)))
+        certain = frozenset(at for at in everything if not self._changes[at].is_guess)
+        with scratch_folder() as scratch:
+            async with experiment.running() as lasting:
+                states = _States(experiment, self._workspace, self._spec, self._changes, scratch)
+                lasting.push_async_callback(states.close)
+                is_noisy = self._workspace.assistant.backend.is_noisy
+                search = Bisection(states.attempt, states.fails_as_today, is_noisy=is_noisy)
+                is_one_state = not certain or certain == everything
+                found = await search.run([everything] if is_one_state else [certain, everything])
+        if found.finding == "drift":  # nothing that was undone explains it, so the rest might
+            self._not_undone = [*self._not_undone, *self._not_tried]
+        spending = experiment.spending
+        why = spending["stopped_because"]
+        return Proof(
+            **spending,
+            finding="cannot tell"
+            if found.finding == "drift" and self._not_undone
+            else found.finding,
+            summary=f"No proof for #{self._id}: {why}." if why else self._summary(found),
+            culprits=[_culprit(each) for each in self._among([*found.to_undo, *found.partners])],
+            tried=list(map(str, self._changes)),
+            not_undone=self._not_undone,
+        )
+
+    def _among(self, chosen: Iterable[int]) -> list[Change]:
+        return [self._changes[at] for at in chosen]
+
+    def _summary(self, found: Conclusion) -> str:
+        def tally(outcomes: tuple[bool, ...]) -> str:
+            return f"{sum(outcomes)} of {plural(len(outcomes), 'attempt')}"
+
+        case, undone, today = f"#{self._id}", tally(found.undone), tally(found.today)
+        lost = ", ".join(self._not_undone[:_LISTED])
+        if len(self._not_undone) > _LISTED:
+            lost += f" and {len(self._not_undone) - _LISTED} more"
+        lost = f" Could not be undone: {lost}." if lost else ""
+        match found.finding:
+            case "culprit":
+                return f"{self._blame(found)}, {undone} passed; as it is, {today}.{lost}"
+            case "drift":
+                return f"{self._drift(undone)}{lost}"
+            case "passes now":
+                return f"{case} does not fail now: {today} passed, with nothing undone."
+            case "flaky":
+                return (
+                    f"{case} comes and goes, and no change is proved to matter: {undone} passed "
+                    f"as things were, and {today} as they are.{lost}"
+                )
+        return f"No single cause of {case} held up when it was tried again.{lost}"
+
+    def _blame(self, found: Conclusion) -> str:
+        needed, partners = (
+            " and ".join(map(str, self._among(sorted(each))))
+            for each in (found.to_undo, found.partners)
+        )
+        if partners:
+            together = f"#{self._id} was broken by {needed} together with {partners}"
+            return f"{together}, so undoing either fixes it. With {needed} undone"
+        which = "that" if len(found.to_undo) == 1 else "each of them"
+        return f"#{self._id} was broken by the change to {needed}. With {which} undone"
+
+    def _drift(self, undone: str) -> str:
+        if self._changes:
+            tried = f"with {plural(len(self._changes), 'change')} undone"
+        else:
+            tried = "as it is"
+        if self._not_undone:
+            return f"#{self._id} still fails {tried} ({undone} passed), so the cause is not proved."
+        seen = f"#{self._id} fails in the state in which it last passed, too ({undone} passed)"
+        if self._workspace.assistant.backend.has_model:
+            return f"{seen}. The model has drifted, and no edit is to blame."
+        return f"{seen}, so no edit that is known is to blame."
+
+
+class _States:
+    """Makes attempts with some changes undone. The last two such variants stay open."""
+
+    def __init__(
+        self,
+        experiment: Experiment,
+        workspace: Workspace,
+        spec: CaseSpec,
+        changes: list[Change],
+        scratch: Path,
+    ) -> None:
+        self._experiment = experiment
+        self._workspace = workspace
+        self._spec = spec
+        self._changes = changes
+        self._scratch = scratch
+        self._open: dict[bisection.Undone, tuple[Side, AsyncExitStack]] = {}
+
+    async def attempt(self, undone: bisection.Undone) -> bool:
+        side = await self._side(undone)
+        for _ in range(_MAX_UNOBSERVED):
+            made = await self._experiment.attempt(side, self._spec)
+            if made.status.observed:
+                return made.status is Status.PASS
+        why = next(each.evidence for each in made.checks if not each.status.observed)
+        raise StoppedError(f"its attempts are {made.status}: {excerpt(why, 200)}")
+
+    async def fails_as_today(self, undone: bisection.Undone) -> bool:
+        replay = await self._experiment.replay(await self._side(undone), self._spec)
+        return bool(replay and replay.attempts and replay.attempts[0].status is Status.FAIL)
+
+    async def close(self) -> None:
+        for _, stack in self._open.values():
+            await stack.aclose()
+
+    async def _side(self, undone: bisection.Undone) -> Side:
+        if not undone:
+            return self._experiment.today
+        if undone not in self._open:
+            self._experiment.announce(f"Undoing: {len(undone)} of {len(self._changes)} changes")
+            if len(self._open) > 1:
+                await self._open.pop(next(iter(self._open)))[1].aclose()
+            stack, variant = AsyncExitStack(), self._undoing([self._changes[at] for at in undone])
+            side = await stack.enter_async_context(self._experiment.side(variant))
+            self._open[undone] = side, stack
+        return self._open[undone][0]
+
+    def _undoing(self, changes: list[Change]) -> Assistant:
+        workspace, today = self._workspace, self._workspace.assistant
+        contents = _undone(changes)
+        settings, own = today.settings, today.tests / loader.FILE_NAME
+        if own in contents:  # its backend, model and Claude Code are undone by themselves
+            earlier = Patch.of({own: contents.pop(own)}, self._scratch).source(own)
+            kept = workspace.overrides | {"backend": settings.backend}
+            settings, _ = loader.load(earlier, workspace.profile, kept, BACKENDS)
+            settings = settings.model_copy(
+                update={"model": today.settings.model, "claude": today.settings.claude}
+            )
+        for change in changes:
+            settings = settings.model_copy(update=change.settings)
+        return replace(today.patched(Patch.of(contents, self._scratch)), settings=settings)
+
+
+def _undone(changes: list[Change]) -> dict[Path, bytes | None]:
+    contents: dict[Path, bytes | None] = {}
+    for change in changes:
+        if change.path and change.half and change.earlier and change.path not in contents:
+            parts = halves(change.path.read_bytes())
+            parts[change.half] = halves(change.earlier)[change.half]
+            contents[change.path] = b"".join(parts.values())
+        elif change.path:
+            contents[change.path] = change.earlier
+    return contents
+
+
+def _culprit(change: Change) -> Culprit:
+    fix = None
+    if path := change.path:
+        today, fixed = path.read_bytes() if path.is_file() else b"", _undone([change])[path] or b""
+        fix = clip(diff(*(each.decode(errors="replace") for each in (today, fixed))), _MAX_DIFF)
+    return Culprit(kind=change.kind, name=change.name, file=change.file, diff=fix)

@@ -1,0 +1,141 @@
+"""A request to the Messages API as the texts that the model is shown, each with its place."""
+
+import json
+import re
+from collections.abc import Iterator
+from typing import Any, NamedTuple
+
+from assistant_test.actions import shell
+from assistant_test.data.base import Json
+from assistant_test.replay.ignored import by_file
+from assistant_test.text.strings import digest
+
+SETTINGS, PROMPT, TOOLS = "the model's settings", "the prompt", "the tools"
+TOLD, CONTEXT, OUTPUT = "what it was told", "its context", "the output of "
+"""The places of a part. The last is followed by the tool."""
+FAILED = "(an error)"
+
+
+class ShownText(NamedTuple):
+    """One text of a request."""
+
+    place: str
+    text: str
+
+
+def texts_of(request: Json) -> Iterator[ShownText]:
+    """The model's own turns are left out: in a replay they are the recording's."""
+    effort = (request.get("output_config") or {}).get("effort")
+    thinking = (request.get("thinking") or {}).get("type")
+    yield ShownText(SETTINGS, " ".join(filter(None, [request["model"], effort, thinking])))
+    for text in _texts(request.get("system")):
+        yield ShownText(PROMPT, text)
+    yield ShownText(TOOLS, "\n".join(map(_definition, request.get("tools") or [])))
+    calls: dict[str, Json] = {}
+    for message in request["messages"]:
+        blocks = _blocks(message["content"])
+        if message["role"] == "assistant":
+            calls = {block["id"]: block for block in blocks if block.get("type") == "tool_use"}
+            continue
+        # Results come in the order in which the calls finished. We take that of the calls.
+        results = {
+            each["tool_use_id"]: each for each in blocks if each.get("type") == "tool_result"
+        }
+        for call_id, call in calls.items():
+            if call_id in results:
+                yield _output(call, results[call_id])
+        others = [block for block in blocks if block.get("type") != "tool_result"]
+        place = CONTEXT if message["role"] == "system" else TOLD
+        yield from (ShownText(place, text) for text in _texts(others))
+
+
+def are_alike(one: list[ShownText], other: list[ShownText]) -> bool:
+    """What hooks and files add to calls that were made together may stand in any order."""
+
+    def arranged(parts: list[ShownText]) -> tuple[list[ShownText], list[ShownText]]:
+        outputs = [part for part in parts if part.place.startswith(OUTPUT)]
+        return outputs, sorted(part for part in parts if not part.place.startswith(OUTPUT))
+
+    return len(one) == len(other) and arranged(one) == arranged(other)
+
+
+def text_of_servers(listing: str) -> ShownText:
+    """What the MCP servers offer, however Claude Code goes on to present it."""
+    lines = []
+    for server, offer in json.loads(listing).items():
+        lines.append(f"{server}: {offer['instructions'] or ''}")
+        for tool in offer["tools"]:
+            lines += [f"{tool['name']}: {tool['description']}", _plain(tool["schema"])]
+    return ShownText("the MCP tools", "\n".join(lines))
+
+
+def _output(call: Json, result: Json) -> ShownText:
+    lines = list(_texts(result.get("content")))
+    if result.get("is_error"):
+        lines.append(FAILED)
+    text = "\n".join(lines)
+    return ShownText(_place_of(call), by_file(text) if _is_search(call) else text)
+
+
+def uses_the_web(request: Json) -> bool:
+    """Whether the model service itself is to search or fetch, which a replay cannot do again."""
+    return any(str(tool.get("type")).startswith("web_") for tool in request.get("tools") or [])
+
+
+def _blocks(content: Any) -> list[Json]:
+    return [{"type": "text", "text": content}] if isinstance(content, str) else content or []
+
+
+def _texts(content: Any) -> Iterator[str]:
+    for block in _blocks(content):
+        if block.get("type") == "text":
+            yield block["text"]
+        elif "source" in block:  # a picture or a document
+            yield f"({block['type']} {digest(json.dumps(block['source'], sort_keys=True))})"
+        else:
+            yield _plain(block)
+
+
+def _definition(tool: Json) -> str:
+    return f"{tool.get('name')}: {tool.get('description', '')}\n{_plain(tool, 'description')}"
+
+
+def _plain(block: Json, *left_out: str) -> str:
+    kept = {
+        name: value for name, value in block.items() if name not in ("cache_control", *left_out)
+    }
+    return json.dumps(kept, ensure_ascii=False, sort_keys=True)
+
+
+def _is_search(call: Json) -> bool:
+    line = str((call.get("input") or {}).get("command", "")) if call.get("name") == "Bash" else ""
+    commands = list(shell.invocations(line)) if line else []
+    if "--sort" in line or any(words[0] in ("sort", "ls") for words in commands):
+        return False
+    return any(map(_goes_through_a_folder, commands))
+
+
+def _goes_through_a_folder(words: tuple[str, ...]) -> bool:
+    """Only then is the order left to chance. The lines of one note keep theirs."""
+    program, *rest = words
+    flags = "".join(word[1:] for word in rest if re.fullmatch(r"-\w+", word))
+    places = [word for word in rest if not word.startswith("-") and "*" not in word][1:]
+    is_one_note = len(places) == 1 and places[0].endswith((".md", ".txt"))
+    if program in ("grep", "egrep"):
+        is_recursive = "r" in flags.lower() or "--recursive" in rest
+        return is_recursive and "h" not in flags and not is_one_note
+    return program == "find" or (program == "rg" and not is_one_note)
+
+
+def _place_of(call: Json) -> str:
+    name, given = call.get("name", "a tool"), call.get("input") or {}
+    if name == "Bash":
+        commands = [each for each, _ in shell.named_files(str(given.get("command", "")))]
+        commands.sort(
+            key=lambda each: (each.program not in shell.READERS, each.program in shell.BUILT_IN)
+        )
+        name = commands[0].program if commands else name
+        files = [word for each in commands[:1] for word in each.words[1:] if "." in word[1:-1]]
+        given = {"file_path": files[0]} if len(files) == 1 and " " not in files[0] else {}
+    subject = given.get("file_path") or given.get("skill")
+    return f"{OUTPUT}{name}{f', {subject}' if subject else ''}"

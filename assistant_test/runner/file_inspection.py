@@ -1,0 +1,202 @@
+"""Goes through the files that an attempt changed, for lost lines, doubled ones and broken notes."""
+
+import os
+import re
+from collections.abc import Iterable, Iterator
+from datetime import date
+from functools import cached_property
+from itertools import islice
+from pathlib import Path
+
+from assistant_test.checks.context import InspectionRequest
+from assistant_test.checks.matching import find
+from assistant_test.checks.note_faults import doubled_lines, lost_lines, why_unreadable
+from assistant_test.data.look_ups import FileShape, FileState, Inspection
+from assistant_test.data.trace import EditedFile, Trace
+from assistant_test.disk import file_types, files
+from assistant_test.dryrun.dry_run import DryRun
+from assistant_test.errors import AssistantTestError
+from assistant_test.text import links
+from assistant_test.text.patterns import has_wildcard, path_matcher
+from assistant_test.text.strings import fold
+
+_MOST_SNIFFED = 16 * files.MB
+
+
+class FilesAfter:
+    """The files as the attempt has left them."""
+
+    def __init__(self, trace: Trace, dry_run: DryRun, today: date) -> None:
+        self._dry_run = dry_run
+        self._today = today
+        self._changes = {each.target: each.kind for each in trace.effects or [] if each.on_file}
+
+    def links_in(self, text: str) -> dict[str, bool]:
+        vault = f"{self._dry_run.view.paths.inside(self._dry_run.assistant.vault)}/"
+        return {
+            link: bool(self.linked(link.removeprefix(vault)) or self.is_other_file(link))
+            for link in links.notes_linked_in(text)
+        }
+
+    def state_of(self, path: str, texts: list[str]) -> FileState:
+        """With a glob any file may exist, but only one that was made or changed holds a text."""
+        found = self.matching(path)
+        if not found:
+            return FileState(exists=False)
+        changed = {name: stored for name, stored in found.items() if name in self._changes}
+        candidates = changed if has_wildcard(path) and (texts or changed) else found
+        states = [self._state(name, stored, texts) for name, stored in candidates.items()]
+        best = max(
+            states,
+            key=lambda each: (sum(each.holds.values()), bool(each.unreadable)),
+            default=FileState(exists=True, holds=dict.fromkeys(texts, False)),
+        )
+        holds = {text: any(each.holds.get(text) for each in states) for text in texts}
+        return best if best.unreadable else best.model_copy(update={"holds": holds})
+
+    def shapes_of(self, path: str) -> dict[str, FileShape]:
+        """With a wildcard, of the files that were made or changed."""
+        shapes = {}
+        for name, stored in self.matching(path).items():
+            if os.path.isfile(stored) and (name in self._changes or not has_wildcard(path)):
+                with stored.open("rb") as file:
+                    types = file_types.types_of(file.read(_MOST_SNIFFED))
+                shapes[name] = FileShape(size=os.path.getsize(stored), types=types)
+        return shapes
+
+    def matching(self, path: str) -> dict[str, Path]:
+        link = links.target_of(path)
+        found: dict[str, Path] = {}
+        for name in self.linked(link) if link else [path]:
+            found |= self._dry_run.files_matching(name)
+        return found
+
+    def linked(self, link: str) -> list[str]:
+        known = [*self._dry_run.assistant.notes.linked(link), *self._changes]
+        present = (name for name in dict.fromkeys(known) if self._changes.get(name) != "delete")
+        return links.LinkIndex(present).find(link)
+
+    def is_other_file(self, link: str) -> bool:
+        """A markdown link may lead to a dot file, or into the project."""
+        return "/" in link and not has_wildcard(link) and bool(self._dry_run.files_matching(link))
+
+    def _state(self, name: str, stored: Path, texts: list[str]) -> FileState:
+        if not os.path.isfile(stored):
+            return FileState(exists=True, name=name, unreadable=f"{name} is not a regular file")
+        try:
+            content = files.read_text(stored) if texts else ""
+        except AssistantTestError as error:
+            return FileState(
+                exists=True, name=name, unreadable=str(error).replace(str(stored), name)
+            )
+        holds = {text: bool(find(text, content, self._today)) for text in texts}
+        return FileState(exists=True, name=name, holds=holds)
+
+
+_MOST_FAULTS = 3
+
+
+class Inspector:
+    """For one attempt. It reads other files than the changed ones only where it has to."""
+
+    def __init__(self, trace: Trace, dry_run: DryRun, after: FilesAfter, today: date) -> None:
+        self._trace = trace
+        self._dry_run = dry_run
+        self._after = after
+        self._today = today
+        self._notes = dry_run.assistant.notes
+
+    def inspect(self, request: InspectionRequest) -> Inspection:
+        if request.kind == "texts":
+            return self._holding(request.glob, request.texts)
+        matches = path_matcher([request.glob])
+        edited = {name: each for name, each in self._edited.items() if matches(name)}
+        if request.kind == "broken notes":
+            return _inspection(len(edited), self._broken(edited))
+        doubt = None
+        for name, each in edited.items():
+            if None in (each.before, each.after):
+                doubt = f"{name} was changed, and cannot be read as text"
+        if not edited and not self._is_known(request.glob):
+            doubt = f"no file matches {request.glob}. Check the name"
+        faults = (
+            lost_lines(edited)
+            if request.kind == "lost lines"
+            else doubled_lines(edited, self._edited)
+        )
+        return _inspection(len(edited), faults, doubt)
+
+    @cached_property
+    def _edited(self) -> dict[str, EditedFile]:
+        view, paths, found = self._dry_run.view, self._dry_run.changed_paths(), {}
+        for effect in self._trace.effects or []:
+            if not effect.on_file or effect.is_folder:
+                continue
+            name = effect.target
+            path = paths.get(name) or view.resolve(name, self._dry_run.assistant.vault)
+            before = after = None
+            if view.is_writable(path):  # else the change was stopped, or the file is closed
+                before, after = _text_of(view.layers.original(path)), _text_of(view.locate(path))
+            between = self._trace.unsaved.earlier_texts.get(name, "")
+            found[name] = EditedFile(effect=effect, before=before, after=after, between=between)
+        return found
+
+    def _is_known(self, glob: str) -> bool:
+        """Today's note may not be there yet, so that of any other day will do."""
+        matches = path_matcher([glob, re.sub(r"\d+", "*", glob)])
+        return any(map(matches, self._notes.stamps)) or bool(self._after.matching(glob))
+
+    def _holding(self, glob: str, texts: Iterable[str]) -> Inspection:
+        found, faults, doubt = self._after.matching(glob), [], None
+        for name, stored in list(found.items()):
+            if os.path.isdir(stored):
+                found |= self._after.matching(f"{name}/*")
+        for name, stored in found.items():
+            if (content := _text_of(stored)) is None and len(found) == 1:
+                doubt = f"{name} cannot be read as text"
+            for text in texts:
+                if place := find(text, content or "", self._today):
+                    faults.append(f"{name} holds '{place.quote}'")
+        return _inspection(len(found), faults, doubt)
+
+    def _broken(self, edited: dict[str, EditedFile]) -> Iterator[str]:
+        for name, each in edited.items():
+            if not (name.endswith(".md") and each.after and self._is_a_note(name)):
+                continue
+            before = self._edited.get(each.effect.moved_from or "", each).before or ""
+            if why := why_unreadable(each.after, before):
+                yield f"Obsidian cannot read the properties of {name}: {why}"
+            yield from self._broken_links(name, each.after, before)
+        gone = [name for name, each in edited.items() if each.effect.kind == "delete"]
+        stems = [fold(Path(name).stem) for name in gone if name in self._notes.stamps]
+        others = (name for name in self._notes.names if name.endswith(".md") and name not in edited)
+        for name in self._dry_run.assistant.open_notes(others) if stems else ():
+            text = _text_of(self._notes.path(name)) or ""
+            if "%" in text or any(map(fold(text).__contains__, stems)):
+                yield from self._broken_links(name, text, text)
+
+    def _is_a_note(self, name: str) -> bool:
+        """Obsidian sees neither dot folders nor the project."""
+        path = self._dry_run.view.resolve(name, self._dry_run.assistant.vault)
+        is_hidden = name.startswith(("/", "~")) or "/." in f"/{name}"
+        return not is_hidden and self._dry_run.view.file(path) is not None
+
+    def _broken_links(self, name: str, after: str, before: str) -> Iterator[str]:
+        old = links.notes_linked_in(before)
+        for link in links.notes_linked_in(after):
+            was_broken = link in old and not self._notes.linked(link)
+            if not (was_broken or self._after.linked(link) or self._after.is_other_file(link)):
+                yield f"[[{link}]] in {name} leads nowhere"
+
+
+def _text_of(path: Path | None) -> str | None:
+    if path is None or not os.path.isfile(path):
+        return ""
+    try:
+        return files.read_text(path)
+    except AssistantTestError:
+        return None
+
+
+def _inspection(count: int, faults: Iterable[str], doubt: str | None = None) -> Inspection:
+    return Inspection(files=count, faults=list(islice(faults, _MOST_FAULTS)), doubt=doubt)
