@@ -1,30 +1,22 @@
 """Reads a transcript turn by turn, each into a trace."""
 
-import os
-import re
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 from datetime import datetime
-from functools import lru_cache
 from pathlib import Path
 
-from assistant_test.actions import rules
 from assistant_test.assistant.assistant import Assistant
 from assistant_test.catalog.claude_config import table_in
 from assistant_test.data.base import Json
 from assistant_test.data.conversation import Message
-from assistant_test.data.trace import EditedFile, Effect, Outcome, ToolCall, Trace
+from assistant_test.data.trace import EditedFile, Outcome, Trace
 from assistant_test.data.usage import Usage
-from assistant_test.dryrun.tools.external import is_named_as_a_read
-from assistant_test.dryrun.tools.senders import Send, Senders, texts_in
-from assistant_test.router.recognition import files_named, is_search
 from assistant_test.router.tracker import RouteTracker
 from assistant_test.transcripts import grouping, records
+from assistant_test.transcripts.calls import CallReader, Happenings
 from assistant_test.transcripts.effects import RealEffects
 from assistant_test.transcripts.grouping import TurnRecords, is_the_models
 from assistant_test.transcripts.locate import is_in
 from assistant_test.transcripts.records import Opening, Origin
-
-_REMEMBERED = 4_096
 
 
 @dataclass(frozen=True)
@@ -56,30 +48,17 @@ class Turn:
     """The user went back, and typed something else in its place."""
 
 
-@dataclass
-class _Happenings:
-    """What one turn holds, in order."""
-
-    said: list[Message]
-    effects: RealEffects
-    calls: list[ToolCall] = field(default_factory=list)
-    drafts: list[str] = field(default_factory=list)
-
-
 class TranscriptReader:
     """Reads the transcripts of one assistant."""
 
     def __init__(self, assistant: Assistant) -> None:
         self._assistant = assistant
-        self._senders = Senders(assistant, lambda path: path)
-        self._channels = tuple(rules.tool_name(each, "") for each in assistant.channels)
-        self._names_of = lru_cache(_REMEMBERED)(self._spell)
-        self._resolved = lru_cache(_REMEMBERED)(self._resolve)
+        self._calls = CallReader(assistant)
 
     def turns_in(self, path: Path, start: int = 0, *, of_this_project: bool = False) -> list[Turn]:
         """With `of_this_project`, none if the transcript says that it is another folder's."""
         assistant, turns = self._assistant, list[Turn]()
-        routes = RouteTracker(assistant.catalog, assistant.settings, self._names_of)
+        routes = RouteTracker(assistant.catalog, assistant.settings, self._calls.names_of)
         by_parent: dict[str, int] = {}
         for turn in grouping.records_by_turn(path, start):
             folder = turn.first.get("cwd") if of_this_project and not (turns or start) else None
@@ -118,7 +97,7 @@ class TranscriptReader:
         asked = Message(
             by="user", text=message, by_channel=must_send or opening.origin == "channel"
         )
-        seen = _Happenings([asked], RealEffects(self._names_of, self._assistant.settings.logs))
+        seen = Happenings([asked], RealEffects(self._calls.names_of, self._assistant.settings.logs))
         replies = [each for each in turn.records if each.get("type") == "assistant"]
         of_the_model = list(filter(is_the_models, replies))
         self._follow(turn, of_the_model, routes, seen)
@@ -129,7 +108,7 @@ class TranscriptReader:
         start, end = map(records.moment_of, (turn.first, (turn.records or [turn.first])[-1]))
         trace = Trace(
             executed=True,
-            **routes.fields(has_ended=is_whole and all(map(self._is_known, seen.calls))),
+            **routes.fields(has_ended=is_whole and all(map(self._calls.is_known, seen.calls))),
             reply=_reply_among(seen.said),
             conversation=seen.said,
             drafts=seen.drafts,
@@ -161,7 +140,7 @@ class TranscriptReader:
         )
 
     def _follow(
-        self, turn: TurnRecords, replies: list[Json], routes: RouteTracker, seen: _Happenings
+        self, turn: TurnRecords, replies: list[Json], routes: RouteTracker, seen: Happenings
     ) -> None:
         results, step = _results_in(turn), None
         for record in replies:
@@ -175,73 +154,10 @@ class TranscriptReader:
             for block in records.blocks_of(message):
                 if block.get("type") == "tool_use":
                     result = results.get(str(block.get("id")), ("ran", "", {}))
-                    self._take_call(block, *result, routes, seen)
+                    self._calls.take(block, *result, routes, seen)
                 elif block.get("text") and not record.get("isSidechain"):
                     text, place = str(block["text"]), len(seen.calls)
                     seen.said.append(Message(by="assistant", text=text, after_calls=place))
-
-    def _take_call(
-        self,
-        block: Json,
-        outcome: Outcome,
-        output: str,
-        noted: Json,
-        routes: RouteTracker,
-        seen: _Happenings,
-    ) -> None:
-        name, given = str(block.get("name")), table_in(block, "input")
-        read = [each for word in files_named(name, given) for each in self._names_of(word)]
-        if outcome != "refused" and not (name == "Skill" and outcome == "failed"):
-            routes.called(name, given)
-            routes.read(routes.step, read, output)
-        named = list(rules.paths_named(name, given))
-        sends = self._sent_by(name, given) if outcome == "ran" else []
-        call = ToolCall(
-            name=name,
-            input=given,
-            outcome="captured" if sends and name != "Bash" else outcome,
-            output=output,
-            to_read=[n for word, writes in named if not writes for n in self._names_of(word)],
-            to_write=[n for word, writes in named if writes for n in self._names_of(word)],
-            looks_up=bool(read) or is_search(name, given),
-        )
-        seen.calls.append(call)
-        known = len(seen.effects.found)
-        seen.effects.add(call, noted)
-        for effect in seen.effects.found[known:] if name == "Bash" else ():
-            routes.changed(effect)
-        for send in (each for each in sends if each.is_a_message):
-            seen.said.append(Message(by=send.by, text=send.text, after_calls=len(seen.calls)))
-            if not name.endswith("__edit_message"):
-                seen.effects.found.append(Effect(kind="send", target=send.text))
-        if name.startswith("mcp__") and not sends and not is_named_as_a_read(name):
-            seen.drafts += texts_in(given)
-
-    def _sent_by(self, name: str, given: Json) -> list[Send]:
-        if name == "Bash":
-            typed = self._senders.typed_in(str(given.get("command", "")), self._resolved)
-            return [each.send for each in typed]
-        is_channel = "chat_id" in given or name.startswith(self._channels)
-        send = self._senders.of_call(name, given, is_channel=is_channel)
-        return [send] if send else []
-
-    def _is_known(self, call: ToolCall) -> bool:
-        if call.name != "Skill":
-            return True
-        skill = self._assistant.catalog.skill(str(call.input.get("skill")))
-        return call.outcome == "ran" and skill is not None
-
-    def _resolve(self, word: str) -> Path:
-        word = re.sub(r"^\$\{?VAULT_PATH\}?", lambda _: str(self._assistant.vault), word)
-        return Path(os.path.normpath(self._assistant.project / os.path.expanduser(word)))
-
-    def _spell(self, word: str) -> list[str]:
-        """The vault may have been elsewhere then, so any tail of another path may be the name."""
-        name = self._assistant.label(self._resolve(word.replace("\0", "")))
-        if not name.startswith(("/", "~")):
-            return [name]
-        parts = name.split("/")
-        return [name, *("/".join(parts[start:]) for start in range(1, len(parts)))]
 
 
 def _results_in(turn: TurnRecords) -> dict[str, tuple[Outcome, str, Json]]:
