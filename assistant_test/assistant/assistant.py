@@ -58,7 +58,7 @@ class Assistant:
     @property
     def has_user_scope(self) -> bool:
         """Whether the user's own skills, instructions and servers count, beside the project's."""
-        return self.backend.is_claude_code and not self.is_isolated
+        return self.backend.has_user_scope and not self.is_isolated
 
     def require_model(self, what: str) -> None:
         if not self.backend.has_model:
@@ -199,7 +199,7 @@ class Assistant:
 
     @property
     def runs_hooks(self) -> bool:
-        return self.backend.is_claude_code and self.settings.hooks and bool(self.hooks)
+        return self.backend.runs_hooks and self.settings.hooks and bool(self.hooks)
 
     def mentions_program(self, program: str) -> bool:
         """Whether its instructions, skills or hooks name it, so that the owner's machine has it."""

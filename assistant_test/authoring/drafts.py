@@ -9,13 +9,14 @@ from pydantic import Field
 
 from assistant_test.assistant.redaction import map_text
 from assistant_test.cases import cells, editor
+from assistant_test.cases.sameness import loose_key
 from assistant_test.data.base import Record, encodable
 from assistant_test.data.case import Case
 from assistant_test.data.catalog import DIRECT
 from assistant_test.disk import files
 from assistant_test.dryrun.tools.fixtures import FOLDER as FIXTURES
 from assistant_test.router.lexical import LexicalIndex
-from assistant_test.text.strings import excerpt, fold, fold_message
+from assistant_test.text.strings import excerpt, fold
 from assistant_test.workspace.lint import spec_errors
 from assistant_test.workspace.specs import spec_of
 from assistant_test.workspace.workspace import Workspace
@@ -130,8 +131,7 @@ def _without_its_files(case: Case) -> Case:
 
 def _identity(case: Case) -> object:
     """A message has one right route, but may be ruled out for several skills."""
-    messages = tuple(map(fold_message, (*case.before, case.input)))
-    return messages, case.expect_skill if case.negated else ""
+    return loose_key(case), case.expect_skill if case.negated else ""
 
 
 def _repeats(case: Case, alike: list[Case], *, by_checks: bool) -> str | None:

@@ -37,7 +37,7 @@ _NOT_YET_SEEN = "edited since"
 def keep_up(assistant: Assistant, *, afresh: bool = False) -> list[Problem]:
     """Renews launch.md if the bot has spoken since. Returns why that could not be done."""
     # The bot is the same whichever backend is tested, and the caller's must not cache the old one.
-    assistant = replace(assistant, backend=Capabilities(is_claude_code=True))
+    assistant = replace(assistant, backend=Capabilities(has_user_scope=True))
     path = assistant.tests / launch_note.FILE_NAME
     memory = files.cache_entry("launches", str(path))
     with suppress(AssistantTestError, ValueError):

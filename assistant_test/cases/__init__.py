@@ -1,1 +1,1 @@
-"""cases.md: reading its tables, and editing them without touching anything else."""
+"""cases.md: reading its tables, editing them in place, and telling which cases are the same."""

@@ -39,7 +39,7 @@ class Check:
     """For a prohibition that chance alone can break, as a budget. Others allow no second try."""
     is_premise: bool = False
     """It sets the case up. Unless it passes, the other checks' misses prove nothing."""
-    needs_claude_code: bool = False
+    needs_prompts: bool = False
     asks: Callable[[str, LookUpRequest], None] = lambda *_: None
     """Adds what has to be looked up for it once the assistant has finished."""
     answers: Callable[[str], Iterable[str]] | None = None
@@ -200,7 +200,7 @@ CHECKS = {
         arguments.nothing,
         Aspect.CALLS,
         prohibits=True,
-        needs_claude_code=True,
+        needs_prompts=True,
         asks=conditions.ask_for_nobody,
     ),
     "reads": Check(

@@ -30,15 +30,3 @@ def encodable(value: Any) -> Any:
     if isinstance(value, list):
         return list(map(encodable, value))
     return _HALF_CHARACTER.sub("�", value) if type(value) is str else value
-
-
-def same_but_for_secrets(one: Any, other: Any) -> bool:
-    """For texts or lists of them. A saved row has its secrets masked, and is still the same row."""
-    if one == other:
-        return True
-    if isinstance(one, list) and isinstance(other, list):
-        return len(one) == len(other) and all(map(same_but_for_secrets, one, other))
-    masked, plain = (one, other) if MASK in str(one) else (other, one)
-    if not isinstance(masked, str) or MASK not in masked:
-        return False
-    return bool(re.fullmatch(".+".join(map(re.escape, masked.split(MASK))), str(plain), re.DOTALL))

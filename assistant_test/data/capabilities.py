@@ -22,8 +22,14 @@ class Capabilities:
     """A language model answers, for money. It reads the instructions, and can judge."""
     is_noisy: bool = True
     """The same message may give different results, so a new failure needs confirming."""
-    is_claude_code: bool = False
-    """Claude Code itself runs, with the hooks and the user's own skills and servers."""
+    runs_hooks: bool = False
+    """The owner's hooks run, even for a message that is only routed."""
+    has_user_scope: bool = False
+    """It loads the user's own skills, instructions and servers, beside the project's."""
+    shows_prompts: bool = False
+    """It shows which calls would have waited for the owner's permission."""
+    starts_an_agent: bool = False
+    """It starts the program that the setting `claude` names, which adds words of its own."""
     routes_by_asking: bool = False
     """To route alone it offers every route by name, which is another question than executing."""
     why_route_is_hidden: Callable[[Route, bool], str | None] = no_sign_of

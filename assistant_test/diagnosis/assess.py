@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from datetime import date, datetime, timedelta
 from typing import Literal
 
+from assistant_test.cases.sameness import differ, has_same_messages
 from assistant_test.checks import outcome
 from assistant_test.checks.grading import grade
 from assistant_test.data.base import MASK, Record
@@ -17,7 +18,7 @@ from assistant_test.results.fingerprint import Fingerprint
 from assistant_test.runner.selection import RunOptions, select
 from assistant_test.settings.schema import Suite
 from assistant_test.stats.input_changes import changed_keys, input_changes
-from assistant_test.stats.past import current_result, differ, says_the_same
+from assistant_test.stats.past import current_result
 from assistant_test.text.strings import excerpt
 from assistant_test.workspace.lint import spec_errors
 from assistant_test.workspace.specs import spec_of
@@ -97,7 +98,7 @@ def _regrade(case: Case, run: Run, saved: CaseResult, workspace: Workspace) -> C
     case = workspace.redactor.record(case)  # as its trace was
     if saved.status.observed and not saved.attempts:
         return Concern(kind="damaged", message=f"{run.name} holds no trace to grade again", ids=ids)
-    if not says_the_same(saved, case):
+    if not has_same_messages(saved, case):
         return Concern(kind="stale", message="the message was edited since it ran", ids=ids)
     if not saved.attempts:
         return Concern(

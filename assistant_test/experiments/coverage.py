@@ -6,6 +6,7 @@ from math import ceil, log2
 from typing import Any, Literal
 
 from assistant_test.backends.registry import sandbox_for
+from assistant_test.cases.sameness import is_edited
 from assistant_test.checks.case_spec import CaseSpec
 from assistant_test.data.base import Record
 from assistant_test.data.coverage import Coverage, CoveredPart
@@ -18,7 +19,7 @@ from assistant_test.experiments.mutation import Mutator, Witness
 from assistant_test.experiments.reach import Reach, RealUse
 from assistant_test.runner.evaluation import cannot_start
 from assistant_test.runner.selection import RunOptions, select
-from assistant_test.stats.past import current_result, is_edited
+from assistant_test.stats.past import current_result
 from assistant_test.text.patterns import matches_text
 from assistant_test.text.strings import did_you_mean, fold, id_list, plural, tokens_in
 from assistant_test.workspace.parts import Part, parts_of

@@ -8,6 +8,7 @@ from pathlib import Path
 
 from assistant_test.assistant.assistant import Assistant
 from assistant_test.backends.registry import BACKENDS
+from assistant_test.cases.sameness import is_edited
 from assistant_test.checks.case_spec import CaseSpec
 from assistant_test.data.experiments import Culprit, Proof
 from assistant_test.data.status import Status
@@ -29,7 +30,6 @@ from assistant_test.settings import loader
 from assistant_test.settings.schema import Suite
 from assistant_test.stats import bisection
 from assistant_test.stats.bisection import Bisection, Conclusion
-from assistant_test.stats.past import is_edited
 from assistant_test.text.strings import clip, diff, excerpt, plural
 from assistant_test.workspace.specs import spec_of
 from assistant_test.workspace.workspace import Workspace

@@ -82,7 +82,7 @@ def _on_model(name: str, workspace: Workspace) -> Assistant:
 
 
 def _on_claude(name: str, workspace: Workspace) -> Assistant:
-    if not workspace.assistant.backend.is_claude_code:
+    if not workspace.assistant.backend.starts_an_agent:
         raise AssistantTestError(f"claude:{name} needs --backend claude-code.")
     is_a_path = name not in ("auto", "bundled")
     setting = os.path.abspath(os.path.expanduser(name)) if is_a_path else name

@@ -2,6 +2,7 @@
 
 from collections import Counter
 
+from assistant_test.cases.sameness import messages_of
 from assistant_test.data.result import CaseResult
 from assistant_test.data.run import Run
 from assistant_test.data.trace import Trace
@@ -23,7 +24,7 @@ def thin(store: Store, names: list[str]) -> list[str]:
         is_needed, live = not left, []
         regressed = run.comparison.verdicts if run.comparison else {}
         for result in run.results:
-            case = (run.backend, run.profile, *result.before, result.input)
+            case = (run.backend, run.profile, messages_of(result))
             marks = {(case, "tried")} if not result.was_not_tried else set()
             marks |= {(case, "passed")} if result.status.good else set()
             is_open = regressed.get(result.id) == "regressed" and (case, "passed") not in met

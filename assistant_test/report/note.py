@@ -5,6 +5,7 @@ from pathlib import Path
 from urllib.parse import quote
 
 from assistant_test.backends.registry import caveat_of
+from assistant_test.cases.sameness import is_edited
 from assistant_test.data.comparison import Flip
 from assistant_test.data.problem import Problem
 from assistant_test.data.result import CaseResult
@@ -26,7 +27,7 @@ from assistant_test.report.stats_report import skill_row
 from assistant_test.results.guard_state import GuardState
 from assistant_test.runner.selection import RunOptions, unwanted_tags
 from assistant_test.stats import overview
-from assistant_test.stats.past import Past, current_result, is_edited
+from assistant_test.stats.past import Past, current_result
 from assistant_test.text.strings import clip, excerpt, id_list, plural
 from assistant_test.workspace.workspace import Workspace
 

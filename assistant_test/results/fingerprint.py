@@ -163,7 +163,7 @@ class Fingerprint:
         configs = [assistant.project / ".mcp.json", *assistant.config.scopes]
         if assistant.has_user_scope:
             configs.append(assistant.config.memory_folder / "MEMORY.md")
-        if assistant.backend.is_claude_code:
+        if assistant.backend.runs_hooks:
             configs += assistant.hook_files
         configs += map(Path, files.entries(assistant.tests / "fixtures"))
         return {

@@ -166,7 +166,7 @@ class _OwnersThen(OwnersTexts):
 
 
 def attempt_from(stored: dict[str, Any], texts: list[str], assistant: Assistant) -> RecordedAttempt:
-    owners = _OwnersThen(assistant) if assistant.backend.is_claude_code else None
+    owners = _OwnersThen(assistant) if assistant.backend.starts_an_agent else None
     spans = [Span(*each) for each in stored["spans"]]
     timeline, exchanges = _timeline(spans), []
     for numbers, reply, uses_the_web in stored["exchanges"]:

@@ -185,8 +185,8 @@ def why_it_cannot_pass(spec: CaseSpec, assistant: Assistant) -> str | None:
     if observable.gap:
         return observable.gap
     for each in spec.expectations:
-        lacks_claude_code = each.check.needs_claude_code and not assistant.backend.is_claude_code
-        if lacks_claude_code or each.check.needs not in observable.aspects:
+        lacks_prompts = each.check.needs_prompts and not assistant.backend.shows_prompts
+        if lacks_prompts or each.check.needs not in observable.aspects:
             unseen = f"the {backend.name} backend cannot observe '{each.label}'"
             return f"{unseen}; use --backend claude-code"
     return None

@@ -3,7 +3,6 @@
 import math
 import re
 import uuid
-from collections import Counter
 from collections.abc import Collection, Iterator
 from contextlib import suppress
 from datetime import datetime
@@ -11,6 +10,7 @@ from itertools import islice
 from typing import Literal
 
 from assistant_test.backends.registry import identity_of
+from assistant_test.cases.sameness import lasting_names
 from assistant_test.checks.case_spec import CaseSpec
 from assistant_test.data.problem import Problem
 from assistant_test.data.result import CaseResult
@@ -60,11 +60,7 @@ class Replays:
         self._has_kept_any = False
         self._failure: OSError | None = None
         self._started = datetime.now().strftime(NAME_FORMAT)
-        self._names: dict[int, str] = {}
-        seen: Counter[str] = Counter()
-        for case in workspace.cases:  # by its messages, so that renumbering loses nothing
-            seen[messages := str([case.before, case.input])] += 1
-            self._names[case.id] = f"{messages} {seen[messages]}"
+        self._names = lasting_names(workspace.cases)
 
     def keep_watch(self, canaries: int) -> None:
         """For the guard. Its canaries find a drift, so a recording may have any age."""

@@ -1,8 +1,8 @@
 """Earlier results that still hold, on a backend with no model. A model's are replayed instead."""
 
 from assistant_test.assistant.assistant import Assistant
+from assistant_test.cases.sameness import has_masked_message, same_but_for_secrets
 from assistant_test.checks.case_spec import CaseSpec
-from assistant_test.data.base import MASK, same_but_for_secrets
 from assistant_test.data.result import ATTEMPT, ROUTING, CaseResult
 from assistant_test.data.status import Status
 from assistant_test.results.fingerprint import Fingerprint
@@ -39,8 +39,8 @@ class Reuse:
         return None
 
     def _asked_the_same(self, spec: CaseSpec, result: CaseResult) -> bool:
-        if any(MASK in each for each in (*result.before, result.input)):
-            return False  # the masked words may have been others
+        if has_masked_message(result):
+            return False
         wanted = [each.label for each in spec.expectations if spec.executes]
         graded = [each.check for each in result.checks if each.check not in (ROUTING, ATTEMPT)]
         repeat = spec.repeat[1] if spec.repeat else self._assistant.settings.repeat

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterable, Iterator
 
+from assistant_test.cases.sameness import differ
 from assistant_test.data.capabilities import Capabilities
 from assistant_test.data.case import Case
 from assistant_test.data.result import (
@@ -15,7 +16,7 @@ from assistant_test.data.result import (
 )
 from assistant_test.data.run import Run
 from assistant_test.data.status import Status
-from assistant_test.stats.past import Past, differ, results_for_messages
+from assistant_test.stats.past import Past, results_for_messages
 
 _ANSWER = re.compile(r"answer\s*[:：]\s*(.*)", re.IGNORECASE | re.DOTALL)
 

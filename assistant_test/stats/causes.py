@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterable, Iterator, Mapping
 
+from assistant_test.cases.sameness import is_edited
 from assistant_test.data.capabilities import Capabilities
 from assistant_test.data.comparison import Cause
 from assistant_test.data.difference import ReplayFinding
@@ -9,7 +10,7 @@ from assistant_test.data.result import CaseResult
 from assistant_test.data.run import ALL_NOTES, Run
 from assistant_test.data.trace import Trace
 from assistant_test.stats.input_changes import changed_keys, input_changes
-from assistant_test.stats.past import Past, is_edited
+from assistant_test.stats.past import Past
 from assistant_test.text.strings import clip, diff
 
 
@@ -49,7 +50,7 @@ def dependencies(result: CaseResult, inputs: Mapping[str, str], backend: Capabil
         wanted += ["settings:message", "date:pinned"]
     if any(each.lower().startswith("given") for each in result.checks_text):
         wanted.append("given:")
-    if executed or backend.is_claude_code:
+    if executed or backend.runs_hooks:
         wanted += ["config:", "settings:dry-run", "settings:hooks"]
     keys = {key for key in inputs if key.startswith(tuple(wanted))} | note_keys(result)
     if executed:

@@ -4,6 +4,7 @@ from collections import Counter
 from collections.abc import Iterable
 from itertools import chain
 
+from assistant_test.cases.sameness import has_same_messages, is_edited
 from assistant_test.data.capabilities import Capabilities
 from assistant_test.data.comparison import Comparison, TokenChange
 from assistant_test.data.result import CaseResult
@@ -11,13 +12,7 @@ from assistant_test.data.run import Run
 from assistant_test.data.status import Status
 from assistant_test.stats.causes import TextOf
 from assistant_test.stats.flips import FlipFinder
-from assistant_test.stats.past import (
-    is_edited,
-    knowing,
-    results_for_messages,
-    results_of,
-    says_the_same,
-)
+from assistant_test.stats.past import knowing, results_for_messages, results_of
 
 
 def compare(
@@ -80,11 +75,11 @@ def _known_ids(run: Run) -> set[int]:
 def _last_version(result: CaseResult, run: Run, earlier: Iterable[Run]) -> CaseResult | None:
     """The case as it last ran, under this number or another. None if it is new."""
     under_its_id = next((old for _, old in results_of(result.id, earlier)), None)
-    if under_its_id and says_the_same(under_its_id, result):
+    if under_its_id and has_same_messages(under_its_id, result):
         return under_its_id
     if alike := next((old for _, old in results_for_messages(result, earlier)), None):
         heir = run.by_id.get(alike.id)
-        if not (says_the_same(heir, alike) if heir else alike.id in _known_ids(run)):
+        if not (has_same_messages(heir, alike) if heir else alike.id in _known_ids(run)):
             return alike
     others = run.by_input.get(under_its_id.input, []) if under_its_id else []
     has_moved = any(under_its_id and not is_edited(under_its_id, each) for each in others)

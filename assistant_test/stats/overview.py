@@ -3,12 +3,12 @@
 from collections import Counter, defaultdict
 from collections.abc import Iterable
 
+from assistant_test.cases.sameness import is_edited
 from assistant_test.data.result import CaseResult
 from assistant_test.data.run import Run, RunSummary, SkillTokens, TokenSummary
 from assistant_test.data.stats import Agreement, Confusion, FlakyCase, SkillStats, SuiteStats
 from assistant_test.data.status import Status
 from assistant_test.data.usage import Usage
-from assistant_test.stats.past import is_edited
 
 ROLLING_RUNS = 10
 

@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Iterator
 from itertools import islice, takewhile
 
-from assistant_test.data.base import same_but_for_secrets
+from assistant_test.cases.sameness import has_same_messages, is_edited
 from assistant_test.data.case import Case
 from assistant_test.data.result import CaseResult
 from assistant_test.data.run import Run
@@ -61,7 +61,7 @@ def _counterpart(case: Case, number: int, run: Run) -> CaseResult | None:
     if own and not is_edited(own, case):
         return own
     alike = [*([own] if own else []), *run.by_input.get(case.input, [])]
-    alike = [each for each in alike if says_the_same(each, case)]
+    alike = [each for each in alike if has_same_messages(each, case)]
     return min(alike, key=lambda each: is_edited(each, case), default=None)
 
 
@@ -76,20 +76,3 @@ def knowing(case: Case, runs: Iterable[Run], one_offs: Iterable[Run]) -> Iterabl
         if next(results_for_messages(case, each), None):
             return each
     return runs
-
-
-def is_edited(before: Case, after: Case) -> bool:
-    return differ(
-        before, after, "input", "before", "expect_skill", "expect_contains", "checks_text"
-    )
-
-
-def says_the_same(before: Case, after: Case) -> bool:
-    return not differ(before, after, "input", "before")
-
-
-def differ(before: Case, after: Case, *fields: str) -> bool:
-    """Fields that an older file left out cannot differ."""
-    stated = before.model_fields_set & after.model_fields_set
-    pairs = ((getattr(before, name), getattr(after, name)) for name in fields if name in stated)
-    return not all(same_but_for_secrets(*pair) for pair in pairs)

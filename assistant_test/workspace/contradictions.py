@@ -7,11 +7,11 @@ from itertools import combinations
 
 from assistant_test.assistant.assistant import Assistant
 from assistant_test.cases.parser import FILE_NAME
+from assistant_test.cases.sameness import loose_key
 from assistant_test.checks.case_spec import CaseSpec
 from assistant_test.data.case import EXCLUDED, Case
 from assistant_test.data.catalog import DIRECT
 from assistant_test.data.problem import Problem
-from assistant_test.text.strings import fold_message
 from assistant_test.workspace.lint import conflicts
 from assistant_test.workspace.specs import spec_of
 
@@ -25,9 +25,9 @@ def contradictions(cases: list[Case], assistant: Assistant) -> Iterator[Problem]
     alike: dict[object, list[Case]] = defaultdict(list)
     for case in cases:
         if EXCLUDED not in case.tags:
-            alike[tuple(map(fold_message, (*case.before, case.input)))].append(case)
+            alike[loose_key(case)].append(case)
     for group in alike.values():
-        if not (len(group) > 1):
+        if len(group) < 2:
             continue
         specs = [spec_of(case, assistant) for case in group[:_MOST_ALIKE]]
         for first, second in combinations(specs, 2):

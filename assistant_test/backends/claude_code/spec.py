@@ -50,7 +50,7 @@ def _seems_usable() -> bool:
 CLAUDE_CODE = BackendSpec(
     "claude-code",
     _start,
-    Capabilities(is_claude_code=True),
+    Capabilities(runs_hooks=True, has_user_scope=True, shows_prompts=True, starts_an_agent=True),
     agent_files=agent_files,
     prompt_tokens=15_000,
     identify=_identify,

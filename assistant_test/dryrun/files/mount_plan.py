@@ -147,7 +147,7 @@ class MountPlan:
             yield plugin.root
             if plugin.marketplace:
                 yield plugin.marketplace / MARKETPLACE
-        if assistant.backend.is_claude_code:
+        if assistant.backend.runs_hooks:
             yield from self._needed_by_hooks(assistant)
         if assistant.has_user_scope:
             yield from self.user_level

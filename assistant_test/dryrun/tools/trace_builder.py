@@ -227,7 +227,7 @@ class TraceBuilder:
         self.commands_started += seen.roles.count("model")
         self.add_programs(seen.programs)
         self.effects += [each for each in seen.effects if each not in self.effects]
-        self._ran_hooks |= "owner" in seen.roles and self._dry_run.assistant.backend.is_claude_code
+        self._ran_hooks |= "owner" in seen.roles and self._dry_run.assistant.backend.runs_hooks
         self._has_failed_hook |= seen.has_failed_hook
         self._saw_every_start &= seen.saw_every_start
         for each in seen.blocked:
