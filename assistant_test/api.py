@@ -18,7 +18,7 @@ from assistant_test.authoring.generator import Generated, GenerateOptions, Gener
 from assistant_test.authoring.importing import history, reader
 from assistant_test.authoring.importing.history import HistoryOptions
 from assistant_test.authoring.setup import InitResult
-from assistant_test.authoring.trial import TriedMessage, frozen_as, try_once
+from assistant_test.authoring.tried_message import TriedMessage, frozen_as, try_once
 from assistant_test.cases import editor
 from assistant_test.data.audit import Audit
 from assistant_test.data.case import EXCLUDED, Case
@@ -32,8 +32,7 @@ from assistant_test.diagnosis import assess as assessing
 from assistant_test.diagnosis import explain as explaining
 from assistant_test.diagnosis import listing
 from assistant_test.diagnosis.assess import Assessment
-from assistant_test.diagnosis.checkup import Checkup
-from assistant_test.diagnosis.doctor import examine
+from assistant_test.diagnosis.doctor import Checkup, examine
 from assistant_test.diagnosis.explain import Explanation
 from assistant_test.diagnosis.listing import CaseList, Problems, SkillList
 from assistant_test.diagnosis.statistics import gather_stats

@@ -8,7 +8,7 @@ from typing import TypeVar
 from filelock import FileLock
 
 from assistant_test.cases import cells, columns, parser
-from assistant_test.cases.layout import Line
+from assistant_test.cases.lines import Line
 from assistant_test.cases.parser import FILE_NAME, CaseFile, Table
 from assistant_test.data.case import Case
 from assistant_test.disk import files

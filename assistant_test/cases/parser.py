@@ -11,7 +11,7 @@ from itertools import pairwise
 from pathlib import Path
 
 from assistant_test.cases import cells, columns
-from assistant_test.cases.layout import Line, read_lines
+from assistant_test.cases.lines import Line, read_lines
 from assistant_test.data.case import Case
 from assistant_test.data.problem import Problem
 from assistant_test.disk import files

@@ -1,19 +1,59 @@
 """Puts the catalog together: skills and subagents, CLAUDE.md's list, built-ins and settings."""
 
-from collections.abc import Iterable, Mapping
+import os
+import re
+from collections.abc import Collection, Iterable, Iterator, Mapping
 from dataclasses import replace
+from functools import partial
+from pathlib import Path
 from typing import Any
 
 from assistant_test.catalog.claude_config import ClaudeConfig
 from assistant_test.catalog.instructions import listed_skills
-from assistant_test.catalog.listing_budget import listing_overflow
 from assistant_test.catalog.permissions import Permissions
-from assistant_test.data.catalog import OWN_SKILLS, Catalog, Route
+from assistant_test.data.catalog import DIRECT, OWN_SKILLS, Catalog, Route
 from assistant_test.data.problem import Problem
 from assistant_test.settings.schema import RouteSetting, Settings
 
 Discovered = Iterable[Route | Problem]
 _OVERRIDES = {"off": "switches it off", "user-invocable-only": "keeps it from the model"}
+_built_in = partial(Route, kind="built-in", source="built-in")
+_BUILT_IN_ROUTES = (
+    _built_in(
+        "calendar",
+        "Look up, schedule or move calendar events, meetings and appointments.",
+        calls=("mcp__*calendar*",),
+    ),
+    _built_in(
+        "gmail",
+        "Search, read, draft or send email, and check the inbox for new mail.",
+        calls=("mcp__*gmail*",),
+    ),
+    _built_in(
+        "websearch",
+        "Search the web for current public information, such as news, weather and prices.",
+        calls=("WebSearch", "WebFetch"),
+    ),
+    _built_in(
+        "memory",
+        "Remember a fact or preference for later, or forget one.",
+        reads=("persona/MEMORY.md",),
+        writes=("persona/MEMORY.md",),
+    ),
+    _built_in(
+        "task",
+        "Add, list or complete tasks, to-do items and reminders.",
+        reads=("persona/tasks.md",),
+        writes=("persona/tasks.md",),
+    ),
+    _built_in(DIRECT, ""),
+)
+"""Routes that are tools rather than skills."""
+_BUNDLED_SKILLS = 6_450
+"""Characters that Claude Code's own skills take."""
+_SMALL_CONTEXT = re.compile(r"claude-3|-4-[56](?!\d)")
+_SMALL_BUDGET, _LARGE_BUDGET = 8_000, 30_000
+_USUAL_FRACTION = 0.01
 
 
 def load(
@@ -27,7 +67,7 @@ def load(
     routes, problems = _skills(found)
     permissions, overrides = Permissions(config), config.table("skillOverrides")
     routes = {name: _overridden(route, overrides) for name, route in routes.items()}
-    problems += listing_overflow(routes.values(), settings.model, config)
+    problems += _listing_overflow(routes.values(), settings.model, config)
     routes = {name: _denied(route, permissions) for name, route in routes.items()}
     aliases = {route.alias.casefold() for route in routes.values() if route.alias}
     for route in built_in:
@@ -103,3 +143,39 @@ def _denied(route: Route, permissions: Permissions) -> Route:
     rules = (permissions.against_call(tool, {key: name}) for name in names)
     rule = next(filter(None, rules), None)
     return replace(route, offered=False, barred=f"the rule `{rule}` denies it") if rule else route
+
+
+def builtin_routes(vault: Path, servers: Collection[str]) -> list[Route]:
+    """Each is offered only if this assistant has its file or its MCP server."""
+    routes = []
+    for route in _BUILT_IN_ROUTES:
+        own = tuple(each for each in servers if route.calls and route.name in each.lower())
+        has_file = any((vault / path).is_file() for path in route.writes)
+        routes.append(
+            replace(route, servers=own, offered=route.name == DIRECT or has_file or bool(own))
+        )
+    return routes
+
+
+def _listing_overflow(
+    routes: Iterable[Route], model: str | None, config: ClaudeConfig
+) -> Iterator[Problem]:
+    """Warns if Claude Code has no room to show a model every skill's description."""
+    variables = {**os.environ, **config.env}
+    model = model or variables.get("ANTHROPIC_MODEL") or str(config.value("model") or "")
+    small = _SMALL_CONTEXT.search(model) and not model.endswith("[1m]")
+    budget = _SMALL_BUDGET if small else _LARGE_BUDGET
+    if isinstance(fraction := config.value("skillListingBudgetFraction"), int | float):
+        budget = round(budget * fraction / _USUAL_FRACTION)
+    if (chosen := variables.get("SLASH_COMMAND_TOOL_CHAR_BUDGET", "")).isdecimal():
+        budget = int(chosen)
+    room = max(budget - (0 if config.value("disableBundledSkills") else _BUNDLED_SKILLS), 0)
+    listed = (route for route in routes if route.offered and route.is_skill)
+    if (size := sum(len(f"- {route.name}: {route.description}\n") for route in listed)) > room:
+        yield Problem.warning(
+            ".claude/skills",
+            None,
+            f"the descriptions add up to {size:,} characters. On {model or 'its default model'} "
+            f"Claude Code has room for about {room:,}, and lists the rest by name only. "
+            "Shorten them.",
+        )

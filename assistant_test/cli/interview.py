@@ -5,7 +5,7 @@ import click
 from assistant_test import api
 from assistant_test.authoring import drafts
 from assistant_test.authoring.drafts import section_for
-from assistant_test.authoring.trial import TriedMessage
+from assistant_test.authoring.tried_message import TriedMessage
 from assistant_test.cases import cells
 from assistant_test.checks.case_spec import read_spec
 from assistant_test.cli.invocation import Invocation

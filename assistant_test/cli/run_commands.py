@@ -6,7 +6,7 @@ from typing import Any
 import click
 
 from assistant_test import api
-from assistant_test.authoring.trial import TriedMessage
+from assistant_test.authoring.tried_message import TriedMessage
 from assistant_test.cli import options
 from assistant_test.cli.invocation import Invocation, wait_for
 from assistant_test.cli.progress import showing_progress

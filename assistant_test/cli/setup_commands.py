@@ -16,7 +16,7 @@ from assistant_test.bot.setup import FoundBot
 from assistant_test.cli import options
 from assistant_test.cli.invocation import Invocation, wait_for
 from assistant_test.data.status import ExitCode
-from assistant_test.diagnosis.checkup import Checkup, CheckupItem
+from assistant_test.diagnosis.doctor import Checkup, CheckupItem
 from assistant_test.disk import files
 from assistant_test.report.page import Block, Page
 

@@ -13,7 +13,7 @@ from assistant_test.data.case import Case
 from assistant_test.data.result import Attempt, CaseResult
 from assistant_test.data.run import ALL_NOTES, NOTE_STAMPS, Run
 from assistant_test.data.status import Status
-from assistant_test.diagnosis.rerun_command import command_for
+from assistant_test.diagnosis.explain import command_for
 from assistant_test.results.fingerprint import Fingerprint
 from assistant_test.runner.selection import RunOptions, select
 from assistant_test.settings.schema import Suite

@@ -1,5 +1,6 @@
 """Why a case came out as it did, and which layer most likely owns the fault."""
 
+import shlex
 from itertools import islice
 
 from assistant_test.backends.registry import capabilities_of
@@ -8,8 +9,8 @@ from assistant_test.data.comparison import Cause
 from assistant_test.data.experiments import Proof
 from assistant_test.data.reason import Blame, Impact
 from assistant_test.data.result import ROUTING, CaseResult
+from assistant_test.data.run import Run
 from assistant_test.data.status import Status
-from assistant_test.diagnosis.rerun_command import command_for
 from assistant_test.errors import AssistantTestError
 from assistant_test.results.archive import Archive
 from assistant_test.stats.causes import causes_of, seen_since, with_what_was_seen
@@ -166,3 +167,22 @@ def _owner_by_trace(result: CaseResult, *, passed_before: bool) -> LikelyOwner:
     return LikelyOwner(
         layer=Blame.SKILL, reason="the route is right, and nothing that it reads has changed"
     )
+
+
+def command_for(workspace: Workspace, like: Run | None, *arguments: str) -> str:
+    """The command to run again, with the backend, profile and one-off model of an earlier run."""
+    assistant = workspace.assistant
+    words = ["assistant-test", *arguments, "--vault", str(assistant.vault)]
+    if assistant.project != assistant.vault:
+        words += ["--project", str(assistant.project)]
+    if like:
+        # Naming the usual model would make the run a one-off, which later runs look past.
+        model = like.one_off_model
+        for flag, value in (
+            ("--backend", like.backend),
+            ("--model", model),
+            ("--profile", like.profile),
+        ):
+            if value:
+                words += [flag, value]
+    return shlex.join(words)

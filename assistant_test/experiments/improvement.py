@@ -1,6 +1,7 @@
 """`improve`: looks for a description that loses and steals fewer messages, and proves it."""
 
-from contextlib import suppress
+from collections.abc import Sequence
+from contextlib import AsyncExitStack, suppress
 from functools import partial
 from math import ceil
 from pathlib import Path
@@ -9,17 +10,25 @@ from assistant_test.catalog import frontmatter
 from assistant_test.checks.case_spec import CaseSpec
 from assistant_test.checks.routing import blind_spot
 from assistant_test.data.experiments import HeldOut, Improvement
+from assistant_test.data.result import Attempt
+from assistant_test.data.status import Status
 from assistant_test.disk import files
 from assistant_test.dryrun.scratch import scratch_folder
 from assistant_test.errors import AssistantTestError
-from assistant_test.experiments.experiment import Experiment, ExperimentPlan, Steps, plan_experiment
-from assistant_test.experiments.proposals import Proposer, Vetting
-from assistant_test.experiments.routing_trials import RoutingTrials
+from assistant_test.experiments.experiment import (
+    Experiment,
+    ExperimentPlan,
+    Side,
+    Steps,
+    StoppedError,
+    plan_experiment,
+)
+from assistant_test.experiments.proposals import ProposalRules, Proposer
 from assistant_test.experiments.variants import skill_named
 from assistant_test.runner.evaluation import cannot_start
 from assistant_test.runner.selection import RunOptions, select
 from assistant_test.stats.tuning import ROUNDS, Outcomes, Splits, Tuning
-from assistant_test.text.strings import diff, digest, fold, fold_message, id_list, plural
+from assistant_test.text.strings import diff, digest, excerpt, fold, fold_message, id_list, plural
 from assistant_test.workspace.workspace import Workspace
 
 _GAINS = 5
@@ -45,7 +54,7 @@ class Improver:
                 "`assistant-test lint` says how."
             )
         self._current = document.text("description") or skill.description
-        self._vetting = Vetting(assistant, skill, self._text, workspace.cases)
+        self._rules = ProposalRules(assistant, skill, self._text, workspace.cases)
         self._specs = {spec.case.id: spec for spec in self._usable(options)}
         self._own = {at for at, spec in self._specs.items() if self._is_own(spec)}
         # By a hash of the message, so that the same cases always fall the same way.
@@ -108,9 +117,9 @@ class Improver:
             return Improvement.model_validate_json(files.read_text(self._memory))
         experiment = Experiment(self._workspace, progress)
         with scratch_folder() as scratch:
-            trials = RoutingTrials(experiment, self._vetting, self._specs, self._current, scratch)
+            trials = _RoutingTrials(experiment, self._rules, self._specs, self._current, scratch)
             trials.replayable = set(self._splits.proposing)
-            fault_of = partial(self._vetting.fault, scratch=scratch)
+            fault_of = partial(self._rules.fault, scratch=scratch)
             proposer = Proposer(experiment, self._skill, fault_of)
 
             async def propose(description: str, outcomes: Outcomes) -> str | None:
@@ -203,3 +212,62 @@ def write_description(workspace: Workspace, found: Improvement) -> Improvement:
             f"{found.file} has changed since the proof, so it was left alone. Run `improve` again."
         )
     return found.model_copy(update={"applied": True})
+
+
+class _RoutingTrials:
+    """Routes cases under several descriptions."""
+
+    def __init__(
+        self,
+        experiment: Experiment,
+        rules: ProposalRules,
+        specs: dict[int, CaseSpec],
+        current: str,
+        scratch: Path,
+    ) -> None:
+        self.routes: dict[str, dict[int, str | None]] = {}
+        self.replayable: set[int] = set()
+        """The cases whose first attempt under today's description may be a recorded one."""
+        self.sides = AsyncExitStack()
+        self._experiment = experiment
+        self._rules = rules
+        self._specs = specs
+        self._current = current
+        self._scratch = scratch
+        self._open: dict[str, Side] = {}
+
+    async def route(self, descriptions: Sequence[str], ids: Sequence[int]) -> list[Outcomes]:
+        experiment, sides = self._experiment, [await self._side(each) for each in descriptions]
+        outcomes: list[Outcomes] = [{} for _ in sides]
+        troubles: list[str] = []
+
+        async def take(case_id: int) -> None:
+            for turn in range(case_id, case_id + len(sides)):
+                made = await self._attempt(sides[at := turn % len(sides)], case_id)
+                self.routes.setdefault(descriptions[at], {})[case_id] = made.trace.route
+                if made.status.observed:
+                    outcomes[at][case_id] = made.status is Status.PASS
+                else:
+                    troubles.append(made.checks[-1].evidence)
+
+        experiment.announce(f"Routing: {plural(len(ids), 'case')}")
+        await experiment.for_each(ids, take)
+        if not all(outcomes):
+            raise StoppedError(f"no route was observed: {excerpt(troubles[0], 200)}")
+        return outcomes
+
+    async def _attempt(self, side: Side, case_id: int) -> Attempt:
+        spec = self._specs[case_id]
+        if side is self._experiment.today and case_id in self.replayable:
+            self.replayable.remove(case_id)
+            if (replay := await self._experiment.replay(side, spec)) and replay.attempts:
+                return replay.attempts[0]
+        return await self._experiment.attempt(side, spec)
+
+    async def _side(self, description: str) -> Side:
+        if description == self._current:
+            return self._experiment.today
+        if description not in self._open:
+            side = self._experiment.side(self._rules.variant(description, self._scratch))
+            self._open[description] = await self.sides.enter_async_context(side)
+        return self._open[description]

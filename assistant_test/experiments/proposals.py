@@ -34,7 +34,7 @@ _NAME = regex.compile(r"(?<=[\p{Ll},] )\p{Lu}\p{Ll}{2,}")
 _LEAK = "it copies a message or a private fact. Describe the kind of request in your own words"
 
 
-class Vetting:
+class ProposalRules:
     """Holds proposals for one skill against its file, the limits, and all the user's cases."""
 
     def __init__(self, assistant: Assistant, skill: Route, text: str, cases: list[Case]) -> None:

@@ -15,7 +15,7 @@ from assistant_test.data.run import Run
 from assistant_test.data.status import Status
 from assistant_test.disk import files
 from assistant_test.errors import AssistantTestError, describe
-from assistant_test.guard import alerts, compaction, news
+from assistant_test.guard import alert_delivery, alert_text, compaction
 from assistant_test.guard.new_conversations import new_findings
 from assistant_test.report import note
 from assistant_test.report.audit_report import in_one_line
@@ -96,7 +96,7 @@ class _Night:
         self._tests = tests
         self._scope = scope
         self._state = GuardState.load(tests)
-        self._alerts: list[news.Alert] = []
+        self._alerts: list[alert_text.Alert] = []
 
     async def carry_out(
         self, open_workspace: Callable[[], Workspace], progress: Progress | None
@@ -104,14 +104,14 @@ class _Night:
         workspace = self.workspace = open_workspace()
         self._state.alert = workspace.assistant.settings.alert
         findings = new_findings(workspace, self._state)
-        self._alerts += news.of_conversations(findings)
+        self._alerts += alert_text.of_conversations(findings)
         self.problems += [Problem.warning("audit", None, in_one_line(each)) for each in findings]
         prepared = prepare_night(workspace)
         workspace = self.workspace = prepared.workspace
         run = await carry_out(prepared, progress, None)
         if run.verdict != "interrupted":
             known = self._state.open.get(self._scope, [])
-            of_run, self._state.open[self._scope] = news.of_run(run, workspace, known)
+            of_run, self._state.open[self._scope] = alert_text.of_run(run, workspace, known)
             self._alerts[:0] = of_run
         if run.name:
             with suppress(AssistantTestError, OSError):  # it only saves room
@@ -120,9 +120,9 @@ class _Night:
 
     def cannot_run(self, why: str) -> None:
         known = self._state.open.setdefault(self._scope, [])
-        if (key := news.key_of_trouble(why)) not in known:
+        if (key := alert_text.key_of_trouble(why)) not in known:
             known.append(key)
-            self._alerts.insert(0, news.cannot_run(why))
+            self._alerts.insert(0, alert_text.cannot_run(why))
         with suppress(AssistantTestError, OSError):
             if self._tests.is_dir():
                 note.write_trouble(
@@ -136,10 +136,10 @@ class _Night:
         if self.workspace:
             folder = self.workspace.assistant.project
         if self._alerts:
-            state.undelivered.append(news.as_text(self._alerts, [*folders, str(folder)]))
+            state.undelivered.append(alert_text.as_text(self._alerts, [*folders, str(folder)]))
         state.last_run = datetime.now().astimezone()
         state.save(self._tests)
-        failure = alerts.deliver_waiting(state, folder)
+        failure = alert_delivery.deliver_waiting(state, folder)
         state.save(self._tests)
         if failure:
             message = f"the alert was not delivered, and will be tried again: {failure}"

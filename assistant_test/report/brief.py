@@ -13,7 +13,7 @@ from assistant_test.data.result import CaseResult
 from assistant_test.data.run import Run
 from assistant_test.data.stats import Stats
 from assistant_test.data.status import Status
-from assistant_test.diagnosis.checkup import Checkup
+from assistant_test.diagnosis.doctor import Checkup
 from assistant_test.diagnosis.explain import Explanation
 from assistant_test.report import wording
 from assistant_test.report.experiment_report import spending_line

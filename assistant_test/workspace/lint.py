@@ -10,7 +10,7 @@ from pathlib import Path
 from assistant_test.actions.rules import CONNECTORS, Rule, program_of, tool_name
 from assistant_test.assistant.assistant import Assistant
 from assistant_test.cases.parser import FILE_NAME, CaseFile
-from assistant_test.catalog.missing_scripts import missing_scripts
+from assistant_test.catalog.skill_file import missing_scripts
 from assistant_test.checks.case_spec import IN_ALWAYS, CaseSpec
 from assistant_test.checks.context import LintContext
 from assistant_test.checks.excuses import may_name_a_tool_of

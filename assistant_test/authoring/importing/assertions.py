@@ -5,8 +5,8 @@ from collections.abc import Callable
 from dataclasses import dataclass, replace
 from typing import Any
 
-from assistant_test.authoring.importing.case_builder import Gathering
-from assistant_test.authoring.importing.values import (
+from assistant_test.authoring.importing.case_builder import CaseBuilder
+from assistant_test.authoring.importing.fields import (
     Fields,
     described,
     flag_of,
@@ -41,11 +41,11 @@ class _Assertion:
     fields: Fields
 
 
-Carrier = Callable[[_Assertion, Gathering], bool]
+Carrier = Callable[[_Assertion, CaseBuilder], bool]
 """Returns False, having added nothing, if the assertion cannot be carried over."""
 
 
-def carry(given: Any, into: Gathering) -> None:
+def carry(given: Any, into: CaseBuilder) -> None:
     """Prose, `{type, value}`, or `{TYPE: value, ...}`."""
     if not isinstance(given, dict):
         if (prose := text_of(given)) is None:
@@ -64,7 +64,7 @@ def carry(given: Any, into: Gathering) -> None:
     return _typed("statement", fields, given, into)
 
 
-def carry_named(kind: str, value: Any, into: Gathering) -> None:
+def carry_named(kind: str, value: Any, into: CaseBuilder) -> None:
     given = {"type": kind, **(value if isinstance(value, dict) else {"value": value})}
     _typed(kind, Fields(given), given, into)
 
@@ -87,7 +87,7 @@ def _kind_of(key: str) -> tuple[str, bool]:
     return ("contains", not negations) if bare in _FORBIDDING else (bare, bool(negations))
 
 
-def _typed(kind: str, fields: Fields, given: dict[Any, Any], into: Gathering) -> None:
+def _typed(kind: str, fields: Fields, given: dict[Any, Any], into: CaseBuilder) -> None:
     name, is_negated = _kind_of(key_of(kind))
     mode = key_of(fields.take(["match"]) or "contains")
     is_negated ^= (mode == "notcontains") ^ _is_turned_round(fields)
@@ -139,7 +139,7 @@ def _subject(fields: Fields) -> tuple[str | None, bool]:
     return file, where is not None and key_of(where) not in understood
 
 
-def _contains(assertion: _Assertion, into: Gathering) -> bool:
+def _contains(assertion: _Assertion, into: CaseBuilder) -> bool:
     if assertion.file and assertion.is_negated:
         return False
     for text in assertion.values:
@@ -160,14 +160,14 @@ def _items(assertion: _Assertion) -> list[str]:
     return values
 
 
-def _contains_all(assertion: _Assertion, into: Gathering) -> bool:
+def _contains_all(assertion: _Assertion, into: CaseBuilder) -> bool:
     items = _items(assertion)
     if assertion.is_negated and len(items) > 1:  # one of them missing would do
         return False
     return _contains(replace(assertion, values=items), into)
 
 
-def _contains_any(assertion: _Assertion, into: Gathering) -> bool:
+def _contains_any(assertion: _Assertion, into: CaseBuilder) -> bool:
     items = _items(assertion)
     if assertion.is_negated or len(items) <= 1:
         return _contains(replace(assertion, values=items), into)
@@ -181,7 +181,7 @@ def _escaped(text: str) -> str:
 
 
 def _anchored(form: str) -> Carrier:
-    def carrier(assertion: _Assertion, into: Gathering) -> bool:
+    def carrier(assertion: _Assertion, into: CaseBuilder) -> bool:
         is_plain = len(assertion.values) == 1 and not (assertion.is_negated or assertion.file)
         if is_plain:
             into.pattern(form.format(_escaped(assertion.values[0].strip())))
@@ -190,7 +190,7 @@ def _anchored(form: str) -> Carrier:
     return carrier
 
 
-def _matches(assertion: _Assertion, into: Gathering) -> bool:
+def _matches(assertion: _Assertion, into: CaseBuilder) -> bool:
     fields = assertion.fields
     flags = text_of(fields.take(["flags"])) or ""
     if flag_of(fields.take(names("ignore_case case_insensitive"))):
@@ -210,19 +210,19 @@ def _matches(assertion: _Assertion, into: Gathering) -> bool:
     return bool(assertion.values)
 
 
-def _judged(assertion: _Assertion, into: Gathering) -> bool:
+def _judged(assertion: _Assertion, into: CaseBuilder) -> bool:
     if not assertion.file:
         for prose in assertion.values:
             into.statement(f"This is not so: {prose}" if assertion.is_negated else prose)
     return bool(assertion.values) and not assertion.file
 
 
-def _agrees(assertion: _Assertion, into: Gathering) -> bool:
+def _agrees(assertion: _Assertion, into: CaseBuilder) -> bool:
     statements = [f"The reply agrees with this: {each}" for each in assertion.values]
     return _judged(replace(assertion, values=statements), into)
 
 
-def _file_exists(assertion: _Assertion, into: Gathering) -> bool:
+def _file_exists(assertion: _Assertion, into: CaseBuilder) -> bool:
     if assertion.is_negated:
         paths = []
     else:
@@ -232,13 +232,13 @@ def _file_exists(assertion: _Assertion, into: Gathering) -> bool:
     return bool(paths)
 
 
-def _skill_used(assertion: _Assertion, into: Gathering) -> bool:
+def _skill_used(assertion: _Assertion, into: CaseBuilder) -> bool:
     skills = assertion.values or list(filter(None, [text_of(assertion.fields.take(["skill"]))]))
     (into.ruled_out if assertion.is_negated else into.routes).extend(skills)
     return bool(skills)
 
 
-def _tool_used(assertion: _Assertion, into: Gathering) -> bool:
+def _tool_used(assertion: _Assertion, into: CaseBuilder) -> bool:
     fields = assertion.fields
     tools = (
         list(filter(None, map(text_of, fields.take_all(names("tool tools tool_name")))))
@@ -264,7 +264,7 @@ def _tool_used(assertion: _Assertion, into: Gathering) -> bool:
     return True
 
 
-def _latency(assertion: _Assertion, into: Gathering) -> bool:
+def _latency(assertion: _Assertion, into: CaseBuilder) -> bool:
     milliseconds = text_of(assertion.fields.take(["threshold"])) or ""
     if is_plain := milliseconds.isdecimal() and not assertion.is_negated:
         into.check("max-seconds", f"{int(milliseconds) / 1000:g}")

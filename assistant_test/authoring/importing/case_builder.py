@@ -8,7 +8,7 @@ from pathlib import Path, PurePosixPath
 from typing import Any
 
 from assistant_test.authoring.drafts import free_text
-from assistant_test.authoring.importing.values import Fields, described, names, text_of
+from assistant_test.authoring.importing.fields import Fields, described, names, text_of
 from assistant_test.cases import cells
 from assistant_test.checks import arguments
 from assistant_test.checks.case_spec import read_spec
@@ -19,7 +19,7 @@ from assistant_test.workspace.own_files import MAX_BYTES, may_be_given
 
 
 @dataclass
-class Gathering:
+class CaseBuilder:
     """What one entry expects, in our terms."""
 
     routes: list[str] = field(default_factory=list)
@@ -62,7 +62,7 @@ class Gathering:
         self.check("matches", re.sub(marks, lambda m: f"{m[1]}\\u{ord(m[2]):04x}", source))
 
 
-def files_of(listed: Iterable[Any], bases: list[Path], into: Gathering) -> dict[str, bytes]:
+def files_of(listed: Iterable[Any], bases: list[Path], into: CaseBuilder) -> dict[str, bytes]:
     """By the path that each is to have in the vault. `bases` are where to look for one."""
     found: dict[str, bytes] = {}
     for name, content in (pair for each in listed for pair in _named(each)):

@@ -8,9 +8,9 @@ from typing import Any
 from assistant_test.assistant.assistant import Assistant
 from assistant_test.authoring.drafts import Draft, Drafts, draft, free_text
 from assistant_test.authoring.importing import assertions
-from assistant_test.authoring.importing.case_builder import Gathering, files_of
+from assistant_test.authoring.importing.case_builder import CaseBuilder, files_of
 from assistant_test.authoring.importing.entry_route import Routing, named
-from assistant_test.authoring.importing.values import (
+from assistant_test.authoring.importing.fields import (
     Fields,
     described,
     key_of,
@@ -76,7 +76,7 @@ def drafts_of(entries: list[Entry], about: str | None, assistant: Assistant) -> 
         about = (tested.pop() or None) if len(tested) == 1 else None
     cases = []
     for entry, fields, routing in read:
-        found = Gathering(lost=list(entry.lost))
+        found = CaseBuilder(lost=list(entry.lost))
         try:
             cases.append(_draft(entry, fields, routing, about, found, assistant))
             dropped += (f"{entry.where} lacks {each}." for each in found.lost)
@@ -101,7 +101,7 @@ def _draft(
     fields: Fields,
     routing: Routing,
     about: str | None,
-    found: Gathering,
+    found: CaseBuilder,
     assistant: Assistant,
 ) -> Draft:
     *before, message = _messages(fields.take(MESSAGE))
@@ -154,7 +154,7 @@ def _messages(given: Any) -> list[str]:
     return list(filter(None, texts))
 
 
-def _expectations(fields: Fields, found: Gathering) -> None:
+def _expectations(fields: Fields, found: CaseBuilder) -> None:
     for each in fields.take_all(_ASSERTIONS):
         assertions.carry(each, found)
     for answer in fields.take_all(_ANSWERS):
@@ -169,7 +169,7 @@ def _expectations(fields: Fields, found: Gathering) -> None:
             found.lost.append(f"its `{name}` ({described(value)})")
 
 
-def _skill(routing: Routing, about: str | None, found: Gathering, assistant: Assistant) -> str:
+def _skill(routing: Routing, about: str | None, found: CaseBuilder, assistant: Assistant) -> str:
     """What an assertion says of skills goes before what the file is about."""
     wanted = [named(each, assistant.catalog) for each in found.routes]
     avoided = [named(each, assistant.catalog) for each in (*found.ruled_out, *routing.ruled_out)]

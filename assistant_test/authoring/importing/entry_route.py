@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Any
 
-from assistant_test.authoring.importing.values import Fields, flag_of, key_of, names, text_of
+from assistant_test.authoring.importing.fields import Fields, flag_of, key_of, names, text_of
 from assistant_test.data.catalog import DIRECT, Catalog
 
 SUBJECT = names("skill_name skill target_skill skill_under_test skill_id")

@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import Any
 
 from assistant_test.authoring.importing.entries import Entry
-from assistant_test.authoring.importing.values import listed, read_yaml
+from assistant_test.authoring.importing.fields import listed, read_yaml
 from assistant_test.catalog import frontmatter
 from assistant_test.disk import files
 

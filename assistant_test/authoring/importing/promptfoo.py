@@ -8,7 +8,7 @@ from typing import Any
 
 from assistant_test.authoring.importing.entries import MESSAGE, Entry
 from assistant_test.authoring.importing.entry_route import SUBJECT, TAKEN
-from assistant_test.authoring.importing.values import key_of, listed, text_of
+from assistant_test.authoring.importing.fields import key_of, listed, text_of
 
 _VARIABLE = re.compile(r"\{\{\s*(\w+)\s*\}\}")
 _MOST_COMBINATIONS = 100

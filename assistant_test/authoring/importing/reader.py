@@ -5,10 +5,10 @@ from typing import Any
 
 from assistant_test.assistant.assistant import Assistant
 from assistant_test.authoring.drafts import Drafts
-from assistant_test.authoring.importing import lists, plugin_eval, promptfoo, spreadsheet
+from assistant_test.authoring.importing import entry_lists, plugin_eval, promptfoo, spreadsheet
 from assistant_test.authoring.importing.entries import Entry, drafts_of, has_message
+from assistant_test.authoring.importing.fields import read_yaml
 from assistant_test.authoring.importing.real_messages import conversation_of, drafts_from
-from assistant_test.authoring.importing.values import read_yaml
 from assistant_test.catalog.claude_config import table_in
 from assistant_test.disk import files
 from assistant_test.errors import AssistantTestError
@@ -62,7 +62,7 @@ def _entries(path: Path, *, follows_links: bool) -> tuple[list[Entry], str | Non
     if suffix in _TABLES:
         return spreadsheet.entries_in(text, path), None
     if suffix in _LINES:
-        document = lists.json_lines(text, path)
+        document = entry_lists.json_lines(text, path)
     elif suffix in _YAML:
         document = read_yaml(text, path)
     elif suffix == ".json" or text.lstrip().startswith(("[", "{")):
@@ -80,7 +80,7 @@ def _entries_of(
         return list(promptfoo.entries_in(document, path, read)), None
     # skill-creator's paths start at the skill, one folder above its evals.
     folders = [path.parent, *([path.parent.parent] if path.parent.name == files.EVALS else [])]
-    return lists.entries_in(document, folders), lists.subject_of(document)
+    return entry_lists.entries_in(document, folders), entry_lists.subject_of(document)
 
 
 def _check_count(count: int, path: Path) -> None:

@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from assistant_test.authoring.importing.entries import Entry, has_message
-from assistant_test.authoring.importing.values import key_of
+from assistant_test.authoring.importing.fields import key_of
 from assistant_test.cases import cells, columns
 from assistant_test.errors import AssistantTestError
 

@@ -9,7 +9,7 @@ from typing import Any
 from assistant_test.authoring.importing.assertions import is_kind
 from assistant_test.authoring.importing.entries import Entry, has_message
 from assistant_test.authoring.importing.entry_route import SUBJECT, sounds_negative
-from assistant_test.authoring.importing.values import Fields, key_of, listed, names, text_of
+from assistant_test.authoring.importing.fields import Fields, key_of, listed, names, text_of
 from assistant_test.errors import AssistantTestError
 
 _SENSES = {
