@@ -6,8 +6,7 @@
 The names in `__all__` keep working from one release to the next. All other modules are private.
 """
 
-from collections.abc import Collection, Iterable, Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Collection, Iterable, Sequence
 from pathlib import Path
 
 from assistant_test.audit import case_from_finding, findings
@@ -22,8 +21,7 @@ from assistant_test.authoring.tried_message import TriedMessage, frozen_as, try_
 from assistant_test.cases import editor
 from assistant_test.data.audit import Audit
 from assistant_test.data.case import EXCLUDED, Case
-from assistant_test.data.coverage import Coverage
-from assistant_test.data.experiments import Improvement, VariantComparison
+from assistant_test.data.experiments import Coverage, Improvement, VariantComparison
 from assistant_test.data.result import CaseResult
 from assistant_test.data.run import Run
 from assistant_test.data.stats import Stats
@@ -49,11 +47,10 @@ from assistant_test.guard.plan import GuardPlan
 from assistant_test.report import audit_report, compare_note, coverage_report, note
 from assistant_test.report.markdown import save_note
 from assistant_test.runner.plan import Plan, make_plan
-from assistant_test.runner.preparation import Preparation, prepare, resumed
+from assistant_test.runner.preparation import Preparation, as_asked
 from assistant_test.runner.run import Progress, carry_out
 from assistant_test.runner.selection import RunOptions
 from assistant_test.workspace import drafted_versions
-from assistant_test.workspace.revision import checked_out
 from assistant_test.workspace.workspace import Workspace
 
 __all__ = [
@@ -112,33 +109,17 @@ async def run(
 
     Cancelling the task does not raise: it returns the partial run, marked `interrupted`.
     """
-    workspace, options = _afresh(workspace, options)
-    with _prepared(workspace, options) as (prepared, revision):
-        done = await carry_out(prepared, progress, revision)
+    workspace, options = as_asked(workspace, options or RunOptions())
+    with workspace.at(options.at) as tested:
+        done = await carry_out(Preparation(tested, options), progress)
     return note.noted(done, workspace, options)
 
 
 def plan(workspace: Workspace, options: RunOptions | None = None) -> Plan:
     """The cases, attempts and expected tokens of a run. Calls no model, and no real tool."""
-    with _prepared(*_afresh(workspace, options)) as (prepared, _):
-        return make_plan(prepared)
-
-
-def _afresh(workspace: Workspace, options: RunOptions | None) -> tuple[Workspace, RunOptions]:
-    if options and options.resume:
-        return resumed(workspace)
-    return workspace.reopen(), options or RunOptions()
-
-
-@contextmanager
-def _prepared(
-    workspace: Workspace, options: RunOptions
-) -> Iterator[tuple[Preparation, str | None]]:
-    if options.at is None:
-        yield prepare(workspace, options), None
-        return
-    with checked_out(workspace.assistant, options.at) as (older, commit):
-        yield prepare(workspace.testing(older), options), commit
+    workspace, options = as_asked(workspace, options or RunOptions())
+    with workspace.at(options.at) as tested:
+        return make_plan(Preparation(tested, options))
 
 
 async def try_message(

@@ -54,6 +54,8 @@ class Assistant:
     lacks: str | None = None
     """A skill that is not a route of this variant, even if CLAUDE.md or the settings name it."""
     conditions: Conditions = USUAL
+    revision: str | None = None
+    """The git commit that it was unpacked from. None for today's files."""
 
     @property
     def has_user_scope(self) -> bool:

@@ -28,7 +28,7 @@ from assistant_test.data.trace import Trace
 from assistant_test.data.usage import Usage
 from assistant_test.replay.traffic import ModelTraffic
 from assistant_test.runner.budget import UNATTENDED_BUDGET, Budget
-from assistant_test.runner.judge import judgement_of
+from assistant_test.runner.look_ups import judgement_of
 from assistant_test.text.strings import clip
 from assistant_test.transcripts.denied_notes import Censor, DeniedNotes
 from assistant_test.transcripts.locate import transcripts_of

@@ -21,9 +21,9 @@ from assistant_test.results import archive
 from assistant_test.results.store import BASELINES
 from assistant_test.runner.budget import UNATTENDED_BUDGET
 from assistant_test.runner.evaluation import evaluate
-from assistant_test.runner.preparation import Preparation, prepare
+from assistant_test.runner.preparation import Preparation
 from assistant_test.runner.run import carry_out
-from assistant_test.stats.past import unedited_results_of
+from assistant_test.stats.case_history import unedited_results_of
 
 SETTLE_SECONDS = 0.05
 PAID_SETTLE_SECONDS = 4.0
@@ -108,8 +108,10 @@ class FileWatcher:
             workspace = workspace.varied(partial(replace, known_notes=known))
             self._notes = workspace.assistant.notes
             is_hasty = known is not None and not self._paid and all(map(self._is_note, saved))
-            await self._report(prepare(workspace, self._options, hasty=is_hasty))
-            if is_hasty and not await _would_stand(careful := prepare(workspace, self._options)):
+            await self._report(Preparation(workspace, self._options, hasty=is_hasty))
+            if is_hasty and not await _would_stand(
+                careful := Preparation(workspace, self._options)
+            ):
                 await self._report(careful)
         except AssistantTestError as error:  # a half-typed file; the next save may fix it
             self._last_seen = self._notes = None
@@ -143,7 +145,7 @@ class FileWatcher:
         if prepared.pending or seen != self._last_seen:
             self._last_seen = seen
             self._name_the_saves()
-            self._keep(noted(await carry_out(prepared, None, None), workspace, self._options))
+            self._keep(noted(await carry_out(prepared), workspace, self._options))
 
     def _name_the_saves(self) -> None:
         """An editor's draft is gone again by now."""
@@ -202,7 +204,7 @@ class FileWatcher:
 
 async def _would_stand(prepared: Preparation) -> bool:
     """Whether the cases that are due come out as they last did. Nothing is saved."""
-    done = await evaluate(prepared.workspace.assistant, prepared.pending, mounts=prepared.mounts)
+    done = await evaluate(prepared.assistant, prepared.pending, mounts=prepared.mounts)
     if done.interrupted:
         raise asyncio.CancelledError
     lasts = (

@@ -1,4 +1,4 @@
-"""What changed between runs, and the totals that `stats` adds."""
+"""What changed between two runs, and between a recording and its replay."""
 
 from typing import Literal
 
@@ -57,3 +57,23 @@ class Comparison(Record):
     @property
     def verdicts(self) -> dict[int, str]:
         return {flip.id: flip.verdict for flip in self.flipped}
+
+
+class Difference(Record):
+    """The first thing that the model was shown otherwise than in a recording."""
+
+    place: str
+    change: str
+    """In a few words."""
+    diff: str = ""
+
+    def __str__(self) -> str:
+        return f"in {self.place}: {self.change}"
+
+
+class ReplayFinding(Record):
+    """What replaying a case's earlier recording showed."""
+
+    recording: str
+    difference: Difference | None = None
+    """None if the model would have been shown the same, and the attempt come out as it did."""

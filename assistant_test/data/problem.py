@@ -1,6 +1,8 @@
-from typing import Literal, Self
+from typing import Literal, Self, TypeVar
 
 from assistant_test.data.base import Record
+
+R = TypeVar("R", bound=Record)
 
 
 class Problem(Record):
@@ -27,3 +29,8 @@ class Problem(Record):
         if self.line is None and self.file in self.message:
             return self.message
         return f"{self.file}{f':{self.line}' if self.line else ''}: {self.message}"
+
+
+def with_problems(report: R, problems: list[Problem]) -> R:
+    """A run or another report, with these after its own problems."""
+    return report.model_copy(update={"problems": [*dict(report)["problems"], *problems]})

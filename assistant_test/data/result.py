@@ -7,7 +7,7 @@ from pydantic import computed_field
 
 from assistant_test.data.base import Record
 from assistant_test.data.case import Case
-from assistant_test.data.difference import ReplayFinding
+from assistant_test.data.comparison import ReplayFinding
 from assistant_test.data.reason import Blame, Impact
 from assistant_test.data.status import Status
 from assistant_test.data.trace import Trace

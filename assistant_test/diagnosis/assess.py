@@ -17,8 +17,8 @@ from assistant_test.diagnosis.explain import command_for
 from assistant_test.results.fingerprint import Fingerprint
 from assistant_test.runner.selection import RunOptions, select
 from assistant_test.settings.schema import Suite
+from assistant_test.stats.case_history import current_result
 from assistant_test.stats.input_changes import changed_keys, input_changes
-from assistant_test.stats.past import current_result
 from assistant_test.text.strings import excerpt
 from assistant_test.workspace.lint import spec_errors
 from assistant_test.workspace.specs import spec_of

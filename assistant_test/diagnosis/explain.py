@@ -13,8 +13,8 @@ from assistant_test.data.run import Run
 from assistant_test.data.status import Status
 from assistant_test.errors import AssistantTestError
 from assistant_test.results.archive import Archive
+from assistant_test.stats.case_history import Past, current_result, results_of, unedited_results_of
 from assistant_test.stats.causes import causes_of, seen_since, with_what_was_seen
-from assistant_test.stats.past import Past, current_result, results_of, unedited_results_of
 from assistant_test.workspace.workspace import Workspace
 
 _SHOWN_HISTORY = 10

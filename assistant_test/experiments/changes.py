@@ -24,9 +24,9 @@ from assistant_test.experiments.earlier_texts import EarlierTexts
 from assistant_test.results.archive import Archive
 from assistant_test.results.fingerprint import Fingerprint
 from assistant_test.settings.loader import FILE_NAME as SETTINGS_FILE
+from assistant_test.stats.case_history import Past
 from assistant_test.stats.causes import seen_since
 from assistant_test.stats.input_changes import changed_keys, input_changes
-from assistant_test.stats.past import Past
 
 Half = Literal["head", "body"]
 _NOISE = {".obsidian", "__pycache__", ".DS_Store", ".claude-plugin"}

@@ -9,7 +9,7 @@ from assistant_test.backends.registry import sandbox_for
 from assistant_test.cases.sameness import is_edited
 from assistant_test.checks.case_spec import CaseSpec
 from assistant_test.data.base import Record
-from assistant_test.data.coverage import Coverage, CoveredPart
+from assistant_test.data.experiments import Coverage, CoveredPart
 from assistant_test.data.problem import Problem
 from assistant_test.data.status import Status
 from assistant_test.data.trace import Trace
@@ -19,7 +19,7 @@ from assistant_test.experiments.mutation import Mutator, Witness
 from assistant_test.experiments.reach import Reach, RealUse
 from assistant_test.runner.evaluation import cannot_start
 from assistant_test.runner.selection import RunOptions, select
-from assistant_test.stats.past import current_result
+from assistant_test.stats.case_history import current_result
 from assistant_test.text.patterns import matches_text
 from assistant_test.text.strings import did_you_mean, fold, id_list, plural, tokens_in
 from assistant_test.workspace.parts import Part, parts_of
@@ -57,7 +57,7 @@ class Survey:
         self._mutator = Mutator(workspace)
         self._cases = 0
         self._untried: list[CaseSpec] = []
-        history = workspace.history(None).unpinned
+        history = workspace.history().unpinned
         wanted = RunOptions(ids=options.ids, tags=options.tags, suite=options.suite)
         for spec in select(workspace, wanted).specs:
             past = current_result(spec.case.id, history)
@@ -220,7 +220,7 @@ async def tools_of(workspace: Workspace) -> tuple[list[Part], list[Problem]]:
 async def coverage(
     workspace: Workspace, options: CoverageOptions, progress: Steps | None
 ) -> Coverage:
-    if not (options.mutate or workspace.overrides.get("backend") or any(workspace.history(None))):
+    if not (options.mutate or workspace.overrides.get("backend") or any(workspace.history())):
         last = workspace.run_or_latest(None)  # it costs nothing, so any backend's results will do
         workspace = workspace.as_in(last) if last else workspace
     tools, problems = await tools_of(workspace)

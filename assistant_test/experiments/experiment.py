@@ -21,7 +21,6 @@ from assistant_test.dryrun.sandbox import Sandbox
 from assistant_test.runner.attempts import Attempts, Replay
 from assistant_test.runner.budget import Budget
 from assistant_test.runner.plan import usage_per_attempt
-from assistant_test.runner.preparation import replays_for
 from assistant_test.runner.replays import Replays
 from assistant_test.runner.selection import RunOptions
 from assistant_test.workspace.workspace import Workspace
@@ -128,7 +127,7 @@ class Experiment:
         workspace = self._workspace
         if not workspace.assistant.backend.has_model or self._settings.repeat > 1:
             return None
-        return replays_for(workspace, RunOptions())
+        return Replays(workspace, RunOptions())
 
     async def replay(self, side: Side, spec: CaseSpec) -> Replay | None:
         """What becomes of the case's latest recording on that side. None if it has none."""
@@ -199,7 +198,7 @@ def plan_experiment(
 ) -> ExperimentPlan:
     """`work` says how many attempts each case gets on each side."""
     attempts, usage, today = 0, Usage(), workspace.assistant
-    history = workspace.history(None).unpinned
+    history = workspace.history().unpinned
     for side, spec, count in work:
         is_alike = side.settings.backend == today.settings.backend
         each = usage_per_attempt(spec, side, history if is_alike else ())

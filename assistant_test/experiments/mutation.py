@@ -15,9 +15,9 @@ from assistant_test.errors import AssistantTestError
 from assistant_test.experiments.experiment import Experiment
 from assistant_test.results.archive import FOLDER
 from assistant_test.router.lexical import LexicalIndex
+from assistant_test.stats.case_history import unedited_results_of
 from assistant_test.stats.confirm import WINDOW, TrackRecord
 from assistant_test.stats.mutation import MutationSearch
-from assistant_test.stats.past import unedited_results_of
 from assistant_test.text.strings import digest
 from assistant_test.workspace.parts import Part, without
 from assistant_test.workspace.workspace import Workspace
@@ -124,7 +124,7 @@ class Mutator:
         return None
 
     def _record_of(self, witness: Witness) -> TrackRecord:
-        history = self._workspace.history(None).unpinned
+        history = self._workspace.history().unpinned
         results = islice(unedited_results_of(witness.spec.case, history), WINDOW)
         outcomes: list[bool] = []
         for _, result in results:

@@ -8,7 +8,7 @@ from assistant_test.data.experiments import DifferingCase, SideResult, Totals, V
 from assistant_test.data.result import Attempt
 from assistant_test.data.status import Status
 from assistant_test.data.usage import Usage
-from assistant_test.stats.paired import Paired
+from assistant_test.stats.significance import Paired
 from assistant_test.text.strings import clip, excerpt, plural
 
 _SHOWN_REPLY = 1_500

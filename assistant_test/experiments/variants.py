@@ -33,7 +33,7 @@ def variant_named(name: str, workspace: Workspace) -> Iterator[Assistant]:
     if kind not in (*makers, "at") or not value:
         raise AssistantTestError(f"'{name}' is not a variant. Write {_FORMS}.")
     if kind == "at":
-        with checked_out(workspace.assistant, value) as (older, _):
+        with checked_out(workspace.assistant, value) as older:
             yield older
         return
     if (

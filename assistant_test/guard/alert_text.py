@@ -13,9 +13,9 @@ from assistant_test.data.status import Status
 from assistant_test.report.audit_report import in_one_line
 from assistant_test.report.brief import Brief
 from assistant_test.report.wording import defused
+from assistant_test.stats.case_history import Past, results_for_messages
 from assistant_test.stats.causes import phrase
 from assistant_test.stats.flips import symptom_of
-from assistant_test.stats.past import Past, results_for_messages
 from assistant_test.text.strings import digest, excerpt, plural
 from assistant_test.workspace.workspace import Workspace
 

@@ -2,7 +2,6 @@
 
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
-from dataclasses import replace
 from datetime import datetime
 from functools import partial
 from pathlib import Path
@@ -22,10 +21,10 @@ from assistant_test.report.audit_report import in_one_line
 from assistant_test.results.guard_state import GuardState, path_of_state
 from assistant_test.results.store import History
 from assistant_test.runner.budget import UNATTENDED_BUDGET
-from assistant_test.runner.preparation import Preparation, prepare
+from assistant_test.runner.preparation import Preparation
 from assistant_test.runner.run import Progress, carry_out
 from assistant_test.runner.selection import RunOptions
-from assistant_test.stats.past import unedited_results_of
+from assistant_test.stats.case_history import unedited_results_of
 from assistant_test.text.masking import redacted
 from assistant_test.workspace.workspace import Workspace
 
@@ -46,10 +45,12 @@ def prepare_night(workspace: Workspace) -> Preparation:
     if workspace.assistant.backend.has_model:
         cap = cap or UNATTENDED_BUDGET
     workspace = workspace.reopen(token_budget=cap, repeat=1, confirm=True)
-    prepared = prepare(workspace, _OPTIONS)
+    prepared = Preparation(workspace, _OPTIONS)
     if prepared.replays:
         prepared.replays.keep_watch(workspace.assistant.settings.canary)
-    return replace(prepared, order=partial(_last_tried, prepared.history.unpinned), alerts=True)
+    prepared.order = partial(_last_tried, prepared.history.unpinned)
+    prepared.alerts = True
+    return prepared
 
 
 def _last_tried(history: History, spec: CaseSpec) -> float:
@@ -108,7 +109,7 @@ class _Night:
         self.problems += [Problem.warning("audit", None, in_one_line(each)) for each in findings]
         prepared = prepare_night(workspace)
         workspace = self.workspace = prepared.workspace
-        run = await carry_out(prepared, progress, None)
+        run = await carry_out(prepared, progress)
         if run.verdict != "interrupted":
             known = self._state.open.get(self._scope, [])
             of_run, self._state.open[self._scope] = alert_text.of_run(run, workspace, known)

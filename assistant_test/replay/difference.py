@@ -6,7 +6,7 @@ from difflib import SequenceMatcher
 from itertools import takewhile
 from operator import eq
 
-from assistant_test.data.difference import Difference
+from assistant_test.data.comparison import Difference
 from assistant_test.replay.request_texts import OUTPUT, ShownText
 from assistant_test.text.masking import redacted
 from assistant_test.text.strings import clip, diff, excerpt

@@ -10,7 +10,7 @@ from typing import Any
 
 from assistant_test.assistant.redaction import map_text
 from assistant_test.data.base import Json
-from assistant_test.data.difference import Difference
+from assistant_test.data.comparison import Difference
 from assistant_test.data.reason import Blame
 from assistant_test.errors import AttemptError
 from assistant_test.replay.addresses import AddressLog

@@ -11,7 +11,7 @@ from assistant_test.report.brief import Brief, brief_of
 from assistant_test.report.markdown import callout, inert, labelled_chart, save_note, table
 from assistant_test.report.page import Page, Rank
 from assistant_test.report.wording import defused, percent
-from assistant_test.results.gitignore import AUDIT_NOTE, ignore_the_audit
+from assistant_test.results.store import AUDIT_NOTE, ignore_the_audit
 from assistant_test.text.strings import excerpt, plural
 
 _SIGN = r"^> \[!\w+\] Audit: "

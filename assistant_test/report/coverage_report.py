@@ -5,7 +5,7 @@ import shlex
 from collections.abc import Iterator
 
 from assistant_test.catalog.sections import START
-from assistant_test.data.coverage import Coverage, CoveredPart
+from assistant_test.data.experiments import Coverage, CoveredPart
 from assistant_test.report.brief import Brief, brief_of
 from assistant_test.report.experiment_report import spending_line
 from assistant_test.report.markdown import callout, fenced, inert, labelled_chart, table, wikilink

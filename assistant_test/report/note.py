@@ -27,7 +27,7 @@ from assistant_test.report.stats_report import skill_row
 from assistant_test.results.guard_state import GuardState
 from assistant_test.runner.selection import RunOptions, unwanted_tags
 from assistant_test.stats import overview
-from assistant_test.stats.past import Past, current_result
+from assistant_test.stats.case_history import Past, current_result
 from assistant_test.text.strings import clip, excerpt, id_list, plural
 from assistant_test.workspace.workspace import Workspace
 

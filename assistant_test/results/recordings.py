@@ -15,7 +15,7 @@ from assistant_test.disk import files
 from assistant_test.replay.recording import Exchange, RecordedAttempt, Recording
 from assistant_test.replay.request_texts import ShownText
 from assistant_test.replay.timeline import Span, Timeline
-from assistant_test.results import older
+from assistant_test.results import older_formats
 from assistant_test.text.strings import digest
 
 FORMAT = 2
@@ -49,7 +49,7 @@ class RecordingStore:
                 ]
                 read = _attempt_from
                 if document["format"] == 1:
-                    read = partial(older.attempt_from, assistant=self._assistant)
+                    read = partial(older_formats.attempt_from, assistant=self._assistant)
                 recorded_attempts = [read(each, texts) for each in document["takes"]]
                 return Recording(
                     document["id"], recorded_attempts, document["run"], document.get("agent")

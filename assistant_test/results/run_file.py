@@ -15,7 +15,7 @@ from assistant_test.data.result import CaseResult
 from assistant_test.data.run import FORMAT, Run, RunSummary
 from assistant_test.disk import files
 from assistant_test.errors import AssistantTestError
-from assistant_test.results.older import bring_up_to_date, run_of_the_prompt_only_skill
+from assistant_test.results.older_formats import bring_up_to_date, run_of_the_prompt_only_skill
 
 MAX_BYTES = 256 * files.MB
 NAME_FORMAT = "%Y-%m-%d-%H%M%S"

@@ -7,7 +7,7 @@ from assistant_test.backends.base import Backend
 from assistant_test.backends.registry import identity_of
 from assistant_test.checks.case_spec import CaseSpec, as_on
 from assistant_test.checks.grading import grade
-from assistant_test.data.difference import Difference, ReplayFinding
+from assistant_test.data.comparison import Difference, ReplayFinding
 from assistant_test.data.reason import Impact, Reason
 from assistant_test.data.result import Attempt
 from assistant_test.data.status import Status
@@ -16,7 +16,7 @@ from assistant_test.dryrun.sandbox import Sandbox
 from assistant_test.replay.path_mask import PathMask
 from assistant_test.replay.recording import RecordedAttempt, Recording
 from assistant_test.replay.traffic import Player, Recorder
-from assistant_test.runner.staging import Staging
+from assistant_test.runner.observation import Staging
 
 
 @dataclass(frozen=True)

@@ -14,7 +14,7 @@ from assistant_test.runner.attempts import Attempts, Replay, came_out_otherwise
 from assistant_test.runner.budget import Budget
 from assistant_test.runner.replays import Replays
 from assistant_test.stats import confirm
-from assistant_test.stats.by_check import status_in
+from assistant_test.stats.check_history import status_in
 from assistant_test.stats.confirm import TrackRecord
 
 TrackRecords = Callable[[CaseSpec, str], TrackRecord]
@@ -93,7 +93,7 @@ class CaseRunner:
     async def result_of(self, spec: CaseSpec) -> CaseResult | None:
         """None if it takes a live attempt, and the budget is spent."""
         replays, replay, replayed = self._replays, None, None
-        offline = replays is not None and replays.use == "only"
+        offline = replays is not None and replays.options.offline
         if replays and (recording := replays.to_try_first(spec)):
             replay = await self._attempts.replay(spec, recording, offline=offline)
             replayed = self._replayed(spec, replay, replays)
@@ -122,12 +122,10 @@ class CaseRunner:
         status = outcome.status_of(attempts, spec.repeat)
         suspicion = SuspectedRegression(spec, attempts, self._records)
         confirmation = suspicion.so_far() if status is Status.FAIL else None
-        may_go_live = replays.use != "only" and self._settings.confirm
-        is_in_doubt = confirmation == "unconfirmed" or (status, replays.use) == (
-            Status.FLAKY,
-            "first",
-        )
-        if is_in_doubt and may_go_live:
+        options = replays.options
+        retries_flaky = options.changed and not options.affected
+        is_in_doubt = confirmation == "unconfirmed" or (status is Status.FLAKY and retries_flaky)
+        if is_in_doubt and self._settings.confirm and not options.offline:
             return None
         recording = replay.recording
         replays.note_replay(spec, recording)

@@ -4,7 +4,7 @@ import asyncio
 import logging
 import os
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from assistant_test.assistant.assistant import Assistant
 from assistant_test.backends.registry import sandbox_for, start_backend
@@ -76,22 +76,15 @@ def cannot_start(spec: CaseSpec, assistant: Assistant) -> CaseResult | None:
     return None
 
 
+@dataclass
 class _Evaluator:
-    def __init__(
-        self,
-        sandbox: Sandbox,
-        runner: CaseRunner,
-        on_result: Callable[[CaseResult], None],
-        fail_fast: bool,
-    ) -> None:
-        self._sandbox = sandbox
-        self._runner = runner
-        self._assistant = sandbox.assistant
-        self._on_result = on_result
-        self._fail_fast = fail_fast
-        self._has_failed_fast = False
-        self._stopped_because: str | None = None
-        self._results: dict[int, CaseResult] = {}
+    _sandbox: Sandbox
+    _runner: CaseRunner
+    _on_result: Callable[[CaseResult], None]
+    _fail_fast: bool
+    _has_failed_fast: bool = False
+    _stopped_because: str | None = None
+    _results: dict[int, CaseResult] = field(default_factory=dict)
 
     async def evaluate(self, specs: Sequence[CaseSpec]) -> Evaluation:
         queue, interrupted = iter(specs), False
@@ -123,7 +116,8 @@ class _Evaluator:
             await asyncio.sleep(0)  # the local backend would otherwise never let Ctrl-C in
             if self._has_failed_fast:
                 return
-            result = cannot_start(spec, self._assistant) or await self._runner.result_of(spec)
+            result = cannot_start(spec, self._sandbox.assistant)
+            result = result or await self._runner.result_of(spec)
             if result is None:  # later cases may still be replayed, which costs nothing
                 self._stopped_because = self._stopped_because or self._runner.budget.why_spent
                 continue

@@ -1,16 +1,111 @@
-"""Answers what the checks ask about the files and the tools, as an attempt has left them."""
+"""Answers what the checks ask once an attempt is over: of its files, commands and the judge."""
+
+import asyncio
+from dataclasses import replace
 
 from assistant_test.actions.rules import CONNECTORS, Rule
 from assistant_test.assistant.assistant import Assistant
+from assistant_test.backends.base import Backend, Completion
+from assistant_test.checks import judge
 from assistant_test.checks.calls import names_any, unknown_argument
 from assistant_test.checks.case_spec import CaseSpec
 from assistant_test.data.catalog import DIRECT
-from assistant_test.data.look_ups import LookUps
+from assistant_test.data.look_ups import CommandOutcome, Judgement, LookUps
+from assistant_test.data.reason import Impact
 from assistant_test.data.trace import Trace
-from assistant_test.dryrun.dry_run import DryRun
+from assistant_test.data.usage import Usage
+from assistant_test.dryrun.dry_run import UNSANDBOXED_ADVICE, DryRun
+from assistant_test.errors import AttemptError, describe
+from assistant_test.replay.traffic import ModelTraffic, Player
 from assistant_test.runner.file_inspection import FilesAfter, Inspector
 from assistant_test.text import links
+from assistant_test.text.masking import redacted
 from assistant_test.text.strings import nearest
+
+
+async def judgement_of(
+    statement: str,
+    trace: Trace,
+    backend: Backend,
+    model: str | None,
+    timeout: float,
+    traffic: ModelTraffic,
+) -> tuple[Judgement, Usage]:
+    usage = Usage()
+    try:
+        async with asyncio.timeout(timeout):
+            completion = await _ask_the_judge(statement, trace, model, traffic, backend)
+        usage = completion.usage
+        opinion = completion.parse(judge.Opinion)
+    except (TimeoutError, AttemptError) as error:
+        return Judgement(verdict="error", reason=describe(error), model=model), usage
+    is_quoted = judge.is_quoted(opinion.quote, trace)
+    return Judgement(**opinion.model_dump(), is_quoted=is_quoted, model=model), usage
+
+
+async def _ask_the_judge(
+    statement: str, trace: Trace, model: str | None, traffic: ModelTraffic, backend: Backend
+) -> Completion:
+    # The conversation has been compared already, and it holds all else that the judge is shown.
+    texts = [statement, *(trace.said or []), *(f"{e}\n{e.detail}" for e in trace.effects or [])]
+    asked = {"role": "user", "content": "\n".join(texts)}
+    recorded = {"model": f"judge {model or ''}", "system": judge.INSTRUCTIONS, "messages": [asked]}
+    if isinstance(traffic, Player):
+        given = traffic.answer(recorded)
+        return Completion(given["text"], Usage(**given["usage"]), given["stop_reason"])
+    request = judge.request(statement, trace)
+    done = await backend.complete(judge.INSTRUCTIONS, request, judge.Opinion, model)
+    traffic.add(
+        recorded,
+        {"text": done.text, "usage": done.usage.model_dump(), "stop_reason": done.stop_reason},
+    )
+    return done
+
+
+_KEPT_OUTPUT = 2_000
+
+
+async def look_up(spec: CaseSpec, trace: Trace, dry_run: DryRun, judge: Backend) -> LookUps:
+    """Only once the assistant has finished, so that it cannot see the questions."""
+    found, wanted = look_at_files(spec, trace, dry_run), spec.look_ups
+    if trace.reply is None or trace.effects is None:
+        return found
+    commands = {name: await _command(name, dry_run) for name in wanted.commands}
+    judgements, usage = {}, Usage()
+    if trace.calls is not None:
+        model = dry_run.assistant.settings.judge_model
+        timeout = spec.timeout or dry_run.assistant.settings.timeout
+        standing = replace(spec, expectations=[e for e in spec.expectations if e.is_standing])
+        for statement in wanted.statements:
+            shown = trace.as_one_message() if statement in standing.look_ups.statements else trace
+            judgements[statement], spent = await judgement_of(
+                statement, shown.as_on(spec.today), judge, model, timeout, dry_run.traffic
+            )
+            usage += spent
+    more = {"commands": commands, "judgements": judgements, "judge_usage": usage}
+    return found.model_copy(update=more)
+
+
+async def _command(name: str, dry_run: DryRun) -> CommandOutcome:
+    command = dry_run.assistant.settings.commands[name]
+    await dry_run.prepare()
+    if (why := dry_run.why_no_commands()) and not command.unsandboxed:
+        return CommandOutcome(
+            refused=True, output=f"{name} was not run because {why}. {UNSANDBOXED_ADVICE}"
+        )
+    await dry_run.prepare(whole=True)
+    try:
+        async with asyncio.timeout(command.timeout):
+            finished = await dry_run.run(dry_run.declared(command.argv), "owner")
+    except TimeoutError:
+        return CommandOutcome(output=f"{name} did not finish in {command.timeout:g} s")
+    except AttemptError as error:
+        return CommandOutcome(output=describe(error))
+    doubts = [each.text for each in dry_run.observe().all_reasons if each.impact is Impact.DOUBT]
+    if finished.exit_code and doubts:
+        return CommandOutcome(refused=True, output=doubts[0])
+    output = redacted(finished.output)
+    return CommandOutcome(exit_code=finished.exit_code, output=output[-_KEPT_OUTPUT:])
 
 
 def look_at_files(spec: CaseSpec, trace: Trace, dry_run: DryRun) -> LookUps:
@@ -22,11 +117,8 @@ def look_at_files(spec: CaseSpec, trace: Trace, dry_run: DryRun) -> LookUps:
     linked = after.links_in(answer) if wanted.links else None
     if trace.effects is None:  # nothing was carried out, so the files say nothing about the skill
         return LookUps(links=linked)
-    inspector, shown, addresses = (
-        Inspector(trace, dry_run, after, spec.today),
-        dry_run.traffic.addresses,
-        None,
-    )
+    inspector = Inspector(trace, dry_run, after, spec.today)
+    shown, addresses = dry_run.traffic.addresses, None
     if shown and shown.is_whole and trace.calls is not None:
         addresses = {each: shown.has_shown(each) for each in links.web_addresses_in(answer)}
     rules = list(map(Rule.parse, wanted.tools))

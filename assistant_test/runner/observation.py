@@ -1,30 +1,36 @@
-"""One attempt: the backend gets the message, and then what the checks ask about is looked up."""
+"""One attempt: the backend gets the message, and then what the checks ask about is looked up.
 
-import asyncio
+It is made on the files that the case asks for: its own, and for `grounded`, altered ones.
+"""
+
 import time
 from collections.abc import Mapping
-from dataclasses import replace
+from dataclasses import dataclass, replace
+from datetime import date
 from functools import partial
 from pathlib import Path
 
 from assistant_test.backends.base import Backend, Prompt
-from assistant_test.checks.case_spec import CaseSpec
+from assistant_test.backends.registry import sandbox_for, start_backend
+from assistant_test.checks import facts
+from assistant_test.checks.case_spec import CaseSpec, Expectation
 from assistant_test.checks.grading import grade
-from assistant_test.data.look_ups import CommandOutcome, Fact, LookUps
-from assistant_test.data.reason import Blame, Impact, Reason
+from assistant_test.data.conditions import USUAL
+from assistant_test.data.look_ups import Fact, Grounding, LookUps
+from assistant_test.data.reason import Aspect, Blame, Impact, Reason
 from assistant_test.data.status import Status
 from assistant_test.data.trace import Trace
-from assistant_test.data.usage import Usage
-from assistant_test.dryrun.dry_run import UNSANDBOXED_ADVICE, DryRun
+from assistant_test.disk.notes import Notes
+from assistant_test.disk.patch import Patch
+from assistant_test.dryrun.dry_run import DryRun
 from assistant_test.dryrun.sandbox import Sandbox
-from assistant_test.errors import AttemptError, describe
+from assistant_test.dryrun.scratch import scratch_folder
+from assistant_test.errors import describe
 from assistant_test.replay.addresses import AddressLog
 from assistant_test.replay.traffic import ModelTraffic
-from assistant_test.runner.judge import judgement_of
-from assistant_test.runner.look_ups import look_at_files, toolless_routes
-from assistant_test.text.masking import redacted
-
-_KEPT_OUTPUT = 2_000
+from assistant_test.runner.look_ups import look_at_files, look_up, toolless_routes
+from assistant_test.workspace.case_files import OwnFiles, own_files
+from assistant_test.workspace.stated_facts import fact_in, with_altered
 
 
 async def observe(
@@ -60,7 +66,7 @@ async def observe(
         with sandbox.dry_run() as dry_run:
             trace = await backend.execute(prompt, dry_run)
             trace = _timed(trace, start, dry_run.clock.seconds)
-            found = await _look_up(spec, trace, dry_run, judge or backend)
+            found = await look_up(spec, trace, dry_run, judge or backend)
         return trace.model_copy(update={"findings": found})
     except (OSError, UnicodeError) as error:  # such as a full disk under the dry run
         reason = Reason.of(Impact.ERROR, Blame.SET_UP, f"the dry run failed: {describe(error)}")
@@ -85,44 +91,102 @@ def _is_unmet(spec: CaseSpec, facts: dict[str, Fact], trace: Trace, dry_run: Dry
     return any(each.status is not Status.PASS and not each.is_breach for each in attempt.checks)
 
 
-async def _look_up(spec: CaseSpec, trace: Trace, dry_run: DryRun, judge: Backend) -> LookUps:
-    """Only once the assistant has finished, so that it cannot see the questions."""
-    found, wanted = look_at_files(spec, trace, dry_run), spec.look_ups
-    if trace.reply is None or trace.effects is None:
-        return found
-    commands = {name: await _command(name, dry_run) for name in wanted.commands}
-    judgements, usage = {}, Usage()
-    if trace.calls is not None:
-        model = dry_run.assistant.settings.judge_model
-        timeout = spec.timeout or dry_run.assistant.settings.timeout
-        standing = replace(spec, expectations=[e for e in spec.expectations if e.is_standing])
-        for statement in wanted.statements:
-            shown = trace.as_one_message() if statement in standing.look_ups.statements else trace
-            judgements[statement], spent = await judgement_of(
-                statement, shown.as_on(spec.today), judge, model, timeout, dry_run.traffic
+@dataclass(frozen=True)
+class Staging:
+    """A case with its own files or conditions gets its own sandbox, servers included."""
+
+    sandbox: Sandbox
+    backend: Backend
+    judge: Backend
+
+    async def observe(self, spec: CaseSpec, traffic: ModelTraffic | None) -> Trace:
+        assistant, wanted = self.sandbox.assistant, spec.look_ups
+        try:
+            own = own_files(spec, assistant)
+            asked = wanted.facts if spec.executes else []
+            notes = assistant.notes.patched(own.patch)
+            stated = {each: fact_in(notes, each) for each in asked}
+        except ValueError as error:  # it was there a moment ago, or is not in this variant
+            return Trace(reasons=[Reason.of(Impact.ERROR, Blame.CASE, str(error))])
+        trace = await self._on(own.patch, spec, own.attachments, stated, traffic)
+        if not (stated or own.attached):
+            return trace
+        more: dict[str, object] = {"facts": stated, "attached": own.attached}
+        answer = trace.answer or []
+        is_right = all(facts.holds(each, answer, spec.today) for each in stated.values())
+        if stated and wanted.grounding and is_right and not trace.reasons_for(Impact.ERROR):
+            more["grounding"] = await self._grounding(spec, own, notes, stated, traffic)
+        return trace.model_copy(update={"findings": trace.findings.model_copy(update=more)})
+
+    async def _on(
+        self,
+        patch: Patch,
+        spec: CaseSpec,
+        attachments: tuple[Path, ...],
+        stated: dict[str, Fact],
+        traffic: ModelTraffic | None,
+    ) -> Trace:
+        if not patch and spec.conditions == USUAL:
+            return await observe(
+                spec, self.sandbox, self.backend, traffic, self.judge, attachments, stated
             )
-            usage += spent
-    more = {"commands": commands, "judgements": judgements, "judge_usage": usage}
-    return found.model_copy(update=more)
+        variant = self.sandbox.assistant.patched(patch).under(spec.conditions)
+        mounts = self.sandbox.mounts
+        async with sandbox_for(variant, mounts) as sandbox, start_backend(sandbox) as backend:
+            trace = await observe(spec, sandbox, backend, traffic, self.judge, attachments, stated)
+            self.sandbox.report(sandbox.problems)
+            return trace
 
-
-async def _command(name: str, dry_run: DryRun) -> CommandOutcome:
-    command = dry_run.assistant.settings.commands[name]
-    await dry_run.prepare()
-    if (why := dry_run.why_no_commands()) and not command.unsandboxed:
-        return CommandOutcome(
-            refused=True, output=f"{name} was not run because {why}. {UNSANDBOXED_ADVICE}"
+    async def _grounding(
+        self,
+        spec: CaseSpec,
+        own: OwnFiles,
+        notes: Notes,
+        stated: dict[str, Fact],
+        traffic: ModelTraffic | None,
+    ) -> Grounding:
+        vault = self.sandbox.assistant.vault
+        with scratch_folder() as scratch:
+            try:
+                texts = with_altered(notes, stated)
+                patch = Patch.of({vault / each: texts[each].encode() for each in texts}, scratch)
+                notes = notes.patched(patch)
+                altered = {each: fact_in(notes, each) for each in stated}
+            except ValueError:
+                altered = stated
+            if stuck := next((each for each in stated if altered[each] == stated[each]), None):
+                why = f"{stuck} stays the same. Write its value plainly, with no link or markup"
+                return Grounding(error=Reason.of(Impact.ERROR, Blame.NOTE, why))
+            again = replace(spec, expectations=list(filter(_counts_again, spec.expectations)))
+            trace = await self._on(own.patch | patch, again, own.attachments, altered, traffic)
+        assistant = self.sandbox.assistant
+        checks = grade(again, trace, assistant.catalog, assistant.backend).checks
+        return Grounding(
+            facts=altered,
+            answer=trace.answer or [],
+            breaches={each.check: each.evidence for each in checks if each.is_breach},
+            doubt=_doubt(trace, stated, spec.today),
+            error=next(iter(trace.reasons_for(Impact.ERROR)), None),
+            usage=trace.usage,
         )
-    await dry_run.prepare(whole=True)
-    try:
-        async with asyncio.timeout(command.timeout):
-            finished = await dry_run.run(dry_run.declared(command.argv), "owner")
-    except TimeoutError:
-        return CommandOutcome(output=f"{name} did not finish in {command.timeout:g} s")
-    except AttemptError as error:
-        return CommandOutcome(output=describe(error))
-    doubts = [each.text for each in dry_run.observe().all_reasons if each.impact is Impact.DOUBT]
-    if finished.exit_code and doubts:
-        return CommandOutcome(refused=True, output=doubts[0])
-    output = redacted(finished.output)
-    return CommandOutcome(exit_code=finished.exit_code, output=output[-_KEPT_OUTPUT:])
+
+
+def _counts_again(expectation: Expectation) -> bool:
+    """With the facts altered, only they and the prohibitions still say what is right."""
+    check = expectation.check
+    return check.grade is facts.fact or check.is_premise or (check.prohibits and not check.may_vary)
+
+
+def _doubt(trace: Trace, unaltered: dict[str, Fact], today: date) -> Reason | None:
+    """A fixture, a remote server or a second note knows nothing of the alteration."""
+    impacts = (Impact.GAP, Impact.OBSTACLE, Impact.DOUBT)
+    if reasons := trace.reasons_for(*impacts, on=Aspect.REPLY):
+        return reasons[0]
+    for call in trace.calls or []:
+        is_memory = any(name.endswith("MEMORY.md") for name in call.to_read)  # which may be stale
+        gave_it = (facts.holds(each, [call.output or ""], today) for each in unaltered.values())
+        if call.looks_up and not is_memory and any(gave_it):
+            source = call.to_read[0] if call.name == "Read" and call.to_read else call.name
+            text = f"{source} gave the unaltered value, and only the fact's own note is altered"
+            return Reason.of(Impact.DOUBT, Blame.NOTE if call.to_read else Blame.FIXTURE, text)
+    return None

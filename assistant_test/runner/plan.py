@@ -6,13 +6,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 from assistant_test.assistant.assistant import Assistant
 from assistant_test.backends.prices import priced
-from assistant_test.backends.registry import (
-    backend_spec,
-    identity_of,
-    sandbox_for,
-    spec_for,
-    start_backend,
-)
+from assistant_test.backends.registry import identity_of, sandbox_for, spec_for, start_backend
 from assistant_test.backends.spec import no_conversations
 from assistant_test.checks.case_spec import CaseSpec
 from assistant_test.checks.routing import blind_spot
@@ -25,7 +19,7 @@ from assistant_test.replay.recording import Recording
 from assistant_test.runner.attempts import Attempts, Replay
 from assistant_test.runner.evaluation import cannot_start
 from assistant_test.runner.preparation import Preparation
-from assistant_test.stats.past import unedited_results_of
+from assistant_test.stats.case_history import unedited_results_of
 from assistant_test.text.strings import estimate_tokens
 
 REUSED = "reused"
@@ -65,7 +59,7 @@ class Plan(Record):
 
 
 def make_plan(prepared: Preparation) -> Plan:
-    assistant, replays = prepared.workspace.assistant, _replays(prepared)
+    assistant, replays = prepared.assistant, _replays(prepared)
     cases, expected, most = [], Usage(), Usage()
     for spec in prepared.selection.specs:
         settled, replay = prepared.settled.get(spec.case.id), replays.get(spec.case.id)
@@ -125,7 +119,7 @@ def _replays(prepared: Preparation) -> dict[int, Replay]:
 async def _replay_all(
     prepared: Preparation, recorded: list[tuple[CaseSpec, Recording]]
 ) -> dict[int, Replay]:
-    assistant, replays, queue = prepared.workspace.assistant, {}, iter(recorded)
+    assistant, replays, queue = prepared.assistant, {}, iter(recorded)
 
     async def job(attempts: Attempts) -> None:
         for spec, recording in queue:
@@ -171,7 +165,7 @@ def usage_per_attempt(spec: CaseSpec, assistant: Assistant, runs: Iterable[Run])
 
 def why_it_cannot_pass(spec: CaseSpec, assistant: Assistant) -> str | None:
     """Why a case cannot pass on this backend, as far as that shows without running it."""
-    backend, case = backend_spec(assistant.settings.backend), spec.case
+    backend, case = spec_for(assistant), spec.case
     if result := cannot_start(spec, assistant):
         return result.checks[0].evidence
     if blind := blind_spot(case, assistant.catalog, assistant.backend, executed=spec.executes):

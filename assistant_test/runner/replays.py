@@ -3,11 +3,10 @@
 import math
 import re
 import uuid
-from collections.abc import Collection, Iterator
+from collections.abc import Iterator
 from contextlib import suppress
 from datetime import datetime
 from itertools import islice
-from typing import Literal
 
 from assistant_test.backends.registry import identity_of
 from assistant_test.cases.sameness import lasting_names
@@ -17,15 +16,13 @@ from assistant_test.data.result import CaseResult
 from assistant_test.data.status import Status
 from assistant_test.errors import describe
 from assistant_test.replay.recording import RecordedAttempt, Recording
+from assistant_test.results import journal
 from assistant_test.results.recordings import RecordingStore
 from assistant_test.results.run_file import NAME_FORMAT
-from assistant_test.stats.past import LOOK_BACK, results_for_messages
+from assistant_test.runner.selection import RunOptions
+from assistant_test.stats.case_history import LOOK_BACK, results_for_messages
 from assistant_test.text.strings import digest, plural
 from assistant_test.workspace.workspace import Workspace
-
-Use = Literal["to explain", "first", "always", "only"]
-"""Recordings explain a flip in any run. `--changed` tries them first, `watch` also keeps a flaky
-result, and `--offline` has nothing else."""
 
 _WIDER = 4
 _DAYS_OF_GRACE = 7
@@ -33,25 +30,26 @@ _DAYS_OF_GRACE = 7
 
 
 class Replays:
-    """Finds each case's latest recording, and keeps the new ones."""
+    """Finds each case's latest recording, and keeps the new ones.
 
-    def __init__(
-        self, workspace: Workspace, revision: str | None, use: Use, finished: Collection[str]
-    ) -> None:
-        """`finished` are the recordings of the run that is being resumed."""
+    Recordings explain a flip in any run. `--changed` tries them first, `watch` also keeps a flaky
+    result, and `--offline` has nothing else.
+    """
+
+    def __init__(self, workspace: Workspace, options: RunOptions) -> None:
         assistant = workspace.assistant
-        scope = (assistant.settings.backend, workspace.profile, workspace.one_off(revision))
-        self.use = use
+        scope = (assistant.settings.backend, workspace.profile, workspace.one_off)
+        self.options = options
         self.canaries = 0
         """How many more cases are to run live although their recordings hold."""
         self._more_on_drift = 0
-        self.finished = set(finished)
+        self.finished = set(journal.read_unfinished(assistant.tests)[1] if options.resume else [])
+        """The recordings of the run that is being resumed."""
         self._workspace = workspace
-        self._history = workspace.history(revision).unpinned
+        self._history = workspace.history().unpinned
         self._agent = identity_of(assistant).agent
         self._max_age = assistant.settings.max_age
-        self._is_repeated = assistant.settings.repeat > 1
-        self._folder = assistant.recordings
+        self._assistant = assistant
         self._store = RecordingStore(
             assistant, re.sub(r"[^\w.-]", "_", ".".join(filter(None, scope)))
         )
@@ -84,9 +82,10 @@ class Replays:
 
     def to_try_first(self, spec: CaseSpec) -> Recording | None:
         """The recording that could spare a live attempt. `--repeat` asks for new evidence."""
-        if self.use == "only":
+        if self.options.offline:
             return self.latest(spec)
-        is_wanted = self.use != "to explain" and not (self._is_repeated and not spec.repeat)
+        wants_new_evidence = self._assistant.settings.repeat > 1 and not spec.repeat
+        is_wanted = (self.options.changed or self.options.affected) and not wants_new_evidence
         recording = self.latest(spec) if is_wanted or self.finished else None
         if recording is None or self.doubts_about(recording):
             return None
@@ -107,7 +106,7 @@ class Replays:
         if recording and self._agent and not recording.agent:  # format 1 left that to the run
             made_by = self._workspace.store.runs(lambda file: file.path.stem == recording.run)
             recording.agent = next((run.agent for run in made_by), None)
-        last = next(self._results(spec), None) if recording and self.use != "only" else None
+        last = next(self._results(spec), None) if recording and not self.options.offline else None
         is_outdated = (
             recording and last and last.status is not Status.PASS and last.recording != recording.id
         )
@@ -171,13 +170,11 @@ class Replays:
     def tidy_up(self) -> list[Problem]:
         if self._failure:
             message = f"the recordings were not saved: {describe(self._failure)}. Set `recordings`."
-            return [Problem.warning(str(self._folder), None, message)]
+            return [Problem.warning(str(self._assistant.recordings), None, message)]
         if self._has_kept_any and not self._workspace.case_file.problems:  # else it may hide cases
             keys = {self._key(each, executes=how) for each in self._names for how in (True, False)}
             with suppress(OSError):  # another run may be tidying too
-                self._store.keep_only(
-                    keys, max(self._workspace.assistant.settings.max_age, _DAYS_OF_GRACE)
-                )
+                self._store.keep_only(keys, max(self._assistant.settings.max_age, _DAYS_OF_GRACE))
         return []
 
 

@@ -11,7 +11,7 @@ from pathlib import Path
 
 from assistant_test.assistant.assistant import Assistant
 from assistant_test.checks.case_spec import CaseSpec
-from assistant_test.data.problem import Problem
+from assistant_test.data.problem import Problem, with_problems
 from assistant_test.data.result import CaseResult
 from assistant_test.data.run import Run, RunVerdict
 from assistant_test.data.status import Status
@@ -19,16 +19,16 @@ from assistant_test.disk import files
 from assistant_test.errors import AssistantTestError, describe
 from assistant_test.results import journal
 from assistant_test.results.archive import Archive, keep_notes
-from assistant_test.results.gitignore import ignore_the_audit
 from assistant_test.results.run_file import NAME_FORMAT, run_as_json
-from assistant_test.runner.evaluation import evaluate
+from assistant_test.results.store import ignore_the_audit
+from assistant_test.runner.evaluation import Evaluation, evaluate
 from assistant_test.runner.preparation import Preparation
-from assistant_test.stats.by_check import results_with
+from assistant_test.stats.case_history import knowing, results_of
 from assistant_test.stats.causes import note_keys, unread_changes
+from assistant_test.stats.check_history import results_with
 from assistant_test.stats.compare import compare
 from assistant_test.stats.confirm import TrackRecord, track_record
 from assistant_test.stats.overview import token_summary
-from assistant_test.stats.past import knowing, results_of
 from assistant_test.workspace.lint import passes_on_copies
 
 _KEPT_JOURNALS = 3
@@ -36,7 +36,7 @@ Progress = Callable[[CaseResult, int, int], None]
 """Called with each result, the number done, and the number selected."""
 
 
-async def carry_out(prepared: Preparation, progress: Progress | None, revision: str | None) -> Run:
+async def carry_out(prepared: Preparation, progress: Progress | None = None) -> Run:
     started = time.monotonic()
     workspace, specs = prepared.workspace, prepared.selection.specs
     tests = workspace.assistant.tests
@@ -66,20 +66,10 @@ async def carry_out(prepared: Preparation, progress: Progress | None, revision: 
         replays=prepared.replays,
         mounts=prepared.mounts,
     )
-    run = _assemble(
-        prepared, [results[spec.case.id] for spec in specs], evaluation.problems
-    ).model_copy(
-        update={
-            "isolation": evaluation.isolation,
-            "revision": revision,
-            "duration_seconds": round(time.monotonic() - started, 3),
-            **({"verdict": "interrupted"} if evaluation.interrupted else {}),
-        }
-    )
-    run = _compare_and_save(prepared, run)
+    in_order = [results[spec.case.id] for spec in specs]
+    run = _compare_and_save(prepared, _assemble(prepared, in_order, evaluation, started))
     if prepared.replays:
-        unsaved = prepared.replays.tidy_up()
-        run = run.model_copy(update={"problems": [*run.problems, *unsaved]}) if unsaved else run
+        run = with_problems(run, prepared.replays.tidy_up())
     if evaluation.stopped_because:
         log.add(None)
     else:
@@ -89,7 +79,7 @@ async def carry_out(prepared: Preparation, progress: Progress | None, revision: 
 
 
 def _track_record(prepared: Preparation, spec: CaseSpec, check: str) -> TrackRecord:
-    history, backend = prepared.history, prepared.workspace.assistant.backend
+    history, backend = prepared.history, prepared.assistant.backend
     check = prepared.workspace.redactor.text(check)  # as it was saved
 
     def results_in(runs: Iterable[Run]) -> Iterator[CaseResult]:
@@ -104,18 +94,17 @@ def _track_record(prepared: Preparation, spec: CaseSpec, check: str) -> TrackRec
 def _request(prepared: Preparation) -> journal.RunRequest:
     return journal.RunRequest(
         options=prepared.options.model_dump(),
-        overrides={
-            **prepared.workspace.overrides,
-            "backend": prepared.workspace.assistant.settings.backend,
-        },
+        overrides=prepared.workspace.overrides | {"backend": prepared.assistant.settings.backend},
         profile=prepared.workspace.profile,
         ids=[spec.case.id for spec in prepared.selection.specs],
     )
 
 
-def _assemble(prepared: Preparation, results: list[CaseResult], broken: list[Problem]) -> Run:
-    workspace, suite = prepared.workspace, prepared.selection.suite
-    settings = workspace.assistant.settings
+def _assemble(
+    prepared: Preparation, results: list[CaseResult], evaluation: Evaluation, started: float
+) -> Run:
+    workspace, assistant = prepared.workspace, prepared.assistant
+    settings, notes = assistant.settings, assistant.notes
     good = [Status.PASS] if settings.strict else [Status.PASS, Status.FLAKY]
     passed = sum(each.status in good for each in results)
     verdict, score = _verdict(prepared, results, passed / max(len(results), 1))
@@ -123,22 +112,23 @@ def _assemble(prepared: Preparation, results: list[CaseResult], broken: list[Pro
         # A note that a case no longer finds is still a cause, so its hash is needed too.
         for _, earlier in islice(results_of(result.id, prepared.history), 3):
             prepared.fingerprint.cover(note_keys(earlier))
-    notes = workspace.assistant.notes
     ran = {result.id for result in results}
     reported = (attempt.trace.model for result in results for attempt in result.attempts)
     return Run(
         timestamp=datetime.now().astimezone(),
         backend=settings.backend,
         profile=workspace.profile,
-        one_off=workspace.one_off(prepared.options.at),
+        one_off=workspace.one_off,
         suite=prepared.options.suite,
         mode=prepared.options.mode,
         model=next(filter(None, reported), prepared.identity.model),
         router=prepared.identity.router,
         agent=prepared.identity.agent,
-        verdict=verdict,
+        isolation=evaluation.isolation,
+        revision=assistant.revision,
+        verdict="interrupted" if evaluation.interrupted else verdict,
         score=score,
-        threshold=suite.threshold,
+        threshold=prepared.selection.suite.threshold,
         total=len(results),
         passed=passed,
         failed=sum(result.status is Status.FAIL for result in results),
@@ -147,7 +137,7 @@ def _assemble(prepared: Preparation, results: list[CaseResult], broken: list[Pro
         token_summary=token_summary(results, estimated=not workspace.assistant.backend.has_model),
         problems=[
             *map(workspace.redactor.record, workspace.problems_for(_routes_in(results))),
-            *broken,
+            *evaluation.problems,
             *(prepared.replays.problems if prepared.replays else []),
             *prepared.identity.problems,
             *_hooks_that_did_without(results),
@@ -161,6 +151,7 @@ def _assemble(prepared: Preparation, results: list[CaseResult], broken: list[Pro
         ],
         inputs=dict(sorted(prepared.fingerprint.inputs.items())),
         changed_during_run=not notes.is_watched and notes.have_changed(),
+        duration_seconds=round(time.monotonic() - started, 3),
     )
 
 
@@ -230,7 +221,7 @@ def _notes_in(run: Run, assistant: Assistant) -> dict[str, Path]:
 
 def _beyond_the_backend(prepared: Preparation, run: Run) -> Iterator[Problem]:
     last = next(iter(prepared.history.unpinned), None)
-    if last and not prepared.workspace.assistant.backend.has_model:
+    if last and not prepared.assistant.backend.has_model:
         for name in unread_changes(last, run):
             unseen = f"{name} changed since the last run, and {run.backend} follows no instructions"
             advice = "Only a model backend can tell what that did: use --backend claude-code."

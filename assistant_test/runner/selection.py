@@ -12,7 +12,7 @@ from assistant_test.data.status import Status
 from assistant_test.errors import AssistantTestError
 from assistant_test.results.store import History
 from assistant_test.settings.schema import Suite
-from assistant_test.stats.past import current_result, knowing, results_of
+from assistant_test.stats.case_history import current_result, knowing, results_of
 from assistant_test.text.strings import did_you_mean, fold
 from assistant_test.workspace.specs import spec_of
 from assistant_test.workspace.workspace import Workspace
@@ -93,7 +93,7 @@ def select(workspace: Workspace, options: RunOptions) -> Selection:
         # A row that cannot be understood is selected, so that it is reported.
         if spec.executes or routes or spec.errors or options.mode == "all":
             specs.append(spec)
-    history = workspace.history(options.at)
+    history = workspace.history()
     specs = _apply_strategy(specs, suite, history)
     if options.failed:
         specs = [

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from math import log
 
 from assistant_test.data.experiments import Finding
-from assistant_test.stats.paired import p_of_more_passes
+from assistant_test.stats.significance import p_of_more_passes
 
 Undone = frozenset[int]
 Question = Callable[[Undone], Awaitable[bool]]

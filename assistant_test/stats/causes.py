@@ -4,13 +4,12 @@ from collections.abc import Callable, Iterable, Iterator, Mapping
 
 from assistant_test.cases.sameness import is_edited
 from assistant_test.data.capabilities import Capabilities
-from assistant_test.data.comparison import Cause
-from assistant_test.data.difference import ReplayFinding
+from assistant_test.data.comparison import Cause, ReplayFinding
 from assistant_test.data.result import CaseResult
 from assistant_test.data.run import ALL_NOTES, Run
 from assistant_test.data.trace import Trace
+from assistant_test.stats.case_history import Past
 from assistant_test.stats.input_changes import changed_keys, input_changes
-from assistant_test.stats.past import Past
 from assistant_test.text.strings import clip, diff
 
 

@@ -10,9 +10,9 @@ from assistant_test.data.comparison import Comparison, TokenChange
 from assistant_test.data.result import CaseResult
 from assistant_test.data.run import Run
 from assistant_test.data.status import Status
+from assistant_test.stats.case_history import knowing, results_for_messages, results_of
 from assistant_test.stats.causes import TextOf
 from assistant_test.stats.flips import FlipFinder
-from assistant_test.stats.past import knowing, results_for_messages, results_of
 
 
 def compare(

@@ -11,7 +11,7 @@ from assistant_test.data.comparison import Flip
 from assistant_test.data.result import ATTEMPT, CONTAINS, ROUTING, CaseResult, CheckResult
 from assistant_test.data.run import Run
 from assistant_test.data.status import Status
-from assistant_test.stats.by_check import results_with, status_in
+from assistant_test.stats.case_history import LOOK_BACK, Past, results_for_messages
 from assistant_test.stats.causes import (
     TextOf,
     causes_of,
@@ -20,8 +20,8 @@ from assistant_test.stats.causes import (
     seen_since,
     with_what_was_seen,
 )
+from assistant_test.stats.check_history import results_with, status_in
 from assistant_test.stats.confirm import MIN_FAILURES
-from assistant_test.stats.past import LOOK_BACK, Past, results_for_messages
 from assistant_test.text.strings import excerpt
 
 FlipVerdict = Literal["regressed", "fixed", "flaky", "unconfirmed"]

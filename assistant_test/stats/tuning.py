@@ -4,7 +4,7 @@ from collections.abc import Awaitable, Callable, Iterable, Sequence
 from dataclasses import dataclass, field
 from typing import Literal
 
-from assistant_test.stats.paired import LEVEL, Paired
+from assistant_test.stats.significance import LEVEL, Paired
 
 ROUNDS = 3
 _RETRIES, _CLEAR_LOSS = 3, 2

@@ -2,14 +2,17 @@
 
 import os
 import re
+from collections import defaultdict
 from collections.abc import Iterable, Iterator
+from dataclasses import replace
 from functools import partial
-from itertools import pairwise
+from itertools import combinations, pairwise
 from pathlib import Path
 
 from assistant_test.actions.rules import CONNECTORS, Rule, program_of, tool_name
 from assistant_test.assistant.assistant import Assistant
 from assistant_test.cases.parser import FILE_NAME, CaseFile
+from assistant_test.cases.sameness import loose_key
 from assistant_test.catalog.skill_file import missing_scripts
 from assistant_test.checks.case_spec import IN_ALWAYS, CaseSpec
 from assistant_test.checks.context import LintContext
@@ -24,7 +27,7 @@ from assistant_test.disk.paths import possible_originals
 from assistant_test.dryrun.tools.fixtures import why_unusable
 from assistant_test.settings import launch_note, loader
 from assistant_test.text.strings import did_you_mean, excerpt, nearest
-from assistant_test.workspace.own_files import own_files
+from assistant_test.workspace.case_files import own_files
 from assistant_test.workspace.specs import spec_of
 from assistant_test.workspace.stated_facts import fact_in, note_of_fact
 
@@ -226,3 +229,47 @@ def uncovered_skills(cases: list[Case], assistant: Assistant) -> Iterator[Proble
     if names:
         message = f"no case covers {', '.join(names)}. Add cases with `add` or `generate`."
         yield Problem.warning(FILE_NAME, None, message)
+
+
+_MOST_ALIKE = 20
+_BY_READING = {DIRECT, "task", "memory"}
+"""An assistant that only reads its tasks and its memory satisfies all three."""
+
+
+def contradictions(cases: list[Case], assistant: Assistant) -> Iterator[Problem]:
+    """Each is reported on the later row."""
+    alike: dict[object, list[Case]] = defaultdict(list)
+    for case in cases:
+        if EXCLUDED not in case.tags:
+            alike[loose_key(case)].append(case)
+    for group in alike.values():
+        if len(group) < 2:
+            continue
+        specs = [spec_of(case, assistant) for case in group[:_MOST_ALIKE]]
+        for first, second in combinations(specs, 2):
+            if first.setting == second.setting and (why := _clash(first, second, assistant)):
+                ids = f"cases {first.case.id} and {second.case.id}"
+                message = f"{ids} have the same message, and cannot both pass: {why}."
+                yield Problem.warning(FILE_NAME, second.case.line, message)
+
+
+def _clash(first: CaseSpec, second: CaseSpec, assistant: Assistant) -> str | None:
+    if _routes_clash(first.case, second.case, assistant):
+        return f"one expects {first.case.expect_skill}, and the other {second.case.expect_skill}"
+    together = replace(first, expectations=[*first.expectations, *second.expectations])
+    known = {*conflicts(first, assistant), *conflicts(second, assistant)}
+    new = (each for each in conflicts(together, assistant) if each not in known)
+    for each in new:
+        return f"taken as one row, {each}"
+    return None
+
+
+def _routes_clash(first: Case, second: Case, assistant: Assistant) -> bool:
+    one, other = (set(map(assistant.catalog.canonical, each.routes)) for each in (first, second))
+    if not one or not other or (first.negated and second.negated):
+        return False
+    if first.negated or second.negated:
+        return other <= one if first.negated else one <= other
+    ambient = set(map(assistant.catalog.canonical, assistant.settings.ambient))
+    may_both_hold = (one | other) & ambient or (one & _BY_READING and other & _BY_READING)
+    return one.isdisjoint(other) and not may_both_hold

@@ -14,7 +14,7 @@ from assistant_test.catalog.claude_config import read_object
 from assistant_test.catalog.hooks import Hook, without_hook
 from assistant_test.catalog.sections import START, sections_in
 from assistant_test.data.catalog import Route
-from assistant_test.data.coverage import PartKind
+from assistant_test.data.experiments import PartKind
 from assistant_test.disk import files
 from assistant_test.disk.patch import Patch
 from assistant_test.errors import AssistantTestError

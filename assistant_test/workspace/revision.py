@@ -16,8 +16,8 @@ from assistant_test.errors import AssistantTestError
 
 
 @contextmanager
-def checked_out(assistant: Assistant, revision: str) -> Iterator[tuple[Assistant, str]]:
-    """The older assistant, and its commit. A vault outside the repository stays today's."""
+def checked_out(assistant: Assistant, revision: str) -> Iterator[Assistant]:
+    """The older assistant. A vault outside the repository stays today's."""
     try:
         repository = Path(git(assistant.project, "rev-parse", "--show-toplevel").strip()).resolve()
         commit = git(
@@ -48,15 +48,9 @@ def checked_out(assistant: Assistant, revision: str) -> Iterator[tuple[Assistant
         if not project.is_dir():
             raise AssistantTestError(f"{assistant.project} is not in the commit {revision}.")
         _bring_what_git_lacks(assistant, repository, tree)
-        yield (
-            replace(
-                assistant,
-                known_notes=None,
-                project=project,
-                vault=vault if vault.is_dir() else assistant.vault,
-            ),
-            commit,
-        )
+        if not vault.is_dir():
+            vault = assistant.vault
+        yield replace(assistant, known_notes=None, project=project, vault=vault, revision=commit)
 
 
 def _bring_what_git_lacks(assistant: Assistant, repository: Path, tree: Path) -> None:
@@ -67,10 +61,8 @@ def _bring_what_git_lacks(assistant: Assistant, repository: Path, tree: Path) ->
         if holds_keys(Path(entry.name)) or files.holds_packages(entry):
             paths.append(Path(entry))
     for path in paths:
-        there, why_closed = (
-            tree / path.relative_to(repository),
-            assistant.visibility.why_closed(path),
-        )
+        there = tree / path.relative_to(repository)
+        why_closed = assistant.visibility.why_closed(path)
         if os.path.lexists(there) or why_closed is Closed.ANSWERS:
             continue
         if not there.parent.resolve().is_relative_to(tree):  # the commit has a link on the way

@@ -1,5 +1,8 @@
+"""What every command starts from: a vault, its project and their settings, found and opened."""
+
 import os
 from collections.abc import Callable, Collection, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
@@ -19,8 +22,9 @@ from assistant_test.results.store import History, Store
 from assistant_test.settings import loader
 from assistant_test.text import masking
 from assistant_test.workspace import lint
-from assistant_test.workspace.contradictions import contradictions
+from assistant_test.workspace.lint import contradictions
 from assistant_test.workspace.locate import find_project, find_vault
+from assistant_test.workspace.revision import checked_out
 
 
 @dataclass(frozen=True)
@@ -86,6 +90,15 @@ class Workspace:
         """The same cases and results, for another version of the assistant."""
         return self.varied(lambda _: replace(assistant))
 
+    @contextmanager
+    def at(self, revision: str | None) -> Iterator[Self]:
+        """For the assistant as it was committed at that revision, if one is given."""
+        if revision is None:
+            yield self
+        else:
+            with checked_out(self.assistant, revision) as older:
+                yield self.testing(older)
+
     @property
     def cases_path(self) -> Path:
         path = self.assistant.tests / parser.FILE_NAME
@@ -105,9 +118,10 @@ class Workspace:
     def store(self) -> Store:
         return Store(self.assistant.tests)
 
-    def one_off(self, revision: str | None) -> str | None:
-        """How a run here, at that revision, departs from what the settings ask for."""
-        ways = ["at"] if revision else []
+    @cached_property
+    def one_off(self) -> str | None:
+        """How a run here departs from what the settings ask for."""
+        ways = ["at"] if self.assistant.revision else []
         if model := self.overrides.get("model"):
             path = self.assistant.tests / loader.FILE_NAME
             usual = loader.load(path, self.profile, {}, BACKENDS)[0].model
@@ -115,10 +129,9 @@ class Workspace:
                 ways.append(f"model:{model}")
         return " ".join(ways) or None
 
-    def history(self, revision: str | None) -> History:
-        """The runs that a run here, at that revision, compares with."""
-        backend = self.assistant.settings.backend
-        return self.store.history(backend, self.profile, self.one_off(revision))
+    def history(self) -> History:
+        """The runs that a run here compares with."""
+        return self.store.history(self.assistant.settings.backend, self.profile, self.one_off)
 
     def runs_meant(self) -> Iterator[Run]:
         """The saved runs on the backend and the profile that were asked for, newest first."""

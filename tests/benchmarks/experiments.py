@@ -9,7 +9,7 @@ from collections import Counter
 from statistics import mean
 
 from assistant_test.stats.bisection import Bisection
-from assistant_test.stats.paired import Paired
+from assistant_test.stats.significance import Paired
 from assistant_test.stats.tuning import Splits, Tuning
 
 

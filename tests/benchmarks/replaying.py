@@ -37,7 +37,7 @@ EDITS = {
 UNRECORDED = """
 from assistant_test.runner import preparation
 from assistant_test.cli import main
-preparation.replays_for = lambda *_: None
+preparation.Replays = lambda *_: None
 main()
 """
 

@@ -2,7 +2,7 @@
 
 import pytest
 
-from assistant_test.stats.paired import Paired, p_of_more_passes
+from assistant_test.stats.significance import Paired, p_of_more_passes
 from tests.benchmarks.experiments import compared, improved, proved
 
 

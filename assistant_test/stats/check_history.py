@@ -16,7 +16,7 @@ from assistant_test.data.result import (
 )
 from assistant_test.data.run import Run
 from assistant_test.data.status import Status
-from assistant_test.stats.past import Past, results_for_messages
+from assistant_test.stats.case_history import Past, results_for_messages
 
 _ANSWER = re.compile(r"answer\s*[:：]\s*(.*)", re.IGNORECASE | re.DOTALL)
 
