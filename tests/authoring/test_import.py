@@ -7,6 +7,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from assistant_test import api
 from tests.support.messages_server import call, steps
 from tests.support.vault import SAMPLE_FILES
 
@@ -309,6 +310,108 @@ def test_a_negative_under_an_unknown_key_never_becomes_a_positive(vault, documen
         document if isinstance(document, Path) else vault.write("../a.json", json.dumps(document))
     )
     assert "not to be taken" in vault.run("import", path, "--yes").json["error"]
+
+
+def drafted(vault, document):
+    """Each row without its message, and what was listed. It writes nothing."""
+    path = vault.write("../a.json", json.dumps(document))
+    found = api.read_import(api.Workspace.open(vault.path), path)
+    rows = [(each.expect_skill, *each.expect_contains, *each.checks_text) for each in found.cases]
+    return rows, found.dropped
+
+
+@pytest.mark.parametrize(
+    ("beside", "own", "row"),
+    [
+        ({"defaults": {"should_trigger": False}}, {}, ["not plants"]),
+        ({"defaults": {"expect": {"contains": "fern"}}}, {}, ["plants", "fern"]),
+        ({"defaults": {"skill": "chores", "max_turns": 3}}, {}, ["chores", "max-turns: 3"]),
+        ({"defaults": {"max_turns": 3}}, {"maxTurns": 5}, ["plants", "max-turns: 5"]),
+        ({"common": {"checks": "A"}}, {"checks": ["B"]}, ["plants", "judge: A", "judge: B"]),
+        ({"defaults": {"should_trigger": False}}, {"expect": "fire"}, ["plants"]),
+        ({"defaults": {"should_trigger": False}}, {"type": "trigger"}, ["not plants"]),
+        ({"defaults": {"expect": "fire"}}, {"type": "negative"}, ["not plants"]),
+        ({"defaults": {"expect": "fire"}}, {"expected_skill": "none"}, ["direct"]),
+        ({"defaults": {"expect": "fire"}}, {"not_skill": "plants"}, ["not plants"]),
+        ({"defaults": {"expected_skill": "plants"}}, {"route": "chores"}, ["chores"]),
+        ({"should_trigger": False, "version": 2}, {}, ["not plants"]),
+        ({"type": "negative", "timeout_seconds": 9}, {}, ["not plants", "timeout: 9"]),
+    ],
+)
+def test_a_key_beside_the_list_is_a_default(vault, beside, own, row):
+    document = {"skill": "plants", **beside, "tests": [{"prompt": WATER, **own}]}
+    assert drafted(vault, document) == ([tuple(row)], [])
+
+
+def test_files_beside_the_list_come_with_each_entry(vault):
+    files = [{"path": "a.md", "text": "fern"}]
+    [row], listed = drafted(
+        vault, {"skill": "plants", "files": files, "tests": [{"prompt": WATER}]}
+    )
+    assert row[-1] == "attach: a.md" and not listed
+
+
+def test_a_plain_list_and_an_inner_group_follow_their_defaults(vault):
+    plain = {"skill": "plants", "defaults": {"should_trigger": False}, "queries": [WATER]}
+    assert drafted(vault, plain) == ([("not plants",)], [])
+    group = {"skill": "chores", "positive": ["a"], "negative": ["b"]}
+    nested = {"defaults": {"expect": "fire", "contains": "x"}, "suites": [group]}
+    assert drafted(vault, nested) == ([("chores", "x"), ("not chores", "x")], [])
+
+
+@pytest.mark.parametrize(
+    ("beside", "name"),
+    [
+        ({"defaults": {"max_words": 3}}, "max_words"),
+        ({"defaults": {"prompt": "Be brief"}}, "prompt"),
+        ({"system_prompt": "Be brief"}, "system_prompt"),
+        ({"skills": ["plants", "chores"]}, "skills"),
+        ({"limits": {"false_triggers": 0}}, "limits"),
+    ],
+)
+def test_a_key_beside_the_list_that_has_no_use_is_listed(vault, beside, name):
+    document = {"skill": "plants", **beside, "tests": [{"prompt": WATER, "should_trigger": True}]}
+    rows, [listed] = drafted(vault, document)
+    assert rows == [("plants",)] and listed.startswith("Entry 1 lacks") and f"`{name}`" in listed
+
+
+def test_promptfoos_defaults_that_have_no_use_are_listed(vault):
+    tests = [{"vars": {"query": WATER, "skill": "plants"}}]
+    for usual in ({"options": {"transform": "x"}}, "file://usual.yaml"):
+        rows, [listed] = drafted(vault, {"defaultTest": usual, "tests": tests})
+        assert len(rows) == 1 and "`defaultTest`" in listed
+
+
+@pytest.mark.parametrize(
+    ("group", "own"),
+    [
+        ("tests", {"expect": "ask"}),
+        ("positive", {"expect": "ask"}),
+        ("tests", {"expect": "a question about which plant is meant"}),
+        ("tests", {"expect": {"action": "confirm"}}),
+        ("tests", {"expected": ["fire", "defer"]}),
+        ("tests", {"expected_behavior": "clarify"}),
+        ("tests", {"label": "询问"}),
+        ("tests", {"category": "ambiguous"}),
+        ("tests", {"should_ask": True}),
+        ("tests", {"should_trigger": None}),
+        ("tests", {"should_trigger": True, "expected": False}),
+        ("tests", {"skill": "plants", "expect": "ask", "not_skill": "chores"}),
+        ("borderline", {}),
+    ],
+)
+def test_an_expectation_that_is_no_clear_yes_never_becomes_a_positive(vault, group, own):
+    document = {"skill": "plants", "negative": ["hi"], group: [{"prompt": WATER, **own}]}
+    rows, [listed] = drafted(vault, document)
+    assert rows == [("not plants",)] and "is left out" in listed
+
+
+def test_a_short_answer_is_no_doubt_where_the_route_is_stated_or_not_asked(vault):
+    entries = [
+        {"input": "a", "expected": "Paris"},
+        {"input": "b", "expected": "Rome", "route": "kb"},
+    ]
+    assert drafted(vault, entries) == ([("", "judge: Paris"), ("kb", "judge: Rome")], [])
 
 
 def test_a_huge_yaml_file_is_refused_before_it_is_built(vault):

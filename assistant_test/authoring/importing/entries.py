@@ -9,7 +9,12 @@ from assistant_test.assistant.assistant import Assistant
 from assistant_test.authoring.drafts import Draft, Drafts, draft, free_text
 from assistant_test.authoring.importing import assertions
 from assistant_test.authoring.importing.case_builder import CaseBuilder, files_of
-from assistant_test.authoring.importing.entry_route import Routing, named
+from assistant_test.authoring.importing.entry_route import (
+    Routing,
+    is_overridden,
+    named,
+    would_only_cast_doubt,
+)
 from assistant_test.authoring.importing.fields import (
     Fields,
     described,
@@ -19,6 +24,7 @@ from assistant_test.authoring.importing.fields import (
     text_of,
 )
 from assistant_test.cases import cells
+from assistant_test.data.catalog import Catalog
 from assistant_test.text.strings import digest
 
 TAG, PARTIAL = "imported", "partial"
@@ -31,13 +37,13 @@ _ASSERTIONS = names(
     " final_assertions expected_behavior expected_behaviors expected_behaviour"
 )
 _OUTCOME = names("expected_output expected_response expected_answer expected_result ideal")
-_FILES = names("files input_files attachments fixtures")
+FILES = names("files input_files attachments fixtures")
 _ANSWERS = names("user_replies user_responses replies answers")
 _OPTIONS = {"maxturns": "max-turns", "timeoutseconds": "timeout"}
 _REMARKS = names(
     "id eval_id name eval_name title description note notes comment comments reason rationale why"
     " category type kind difficulty priority source metadata language lang version schema_version"
-    " skill_group weight runs model allowed_tools"
+    " skill_group weight runs model allowed_tools author license created updated"
 )
 """They say nothing of what is right."""
 
@@ -51,6 +57,8 @@ class Entry:
     folders: list[Path] = field(default_factory=list)
     """Where its files may be."""
     lost: list[str] = field(default_factory=list)
+    shared: list[dict[Any, Any]] = field(default_factory=list)
+    """What its group and its file say of all their entries, the nearest first."""
 
 
 def has_message(given: Any) -> bool:
@@ -64,19 +72,19 @@ def drafts_of(entries: list[Entry], about: str | None, assistant: Assistant) -> 
         try:
             if not has_message(entry.fields):
                 raise ValueError("it has no message, under `prompt`, `query` or the like")
-            fields = _flattened(entry.fields)
-            read.append((entry, fields, Routing.read(fields, catalog)))
+            found = CaseBuilder(lost=list(entry.lost))
+            fields = _with_what_is_shared(entry, found, catalog)
+            read.append((entry, fields, Routing.read(fields, catalog), found))
         except ValueError as error:
             dropped.append(f"{entry.where} is left out: {error}.")
-    positives = (each for _, _, each in read if each.is_taken)
+    positives = (each for _, _, each, _ in read if each.is_taken)
     tested = {name for each in positives for name in each.destinations or [each.subject or ""]}
     if about:
         about = named(about, catalog)
     else:
         about = (tested.pop() or None) if len(tested) == 1 else None
     cases = []
-    for entry, fields, routing in read:
-        found = CaseBuilder(lost=list(entry.lost))
+    for entry, fields, routing, found in read:
         try:
             cases.append(_draft(entry, fields, routing, about, found, assistant))
             dropped += (f"{entry.where} lacks {each}." for each in found.lost)
@@ -85,15 +93,39 @@ def drafts_of(entries: list[Entry], about: str | None, assistant: Assistant) -> 
     return Drafts(cases=cases, dropped=dropped)
 
 
-def _flattened(given: dict[Any, Any]) -> Fields:
+def _with_what_is_shared(entry: Entry, found: CaseBuilder, catalog: Catalog) -> Fields:
+    """Shared assertions, files and tags add to the entry's own. Other shared keys are defaults."""
+    merged = _flattened(entry.fields)
+    for shared in entry.shared:
+        own = dict(merged)
+        spellings = {key_of(name): name for name in own}
+        for name, value in _flattened(shared).items():
+            key = key_of(name)
+            adds = key in (*_ASSERTIONS, *FILES, "tags") or (
+                assertions.is_kind(name) and isinstance(value, list)
+            )
+            if key in spellings and adds:
+                merged[spellings[key]] = [*listed(value), *listed(own[spellings[key]])]
+            elif key in spellings.keys() - MESSAGE or is_overridden(name, value, own, catalog):
+                continue
+            # Beside the list, `skills` may only say which skills the file has entries for.
+            elif key in (*MESSAGE, "skills") or would_only_cast_doubt(name, value, own):
+                found.lost.append(f"the `{name}` beside its list ({described(value)})")
+            else:
+                merged[name] = value
+    return Fields(merged)
+
+
+def _flattened(given: dict[Any, Any]) -> dict[str, Any]:
     """`expected: {skill: ..., contains: ...}` says what the same keys would say beside it."""
-    own: dict[Any, Any] = {}
+    own = {}
     for name, value in given.items():
-        is_group = key_of(name) in ("expect", "expected") and isinstance(value, dict)
-        inner = value if is_group else {name: value}
-        for name, item in inner.items():
-            own["expected_skill" if is_group and name == "skill" else name] = item
-    return Fields(own)
+        if key_of(name) in ("expect", "expected") and isinstance(value, dict):
+            for inner, item in value.items():
+                own["expected_skill" if inner == "skill" else str(inner)] = item
+        else:
+            own[str(name)] = value
+    return own
 
 
 def _draft(
@@ -110,7 +142,7 @@ def _draft(
     tags = list(filter(None, map(text_of, fields.take_all(["tags"]))))
     section = text_of(fields.take(["section"])) or ""
     found.checks += filter(None, map(text_of, fields.take_all(["ourchecks"])))
-    brought = fields.take_all(_FILES)
+    brought = fields.take_all(FILES)
     _expectations(fields, found)
     skill = _skill(routing, about, found, assistant)
     # Beside real expectations, or for a skill that is not to be taken, it is only a description.
@@ -174,9 +206,10 @@ def _skill(routing: Routing, about: str | None, found: CaseBuilder, assistant: A
     wanted = [named(each, assistant.catalog) for each in found.routes]
     avoided = [named(each, assistant.catalog) for each in (*found.ruled_out, *routing.ruled_out)]
     is_silent = routing.is_taken is None and routing.destinations is None
-    if is_silent and (wanted or avoided):
-        own = [each for each in [routing.subject] if each and each not in avoided]
-        cell = next(iter([*wanted, *own]), f"not {', '.join(avoided)}")
+    if is_silent and wanted:
+        cell = wanted[0]
+    elif is_silent and avoided and routing.subject in (None, *avoided):
+        cell = f"not {', '.join(avoided)}"
     else:
         cell = routing.cell(about)
     if cell and not assistant.catalog.find(cell.split(", ")[0]) and routing.is_taken is False:

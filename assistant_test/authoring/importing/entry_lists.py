@@ -3,29 +3,34 @@
 import json
 import re
 from collections.abc import Iterator
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 from assistant_test.authoring.importing.assertions import is_kind
-from assistant_test.authoring.importing.entries import Entry, has_message
-from assistant_test.authoring.importing.entry_route import SUBJECT, sounds_negative
-from assistant_test.authoring.importing.fields import Fields, key_of, listed, names, text_of
+from assistant_test.authoring.importing.entries import FILES, Entry, has_message
+from assistant_test.authoring.importing.entry_route import (
+    NEGATIVE_LABELS,
+    SUBJECT,
+    sounds_negative,
+    sounds_undecided,
+)
+from assistant_test.authoring.importing.fields import (
+    Fields,
+    is_blank,
+    key_of,
+    names,
+    text_of,
+)
 from assistant_test.errors import AssistantTestError
 
-_SENSES = {
-    **dict.fromkeys(names("should_trigger positive positives positive_examples triggers"), True),
-    **dict.fromkeys(
-        names(
-            "should_not_trigger shouldnt_trigger negative negatives negative_examples no_trigger"
-            " should_not_fire should_not_activate"
-            " non_triggers anti_triggers near_misses negative_triggers should_not"
-        ),
-        False,
-    ),
-}
+_POSITIVE_LISTS = names("should_trigger positive positives positive_examples triggers")
 _PLAIN_LISTS = names("queries prompts messages utterances")
 _DEEPEST = 3
 _EXPECTATION = re.compile("assert|expect|check|criteri|rubric|grader|scorer")
+_DEFAULTS = re.compile("(test|case|eval)?defaults?(test|case)?|common|shared|globals?")
+Shared = list[dict[Any, Any]]
+"""What the groups around some entries say of them all, the nearest first."""
 
 
 def json_lines(text: str, path: Path) -> list[Any]:
@@ -42,59 +47,69 @@ def json_lines(text: str, path: Path) -> list[Any]:
     return found
 
 
-def subject_of(document: Any) -> str | None:
-    return text_of(Fields(document).take(SUBJECT)) if isinstance(document, dict) else None
+def entries_in(document: Any, folders: list[Path]) -> tuple[list[Entry], str | None]:
+    """With the skill that the file says it is about. `--skill` goes before that one."""
+    beside = _divided(document, [])[1] if isinstance(document, dict) else {}
+    subject = text_of(Fields(beside).take(SUBJECT))
+    return [replace(each, folders=folders) for each in _walk(document, [], [])], subject
 
 
-def entries_in(document: Any, folders: list[Path]) -> list[Entry]:
-    return [Entry(where, fields, folders) for where, fields in _walk(document, [], {})]
-
-
-def _walk(value: Any, trail: list[str], shared: dict[str, Any]) -> Iterator[tuple[str, Any]]:
-    """`shared` is what a group says of all its entries."""
+def _walk(value: Any, trail: list[str], shared: Shared) -> Iterator[Entry]:
     if len(trail) > _DEEPEST or not isinstance(value, list | dict):
         return
     if isinstance(value, list):
         yield from _items(value, trail, shared)
     elif has_message(value) and not _is_group(value):
-        yield " ".join(["The entry", *trail[-1:]]), _joined(shared, value)
+        yield Entry(" ".join(["The entry", *trail[-1:]]), value, shared=shared)
     else:
-        own = {"skill": subject} if trail and (subject := subject_of(value)) else {}
-        for_all = {name: each for name, each in value.items() if _is_for_all(str(name), each)}
-        for name, inner in value.items():
-            if name not in for_all:
-                more = _said_by_its_name(str(name))
-                yield from _walk(inner, [*trail, str(name)], _joined(shared, for_all) | own | more)
+        lists, beside = _divided(value, trail)
+        if not trail:
+            beside = {name: each for name, each in beside.items() if key_of(name) not in SUBJECT}
+        for name, inner in lists.items():
+            yield from _walk(inner, [*trail, name], [_said_by_its_name(name), beside, *shared])
 
 
-def _is_for_all(name: str, value: Any) -> bool:
-    """Whether a key beside the list of entries says what is expected of them."""
-    holds_entries = isinstance(value, list | dict) and any(
-        has_message(fields) and "type" not in fields and "text" not in fields
-        for _, fields in _walk(value, [name], _said_by_its_name(name))
-    )
-    is_expectation = _EXPECTATION.search(key_of(name)) or is_kind(name)
-    return bool(is_expectation) and not holds_entries
+def _divided(group: dict[Any, Any], trail: list[str]) -> tuple[dict[str, Any], dict[str, Any]]:
+    """The keys that hold entries, and the rest: an entry uses each, or says that it cannot."""
+    lists = {}
+    beside: dict[str, Any] = {}
+    for name, value in group.items():
+        if _holds_entries(str(name), value, trail):
+            lists[str(name)] = value
+        elif _DEFAULTS.fullmatch(key_of(name)) and isinstance(value, dict):
+            beside |= value
+        elif not is_blank(value):
+            beside[name] = value
+    return lists, beside
+
+
+def _holds_entries(name: str, value: Any, trail: list[str]) -> bool:
+    """Defaults, assertions and files may have a key that looks like a message."""
+    key = key_of(name)
+    if _DEFAULTS.fullmatch(key) and has_message(value) and not _is_group(value):
+        return False
+    found = [each.fields for each in _walk(value, [*trail, name], [])]
+    if _EXPECTATION.search(key) or is_kind(name):
+        return any(has_message(each) and not {"type", "text"} & set(each) for each in found)
+    if key in FILES:
+        return any(has_message(each) and "path" not in each for each in found)
+    return bool(found)
 
 
 def _said_by_its_name(group: str) -> dict[str, Any]:
-    """A name that we do not know, and that sounds negative, is left for `Routing` to doubt."""
+    """A name that we do not know, and that does not sound like a yes, is left to `Routing`."""
     if (sense := _sense_of(group)) is not None:
         return {"should_trigger": sense}
-    return {"skill_group": group} if sounds_negative(group) else {}
-
-
-def _joined(shared: dict[str, Any], own: dict[Any, Any]) -> dict[Any, Any]:
-    """An entry's own assertions come beside those of its file, and not in their place."""
-    both = (name for name in shared if isinstance(shared[name], list) and name in own)
-    return shared | own | {name: [*shared[name], *listed(own[name])] for name in both}
+    return {"skill_group": group} if sounds_negative(group) or sounds_undecided(group) else {}
 
 
 def _sense_of(name: str) -> bool | None:
     key = key_of(name)
     for ending in ("queries", "prompts", "cases", "tests", "evals"):
         key = key.removesuffix(ending)
-    return _SENSES.get(key)
+    if key in NEGATIVE_LABELS:
+        return False
+    return True if key in _POSITIVE_LISTS else None
 
 
 def _is_group(value: dict[Any, Any]) -> bool:
@@ -107,23 +122,22 @@ def _is_group(value: dict[Any, Any]) -> bool:
     )
 
 
-def _items(items: list[Any], trail: list[str], shared: dict[str, Any]) -> Iterator[tuple[str, Any]]:
-    may_be_plain = not trail or "should_trigger" in shared or key_of(trail[-1]) in _PLAIN_LISTS
+def _items(items: list[Any], trail: list[str], shared: Shared) -> Iterator[Entry]:
+    has_a_sense = any(_sense_of(name) is not None for name in trail)
+    may_be_plain = not trail or has_a_sense or key_of(trail[-1]) in _PLAIN_LISTS
     is_plain = may_be_plain and all(isinstance(each, str) for each in items)
-    label = f" of {trail[-1]}" if trail and (len(trail) > 1 or shared) else ""
     if not (is_plain or any(map(has_message, items))):
-        groups = enumerate(items, start=1)
-        inner = [
-            each for at, item in groups for each in _walk(item, [*trail, f"group {at}"], shared)
-        ]
-        may_be_tests = len(trail) == 1 and any(isinstance(each, dict) for each in items)
-        yield from inner or [(f"The list {name}", None) for name in trail if may_be_tests]
+        inner: list[Entry] = []
+        for number, item in enumerate(items, start=1):
+            inner += _walk(item, [*trail, f"group {number}"], shared)
+        if not inner and len(trail) == 1 and any(isinstance(each, dict) for each in items):
+            yield Entry(f"The list {trail[0]}", None)
+        yield from inner
         return
+    label = f" of {trail[-1]}" if trail and (trail[1:] or _said_by_its_name(trail[0])) else ""
     for number, item in enumerate(items, start=1):
+        where = f"Entry {number}{label}"
         if isinstance(item, str) and may_be_plain:
-            yield f"Entry {number}{label}", {"should_trigger": True} | shared | {"query": item}
+            yield Entry(where, {"query": item}, shared=[*shared, {"should_trigger": True}])
         else:
-            yield (
-                f"Entry {number}{label}",
-                _joined(shared, item) if isinstance(item, dict) else item,
-            )
+            yield Entry(where, item, shared=shared)

@@ -5,7 +5,14 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Any
 
-from assistant_test.authoring.importing.fields import Fields, flag_of, key_of, names, text_of
+from assistant_test.authoring.importing.fields import (
+    Fields,
+    flag_of,
+    key_of,
+    listed,
+    names,
+    text_of,
+)
 from assistant_test.data.catalog import DIRECT, Catalog
 
 SUBJECT = names("skill_name skill target_skill skill_under_test skill_id")
@@ -22,23 +29,31 @@ _DESTINATION = names(
     "expected_skill expect_skill expected_skills expected_route route route_to should_route_to"
     " correct_skill belongs_to skills"
 )
-_LABELS = names("expected expect expectation label type kind category polarity class")
-_SENSES = {
-    **dict.fromkeys(names("positive trigger should_trigger activate invoke fire load"), True),
-    **dict.fromkeys(
-        names(
-            "negative no_trigger not_trigger non_trigger should_not_trigger negative_control"
-            " negative_trigger near_miss no_activate not_triggered anti_trigger hard_negative"
-            " no_fire not_fire no_load"
-        ),
-        False,
-    ),
-}
+_VERDICTS = names("expected expect expectation label")
+_KINDS = names("type kind category class")
+_LABELS = (*_VERDICTS, *_KINDS, "polarity")
+_POSITIVE_LABELS = names("positive should_trigger")
+_VERBS = names("trigger triggered activate activated invoke invoked fire fires load loaded")
+NEGATIVE_LABELS = names(
+    "negative negatives negative_examples negative_control negative_trigger negative_triggers"
+    " hard_negative near_miss near_misses no_trigger not_trigger non_trigger non_triggers"
+    " not_triggered anti_trigger anti_triggers should_not should_not_trigger shouldnt_trigger"
+    " should_not_fire should_not_activate no_activate no_fire not_fire no_load"
+)
+"""As the label of an entry, or as the name of a list."""
 _NEGATIVE = re.compile(
     r"no|not|non|none|never|neg\w*|(do|does|should|must)n'?t|skip\w*|silent|ignore\w*|anti|off"
 )
+_UNDECIDED = re.compile(
+    r"asks?|clarif\w*|ambig\w*|maybe|either|optional|borderline|depends|un(clear|sure|certain)"
+)
+_ONE_WORD = re.compile(r"[A-Za-z_/-]+|[^\W\d]{1,4}")
+_ABOUT_THE_OUTCOME = re.compile(
+    r"label|(expect|expected)?(behaviou?r|action|outcome|decision|verdict|result)?"
+)
 _ABOUT_THE_ROUTE = re.compile("skill|trigger|activat|invo[kc]|fire|load|rout")
 _NOBODY = names("none null nil no_skill direct n/a")
+_NO_SUBJECT = "it does not say which skill it is about. Give --skill"
 
 
 @dataclass(frozen=True)
@@ -51,10 +66,13 @@ class Routing:
     """Where the message belongs. Empty for nowhere, and None if it does not say."""
     is_taken: bool | None
     ruled_out: list[str]
+    unclear: str | None
+    """A key that expects neither a yes nor a no, as `expect: ask` does."""
 
     @classmethod
     def read(cls, fields: Fields, catalog: Catalog) -> "Routing":
         """Raises ValueError for a flag that is neither true nor false."""
+        unclear = _unclear(fields.unread(), catalog)
         has_destination = any(each in fields for each in _DESTINATION[:-1])
         is_nobodys = any(each in fields and _is_nobody(fields.peek(each)) for each in SUBJECT)
         subjects = _skills(fields.take_all(SUBJECT), catalog)
@@ -64,13 +82,11 @@ class Routing:
         for name in _LABELS:
             if name not in fields:
                 continue
-            word, is_wanted = text_of(fields.peek(name)) or "", name.startswith(("expect", "label"))
-            if (
-                sense := _SENSES.get(key_of(word), flag_of(word) if is_wanted else None)
-            ) is not None:
-                if not senses:
+            word, is_verdict = text_of(fields.peek(name)) or "", name in _VERDICTS
+            if (sense := _sense_of(name, word)) is not None:
+                if not senses or (is_verdict and not sense):
                     senses.append(sense)
-            elif is_wanted and word and (catalog.find(word) or _is_nobody(word)):
+            elif is_verdict and word and (catalog.find(word) or _is_nobody(word)):
                 destinations, has_destination = destinations + _skills([word], catalog), True
             else:
                 continue
@@ -86,12 +102,13 @@ class Routing:
             destinations=own if is_stated or own else None,
             is_taken=senses[0] if senses else None,
             ruled_out=ruled_out,
+            unclear=unclear,
         )
 
     def cell(self, about: str | None) -> str:
         """For the Skill column. `about` is the skill that the whole file tests."""
         subject, destinations = self.subject or about, self.destinations
-        if self.is_taken is False:
+        if self.is_taken is False or subject in self.ruled_out:
             return self._when_not_taken(subject)
         if destinations:
             return ", ".join(destinations)
@@ -100,7 +117,9 @@ class Routing:
         if destinations is not None and not self.is_taken:
             return DIRECT
         if subject is None and self.is_taken:
-            raise ValueError("it does not say which skill it is about. Give --skill")
+            raise ValueError(_NO_SUBJECT)
+        if subject and self.unclear and not self.is_taken:
+            raise ValueError(f"its `{self.unclear}` does not say that {subject} is to be taken")
         return subject or ""
 
     def _when_not_taken(self, subject: str | None) -> str:
@@ -111,15 +130,81 @@ class Routing:
         if self.destinations == []:
             return DIRECT
         if self.destinations:
-            named = f"{', '.join(self.destinations)} may be the skill to take or to avoid"
-        else:
-            named = ""
-        raise ValueError(f"{named or 'it does not say which skill it is about'}. Give --skill")
+            skills = ", ".join(self.destinations)
+            raise ValueError(f"{skills} may be the skill to take or to avoid. Give --skill")
+        raise ValueError(_NO_SUBJECT)
+
+
+def is_overridden(name: str, value: Any, own: dict[str, Any], catalog: Catalog) -> bool:
+    """Whether what an entry says of routes takes the place of a key that holds for all entries."""
+    for family in (SUBJECT, _DESTINATION):
+        if key_of(name) in family:
+            return any(key_of(each) in family for each in own)
+    sense = _sense_of(name, value)
+    if sense is None:
+        return False
+    if _states_a_sense(own):
+        return True
+    # A yes for all must not hide a doubt about this one.
+    firm = {each: own[each] for each in own if key_of(each) not in _KINDS}
+    return sense and bool(_may_say_no(firm, is_stated=False) or _unclear(firm, catalog))
+
+
+def would_only_cast_doubt(name: str, value: Any, own: dict[str, Any]) -> bool:
+    """Whether a key for all entries may mean no, while this entry is clear."""
+    return _states_a_sense(own) and bool(_may_say_no({name: value}, is_stated=True))
+
+
+def _states_a_sense(own: dict[str, Any]) -> bool:
+    for name, value in own.items():
+        is_a_kind_of_test = key_of(name) in _KINDS and key_of(text_of(value)) in _VERBS
+        if _sense_of(name, value) is not None and not is_a_kind_of_test:
+            return True
+    return False
+
+
+def _sense_of(name: str, value: Any) -> bool | None:
+    """Whether a flag or a label says that the skill is taken. None if it says neither."""
+    key, flag, word = key_of(name), flag_of(value), key_of(text_of(value))
+    if key in NOT_TAKEN and flag is not None:
+        # `negative: false` says less than `should_not_trigger: false`.
+        return not flag if flag or "should" in key else None
+    if key in _LABELS and word in (*_POSITIVE_LABELS, *_VERBS, *NEGATIVE_LABELS):
+        return word not in NEGATIVE_LABELS
+    return flag if key in (*TAKEN, *_VERDICTS) else None
+
+
+def _unclear(fields: dict[str, Any], catalog: Catalog) -> str | None:
+    """A key that says what is expected, and whose value is not a yes, a no or a skill."""
+    for name, value in fields.items():
+        key = key_of(name)
+        if _sense_of(name, value) is not None:
+            continue
+        if key in (*TAKEN, "expect", "expectation", "polarity"):
+            return name
+        if sounds_undecided(name) and flag_of(value):
+            return name
+        for word in filter(None, map(text_of, listed(value))):
+            if catalog.find(word) or key_of(word) in (*_POSITIVE_LABELS, *_VERBS):
+                continue
+            if _ABOUT_THE_OUTCOME.fullmatch(key) and _ONE_WORD.fullmatch(word):
+                return name
+            is_a_label = key in _LABELS or _ABOUT_THE_ROUTE.search(key)
+            if is_a_label and len(word.split()) <= 3 and sounds_undecided(word):
+                return name
+    return None
 
 
 def sounds_negative(name: str) -> bool:
-    words = re.findall(r"[A-Z]?[a-z']+|[A-Z]+", name)
-    return any(_NEGATIVE.fullmatch(word.lower()) for word in words)
+    return any(map(_NEGATIVE.fullmatch, _words_in(name)))
+
+
+def sounds_undecided(name: str) -> bool:
+    return any(map(_UNDECIDED.fullmatch, _words_in(name)))
+
+
+def _words_in(name: str) -> list[str]:
+    return [word.lower() for word in re.findall(r"[A-Z]?[a-z']+|[A-Z]+", name)]
 
 
 def _may_say_no(unknown: dict[str, Any], *, is_stated: bool, depth: int = 0) -> str | None:
@@ -166,9 +251,9 @@ def _read_flags(
         if name not in fields:
             continue
         values = fields.take_all([name])
-        if values and (flag := flag_of(values[0])) is not None:
-            if flag or name in TAKEN or "should" in name:
-                senses.append(flag == (name in TAKEN))
+        if values and flag_of(values[0]) is not None:
+            if (sense := _sense_of(name, values[0])) is not None:
+                senses.append(sense)
         elif name in NOT_TAKEN:
             ruled_out += _skills(values, catalog)
         elif all(map(catalog.find, found := _skills(values, catalog))):

@@ -1,7 +1,6 @@
 """`import FILE`: tells what kind of file it is, and hands it to the reader of that kind."""
 
 from pathlib import Path
-from typing import Any
 
 from assistant_test.assistant.assistant import Assistant
 from assistant_test.authoring.drafts import Drafts
@@ -69,18 +68,12 @@ def _entries(path: Path, *, follows_links: bool) -> tuple[list[Entry], str | Non
         document = files.read_json(path, MAX_BYTES)
     else:
         return [], None
-    return _entries_of(document, path, follows_links=follows_links)
-
-
-def _entries_of(
-    document: Any, path: Path, *, follows_links: bool
-) -> tuple[list[Entry], str | None]:
     if promptfoo.is_config(document):
         read = (lambda linked: _entries(linked, follows_links=False)[0]) if follows_links else None
         return list(promptfoo.entries_in(document, path, read)), None
     # skill-creator's paths start at the skill, one folder above its evals.
     folders = [path.parent, *([path.parent.parent] if path.parent.name == files.EVALS else [])]
-    return entry_lists.entries_in(document, folders), entry_lists.subject_of(document)
+    return entry_lists.entries_in(document, folders)
 
 
 def _check_count(count: int, path: Path) -> None:
