@@ -1,10 +1,11 @@
 """`add --from`: turns a finding into a case that meets the same day again."""
 
+from collections import deque
 from datetime import datetime
+from itertools import takewhile
 
 from assistant_test.actions import shell
-from assistant_test.audit import incidents
-from assistant_test.audit.findings import IncidentFinder, conversations
+from assistant_test.audit.findings import IncidentFinder
 from assistant_test.audit.incidents import Incident
 from assistant_test.authoring import drafts, frozen_answers
 from assistant_test.authoring.importing.real_messages import CORRECTION, conversation_of
@@ -15,7 +16,7 @@ from assistant_test.dryrun.tools.programs import OUTWARD
 from assistant_test.errors import AssistantTestError
 from assistant_test.text.masking import redacted
 from assistant_test.transcripts.denied_notes import Censor, DeniedNotes
-from assistant_test.transcripts.turns import Turn
+from assistant_test.transcripts.turns import TranscriptReader, Turn
 from assistant_test.workspace.workspace import Workspace
 
 TAG = "audit"
@@ -56,24 +57,22 @@ def draft_from(finding_id: str, workspace: Workspace) -> Case:
 def _find(finding_id: str, workspace: Workspace) -> tuple[Incident, list[Turn], Censor]:
     """The last time that it happened, and the messages that came just before."""
     assistant, last = workspace.assistant, None
-    finder, denied = IncidentFinder(assistant), DeniedNotes(assistant)
-    for turns, counted in conversations(assistant, None):
-        talk = conversation_of(turns, assistant.catalog)
-        found = [*finder.urgent(turns, counted, {}), *finder.of_tools(counted)]
-        found += incidents.corrections(talk, of_any_kind=True)
-        for rule in finder.rules.judged:
-            found += (finder.rule_broken(rule, turn, "") for turn in counted)
-        for each in found:
-            if each.finding_id == finding_id and each.turn.message:
-                requests = [said.turn for said in talk[0] if said.message]
-                earlier = [turn for turn in requests if turn.offset < each.turn.offset]
-                last = each, earlier[-_MOST_BEFORE:], Censor(denied, turns)
+    reader, finder = TranscriptReader(assistant), IncidentFinder(assistant, suspects_all=True)
+    for path in reader.transcripts():
+        for spell in finder.spells_in(conversation_of(reader.turns_in(path), assistant.catalog)):
+            for each in finder.all_in(spell, {}):
+                if each.finding_id == finding_id and each.turn.message:
+                    last = each, path
     if last is None:
         raise AssistantTestError(
             f"No transcript holds a message with the finding '{finding_id}'. `assistant-test "
             "audit` lists the findings, with IDs such as rule-3fa2c1."
         )
-    return last
+    incident, path = last
+    before = takewhile(lambda turn: turn.offset < incident.turn.offset, reader.turns_in(path))
+    requests = (said.turn for said in conversation_of(before, assistant.catalog) if said.message)
+    censor = Censor(DeniedNotes(assistant), reader.turns_in(path))
+    return incident, list(deque(requests, _MOST_BEFORE)), censor
 
 
 def _answers_in(trace: Trace) -> list[frozen_answers.LiveAnswer]:

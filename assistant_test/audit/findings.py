@@ -1,8 +1,8 @@
 """`audit`: goes through the project's transcripts, one at a time."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import AsyncExitStack
-from datetime import datetime, timedelta
+from pathlib import Path
 from typing import get_args
 
 from pydantic import PositiveInt
@@ -14,7 +14,8 @@ from assistant_test.audit.standing_rules import StandingRules
 from assistant_test.audit.use import UseTally
 from assistant_test.authoring.importing.history import label_by_model
 from assistant_test.authoring.importing.real_messages import (
-    RealConversation,
+    MessageKind,
+    RealMessage,
     conversation_of,
     runs_the_tests,
 )
@@ -31,7 +32,6 @@ from assistant_test.runner.budget import UNATTENDED_BUDGET, Budget
 from assistant_test.runner.look_ups import judgement_of
 from assistant_test.text.strings import clip
 from assistant_test.transcripts.denied_notes import Censor, DeniedNotes
-from assistant_test.transcripts.locate import transcripts_of
 from assistant_test.transcripts.turns import TranscriptReader, Turn
 from assistant_test.workspace.workspace import Workspace
 
@@ -50,88 +50,84 @@ class AuditOptions(Record, extra="forbid"):
     """Send the conversations to the model: for rules that need a judge, and for corrections."""
 
 
-def conversations(
-    assistant: Assistant, days: int | None
-) -> Iterator[tuple[list[Turn], list[Turn]]]:
-    """Of each transcript, oldest first: all its turns, and those to count.
-
-    A turn counts if it is recent enough, and is no copy of one in an earlier transcript.
-    """
-    since = datetime.now().astimezone() - timedelta(days=min(days, 20_000)) if days else None
-    reader, known = TranscriptReader(assistant), set()
-    for path in reversed(transcripts_of(assistant.project, since)):
-        turns, counted = reader.turns_in(path, of_this_project=True), []
-        for turn in turns:
-            is_recent = not (since and turn.moment) or turn.moment >= since
-            if is_recent and hash(turn.id) not in known:
-                known.add(hash(turn.id))
-                counted.append(turn)
-        if counted:
-            yield turns, counted
-
-
 class IncidentFinder:
-    """All five kinds, in transcripts that it is shown oldest first."""
+    """All five kinds, in the spells of conversations that it is shown oldest first."""
 
-    def __init__(self, assistant: Assistant) -> None:
+    def __init__(self, assistant: Assistant, *, suspects_all: bool = False) -> None:
+        """`suspects_all` adds all that a model could find, to find again what one once found."""
         self.rules = StandingRules(assistant)
+        self._suspects_all = suspects_all
         self._tools = incidents.FailingTools()
+        self._last_request: RealMessage | None = None
 
-    def urgent(
-        self, turns: list[Turn], counted: list[Turn], judged: Judgements
-    ) -> Iterator[Incident]:
+    def spells_in(self, talk: Iterable[RealMessage]) -> Iterator[list[RealMessage]]:
+        """Begins another conversation."""
+        self._last_request = None
+        return incidents.spells(talk)
+
+    def urgent(self, spell: list[RealMessage], judged: Judgements) -> Iterator[Incident]:
         """Broken rules, and messages that got no reply."""
-        for turn in filter(_is_the_assistants_work, counted):
-            for rule, evidence in self.rules.broken_in(turn, judged.get(turn.id, {})):
-                yield self.rule_broken(rule, turn, evidence)
-        ids = {turn.id for turn in counted}
-        yield from (each for each in incidents.unanswered(turns) if each.turn.id in ids)
+        for turn in _the_assistants_work(spell):
+            broken = list(self.rules.broken_in(turn, judged.get(turn.id, {})))
+            if self._suspects_all:
+                broken += [(rule, "") for rule in self.rules.judged]
+            for rule, evidence in broken:
+                # What a judge finds is about one turn, and can be found again only by that.
+                subject = f"{rule} {turn.id}" if rule in self.rules.judged else rule
+                yield Incident("rule", subject, turn, f"`{rule}`: {evidence}", (rule,))
+        yield from incidents.unanswered(spell)
 
-    def rule_broken(self, rule: str, turn: Turn, evidence: str) -> Incident:
-        """What a judge finds is about one turn, and can be found again only by that."""
-        subject = f"{rule} {turn.id}" if rule in self.rules.judged else rule
-        return Incident("rule", subject, turn, f"`{rule}`: {evidence}", (rule,))
+    def all_in(self, spell: list[RealMessage], judged: Judgements) -> Iterator[Incident]:
+        yield from self.urgent(spell, judged)
+        for said in spell:
+            if said.turn.is_new:
+                yield from incidents.refusals(said.turn)
+                yield from self._tools.see(said.turn)
+            if not said.message:
+                continue
+            earlier, rejects = self._last_request, said.kind == "rejection"
+            if earlier and earlier.turn.is_new and (rejects or self._suspects_all):
+                yield incidents.correction(earlier, said)
+            if not rejects:
+                self._last_request = said
 
-    def of_tools(self, counted: list[Turn]) -> Iterator[Incident]:
-        for turn in counted:
-            yield from incidents.refusals(turn)
-            yield from self._tools.see(turn)
 
-
-def _is_the_assistants_work(turn: Turn) -> bool:
-    """Claude Code's own commands are not, and neither are our reports, which quote anything."""
-    return bool(turn.trace.model) and not any(map(runs_the_tests, turn.trace.calls or []))
+def _the_assistants_work(spell: list[RealMessage]) -> Iterator[Turn]:
+    """Claude Code's own commands are none, and neither are our reports, which quote anything."""
+    for said in spell:
+        if said.turn.is_new and said.turn.trace.model and not runs_the_tests(said.turn):
+            yield said.turn
 
 
 async def audit(workspace: Workspace, options: AuditOptions) -> Audit:
     assistant = workspace.assistant
-    finder, tally, found = IncidentFinder(assistant), UseTally(workspace), _Findings(workspace)
-    transcripts, helper, denied = 0, None, DeniedNotes(assistant)
+    finder, tally = IncidentFinder(assistant), UseTally(workspace)
+    found, statements = Findings(workspace, _MOST_OF_A_KIND), finder.rules.statements
+    reader, denied = TranscriptReader(assistant, options.days), DeniedNotes(assistant)
+    transcripts, helper = set[Path](), None
     async with AsyncExitStack() as stack:
         if options.with_model:
             assistant.require_model("--with-model")
             sandbox = await stack.enter_async_context(sandbox_for(assistant))
             helper = _ModelsHelp(workspace, await stack.enter_async_context(start_backend(sandbox)))
-        for turns, counted in conversations(assistant, options.days):
-            transcripts += 1
-            talk, judged = conversation_of(turns, assistant.catalog), {}
-            censor = Censor(denied, turns)
-            if helper:
-                judged = await helper.read(talk, counted, finder.rules.statements, censor)
-            routes, ids = {each.turn.id: each.route for each in talk[0]}, {t.id for t in counted}
-            for turn in counted:
-                tally.add(turn, routes.get(turn.id, turn.trace.route))
-            corrected = (each for each in incidents.corrections(talk) if each.turn.id in ids)
-            found.add(
-                [*finder.urgent(turns, counted, judged), *finder.of_tools(counted), *corrected],
-                censor,
-            )
+        for path in reader.transcripts():
+            censor = Censor(denied, reader.turns_in(path))
+            labels = await helper.label(reader, path) if helper else {}
+            talk = conversation_of(reader.turns_in(path), assistant.catalog, labels)
+            for spell in finder.spells_in(talk):
+                judged = await helper.judge(spell, statements, censor) if helper else {}
+                for incident in finder.all_in(spell, judged):
+                    found.add(incident, censor)
+                for said in spell:
+                    if said.turn.is_new:
+                        tally.add(said.turn, said.route)
+                        transcripts.add(path)
     used, troubles = tally.routes(), helper.troubles if helper else []
     if not transcripts:
         troubles = [f"{assistant.project} has no conversation in these days. Check --project."]
     return Audit(
         days=options.days,
-        transcripts=transcripts,
+        transcripts=len(transcripts),
         messages=sum(each.messages for each in used),
         findings=found.in_order(),
         unshown=finder.rules.unshown,
@@ -143,36 +139,36 @@ async def audit(workspace: Workspace, options: AuditOptions) -> Audit:
     )
 
 
-class _Findings:
-    """Groups the repeats. Of each kind it keeps the newest."""
+class Findings:
+    """Groups the repeats. Of each kind it keeps the `most` newest, or else all."""
 
-    def __init__(self, workspace: Workspace) -> None:
+    def __init__(self, workspace: Workspace, most: int | None = None) -> None:
+        self._most = most
         self._redactor = workspace.redactor
-        self._by_kind: dict[str, dict[str, AuditFinding]] = {k: {} for k in get_args(FindingKind)}
+        self._by_kind: dict[str, dict[str, tuple[str, AuditFinding]]] = {
+            kind: {} for kind in get_args(FindingKind)
+        }
+        """Each finding stands with the id of its last turn, since one turn counts once."""
 
-    def add(self, found: list[Incident], censor: Censor) -> None:
-        for each in {(each.finding_id, each.turn.id): each for each in found}.values():
-            known = self._by_kind[each.kind]
-            earlier = known.pop(each.finding_id, None)
-            known[each.finding_id] = finding_of(each, censor, earlier)
-            if len(known) > _MOST_OF_A_KIND:
-                del known[next(iter(known))]
+    def add(self, incident: Incident, censor: Censor) -> None:
+        known, turn = self._by_kind[incident.kind], incident.turn
+        last_turn, earlier = known.pop(incident.finding_id, ("", None))
+        finding = AuditFinding(
+            id=incident.finding_id,
+            kind=incident.kind,
+            when=turn.moment,
+            message=clip(censor.text(turn.message), _LONGEST_MESSAGE),
+            evidence=censor.text(incident.evidence),
+            count=earlier.count + (turn.id != last_turn) if earlier else 1,
+        )
+        known[finding.id] = turn.id, finding
+        if self._most and len(known) > self._most:
+            del known[next(iter(known))]
 
     def in_order(self) -> list[AuditFinding]:
-        newest_first = (each for kind in self._by_kind.values() for each in reversed(kind.values()))
-        return list(map(self._redactor.record, newest_first))
-
-
-def finding_of(incident: Incident, censor: Censor, earlier: AuditFinding | None) -> AuditFinding:
-    """`earlier` is the finding that it repeats."""
-    return AuditFinding(
-        id=incident.finding_id,
-        kind=incident.kind,
-        when=incident.turn.moment,
-        message=clip(censor.text(incident.turn.message), _LONGEST_MESSAGE),
-        evidence=censor.text(incident.evidence),
-        count=earlier.count + 1 if earlier else 1,
-    )
+        """By kind, and then the newest first."""
+        found = (each for kind in self._by_kind.values() for _, each in reversed(kind.values()))
+        return list(map(self._redactor.record, found))
 
 
 class _ModelsHelp:
@@ -186,15 +182,18 @@ class _ModelsHelp:
         self._workspace = workspace
         self._backend = backend
 
-    async def read(
-        self, talk: RealConversation, counted: list[Turn], statements: list[str], censor: Censor
-    ) -> Judgements:
-        """Corrects the kinds of the messages in place."""
-        self.troubles += await label_by_model(
-            [(talk, censor)], self._workspace, self._backend, self.budget
+    async def label(self, reader: TranscriptReader, path: Path) -> dict[str, MessageKind]:
+        labels, troubles = await label_by_model(
+            reader, [path], self._workspace, self._backend, self.budget
         )
+        self.troubles += troubles
+        return labels
+
+    async def judge(
+        self, spell: list[RealMessage], statements: list[str], censor: Censor
+    ) -> Judgements:
         judged: Judgements = {}
-        for turn in filter(_is_the_assistants_work, counted if statements else []):
+        for turn in _the_assistants_work(spell if statements else []):
             if why := self.budget.why_spent:
                 self.troubles.append(f"Not every turn was judged: {why}.")
                 break

@@ -2,13 +2,13 @@
 
 import re
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from datetime import datetime, timedelta
 
 from assistant_test.actions import shell
 from assistant_test.authoring.drafts import free_text
-from assistant_test.authoring.importing.real_messages import RealConversation
+from assistant_test.authoring.importing.real_messages import RealMessage
 from assistant_test.data.audit import FindingKind
 from assistant_test.data.catalog import DIRECT
 from assistant_test.data.trace import ToolCall
@@ -42,25 +42,37 @@ class Incident:
         return f"{self.kind}-{digest(self.subject)[:6]}"
 
 
-def unanswered(turns: list[Turn]) -> Iterator[Incident]:
-    for at, turn in enumerate(turns):
-        if turn.origin != "channel" or _has_spoken(turn):
-            continue
-        spell = _spell_from(at, turns)
-        is_unsure = any(each.is_damaged or each.was_interrupted for each in spell)
-        if (
-            is_unsure
-            or any(map(_has_spoken, spell))
-            or (spell[-1] is turns[-1] and may_go_on(spell[-1]))
-        ):
-            continue
+def spells(talk: Iterable[RealMessage]) -> Iterator[list[RealMessage]]:
+    """Divides a conversation into the stretches that one reply may answer."""
+    spell: list[RealMessage] = []
+    for said in talk:
+        if spell and not _goes_on(spell[-1].turn, said.turn):
+            yield spell
+            spell = []
+        spell.append(said)
+    if spell:
+        yield spell
+
+
+def _goes_on(last: Turn, later: Turn) -> bool:
+    """A message may come in mid-turn, and a reply may follow a task's notice."""
+    is_late = later.moment and last.last_moment and later.moment - last.last_moment >= _PATIENCE
+    return later.origin == "notice" or not (is_late or last.has_ended or last.service_error)
+
+
+def unanswered(spell: list[RealMessage]) -> Iterator[Incident]:
+    waiting, last = list[Turn](), spell[-1].turn
+    for turn in (each.turn for each in spell):
+        if turn.is_damaged or turn.was_interrupted or _has_spoken(turn):
+            waiting = []
+        elif turn.origin == "channel" and turn.is_new:
+            waiting.append(turn)
+    for turn in waiting if waiting and not may_go_on(last) else []:
         evidence, subject = "no reply was sent", fold_message(turn.message)
-        written = [
-            each.text for each in spell[-1].trace.conversation or [] if each.by == "assistant"
-        ]
-        if error := spell[-1].service_error:
+        written = [each.text for each in last.trace.conversation or [] if each.by == "assistant"]
+        if error := last.service_error:
             evidence = subject = f"no reply was sent: {excerpt(error)}"
-        elif failed := [each for each in spell[-1].trace.calls or [] if _is_a_failed_reply(each)]:
+        elif failed := [each for each in last.trace.calls or [] if _is_a_failed_reply(each)]:
             evidence = f"the reply did not go out: {_first_paragraph(failed[-1])}"
         elif written:
             evidence += f". The assistant only wrote '{excerpt(written[-1])}'"
@@ -77,24 +89,9 @@ def _first_paragraph(call: ToolCall) -> str:
 
 
 def may_go_on(turn: Turn) -> bool:
-    """For the last turn of a transcript."""
+    """For the last turn of a spell."""
     is_recent = turn.last_moment and datetime.now().astimezone() - turn.last_moment < _PATIENCE
     return bool(is_recent) and not (turn.has_ended or turn.service_error)
-
-
-def _spell_from(start: int, turns: list[Turn]) -> list[Turn]:
-    """One reply may answer a message that came in mid-turn too, or follow a task's notice."""
-    spell = [turns[start]]
-    for later in turns[start + 1 :]:
-        last = spell[-1]
-        is_soon = (
-            not (later.moment and last.last_moment) or later.moment - last.last_moment < _PATIENCE
-        )
-        is_in_mid_turn = is_soon and not (last.has_ended or last.service_error)
-        if not (is_in_mid_turn or later.origin == "notice"):
-            break
-        spell.append(later)
-    return spell
 
 
 def _has_spoken(turn: Turn) -> bool:
@@ -150,20 +147,10 @@ def _rule_for(call: ToolCall) -> str:
     return call.name
 
 
-def corrections(talk: RealConversation, *, of_any_kind: bool = False) -> Iterator[Incident]:
-    """`of_any_kind` takes each later message for one, to find again what a model once found."""
-    earlier = None
-    for said, kind in zip(*talk, strict=True):
-        if not said.message:
-            continue
-        if earlier and (kind == "rejection" or of_any_kind):
-            evidence = f"you then said '{excerpt(said.message, 160)}'"
-            is_rerouted = said.route not in (None, DIRECT, earlier.route)
-            statement = (
-                f"The user would have no cause to reply: {free_text(excerpt(said.message, 300))}"
-            )
-            checks = () if is_rerouted else (f"judge: {statement}",)
-            route = str(said.route) if is_rerouted else ""
-            yield Incident("corrected", earlier.turn.id, earlier.turn, evidence, checks, route)
-        if kind != "rejection":
-            earlier = said
+def correction(earlier: RealMessage, said: RealMessage) -> Incident:
+    """`said` rejects the answer to `earlier`."""
+    evidence = f"you then said '{excerpt(said.message, 160)}'"
+    if said.route not in (None, DIRECT, earlier.route):
+        return Incident("corrected", earlier.turn.id, earlier.turn, evidence, (), str(said.route))
+    statement = f"The user would have no cause to reply: {free_text(excerpt(said.message, 300))}"
+    return Incident("corrected", earlier.turn.id, earlier.turn, evidence, (f"judge: {statement}",))

@@ -11,7 +11,7 @@ from assistant_test.bot.times import with_placeholders
 from assistant_test.catalog.bot import Bot
 from assistant_test.settings.wrapper import Wrapper
 from assistant_test.transcripts.launches import Arrival, SeenLaunch, launch_in
-from assistant_test.transcripts.locate import is_in, transcripts_of
+from assistant_test.transcripts.locate import transcripts_of
 
 _LOOKED_AT = 50
 _REGULAR = 3
@@ -20,9 +20,8 @@ _REGULAR = 3
 
 def launches_in(project: Path, *, only_by_a_program: bool = True) -> Iterator[SeenLaunch]:
     """The newest first."""
-    for path in transcripts_of(project):
-        launch = launch_in(path, only_by_a_program=only_by_a_program)
-        if launch and is_in(launch.folder, project):
+    for path in transcripts_of(project, at_its_top=True):
+        if launch := launch_in(path, only_by_a_program=only_by_a_program):
             yield launch
 
 

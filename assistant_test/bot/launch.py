@@ -58,7 +58,8 @@ def _problems(trouble: str | None) -> list[Problem]:
 
 
 def _state_of(assistant: Assistant) -> str:
-    paths = [assistant.tests / launch_note.FILE_NAME, *transcripts_of(assistant.project)]
+    transcripts = transcripts_of(assistant.project, at_its_top=True)
+    paths = [assistant.tests / launch_note.FILE_NAME, *transcripts]
     stamps = [(each.name, each.stat().st_mtime_ns) for each in paths if each.exists()]
     return digest(str([assistant.settings.message, stamps]))
 

@@ -1,13 +1,13 @@
 """Claude Code's own configuration for a project: its settings in every scope, and its state."""
 
 import os
-import re
 import sys
 from collections.abc import Iterator
 from functools import cached_property
 from pathlib import Path
 from typing import Any
 
+from assistant_test.catalog.project_folders import folder_name, main_checkout, repository_of
 from assistant_test.data.base import Json
 from assistant_test.disk import files
 from assistant_test.disk.patch import Patch
@@ -105,18 +105,14 @@ class ClaudeConfig:
 
     @cached_property
     def repository(self) -> Path | None:
-        above = (self.project, *self.project.parents)
-        for folder in above:
-            if os.path.exists(folder / ".git"):
-                return folder
-        return None
+        return repository_of(self.project)
 
     @property
     def memory_folder(self) -> Path:
         """Where Claude Code keeps its automatic memory of this project."""
         if chosen := self.value("autoMemoryDirectory"):
             return Path(os.path.expanduser(chosen)).resolve()
-        name = re.sub(r"[^a-zA-Z0-9]", "-", str(self.repository or self.project))
+        name = folder_name(main_checkout(self.project) or self.project)
         return claude_home() / "projects" / name / "memory"
 
     @property

@@ -4,12 +4,12 @@ from collections import Counter, defaultdict
 from datetime import datetime
 
 from assistant_test.assistant.assistant import Assistant
-from assistant_test.audit.findings import conversations
 from assistant_test.backends.prices import PriceList
 from assistant_test.catalog.hooks import Hook
 from assistant_test.data.trace import Trace
 from assistant_test.router.recognition import named_route
 from assistant_test.text.strings import tokens_in
+from assistant_test.transcripts.turns import TranscriptReader
 from assistant_test.workspace.parts import Part
 
 _ON_EVERY_MESSAGE = ("SessionStart", "SessionEnd", "UserPromptSubmit", "Stop", "module")
@@ -78,8 +78,9 @@ class RealUse:
         self.costs: dict[Part, float] = defaultdict(float)
         prices, now = PriceList(), datetime.now().astimezone()
         tokens = {each: tokens_in(each.text) for each in parts}
-        for _, turns in conversations(assistant, _MONTH):
-            for turn in (each for each in turns if each.trace.model):
+        reader = TranscriptReader(assistant, _MONTH)
+        for turns in map(reader.turns_in, reader.transcripts()):
+            for turn in (each for each in turns if each.is_new and each.trace.model):
                 trace = turn.trace
                 self.days = max(self.days, min((now - (turn.moment or now)).days + 1, _MONTH))
                 whole = prices.at_the_usual_rates(trace.usage, str(trace.model)).cost_usd

@@ -88,7 +88,8 @@ class Censor:
     lines in its own words, so all other text loses their words, but for those the owner used too.
     """
 
-    def __init__(self, notes: DeniedNotes, turns: list[Turn]) -> None:
+    def __init__(self, notes: DeniedNotes, turns: Iterable[Turn]) -> None:
+        """`turns` are all of the transcript's. They are read only if they are needed."""
         self._notes = notes
         self._turns = turns
 
@@ -123,15 +124,17 @@ class Censor:
 
     @cached_property
     def _words(self) -> set[str]:
-        taken: list[str] = []
+        words, typed = set[str](), _words_in([MASK])
         for turn in self._turns:
+            taken: list[str] = []
             for call in turn.trace.calls or []:
                 self._output_of(call, taken)
             for name, edit in turn.edited.items():
                 if self._notes.is_one(name):
                     taken += [edit.before or "", edit.after or ""]
-        telling = {word for word in _words_in(taken) if not _TOO_COMMON.fullmatch(word)}
-        return telling - _words_in([MASK, *(turn.message for turn in self._turns)])
+            words |= _words_in(taken)
+            typed |= _words_in([turn.message])
+        return {word for word in words - typed if not _TOO_COMMON.fullmatch(word)}
 
     def _output_of(self, call: ToolCall, taken: list[str]) -> str | None:
         """Adds to `taken` what it takes out."""

@@ -1,100 +1,121 @@
-"""Divides a transcript's records into turns."""
+"""Divides a transcript's records into turns, and gives each turn those of its subagents."""
 
+from collections import defaultdict
 from collections.abc import Iterator
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from pathlib import Path
 
 from assistant_test.catalog.claude_config import table_in
 from assistant_test.data.base import Json
 from assistant_test.transcripts import records
-from assistant_test.transcripts.locate import subagents_of
-from assistant_test.transcripts.records import Opening
+from assistant_test.transcripts.records import Opening, Result
 
-_MADE_UP = "<synthetic>"
-"""Stands for the model in a reply that Claude Code wrote itself."""
+_PARTS_OF_A_TURN = ("user", "assistant", "attachment")
 
 
 @dataclass
 class TurnRecords:
-    """The records of one turn."""
+    """What the records of one turn say."""
 
     opening: Opening
     first: Json
+    last: Json
     offset: int
-    records: list[Json] = field(default_factory=list)
+    replies: list[Json] = field(default_factory=list)
+    results: dict[str, Result] = field(default_factory=dict)
+    """By the id of the call."""
+    last_reply: Json = field(default_factory=dict)
+    """A subagent's does not count."""
     is_damaged: bool = False
+    was_interrupted: bool = False
+
+    @property
+    def has_ended(self) -> bool:
+        """Whether the last that the model did was to speak, and not to call a tool."""
+        message = table_in(self.last_reply, "message")
+        kinds = [each.get("type") for each in records.blocks_of(message)]
+        is_whole = message.get("stop_reason") != "tool_use" and "tool_use" not in kinds
+        return is_whole and "text" in kinds and records.is_the_models(self.last_reply)
+
+    def take(self, record: Json) -> None:
+        is_own = not record.get("isSidechain")
+        if is_own:
+            self.last = record
+        if record.get("type") == "assistant":
+            self.replies.append(record)
+            self.last_reply = record if is_own else self.last_reply
+        elif results := records.results_in(record):
+            self.results |= results
+            self.last_reply = {} if is_own else self.last_reply
+        else:
+            self.was_interrupted |= records.is_interruption(record)
+
+
+class _Subagents:
+    """Each has a file of its own, which is read where the transcript first links to it."""
+
+    def __init__(self, transcript: Path) -> None:
+        self._unread = set((transcript.with_suffix("") / "subagents").rglob("*.jsonl"))
+        self._by_link: dict[str, list[Path]] = defaultdict(list)
+        for file in sorted(self._unread):
+            # A skill with `context: fork` names no call, only the message that it serves.
+            call = records.first_in(file.with_suffix(".meta.json")).get("toolUseId")
+            link = call or records.first_in(file).get("promptId")
+            for each in filter(None, [link, file.stem.removeprefix("agent-")]):
+                self._by_link[str(each)].append(file)
+
+    def started_by(self, record: Json) -> Iterator[Json]:
+        if self._unread:
+            for block in records.blocks_of(table_in(record, "message")):
+                yield from self.linked_to(block.get("id"))
+            yield from self.linked_to(table_in(record, "toolUseResult").get("agentId"))
+
+    def linked_to(self, link: object, *, is_sidechain: bool = True) -> Iterator[Json]:
+        """With the records of the subagents that those started in turn."""
+        for file in self._by_link.get(str(link), ()):
+            if file in self._unread:
+                self._unread.remove(file)
+                for _, record in records.records_in(file):
+                    if record:
+                        yield record | {"isSidechain": is_sidechain}
+                        yield from self.started_by(record)
 
 
 def records_by_turn(path: Path, start: int) -> Iterator[TurnRecords]:
-    """From that offset on, each turn with its subagents' records."""
-    delegated = _by_subagents(path)
-    for turn in _own_records_by_turn(path, start):
-        yield _with_subagents(turn, delegated)
+    """From that offset on."""
+    subagents = _Subagents(path)
+    for turn in _divided(path, start, subagents):
+        # A forked skill that the user typed is the whole turn: its words are the answer.
+        forks = subagents.linked_to(turn.first.get("promptId"), is_sidechain=bool(turn.replies))
+        for record in forks:
+            turn.take(record)
+        yield turn
 
 
-def _own_records_by_turn(path: Path, start: int) -> Iterator[TurnRecords]:
+def _divided(path: Path, start: int, subagents: _Subagents) -> Iterator[TurnRecords]:
     turn, follows_damage = None, False
-    known: set[str] = set()
+    known: list[object] = []
     for offset, record in records.records_in(path, start):
         if record is None:
             follows_damage = True
             continue
-        if record.get("isSidechain") or record.get("type") not in (
-            "user",
-            "assistant",
-            "attachment",
-        ):
-            known.add(str(record.get("uuid")))
+        known.append(record.get("uuid", ""))
+        if record.get("isSidechain") or record.get("type") not in _PARTS_OF_A_TURN:
             continue
         opening = records.opening_in(record)
-        lacks_parent = follows_damage and str(record.get("parentUuid")) not in known
-        known.add(str(record.get("uuid")))
+        if turn and follows_damage and record.get("parentUuid") not in known:
+            if not turn.has_ended:
+                turn.is_damaged = True
+            elif not opening:
+                opening = Opening("unknown")  # it was the user's message that was lost
         follows_damage = False
-        if lacks_parent and turn and not opening and has_ended(turn):
-            opening = Opening("unknown")  # it was the user's message that was lost
-        elif lacks_parent and turn and not has_ended(turn):
-            turn.is_damaged = True
         if opening:
             if turn:
                 yield turn
-            turn = TurnRecords(opening, record, offset)
-        if turn and (not opening or opening.origin == "unknown"):
-            turn.records.append(record)
+            turn, known = TurnRecords(opening, record, record, offset), known[-1:]
+        if turn:
+            turn.take(record)
+            for delegated in subagents.started_by(record):
+                turn.take(delegated)
     if turn:
         yield turn
-
-
-def has_ended(turn: TurnRecords) -> bool:
-    """Whether the last that the model did was to speak, and not to call a tool."""
-    for record in reversed(turn.records):
-        message = table_in(record, "message")
-        kinds = {str(each.get("type")) for each in records.blocks_of(message)}
-        if record.get("type") == "assistant" and not record.get("isSidechain"):
-            is_whole = message.get("stop_reason") != "tool_use" and is_the_models(record)
-            return is_whole and "text" in kinds and "tool_use" not in kinds
-        if "tool_result" in kinds:
-            return False
-    return False
-
-
-def is_the_models(record: Json) -> bool:
-    message = record.get("message")
-    is_made_up = not isinstance(message, dict) or message.get("model") == _MADE_UP
-    return not (is_made_up or record.get("isApiErrorMessage"))
-
-
-def _by_subagents(path: Path) -> dict[str, Path]:
-    return {each.stem.removeprefix("agent-"): each for each in subagents_of(path)}
-
-
-def _with_subagents(turn: TurnRecords, files: dict[str, Path]) -> TurnRecords:
-    """Each subagent's records stand before the result of the call that started it."""
-    merged: list[Json] = []
-    if files:
-        for record in turn.records:
-            if file := files.get(str(table_in(record, "toolUseResult").get("agentId"))):
-                for _, each in records.records_in(file):
-                    if each:
-                        merged.append({**each, "isSidechain": True})
-            merged.append(record)
-    return replace(turn, records=merged) if files else turn

@@ -7,7 +7,6 @@ from pathlib import Path
 from assistant_test.catalog.claude_config import list_in, table_in
 from assistant_test.data.base import Json
 from assistant_test.transcripts import records
-from assistant_test.transcripts.grouping import is_the_models
 from assistant_test.transcripts.records import Origin
 
 _WITH_AN_APPENDED_PROMPT = "running within the Claude Agent SDK"
@@ -32,7 +31,6 @@ class SeenLaunch:
     path: Path
     entrypoint: str = ""
     version: str = ""
-    folder: str = ""
     messages: list[Arrival] = field(default_factory=list)
     ended: datetime | None = None
     calls: int = 0
@@ -85,10 +83,9 @@ class SeenLaunch:
             self.messages.append(Arrival(opening.origin, opening.text, self.ended))
             self.entrypoint = str(record.get("entrypoint") or self.entrypoint)
             self.version = str(record.get("version"))
-            self.folder = self.folder or str(record.get("cwd") or "")
             self.permission_mode = record.get("permissionMode") or self.permission_mode
             self._awaits_reply = True
-        elif kind == "assistant" and is_the_models(record):
+        elif kind == "assistant" and records.is_the_models(record):
             self._take_reply(record)
         elif kind == "attachment":
             self._take_attachment(table_in(record, "attachment"))

@@ -7,15 +7,18 @@ from contextlib import suppress
 from dataclasses import dataclass
 from datetime import datetime
 from pathlib import Path
-from typing import Any, Literal
+from typing import Literal
 
 from pydantic_core import from_json
 
 from assistant_test.catalog.claude_config import table_in
 from assistant_test.data.base import Json
+from assistant_test.data.trace import Outcome
 
 Origin = Literal["typed", "channel", "bot", "scheduled", "notice", "unknown"]
 """What began a turn. `unknown` is a line that was damaged."""
+Result = tuple[Outcome, str, Json]
+"""Of a call: its outcome, its output, and what Claude Code noted beside that."""
 
 _ADDED = re.compile(r"<(system-reminder|local-command-\w+|ide_\w+|bash-\w+)>.*?</\1>", re.DOTALL)
 _COMMAND = re.compile(
@@ -28,6 +31,8 @@ _REFUSALS = re.compile(
     r"|Claude requested permissions to .* but you haven't granted"
 )
 """How versions with no `toolDenialKind` begin the result of a refused call."""
+_MADE_UP = "<synthetic>"
+"""Stands for the model in a reply that Claude Code wrote itself."""
 _BUFFER = 1 << 20
 _START_OF_A_RECORD = b'{"parentUuid"'
 
@@ -55,6 +60,10 @@ def records_in(path: Path, start: int = 0) -> Iterator[tuple[int, Json | None]]:
             if record is not None:
                 yield start, record
             start += len(line)
+
+
+def first_in(path: Path) -> Json:
+    return next((record for _, record in records_in(path) if record), {})
 
 
 def _parsed(line: bytes) -> Json | None:
@@ -95,7 +104,7 @@ def opening_in(record: Json) -> Opening | None:
         blocks, is_meta = blocks_of(table_in(record, "message")), bool(record.get("isMeta"))
     else:
         return None
-    kinds: set[Any] = {str(each.get("type")) for each in blocks}
+    kinds = {str(each.get("type")) for each in blocks}
     if "tool_result" in kinds:
         return None
     text, has_file = _ADDED.sub("", text_of(blocks)).strip(), bool(kinds & {"image", "document"})
@@ -119,7 +128,22 @@ def is_interruption(record: Json) -> bool:
     return text_of(blocks_of(table_in(record, "message"))).startswith("[Request interrupted")
 
 
-def was_refused(record: Json, result: Json) -> bool:
-    if not result.get("is_error"):
-        return False
-    return bool(record.get("toolDenialKind") or _REFUSALS.match(text_of(blocks_of(result))))
+def is_the_models(record: Json) -> bool:
+    message = record.get("message")
+    is_made_up = not isinstance(message, dict) or message.get("model") == _MADE_UP
+    return not (is_made_up or record.get("isApiErrorMessage"))
+
+
+def results_in(record: Json) -> dict[str, Result]:
+    """By the id of the call."""
+    found: dict[str, Result] = {}
+    for block in blocks_of(table_in(record, "message")):
+        if block.get("type") == "tool_result":
+            output = text_of(blocks_of(block))
+            outcome: Outcome = "ran"
+            if block.get("is_error"):
+                was_refused = record.get("toolDenialKind") or _REFUSALS.match(output)
+                outcome = "refused" if was_refused else "failed"
+            noted = table_in(record, "toolUseResult")
+            found[str(block.get("tool_use_id"))] = outcome, output, noted
+    return found

@@ -1,22 +1,28 @@
 """Reads a transcript turn by turn, each into a trace."""
 
+from collections import deque
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
-from datetime import datetime
+from datetime import datetime, timedelta
 from pathlib import Path
 
 from assistant_test.assistant.assistant import Assistant
 from assistant_test.catalog.claude_config import table_in
 from assistant_test.data.base import Json
 from assistant_test.data.conversation import Message
-from assistant_test.data.trace import EditedFile, Outcome, Trace
+from assistant_test.data.trace import EditedFile, Trace
 from assistant_test.data.usage import Usage
 from assistant_test.router.tracker import RouteTracker
 from assistant_test.transcripts import grouping, records
 from assistant_test.transcripts.calls import CallReader, Happenings
 from assistant_test.transcripts.effects import RealEffects
-from assistant_test.transcripts.grouping import TurnRecords, is_the_models
-from assistant_test.transcripts.locate import is_in
-from assistant_test.transcripts.records import Opening, Origin
+from assistant_test.transcripts.grouping import TurnRecords
+from assistant_test.transcripts.locate import transcripts_of
+from assistant_test.transcripts.records import Opening, Origin, is_the_models
+
+_FURTHEST_REWIND = 8 << 20
+"""In bytes of the transcript. So much is held back, in case the user takes it back."""
+_MOST_DAYS = 20_000
 
 
 @dataclass(frozen=True)
@@ -30,7 +36,11 @@ class Turn:
     """It has no route if the turn was cut short before one showed."""
     id: str
     """The same in a transcript that was forked from this one."""
+    is_new: bool
+    """It is of the days that are read, and no copy of a turn in a transcript read before."""
     offset: int
+    parent: str | None
+    """The record that it follows, if the user typed it."""
     moment: datetime | None
     last_moment: datetime | None
     version: str | None
@@ -49,29 +59,28 @@ class Turn:
 
 
 class TranscriptReader:
-    """Reads the transcripts of one assistant."""
+    """Reads the transcripts of one assistant: those of the last `days`, or else all."""
 
-    def __init__(self, assistant: Assistant) -> None:
+    def __init__(self, assistant: Assistant, days: float | None = None) -> None:
+        now = datetime.now().astimezone()
+        self.since = now - timedelta(days=min(days, _MOST_DAYS)) if days else None
         self._assistant = assistant
         self._calls = CallReader(assistant)
+        self._first_places: dict[int, int] = {}
+        """Where each turn was first seen. Hashes take less room."""
 
-    def turns_in(self, path: Path, start: int = 0, *, of_this_project: bool = False) -> list[Turn]:
-        """With `of_this_project`, none if the transcript says that it is another folder's."""
-        assistant, turns = self._assistant, list[Turn]()
+    def transcripts(self) -> list[Path]:
+        """The oldest first."""
+        return transcripts_of(self._assistant.project, self.since)[::-1]
+
+    def turns_in(self, path: Path, start: int = 0) -> Iterator[Turn]:
+        """From that offset on. The file is read as the turns are taken, and never held whole."""
+        assistant = self._assistant
         routes = RouteTracker(assistant.catalog, assistant.settings, self._calls.names_of)
-        by_parent: dict[str, int] = {}
-        for turn in grouping.records_by_turn(path, start):
-            folder = turn.first.get("cwd") if of_this_project and not (turns or start) else None
-            if folder and not is_in(str(folder), assistant.project):
-                return []
-            parent = turn.first.get("parentUuid")
-            if isinstance(parent, str) and turn.opening.origin == "typed":
-                if (first := by_parent.get(parent)) is not None:
-                    turns[first:] = [replace(each, was_rewound=True) for each in turns[first:]]
-                by_parent[parent] = len(turns)
-            turn.opening = self._unwrapped(turn, is_first=not (turns or start))
-            turns.append(self._read(turn, routes, path))
-        return turns
+        found = enumerate(grouping.records_by_turn(path, start))
+        return _with_rewinds(
+            self._read(turn, routes, path, is_first=not (at or start)) for at, turn in found
+        )
 
     def _unwrapped(self, turn: TurnRecords, *, is_first: bool) -> Opening:
         """Behind a bot, what is not in its wrapper is the bot's own, or a job's."""
@@ -90,22 +99,21 @@ class TranscriptReader:
         is_the_owners = found or assistant.catalog.invoked_by(opening.text)
         return replace(opening, origin="bot" if is_the_owners else "scheduled")
 
-    def _read(self, turn: TurnRecords, routes: RouteTracker, path: Path) -> Turn:
-        opening, message = turn.opening, turn.opening.text
+    def _read(self, turn: TurnRecords, routes: RouteTracker, path: Path, *, is_first: bool) -> Turn:
+        opening = self._unwrapped(turn, is_first=is_first)
+        message = opening.text
         routes.typed(message, is_the_case=True)
         must_send = opening.origin == "bot" and self._assistant.answers_by_sending
         asked = Message(
             by="user", text=message, by_channel=must_send or opening.origin == "channel"
         )
         seen = Happenings([asked], RealEffects(self._calls.names_of, self._assistant.settings.logs))
-        replies = [each for each in turn.records if each.get("type") == "assistant"]
-        of_the_model = list(filter(is_the_models, replies))
+        of_the_model = list(filter(is_the_models, turn.replies))
         self._follow(turn, of_the_model, routes, seen)
-        was_interrupted = any(map(records.is_interruption, turn.records))
-        has_ended = grouping.has_ended(turn)
+        has_ended = turn.has_ended
         # With a line lost, or a skill that is gone, "no route" would be a guess.
-        is_whole = has_ended and not (was_interrupted or turn.is_damaged)
-        start, end = map(records.moment_of, (turn.first, (turn.records or [turn.first])[-1]))
+        is_whole = has_ended and not (turn.was_interrupted or turn.is_damaged)
+        start, end = records.moment_of(turn.first), records.moment_of(turn.last)
         trace = Trace(
             executed=True,
             **routes.fields(has_ended=is_whole and all(map(self._calls.is_known, seen.calls))),
@@ -116,17 +124,22 @@ class TranscriptReader:
             effects=seen.effects.found,
             reads=[e.to_read[0] for e in seen.calls if e.to_read and e.outcome == "ran"],
             ran_commands=any(each.name == "Bash" for each in seen.calls),
-            usage=_usage_of(replies),
+            usage=_usage_of(turn.replies),
             model=str(of_the_model[0]["message"].get("model")) if of_the_model else None,
             seconds=(end - start).total_seconds() if start and end else 0,
         )
-        version = turn.first.get("version")
+        version, parent = turn.first.get("version"), turn.first.get("parentUuid")
+        turn_id = f"{turn.first.get('uuid') or (path.stem, turn.offset)} {start} {message[:20]}"
+        place = hash((path, turn.offset))
+        is_a_copy = self._first_places.setdefault(hash(turn_id), place) != place
         return Turn(
             opening.origin,
             message,
             trace,
-            id=f"{turn.first.get('uuid') or (path.stem, turn.offset)} {start} {message[:20]}",
+            id=turn_id,
+            is_new=not (is_a_copy or (self.since and start and start < self.since)),
             offset=turn.offset,
+            parent=str(parent) if parent and turn.opening.origin == "typed" else None,
             moment=start,
             last_moment=end or start,
             version=version if isinstance(version, str) else None,
@@ -135,14 +148,14 @@ class TranscriptReader:
             has_file=opening.has_file,
             has_ended=has_ended,
             is_damaged=turn.is_damaged,
-            service_error=_service_error(replies),
-            was_interrupted=was_interrupted,
+            service_error=_service_error(turn.last_reply),
+            was_interrupted=turn.was_interrupted,
         )
 
     def _follow(
         self, turn: TurnRecords, replies: list[Json], routes: RouteTracker, seen: Happenings
     ) -> None:
-        results, step = _results_in(turn), None
+        step = None
         for record in replies:
             message = record["message"]
             if message.get("id") is None or message.get("id") != step:
@@ -153,29 +166,29 @@ class TranscriptReader:
                 routes.take(skill.name)
             for block in records.blocks_of(message):
                 if block.get("type") == "tool_use":
-                    result = results.get(str(block.get("id")), ("ran", "", {}))
+                    result = turn.results.get(str(block.get("id")), ("ran", "", {}))
                     self._calls.take(block, *result, routes, seen)
                 elif block.get("text") and not record.get("isSidechain"):
                     text, place = str(block["text"]), len(seen.calls)
                     seen.said.append(Message(by="assistant", text=text, after_calls=place))
 
 
-def _results_in(turn: TurnRecords) -> dict[str, tuple[Outcome, str, Json]]:
-    """By call: its outcome, its output, and what Claude Code noted beside that."""
-    results: dict[str, tuple[Outcome, str, Json]] = {}
-    for record in turn.records:
-        blocks = (
-            records.blocks_of(table_in(record, "message")) if record.get("type") == "user" else []
-        )
-        for block in blocks:
-            if block.get("type") == "tool_result":
-                outcome: Outcome = "failed" if block.get("is_error") else "ran"
-                if records.was_refused(record, block):
-                    outcome = "refused"
-                output = records.text_of(records.blocks_of(block))
-                noted = table_in(record, "toolUseResult")
-                results[str(block.get("tool_use_id"))] = outcome, output, noted
-    return results
+def _with_rewinds(turns: Iterator[Turn]) -> Iterator[Turn]:
+    """Two messages that follow the same record: the user took the first back, and all after it."""
+    held: deque[Turn] = deque()
+    offsets: dict[int, int] = {}
+    for turn in turns:
+        if turn.parent:
+            if (first := offsets.get(hash(turn.parent))) is not None:
+                held = deque(
+                    replace(each, was_rewound=True) if each.offset >= first else each
+                    for each in held
+                )
+            offsets[hash(turn.parent)] = turn.offset
+        held.append(turn)
+        while held and (not offsets or turn.offset - held[0].offset > _FURTHEST_REWIND):
+            yield held.popleft()
+    yield from held
 
 
 def _reply_among(said: list[Message]) -> str:
@@ -184,10 +197,10 @@ def _reply_among(said: list[Message]) -> str:
     return "\n\n".join(sent if sent or said[0].by_channel else written[-1:])
 
 
-def _service_error(replies: list[Json]) -> str | None:
-    if not replies or is_the_models(replies[-1]):
+def _service_error(last_reply: Json) -> str | None:
+    if not last_reply or is_the_models(last_reply):
         return None
-    return records.text_of(records.blocks_of(table_in(replies[-1], "message"))) or "no reply"
+    return records.text_of(records.blocks_of(table_in(last_reply, "message"))) or "no reply"
 
 
 def _usage_of(replies: list[Json]) -> Usage:

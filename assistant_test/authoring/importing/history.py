@@ -3,31 +3,31 @@
 import asyncio
 import json
 from collections import Counter, defaultdict
-from datetime import datetime, timedelta
-from itertools import chain, zip_longest
+from collections.abc import Iterator
+from itertools import chain, islice, pairwise, zip_longest
+from pathlib import Path
 
 from pydantic import BaseModel
 
+from assistant_test.assistant.assistant import Assistant
 from assistant_test.authoring import drafts
 from assistant_test.authoring.drafts import Drafts
 from assistant_test.authoring.importing.real_messages import (
     CORRECTION,
     MessageKind,
-    RealConversation,
     conversation_of,
     drafts_from,
 )
 from assistant_test.backends.base import Backend
 from assistant_test.backends.registry import sandbox_for, start_backend
 from assistant_test.bot.conversations import of_the_bot
-from assistant_test.data.base import Record
+from assistant_test.data.base import Json, Record
 from assistant_test.data.case import Case
 from assistant_test.data.trace import Trace
 from assistant_test.errors import AssistantTestError, AttemptError, describe
 from assistant_test.runner.budget import Budget
 from assistant_test.text.strings import clip, plural
 from assistant_test.transcripts.denied_notes import Censor, DeniedNotes
-from assistant_test.transcripts.locate import transcripts_of
 from assistant_test.transcripts.turns import TranscriptReader
 from assistant_test.workspace.workspace import Workspace
 
@@ -65,28 +65,26 @@ async def read_history(workspace: Workspace, options: HistoryOptions) -> Drafts:
     assistant = workspace.assistant
     if options.with_model and not assistant.backend.has_model:
         raise AssistantTestError("--with-model needs one. Use --backend claude-code or anthropic.")
-    since = options.days and datetime.now().astimezone() - timedelta(days=options.days)
-    paths = transcripts_of(assistant.project, since or None)
+    reader = TranscriptReader(assistant, options.days)
+    paths = reader.transcripts()[::-1]
     if assistant.settings.launch == "bot":  # the cases will go through it, and a terminal's did not
         launches = of_the_bot(assistant.project, assistant.wrapper, assistant.known_bot)
         paths = [each.path for each in launches if each.path in paths]
-    reader = TranscriptReader(assistant)
-    read = (reader.turns_in(path, of_this_project=True) for path in paths)
-    talks = [conversation_of(turns, assistant.catalog) for turns in read if turns]
-    troubles = []
+    labels: dict[str, MessageKind] = {}
+    troubles: list[str] = []
     if options.with_model:
         async with sandbox_for(assistant) as sandbox, start_backend(sandbox) as backend:
-            denied = DeniedNotes(assistant)
-            asked = [(talk, Censor(denied, [each.turn for each in talk[0]])) for talk in talks]
-            troubles = await label_by_model(asked, workspace, backend, Budget(assistant.settings))
-    found = drafts_from(talks, options.skill, assistant, since or None)
+            budget = Budget(assistant.settings)
+            labels, troubles = await label_by_model(reader, paths, workspace, backend, budget)
+    talks = (conversation_of(reader.turns_in(each), assistant.catalog, labels) for each in paths)
+    found = drafts_from(talks, options.skill, assistant, reader.since)
     sifted = drafts.sift(map(workspace.redactor.record, found.cases), workspace, is_quiet=True)
     chosen = _spread(sifted.cases, workspace)
     left = len(chosen) - options.total
     notes = [f"{plural(left, 'more message')} could be cases. Raise --total."] if left > 0 else []
     if not chosen:
         notes.append(
-            f"The {plural(len(talks), 'transcript')} of {assistant.project} hold no new case."
+            f"The {plural(len(paths), 'transcript')} of {assistant.project} hold no new case."
         )
     dropped = [*troubles, *found.dropped, *sifted.dropped, *notes]
     return Drafts(
@@ -107,27 +105,35 @@ def _spread(cases: list[Case], workspace: Workspace) -> list[Case]:
     return [case for case in chain.from_iterable(in_turns) if case]
 
 
+def _to_label(
+    reader: TranscriptReader, paths: list[Path], assistant: Assistant
+) -> Iterator[tuple[str, Json]]:
+    """The id of each message's turn, and what the model is shown of it."""
+    denied = DeniedNotes(assistant)
+    for path in paths:
+        censor = Censor(denied, reader.turns_in(path))
+        kept = (turn for turn in reader.turns_in(path) if not turn.was_rewound)
+        for earlier, said in pairwise(conversation_of(kept, assistant.catalog)):
+            if said.message and said.turn.is_new:
+                item = {
+                    "message_before": clip(censor.text(earlier.message), 300),
+                    "reply_before": censor.text(earlier.reply)[-300:],
+                    "message": clip(censor.text(said.message), 300),
+                }
+                yield said.turn.id, item
+
+
 async def label_by_model(
-    talks: list[tuple[RealConversation, Censor]],
+    reader: TranscriptReader,
+    paths: list[Path],
     workspace: Workspace,
     backend: Backend,
     budget: Budget,
-) -> list[str]:
-    """Corrects the kinds in place, and returns what went wrong."""
-    places: list[tuple[list[MessageKind], int]] = []
-    items, troubles = [], []
-    for (turns, kinds), censor in talks:
-        for at in range(1, len(turns)):
-            if turns[at].message and len(places) < _MOST_ASKED:
-                items.append(
-                    {
-                        "number": len(places),
-                        "message_before": clip(censor.text(turns[at - 1].message), 300),
-                        "reply_before": censor.text(turns[at - 1].reply)[-300:],
-                        "message": clip(censor.text(turns[at].message), 300),
-                    }
-                )
-                places.append((kinds, at))
+) -> tuple[dict[str, MessageKind], list[str]]:
+    """The kinds of the messages by their turns' ids, and what went wrong."""
+    asked = list(islice(_to_label(reader, paths, workspace.assistant), _MOST_ASKED))
+    items = [{"number": number} | item for number, (_, item) in enumerate(asked)]
+    kinds, troubles = {}, []
     for start in range(0, len(items), _BATCH):
         if why := budget.why_spent:
             troubles.append(f"Some messages were told apart by wording alone: {why}.")
@@ -142,7 +148,6 @@ async def label_by_model(
             troubles.append(f"Some messages were told apart by wording alone: {describe(error)}.")
             continue
         for label in labels:
-            if 0 <= label.number < len(places):
-                kinds, at = places[label.number]
-                kinds[at] = label.kind
-    return list(dict.fromkeys(troubles))
+            if 0 <= label.number < len(asked):
+                kinds[asked[label.number][0]] = label.kind
+    return kinds, list(dict.fromkeys(troubles))

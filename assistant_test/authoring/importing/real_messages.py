@@ -1,9 +1,10 @@
 """Drafts cases from what the user really asked, and believes them when they said it was wrong."""
 
 import re
-from collections.abc import Iterable, Iterator
-from dataclasses import dataclass, replace
+from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import dataclass
 from datetime import date, datetime
+from itertools import islice
 from typing import Literal
 
 from assistant_test.assistant.assistant import Assistant
@@ -11,9 +12,11 @@ from assistant_test.authoring.drafts import Draft, Drafts, draft
 from assistant_test.authoring.importing.entries import TAG
 from assistant_test.authoring.suggestions import checks_for_effects
 from assistant_test.data.catalog import DIRECT, Catalog
-from assistant_test.data.trace import ToolCall
 from assistant_test.text.strings import excerpt, fold
 from assistant_test.transcripts.turns import Turn
+
+MessageKind = Literal["request", "follow-up", "rejection", "answer"]
+"""A message stands alone, needs those before it, rejects the reply, or only answers it."""
 
 
 @dataclass(frozen=True)
@@ -21,18 +24,17 @@ class RealMessage:
     """One message that the user sent, and where it went."""
 
     message: str
-    """Empty for what is not a request, such as a scheduled prompt or Claude Code's own command."""
-    moment: datetime | None
+    """Empty for what is not a request, such as a scheduled prompt or a message taken back."""
     route: str | None
     """None if it was not answered, or by a skill that is no longer there."""
-    reply: str
-    has_picture: bool
+    kind: MessageKind
     turn: Turn
 
+    @property
+    def reply(self) -> str:
+        return self.turn.trace.reply or ""
 
-MessageKind = Literal["request", "follow-up", "rejection", "answer"]
-"""A message stands alone, needs those before it, rejects the reply, or only answers it."""
-RealConversation = tuple[list[RealMessage], list[MessageKind]]
+
 CORRECTION = "correction"
 _LONGEST, _MOST_BEFORE = 2_000, 3
 _REJECTS = re.compile(
@@ -59,24 +61,37 @@ _FOLLOWS = re.compile(
     r"|^\W*(?:\w+ ){0,2}(?:it|he|she|they|his|her|their)\b"
     r"|^\W*(?:那|还有|再|然后|另外|[他她它]们?)|呢\W*$|[这那]个"
 )
+_OUR_NAME = re.compile(r"assistant[-_]test(-add)?(\s|$)")
 _STANDS_ALONE = re.compile(r"\b(?:time|day|date) is it\b|\bit (?:going to )?(?:rain|snow)")
 
 
-def conversation_of(turns: list[Turn], catalog: Catalog) -> RealConversation:
-    exchanges = [_exchange(turn, catalog) for turn in turns if not turn.was_rewound]
-    return exchanges, kinds_by_wording(exchanges)
+def conversation_of(
+    turns: Iterable[Turn], catalog: Catalog, labels: Mapping[str, MessageKind] | None = None
+) -> Iterator[RealMessage]:
+    """One for each turn. `labels` are the kinds that a model gave, by the turn's id."""
+    earlier = None
+    for turn in turns:
+        message, route = turn.message if _is_a_request(turn, catalog) else "", _route_of(turn)
+        kind = (labels or {}).get(turn.id) or _kind(message, route, earlier)
+        yield (said := RealMessage(message, route, kind, turn))
+        earlier = earlier if turn.was_rewound else said
 
 
-def _exchange(turn: Turn, catalog: Catalog) -> RealMessage:
-    trace, is_own_command = turn.trace, re.match(r"/[\w:-]+(\s|$)", turn.message)
-    is_request = turn.origin in ("typed", "channel", "bot")
-    if not catalog.invoked_by(turn.message):
-        is_request &= not is_own_command and not any(map(runs_the_tests, trace.calls or []))
-    route = None if turn.was_interrupted else trace.route
-    if trace.only_read and route == "memory":  # it is read before all kinds of answers
-        route = "task" if "task" in trace.routes else DIRECT
-    message = turn.message if is_request else ""
-    return RealMessage(message, turn.moment, route, trace.reply or "", turn.has_file, turn)
+def _is_a_request(turn: Turn, catalog: Catalog) -> bool:
+    if turn.was_rewound or turn.origin not in ("typed", "channel", "bot"):
+        return False
+    if catalog.invoked_by(turn.message):
+        return True
+    return not (re.match(r"/[\w:-]+(\s|$)", turn.message) or runs_the_tests(turn))
+
+
+def _route_of(turn: Turn) -> str | None:
+    trace = turn.trace
+    if turn.was_interrupted:
+        return None
+    if trace.only_read and trace.route == "memory":  # it is read before all kinds of answers
+        return "task" if "task" in trace.routes else DIRECT
+    return trace.route
 
 
 def _checks_for(turn: Turn) -> list[str]:
@@ -87,18 +102,16 @@ def _checks_for(turn: Turn) -> list[str]:
     return [each for each in checks if not (must_send and each.startswith("sends:"))]
 
 
-def runs_the_tests(call: ToolCall) -> bool:
-    named = f"{call.input.get('skill')} {call.input.get('command')}"
-    return bool(re.search(r"assistant[-_]test(-add)?(\s|$)", named))
+def runs_the_tests(turn: Turn) -> bool:
+    for call in turn.trace.calls or []:
+        if _OUR_NAME.search(f"{call.input.get('skill')} {call.input.get('command')}"):
+            return True
+    return False
 
 
-def kinds_by_wording(turns: list[RealMessage]) -> list[MessageKind]:
+def _kind(message: str, route: str | None, earlier: RealMessage | None) -> MessageKind:
     """From the usual phrases of English and Chinese."""
-    return [_kind(turn, earlier) for earlier, turn in zip([None, *turns], turns, strict=False)]
-
-
-def _kind(turn: RealMessage, earlier: RealMessage | None) -> MessageKind:
-    words = fold(turn.message).replace("’", "'")
+    words = fold(message).replace("’", "'")
     if earlier is None or words.startswith("/"):
         return "request"
     was_asked = earlier.reply.rstrip(" *_\n").endswith(("?", "？"))
@@ -111,9 +124,7 @@ def _kind(turn: RealMessage, earlier: RealMessage | None) -> MessageKind:
     if _ONLY_ANSWERS.fullmatch(words) and (was_asked or not _IS_POLITE.search(words)):
         return "answer"
     is_short = len(words.split()) <= 10 and len(words) <= 80
-    is_fragment = (
-        was_asked and len(words) <= 20 and len(words.split()) <= 3 and turn.route == DIRECT
-    )
+    is_fragment = was_asked and len(words) <= 20 and len(words.split()) <= 3 and route == DIRECT
     follows = is_short and _FOLLOWS.search(words) and not _STANDS_ALONE.search(words)
     if follows or (is_fragment and not _IS_POLITE.search(words)):
         return "follow-up"
@@ -121,13 +132,14 @@ def _kind(turn: RealMessage, earlier: RealMessage | None) -> MessageKind:
 
 
 def drafts_from(
-    conversations: Iterable[RealConversation],
+    conversations: Iterable[Iterable[RealMessage]],
     skill: str | None,
     assistant: Assistant,
     since: datetime | None = None,
 ) -> Drafts:
     """In the order of the conversations, but a correction before the same message without one."""
-    found = [each for talk in conversations for each in _drafts(*talk, assistant, since)]
+    threads = (thread for talk in conversations for thread in _threads(talk))
+    found = [each for thread in threads for each in _drafts(thread, assistant, since)]
     cases = [each for each in found if isinstance(each, Draft)]
     corrected = {fold(each.input) for each in cases if CORRECTION in each.tags}
     kept = [each for each in cases if CORRECTION in each.tags or fold(each.input) not in corrected]
@@ -138,56 +150,58 @@ def drafts_from(
     )
 
 
+def _threads(talk: Iterable[RealMessage]) -> Iterator[list[RealMessage]]:
+    """Each request that stands alone, with the messages that rest on it."""
+    thread: list[RealMessage] = []
+    for said in (each for each in talk if each.message):
+        if said.kind == "request":
+            yield thread
+            thread = []
+        thread.append(said)
+    yield thread
+
+
 def _drafts(
-    turns: list[RealMessage], kinds: list[MessageKind], assistant: Assistant, since: datetime | None
+    thread: list[RealMessage], assistant: Assistant, since: datetime | None
 ) -> Iterator[Draft | str]:
     """A text says why a message is not a case."""
-    said = [(turn, kind) for turn, kind in zip(turns, kinds, strict=True) if turn.message]
-    thread: list[RealMessage] = []
-    for at, (turn, kind) in enumerate(said):
-        if kind == "rejection":
+    before: list[str] = []
+    last_route = None
+    for at, said in enumerate(thread):
+        if said.kind == "rejection":
             continue
-        thread = [] if kind == "request" else thread
-        retries = _rejections(said[at + 1 :])
-        route = retries[-1].route if retries else turn.route
-        # A follow-up needs no new call of the skill that is loaded.
-        if (
-            route == DIRECT
-            and thread
-            and not retries
-            and assistant.catalog.skill(thread[-1].route or "")
-        ):
-            route = thread[-1].route
-        before, thread = [each.message for each in thread], [*thread, replace(turn, route=route)]
-        if kind == "answer" or (since and turn.moment and turn.moment < since):
-            continue
-        if why := _why_not(turn, retries, before):
-            yield f"'{excerpt(turn.message, 50)}': {why}."
-        elif route:
-            tags = [TAG, *([CORRECTION] if retries else [])]
-            checks = (
-                [] if retries else _checks_for(turn.turn)
-            )  # what was rejected is nothing to expect
-            yield Draft(**dict(draft(turn.message, route, tags=tags, before=before, checks=checks)))
+        retries, moment = _rejections(islice(thread, at + 1, None)), said.turn.moment
+        route = retries[-1].route if retries else said.route
+        if route == DIRECT and not retries and assistant.catalog.skill(last_route or ""):
+            route = last_route  # a follow-up needs no new call of the skill that is loaded
+        if said.kind != "answer" and not (since and moment and moment < since):
+            if why := _why_not(said, retries, before):
+                yield f"'{excerpt(said.message, 50)}': {why}."
+            elif route:
+                tags = [TAG, CORRECTION] if retries else [TAG]
+                checks = [] if retries else _checks_for(said.turn)  # nothing rejected is expected
+                case = draft(said.message, route, tags=tags, before=before, checks=checks)
+                yield Draft(**dict(case))
+        before, last_route = [*before[-_MOST_BEFORE:], said.message], route
 
 
-def _rejections(later: list[tuple[RealMessage, MessageKind]]) -> list[RealMessage]:
+def _rejections(later: Iterable[RealMessage]) -> list[RealMessage]:
     """The assistant may ask what was meant before it tries again."""
     found: list[RealMessage] = []
-    for turn, kind in later:
+    for said in later:
         is_asked = found and found[-1].route == DIRECT and found[-1].reply.endswith(("?", "？"))
-        if kind != "rejection" and not (is_asked and kind != "request"):
+        if said.kind != "rejection" and not is_asked:
             break
-        found.append(turn)
+        found.append(said)
     return found
 
 
-def _why_not(turn: RealMessage, retries: list[RealMessage], before: list[str]) -> str | None:
-    rejected = {each.route for each in (turn, *retries[:-1])}
+def _why_not(said: RealMessage, retries: list[RealMessage], before: list[str]) -> str | None:
+    rejected = {each.route for each in (said, *retries[:-1])}
     if retries and retries[-1].route in (None, DIRECT, *rejected):
         return "you rejected the answer, and no other route was taken then"
-    if turn.has_picture:
+    if said.turn.has_file:
         return "it came with a file. Add it by hand, with `attach`"
-    if len(before) > _MOST_BEFORE or sum(map(len, [*before, turn.message])) > _LONGEST:
+    if len(before) > _MOST_BEFORE or sum(map(len, [*before, said.message])) > _LONGEST:
         return "it is too long, or rests on too much that came before"
     return None
