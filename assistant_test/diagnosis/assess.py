@@ -31,6 +31,8 @@ _NO_EDITS = ("date", "folder")
 ConcernKind = Literal[
     "regraded", "not_passing", "stale", "never_run", "changed_during_run", "damaged"
 ]
+_Doubt = tuple[ConcernKind, str]
+"""The kind and the message of a concern."""
 
 
 class Concern(Record):
@@ -59,7 +61,8 @@ def assess(workspace: Workspace, reference: str | None) -> Assessment:
         workspace = workspace.as_in(last)
     history = store.history_of(last).unpinned
     expected = {spec.case.id for spec in select(workspace, RunOptions()).specs}
-    findings, runs, never, holding = [], {}, [], 0
+    ids: dict[_Doubt, list[int]] = defaultdict(list)
+    runs, never, holding = {}, [], 0
     for case in workspace.cases:
         past = current_result(case.id, history)
         if past is None and case.id in expected:
@@ -68,23 +71,18 @@ def assess(workspace: Workspace, reference: str | None) -> Assessment:
             past = (last, last.by_id[case.id]) if case.id in last.by_id else None
         if past and (case.id in expected or past[0] is last):
             runs[past[0].name] = past[0]
-            concern = _regrade(case, *past, workspace)
-            if concern:
-                findings.append(concern)
-            holding += concern is None
+            if doubt := _regrade(case, *past, workspace):
+                ids[doubt].append(case.id)
+            else:
+                holding += 1
     fingerprint = Fingerprint(workspace.assistant, "", None)
-    findings += [concern for run in runs.values() for concern in _staleness(run, fingerprint)]
+    for run in runs.values():
+        ids |= {doubt: [] for doubt in _staleness(run, fingerprint)}
     if never or not runs:
-        findings.append(
-            Concern(
-                kind="never_run",
-                message="never run" if never else "no case has a saved result",
-                ids=never,
-            )
-        )
-    damage = [*store.problems, *(each for each in workspace.file_problems if each.is_error)]
-    findings += [Concern(kind="damaged", message=str(problem)) for problem in damage]
-    findings = _merged(findings)
+        ids["never_run", "never run" if never else "no case has a saved result"] = never
+    for problem in (*store.problems, *(each for each in workspace.file_problems if each.is_error)):
+        ids["damaged", str(problem)] = []
+    findings = [Concern(kind=kind, message=text, ids=each) for (kind, text), each in ids.items()]
     return Assessment(
         runs=list(runs),
         holding=holding,
@@ -93,24 +91,21 @@ def assess(workspace: Workspace, reference: str | None) -> Assessment:
     )
 
 
-def _regrade(case: Case, run: Run, saved: CaseResult, workspace: Workspace) -> Concern | None:
-    assistant, ids = workspace.assistant, [case.id]
+def _regrade(case: Case, run: Run, saved: CaseResult, workspace: Workspace) -> _Doubt | None:
+    assistant = workspace.assistant
     case = workspace.redactor.record(case)  # as its trace was
     if saved.status.observed and not saved.attempts:
-        return Concern(kind="damaged", message=f"{run.name} holds no trace to grade again", ids=ids)
+        return "damaged", f"{run.name} holds no trace to grade again"
     if not has_same_messages(saved, case):
-        return Concern(kind="stale", message="the message was edited since it ran", ids=ids)
+        return "stale", "the message was edited since it ran"
     if not saved.attempts:
-        return Concern(
-            kind="not_passing",
-            message=f"{saved.status}: {saved.checks[0].evidence if saved.checks else 'no result'}",
-            ids=ids,
-        )
+        why = saved.checks[0].evidence if saved.checks else "no result"
+        return "not_passing", f"{saved.status}: {why}"
     suite = assistant.settings.suites.get(run.suite or "", Suite())
     day = run.inputs.get("date:pinned") or run.inputs.get("date:today")
     spec = spec_of(case, assistant, suite.checks, date.fromisoformat(day[:10]) if day else None)
     if errors := spec_errors(spec, assistant):
-        return Concern(kind="regraded", message=f"error today: {errors[0]}", ids=ids)
+        return "regraded", f"error today: {errors[0]}"
     attempts = [
         grade(spec, each.trace, assistant.catalog, assistant.backend) for each in saved.attempts
     ]
@@ -119,14 +114,13 @@ def _regrade(case: Case, run: Run, saved: CaseResult, workspace: Workspace) -> C
             [each.check for each in side[0].checks] for side in (attempts, saved.attempts)
         )
         if asked != graded or differ(saved, case, "expect_skill", "checks_text"):
-            message = "its expectations were edited, and its saved trace has a secret masked"
-            return Concern(kind="stale", message=message, ids=ids)
+            return "stale", "its expectations were edited, and its saved trace has a secret masked"
         attempts = saved.attempts
     status = outcome.status_of(attempts, spec.repeat)
     if status is Status.FLAKY and saved.status is Status.FAIL:
         status = Status.FAIL  # one lucky rerun does not undo a confirmed failure
     if status is Status.PASS and spec.expectations and not attempts[0].trace.executed:
-        return Concern(kind="never_run", message="only routed; its other checks never ran", ids=ids)
+        return "never_run", "only routed; its other checks never ran"
     if status is saved.status and status.good:
         return None
     checks = outcome.summarise(case, attempts, status).checks
@@ -135,21 +129,19 @@ def _regrade(case: Case, run: Run, saved: CaseResult, workspace: Workspace) -> C
         "",
     )
     if status is saved.status:
-        return Concern(kind="not_passing", message=f"{status}{reason}", ids=ids)
-    return Concern(
-        kind="regraded", message=f"was {saved.status}, would be {status} today{reason}", ids=ids
-    )
+        return "not_passing", f"{status}{reason}"
+    return "regraded", f"was {saved.status}, would be {status} today{reason}"
 
 
 def _is_masked(attempt: Attempt) -> bool:
     return MASK in attempt.trace.model_dump_json(exclude={"calls": {"__all__": {"output"}}})
 
 
-def _staleness(run: Run, fingerprint: Fingerprint) -> Iterator[Concern]:
+def _staleness(run: Run, fingerprint: Fingerprint) -> Iterator[_Doubt]:
     if (age := datetime.now().astimezone() - run.timestamp) > STALE_AFTER:
-        yield Concern(kind="stale", message=f"{run.name} is {age // timedelta(hours=1)} hours old")
+        yield "stale", f"{run.name} is {age // timedelta(hours=1)} hours old"
     if run.changed_during_run:
-        yield Concern(kind="changed_during_run", message=f"the vault changed during {run.name}")
+        yield "changed_during_run", f"the vault changed during {run.name}"
     if not run.inputs:
         return
     fingerprint.cover(run.inputs)
@@ -160,25 +152,15 @@ def _staleness(run: Run, fingerprint: Fingerprint) -> Iterator[Concern]:
     if all(each.kind != "note" for each in changes) and changed_keys([whole], run.inputs, now):
         names.append("notes that no case is known to read")
     if names:
-        yield Concern(
-            kind="stale", message=f"changed since {run.name}: {excerpt(', '.join(names), 300)}"
-        )
-
-
-def _merged(findings: list[Concern]) -> list[Concern]:
-    ids: dict[tuple[ConcernKind, str], list[int]] = defaultdict(list)
-    for concern in findings:
-        ids[concern.kind, concern.message] += concern.ids
-    return [Concern(kind=kind, message=message, ids=each) for (kind, message), each in ids.items()]
+        yield "stale", f"changed since {run.name}: {excerpt(', '.join(names), 300)}"
 
 
 def _next(findings: list[Concern], workspace: Workspace, last: Run | None) -> list[str]:
     failing = [each.ids[0] for each in findings if each.kind == "not_passing"]
     ids = sorted({case_id for each in findings for case_id in each.ids})
+    steps = []
     if any(each.is_error for each in workspace.problems):
-        steps = [["lint"]]
-    else:
-        steps = []
+        steps.append(["lint"])
     if failing:
         steps.append(["explain", str(failing[0])])
     if any(not each.ids for each in findings) or len(ids) > 20:

@@ -79,7 +79,9 @@ async def examine(workspace: Workspace) -> Checkup:
         found += [*_files(workspace), *_guard(workspace)]
         async with sandbox_for(workspace.assistant) as sandbox:
             found += [sandbox.redactor.record(each) async for each in _backend(sandbox)]
-            found += [each async for each in _servers(sandbox)]
+            await sandbox.tools.servers.tools()
+            for name in sandbox.assistant.servers:
+                found.append(sandbox.redactor.record(_server(name, sandbox)))
             with sandbox.dry_run() as dry_run:
                 await dry_run.prepare()
                 found += map(sandbox.redactor.record, _sandbox(dry_run, sandbox.tools.programs))
@@ -161,12 +163,6 @@ def _rehearsed(step: str, fault: str | None) -> CheckupItem:
     if step == CONTAINMENT:
         return CheckupItem.error(name, f"{fault}. No case will run. {advice}")
     return CheckupItem.warning(name, f"{fault}. Cases that need it are unverified. {advice}")
-
-
-async def _servers(sandbox: Sandbox) -> AsyncIterator[CheckupItem]:
-    await sandbox.tools.servers.tools()
-    for name in sandbox.assistant.servers:
-        yield sandbox.redactor.record(_server(name, sandbox))
 
 
 def _server(name: str, sandbox: Sandbox) -> CheckupItem:
@@ -327,5 +323,4 @@ def _script_text(path: Path) -> str:
         text = files.read_text(path, files.MB)
         if path.suffix == ".sh" or re.match(r"#!.*\b(ba|z)?sh\b", text):
             return text
-        return ""
     return ""

@@ -91,16 +91,15 @@ def current_and_last_pass(workspace: Workspace, case_id: int) -> tuple[Past, Pas
 def explain(workspace: Workspace, case_id: int) -> Explanation:
     past, last_pass = current_and_last_pass(workspace, case_id)
     (run, result), store = past, workspace.store
-    history = store.history_of(run).unpinned
+    recent = list(islice(results_of(case_id, store.history_of(run).unpinned), _SHOWN_HISTORY))
+    causes, owner = [], None
     if last_pass:
-        causes = causes_of(
-            last_pass, past, capabilities_of(run.backend), Archive(store.tests).text_of
-        )
-    else:
-        causes = []
-    if last_pass:
-        later = (each for _, each in islice(results_of(case_id, history), _SHOWN_HISTORY))
-        causes = with_what_was_seen(causes, seen_since(last_pass[1], later))
+        text_of = Archive(store.tests).text_of
+        causes = causes_of(last_pass, past, capabilities_of(run.backend), text_of)
+        causes = with_what_was_seen(causes, seen_since(last_pass[1], (each for _, each in recent)))
+    if result.status is not Status.PASS:
+        layer, reason = _owner(result, causes, passed_before=bool(last_pass))
+        owner = LikelyOwner(layer=layer, reason=reason)
     suite = ["--suite", run.suite] if run.suite else []
     mode = ["routing"] if run.mode == "routing" else []
     return Explanation(
@@ -111,13 +110,11 @@ def explain(workspace: Workspace, case_id: int) -> Explanation:
         result=result,
         history=[
             Earlier(run=each.name, status=found.status, actual_skill=found.actual_skill)
-            for each, found in islice(results_of(case_id, history), _SHOWN_HISTORY)
+            for each, found in recent
         ],
         last_pass=last_pass[0].name if last_pass else None,
         causes=causes,
-        owner=None
-        if result.status is Status.PASS
-        else _owner(result, causes, passed_before=bool(last_pass)),
+        owner=owner,
         commands=[
             command_for(workspace, run, *mode, str(case_id), *suite),
             command_for(workspace, run, *suite),
@@ -125,48 +122,38 @@ def explain(workspace: Workspace, case_id: int) -> Explanation:
     )
 
 
-def _owner(result: CaseResult, causes: list[Cause], *, passed_before: bool) -> LikelyOwner:
+def _owner(result: CaseResult, causes: list[Cause], *, passed_before: bool) -> tuple[Blame, str]:
     missed = next((each for each in result.checks if each.status is not Status.PASS), None)
     evidence = missed.evidence if missed else ""
     if not result.status.observed:
-        return LikelyOwner(layer=(missed and missed.owner) or Blame.SET_UP, reason=evidence)
+        return (missed and missed.owner) or Blame.SET_UP, evidence
     if result.status is Status.FLAKY:
-        return LikelyOwner(
-            layer=Blame.MODEL_SERVICE, reason="the same input both passed and failed"
-        )
+        return Blame.MODEL_SERVICE, "the same input both passed and failed"
     misrouted = any(each.check == ROUTING and each.status is Status.FAIL for each in result.checks)
     kinds = {cause.kind for cause in causes}
     if misrouted and ("description" in kinds or not kinds & {"model", "agent"}):
-        return LikelyOwner(layer=Blame.DESCRIPTION, reason=f"the message {evidence}")
+        return Blame.DESCRIPTION, f"the message {evidence}"
     for kind, layer in _BLAME_FOR_CAUSE.items():
         if cause := next((each for each in causes if each.kind == kind), None):
             layer = Blame.FIXTURE if "/fixtures/" in cause.name else layer
-            return LikelyOwner(layer=layer, reason=f"it passed until this changed: {cause.name}")
+            return layer, f"it passed until this changed: {cause.name}"
     return _owner_by_trace(result, passed_before=passed_before)
 
 
-def _owner_by_trace(result: CaseResult, *, passed_before: bool) -> LikelyOwner:
+def _owner_by_trace(result: CaseResult, *, passed_before: bool) -> tuple[Blame, str]:
     trace = result.trace
     outside = [
         call for call in (trace and trace.calls) or [] if call.name.startswith(("mcp__", "Web"))
     ]
     if trace and (faults := trace.reasons_for(Impact.FAULT)):
-        return LikelyOwner(layer=faults[0].owner, reason=faults[0].text)
+        return faults[0].owner, faults[0].text
     if fixture := next((call for call in outside if call.outcome == "fixture"), None):
-        return LikelyOwner(
-            layer=Blame.FIXTURE, reason=f"{fixture.name} was answered by a recording"
-        )
+        return Blame.FIXTURE, f"{fixture.name} was answered by a recording"
     if trace and trace.used_live_data:
-        return LikelyOwner(
-            layer=Blame.TOOL, reason="the reply rests on a live tool, whose data may have moved"
-        )
+        return Blame.TOOL, "the reply rests on a live tool, whose data may have moved"
     if not passed_before:
-        return LikelyOwner(
-            layer=Blame.CASE, reason="it has never passed as written, so check what it expects"
-        )
-    return LikelyOwner(
-        layer=Blame.SKILL, reason="the route is right, and nothing that it reads has changed"
-    )
+        return Blame.CASE, "it has never passed as written, so check what it expects"
+    return Blame.SKILL, "the route is right, and nothing that it reads has changed"
 
 
 def command_for(workspace: Workspace, like: Run | None, *arguments: str) -> str:
@@ -177,12 +164,12 @@ def command_for(workspace: Workspace, like: Run | None, *arguments: str) -> str:
         words += ["--project", str(assistant.project)]
     if like:
         # Naming the usual model would make the run a one-off, which later runs look past.
-        model = like.one_off_model
-        for flag, value in (
-            ("--backend", like.backend),
-            ("--model", model),
-            ("--profile", like.profile),
-        ):
+        flags = {
+            "--backend": like.backend,
+            "--model": like.one_off_model,
+            "--profile": like.profile,
+        }
+        for flag, value in flags.items():
             if value:
                 words += [flag, value]
     return shlex.join(words)

@@ -71,6 +71,8 @@ class ChangeFinder:
         self._assistant = assistant
         self._then, self._passed, self._failed = passed[0], passed[1], failed[1]
         self._start = self._then.timestamp - timedelta(seconds=self._then.duration_seconds)
+        self._since = self._start.timestamp() * 1e9
+        self._settings_file = assistant.tests / SETTINGS_FILE
         self._texts = EarlierTexts(Archive(assistant.tests), self._start)
         self._mounts = MountPlan(assistant)
         identity = identity_of(assistant)
@@ -81,15 +83,14 @@ class ChangeFinder:
             name for each in traces for name in (*(each.reads or []), *(each.maybe_read or []))
         )
         self._read = {self._path(name) for name in names}
-        known = self._known_hashes()
+        known, touched = self._known_hashes(), self._touched_since()
         for path, hashed in known.items():
             self._by_hash(path, hashed)
-        for path in self._touched_since() - {path.resolve() for path in known}:
+        for path in touched - {path.resolve() for path in known}:
             self._by_guess(path)
         self._beyond_the_files(failed)
-        self._beyond_the_contents(
-            known, any(each.ran_commands or each.ran_hooks for each in traces)
-        )
+        ran_programs = any(each.ran_commands or each.ran_hooks for each in traces)
+        self._beyond_the_contents({*known, *touched}, ran_programs)
         routes = {name for each in traces for name in each.routes}
         self.found.sort(
             key=lambda each: (each.name not in routes and each.path not in self._read, str(each))
@@ -115,14 +116,17 @@ class ChangeFinder:
         }
 
     def _is_ours(self, path: Path) -> bool:
-        is_settings = path == self._assistant.tests / SETTINGS_FILE
-        return is_settings or not self._mounts.is_foreign(path.resolve()) or not path.exists()
+        is_inside = not self._mounts.is_foreign(path.resolve())
+        return path == self._settings_file or is_inside or not path.exists()
 
     def _is_newer(self, path: Path) -> bool:
         """A link or a folder that was moved into place brings its old files."""
         places = [path, *(path.parents[:2] if path.name == SKILL_FILE else [])]
-        stamps = filter(None, map(stamp_of, places))
-        return any(stamp[2] > self._start.timestamp() * 1e9 for stamp in stamps)
+        return any(map(self._was_touched, places))
+
+    def _was_touched(self, path: Path | str) -> bool:
+        stamp = stamp_of(path)
+        return stamp is not None and stamp[2] > self._since
 
     def _by_hash(self, path: Path, hashed: str) -> None:
         if hash_of(path) == hashed:
@@ -135,15 +139,14 @@ class ChangeFinder:
             self.found += self._changes_of(path, earlier, is_guess=False)
 
     def _can_patch(self, path: Path) -> bool:
-        is_settings = path == self._assistant.tests / SETTINGS_FILE
         is_inside = not self._mounts.is_foreign(path.resolve()) and _NOISE.isdisjoint(path.parts)
         is_closed = self._assistant.visibility.why_closed(path) not in (None, Closed.CONFIGURATION)
-        return is_settings or (is_inside and not is_closed)
+        return path == self._settings_file or (is_inside and not is_closed)
 
     def _touched_since(self) -> set[Path]:
-        assistant, mounts, since = self._assistant, self._mounts, self._start.timestamp() * 1e9
+        assistant, mounts, since = self._assistant, self._mounts, self._since
         notes = (name for name, stamp in assistant.notes.stamps.items() if stamp[2] > since)
-        others = (each for each in mounts.visited if (stamp_of(each) or (0, 0, 0))[2] > since)
+        others = filter(self._was_touched, mounts.visited)
         paths = {*(assistant.vault / name for name in notes), *map(Path, others)}
         paths = {path.resolve() for path in paths if os.path.isfile(path)}
         for folder in {assistant.vault, mounts.workdir}:
@@ -152,17 +155,16 @@ class ChangeFinder:
         kept = (path for path in paths if path not in closed and mounts.matters(path))
         return {path for path in kept if not _NEVER_MATTERS.search(path.as_posix())}
 
-    def _beyond_the_contents(self, known: dict[Path, str], ran_programs: bool) -> None:
+    def _beyond_the_contents(self, files: set[Path], ran_programs: bool) -> None:
         """What no file's text shows: a mode, an installed package, a note that is gone."""
-        since, label = self._start.timestamp() * 1e9, self._assistant.label
+        since, label = self._since, self._assistant.label
         if ran_programs:
-            for path in {*known, *self._touched_since()}:
+            for path in files:
                 if (stamp := stamp_of(path)) and stamp[1] <= since < stamp[2]:
                     self.not_tried.append(f"the mode or the place of {label(path)}")
-        if ran_programs:
             for folder in self._mounts.packages:
                 paths = (path for path in folder.rglob("*") if "__pycache__" not in path.parts)
-                if any(stamp[2] > since for stamp in filter(None, map(stamp_of, paths))):
+                if any(map(self._was_touched, paths)):
                     self.not_tried.append(label(folder))
         whole = ALL_NOTES if ALL_NOTES in self._then.inputs else NOTE_STAMPS
         is_explained = self.not_tried or self.not_undone or any(each.path for each in self.found)
@@ -183,7 +185,7 @@ class ChangeFinder:
         earlier = self._texts.as_committed(path)
         if not self._can_patch(path) or (earlier is None and not is_read):
             self.not_undone.append(self._assistant.label(path))
-        elif earlier is None or earlier != _content(path):
+        elif earlier is None or earlier != content_of(path):
             # The passing attempt did not read it, so to that one it might as well not be there.
             self.found += self._changes_of(path, earlier, is_guess=True)
 
@@ -191,7 +193,7 @@ class ChangeFinder:
         kind, name = self._owner(path)
         about: dict[str, Any] = {"name": name, "path": path, "earlier": earlier}
         about |= {"is_guess": is_guess, "file": self._assistant.label(path)}
-        today = _content(path)
+        today = content_of(path)
         is_route = any(path == route.path for route in self._assistant.catalog)
         if not (is_route and earlier and today) or _description(earlier) == _description(today):
             yield Change(kind, **about)
@@ -260,7 +262,7 @@ def _description(content: bytes) -> list[str]:
     return [document.text("description"), document.text("when_to_use")]
 
 
-def _content(path: Path) -> bytes | None:
+def content_of(path: Path) -> bytes | None:
     with suppress(OSError):
         return path.read_bytes()
     return None

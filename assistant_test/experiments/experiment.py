@@ -1,10 +1,15 @@
 """Tries variants of the assistant side by side, under one budget and one judge."""
 
 import asyncio
-from collections.abc import AsyncIterator, Awaitable, Callable, Iterable, Iterator
-from contextlib import AsyncExitStack, asynccontextmanager, contextmanager
+from collections.abc import AsyncIterator, Awaitable, Callable, Iterable
+from contextlib import (
+    AbstractAsyncContextManager,
+    AsyncExitStack,
+    asynccontextmanager,
+)
 from dataclasses import dataclass, replace
 from functools import cached_property
+from pathlib import Path
 from typing import Any, TypeVar
 
 from assistant_test.assistant.assistant import Assistant
@@ -15,9 +20,9 @@ from assistant_test.data.base import Record
 from assistant_test.data.experiments import ExperimentReport
 from assistant_test.data.problem import Problem
 from assistant_test.data.result import Attempt
-from assistant_test.data.trace import Trace
 from assistant_test.data.usage import Usage
 from assistant_test.dryrun.sandbox import Sandbox
+from assistant_test.dryrun.scratch import scratch_folder
 from assistant_test.runner.attempts import Attempts, Replay
 from assistant_test.runner.budget import Budget
 from assistant_test.runner.plan import usage_per_attempt
@@ -51,45 +56,47 @@ class Experiment:
     """What the sides share. It saves nothing: no result, no recording."""
 
     today: Side
+    scratch: Path
+    """For the files that stand in for real ones. Both are there while it is `running`."""
 
     def __init__(self, workspace: Workspace, progress: Steps | None = None) -> None:
         spec_for(workspace.assistant).require_prices(workspace.assistant)
         self._workspace = workspace
         self._settings = workspace.assistant.settings
-        self._budget = Budget(self._settings)
+        self.budget = Budget(self._settings)
         self._progress = progress or (lambda *_: None)
         self._step = ""
         self._attempts = self._replayed = 0
-        self._stopped_because: str | None = None
+        self.stopped_because: str | None = None
         self._interrupted = False
         self._problems: list[Problem] = []
         self._isolation: str | None = None
+        self._lasting = AsyncExitStack()
 
     @asynccontextmanager
-    async def running(self) -> AsyncIterator[AsyncExitStack]:
-        """Yields a place for sides that last to the end."""
-        async with AsyncExitStack() as lasting:
-            self.today = await lasting.enter_async_context(self._open(self._workspace.assistant))
+    async def running(self) -> AsyncIterator[None]:
+        """A budget or Ctrl-C ends the block early, and does not raise."""
+        async with self._lasting:
+            self.scratch = self._lasting.enter_context(scratch_folder())
+            today = self._open(self._workspace.assistant)
+            self.today = await self._lasting.enter_async_context(today)
             self._isolation = str(self.today.sandbox.isolation)
-            with self._until_stopped():
-                yield lasting
+            try:
+                yield
+            except StoppedError as error:
+                self.stopped_because = str(error)
+            except asyncio.CancelledError:
+                self.stopped_because, self._interrupted = "it was interrupted", True
 
-    @contextmanager
-    def _until_stopped(self) -> Iterator[None]:
-        try:
-            yield
-        except StoppedError as error:
-            self._stopped_because = str(error)
-        except asyncio.CancelledError:
-            self._stopped_because, self._interrupted = "it was interrupted", True
+    async def lasting_side(self, variant: Assistant) -> Side:
+        """One that stays open to the end."""
+        return await self._lasting.enter_async_context(self.side(variant))
 
-    @asynccontextmanager
-    async def side(self, variant: Assistant) -> AsyncIterator[Side]:
+    def side(self, variant: Assistant) -> AbstractAsyncContextManager[Side]:
         """Today's model judges for it too, or a difference might be the judges'."""
         judge = self.today.backend if self.today.assistant.backend.has_model else None
         same = variant.settings.model_copy(update={"judge_model": self._settings.judge_model})
-        async with self._open(replace(variant, settings=same), judge) as side:
-            yield side
+        return self._open(replace(variant, settings=same), judge)
 
     @asynccontextmanager
     async def _open(self, variant: Assistant, judge: Backend | None = None) -> AsyncIterator[Side]:
@@ -104,17 +111,14 @@ class Experiment:
         self._progress(step, self._attempts)
 
     def go_on(self) -> None:
-        if why := self._budget.why_spent:
+        if why := self.budget.why_spent:
             raise StoppedError(why)
-
-    def charge(self, trace: Trace) -> None:
-        self._budget.charge(trace)
 
     async def attempt(self, side: Side, spec: CaseSpec) -> Attempt:
         await asyncio.sleep(0)  # the local backend would otherwise never let Ctrl-C in
         self.go_on()
         made, _ = await side.attempts.live(spec, records=False)
-        self.charge(made.trace)
+        self.budget.charge(made.trace)
         if made.trace.met_the_limit:
             self.go_on()
         self._attempts += 1
@@ -153,7 +157,7 @@ class Experiment:
             except StoppedError:
                 is_stopped = True
 
-        jobs = self.today.sandbox.sensible_jobs(self._budget.sensible_jobs())
+        jobs = self.today.sandbox.sensible_jobs(self.budget.sensible_jobs())
         try:
             async with asyncio.TaskGroup() as group:
                 for _ in range(jobs):
@@ -174,8 +178,8 @@ class Experiment:
             tested=" · ".join(filter(None, tested)),
             attempts=self._attempts,
             replays=self._replayed,
-            spent=self._budget.spent,
-            stopped_because=self._stopped_because,
+            spent=self.budget.spent,
+            stopped_because=self.stopped_because,
             interrupted=self._interrupted,
             problems=list(dict.fromkeys([*identity.problems, *self._problems])),
         )

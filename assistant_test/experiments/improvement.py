@@ -1,8 +1,7 @@
 """`improve`: looks for a description that loses and steals fewer messages, and proves it."""
 
 from collections.abc import Sequence
-from contextlib import AsyncExitStack, suppress
-from functools import partial
+from contextlib import suppress
 from math import ceil
 from pathlib import Path
 
@@ -13,7 +12,6 @@ from assistant_test.data.experiments import HeldOut, Improvement
 from assistant_test.data.result import Attempt
 from assistant_test.data.status import Status
 from assistant_test.disk import files
-from assistant_test.dryrun.scratch import scratch_folder
 from assistant_test.errors import AssistantTestError
 from assistant_test.experiments.experiment import (
     Experiment,
@@ -45,7 +43,6 @@ class Improver:
         if not skill.offered or skill.path is None:
             why = skill.barred or "it is listed only for certain paths"
             raise AssistantTestError(f"The model is not shown {skill.name}'s description: {why}.")
-        self._path = skill.path
         self._text = files.read_text(skill.path, exact=True)
         document = frontmatter.split(self._text)
         if document.head.strip() and not document.fields:
@@ -100,12 +97,10 @@ class Improver:
             f"Choose on {len(splits.choosing)} others",
             f"Report on {len(splits.reporting)} more",
         ]
-        counts = {}
-        for at in self._specs:
-            counts[at] = 2 if at in splits.reporting else 1 + ROUNDS
-        return plan_experiment(
-            self._workspace, steps, ((today, self._specs[at], counts[at]) for at in counts)
-        )
+        work = []
+        for at, spec in self._specs.items():
+            work.append((today, spec, 2 if at in splits.reporting else 1 + ROUNDS))
+        return plan_experiment(self._workspace, steps, work)
 
     async def improve(self, progress: Steps | None) -> Improvement:
         blank = Improvement(
@@ -116,35 +111,31 @@ class Improver:
         with suppress(AssistantTestError, ValueError):
             return Improvement.model_validate_json(files.read_text(self._memory))
         experiment = Experiment(self._workspace, progress)
-        with scratch_folder() as scratch:
-            trials = _RoutingTrials(experiment, self._rules, self._specs, self._current, scratch)
-            trials.replayable = set(self._splits.proposing)
-            fault_of = partial(self._rules.fault, scratch=scratch)
-            proposer = Proposer(experiment, self._skill, fault_of)
+        trials = _RoutingTrials(experiment, self._rules, self._specs, self._current)
+        trials.replayable = set(self._splits.proposing)
+        proposer = Proposer(experiment, self._rules)
 
-            async def propose(description: str, outcomes: Outcomes) -> str | None:
-                went = trials.routes[description]
-                routed = {at: (self._specs[at].case, went[at], outcomes[at]) for at in outcomes}
-                return await proposer.propose(description, routed)
+        async def propose(description: str, outcomes: Outcomes) -> str | None:
+            went = trials.routes[description]
+            routed = [(self._specs[at].case, went[at], outcomes[at]) for at in outcomes]
+            return await proposer.propose(description, routed)
 
-            others = self._specs.keys() - self._own
-            tuning = Tuning(self._current, self._splits, others, trials.route, propose)
-            async with experiment.running() as lasting:
-                lasting.push_async_exit(trials.sides)
-                await tuning.run()
-        spending = experiment.spending
-        summary = self._summary(tuning, proposer.refusals, spending["stopped_because"])
+        others = self._specs.keys() - self._own
+        tuning = Tuning(self._current, self._splits, others, trials.route, propose)
+        async with experiment.running():
+            await tuning.run()
+        summary = self._summary(tuning, proposer.refusals, experiment.stopped_because)
         found = blank.model_copy(update=self._outcome(tuning) | {"summary": summary})
         if found.proposed:  # so that a later yes costs nothing, and writes what was shown
             with suppress(AssistantTestError):
                 files.write_atomically(self._memory, found.model_dump_json())
-        return found.model_copy(update=spending)
+        return found.model_copy(update=experiment.spending)
 
     @property
     def _memory(self) -> Path:
         assistant = self._workspace.assistant
         rested_on = [
-            (str(self._path), self._text, assistant.instructions, assistant.settings.backend),
+            (str(self._skill.path), self._text, assistant.instructions, assistant.settings.backend),
             (
                 assistant.settings.model,
                 [(each.name, each.description) for each in assistant.catalog],
@@ -218,22 +209,15 @@ class _RoutingTrials:
     """Routes cases under several descriptions."""
 
     def __init__(
-        self,
-        experiment: Experiment,
-        rules: ProposalRules,
-        specs: dict[int, CaseSpec],
-        current: str,
-        scratch: Path,
+        self, experiment: Experiment, rules: ProposalRules, specs: dict[int, CaseSpec], current: str
     ) -> None:
         self.routes: dict[str, dict[int, str | None]] = {}
         self.replayable: set[int] = set()
         """The cases whose first attempt under today's description may be a recorded one."""
-        self.sides = AsyncExitStack()
         self._experiment = experiment
         self._rules = rules
         self._specs = specs
         self._current = current
-        self._scratch = scratch
         self._open: dict[str, Side] = {}
 
     async def route(self, descriptions: Sequence[str], ids: Sequence[int]) -> list[Outcomes]:
@@ -268,6 +252,6 @@ class _RoutingTrials:
         if description == self._current:
             return self._experiment.today
         if description not in self._open:
-            side = self._experiment.side(self._rules.variant(description, self._scratch))
-            self._open[description] = await self.sides.enter_async_context(side)
+            variant = self._rules.variant(description, self._experiment.scratch)
+            self._open[description] = await self._experiment.lasting_side(variant)
         return self._open[description]

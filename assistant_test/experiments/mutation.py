@@ -10,7 +10,6 @@ from assistant_test.catalog.claude_config import list_in, read_object, table_in
 from assistant_test.checks.case_spec import CaseSpec
 from assistant_test.data.status import Status
 from assistant_test.disk import files
-from assistant_test.dryrun.scratch import scratch_folder
 from assistant_test.errors import AssistantTestError
 from assistant_test.experiments.experiment import Experiment
 from assistant_test.results.archive import FOLDER
@@ -39,13 +38,15 @@ class Witness:
 class Mutator:
     """Knows what earlier searches found, for as long as a part and a case stay the same."""
 
+    _experiment: Experiment
+    """That of the search, once it has begun."""
+
     def __init__(self, workspace: Workspace) -> None:
         self._workspace = workspace
         self._path = workspace.assistant.tests / FOLDER / "coverage.json"
         self._remembered = read_object(self._path)
         self._search = MutationSearch[Witness, Part](self._passes)
         self._witnesses: list[Witness] = []
-        self._experiment: Experiment | None = None
         self._why_unobserved: dict[Witness, str] = {}
 
     def meet(self, witness: Witness) -> None:
@@ -107,16 +108,14 @@ class Mutator:
             self._remember()
 
     async def _passes(self, witness: Witness, parts: Sequence[Part]) -> bool | None:
-        assert self._experiment
         experiment = self._experiment
         experiment.go_on()
         if not parts:
             attempt = await experiment.attempt(experiment.today, witness.spec)
         else:
-            with scratch_folder() as scratch:
-                variant = without(parts, self._workspace.assistant, scratch)
-                async with experiment.side(variant) as side:
-                    attempt = await experiment.attempt(side, witness.spec)
+            variant = without(parts, self._workspace.assistant, experiment.scratch)
+            async with experiment.side(variant) as side:
+                attempt = await experiment.attempt(side, witness.spec)
         if attempt.status.observed:
             return attempt.status is Status.PASS
         causes = (each.evidence for each in attempt.checks if each.status is attempt.status)

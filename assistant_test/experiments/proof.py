@@ -1,7 +1,7 @@
 """`explain --prove`: undoes what changed since a case passed, to find the change that matters."""
 
 from collections.abc import Iterable
-from contextlib import AsyncExitStack
+from contextlib import AsyncExitStack, aclosing
 from dataclasses import replace
 from math import ceil, log2
 from pathlib import Path
@@ -14,9 +14,8 @@ from assistant_test.data.experiments import Culprit, Proof
 from assistant_test.data.status import Status
 from assistant_test.diagnosis.explain import current_and_last_pass
 from assistant_test.disk.patch import Patch
-from assistant_test.dryrun.scratch import scratch_folder
 from assistant_test.errors import AssistantTestError
-from assistant_test.experiments.changes import Change, ChangeFinder, halves
+from assistant_test.experiments.changes import Change, ChangeFinder, content_of, halves
 from assistant_test.experiments.experiment import (
     Experiment,
     ExperimentPlan,
@@ -28,8 +27,7 @@ from assistant_test.experiments.experiment import (
 from assistant_test.runner.evaluation import cannot_start
 from assistant_test.settings import loader
 from assistant_test.settings.schema import Suite
-from assistant_test.stats import bisection
-from assistant_test.stats.bisection import Bisection, Conclusion
+from assistant_test.stats.bisection import Bisection, Conclusion, Undone
 from assistant_test.text.strings import clip, diff, excerpt, plural
 from assistant_test.workspace.specs import spec_of
 from assistant_test.workspace.workspace import Workspace
@@ -70,16 +68,13 @@ class Prover:
             self._not_tried = sorted(set(changes.not_tried))
 
     def plan(self) -> ExperimentPlan:
+        if self._pointless:
+            return plan_experiment(self._workspace, [f"Nothing to prove: {self._pointless}"], [])
         today, count = self._workspace.assistant, len(self._changes)
         turns = 5 + ceil(1.5 * log2(max(count, 1))) + (count > 1)
-        if self._pointless:
-            attempts = 0
-        else:
-            attempts = turns * (3 if today.backend.is_noisy else 1)
+        attempts = turns * (3 if today.backend.is_noisy else 1)
         steps = [f"Undo {each}" for each in self._changes]
         steps += [f"Cannot undo {each}" for each in self._not_undone]
-        if self._pointless:
-            steps.append(f"Nothing to prove: {self._pointless}")
         return plan_experiment(self._workspace, steps, [(today, self._spec, attempts)])
 
     async def prove(self, progress: Steps | None) -> Proof:
@@ -89,23 +84,19 @@ class Prover:
         experiment, found = Experiment(self._workspace, progress), Conclusion("cannot tell")
         everything = frozenset(range(len(self._changes)))
         certain = frozenset(at for at in everything if not self._changes[at].is_guess)
-        with scratch_folder() as scratch:
-            async with experiment.running() as lasting:
-                states = _States(experiment, self._workspace, self._spec, self._changes, scratch)
-                lasting.push_async_callback(states.close)
-                is_noisy = self._workspace.assistant.backend.is_noisy
-                search = Bisection(states.attempt, states.fails_as_today, is_noisy=is_noisy)
-                is_one_state = not certain or certain == everything
-                found = await search.run([everything] if is_one_state else [certain, everything])
+        states = _States(experiment, self._workspace, self._spec, self._changes)
+        is_noisy = self._workspace.assistant.backend.is_noisy
+        search = Bisection(states.attempt, states.fails_as_today, is_noisy=is_noisy)
+        is_one_state = not certain or certain == everything
+        async with experiment.running(), aclosing(states):
+            found = await search.run([everything] if is_one_state else [certain, everything])
         if found.finding == "drift":  # nothing that was undone explains it, so the rest might
             self._not_undone = [*self._not_undone, *self._not_tried]
-        spending = experiment.spending
-        why = spending["stopped_because"]
+        is_open = found.finding == "drift" and self._not_undone
+        why = experiment.stopped_because
         return Proof(
-            **spending,
-            finding="cannot tell"
-            if found.finding == "drift" and self._not_undone
-            else found.finding,
+            **experiment.spending,
+            finding="cannot tell" if is_open else found.finding,
             summary=f"No proof for #{self._id}: {why}." if why else self._summary(found),
             culprits=[_culprit(each) for each in self._among([*found.to_undo, *found.partners])],
             tried=list(map(str, self._changes)),
@@ -166,21 +157,15 @@ class _States:
     """Makes attempts with some changes undone. The last two such variants stay open."""
 
     def __init__(
-        self,
-        experiment: Experiment,
-        workspace: Workspace,
-        spec: CaseSpec,
-        changes: list[Change],
-        scratch: Path,
+        self, experiment: Experiment, workspace: Workspace, spec: CaseSpec, changes: list[Change]
     ) -> None:
         self._experiment = experiment
         self._workspace = workspace
         self._spec = spec
         self._changes = changes
-        self._scratch = scratch
-        self._open: dict[bisection.Undone, tuple[Side, AsyncExitStack]] = {}
+        self._open: dict[Undone, tuple[Side, AsyncExitStack]] = {}
 
-    async def attempt(self, undone: bisection.Undone) -> bool:
+    async def attempt(self, undone: Undone) -> bool:
         side = await self._side(undone)
         for _ in range(_MAX_UNOBSERVED):
             made = await self._experiment.attempt(side, self._spec)
@@ -189,15 +174,15 @@ class _States:
         why = next(each.evidence for each in made.checks if not each.status.observed)
         raise StoppedError(f"its attempts are {made.status}: {excerpt(why, 200)}")
 
-    async def fails_as_today(self, undone: bisection.Undone) -> bool:
+    async def fails_as_today(self, undone: Undone) -> bool:
         replay = await self._experiment.replay(await self._side(undone), self._spec)
         return bool(replay and replay.attempts and replay.attempts[0].status is Status.FAIL)
 
-    async def close(self) -> None:
+    async def aclose(self) -> None:
         for _, stack in self._open.values():
             await stack.aclose()
 
-    async def _side(self, undone: bisection.Undone) -> Side:
+    async def _side(self, undone: Undone) -> Side:
         if not undone:
             return self._experiment.today
         if undone not in self._open:
@@ -211,10 +196,10 @@ class _States:
 
     def _undoing(self, changes: list[Change]) -> Assistant:
         workspace, today = self._workspace, self._workspace.assistant
-        contents = _undone(changes)
+        contents, scratch = _undone(changes), self._experiment.scratch
         settings, own = today.settings, today.tests / loader.FILE_NAME
         if own in contents:  # its backend, model and Claude Code are undone by themselves
-            earlier = Patch.of({own: contents.pop(own)}, self._scratch).source(own)
+            earlier = Patch.of({own: contents.pop(own)}, scratch).source(own)
             kept = workspace.overrides | {"backend": settings.backend}
             settings, _ = loader.load(earlier, workspace.profile, kept, BACKENDS)
             settings = settings.model_copy(
@@ -222,7 +207,7 @@ class _States:
             )
         for change in changes:
             settings = settings.model_copy(update=change.settings)
-        return replace(today.patched(Patch.of(contents, self._scratch)), settings=settings)
+        return replace(today.patched(Patch.of(contents, scratch)), settings=settings)
 
 
 def _undone(changes: list[Change]) -> dict[Path, bytes | None]:
@@ -240,6 +225,6 @@ def _undone(changes: list[Change]) -> dict[Path, bytes | None]:
 def _culprit(change: Change) -> Culprit:
     fix = None
     if path := change.path:
-        today, fixed = path.read_bytes() if path.is_file() else b"", _undone([change])[path] or b""
+        today, fixed = content_of(path) or b"", _undone([change])[path] or b""
         fix = clip(diff(*(each.decode(errors="replace") for each in (today, fixed))), _MAX_DIFF)
     return Culprit(kind=change.kind, name=change.name, file=change.file, diff=fix)

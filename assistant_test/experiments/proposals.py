@@ -3,7 +3,7 @@
 import asyncio
 import json
 import re
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator
 from datetime import date
 from pathlib import Path
 
@@ -39,14 +39,14 @@ class ProposalRules:
 
     def __init__(self, assistant: Assistant, skill: Route, text: str, cases: list[Case]) -> None:
         self._assistant = assistant
-        self._skill = skill
+        self.skill = skill
         self._text = text
         self._cases = cases
         self._said_already = "\n".join(route.description for route in assistant.catalog)
 
     def variant(self, description: str, scratch: Path) -> Assistant:
         text = frontmatter.with_description(self._text, description).encode()
-        return self._assistant.patched(Patch.of({self._skill.path or Path(): text}, scratch))
+        return self._assistant.patched(Patch.of({self.skill.path or Path(): text}, scratch))
 
     def fault(self, description: str, scratch: Path) -> str | None:
         """For the proposer too, so it never says which message or fact."""
@@ -62,8 +62,7 @@ class ProposalRules:
         if (new.fields, new.body) != (old.fields | {"description": description}, old.body):
             return "it would not load as written"
         known = {each.file for each in self._assistant.catalog.problems}
-        problems = self.variant(description, scratch).catalog.problems
-        for problem in problems:
+        for problem in self.variant(description, scratch).catalog.problems:
             if problem.file not in known:
                 return problem.message
         return None
@@ -72,8 +71,7 @@ class ProposalRules:
         messages = [text for case in self._cases for text in (case.input, *case.before)]
         facts = [fact for case in self._cases for fact in _facts(case)]
         for message in messages:
-            for name in _NAME.findall(message):
-                facts.append(name)
+            facts += _NAME.findall(message)
         found = (fact for fact in facts if _holds(description, fact))
         new = (
             fact
@@ -110,6 +108,8 @@ def _passages(messages: Iterable[str]) -> Iterator[str]:
                 yield f" {' '.join(words[at : at + _COPIED * weight])} "
 
 
+Routed = list[tuple[Case, str | None, bool]]
+"""Each case, where it went, and whether that was right."""
 _SHOWN_MESSAGES = 60
 _INSTRUCTIONS = f"""\
 You rewrite the description of one skill of a personal assistant. The assistant picks a skill for
@@ -129,19 +129,13 @@ class _Proposal(BaseModel, defer_build=True):
 class Proposer:
     """Remembers what was turned down, so that the model need not offer it twice."""
 
-    def __init__(
-        self, experiment: Experiment, skill: Route, fault_of: Callable[[str], str | None]
-    ) -> None:
+    def __init__(self, experiment: Experiment, rules: ProposalRules) -> None:
         self.refusals: list[str] = []
         self._experiment = experiment
-        self._skill = skill
-        self._fault_of = fault_of
+        self._rules = rules
         self._tried: list[dict[str, str]] = []
 
-    async def propose(
-        self, description: str, routed: Mapping[int, tuple[Case, str | None, bool]]
-    ) -> str | None:
-        """For each case, `routed` has where it went and whether that was right."""
+    async def propose(self, description: str, routed: Routed) -> str | None:
         experiment, today = self._experiment, self._experiment.today
         experiment.announce("Asking for a description")
         experiment.go_on()
@@ -149,25 +143,23 @@ class Proposer:
         try:
             async with asyncio.timeout(today.assistant.settings.timeout):
                 completion = await today.backend.complete(_INSTRUCTIONS, request, _Proposal)
-            experiment.charge(Trace(usage=completion.usage))
+            experiment.budget.charge(Trace(usage=completion.usage))
             proposal = " ".join(completion.parse(_Proposal).description.split())
         except (AttemptError, TimeoutError) as error:
             self.refusals.append(describe(error))
             return None
         is_known = proposal in (description, *(each["description"] for each in self._tried))
-        if fault := self._fault_of(proposal):
+        if fault := self._rules.fault(proposal, experiment.scratch):
             self.refusals.append(fault)
         self._tried.append({"description": proposal, **({"refused": fault} if fault else {})})
         if fault or is_known:
             return None
         return proposal
 
-    def _request(
-        self, description: str, routed: Mapping[int, tuple[Case, str | None, bool]]
-    ) -> str:
-        catalog, name = self._experiment.today.assistant.catalog, self._skill.name
+    def _request(self, description: str, routed: Routed) -> str:
+        catalog, name = self._experiment.today.assistant.catalog, self._rules.skill.name
         groups: dict[str, list[dict[str, str | None]]] = {"lost": [], "stolen": [], "right": []}
-        for case, route, is_right in routed.values():
+        for case, route, is_right in routed:
             is_own = name in map(catalog.canonical, case.wanted_routes)
             if is_right or is_own or route == name:
                 about = {"message": excerpt(case.input, 300), "should_go_to": case.expect_skill}
@@ -179,7 +171,7 @@ class Proposer:
         document = {
             "skill": name,
             "description": description,
-            "its_instructions": clip(self._skill.body, 4_000),
+            "its_instructions": clip(self._rules.skill.body, 4_000),
             "other_routes": {
                 each.name: each.description
                 for each in catalog

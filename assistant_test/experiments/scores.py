@@ -3,6 +3,8 @@
 from collections import defaultdict
 from dataclasses import dataclass
 
+from assistant_test.assistant.assistant import Assistant
+from assistant_test.backends.registry import identity_of
 from assistant_test.checks.case_spec import CaseSpec
 from assistant_test.data.experiments import DifferingCase, SideResult, Totals, VariantResult
 from assistant_test.data.result import Attempt
@@ -32,11 +34,14 @@ class _Pair:
         return _passes(self.variant) - _passes(self.today)
 
 
-class Score:
-    """Gathers the evidence on one variant."""
+class Variant:
+    """One variant of the assistant, the cases that count for it, and the evidence on it."""
 
-    def __init__(self, name: str) -> None:
-        self._name = name
+    def __init__(self, name: str, assistant: Assistant) -> None:
+        self.name = name
+        self.assistant = assistant
+        self.specs: dict[int, CaseSpec] = {}
+        """The cases that count, each with the checks that do."""
         self._pairs: dict[int, _Pair] = {}
         self._left_out: dict[int, str] = {}
 
@@ -53,7 +58,10 @@ class Score:
         why = next((f"{each.status}: {excerpt(each.evidence, 200)}" for each in checks), "no check")
         self.leave_out(spec.case.id, why)
 
-    def result(self, selected: list[int]) -> VariantResult:
+    def result(self, selected: list[int], today: Assistant) -> VariantResult:
+        agent = identity_of(self.assistant).agent
+        if agent == identity_of(today).agent:
+            agent = None
         pairs = [self._pairs[each] for each in selected if each in self._pairs]
         better = [each.spec.case.id for each in pairs if each.gain > 0]
         worse = [each.spec.case.id for each in pairs if each.gain < 0]
@@ -61,9 +69,10 @@ class Score:
         for each in selected:
             if each not in self._pairs:
                 no_evidence[self._left_out.get(each, "not reached")].append(each)
+        summary = _summary(self.name, test)
         return VariantResult(
             **dict(_totals([(each, each.variant) for each in pairs])),
-            name=self._name,
+            name=self.name,
             verdict=test.verdict,
             p=test.p,
             better=better,
@@ -74,7 +83,8 @@ class Score:
             today=_totals([(each, each.today) for each in pairs]),
             differing=[_differing(each) for each in pairs if each.gain],
             no_evidence=no_evidence,
-            summary=_summary(self._name, test),
+            agent=agent,
+            summary=f"{summary} It ran on Claude Code {agent}." if agent else summary,
         )
 
 

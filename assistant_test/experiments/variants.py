@@ -24,36 +24,26 @@ _FORMS = "without:SKILL, without:FILE#SECTION, at:REV, model:NAME, profile:NAME 
 @contextmanager
 def variant_named(name: str, workspace: Workspace) -> Iterator[Assistant]:
     kind, _, value = (part.strip() for part in name.partition(":"))
-    makers = {
-        "without": _without,
-        "model": _on_model,
-        "profile": _with_profile,
-        "claude": _on_claude,
-    }
-    if kind not in (*makers, "at") or not value:
+    today = workspace.assistant
+    if kind not in (*_MAKERS, "at") or not value:
         raise AssistantTestError(f"'{name}' is not a variant. Write {_FORMS}.")
     if kind == "at":
-        with checked_out(workspace.assistant, value) as older:
+        with checked_out(today, value) as older:
             yield older
-        return
-    if (
-        kind == "without"
-        and not workspace.assistant.catalog.find(value)
-        and re.search("[#:.]", value)
-    ):
-        workspace.assistant.require_model(f"without:{value}")
-        part = part_named(value, workspace.assistant)
+    elif kind == "without" and not today.catalog.find(value) and re.search("[#:.]", value):
+        today.require_model(f"without:{value}")
+        part = part_named(value, today)
         if not part.can_be_taken_out:
             raise AssistantTestError(
                 f"A {part.kind} cannot be taken out. Name a section or a hook."
             )
         with scratch_folder() as scratch:
-            yield without([part], workspace.assistant, scratch)
-        return
-    variant = makers[kind](value, workspace)
-    identity_of(variant)  # its extra may be missing
-    spec_for(variant).require_prices(variant)
-    yield variant
+            yield without([part], today, scratch)
+    else:
+        variant = _MAKERS[kind](value, workspace)
+        identity_of(variant)  # its extra may be missing
+        spec_for(variant).require_prices(variant)
+        yield variant
 
 
 def skill_named(name: str, assistant: Assistant) -> Route:
@@ -93,6 +83,9 @@ def _with_profile(name: str, workspace: Workspace) -> Assistant:
     """What the profile sets is the point of the comparison, so it wins over the command line."""
     own = workspace.assistant.settings.profiles.get(name, {})
     return workspace.reopen(name, **{key.replace("-", "_"): None for key in own}).assistant
+
+
+_MAKERS = {"without": _without, "model": _on_model, "profile": _with_profile, "claude": _on_claude}
 
 
 def skills_missing(today: Assistant, variant: Assistant) -> list[Route]:
