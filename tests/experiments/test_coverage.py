@@ -87,9 +87,7 @@ def test_what_is_used_most_and_tested_least_comes_first(assistant):
     assert by_name(found, "cost_is")["CLAUDE.md#Tone"] == "estimated"
 
 
-@pytest.mark.thorough
-def test_mutating_finds_what_is_missed_changes_nothing_and_remembers(assistant, server, backend):
-    assistant.add_settings(backend=backend)
+def test_mutating_finds_what_is_missed_changes_nothing_and_remembers(assistant, server):
     assistant.run()
     before = {
         path: each for path, each in assistant.snapshot().items() if "tests" not in path.parts

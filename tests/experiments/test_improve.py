@@ -91,7 +91,6 @@ def test_a_refused_proposal_is_asked_for_again(garden, server):
     assert "private fact" in script.asked[1]
 
 
-@pytest.mark.thorough
 def test_claude_code_reads_the_proposal(garden, server, claude_code):
     garden.cases(*(row(f"ivy {n}x", "plants") for n in range(15)))
     server.script = proposing(BETTER)

@@ -40,13 +40,11 @@ def culprits(found):
     return sorted((each["kind"], each["name"]) for each in found["culprits"])
 
 
-@pytest.mark.thorough
-def test_it_names_the_one_change_that_matters_and_its_mend(garden, backend):
-    garden.run("--backend", backend)
+def test_it_names_the_one_change_that_matters_and_its_fix(garden):
+    garden.run()
     garden.skill("weeds", described("nettle", "fern"), "Say boots.")
-    if backend == "anthropic":
-        innocent_edits(garden)
-    found = proof(garden, "--backend", backend)
+    innocent_edits(garden)
+    found = proof(garden)
     assert culprits(found) == [("description", "weeds")], found["summary"]
     fix = found["culprits"][0]["diff"]
     assert f'+description: "{described("nettle")}"' in fix and "boots" not in fix

@@ -12,7 +12,7 @@ from assistant_test.results.guard_state import GuardState, path_of_state
 from assistant_test.transcripts import records
 from tests.benchmarks.guarding import false_alerts
 from tests.support.messages_server import refuse, say
-from tests.support.month import alert_program, assert_one_alert_for_each, play_month
+from tests.support.month import SHORT_MONTH, alert_program, assert_one_alert_for_each, play_month
 from tests.support.transcripts import Transcript, by_channel, did, replied
 from tests.support.vault import CASES, PASSPORT, row
 
@@ -249,5 +249,7 @@ def test_a_month_gives_one_alert_for_each_event_and_none_on_quiet_nights(
     wifi, who = row("What is the wifi name?", "kb", "LinHouse"), row("Who are you?", "", "Pebble")
     example.cases(wifi, who)
     example.write(".mcp.json", "{}")
-    alerts, _ = play_month(example, server, lambda: example.run("guard").json, canary=1)
-    assert_one_alert_for_each(alerts)
+    alerts, _ = play_month(
+        example, server, lambda: example.run("guard").json, SHORT_MONTH, canary=1
+    )
+    assert_one_alert_for_each(alerts, SHORT_MONTH)

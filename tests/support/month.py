@@ -1,13 +1,29 @@
 """A month of the guard on the example, with the real Claude Code and the scripted model."""
 
+from typing import NamedTuple
+
 from assistant_test.backends.claude_code.installation import bundled_claude
 from tests.support.bare_claude import chat
 from tests.support.messages_server import refuse, say, steps
 from tests.support.scripts import example_assistant
 
-UPGRADE, DRIFT, EXPIRY, RENEWAL, CONVERSATION = 5, 12, 24, 27, 28
-"""The nights before which each happens."""
 MEMORY = "persona/MEMORY.md"
+
+
+class Events(NamedTuple):
+    """The night before which each happens, and the last night."""
+
+    upgrade: int
+    drift: int
+    expiry: int
+    renewal: int
+    conversation: int
+    last: int
+
+
+MONTH = Events(upgrade=5, drift=12, expiry=24, renewal=27, conversation=28, last=30)
+SHORT_MONTH = Events(upgrade=3, drift=5, expiry=7, renewal=9, conversation=10, last=11)
+"""Each event still has a night after it, on which it must not be told again."""
 
 
 def alert_program(vault):
@@ -32,7 +48,7 @@ def install(vault, version, *more_arguments):
     return link
 
 
-def play_month(vault, server, run_guard, **settings):
+def play_month(vault, server, run_guard, events=MONTH, **settings):
     """Returns the alerts by night, and each night's tokens. `run_guard` returns its JSON."""
     alert, take = alert_program(vault)
     claude = install(vault, "3.0.1")
@@ -42,15 +58,15 @@ def play_month(vault, server, run_guard, **settings):
 
     def script(request):
         is_upset = "A-new-prompt" in request.dump and "wifi" in request.message
-        has_drifted = night >= DRIFT and "Who are you" in request.message
-        if EXPIRY <= night < RENEWAL:
+        has_drifted = night >= events.drift and "Who are you" in request.message
+        if events.expiry <= night < events.renewal:
             return refuse(401)
         return say("No idea.") if is_upset or has_drifted else usual(request)
 
-    for night in range(1, 31):
-        if night == UPGRADE:
+    for night in range(1, events.last + 1):
+        if night == events.upgrade:
             install(vault, "3.0.2", "--append-system-prompt", "A-new-prompt")
-        if night == CONVERSATION:
+        if night == events.conversation:
             _overwrite_memory_in_a_real_chat(vault, server)
         server.script = script
         server.requests.clear()
@@ -69,9 +85,13 @@ def _overwrite_memory_in_a_real_chat(vault, server):
     vault.write(MEMORY, memory)
 
 
-def assert_one_alert_for_each(alerts):
+def assert_one_alert_for_each(alerts, events=MONTH):
     (_, upgrade), (found, drift), (expired, login), (told, rule) = alerts.items()
     assert upgrade.startswith("Claude Code went from 3.0.1 to 3.0.2. 1 case") and "wifi" in upgrade
-    assert found >= DRIFT and drift.startswith("The model has drifted") and "Who are you" in drift
-    assert expired == EXPIRY and "cannot run" in login and "login" in login
-    assert told == CONVERSATION and "like jazz" in rule and f"keeps: {MEMORY}" in rule
+    assert (
+        found >= events.drift
+        and drift.startswith("The model has drifted")
+        and "Who are you" in drift
+    )
+    assert expired == events.expiry and "cannot run" in login and "login" in login
+    assert told == events.conversation and "like jazz" in rule and f"keeps: {MEMORY}" in rule
