@@ -44,8 +44,7 @@ from assistant_test.experiments.proof import Prover
 from assistant_test.guard import night
 from assistant_test.guard import plan as guard_planning
 from assistant_test.guard.plan import GuardPlan
-from assistant_test.report import audit_report, compare_note, coverage_report, note
-from assistant_test.report.markdown import save_note
+from assistant_test.report import audit_report, coverage_report, experiment_report, note
 from assistant_test.runner.plan import Plan, make_plan
 from assistant_test.runner.preparation import Preparation, as_asked
 from assistant_test.runner.run import Progress, carry_out
@@ -178,7 +177,7 @@ async def compare(
     """
     workspace = workspace.reopen()
     found = await comparison.compare(workspace, variants, options or RunOptions(), progress)
-    return compare_note.noted(workspace.redactor.record(found), workspace.assistant.tests)
+    return experiment_report.noted(workspace.redactor.record(found), workspace.assistant.tests)
 
 
 def plan_comparison(
@@ -219,10 +218,7 @@ async def coverage(
     """What the cases reach and protect, and what each part weighs. It writes coverage.md."""
     workspace = workspace.reopen()
     found = await covering.coverage(workspace, options or CoverageOptions(), progress)
-    found = workspace.redactor.record(found)
-    path = workspace.assistant.tests / coverage_report.FILE_NAME
-    unsaved = save_note(path, coverage_report.SIGN, coverage_report.sections(found))
-    return found.model_copy(update={"problems": [*found.problems, *unsaved]})
+    return coverage_report.noted(workspace.redactor.record(found), workspace.assistant.tests)
 
 
 def plan_coverage(workspace: Workspace, options: CoverageOptions | None = None) -> ExperimentPlan:
@@ -246,8 +242,7 @@ async def audit(workspace: Workspace, options: AuditOptions | None = None) -> Au
     """Hold real conversations to the standing rules, and write audit.md."""
     workspace = workspace.reopen()
     found = await findings.audit(workspace, options or AuditOptions())
-    unsaved = audit_report.save(found, workspace.assistant.tests)
-    return found.model_copy(update={"problems": [*found.problems, *unsaved]})
+    return audit_report.noted(found, workspace.assistant.tests)
 
 
 def draft_from_finding(workspace: Workspace, finding_id: str) -> Case:
@@ -321,12 +316,10 @@ def read_import(workspace: Workspace, path: Path | str, skill: str | None = None
     workspace = workspace.reopen()
     found = reader.read_cases(Path(path), skill, workspace.assistant)
     sifted = drafts.sift(found.cases, workspace, by_checks=True)
-    if found.cases:
-        nothing = []
-    else:
-        nothing = [f"{path} holds no message{f' for {skill}' if skill else ''}."]
-    dropped = map(workspace.redactor.text, [*found.dropped, *sifted.dropped, *nothing])
-    return Drafts(cases=sifted.cases, dropped=list(dropped))
+    dropped = [*found.dropped, *sifted.dropped]
+    if not found.cases:
+        dropped.append(f"{path} holds no message{f' for {skill}' if skill else ''}.")
+    return Drafts(cases=sifted.cases, dropped=list(map(workspace.redactor.text, dropped)))
 
 
 async def read_history(workspace: Workspace, options: HistoryOptions | None = None) -> Drafts:

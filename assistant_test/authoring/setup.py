@@ -20,8 +20,7 @@ from assistant_test.settings import loader
 from assistant_test.settings.schema import DEFAULT_BACKEND
 from assistant_test.text.strings import digest
 from assistant_test.workspace.chat_skills import chat_skills, is_ours, with_additions
-from assistant_test.workspace.locate import find_vault
-from assistant_test.workspace.workspace import Workspace
+from assistant_test.workspace.workspace import Workspace, find_vault
 
 FileOutcome = Literal["created", "replaced", "updated", "kept"]
 

@@ -1,7 +1,6 @@
 """Commands that change cases.md."""
 
 from collections.abc import Callable, Collection
-from typing import Any
 
 import click
 
@@ -10,14 +9,14 @@ from assistant_test.authoring.drafts import Draft, Drafts, draft, faults
 from assistant_test.authoring.suggestions import checks_instead_of
 from assistant_test.cli import options
 from assistant_test.cli.interview import ask, interview
-from assistant_test.cli.invocation import Invocation, wait_for
+from assistant_test.cli.invocation import Invocation, subcommand, wait_for
 from assistant_test.cli.listing_commands import show_case
 from assistant_test.data.status import ExitCode
 from assistant_test.report.page import Page, Rank
 from assistant_test.text.strings import excerpt, id_list, plural
 
 
-@click.command()
+@subcommand
 @click.option("--input", "message", default="", metavar="TEXT", help="The message.")
 @click.option("--skill", default="", metavar="NAME", help="The route that it should take.")
 @click.option(
@@ -32,12 +31,12 @@ from assistant_test.text.strings import excerpt, id_list, plural
     "--freeze", is_flag=True, help="Try it, and keep what tools answered as its fixtures."
 )
 @options.yes
-@options.everywhere
-def add_command(finding: str | None, yes: bool, freeze: bool, **given: Any) -> None:
-    call = Invocation(given)
+def add_command(
+    call: Invocation, message: str, skill: str, finding: str | None, yes: bool, freeze: bool
+) -> None:
     workspace = call.workspace()
-    cells = {name: given[name] for name in ("contains", "tags", "checks", "section", "before")}
-    wanted = draft(given["message"], given["skill"], **cells)
+    cells = {name: call.given[name] for name in ("contains", "tags", "checks", "section", "before")}
+    wanted = draft(message, skill, **cells)
     if finding is None:
         added = _add_a_message(call, workspace, wanted, yes=yes, freeze=freeze)
     elif wanted.input or wanted.before or freeze:
@@ -45,7 +44,7 @@ def add_command(finding: str | None, yes: bool, freeze: bool, **given: Any) -> N
     else:
         added = _add_a_finding(call, workspace, finding, wanted, yes=yes)
     if added is None:
-        call.show({"id": None}, lambda page: page.always().line("Nothing was added."))
+        call.tell({"id": None}, "Nothing was added.")
     else:
         _show_added(call, workspace, added)
 
@@ -103,9 +102,8 @@ def _add_a_finding(
 
 
 def _show_added(call: Invocation, workspace: api.Workspace, added: api.Case) -> None:
-    problems = api.lint(workspace).problems
     warnings = []
-    for problem in problems:
+    for problem in api.lint(workspace).problems:
         if problem.file == "cases.md" and (
             problem.line == added.line or f"cases {added.id} and " in problem.message
         ):
@@ -129,7 +127,7 @@ def _show_added(call: Invocation, workspace: api.Workspace, added: api.Case) -> 
     call.show(added, draw)
 
 
-@click.command()
+@subcommand
 @click.option("--total", type=int, default=20, metavar="N", help="At most this many. Default: 20.")
 @click.option(
     "--class",
@@ -153,45 +151,36 @@ def _show_added(call: Invocation, workspace: api.Workspace, added: api.Case) -> 
 @click.option("--notes", is_flag=True, help="Show the model your notes, to expect facts from them.")
 @click.option("--plan", is_flag=True, help="Print the plan and call nothing.")
 @options.yes
-@options.everywhere
 @options.timeout
-def generate_command(yes: bool, **given: Any) -> ExitCode:
-    call = Invocation(given)
+def generate_command(call: Invocation, plan: bool, yes: bool) -> ExitCode:
     workspace = call.workspace()
+    lists = {}
     for name in ("classes", "categories", "skills"):
-        given[name] = [part.strip() for value in given[name] for part in value.split(",")]
-    wanted = api.GenerateOptions(**{name: given[name] for name in api.GenerateOptions.model_fields})
-    plan = api.plan_generation(workspace, wanted)
+        lists[name] = [part.strip() for value in call.given[name] for part in value.split(",")]
+    wanted = call.options(api.GenerateOptions, **lists)
+    planned = api.plan_generation(workspace, wanted)
 
     def draw(page: Page) -> None:
-        block = page.always().line(
-            ("Plan: ", "bold"),
-            ", ".join(f"{count} {name}" for name, count in plan.categories.items()),
-        )
-        block.line(f"For {', '.join(plan.skills)}. About {plan.expected_tokens:,} tokens.")
-        if plan.changed_skills:
-            block.line(
-                (
-                    f"Changed since their cases were drafted: {', '.join(plan.changed_skills)}",
-                    "yellow",
-                )
-            )
+        counts = ", ".join(f"{count} {name}" for name, count in planned.categories.items())
+        block = page.always().line(("Plan: ", "bold"), counts)
+        block.line(f"For {', '.join(planned.skills)}. About {planned.expected_tokens:,} tokens.")
+        if changed := ", ".join(planned.changed_skills):
+            block.line((f"Changed since their cases were drafted: {changed}", "yellow"))
 
-    if given["plan"]:
-        call.show(plan, draw)
+    if plan:
+        call.show(planned, draw)
         return ExitCode.OK
     call.say(draw)
     generated = wait_for(api.generate(workspace, wanted))
+    used = f"Used {generated.usage.total:,} tokens."
     if generated.short_of:
-        short = f" Fewer than planned for {', '.join(generated.short_of)}."
-    else:
-        short = ""
-    call.say(lambda page: page.always().line(f"Used {generated.usage.total:,} tokens.{short}"))
+        used += f" Fewer than planned for {', '.join(generated.short_of)}."
+    call.say(lambda page: page.always().line(used))
     _review(call, workspace, generated, yes)
     return ExitCode.OK if generated.cases else ExitCode.INCOMPLETE
 
 
-@click.command()
+@subcommand
 @click.argument("file", type=click.Path(), required=False)
 @click.option("--skill", metavar="NAME", help="The skill that the file is about.")
 @click.option("--history", is_flag=True, help="Read this project's Claude Code transcripts.")
@@ -203,21 +192,19 @@ def generate_command(yes: bool, **given: Any) -> ExitCode:
     "--with-model", is_flag=True, help="Send the messages to the model, to find corrections."
 )
 @options.yes
-@options.everywhere
-def import_command(file: str | None, history: bool, yes: bool, **given: Any) -> None:
-    call = Invocation(given)
-    wanted = {name: given[name] for name in api.HistoryOptions.model_fields if given[name]}
+def import_command(call: Invocation, file: str | None, history: bool, yes: bool) -> None:
+    wanted = call.options(api.HistoryOptions)
     if history == (file is not None):
         raise click.UsageError("import takes either a FILE or --history.")
-    if file is not None and wanted.keys() - {"skill"}:
+    if file is not None and (wanted.days or call.given["total"] or wanted.with_model):
         raise click.UsageError("--days, --total and --with-model go with --history.")
     workspace = call.workspace()
     if file is not None:
-        return _review(call, workspace, api.read_import(workspace, file, given["skill"]), yes)
-    if given["with_model"] and workspace.assistant.backend.has_model:
+        return _review(call, workspace, api.read_import(workspace, file, wanted.skill), yes)
+    if wanted.with_model and workspace.assistant.backend.has_model:
         backend = workspace.assistant.settings.backend
         call.aside.print(f"Sending your messages, and the ends of the replies, to {backend}.")
-    found = wait_for(api.read_history(workspace, api.HistoryOptions(**wanted)))
+    found = wait_for(api.read_history(workspace, wanted))
     return _review(call, workspace, found, yes)
 
 
@@ -234,7 +221,7 @@ def _review(call: Invocation, workspace: api.Workspace, drafts: Drafts, yes: boo
     )
     ids = id_list(case.id for case in added)
     text = f"Added {plural(len(added), 'case')}: {ids}" if added else "Nothing was added."
-    call.show({"added": added, "dropped": drafts.dropped}, lambda page: page.always().line(text))
+    call.tell({"added": added, "dropped": drafts.dropped}, text)
 
 
 def _chosen(cases: list[api.Case]) -> list[api.Case]:
@@ -250,12 +237,10 @@ def _chosen(cases: list[api.Case]) -> list[api.Case]:
 def _curating(
     done: str, change: Callable[[api.Workspace, Collection[int]], list[api.Case]]
 ) -> click.Command:
-    @click.command()
+    @subcommand
     @options.case_ids(required=True)
     @options.yes
-    @options.everywhere
-    def command(ids: list[int], **given: Any) -> None:
-        call = Invocation(given)
+    def made(call: Invocation, ids: list[int]) -> None:
         changed = change(call.workspace(), ids)
 
         def draw(page: Page) -> None:
@@ -266,7 +251,7 @@ def _curating(
 
         call.show({done: changed}, draw)
 
-    return command
+    return made
 
 
 exclude_command = _curating("excluded", api.exclude)

@@ -2,27 +2,17 @@
 
 import re
 import sys
-from collections.abc import Callable, Coroutine
-from typing import Any, TypeVar
 
 import click
 
 from assistant_test import api
 from assistant_test.cli import options
-from assistant_test.cli.invocation import Invocation, wait_for
-from assistant_test.cli.progress import showing_progress
+from assistant_test.cli.invocation import Invocation, subcommand
 from assistant_test.data.experiments import ExperimentReport
 from assistant_test.data.status import ExitCode
 from assistant_test.experiments.experiment import ExperimentPlan
 from assistant_test.report import experiment_report as report
 from assistant_test.report.coverage_report import show_coverage
-
-T = TypeVar("T")
-
-
-def with_steps(call: Invocation, work: Callable[..., Coroutine[Any, Any, T]], *given: Any) -> T:
-    with showing_progress(call.aside, logs_steps=not call.is_brief) as update:
-        return wait_for(work(*given, progress=lambda step, done: update(step, done, None)))
 
 
 def show_plan(call: Invocation, plan: ExperimentPlan) -> ExitCode:
@@ -36,43 +26,37 @@ def exit_code(spending: ExperimentReport) -> ExitCode:
     return ExitCode.INCOMPLETE if spending.stopped_because else ExitCode.OK
 
 
-@click.command()
+@subcommand
 @click.argument("words", nargs=-1, required=True, metavar="VARIANT... [ID ...]")
 @click.option("--routing", is_flag=True, help="Compare the routes alone.")
-@options.everywhere
 @options.filters
 @options.budgets
 @options.repeat
 @options.plan
-def compare_command(words: tuple[str, ...], routing: bool, **given: Any) -> ExitCode:
+def compare_command(
+    call: Invocation, words: tuple[str, ...], routing: bool, plan: bool
+) -> ExitCode:
     """Today's assistant against without:SKILL, at:REV, model:NAME or profile:NAME."""
-    call = Invocation(given)
     variants, ids = _names_and_ids(words)
-    asked = (
-        call.workspace(),
-        variants,
-        call.run_options(ids=ids, mode="routing" if routing else "all"),
-    )
-    if given["plan"]:
-        return show_plan(call, api.plan_comparison(*asked))
-    found = with_steps(call, api.compare, *asked)
+    wanted = call.options(api.RunOptions, ids=ids, mode="routing" if routing else "all")
+    if plan:
+        return show_plan(call, api.plan_comparison(call.workspace(), variants, wanted))
+    found = call.with_steps(api.compare, call.workspace(), variants, wanted)
     call.show(found, lambda page: report.show_variants(page, found))
     return ExitCode.INTERRUPTED if found.interrupted else ExitCode.OK
 
 
-@click.command()
+@subcommand
 @click.argument("skill")
 @click.option("--yes", "-y", is_flag=True, help="Write the description, if it is proved.")
-@options.everywhere
 @options.filters
 @options.budgets
 @options.plan
-def improve_command(skill: str, yes: bool, **given: Any) -> ExitCode:
-    call = Invocation(given)
-    workspace = call.workspace()
-    if given["plan"]:
-        return show_plan(call, api.plan_improvement(workspace, skill, call.run_options()))
-    found = with_steps(call, api.improve, workspace, skill, call.run_options())
+def improve_command(call: Invocation, skill: str, yes: bool, plan: bool) -> ExitCode:
+    workspace, wanted = call.workspace(), call.options(api.RunOptions)
+    if plan:
+        return show_plan(call, api.plan_improvement(workspace, skill, wanted))
+    found = call.with_steps(api.improve, workspace, skill, wanted)
     if not call.is_brief:
         call.say(lambda page: report.show_improvement(page, found))
     if found.proposed and (yes or (not call.is_brief and _agrees())):
@@ -82,7 +66,7 @@ def improve_command(skill: str, yes: bool, **given: Any) -> ExitCode:
     return ExitCode.INCOMPLETE if found.cases_needed else exit_code(found)
 
 
-@click.command()
+@subcommand
 @click.argument("words", nargs=-1, metavar="[PART ...] [ID ...]")
 @click.option(
     "--mutate", is_flag=True, help="Take parts out, to see whether a case would miss them."
@@ -93,16 +77,14 @@ def improve_command(skill: str, yes: bool, **given: Any) -> ExitCode:
 )
 @click.option("--tag", "tags", multiple=True, metavar="TAG", help="Only cases with this tag count.")
 @click.option("--suite", metavar="NAME", help="Only the cases of this suite count.")
-@options.everywhere
 @options.budgets
 @options.plan
-def coverage_command(words: tuple[str, ...], **given: Any) -> ExitCode:
-    call = Invocation(given)
-    given["parts"], given["ids"] = _names_and_ids(words)
-    wanted = api.CoverageOptions(**{name: given[name] for name in api.CoverageOptions.model_fields})
-    if given["plan"]:
+def coverage_command(call: Invocation, words: tuple[str, ...], plan: bool) -> ExitCode:
+    parts, ids = _names_and_ids(words)
+    wanted = call.options(api.CoverageOptions, parts=parts, ids=ids)
+    if plan:
         return show_plan(call, api.plan_coverage(call.workspace(), wanted))
-    found = with_steps(call, api.coverage, call.workspace(), wanted)
+    found = call.with_steps(api.coverage, call.workspace(), wanted)
     call.show(found, lambda page: show_coverage(page, found))
     return ExitCode.INTERRUPTED if found.interrupted else ExitCode.OK
 

@@ -109,6 +109,7 @@ class CommandLine(click.Group):
 
 @click.group(
     cls=CommandLine,
+    params=list(options.EVERYWHERE),
     subcommand_metavar="[COMMAND | ID ...]",
     context_settings={"help_option_names": ["-h", "--help"]},
     epilog="Exit codes: 0 passed, 1 failed, 2 bad input, 3 proof incomplete, 130 interrupted.",

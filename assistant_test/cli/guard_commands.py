@@ -3,7 +3,6 @@
 import os
 import shlex
 from pathlib import Path
-from typing import Any
 
 import click
 
@@ -12,7 +11,7 @@ from assistant_test.assistant.assistant import Assistant
 from assistant_test.audit.findings import DAYS
 from assistant_test.backends.spec import has_api_key
 from assistant_test.cli import options
-from assistant_test.cli.invocation import Invocation, wait_for
+from assistant_test.cli.invocation import Invocation, subcommand, wait_for
 from assistant_test.data.status import ExitCode
 from assistant_test.disk import files
 from assistant_test.errors import INSIDE_DRY_RUN
@@ -22,34 +21,34 @@ from assistant_test.report.audit_report import show_audit
 from assistant_test.report.note import link_to_note
 from assistant_test.report.page import Page
 from assistant_test.report.run_report import show_run
-from assistant_test.report.wording import dollars
+from assistant_test.report.wording import tokens_or_dollars
 from assistant_test.text.strings import plural
-from assistant_test.workspace.locate import find_vault
+from assistant_test.workspace.workspace import find_vault
 
 _PASSED_TO_THE_JOB = ("profile", "backend", "model", "token_budget", "max_cost", "timeout", "jobs")
 
 
-@click.command()
+@subcommand
 @click.option("--install", is_flag=True, help="Show a daily job, and set it up if you agree.")
 @click.option("--uninstall", is_flag=True, help="Remove that job.")
 @options.yes
-@options.everywhere
 @options.budgets
 @options.plan
-def guard_command(install: bool, uninstall: bool, yes: bool, **given: Any) -> ExitCode:
-    call = Invocation(given)
-    if install + uninstall + given["plan"] > 1:
+def guard_command(
+    call: Invocation, install: bool, uninstall: bool, plan: bool, yes: bool
+) -> ExitCode:
+    if install + uninstall + plan > 1:
         raise click.UsageError("guard takes only one of --install, --uninstall and --plan.")
-    if given["plan"]:
-        plan = api.plan_guard(call.workspace())
-        call.show(plan, lambda page: _show_plan(page, plan))
+    if plan:
+        costs = api.plan_guard(call.workspace())
+        call.show(costs, lambda page: _show_plan(page, costs))
     elif install:
         _install(call, yes)
     elif uninstall:
         tests = _tests_folder(call)
         was_there = schedule.uninstall(schedule.job_for(tests, []), tests)
         text = "The daily job was removed." if was_there else "This vault has no daily job."
-        call.show({"uninstalled": was_there}, lambda page: page.always().line(text))
+        call.tell({"uninstalled": was_there}, text)
     else:
         return _guard(call)
     return ExitCode.OK
@@ -70,8 +69,7 @@ def _guard(call: Invocation) -> ExitCode:
     try:
         run = wait_for(night.guard(tests, scope, call.workspace, None))
     except night.GuardIsRunningError as error:
-        text = str(error)
-        call.show({"error": text}, lambda page: page.always().line(text))
+        call.tell({"error": str(error)}, str(error))
         return ExitCode.INCOMPLETE
     call.show(run, lambda page: show_run(page, run, link_to_note(tests) if run.name else None))
     return run.exit_code
@@ -79,7 +77,7 @@ def _guard(call: Invocation) -> ExitCode:
 
 def _show_plan(page: Page, plan: GuardPlan) -> None:
     def line(what: str, cost: Cost) -> None:
-        spent = f"about {cost.tokens:,} tokens{dollars(cost.cost_usd, ' or ')}"
+        spent = f"about {tokens_or_dollars(cost.tokens, cost.cost_usd)}"
         page.always().line((f"{what}: ", "bold"), f"{plural(cost.cases, 'live case')}, {spent}")
 
     line("Tonight", plan.tonight)
@@ -131,16 +129,13 @@ def _show_job(page: Page, job: schedule.Job, assistant: Assistant) -> None:
         page.always("Note").line((note, "yellow"))
 
 
-@click.command()
+@subcommand
 @click.option(
     "--days", type=click.IntRange(1, 36_500), default=DAYS, metavar="N", help=f"Default: {DAYS}."
 )
 @click.option("--with-model", is_flag=True, help="Send the conversations to the model, to judge.")
-@options.everywhere
 @options.budgets
-def audit_command(days: int, with_model: bool, **given: Any) -> ExitCode:
-    call = Invocation(given)
-    wanted = api.AuditOptions(days=days, with_model=with_model)
-    found = wait_for(api.audit(call.workspace(), wanted))
+def audit_command(call: Invocation) -> ExitCode:
+    found = wait_for(api.audit(call.workspace(), call.options(api.AuditOptions)))
     call.show(found, lambda page: show_audit(page, found))
     return ExitCode.FAILED if found.findings else ExitCode.OK

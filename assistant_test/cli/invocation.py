@@ -1,28 +1,40 @@
-"""What every command does with the shared options: open the workspace, and print."""
+"""What every command does with the shared options: open the workspace, show progress, and print."""
 
 import asyncio
+import inspect
 import json
 import os
 import signal
 import sys
-from collections.abc import Callable, Coroutine
-from contextlib import suppress
+from collections.abc import Callable, Coroutine, Iterator
+from contextlib import contextmanager, suppress
+from functools import wraps
 from pathlib import Path
 from typing import Any, TypeVar
 
 import click
 from pydantic import BaseModel
 from rich.console import Console
+from rich.progress import BarColumn, Progress, TextColumn, TimeElapsedColumn
 
 from assistant_test import api
+from assistant_test.cli import options
 from assistant_test.cli.debug_log import DebugLog
 from assistant_test.data.base import encodable
 from assistant_test.data.run import Run
+from assistant_test.data.status import ExitCode
+from assistant_test.dryrun.background import REPORTER
 from assistant_test.report import brief
 from assistant_test.report.page import Limits, Page
 from assistant_test.results.run_file import run_as_json
 
+Update = Callable[[str, int, int | None], None]
+"""Takes what to say, the number done, and the number to do if that is known."""
+
+
 T = TypeVar("T")
+M = TypeVar("M", bound=BaseModel)
+
 _SETTINGS = (
     "backend",
     "model",
@@ -60,11 +72,18 @@ class Invocation:
             self._log.redactor = workspace.redactor
         return workspace
 
-    def run_options(self, **more: Any) -> api.RunOptions:
-        known = {
-            name: value for name, value in self.given.items() if name in api.RunOptions.model_fields
-        }
-        return api.RunOptions(**known, **more)
+    def options(self, kind: type[M], **more: Any) -> M:
+        """Each flag that was given goes to the field of its name."""
+        named = {name: self.given.get(name) for name in kind.model_fields} | more
+        return kind(**{name: value for name, value in named.items() if value is not None})
+
+    def with_steps(self, work: Callable[..., Coroutine[Any, Any, T]], *arguments: Any) -> T:
+        """Run an experiment, and show its steps."""
+        with showing_progress(self.aside, logs_steps=not self.is_brief) as update:
+            return wait_for(work(*arguments, progress=lambda step, done: update(step, done, None)))
+
+    def tell(self, document: dict[str, Any], sentence: str) -> None:
+        self.show(document, lambda page: page.always().line(sentence))
 
     def show(self, document: BaseModel | dict[str, Any], draw: Callable[[Page], object]) -> None:
         if self.is_brief and (own := brief.brief_of(document)):
@@ -76,11 +95,8 @@ class Invocation:
         elif isinstance(document, BaseModel):
             click.echo(document.model_dump_json(indent=1))
         else:
-            click.echo(
-                encodable(
-                    json.dumps(document, indent=1, ensure_ascii=False, default=BaseModel.model_dump)
-                )
-            )
+            text = json.dumps(document, indent=1, ensure_ascii=False, default=BaseModel.model_dump)
+            click.echo(encodable(text))
 
     def say(self, draw: Callable[[Page], object]) -> None:
         """Print for a person: on stderr if stdout is kept for JSON."""
@@ -96,6 +112,54 @@ class Invocation:
         draw(page)
         if lines := page.plain_lines():
             click.echo(brief.Brief(lines[0], lines[1:]).text(self._folders))
+
+
+def subcommand(function: Callable[..., ExitCode | None]) -> click.Command:
+    """Adds the options of every command. The function gets the call, and the flags it names."""
+    _, *named = inspect.signature(function).parameters
+
+    @click.command()
+    @wraps(function)
+    def made(**given: Any) -> ExitCode | None:
+        return function(Invocation(given), **{name: given[name] for name in named})
+
+    made.params += options.EVERYWHERE
+    return made
+
+
+@contextmanager
+def showing_progress(console: Console, *, logs_steps: bool = False) -> Iterator[Update]:
+    """A bar in a terminal, and a few lines in a log."""
+    if not console.is_terminal:
+        said: set[str] = set()
+
+        def say_once(text: str, *_: object) -> None:
+            """One line for each kind of work is enough."""
+            if text and (what := text.partition(":")[0]) not in said:
+                said.add(what)
+                console.print(text)
+
+        REPORTER.set(say_once)
+        if logs_steps:
+            yield say_once
+        else:
+            yield (lambda *_: None)
+        return
+    columns = (
+        BarColumn(),
+        TextColumn("{task.fields[count]}"),
+        TimeElapsedColumn(),
+        TextColumn("{task.description}"),
+    )
+    with Progress(*columns, console=console, transient=True, redirect_stdout=False) as bar:
+        task = bar.add_task("", total=None, count="")
+
+        def update(text: str, done: int, total: int | None) -> None:
+            count = f"{done}/{total}" if total else f"{done} attempts"
+            bar.update(task, description=text, completed=done, total=total, count=count)
+
+        REPORTER.set(lambda text: bar.update(task, description=text))
+        yield update
 
 
 def _console(*, stderr: bool) -> Console:

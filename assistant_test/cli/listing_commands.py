@@ -1,12 +1,8 @@
 """Commands that show the cases and the catalog."""
 
-from typing import Any
-
-import click
-
 from assistant_test import api
 from assistant_test.cli import options
-from assistant_test.cli.invocation import Invocation
+from assistant_test.cli.invocation import Invocation, subcommand
 from assistant_test.data.status import ExitCode
 from assistant_test.report.page import Block, Page, Rank
 from assistant_test.report.wording import said_once
@@ -27,13 +23,11 @@ def show_case(block: Block, label: str, case: api.Case) -> None:
         block.line(("; ".join(wanted), "dim"), indent=4, hang=0)
 
 
-@click.command()
+@subcommand
 @options.case_ids(required=False)
-@options.everywhere
 @options.filters
-def list_command(**given: Any) -> None:
-    call = Invocation(given)
-    listed = api.list_cases(call.workspace(), call.run_options())
+def list_command(call: Invocation) -> None:
+    listed = api.list_cases(call.workspace(), call.options(api.RunOptions))
 
     def draw(page: Page) -> None:
         reasons = said_once({case.id: case.reason for case in listed.cases})
@@ -51,10 +45,8 @@ def list_command(**given: Any) -> None:
     call.show(listed, draw)
 
 
-@click.command()
-@options.everywhere
-def skills_command(**given: Any) -> None:
-    call = Invocation(given)
+@subcommand
+def skills_command(call: Invocation) -> None:
     listed = api.list_skills(call.workspace())
 
     def draw(page: Page) -> None:
@@ -74,10 +66,8 @@ def skills_command(**given: Any) -> None:
     call.show(listed, draw)
 
 
-@click.command()
-@options.everywhere
-def lint_command(**given: Any) -> ExitCode:
-    call = Invocation(given)
+@subcommand
+def lint_command(call: Invocation) -> ExitCode:
     found = api.lint(call.workspace())
 
     def draw(page: Page) -> None:

@@ -18,7 +18,7 @@ from assistant_test.data.base import Json
 from assistant_test.data.run import Mode
 from assistant_test.errors import AssistantTestError, describe
 from assistant_test.experiments.experiment import Steps
-from assistant_test.runner.selection import WHOLE_FILE
+from assistant_test.runner.selection import WHOLE_FILE, find_suite
 from assistant_test.text.strings import clip
 
 Limit = Annotated[
@@ -45,17 +45,12 @@ class Tools:
     def test_suite_list(self) -> Json:
         """List the test suites. The whole of cases.md is the suite `all`."""
         with self._workspace() as workspace:
-            suites = workspace.assistant.settings.suites
             listed = []
-            for name in dict.fromkeys([WHOLE_FILE, *suites]):
-                listed.append(
-                    {
-                        "name": name,
-                        "cases": len(api.list_cases(workspace, api.RunOptions(suite=name)).cases),
-                        "strategy": suites[name].strategy if name in suites else "full",
-                        "threshold": suites[name].threshold if name in suites else None,
-                    }
-                )
+            for name in dict.fromkeys([WHOLE_FILE, *workspace.assistant.settings.suites]):
+                cases = api.list_cases(workspace, api.RunOptions(suite=name)).cases
+                suite = find_suite(workspace, name)
+                about = {"strategy": suite.strategy, "threshold": suite.threshold}
+                listed.append({"name": name, "cases": len(cases), **about})
         return _bounded({"suites": listed}, 200)
 
     def test_suite_get(self, suite: str = WHOLE_FILE, offset: int = 0, limit: Limit = 50) -> Json:

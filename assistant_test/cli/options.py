@@ -22,46 +22,46 @@ def _together(*decorators: Callable[[Any], Any]) -> Callable[[F], F]:
 
 
 def ids_in(words: Iterable[str]) -> list[int]:
-    parts = []
-    for word in words:
-        for part in word.split(","):
-            if part:
-                parts.append(part.lstrip("#"))
+    parts = [part.lstrip("#") for part in ",".join(words).split(",") if part]
     if wrong := next((part for part in parts if not part.isdecimal() or len(part) > 15), None):
         raise click.BadParameter(f"'{wrong}' is not a case ID, which is a whole number.")
     return list(map(int, parts))
 
 
 def case_ids(*, required: bool) -> Callable[[F], F]:
-    return _together(
-        click.argument(
-            "ids", nargs=-1, required=required, callback=lambda _, __, words: ids_in(words)
-        )
+    return click.argument(
+        "ids", nargs=-1, required=required, callback=lambda _, __, words: ids_in(words)
     )
 
 
-everywhere = _together(
-    click.option(
-        "--vault",
+EVERYWHERE = [
+    click.Option(
+        ["--vault"],
         type=click.Path(),
         metavar="DIR",
         help="Default: VAULT_PATH, or the nearest one above.",
     ),
-    click.option(
-        "--project", type=click.Path(), metavar="DIR", help="The folder with CLAUDE.md and .claude."
+    click.Option(
+        ["--project"],
+        type=click.Path(),
+        metavar="DIR",
+        help="The folder with CLAUDE.md and .claude.",
     ),
-    click.option("--json", "as_json", is_flag=True, help="Print one JSON document."),
-    click.option("--backend", type=click.Choice(list(BACKENDS)), help="What answers the messages."),
-    click.option("--model", metavar="NAME", help="The model of a model backend."),
-    click.option("--profile", metavar="NAME", help="A profile in settings.md."),
-    click.option("--brief", is_flag=True, help="Print a short report, for a chat."),
-    click.option("--show", type=_COUNT, metavar="N", help="Print at most N details."),
-    click.option(
-        "--max-chars", type=_COUNT, metavar="N", help="Print at most N characters of details."
+    click.Option(["--json", "as_json"], is_flag=True, help="Print one JSON document."),
+    click.Option(
+        ["--backend"], type=click.Choice(list(BACKENDS)), help="What answers the messages."
     ),
-    click.option("--verbose", "-v", is_flag=True, help="Also print what passed."),
-    click.option("--debug", is_flag=True, help="Write a redacted log for a bug report."),
-)
+    click.Option(["--model"], metavar="NAME", help="The model of a model backend."),
+    click.Option(["--profile"], metavar="NAME", help="A profile in settings.md."),
+    click.Option(["--brief"], is_flag=True, help="Print a short report, for a chat."),
+    click.Option(["--show"], type=_COUNT, metavar="N", help="Print at most N details."),
+    click.Option(
+        ["--max-chars"], type=_COUNT, metavar="N", help="Print at most N characters of details."
+    ),
+    click.Option(["--verbose", "-v"], is_flag=True, help="Also print what passed."),
+    click.Option(["--debug"], is_flag=True, help="Write a redacted log for a bug report."),
+]
+
 filters = _together(
     click.option("--suite", metavar="NAME", help="A suite in settings.md."),
     click.option("--tag", "tags", multiple=True, metavar="TAG", help="Cases with this tag."),
@@ -78,12 +78,6 @@ timeout = click.option(
     metavar="SECONDS",
     help="For each attempt.",
 )
-past_limit = click.option(
-    "--past-limit",
-    is_flag=True,
-    default=None,
-    help="Go on when a subscription is 90% spent, or on paid credit.",
-)
 budgets = _together(
     timeout,
     click.option("--jobs", type=click.IntRange(1, 64), metavar="N", help="Cases at a time."),
@@ -96,7 +90,12 @@ budgets = _together(
         metavar="USD",
         help="Start no attempt after this many dollars.",
     ),
-    past_limit,
+    click.option(
+        "--past-limit",
+        is_flag=True,
+        default=None,
+        help="Go on when a subscription is 90% spent, or on paid credit.",
+    ),
 )
 repeat = click.option(
     "--repeat", type=click.IntRange(1, 100), metavar="N", help="Attempts for each case."
@@ -117,7 +116,6 @@ pacing = _together(
     click.option("--strict", is_flag=True, default=None, help="Count flaky cases as failed."),
 )
 for_runs = _together(
-    everywhere,
     filters,
     pacing,
     click.option("--failed", is_flag=True, help="Only cases that did not pass last time."),

@@ -1,52 +1,49 @@
 """Commands that send messages to the assistant."""
 
 from pathlib import Path
-from typing import Any
 
 import click
 
 from assistant_test import api
 from assistant_test.authoring.tried_message import TriedMessage
 from assistant_test.cli import options
-from assistant_test.cli.invocation import Invocation, wait_for
-from assistant_test.cli.progress import showing_progress
+from assistant_test.cli.invocation import Invocation, showing_progress, subcommand, wait_for
 from assistant_test.data.reason import Impact
 from assistant_test.data.run import Mode
 from assistant_test.data.status import ExitCode
 from assistant_test.disk import files
-from assistant_test.report import junit
+from assistant_test.report.explain_report import show_trace
+from assistant_test.report.junit import SIGN, render_junit
 from assistant_test.report.note import link_to_note
 from assistant_test.report.page import Page, Rank
 from assistant_test.report.run_report import show_run
-from assistant_test.report.stats_report import show_trace
-from assistant_test.report.wording import dollars, printable, said_once
+from assistant_test.report.wording import dollars, printable, said_once, tokens_or_dollars
 from assistant_test.results.run_file import run_as_json
 from assistant_test.runner.plan import REUSED, Plan
 from assistant_test.text.strings import excerpt, plural
 
 
 def _command_for(mode: Mode) -> click.Command:
-    @click.command()
+    @subcommand
     @options.case_ids(required=False)
     @options.for_runs
-    def command(**given: Any) -> ExitCode:
-        call = Invocation(given)
-        workspace, wanted = call.workspace(), call.run_options(mode=mode)
-        if given["plan"]:
-            plan = api.plan(workspace, wanted)
-            call.show(plan, lambda page: _show_plan(page, plan))
+    def made(call: Invocation, plan: bool, junit: str | None) -> ExitCode:
+        workspace, wanted = call.workspace(), call.options(api.RunOptions, mode=mode)
+        if plan:
+            planned = api.plan(workspace, wanted)
+            call.show(planned, lambda page: _show_plan(page, planned))
             return ExitCode.OK
-        if given["junit"]:  # before anything is spent
-            files.require_ours(Path(given["junit"]), junit.SIGN)
+        if junit:  # before anything is spent
+            files.require_ours(Path(junit), SIGN)
         run = _run_with_progress(call, workspace, wanted)
         link = link_to_note(workspace.assistant.tests) if run.name else None
         call.show(run, lambda page: show_run(page, run, link))
-        if given["junit"]:
-            xml = junit.render_junit(run, strict=workspace.assistant.settings.strict)
-            files.write_atomically(Path(given["junit"]), xml)
+        if junit:
+            xml = render_junit(run, strict=workspace.assistant.settings.strict)
+            files.write_atomically(Path(junit), xml)
         return run.exit_code
 
-    return command
+    return made
 
 
 run_command = _command_for("all")
@@ -83,7 +80,7 @@ def _show_plan(page: Page, plan: Plan) -> None:
     block = page.always("")
     block.line(
         f"{plural(len(plan.cases), 'case')}, {plural(plan.attempts, 'attempt')}, about "
-        f"{plan.expected_tokens:,} tokens{dollars(plan.expected_cost_usd, ' or ')} "
+        f"{tokens_or_dollars(plan.expected_tokens, plan.expected_cost_usd)} "
         f"on {plan.backend}. Nothing was called.",
         hang=0,
     )
@@ -92,16 +89,15 @@ def _show_plan(page: Page, plan: Plan) -> None:
         block.line(f"{plan.replayed} will be replayed at no cost{most}.", hang=0)
 
 
-@click.command()
+@subcommand
 @click.argument("message", nargs=-1, required=True)
 @click.option("--routing", is_flag=True, help="Stop at the route.")
 @click.option("--freeze", metavar="NAME", help="Save what tools answered, as `fixtures: NAME`.")
-@options.everywhere
 @options.timeout
 def try_command(
-    message: tuple[str, ...], routing: bool, freeze: str | None, **given: Any
+    call: Invocation, message: tuple[str, ...], routing: bool, freeze: str | None
 ) -> ExitCode:
-    call, text = Invocation(given), " ".join(message)
+    text = " ".join(message)
     if routing and freeze:
         raise click.UsageError("--freeze needs the whole answer, so leave out --routing.")
     tried = wait_for(api.try_message(call.workspace(), text, routing_only=routing, freeze=freeze))
@@ -114,9 +110,8 @@ def try_command(
 
 def show_tried(page: Page, tried: TriedMessage) -> None:
     head = page.always().line(("Route: ", "bold"), tried.route or "not observed")
-    tokens = (
-        f"{tried.usage.total:,} tokens ({'estimated' if tried.usage.estimated else 'measured'})"
-    )
+    how = "estimated" if tried.usage.estimated else "measured"
+    tokens = f"{tried.usage.total:,} tokens ({how})"
     head.line((f"{tried.backend} · {tried.model} · isolation: {tried.isolation} · {tokens}", "dim"))
     show_trace(page, tried)
     for caveat in tried.caveats:
@@ -134,16 +129,15 @@ def show_tried(page: Page, tried: TriedMessage) -> None:
             block.line("No tool really answered, so only the time was saved.")
 
 
-@click.command()
+@subcommand
 @options.case_ids(required=False)
-@options.everywhere
 @options.filters
 @options.pacing
-def watch_command(**given: Any) -> ExitCode:
+def watch_command(call: Invocation) -> ExitCode:
     from assistant_test.cli.watcher import FileWatcher
 
-    call = Invocation(given)
     workspace = call.workspace()
+    link = link_to_note(workspace.assistant.tests)
 
     def show(event: api.Run | str) -> None:
         if isinstance(event, str):
@@ -151,13 +145,11 @@ def watch_command(**given: Any) -> ExitCode:
         elif call.as_json:
             click.echo(run_as_json(event, on_one_line=True))
         else:
-            call.show(
-                event, lambda page: show_run(page, event, link_to_note(workspace.assistant.tests))
-            )
+            call.show(event, lambda page: show_run(page, event, link))
         call.aside.print("Watching. Ctrl-C stops.\n", style="dim")
 
     def announce(saved: list[str]) -> None:
         call.aside.print(printable(f"Saved: {excerpt(', '.join(saved), 200)}"), style="bold")
 
-    wait_for(FileWatcher(workspace, call.run_options(), show, announce).watch())
+    wait_for(FileWatcher(workspace, call.options(api.RunOptions), show, announce).watch())
     return ExitCode.INCOMPLETE

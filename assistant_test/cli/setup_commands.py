@@ -4,7 +4,6 @@ import os
 import shlex
 import sys
 from pathlib import Path
-from typing import Any
 
 import click
 from click.shell_completion import get_completion_class
@@ -14,7 +13,7 @@ from assistant_test.authoring.setup import vault_to_set_up
 from assistant_test.backends.registry import backend_spec, best_backend
 from assistant_test.bot.setup import FoundBot
 from assistant_test.cli import options
-from assistant_test.cli.invocation import Invocation, wait_for
+from assistant_test.cli.invocation import Invocation, subcommand, wait_for
 from assistant_test.data.status import ExitCode
 from assistant_test.diagnosis.doctor import Checkup, CheckupItem
 from assistant_test.disk import files
@@ -23,16 +22,15 @@ from assistant_test.report.page import Block, Page
 _STYLES = {"ok": "green", "warning": "yellow", "error": "bold red"}
 
 
-@click.command()
+@subcommand
 @click.option("--example", type=click.Path(), metavar="DIR", help="Copy the example vault to DIR.")
 @click.option("--force", is_flag=True, help="Renew the chat skills. What you wrote always stays.")
 @options.yes
-@options.everywhere
-def init_command(example: str | None, force: bool, yes: bool, **given: Any) -> None:
-    call, backend = Invocation(given), given["backend"]
+def init_command(call: Invocation, example: str | None, force: bool, yes: bool) -> None:
+    vault, backend = call.given["vault"], call.given["backend"]
     if not (backend or example or yes) and sys.stdin.isatty():
-        backend = _offer_backend(given["vault"])
-    done = api.init(given["vault"], given["project"], backend=backend, example=example, force=force)
+        backend = _offer_backend(vault)
+    done = api.init(vault, call.given["project"], backend=backend, example=example, force=force)
 
     def draw(page: Page) -> None:
         for path, outcome in done.files.items():
@@ -95,11 +93,9 @@ def _offer_backend(vault: str | None) -> str | None:
     return best.name if click.confirm(question, default=True, err=True) else None
 
 
-@click.command()
-@options.everywhere
+@subcommand
 @options.timeout
-def doctor_command(**given: Any) -> ExitCode:
-    call = Invocation(given)
+def doctor_command(call: Invocation) -> ExitCode:
     try:
         checkup = wait_for(api.doctor(call.workspace()))
     except api.AssistantTestError as error:
@@ -118,12 +114,11 @@ def doctor_command(**given: Any) -> ExitCode:
     return ExitCode.OK if checkup.healthy else ExitCode.FAILED
 
 
-@click.command()
-@options.everywhere
-def mcp_command(**given: Any) -> None:
+@subcommand
+def mcp_command(call: Invocation) -> None:
     from assistant_test.cli.mcp_server import serve
 
-    serve(Invocation(given).workspace)
+    serve(call.workspace)
 
 
 @click.command()
@@ -132,8 +127,5 @@ def mcp_command(**given: Any) -> None:
 def completion_command(context: click.Context, shell: str) -> None:
     """Print the script for shell completion: eval "$(assistant-test completion bash)"."""
     if completion := get_completion_class(shell):
-        click.echo(
-            completion(
-                context.find_root().command, {}, "assistant-test", "_ASSISTANT_TEST_COMPLETE"
-            ).source()
-        )
+        root = context.find_root().command
+        click.echo(completion(root, {}, "assistant-test", "_ASSISTANT_TEST_COMPLETE").source())

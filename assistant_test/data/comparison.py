@@ -5,6 +5,7 @@ from typing import Literal
 from assistant_test.data.base import Record
 from assistant_test.data.status import Status
 
+FlipVerdict = Literal["regressed", "fixed", "flaky", "unconfirmed"]
 CauseKind = Literal[
     "description", "skill", "instructions", "note", "settings", "model", "agent", "date", "seen"
 ]
@@ -26,7 +27,7 @@ class Flip(Record):
     input: str = ""
     before: Status
     after: Status
-    verdict: Literal["regressed", "fixed", "flaky", "unconfirmed"]
+    verdict: FlipVerdict
     causes: list[Cause] = []
     summary: str = ""
     """The flip and its causes in one sentence."""

@@ -115,6 +115,11 @@ class CaseResult(Case):
         return round(sum(seconds) / len(seconds), 3) if seconds else None
 
     @property
+    def missed(self) -> list[CheckResult]:
+        """The checks that did not pass."""
+        return [check for check in self.checks if check.status is not Status.PASS]
+
+    @property
     def was_cut_short(self) -> bool:
         """Skipped because the run stopped, and not for something in its own row."""
         own = any(check.owner is Blame.CASE for check in self.checks)
@@ -147,9 +152,9 @@ class CaseResult(Case):
     @property
     def trace(self) -> Trace | None:
         """The trace behind `checks`."""
-        deciding = (each for each in self.attempts if each.checks == self.checks)
-        for each in deciding:
-            return each.trace
+        for attempt in self.attempts:
+            if attempt.checks == self.checks:
+                return attempt.trace
         return None
 
     @property

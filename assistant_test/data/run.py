@@ -1,4 +1,3 @@
-from collections import Counter
 from datetime import datetime
 from functools import cached_property
 from typing import Literal
@@ -7,7 +6,7 @@ from assistant_test.data.base import Record
 from assistant_test.data.comparison import Comparison
 from assistant_test.data.problem import Problem
 from assistant_test.data.result import CaseResult
-from assistant_test.data.status import ExitCode, Status
+from assistant_test.data.status import ExitCode
 from assistant_test.data.usage import SUBSCRIPTION
 
 FORMAT = 1
@@ -123,10 +122,6 @@ class Run(RunSummary):
     @property
     def waits_for_a_reset(self) -> bool:
         return any(problem.file == SUBSCRIPTION for problem in self.problems)
-
-    @property
-    def counts(self) -> Counter[Status]:
-        return Counter(result.status for result in self.results)
 
     @property
     def exit_code(self) -> ExitCode:

@@ -136,10 +136,8 @@ class Notes:
         names = self.matching([folder])
         if len(names) <= _FEW:
             return self._hash_of_all(names)
-        memory, stamp = (
-            files.cache_entry("hashes", f"{self._vault}\n{folder}"),
-            self.stamp_of_all(names),
-        )
+        memory = files.cache_entry("hashes", f"{self._vault}\n{folder}")
+        stamp = self.stamp_of_all(names)
         with suppress(AssistantTestError):
             if (known := files.read_text(memory).split())[:1] == [stamp]:
                 return known[-1]

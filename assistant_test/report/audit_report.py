@@ -6,7 +6,6 @@ from itertools import pairwise
 from pathlib import Path
 
 from assistant_test.data.audit import Audit, AuditFinding, Period, RouteUse
-from assistant_test.data.problem import Problem
 from assistant_test.report.brief import Brief, brief_of
 from assistant_test.report.markdown import callout, inert, labelled_chart, save_note, table
 from assistant_test.report.page import Page, Rank
@@ -109,12 +108,11 @@ def _audit(audit: Audit) -> Brief:
     return Brief(f"Audit: {_summary(audit)}", details, step)
 
 
-def save(audit: Audit, tests: Path) -> list[Problem]:
-    """Returns why it could not."""
-    problems = save_note(tests / AUDIT_NOTE, _SIGN, _sections(audit))
-    if not problems:
+def noted(audit: Audit, tests: Path) -> Audit:
+    saved = save_note(audit, tests / AUDIT_NOTE, _SIGN, _sections(audit))
+    if saved is audit:
         ignore_the_audit(tests)
-    return problems
+    return saved
 
 
 def _sections(audit: Audit) -> Iterator[str]:

@@ -146,7 +146,7 @@ def _explanation(found: Explanation) -> Brief:
     if proof:
         fixes = (line for each in proof.culprits for line in _changed_lines(each.diff, each.file))
         return Brief(f"{verdict}. {proof.summary}", list(fixes), str(found.id))
-    details = [each.evidence for each in result.checks if each.status is not Status.PASS][:3]
+    details = [each.evidence for each in result.missed[:3]]
     if found.causes:
         details.append(f"Since it passed: {'; '.join(phrase(each, None) for each in found.causes)}")
     if found.owner:
@@ -192,7 +192,7 @@ def _improvement(found: Improvement) -> Brief:
 
 @brief_of.register
 def _plan(plan: Plan) -> Brief:
-    cost = f"{plan.expected_tokens:,} tokens{wording.dollars(plan.expected_cost_usd, ' or ')}"
+    cost = wording.tokens_or_dollars(plan.expected_tokens, plan.expected_cost_usd)
     counts = f"{plural(len(plan.cases), 'case')}, {plan.replayed} of them replayed"
     return Brief(f"Plan: {counts}, about {cost} on {plan.backend}. Nothing was called.")
 

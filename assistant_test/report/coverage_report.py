@@ -3,17 +3,26 @@
 import re
 import shlex
 from collections.abc import Iterator
+from pathlib import Path
 
 from assistant_test.catalog.sections import START
 from assistant_test.data.experiments import Coverage, CoveredPart
 from assistant_test.report.brief import Brief, brief_of
 from assistant_test.report.experiment_report import spending_line
-from assistant_test.report.markdown import callout, fenced, inert, labelled_chart, table, wikilink
+from assistant_test.report.markdown import (
+    callout,
+    fenced,
+    inert,
+    labelled_chart,
+    save_note,
+    table,
+    wikilink,
+)
 from assistant_test.report.page import Page, Rank
 from assistant_test.text.strings import plural
 
 FILE_NAME = "coverage.md"
-SIGN = r"^> \[!\w+\] Coverage: "
+_SIGN = r"^> \[!\w+\] Coverage: "
 _MEANING = (
     "A part that no case would miss either lacks a test or is dead weight. That does not make it "
     "safe to delete."
@@ -113,7 +122,11 @@ def _coverage(found: Coverage) -> Brief:
     return Brief(_summary(found), details, step)
 
 
-def sections(found: Coverage) -> Iterator[str]:
+def noted(found: Coverage, tests: Path) -> Coverage:
+    return save_note(found, tests / FILE_NAME, _SIGN, _sections(found))
+
+
+def _sections(found: Coverage) -> Iterator[str]:
     yield callout(
         "info", inert(_summary(found)), list(map(inert, [_method(found), *_spending(found)]))
     )

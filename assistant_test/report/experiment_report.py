@@ -1,6 +1,10 @@
-"""`compare`, `explain --prove` and `improve`, in the terminal."""
+"""`compare`, `explain --prove` and `improve` in the terminal, and the note compare.md."""
 
+import json
+import re
 import shlex
+from collections.abc import Iterator
+from pathlib import Path
 
 from assistant_test.data.experiments import (
     ExperimentReport,
@@ -12,8 +16,9 @@ from assistant_test.data.experiments import (
     VariantResult,
 )
 from assistant_test.experiments.experiment import ExperimentPlan
+from assistant_test.report.markdown import bar_chart, callout, inert, save_note, table
 from assistant_test.report.page import Page, Rank
-from assistant_test.report.wording import dollars
+from assistant_test.report.wording import dollars, tokens_or_dollars
 from assistant_test.text.strings import clip, excerpt, id_list, plural
 
 TODAY = "today"
@@ -102,9 +107,57 @@ def what_became_of(found: Improvement) -> str:
 def show_experiment_plan(page: Page, plan: ExperimentPlan) -> None:
     for step in plan.steps:
         page.detail(Rank.CONTEXT).line(step)
-    tokens = f"{plan.expected_tokens:,} tokens{dollars(plan.expected_cost_usd, ' or ')}"
+    tokens = tokens_or_dollars(plan.expected_tokens, plan.expected_cost_usd)
     page.always("").line(
         f"About {plural(plan.attempts, 'attempt')} and {tokens} on {plan.backend}; fewer "
         "where recordings match. Nothing was called.",
         hang=0,
     )
+
+
+FILE_NAME = "compare.md"
+_LISTED = 50
+_SIGN = r"^> \[!\w+\] .*: (better|worse|cannot tell)$"
+_CALLOUTS = {"better": "success", "worse": "failure", "cannot tell": "question"}
+
+
+def noted(found: VariantComparison, tests: Path) -> VariantComparison:
+    return save_note(found, tests / FILE_NAME, _SIGN, _sections(found))
+
+
+def _sections(found: VariantComparison) -> Iterator[str]:
+    for variant in found.variants:
+        title = inert(f"{variant.name}: {variant.verdict}")
+        yield callout(_CALLOUTS[variant.verdict], title, [inert(variant.summary)])
+    if found.stopped_because:
+        yield callout("warning", "Not all cases were tried", [inert(found.stopped_because)])
+    yield inert(f"{found.tested}. {spending_line(found)}")
+    for problem in found.problems:
+        yield f"- {inert(f'{problem.severity}: {problem}')}"
+    for variant in found.variants:
+        yield from _variant(variant)
+
+
+def _variant(variant: VariantResult) -> Iterator[str]:
+    yield f"## {inert(variant.name)}"
+    yield table(TOTALS, totals_of(variant))
+    label = re.sub(r"[^\w .:~/-]", "_", variant.name)
+    axis = json.dumps([TODAY, label], ensure_ascii=False)
+    yield bar_chart(
+        "Cases passed", axis, [variant.today.passed, variant.passed], variant.cases or 1
+    )
+    tokens = [variant.today.tokens, variant.tokens]
+    yield bar_chart("Tokens", axis, tokens, max(*tokens, 1))
+    for case in variant.differing[:_LISTED]:
+        way = "better" if case.id in variant.better else "worse"
+        rows = side_by_side(case.today, case.variant, 1_500)
+        replies = table([TODAY, inert(variant.name)], rows, of_texts=True)
+        title = inert(f"#{case.id} {way}: {excerpt(case.input)}")
+        yield callout(_CALLOUTS[way], title, [replies], folded=True)
+    if rest := variant.differing[_LISTED:]:
+        yield inert(f"These differ too: {id_list(case.id for case in rest)}")
+    if variant.no_evidence:
+        yield "### No evidence"
+        yield "\n".join(
+            f"- {inert(f'{id_list(ids)}: {why}')}" for why, ids in variant.no_evidence.items()
+        )

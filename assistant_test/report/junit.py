@@ -30,20 +30,12 @@ def render_junit(run: Run, *, strict: bool) -> str:
         if strict and result.status is Status.FLAKY:
             element = "failure"
         if element:
-            missed = (
-                f"{each.check}: {each.evidence}"
-                for each in result.checks
-                if each.status is not Status.PASS
-            )
+            missed = (f"{each.check}: {each.evidence}" for each in result.missed)
             _outcome(case, element, result.status, "\n".join(missed))
     for problem in run.problems:
         if problem.is_error:
-            _outcome(
-                _case(suite, "lint", f"{problem.file}:{problem.line or 0}"),
-                "error",
-                "lint",
-                str(problem),
-            )
+            case = _case(suite, "lint", f"{problem.file}:{problem.line or 0}")
+            _outcome(case, "error", "lint", str(problem))
     if not run.results and run.verdict != "pass":
         _outcome(_case(suite, "run", "selection"), "error", "incomplete", "no case was run")
     counts = {

@@ -6,7 +6,7 @@ from collections.abc import Iterable, Mapping
 from itertools import islice
 from pathlib import Path
 
-from assistant_test.data.problem import Problem
+from assistant_test.data.problem import Problem, R, with_problems
 from assistant_test.disk import files
 from assistant_test.errors import AssistantTestError
 from assistant_test.report.wording import printable
@@ -78,11 +78,16 @@ def labelled_chart(title: str, values: Mapping[str, int]) -> str:
     return bar_chart(title, axis, list(shown.values()), max([*shown.values(), 1]))
 
 
-def save_note(path: Path, sign: str, sections: Iterable[str]) -> list[Problem]:
-    """Replaces a note of ours, which has a line that matches `sign`. Returns why it could not."""
+def replace_note(path: Path, sign: str, sections: Iterable[str]) -> None:
+    """Replaces only a note of ours, which has a line that matches `sign`."""
+    files.require_ours(path, sign)
+    files.write_atomically(path, "\n\n".join(sections) + "\n")
+
+
+def save_note(report: R, path: Path, sign: str, sections: Iterable[str]) -> R:
+    """Returns the report that the note is about. If that was not saved, the report says so."""
     try:
-        files.require_ours(path, sign)
-        files.write_atomically(path, "\n\n".join(sections) + "\n")
+        replace_note(path, sign, sections)
     except AssistantTestError as error:
-        return [Problem.warning(path.name, None, str(error))]
-    return []
+        return with_problems(report, [Problem.warning(path.name, None, str(error))])
+    return report

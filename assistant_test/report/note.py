@@ -7,12 +7,10 @@ from urllib.parse import quote
 from assistant_test.backends.registry import caveat_of
 from assistant_test.cases.sameness import is_edited
 from assistant_test.data.comparison import Flip
-from assistant_test.data.problem import Problem
 from assistant_test.data.result import CaseResult
 from assistant_test.data.run import Run, RunSummary
 from assistant_test.data.status import Status
 from assistant_test.disk import files
-from assistant_test.errors import AssistantTestError
 from assistant_test.report import wording
 from assistant_test.report.markdown import (
     bar_chart,
@@ -20,6 +18,8 @@ from assistant_test.report.markdown import (
     fenced,
     inert,
     quoted,
+    replace_note,
+    save_note,
     table,
     wikilink,
 )
@@ -47,28 +47,14 @@ def noted(done: Run, workspace: Workspace, options: RunOptions) -> Run:
     """Rewrite the note for a run that was saved. If that fails, the run says so."""
     if not done.name and (done.results or not options.affected):
         return done
-    try:
-        write_note(workspace, done)
-    except AssistantTestError as error:
-        problem = Problem.warning(FILE_NAME, None, str(error))
-        return done.model_copy(update={"problems": [*done.problems, problem]})
-    return done
-
-
-def write_note(workspace: Workspace, run: Run) -> None:
-    text = "\n\n".join(_sections(workspace, run))
-    _replace_note(workspace.assistant.tests, text + "\n")
+    return save_note(done, workspace.assistant.tests / FILE_NAME, _SIGN, _sections(workspace, done))
 
 
 def write_trouble(tests: Path, message: str) -> None:
     """For someone who watches from Obsidian, and would never see the terminal."""
     body = [inert(message), "The full report comes back when this is fixed."]
-    _replace_note(tests, f"---\nverdict: incomplete\n---\n\n{callout('bug', _TROUBLE, body)}\n")
-
-
-def _replace_note(tests: Path, text: str) -> None:
-    files.require_ours(tests / FILE_NAME, _SIGN)
-    files.write_atomically(tests / FILE_NAME, text)
+    sections = ["---\nverdict: incomplete\n---", callout("bug", _TROUBLE, body)]
+    replace_note(tests / FILE_NAME, _SIGN, sections)
 
 
 def _sections(workspace: Workspace, run: Run) -> Iterator[str]:
@@ -97,8 +83,7 @@ def _sections(workspace: Workspace, run: Run) -> Iterator[str]:
         key=lambda each: each[1].status.rank,
     ):
         yield "## Not passing"
-        gaps = wording.shared_gaps(results)
-        said_once = {result.id for group in gaps.values() for result in group}
+        gaps, said_once = wording.shared_gaps(results)
         yield from _capped(
             [_failure(past, workspace) for past in failures if past[1].id not in said_once]
         )
@@ -192,10 +177,7 @@ def _failure(past: Past, workspace: Workspace) -> str:
     _, result = past
     links = [wikilink(f"{files.TESTS.as_posix()}/cases", result.section, result.section or "cases")]
     links += filter(None, (_skill_link(name, workspace) for name in result.routes))
-    missed = []
-    for check in result.checks:
-        if check.status is not Status.PASS:
-            missed.append(inert(f"{check.check}: {check.evidence}"))
+    missed = [inert(f"{check.check}: {check.evidence}") for check in result.missed]
     body = [" · ".join(links), _bullets(missed)]
     if (trace := result.trace) and trace.reply:
         body += ["**Reply**", quoted(clip(trace.reply, 1_500))]

@@ -29,8 +29,7 @@ def show_run(page: Page, run: Run, link: str | None) -> None:
     listed.sort(key=lambda each: each.status is not Status.PASS)
     for result in listed:
         _routing(page, result)
-    gaps = wording.shared_gaps(run.results)
-    said_once = {result.id for group in gaps.values() for result in group}
+    gaps, said_once = wording.shared_gaps(run.results)
     for result in listed:
         if result.id not in said_once:
             _quality(page, result)
@@ -56,9 +55,7 @@ def _skills(page: Page, run: Run) -> None:
 
 
 def _shown_checks(page: Page, result: CaseResult) -> list[CheckResult]:
-    if page.limits.verbose:
-        return result.checks
-    return [check for check in result.checks if check.status is not Status.PASS]
+    return result.checks if page.limits.verbose else result.missed
 
 
 def _status(result: CaseResult, checks: list[CheckResult]) -> Status:
@@ -112,17 +109,15 @@ def _quality(page: Page, result: CaseResult) -> None:
 def show_checks(block: Block, checks: list[CheckResult], indent: int = _INDENT) -> None:
     for check in checks:
         mark = {Status.PASS: "✓", Status.FAIL: "✗"}.get(check.status, "?")
-        if check.check.startswith(CONTAINS):
-            label = f'"{check.check.removeprefix(CONTAINS)}"'
-        else:
-            label = check.check
-        if check.check.startswith(CONTAINS) and check.status is Status.FAIL:
-            block.line((f"{mark} ", STYLES[check.status]), check.evidence, indent=indent)
-        else:
-            evidence = (check.evidence, "dim" if check.status is Status.PASS else "")
-            block.line(
-                (f"{mark} ", STYLES[check.status]), f"{excerpt(label)} – ", evidence, indent=indent
-            )
+        sign = (f"{mark} ", STYLES[check.status])
+        label = check.check
+        if label.startswith(CONTAINS):
+            if check.status is Status.FAIL:  # the evidence names the text
+                block.line(sign, check.evidence, indent=indent)
+                continue
+            label = f'"{label.removeprefix(CONTAINS)}"'
+        evidence = (check.evidence, "dim" if check.status is Status.PASS else "")
+        block.line(sign, f"{excerpt(label)} – ", evidence, indent=indent)
 
 
 def show_effects(

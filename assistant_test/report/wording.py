@@ -1,6 +1,7 @@
 """Phrases that the terminal, the note and JUnit share."""
 
 import re
+from collections import Counter
 from collections.abc import Iterable, Mapping
 
 from assistant_test.data.reason import Impact
@@ -64,16 +65,12 @@ def what_was_tested(run: Run) -> str:
 
 
 def tally(results: list[CaseResult]) -> str:
-    counts = {}
+    counts = Counter(each.status for each in results)
+    parts = [f"{counts[Status.PASS]} of {len(results)} passed"]
     for status in Status:
-        counts[status] = sum(each.status is status for each in results)
-    words = {Status.FAIL: "failed"}
-    others = [
-        f"{count} {words.get(status, status)}"
-        for status, count in counts.items()
-        if count and status is not Status.PASS
-    ]
-    return ", ".join([f"{counts[Status.PASS]} of {len(results)} passed", *others])
+        if counts[status] and status is not Status.PASS:
+            parts.append(f"{counts[status]} {'failed' if status is Status.FAIL else status}")
+    return ", ".join(parts)
 
 
 def tokens(summary: TokenSummary) -> str:
@@ -91,12 +88,16 @@ def dollars(amount: float | None, before: str) -> str:
     return f"{before}${amount:.4f}" if amount else ""
 
 
+def tokens_or_dollars(count: int, cost: float | None) -> str:
+    return f"{count:,} tokens{dollars(cost, ' or ')}"
+
+
 def savings(run: Run) -> str | None:
     replayed = sum(each.replayed for each in run.results)
     reused = sum(each.reused_from is not None for each in run.results) - replayed
     counts = [replayed and f"{replayed} replayed", reused and f"{reused} reused from earlier runs"]
     summary = run.token_summary
-    saved = f", which saved {summary.saved_tokens:,} tokens{dollars(summary.saved_usd, ' or ')}"
+    saved = f", which saved {tokens_or_dollars(summary.saved_tokens, summary.saved_usd)}"
     said = " and ".join(map(str, filter(None, counts)))
     if not said:
         return None
@@ -122,21 +123,18 @@ def percent(rate: float | None) -> str:
     return f"{min(rate, 0.99) if rate < 1 else 1:.0%}"
 
 
-def shared_gaps(results: Iterable[CaseResult]) -> dict[str, list[CaseResult]]:
-    """The cases that are unverified for one and the same lack, under a sentence that names it."""
+def shared_gaps(results: Iterable[CaseResult]) -> tuple[list[str], set[int]]:
+    """A sentence for each lack that leaves cases unverified, and the IDs of all those cases."""
     groups: dict[str, list[CaseResult]] = {}
     for result in results:
         gaps = result.trace.reasons_for(Impact.GAP) if result.trace else []
         if result.status is Status.UNVERIFIED and gaps and gaps[0].in_general:
             groups.setdefault(gaps[0].in_general, []).append(result)
-    found = {}
+    sentences = []
     for lack, group in groups.items():
-        found[f"{id_list(each.id for each in group)} went to {_routes(group)}, and {lack}"] = group
-    return found
-
-
-def _routes(results: list[CaseResult]) -> str:
-    return ", ".join(dict.fromkeys(each.actual_skill or "?" for each in results))
+        routes = ", ".join(dict.fromkeys(each.actual_skill or "?" for each in group))
+        sentences.append(f"{id_list(each.id for each in group)} went to {routes}, and {lack}")
+    return sentences, {each.id for group in groups.values() for each in group}
 
 
 def said_once(reasons: Mapping[int, str | None]) -> dict[int, str]:

@@ -53,17 +53,13 @@ class GuardState(BaseModel, defer_build=True):
         latest = max(filter(None, [self.last_run, self.installed]), default=None)
         if latest is None:
             return None
-        ran = (
-            f"last ran on {self.last_run:%Y-%m-%d at %H:%M}" if self.last_run else "has not run yet"
-        )
-        if (
-            silence := datetime.now().astimezone() - latest
-        ) > _OVERDUE and not self.was_uninstalled:
-            remedy = "Run `assistant-test guard --install` again"
-            return (
-                f"The guard has stopped for {plural(silence.days, 'day')}: it {ran}. {remedy}.",
-                True,
-            )
+        ran = "has not run yet"
+        if self.last_run:
+            ran = f"last ran on {self.last_run:%Y-%m-%d at %H:%M}"
+        silence = datetime.now().astimezone() - latest
+        if silence > _OVERDUE and not self.was_uninstalled:
+            stopped = f"The guard has stopped for {plural(silence.days, 'day')}: it {ran}."
+            return f"{stopped} Run `assistant-test guard --install` again.", True
         if self.undelivered:
             lost = f"{plural(len(self.undelivered), 'alert')} could not be delivered"
             return f"The guard {ran}, but {lost}. Check `alert` in settings.md.", True

@@ -35,9 +35,6 @@ class RecordingStore:
         self._text = cache(self._read_text)
         self._name_of = cache(self._store_text)
 
-    def has(self, key: str) -> bool:
-        return os.path.exists(self._folder / f"{key}.json")
-
     def load(self, key: str) -> Recording | None:
         """None also for one that is damaged, from a later release, or of another case."""
         with suppress(OSError, ValueError, LookupError, TypeError, AttributeError, RecursionError):

@@ -84,7 +84,6 @@ class RunFile:
         try:
             if version:
                 bring_up_to_date(document)
-            if version:
                 run = Run.model_validate(document)
             else:
                 run = run_of_the_prompt_only_skill(document, self.moment)

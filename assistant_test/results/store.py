@@ -148,13 +148,11 @@ class Store:
         # That a case is missing from the baseline says nothing about the runs since.
         return run and run.model_copy(update={"name": file.head.get("name"), "case_ids": None})
 
-    def pin(self, run: Run) -> Path:
+    def pin(self, run: Run) -> None:
         """Keep a copy, so that the baseline outlives a clean-up of old results."""
         if run.format != FORMAT:
             raise AssistantTestError(f"{run.name} is from the prompt-only skill. Pin a newer run.")
-        path = self._baseline_path(run.backend, run.profile)
-        files.write_atomically(path, run_as_json(run))
-        return path
+        files.write_atomically(self._baseline_path(run.backend, run.profile), run_as_json(run))
 
     def _baseline_path(self, backend: str | None, profile: str | None) -> Path:
         name = re.sub(r"[^\w.-]", "_", ".".join(filter(None, [backend or "none", profile])))

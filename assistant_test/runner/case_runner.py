@@ -14,7 +14,7 @@ from assistant_test.runner.attempts import Attempts, Replay, came_out_otherwise
 from assistant_test.runner.budget import Budget
 from assistant_test.runner.replays import Replays
 from assistant_test.stats import confirm
-from assistant_test.stats.check_history import status_in
+from assistant_test.stats.case_history import status_in
 from assistant_test.stats.confirm import TrackRecord
 
 TrackRecords = Callable[[CaseSpec, str], TrackRecord]

@@ -23,9 +23,8 @@ from assistant_test.results.run_file import NAME_FORMAT, run_as_json
 from assistant_test.results.store import ignore_the_audit
 from assistant_test.runner.evaluation import Evaluation, evaluate
 from assistant_test.runner.preparation import Preparation
-from assistant_test.stats.case_history import knowing, results_of
+from assistant_test.stats.case_history import knowing, results_of, results_with
 from assistant_test.stats.causes import note_keys, unread_changes
-from assistant_test.stats.check_history import results_with
 from assistant_test.stats.compare import compare
 from assistant_test.stats.confirm import TrackRecord, track_record
 from assistant_test.stats.overview import token_summary

@@ -53,12 +53,12 @@ class Selection:
 
 
 def find_suite(workspace: Workspace, name: str | None) -> Suite:
+    if not name:
+        return Suite()
     suites = {WHOLE_FILE: Suite(), **workspace.assistant.settings.suites}
-    if (suite := suites.get(name or WHOLE_FILE)) is None:
-        raise AssistantTestError(
-            f"settings.md has no suite '{name}'.{did_you_mean(name or '', suites)}"
-        )
-    return suite if name else Suite()
+    if name not in suites:
+        raise AssistantTestError(f"settings.md has no suite '{name}'.{did_you_mean(name, suites)}")
+    return suites[name]
 
 
 def matching(workspace: Workspace, options: RunOptions) -> list[Case]:

@@ -32,10 +32,8 @@ def compare(
     uses = Counter({previous.name: 0})
     for result in run.results:
         runs = knowing(result, earlier, one_offs)
-        finder, last = (
-            FlipFinder(run, result, runs, backend, baseline),
-            _last_version(result, run, runs),
-        )
+        finder = FlipFinder(run, result, runs, backend, baseline)
+        last = _last_version(result, run, runs)
         before, was_edited = finder.before, last is not None and is_edited(last, result)
         if last is None:
             added.append(result.id)

@@ -13,7 +13,7 @@ from typing import Self
 
 from assistant_test.data.result import CaseResult, Confirmation
 from assistant_test.data.status import Status
-from assistant_test.stats.check_history import status_in
+from assistant_test.stats.case_history import status_in
 
 _RELIABILITY = {0.995: 0.85} | {0.5 + 0.05 * step: 0.015 for step in range(10)}
 """Pass rates, and the share of checks that is taken to have each."""

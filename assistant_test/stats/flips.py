@@ -4,14 +4,19 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import chain, islice, takewhile
-from typing import Literal
 
 from assistant_test.data.capabilities import Capabilities
-from assistant_test.data.comparison import Flip
+from assistant_test.data.comparison import Flip, FlipVerdict
 from assistant_test.data.result import ATTEMPT, CONTAINS, ROUTING, CaseResult, CheckResult
 from assistant_test.data.run import Run
 from assistant_test.data.status import Status
-from assistant_test.stats.case_history import LOOK_BACK, Past, results_for_messages
+from assistant_test.stats.case_history import (
+    LOOK_BACK,
+    Past,
+    results_for_messages,
+    results_with,
+    status_in,
+)
 from assistant_test.stats.causes import (
     TextOf,
     causes_of,
@@ -20,11 +25,8 @@ from assistant_test.stats.causes import (
     seen_since,
     with_what_was_seen,
 )
-from assistant_test.stats.check_history import results_with, status_in
 from assistant_test.stats.confirm import MIN_FAILURES
 from assistant_test.text.strings import excerpt
-
-FlipVerdict = Literal["regressed", "fixed", "flaky", "unconfirmed"]
 
 
 @dataclass(frozen=True)

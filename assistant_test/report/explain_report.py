@@ -1,6 +1,7 @@
-"""An explanation as one file to share, without the answers."""
+"""`explain` in the terminal, and as a bundle: one file to share, without the answers."""
 
 import io
+import json
 import re
 import unicodedata
 from collections.abc import Iterator
@@ -11,10 +12,15 @@ from rich.console import Console
 from assistant_test.assistant.redaction import map_text
 from assistant_test.checks.case_spec import answers_in
 from assistant_test.data.result import CaseResult
+from assistant_test.data.trace import Trace
 from assistant_test.diagnosis.explain import Explanation
+from assistant_test.report import wording
+from assistant_test.report.experiment_report import show_proof
 from assistant_test.report.markdown import fenced
-from assistant_test.report.page import Limits, Page
-from assistant_test.report.stats_report import show_explanation
+from assistant_test.report.page import Limits, Page, Rank, badge
+from assistant_test.report.run_report import show_checks, show_effects
+from assistant_test.stats.causes import phrase
+from assistant_test.text.strings import clip, excerpt
 
 MASK = "[expected]"
 SIGN = "^# A failing assistant test$"
@@ -46,6 +52,55 @@ _KEPT_FIELDS = {
     "loaded",
     "by",
 }
+
+
+def show_trace(page: Page, trace: Trace) -> None:
+    if trace.candidates:
+        page.detail(Rank.CONTEXT, "Ranked").line(wording.ranking(trace.candidates))
+    for call in trace.calls or []:
+        block = page.detail(Rank.CONTEXT, "Calls")
+        block.line(
+            f"{call.name} {excerpt(json.dumps(call.input, ensure_ascii=False), 160)} ",
+            (f"({call.outcome})", "cyan"),
+        )
+        if call.output:
+            block.line(
+                (excerpt(call.output, 2_000 if page.limits.verbose else 140), "dim"),
+                indent=2,
+                hang=0,
+            )
+    if trace.reads:
+        page.detail(Rank.CONTEXT, "Read").line(", ".join(trace.reads))
+    if trace.reply is not None:
+        reply = trace.reply if page.limits.verbose else clip(trace.reply, 2_000)
+        page.detail(Rank.DOUBT, "Reply").line(reply or "(empty)", indent=2, hang=0)
+    if trace.effects:
+        show_effects(page.detail(Rank.DOUBT, "Effects"), trace.effects, diffs=True, indent=0)
+
+
+def show_explanation(page: Page, explanation: Explanation) -> None:
+    result = explanation.result
+    head = page.always().line(badge(result.status), f"#{result.id} {result.input}")
+    head.line(
+        (" · ".join(filter(None, [explanation.run, explanation.backend, explanation.model])), "dim")
+    )
+    show_checks(page.detail(Rank.FAILURE, "Checks"), result.checks, indent=0)
+    if result.trace:
+        show_trace(page, result.trace)
+    statuses = " → ".join(each.status for each in reversed(explanation.history))
+    page.detail(Rank.CONTEXT, "History").line(f"{statuses} (latest)")
+    if explanation.last_pass:
+        block = page.detail(Rank.FAILURE, f"Since it last passed, in {explanation.last_pass}")
+        for cause in explanation.causes:
+            block.line(phrase(cause, None)).diff(cause.diff or "", 2)
+        if not explanation.causes:
+            block.line("nothing changed that it is known to depend on")
+    if explanation.proof:
+        show_proof(page, explanation.proof)
+    elif owner := explanation.owner:
+        page.always("Likely owner").line((owner.layer, "bold"), f": {owner.reason}")
+    for command in explanation.commands:
+        page.always("Run the case again, then the suite").verbatim(command)
 
 
 def render_bundle(explanation: Explanation) -> str:
