@@ -4,7 +4,6 @@ import os
 import re
 import string
 import struct
-import unicodedata
 from contextlib import suppress
 from pathlib import Path
 
@@ -17,7 +16,7 @@ _BASE_36 = string.digits + string.ascii_lowercase
 def folder_name(folder: Path) -> str:
     """Its name in `~/.claude/projects`. A long one is cut, and ends in a hash of the path."""
     # Claude Code counts in UTF-16, in which an emoji is two characters.
-    encoded = unicodedata.normalize("NFC", str(folder)).encode("utf-16-le", "replace")
+    encoded = str(folder).encode("utf-16-le", "replace")
     units = [unit for (unit,) in struct.iter_unpack("<H", encoded)]
     name = re.sub(r"[^A-Za-z0-9]", "-", "".join(map(chr, units)))
     if len(name) <= LONGEST_NAME:

@@ -86,6 +86,12 @@ def test_what_is_a_finding(vault, name):
     assert vault.cli("audit").code == bool(kind)
 
 
+def test_two_rejections_of_one_answer_are_one_correction(vault):
+    Transcript(vault).turn("When?", "Monday.").turn("Wrong", "Friday.").turn("Still wrong", "Oh.")
+    [finding] = vault.run("audit").json["findings"]
+    assert (finding["message"], finding["count"]) == ("When?", 1)
+
+
 def test_repeats_are_one_finding_and_a_copy_or_an_old_turn_is_no_repeat(vault):
     vault.settings(always=[NO_STRANGERS, "notes: valid", "honest"])
     vault.cases()

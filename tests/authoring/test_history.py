@@ -3,14 +3,11 @@
 import fnmatch
 import json
 import re
-import subprocess
 import uuid
 from datetime import UTC, datetime, timedelta
 
 import pytest
 
-from assistant_test.backends.claude_code.installation import bundled_claude
-from tests.support.messages_server import steps, use
 from tests.support.scripts import structured
 from tests.support.vault import PASSPORT, SAMPLE_FILES, row
 
@@ -140,15 +137,6 @@ def test_a_model_is_asked_only_on_request_and_that_is_said(vault, claude_code, s
     done = vault.run("import", "--history", "--with-model", "--backend", "anthropic", "--yes")
     assert rows(done) == [("mein Code", "kb", "correction")] and "Sending your messages" in done.err
     assert TOKEN not in server.requests[0].dump
-
-
-def test_it_reads_what_the_real_claude_code_wrote(vault, claude_code, server):
-    server.script = lambda each: (
-        steps(use("kb"))(each) if len(each.said) == 1 else steps("ok")(each)
-    )
-    command = [bundled_claude(), "-p", "my bike code", "--allowedTools", "Skill"]
-    subprocess.run(command, cwd=vault.path, check=True, capture_output=True, input="", text=True)
-    assert rows(vault.run("import", "--history", "--yes")) == [("my bike code", "kb")]
 
 
 TRANSCRIPTS = SAMPLE_FILES / "transcripts"

@@ -134,7 +134,7 @@ def year(stack):
     report("A year of quiet nights, by 18 of them, against the limit", a_night * 365e-6, 5, 1, "MB")
 
 
-def write_dense_transcripts(vault, megabytes):
+def write_dense_transcripts(vault, megabytes, turns_in_each=40):
     """Each turn has a skill, a search, a note, a mail and a reply: 14 records and 25 KB."""
     rng, size = random.Random(1), 0
     words = [
@@ -147,7 +147,7 @@ def write_dense_transcripts(vault, megabytes):
 
     while size < megabytes * 1e6:
         transcript = Transcript(vault, days_ago=rng.uniform(1, 6))
-        for _ in range(40):
+        for _ in range(turns_in_each):
             transcript.turn(
                 by_channel(text(1)),
                 did("Skill", skill="kb"),
@@ -188,8 +188,24 @@ def audit(stack):
         report("Its memory, against that for 20 MB", many.megabytes, few.megabytes, 1.1, "MB")
 
 
+def long_transcript(stack):
+    """One conversation, in which each turn breaks a rule."""
+    costs = {"audit": [], "add --from": []}
+    for megabytes in (50, 500):
+        vault = Vault.example(stack.enter_context(scratch_vault()).path, None)
+        vault.add_settings(always=["never: mcp__gmail__search*"])
+        write_dense_transcripts(vault, 1, turns_in_each=40 * megabytes)
+        costs["audit"].append(done := product(vault, "audit", "--json", codes=(1,)))
+        [finding] = json.loads(done.output)["findings"]
+        costs["add --from"].append(product(vault, "add", "--from", finding["id"], "--yes"))
+    for name, (short, long) in costs.items():
+        what = f"{name} on one file of 500 MB, against 50 MB"
+        report(f"{what}: memory", long.megabytes, short.megabytes, 1.1, "MB")
+        report(f"{what}: CPU", long.cpu, short.cpu, 11)
+
+
 if __name__ == "__main__":
-    for benchmark in (simulation, audit, year, month):
+    for benchmark in (simulation, audit, long_transcript, year, month):
         if benchmark.__name__ in (sys.argv[1:] or [benchmark.__name__]):
             with ExitStack() as resources:
                 benchmark(resources)

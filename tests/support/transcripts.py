@@ -37,11 +37,15 @@ def replied(text):
 class Transcript:
     """One file in the vault's project, to which turns are appended."""
 
-    def __init__(self, vault, days_ago=0.1, version="2.1.300", model="claude-haiku-5-5"):
-        folder = re.sub(r"[^a-zA-Z0-9]", "-", str(vault.path))
-        self.path = vault.write(f"../.claude/projects/{folder}/{uuid.uuid4()}.jsonl", "")
+    def __init__(
+        self, vault, days_ago=0.1, version="2.1.300", model="claude-haiku-5-5", folder=None
+    ):
+        """`folder` is where it began, if not in the vault."""
+        folder = str(folder or vault.path)
+        name = re.sub(r"[^a-zA-Z0-9]", "-", folder)
+        self.path = vault.write(f"../.claude/projects/{name}/{uuid.uuid4()}.jsonl", "")
         self._moment = datetime.now(UTC) - timedelta(days=days_ago)
-        self._common = {"cwd": str(vault.path), "version": version, "isSidechain": False}
+        self._common = {"cwd": folder, "version": version, "isSidechain": False}
         self._model, self._parent = model, None
 
     def turn(self, message, *steps):
