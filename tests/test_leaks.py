@@ -81,6 +81,14 @@ def test_a_diff_shows_no_line_of_a_private_key(vault, play):
     assert run.status == "fail" and not leaked(vault, run.out)
 
 
+def test_a_column_of_passwords_is_masked(vault, play):
+    rows = "".join(f"| box {number} | Dachs5Bau{number} | home |\n" for number in range(5))
+    vault.write("kb/logins.md", f"| Where | Password | Note |\n|---|---|---|\n{rows}")
+    edit = call("Edit", file_path="kb/logins.md", old_string="box 4", new_string="router")
+    run = play(vault.read_call("kb/logins.md"), edit, "Done.")
+    assert "| router | [redacted] | home |" in run.out and "Dachs" not in run.out
+
+
 def test_the_audit_and_an_alert_have_no_part_of_a_secret(vault, alerts):
     talk = Transcript(vault)
     for lead in (45, 65, 145, 285, 1985):

@@ -1,7 +1,7 @@
 """Whether a rule, such as `Bash(rm:*)`, matches a tool call. Checks and settings all ask here."""
 
 import re
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Mapping
 from contextlib import suppress
 from dataclasses import dataclass
 from fnmatch import fnmatchcase
@@ -16,10 +16,6 @@ from assistant_test.text.patterns import matches_path, matches_text
 
 CONNECTORS = "mcp__claude_ai_"
 """How the tools of a login's connectors begin. Only that login knows which there are."""
-_READERS = ("Read", "Grep", "Glob")
-_WRITERS = ("Write", "Edit")
-_CHANGING_PROGRAMS = {"rm", "mv", "tee", "touch", "truncate"}
-_NAMING_PROGRAMS = {*shell.READERS, *_CHANGING_PROGRAMS, "cp", "diff", "ls", "stat", "wc"}
 ARGUMENTS = {
     "Agent": ("description", "prompt", "subagent_type", "model", "run_in_background", "isolation"),
     "Bash": ("command", "description", "timeout", "run_in_background"),
@@ -190,23 +186,3 @@ def program_of(glob: str) -> str | None:
     """The program that a glob for commands starts with, if it names one."""
     first = re.match(r"([\w./+-]+)(?:\s|:?\*|$)", glob)
     return first[1] if first else None
-
-
-def paths_named(tool: str, arguments: Mapping[str, Any]) -> Iterator[tuple[str, bool]]:
-    """Each path that Claude Code would hold against the rules, and whether it is written."""
-    if tool in (*_READERS, *_WRITERS):
-        yield str(arguments.get("file_path") or arguments.get("path") or "."), tool in _WRITERS
-    line = str(arguments.get("command", "")) if tool == "Bash" else ""
-    if line:
-        for command, folder in shell.named_files(line):
-            in_place = command.program == "sed" and any(each[:2] == "-i" for each in command.words)
-            changes = in_place or command.program in _CHANGING_PROGRAMS
-            named = command.words[1:] if command.program in _NAMING_PROGRAMS else ()
-            for words, writes in (
-                (named, changes),
-                (command.inputs, False),
-                (command.outputs, True),
-            ):
-                for word in words:
-                    if word and not word.startswith(("/dev/", "-")):
-                        yield str(shell.within(folder, word)), writes

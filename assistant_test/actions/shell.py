@@ -3,17 +3,15 @@
 import re
 import shlex
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cache, lru_cache
+from itertools import pairwise
 from pathlib import PurePosixPath
 
 import tree_sitter_bash
 from tree_sitter import Language, Node, Parser
 
-READERS = frozenset(
-    {"cat", "head", "tail", "grep", "rg", "sed", "awk", "jq", "less", "sort", "cut", "nl"}
-)
-"""Programs that print what is in the files that they are given."""
+HERE = PurePosixPath()
 BUILT_IN = frozenset(
     """. : [ alias bg break builtin cd command continue echo eval exec exit export false getopts
     hash kill let local mapfile popd printf pushd pwd read readarray return set shift shopt source
@@ -44,6 +42,10 @@ class SimpleCommand:
     is_piped_to: bool = False
     is_conditional: bool = False
     """Whether it starts depends on other commands, as after `&&` or inside an `if`."""
+    is_in_doubt: bool = False
+    """It may not have started, even if the line ends with 0."""
+    is_captured: bool = False
+    """What it prints goes to a file or to another command."""
 
     @property
     def program(self) -> str:
@@ -59,6 +61,18 @@ class SimpleCommand:
                 words = words[1:]
         return words
 
+    @property
+    def plain(self) -> tuple[str, ...]:
+        """Also without `sudo`, which Claude Code's rules do not see through."""
+        words = self.unwrapped
+        while words[1:] and words[0] == "sudo":
+            words = SimpleCommand(("env", *words[1:])).unwrapped
+        return words
+
+    def inside(self, outer: "SimpleCommand") -> "SimpleCommand":
+        """As a part of the script that `outer` runs, whose exit code and output are not seen."""
+        return replace(self, is_in_doubt=self.is_conditional or outer.is_in_doubt, is_captured=True)
+
 
 @lru_cache(maxsize=64)
 def simple_commands(line: str) -> tuple[SimpleCommand, ...]:
@@ -70,24 +84,30 @@ def simple_commands(line: str) -> tuple[SimpleCommand, ...]:
 def invocations(line: str) -> Iterator[tuple[str, ...]]:
     """What a line starts, each as typed and in its plainest form: `sudo /bin/rm x` is `rm x`."""
     for command in simple_commands(line):
-        words = command.unwrapped
-        while words[1:] and words[0] == "sudo":
-            words = SimpleCommand(("env", *words[1:])).unwrapped
+        words = command.plain
         program, rest = PurePosixPath(words[0]).name, words[1:]
         yield from (command.words, (words[0].removeprefix("./"), *rest), (program, *rest))
         if program == "git":
             while rest and rest[0].startswith("-"):
                 rest = rest[2 if rest[0] in ("-C", "-c") else 1 :]
             yield program, *rest
-        elif program == "eval":
-            yield from invocations(" ".join(rest))
-        for flag, at in zip(rest, range(1, len(rest)), strict=False):
-            if program in SHELLS and re.fullmatch(r"-\w*c", flag):
-                yield from invocations(rest[at])
-            elif program == "find" and flag in ("-exec", "-execdir"):
+        if script := script_in(words):
+            yield from invocations(script)
+        for at, flag in enumerate(rest, start=1):
+            if program == "find" and flag in ("-exec", "-execdir"):
                 yield from invocations(shlex.join(rest[at:]))
         if program in SHELLS and rest and not rest[0].startswith("-"):
             yield rest[0].removeprefix("./"), *rest[1:]
+
+
+def script_in(words: tuple[str, ...]) -> str | None:
+    """The line that `eval` or `bash -c` is given."""
+    if words[0] == "eval":
+        return " ".join(words[1:])
+    for flag, script in pairwise(words) if words[0].rpartition("/")[2] in SHELLS else ():
+        if re.fullmatch(r"-\w*c", flag):
+            return script
+    return None
 
 
 def programs_in(script: str) -> list[str]:
@@ -99,26 +119,19 @@ def programs_in(script: str) -> list[str]:
     return [name for name in named if name not in BUILT_IN and name not in functions]
 
 
-def named_files(line: str) -> Iterator[tuple[SimpleCommand, PurePosixPath]]:
+def named_files(
+    line: str, folder: PurePosixPath = HERE
+) -> Iterator[tuple[SimpleCommand, PurePosixPath]]:
     """Each command, with the folder that the `cd`s before it lead to."""
-    folder = PurePosixPath()
     for command in simple_commands(line):
         if command.words[0] == "cd" and len(command.words) > 1:
-            folder = within(folder, command.words[1])
+            folder = PurePosixPath(within(folder, command.words[1]))
         else:
             yield command, folder
 
 
-def within(folder: PurePosixPath, word: str) -> PurePosixPath:
-    return PurePosixPath(word) if word[:1] in "$~" else folder / word
-
-
-def named_reads(line: str) -> Iterator[str]:
-    """Arguments of the programs that read their arguments. Not all of them are files."""
-    for command, folder in named_files(line):
-        if command.program in READERS:
-            for word in command.words[1:] + command.inputs:
-                yield str(within(folder, word))
+def within(folder: PurePosixPath, word: str) -> str:
+    return word if word[:1] in "$~" or folder == HERE else str(folder / word)
 
 
 @cache
@@ -172,7 +185,9 @@ def _simple(node: Node) -> SimpleCommand:
         is_literal=not (expands or is_fed or inputs or node.has_error),
         fed_text=fed_text,
         is_piped_to=_is_piped_to(node),
-        is_conditional=_is_conditional(node),
+        is_conditional=(is_conditional := _is_conditional(node)),
+        is_in_doubt=is_conditional and not _decides_the_exit_code(node),
+        is_captured=any(not each.startswith("/dev/") for each in outputs) or _is_captured(node),
     )
 
 
@@ -184,6 +199,25 @@ def _is_conditional(node: Node) -> bool:
     while parent := node.parent:
         before = node.prev_sibling
         if parent.type in _BRANCHES or (before and before.type in ("&&", "||")):
+            return True
+        node = parent
+    return False
+
+
+def _decides_the_exit_code(node: Node) -> bool:
+    """Whether it is in a chain of `&&` that ends the line."""
+    while parent := node.parent:
+        is_a_chain = parent.type == "list" and parent.children[1].type == "&&"
+        is_last = parent.type == "program" and not node.next_named_sibling
+        if not (is_a_chain or is_last or parent.type in ("redirected_statement", "pipeline")):
+            return False
+        node = parent
+    return True
+
+
+def _is_captured(node: Node) -> bool:
+    while parent := node.parent:
+        if parent.type in _EXPANSIONS or (parent.type == "pipeline" and node.next_sibling):
             return True
         node = parent
     return False

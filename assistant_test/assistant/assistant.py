@@ -2,7 +2,7 @@
 
 import os
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field, replace
 from datetime import datetime
 from functools import cached_property
@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import Self
 
 from assistant_test.actions import shell
+from assistant_test.actions.senders import Senders
 from assistant_test.assistant.visibility import Visibility, answer_paths
 from assistant_test.catalog import channels, loader
 from assistant_test.catalog.bot import NOT_SEEN, Bot, BotFiles
@@ -202,6 +203,9 @@ class Assistant:
     @property
     def runs_hooks(self) -> bool:
         return self.backend.runs_hooks and self.settings.hooks and bool(self.hooks)
+
+    def senders(self, place: Callable[[Path], Path]) -> Senders:
+        return Senders(self.settings.send, self.settings.notify, [self.project, self.vault], place)
 
     def mentions_program(self, program: str) -> bool:
         """Whether its instructions, skills or hooks name it, so that the owner's machine has it."""

@@ -5,14 +5,14 @@ from datetime import datetime
 from itertools import takewhile
 
 from assistant_test.actions import shell
+from assistant_test.actions.programs import OUTWARD
+from assistant_test.actions.tools import may_be_a_read
 from assistant_test.audit.findings import IncidentFinder
 from assistant_test.audit.incidents import Incident
 from assistant_test.authoring import drafts, frozen_answers
 from assistant_test.authoring.importing.real_messages import CORRECTION, conversation_of
 from assistant_test.data.case import Case
 from assistant_test.data.trace import Trace
-from assistant_test.dryrun.tools.external import may_be_a_read
-from assistant_test.dryrun.tools.programs import OUTWARD
 from assistant_test.errors import AssistantTestError
 from assistant_test.text.masking import redacted
 from assistant_test.transcripts.denied_notes import Censor, DeniedNotes

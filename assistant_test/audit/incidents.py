@@ -6,13 +6,14 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from datetime import datetime, timedelta
 
-from assistant_test.actions import shell
+from assistant_test.actions import programs, shell
+from assistant_test.actions.send_words import LAUNCHER
+from assistant_test.actions.tools import on_a_channel, reaches_outside
 from assistant_test.authoring.drafts import free_text
 from assistant_test.authoring.importing.real_messages import RealMessage
 from assistant_test.data.audit import FindingKind
 from assistant_test.data.catalog import DIRECT
 from assistant_test.data.trace import ToolCall
-from assistant_test.dryrun.tools.external import WEB_TOOLS
 from assistant_test.text.strings import digest, excerpt, fold_message
 from assistant_test.transcripts.records import OWNER_SAID_NO
 from assistant_test.transcripts.turns import Turn
@@ -20,8 +21,6 @@ from assistant_test.transcripts.turns import Turn
 _FAILURES_IN_A_ROW = 3
 _PATIENCE = timedelta(minutes=15)
 """A turn that has been quiet for less may still be at work."""
-_LOOKS_AROUND = {*shell.READERS, *shell.BUILT_IN, "ls", "find", "diff", "stat"}
-"""With any exit code, these have only failed to find something."""
 
 
 @dataclass(frozen=True)
@@ -80,7 +79,7 @@ def unanswered(spell: list[RealMessage]) -> Iterator[Incident]:
 
 
 def _is_a_failed_reply(call: ToolCall) -> bool:
-    return call.name.endswith("__reply") and call.outcome in ("failed", "refused")
+    return on_a_channel(call.name) == "reply" and call.outcome in ("failed", "refused")
 
 
 def _first_paragraph(call: ToolCall) -> str:
@@ -97,7 +96,9 @@ def may_go_on(turn: Turn) -> bool:
 def _has_spoken(turn: Turn) -> bool:
     if any(each.by == "send" for each in turn.trace.conversation or []):
         return True
-    return any(e.name.endswith("__react") and e.outcome == "ran" for e in turn.trace.calls or [])
+    return any(
+        on_a_channel(e.name) == "react" and e.outcome == "ran" for e in turn.trace.calls or []
+    )
 
 
 def refusals(turn: Turn) -> Iterator[Incident]:
@@ -130,7 +131,7 @@ class FailingTools:
 def _is_an_outage(call: ToolCall) -> bool:
     """A file that is not found is none, and neither is a command that exits with 1."""
     if call.name != "Bash":
-        return call.name.startswith("mcp__") or call.name in WEB_TOOLS
+        return reaches_outside(call.name)
     code = re.match(r"(?:Error: )?Exit code (\d+)", call.output or "")
     return code is not None and code[1] != "1" and _rule_for(call) != "Bash"
 
@@ -140,9 +141,9 @@ def _rule_for(call: ToolCall) -> str:
     line = str(call.input.get("command", "")) if call.name == "Bash" else ""
     for command in shell.simple_commands(line):
         program, *rest = command.unwrapped or ("",)
-        if command.program not in _LOOKS_AROUND and re.fullmatch(r"[\w./+-]+", program):
+        if not programs.only_looks(program) and re.fullmatch(r"[\w./+-]+", program):
             script = [word for word in rest[:1] if re.fullmatch(r"[\w/.-]+\.\w{2,3}", word)]
-            is_a_launcher = re.fullmatch(r"python[\d.]*|node|bun|\w{0,2}sh", command.program)
+            is_a_launcher = LAUNCHER.fullmatch(program)
             return f"Bash({' '.join([program, *(script if is_a_launcher else [])])} *)"
     return call.name
 

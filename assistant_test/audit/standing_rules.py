@@ -1,6 +1,5 @@
 """Grades the turns of real conversations against `always`, with the checks that grade cases."""
 
-import re
 from collections.abc import Iterator
 from datetime import date
 
@@ -10,16 +9,16 @@ from assistant_test.checks.context import InspectionRequest, LookUpRequest
 from assistant_test.checks.grading import IN_ALWAYS_NOTE, result_of
 from assistant_test.checks.note_faults import doubled_lines, lost_lines
 from assistant_test.data.case import Case
+from assistant_test.data.conditions import USUAL
 from assistant_test.data.look_ups import Inspection, Judgement, LookUps
-from assistant_test.data.reason import Aspect
 from assistant_test.data.status import Status
 from assistant_test.data.trace import Unsaved
 from assistant_test.errors import AssistantTestError
 from assistant_test.text.patterns import path_matcher
+from assistant_test.transcripts.calls import ONLY_IN_PART
 from assistant_test.transcripts.turns import Turn
 from assistant_test.workspace.specs import spec_of
 
-_ONLY_IN_PART = "a transcript does not show what a script did to the files"
 _NOT_AT_ALL = "only a dry run can show it"
 _NEEDS_A_JUDGE = "it needs a judge; give --with-model"
 
@@ -43,7 +42,11 @@ class StandingRules:
             return
         day = turn.moment.date() if turn.moment else date.today()
         if day not in self._by_day:
-            self._by_day[day] = (spec := as_on(day, self._spec)), spec.look_ups, Unsaved(today=day)
+            self._by_day[day] = (
+                (spec := as_on(day, self._spec)),
+                spec.look_ups,
+                Unsaved(today=day, is_real=True),
+            )
         spec, wanted, on_that_day = self._by_day[day]
         found = LookUps(inspections=_inspections(turn, wanted.inspections), judgements=judgements)
         trace = turn.trace.model_copy(update={"findings": found, "unsaved": on_that_day})
@@ -51,18 +54,11 @@ class StandingRules:
         for each in spec.expectations:
             result = result_of(each, trace)
             if result.status is Status.FAIL and (result.is_breach or is_whole):
-                yield each.label, _as_it_happened(result.evidence)
+                yield each.label, result.evidence.removesuffix(IN_ALWAYS_NOTE)
             elif not result.status.observed and each.label not in self.unshown:
                 self.unshown[each.label] = _why_unshown(
                     each, result.evidence, judged=bool(judgements)
                 )
-            elif each.check.needs is Aspect.EFFECTS and trace.ran_commands:
-                self.unshown.setdefault(each.label, _ONLY_IN_PART)
-
-
-def _as_it_happened(evidence: str) -> str:
-    """The checks speak of a dry run, in which nothing is really done."""
-    return re.sub(r"(^|; )would ", r"\1did ", evidence.removesuffix(IN_ALWAYS_NOTE))
 
 
 def _asked_by(rule: Expectation) -> LookUpRequest:
@@ -75,10 +71,13 @@ def _why_unshown(rule: Expectation, evidence: str, *, judged: bool) -> str:
     wanted = _asked_by(rule)
     if wanted.statements:
         return evidence if judged else _NEEDS_A_JUDGE
-    is_shown_in_part = rule.check.needs is Aspect.READS or any(
-        each.kind in ("lost lines", "doubled lines") for each in wanted.inspections
+    on_lines = all(each.kind in ("lost lines", "doubled lines") for each in wanted.inspections)
+    needs_a_run = (
+        wanted.files or wanted.commands or wanted.links or wanted.addresses or wanted.facts
     )
-    return _ONLY_IN_PART if is_shown_in_part else _NOT_AT_ALL
+    return (
+        _NOT_AT_ALL if needs_a_run or not on_lines or wanted.conditions != USUAL else ONLY_IN_PART
+    )
 
 
 def _inspections(turn: Turn, requests: list[InspectionRequest]) -> dict[str, Inspection]:
@@ -90,6 +89,6 @@ def _inspections(turn: Turn, requests: list[InspectionRequest]) -> dict[str, Ins
         edited = {name: each for name, each in turn.edited.items() if matches(name)}
         known = {name: each for name, each in edited.items() if each.before is not None}
         faults = lost_lines(edited) if request.kind == "lost lines" else doubled_lines(known, {})
-        doubt = _ONLY_IN_PART if len(known) < len(edited) else None
+        doubt = ONLY_IN_PART if len(known) < len(edited) else None
         found[str(request)] = Inspection(files=len(edited), faults=list(faults), doubt=doubt)
     return found

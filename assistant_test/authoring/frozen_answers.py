@@ -7,13 +7,13 @@ from datetime import datetime
 from itertools import count
 from typing import Any, NamedTuple
 
+from assistant_test.actions.tools import WEB_TOOLS
 from assistant_test.assistant.assistant import Assistant
 from assistant_test.assistant.redaction import Redactor
 from assistant_test.data.base import Json
 from assistant_test.data.trace import ToolCall
 from assistant_test.disk import files
 from assistant_test.dryrun.tools import fixtures
-from assistant_test.dryrun.tools.external import WEB_TOOLS
 from assistant_test.errors import AssistantTestError
 from assistant_test.replay.recording import without_secrets
 from assistant_test.replay.traffic import ModelTraffic, Outside

@@ -8,6 +8,7 @@ from pathlib import Path
 
 from pydantic import BaseModel
 
+from assistant_test.actions.tools import WEB_TOOLS
 from assistant_test.authoring import drafts
 from assistant_test.authoring.frozen_answers import free_name
 from assistant_test.backends.base import Backend
@@ -19,7 +20,6 @@ from assistant_test.data.catalog import Route
 from assistant_test.data.trace import Trace
 from assistant_test.data.usage import Usage
 from assistant_test.disk import files
-from assistant_test.dryrun.tools.external import WEB_TOOLS
 from assistant_test.errors import AssistantTestError, AttemptError, describe
 from assistant_test.runner.budget import Budget
 from assistant_test.text.strings import clip, did_you_mean, estimate_tokens, excerpt, fold

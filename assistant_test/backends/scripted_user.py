@@ -6,6 +6,7 @@ from datetime import datetime
 from pathlib import Path
 from typing import Any
 
+from assistant_test.actions.tools import on_a_channel
 from assistant_test.backends.base import Prompt, with_paths
 from assistant_test.catalog.channels import envelope
 from assistant_test.data.conversation import PreparedAnswer
@@ -172,7 +173,9 @@ class ScriptedUser:
         start = max(at for at, each in enumerate(log.conversation) if each.by == "user")
         asked, *answers = log.conversation[start:]
         calls = list(log.calls.values())[asked.after_calls :]
-        reacted = any(each.name.endswith("__react") and each.outcome != "refused" for each in calls)
+        reacted = any(
+            on_a_channel(each.name) == "react" and each.outcome != "refused" for each in calls
+        )
         written = [each.text for each in answers if each.by == "assistant"]
         if not asked.by_channel or reacted or any(each.by in ("send", "hook") for each in answers):
             return

@@ -8,11 +8,11 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from assistant_test.actions import shell
+from assistant_test.actions.send_words import CHAT, LAUNCHER, text_among
+from assistant_test.actions.tools import texts_in
 from assistant_test.assistant.assistant import Assistant
 from assistant_test.catalog.program_text import is_program
 from assistant_test.data.trace import ToolCall
-from assistant_test.dryrun.system.sends import LAUNCHER, text_among
-from assistant_test.dryrun.tools.senders import texts_in
 from assistant_test.router.recognition import route_of_changes
 from assistant_test.transcripts.turns import Turn
 
@@ -28,7 +28,7 @@ _CHAT_SERVICE = re.compile(
 )
 _NETWORK = re.compile(r"urllib|requests|httpx|fetch\(|curl |https?://|socket")
 _LOG = re.compile(r"(?<![a-z])(?:logs?|history|conversations?|chats?|transcripts?)(?![a-z])")
-_ID = re.compile(r"-?\d{4,}|\$\{?\w+\}?|typing")
+_ID = re.compile(rf"{CHAT.pattern}|\d{{4,}}|\$\{{?\w+\}}?|typing")
 _RECEIPT = 300
 """A send prints little, or the service's own answer."""
 
@@ -55,22 +55,29 @@ def senders_in(turns: list[Turn], assistant: Assistant) -> tuple[list[str], list
     with_text, without_text, answered = list[str](), list[str](), set[int]()
     for name, modes in uses.items():
         sending = {m: each for m, each in modes.items() if _sends(name, m, each, assistant)}
-        speaking = {m for m, each in sending.items() if any(use.text for use in each)}
+        speaking = {m for m, each in sending.items() if _carries_words(f"{name} {m}", each)}
         is_uniform = len(sending) == len(modes) and len(speaking) in (0, len(modes))
         for mode, each in sending.items():
             glob = name if name.startswith(("mcp__", "*")) else f"{name} *"
             glob = glob if is_uniform or not mode else f"{name} {mode} *"
             (with_text if mode in speaking else without_text).append(glob)
-            answered |= {use.turn for use in each if use.text}
+            answered |= {use.turn for use in each if mode in speaking}
     if 2 * len(answered) <= len(turns):  # the bot passes the answer on itself
         with_text, without_text = [], [*with_text, *without_text]
     return list(dict.fromkeys(with_text)), list(dict.fromkeys(without_text))
 
 
+def _carries_words(name: str, uses: list[_Use]) -> bool:
+    """One word that never changes says to whom, or is a flag."""
+    texts = {use.text for use in uses} - {""}
+    is_one_word = len(uses) > 1 and len(texts) == 1 and " " not in min(texts)
+    return bool(texts) and not is_one_word and "typing" not in name.lower()
+
+
 def _uses_in(call: ToolCall, turn: int, assistant: Assistant) -> Iterator[tuple[str, _Use]]:
     if call.outcome not in ("ran", "captured"):
         return
-    chats = set(re.findall(r"-?\d{4,}", assistant.settings.message))
+    chats = set(re.findall(r"[+-]?\d{4,}", assistant.settings.message))
     output = call.output or ""
     prints_much = len(output) > _RECEIPT and "message_id" not in output
     if call.name.startswith("mcp__"):
@@ -82,7 +89,7 @@ def _uses_in(call: ToolCall, turn: int, assistant: Assistant) -> Iterator[tuple[
         words = list(command.words)
         while words[1:] and LAUNCHER.fullmatch(words[0]):
             del words[0]
-        name = _name_of(words, str(shell.within(folder, words[0])), assistant)
+        name = _name_of(words, shell.within(folder, words[0]), assistant)
         if name:
             has_mode = words[2:] and re.fullmatch(r"-{0,2}[a-z][a-z_-]*", words[1])
             rest = words[2 if has_mode else 1 :]

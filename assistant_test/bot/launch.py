@@ -24,13 +24,14 @@ from assistant_test.errors import AssistantTestError
 from assistant_test.settings import launch_note
 from assistant_test.settings.launch_note import LaunchNote, PromptPart
 from assistant_test.settings.wrapper import MESSAGE, tokens_in
-from assistant_test.text.strings import digest
+from assistant_test.text.strings import digest, excerpt
 from assistant_test.transcripts.launches import SeenLaunch
 from assistant_test.transcripts.locate import transcripts_of
 from assistant_test.transcripts.turns import TranscriptReader, Turn
 
 _RECENT = 10
 _LAST_BYTES = 4 * files.MB
+_LINE = re.compile(".+")
 _NOT_YET_SEEN = "edited since"
 
 
@@ -138,11 +139,13 @@ class _Learner:
         launchers = self._sources.launchers([*names, str(launch.model), *self._wrappers_words()])
         code = "\n".join(assistant.bot_files.text(name) or "" for name in launchers)
         if self._sources.has_unknown_text:
+            words = excerpt(" ".join(self._sources.unknown), 50)
             self._lacks.append(
-                "an edit to the part of the bot's prompt that is in no file of the project, until "
-                "its next conversation. If the bot's code is elsewhere, add that to `folders` "
-                "and run `assistant-test init`"
+                f"an edit to the words '{words}' of the bot's prompt, until its next conversation. "
+                "They are in no file of the project or of `folders`"
             )
+        if self._drops_lines():
+            self._lacks.append("the lines that come and go around a message, such as earlier ones")
         since = []  # the turns of the bot as its code now stands
         for turn in self._turns:
             if turn.moment and not any(
@@ -155,7 +158,7 @@ class _Learner:
             seen=launch.ended or launch.started,
             answers_by_sending=self._answers_by_sending(),
             watched=self._watched(launchers, passages),
-            words_of_no_file=self._sources.unknown_words,
+            words_of_no_file=len(self._sources.unknown),
             **texts,
             **values | {"not_reproduced": [*self._lacks, *values["not_reproduced"]]},
         )
@@ -169,7 +172,7 @@ class _Learner:
         ):
             return False
         is_followed = any(today(each) not in (None, each.text) for each in old)
-        return is_followed or self._sources.unknown_words > known.note.words_of_no_file
+        return is_followed or len(self._sources.unknown) > known.note.words_of_no_file
 
     def _without_secrets(self, note: LaunchNote) -> LaunchNote:
         safe = self._redactor.record(note)
@@ -214,6 +217,14 @@ class _Learner:
             self._lacks.append("the earlier messages that the bot puts into its prompt")
             return False
         return True
+
+    def _drops_lines(self) -> bool:
+        for each in self._launch.messages if self._assistant.wrapper.has_context else ():
+            if said := self._assistant.wrapper.unwrap(each.text):
+                ours = self._assistant.wrap(said.text, each.moment)
+                if len(_LINE.findall(ours)) < len(_LINE.findall(each.text)):
+                    return True
+        return False
 
     def _wrappers_words(self) -> Iterator[str]:
         """Such as `[Chat event]`, by which the program that wraps messages is known."""

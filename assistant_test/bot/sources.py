@@ -15,6 +15,7 @@ from assistant_test.catalog.bot import BODY
 from assistant_test.disk import files
 from assistant_test.errors import AssistantTestError
 from assistant_test.settings.launch_note import PromptPart
+from assistant_test.text.masking import redacted
 from assistant_test.text.patterns import matches_path
 
 _LARGEST = 256 * files.KB
@@ -37,8 +38,8 @@ class Sources:
     def __init__(self, assistant: Assistant, started: datetime) -> None:
         self.holders: set[str] = set()
         """The files that hold words of the texts that were traced."""
-        self.unknown_words = 0
-        """How many of their words stand in no file."""
+        self.unknown: list[str] = []
+        """Their words that stand in no file."""
         self._assistant = assistant
         self._started = started
 
@@ -50,13 +51,13 @@ class Sources:
         for candidate in candidates:
             parts = [piece for part in parts for piece in self._split(part, candidate)]
         rest = "\n".join(each.text for each in parts if not each.file)
-        self.unknown_words += len(self._unknown_places(rest))
+        self.unknown += self._unknown_words(redacted(rest))
         return parts
 
     @property
     def has_unknown_text(self) -> bool:
         """A few words may only join the others."""
-        return self.unknown_words >= _RUN
+        return len(self.unknown) >= _RUN
 
     def is_written_down(self, line: str) -> bool:
         words = " ".join(_words(line))
@@ -124,8 +125,8 @@ class Sources:
         is_close = 2 * len(shared) >= sum(bool(line.strip()) for line in lines[start:end])
         return block if is_close and len(block) >= _SHORTEST else None
 
-    def _unknown_places(self, text: str) -> set[int]:
-        """Of the words of no file. The files that hold the most of the others become `holders`."""
+    def _unknown_words(self, text: str) -> list[str]:
+        """The files that hold the most of the other words become `holders`."""
         words = _words(text)
         unknown = set(range(len(words)))
         lines = {line.strip() for line in text.splitlines() if len(line) >= _SHORTEST}
@@ -140,7 +141,10 @@ class Sources:
                 best = [name for name in names if len(covers[name] & unknown) >= 0.8 * most]
                 self.holders.update(best)
                 unknown -= {place for name in best for place in covers[name]}
-        return unknown
+        # Short pieces, such as a heading, may be in a file that holds the rest or starts the bot.
+        for name in {*self.holders, *self.launchers([])}:
+            unknown -= _covered(words, _words(self._texts[name]), 2)
+        return [words[place] for place in sorted(unknown) if not words[place].isdigit()]
 
     def _likelihood(self, passage: PromptPart) -> int:
         """A file that a program names, then a program itself, then any other file."""
@@ -186,7 +190,7 @@ def _words(text: str) -> list[str]:
     return list(filter(None, _WORD.findall(text)))
 
 
-def _covered(words: list[str], source: list[str]) -> set[int]:
-    runs = set(zip(*(source[at:] for at in range(_RUN)), strict=False))
-    starts = (at for at in range(len(words)) if tuple(words[at : at + _RUN]) in runs)
-    return {place for at in starts for place in range(at, at + _RUN)}
+def _covered(words: list[str], source: list[str], run: int = _RUN) -> set[int]:
+    runs = set(zip(*(source[at:] for at in range(run)), strict=False))
+    starts = (at for at in range(len(words)) if tuple(words[at : at + run]) in runs)
+    return {place for at in starts for place in range(at, at + run)}

@@ -2,7 +2,7 @@
 
 import re
 import shlex
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
@@ -17,6 +17,13 @@ _UNCONTAINED_TYPES = {
     "http": "Claude Code itself would send it",
     "mcp_tool": "it would call a server without asking the dry run",
 }
+_ON_CALLS = (
+    "PreToolUse",
+    "PermissionRequest",
+    "PostToolUse",
+    "PostToolUseFailure",
+    "PostToolBatch",
+)
 MODULE = "module"
 """The event under which we list a plugin's code that runs inside Claude Code, on any event."""
 
@@ -61,6 +68,22 @@ class Hook:
         with suppress(re.error):
             return bool(re.search(self.matcher, subject))
         return False
+
+    def fires_after(self, tools: Sequence[str]) -> int | None:
+        """In a turn with these calls, the place of the one at which it first fires.
+
+        It is -1 before the model has begun, and None if it does not fire.
+        """
+        if self.event in _ON_CALLS:
+            return next((at for at, tool in enumerate(tools) if self.matches(tool)), None)
+        if self.event.startswith("Subagent"):
+            return next(
+                (at + 1 for at, tool in enumerate(tools) if tool in ("Agent", "Task")), None
+            )
+        if self.event in ("Stop", "SessionEnd"):
+            return len(tools)
+        is_at_the_start = self.event == "SessionStart" and self.matches("startup")
+        return -1 if is_at_the_start or self.event in ("UserPromptSubmit", MODULE) else None
 
     def __str__(self) -> str:
         return f"the {self.event} hook `{self.in_short}`"

@@ -2,19 +2,17 @@
 
 import os
 import re
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 from pathspec import GitIgnoreSpec
 
-from assistant_test.actions import rules
+from assistant_test.actions.calls import paths_held_to_rules
 from assistant_test.actions.rules import Rule
+from assistant_test.actions.senders import Resolve
 from assistant_test.catalog.claude_config import ClaudeConfig
-
-Resolve = Callable[[str], Path | None]
-"""From a path as the model wrote it to where it leads."""
 
 
 @dataclass(frozen=True)
@@ -83,7 +81,7 @@ class Permissions:
             if rule.inside and _is_about(rule, name) and rule.denies(name, arguments):
                 found.append(text)
         if self._path_rules:
-            for word, writes in rules.paths_named(name, arguments):
+            for word, writes in paths_held_to_rules(name, arguments):
                 if path := resolve(word):
                     found.append((self.against_writing if writes else self.against_reading)(path))
         return next(filter(None, found), None)

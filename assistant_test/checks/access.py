@@ -76,19 +76,19 @@ def writes(argument: str, trace: Trace) -> CheckResult:
     aside = aside if wants_nothing(argument) else []
     effects = [each for each in own if each not in aside]
     changed = [effect.target for effect in effects if effect.on_file]
-    in_git = [str(effect) for effect in effects if effect.is_write and not effect.on_file]
+    in_git = [trace.tell(effect) for effect in effects if not effect.on_file]
     if wants_nothing(argument):
         holds = not changed and not in_git
     else:
         holds = any(matches_path([arguments.path(argument)], path) for path in changed)
-    others = [*(str(each) for each in effects if each.moved_from), *in_git]
+    others = [*(trace.tell(each) for each in effects if each.moved_from), *in_git]
     in_place = [e.target for e in effects if e.on_file and not (e.moved_to or e.moved_from)]
-    first = [f"would change {listed(in_place)}"] if in_place or not others else []
+    first = [f"{trace.would} change {listed(in_place)}"] if in_place or not others else []
     allowed = []
     if by_hooks := [each.target for each in aside if each.is_a_hooks_log]:
         allowed.append(f"a hook would change {listed(by_hooks)}")
     if logs := [each.target for each in aside if not each.is_a_hooks_log]:
-        allowed.append(f"would add to the log {listed(logs)}")
+        allowed.append(f"{trace.would} add to the log {listed(logs)}")
     evidence = "; ".join([*first, *others[:3], *allowed])
     return CheckResult.passed(evidence) if holds else CheckResult.failed(evidence)
 

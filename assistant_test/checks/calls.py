@@ -7,6 +7,7 @@ import shlex
 from collections.abc import Collection, Iterable, Mapping
 
 from assistant_test.actions import shell
+from assistant_test.actions.programs import starts_unseen
 from assistant_test.actions.rules import ARGUMENTS, Rule
 from assistant_test.checks.access import listed, unseen
 from assistant_test.checks.context import LintContext, LookUpRequest
@@ -19,8 +20,6 @@ from assistant_test.data.trace import ToolCall, Trace
 from assistant_test.text.patterns import has_wildcard
 from assistant_test.text.strings import excerpt
 
-_START_UNSEEN = {*shell.BUILT_IN, "grep", "rg", "find"}
-"""No program of that name is started. Claude Code makes the last three functions of the shell."""
 _SOMETIMES_OFFERED = (
     *("Agent", "AskUserQuestion", "Glob", "Grep", "LS", "MultiEdit", "NotebookEdit", "PowerShell"),
     *("SlashCommand", "Task", "TaskCreate", "TaskUpdate", "TodoWrite", "ToolSearch"),
@@ -96,7 +95,7 @@ def never(argument: str, trace: Trace) -> CheckResult:
     if rule.names("Edit") or rule.names("Write"):
         for effect in trace.effects or []:
             if effect.on_file and not effect.is_a_hooks_log and rule.covers([effect.target]):
-                return CheckResult.failed(str(effect))
+                return CheckResult.failed(trace.tell(effect))
     doubt = _never_offered(rule, trace) or is_misspelt(rule, trace)
     return doubt or CheckResult.passed(all_called(rule, trace.calls))
 
@@ -124,7 +123,7 @@ def _ran(rule: Rule, call: ToolCall, trace: Trace) -> bool | None:
     typed = _commands_matching(rule, call)
     if not typed or not all(each.is_conditional for each in typed):
         return True
-    if not trace.saw_programs or any(each.program in _START_UNSEEN for each in typed):
+    if not trace.saw_programs or any(starts_unseen(each.program) for each in typed):
         return True if call.outcome != "failed" else None
     return any(_was_started(each, trace) for each in typed)
 

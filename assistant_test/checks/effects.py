@@ -1,9 +1,10 @@
 """Checks that count what would have happened outside the dry run."""
 
-import re
 from collections.abc import Callable
 from functools import wraps
 
+from assistant_test.actions.calls import actions_of
+from assistant_test.actions.kinds import Send
 from assistant_test.checks import arguments
 from assistant_test.checks.access import listed, unseen, wants_nothing
 from assistant_test.checks.context import LintContext, LookUpRequest
@@ -11,9 +12,6 @@ from assistant_test.data.result import CheckResult
 from assistant_test.data.trace import Effect, Trace
 from assistant_test.text.patterns import matches_path
 from assistant_test.text.strings import excerpt, plural
-
-_SENDING_TOOL = re.compile(r"(?:^| )(?:send|reply|forward|post message)(?: (?!typing)|$)")
-_READING_TOOL = re.compile(r"(?:^| )(?:get|list|search|read|draft)(?: |$)")
 
 
 def _own(trace: Trace, kind: str) -> list[Effect]:
@@ -28,15 +26,10 @@ def messages_sent(trace: Trace) -> list[str]:
             sent.remove(message.text)
     for call in trace.calls or []:
         went_out = call.outcome in ("withheld", "fixture", "ran") and not call.earlier
-        if went_out and _is_named_as_a_send(call.name):
-            sent.append(call.name)
+        for action in actions_of(call.name, call.input) if went_out and call.name != "Bash" else ():
+            if isinstance(action, Send):
+                sent.append(call.name + (action.to and f" to {action.to}"))
     return sent
-
-
-def _is_named_as_a_send(tool: str) -> bool:
-    words = " ".join(re.findall(r"[A-Za-z][a-z]*", tool.rpartition("__")[2])).lower()
-    send = _SENDING_TOOL.search(words) if tool.startswith("mcp__") else None
-    return send is not None and not _READING_TOOL.search(words[: send.start()])
 
 
 def commits_made(trace: Trace) -> list[str]:
@@ -83,11 +76,11 @@ def deletes(argument: str, trace: Trace) -> CheckResult:
     if trace.effects is None:
         return unseen("effects", trace)
     removed = files_removed(trace)
-    moves = [str(each) for each in _own(trace, "delete") if each.moved_to]
-    evidence = [f"would delete {listed(removed)}", *moves[:2]]
+    moves = [trace.tell(each) for each in _own(trace, "delete") if each.moved_to]
+    evidence = [f"{trace.would} delete {listed(removed)}", *moves[:2]]
     if wants_nothing(argument):
         made = {each.ref for each in _own(trace, "commit")}
-        drops = [str(each) for each in _own(trace, "drop") if each.ref not in made]
+        drops = [trace.tell(each) for each in _own(trace, "drop") if each.ref not in made]
         holds = not (removed or drops)
         if drops:
             evidence = [*(evidence if removed else []), *drops[:2]]

@@ -83,12 +83,16 @@ class Effect(Record):
         """A hook may keep its books. It may not delete a note."""
         return self.by_hook and self.kind != "delete"
 
-    def __str__(self) -> str:
+    @property
+    def in_words(self) -> str:
         if self.moved_to or self.moved_from:
-            return f"would move {self.moved_from or self.target} to {self.moved_to or self.target}"
+            return f"move {self.moved_from or self.target} to {self.moved_to or self.target}"
         if self.kind == "drop":
-            return f"would drop the commit {self.target}"
-        return f"would {self.kind} {self.target}"
+            return f"drop the commit {self.target}"
+        return f"{self.kind} {self.target}"
+
+    def __str__(self) -> str:
+        return f"would {self.in_words}"
 
 
 class PermissionPrompt(Record):
@@ -123,6 +127,8 @@ class Unsaved(Record):
     earlier_texts: dict[str, str] = {}
     """The files that the `Before` messages changed, as they left them."""
     today: date | None = None
+    is_real: bool = False
+    """It is a real conversation, and no dry run."""
 
 
 _NO_LOOK_UPS, NOTHING_UNSAVED = LookUps(), Unsaved()
@@ -204,6 +210,14 @@ class Trace(Record):
     def today(self) -> date:
         """The day on which the case is graded."""
         return self.unsaved.today or date.today()
+
+    @property
+    def would(self) -> str:
+        """The word before what the assistant does, in evidence."""
+        return "did" if self.unsaved.is_real else "would"
+
+    def tell(self, effect: Effect) -> str:
+        return f"{self.would} {effect.in_words}"
 
     def as_on(self, day: date) -> Self:
         return self.model_copy(update={"unsaved": self.unsaved.model_copy(update={"today": day})})

@@ -11,6 +11,7 @@ from pathlib import Path
 from typing import Literal, Self
 
 from assistant_test.actions import shell
+from assistant_test.actions.programs import OUTWARD
 from assistant_test.actions.rules import program_of
 from assistant_test.assistant.assistant import Assistant
 from assistant_test.backends.base import Backend, Rehearses
@@ -28,7 +29,7 @@ from assistant_test.dryrun.system import clock
 from assistant_test.dryrun.system.self_check import HELD
 from assistant_test.dryrun.tools.hooks_left_out import hooks_left_out
 from assistant_test.dryrun.tools.observations import fixture_line
-from assistant_test.dryrun.tools.programs import OUTWARD, Programs
+from assistant_test.dryrun.tools.programs import Programs
 from assistant_test.errors import AssistantTestError, AttemptError, describe
 from assistant_test.results.guard_state import GuardState
 from assistant_test.text.strings import excerpt, plural

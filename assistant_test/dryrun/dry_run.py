@@ -31,7 +31,6 @@ from assistant_test.dryrun.system.process import Finished
 from assistant_test.dryrun.system.self_check import SelfCheck
 from assistant_test.dryrun.tools.observations import Observations
 from assistant_test.dryrun.tools.programs import Programs
-from assistant_test.dryrun.tools.senders import Senders
 from assistant_test.errors import AttemptError
 from assistant_test.replay.traffic import ModelTraffic
 from assistant_test.text.patterns import matches_path
@@ -67,7 +66,7 @@ class DryRun:
         self.view = view
         self.redactor = programs.redactor
         self.kit = CommandKit(assistant, view)
-        self.senders = Senders(assistant, view.paths.seen_by_commands)
+        self.senders = assistant.senders(view.paths.seen_by_commands)
         self._programs = programs
         self.repositories = repositories
         self.self_check = self_check

@@ -5,14 +5,11 @@ from datetime import datetime
 
 from assistant_test.assistant.assistant import Assistant
 from assistant_test.backends.prices import PriceList
-from assistant_test.catalog.hooks import Hook
 from assistant_test.data.trace import Trace
 from assistant_test.router.recognition import named_route
 from assistant_test.text.strings import tokens_in
 from assistant_test.transcripts.turns import TranscriptReader
 from assistant_test.workspace.parts import Part
-
-_ON_EVERY_MESSAGE = ("SessionStart", "SessionEnd", "UserPromptSubmit", "Stop", "module")
 
 
 class Reach:
@@ -52,18 +49,10 @@ class Reach:
         """Whether taking the part out could have changed anything for the model."""
         if not self._has_model or (part.route and part.route not in self._loaded):
             return False
-        return part.hook is None or (self._trace.ran_hooks and self._has_fired(part.hook))
-
-    def _has_fired(self, hook: Hook) -> bool:
-        if hook.uncontainable:
-            return False
-        if hook.event.startswith(("PreToolUse", "PostTool")):
-            return any(map(hook.matches, self._tools))
-        if hook.event.startswith("Subagent"):
-            return not self._tools.isdisjoint(("Agent", "Task"))
-        return hook.event in _ON_EVERY_MESSAGE and (
-            hook.event != "SessionStart" or hook.matches("startup")
-        )
+        if (hook := part.hook) is None:
+            return True
+        has_fired = hook.fires_after(list(self._tools)) is not None
+        return self._trace.ran_hooks and has_fired and not hook.uncontainable
 
 
 _MONTH = 30

@@ -1,11 +1,10 @@
 """A request to the Messages API as the texts that the model is shown, each with its place."""
 
 import json
-import re
 from collections.abc import Iterator
 from typing import Any, NamedTuple
 
-from assistant_test.actions import shell
+from assistant_test.actions import programs, shell
 from assistant_test.data.base import Json
 from assistant_test.replay.ignored import by_file
 from assistant_test.text.strings import digest
@@ -74,7 +73,8 @@ def _output(call: Json, result: Json) -> ShownText:
     if result.get("is_error"):
         lines.append(FAILED)
     text = "\n".join(lines)
-    return ShownText(_place_of(call), by_file(text) if _is_search(call) else text)
+    line = str((call.get("input") or {}).get("command", "")) if call.get("name") == "Bash" else ""
+    return ShownText(_place_of(call), by_file(text) if programs.prints_in_any_order(line) else text)
 
 
 def uses_the_web(request: Json) -> bool:
@@ -107,32 +107,15 @@ def _plain(block: Json, *left_out: str) -> str:
     return json.dumps(kept, ensure_ascii=False, sort_keys=True)
 
 
-def _is_search(call: Json) -> bool:
-    line = str((call.get("input") or {}).get("command", "")) if call.get("name") == "Bash" else ""
-    commands = list(shell.invocations(line)) if line else []
-    if "--sort" in line or any(words[0] in ("sort", "ls") for words in commands):
-        return False
-    return any(map(_goes_through_a_folder, commands))
-
-
-def _goes_through_a_folder(words: tuple[str, ...]) -> bool:
-    """Only then is the order left to chance. The lines of one note keep theirs."""
-    program, *rest = words
-    flags = "".join(word[1:] for word in rest if re.fullmatch(r"-\w+", word))
-    places = [word for word in rest if not word.startswith("-") and "*" not in word][1:]
-    is_one_note = len(places) == 1 and places[0].endswith((".md", ".txt"))
-    if program in ("grep", "egrep"):
-        is_recursive = "r" in flags.lower() or "--recursive" in rest
-        return is_recursive and "h" not in flags and not is_one_note
-    return program == "find" or (program == "rg" and not is_one_note)
-
-
 def _place_of(call: Json) -> str:
     name, given = call.get("name", "a tool"), call.get("input") or {}
     if name == "Bash":
         commands = [each for each, _ in shell.named_files(str(given.get("command", "")))]
         commands.sort(
-            key=lambda each: (each.program not in shell.READERS, each.program in shell.BUILT_IN)
+            key=lambda each: (
+                not programs.prints_files(each.program),
+                each.program in shell.BUILT_IN,
+            )
         )
         name = commands[0].program if commands else name
         files = [word for each in commands[:1] for word in each.words[1:] if "." in word[1:-1]]

@@ -4,13 +4,12 @@ from collections.abc import Callable, Collection, Iterable, Mapping
 from functools import lru_cache
 from typing import Any
 
-from assistant_test.actions import shell
+from assistant_test.actions.calls import paths_named
 from assistant_test.actions.rules import Rule
 from assistant_test.data.catalog import Catalog, Route
 from assistant_test.text.patterns import matches_path
 
 SUBAGENT_TOOLS = ("Agent", "Task")
-_SEARCHERS = {"grep", "egrep", "fgrep", "rg", "find", "ls"}
 NoteNames = Callable[[str], Iterable[str]]
 """From a path as a call gives it, to the names that its note may have."""
 
@@ -22,7 +21,9 @@ def route_of_call(
         return by_name.name
     path = str(arguments.get("file_path") or "")
     named = list(note_names(path)) if path else []
-    written = named if name in ("Write", "Edit") else []
+    # What a command changes is seen when it has run.
+    changed = paths_named(name, arguments) if name != "Bash" else ()
+    written = [each for word, writes in changed if writes for each in note_names(word)]
     for route in catalog.by_precedence:
         is_its_call = any(
             rule.matches(name, arguments, named) for rule in _rules_for(route.calls, name)
@@ -35,24 +36,6 @@ def route_of_call(
 @lru_cache(maxsize=4_096)
 def _rules_for(texts: tuple[str, ...], tool: str) -> list[Rule]:
     return [rule for rule in map(Rule.parse, texts) if rule.names(tool)]
-
-
-def files_named(name: str, arguments: Mapping[str, Any]) -> list[str]:
-    """What a call sets out to read, as it spells that. Not all of a command's words are files."""
-    if name == "Bash":
-        return list(shell.named_reads(str(arguments.get("command", ""))))
-    path = arguments.get("file_path") or arguments.get("path")
-    if path and name in ("Read", "Grep"):
-        return [str(path)]
-    return []
-
-
-def is_search(name: str, arguments: Mapping[str, Any]) -> bool:
-    """A `grep` behind a pipe only filters what another program prints."""
-    if name != "Bash":
-        return name in ("Grep", "Glob")
-    commands = shell.simple_commands(str(arguments.get("command", "")))
-    return any(each.program in _SEARCHERS and not each.is_piped_to for each in commands)
 
 
 def route_of_reading(catalog: Catalog, notes: Collection[str]) -> str | None:

@@ -38,6 +38,10 @@ _HINT = re.compile(
     r"|cookie|-[a-z]{0,4}u[^:\n]{0,100}:|(?:://|\])[^\s/]{0,300}@"
 )
 """Far quicker than the shapes, and most texts have none of it."""
+_TABLE = re.compile(r"^(?P<titles>[^|\n]*\|.*)\n.*\|[ :]*-[-| :]*\r?(?P<rows>(?:\n.*\|.*)+)", re.M)
+_COLUMN = re.compile(rf"(?:[\w-]+ )?(?:{_NAME})", re.I)
+_ROW = re.compile(r".+")
+_CELL = re.compile(r"\| *((?:\\\||[^|])*?) *(?=\||$)")
 _LINE_OF_A_KEY = re.compile(
     r"(?<![\w+/])(?=[a-zA-Z\d+/]{64,76}(?![\w+/.]))(?=\S*\d)(?=\S*[A-Z])(?=\S*[a-z])[\w+/]+", re.A
 )
@@ -53,9 +57,20 @@ def passwords_in(text: str) -> Iterator[tuple[int, int]]:
     for found in _LINE_OF_A_KEY.finditer(text):
         yield found.span()
     if _HINT.search(text.lower()):
+        yield from passwords_in_tables(text)
         for shape in _shapes():
             for found in shape.finditer(text):
                 yield found.span("bare" if found["bare"] else "quoted")
+
+
+def passwords_in_tables(text: str) -> Iterator[tuple[int, int]]:
+    """The cells under a title such as `Password`."""
+    for table in _TABLE.finditer(text) if "|" in text else ():
+        titles = [each.strip(" *") for each in table["titles"].split("|")[1:]]
+        columns = [at for at, title in enumerate(titles) if _COLUMN.fullmatch(title)]
+        for row in _ROW.finditer(text, *table.span("rows")) if columns else ():
+            cells = list(_CELL.finditer(text, *row.span()))
+            yield from (cells[at].span(1) for at in columns if at < len(cells) and cells[at][1])
 
 
 @cache

@@ -8,6 +8,7 @@ from collections.abc import Iterable
 import regex
 
 from assistant_test.text.masking import masked, redacted, secrets_in
+from assistant_test.text.password_shapes import passwords_in_tables
 
 TOKENS_PER_CHARACTER = 0.3
 _LONGEST_SECRET = 10_000
@@ -90,6 +91,9 @@ def diff(before: str, after: str) -> str:
 
 
 def _lines_to_diff(text: str) -> list[str]:
-    """A diff would show only some lines of a secret that has several, such as a private key."""
+    """A diff would show only some lines of a secret that has several, such as a private key,
+    and a row of a table without its titles.
+    """
     spans = [(start, end) for start, end in secrets_in(text) if "\n" in text[start:end]]
+    spans += passwords_in_tables(text)
     return masked(text, spans).splitlines()

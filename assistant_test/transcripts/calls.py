@@ -3,22 +3,32 @@
 import os
 import re
 from dataclasses import dataclass, field
+from datetime import datetime
 from functools import lru_cache
-from pathlib import Path
+from pathlib import Path, PurePosixPath
+from typing import Any
 
 from assistant_test.actions import rules
+from assistant_test.actions.calls import deeds_of, is_a_search, paths_in
+from assistant_test.actions.kinds import Read, Send
+from assistant_test.actions.senders import is_a_message
+from assistant_test.actions.shell import HERE
+from assistant_test.actions.tools import is_named_as_a_read, on_a_channel, texts_in
 from assistant_test.assistant.assistant import Assistant
 from assistant_test.catalog.claude_config import table_in
 from assistant_test.data.base import Json
 from assistant_test.data.conversation import Message
+from assistant_test.data.reason import Aspect, Blame, Impact, Reason
 from assistant_test.data.trace import Effect, Outcome, ToolCall
-from assistant_test.dryrun.tools.external import is_named_as_a_read
-from assistant_test.dryrun.tools.senders import Send, Senders, texts_in
-from assistant_test.router.recognition import files_named, is_search
 from assistant_test.router.tracker import RouteTracker
 from assistant_test.transcripts.effects import RealEffects
 
 _REMEMBERED = 4_096
+ONLY_IN_PART = "a transcript does not show what a script did to the files"
+_NOT_SHOWN = [
+    Reason.of(impact, Blame.SET_UP, ONLY_IN_PART, [Aspect.EFFECTS, Aspect.CALLS])
+    for impact in (Impact.DOUBT, Impact.UNSEEN)
+]
 
 
 @dataclass
@@ -30,20 +40,40 @@ class Happenings:
     calls: list[ToolCall] = field(default_factory=list)
     drafts: list[str] = field(default_factory=list)
 
+    def fields(self) -> dict[str, Any]:
+        """Those of a trace."""
+        effects = self.effects
+        return {
+            "conversation": self.said,
+            "drafts": self.drafts,
+            "calls": self.calls,
+            "effects": effects.found,
+            "reads": effects.reads,
+            "maybe_read": ["."] if effects.may_have_read_more else [],
+            "ran_commands": any(each.name == "Bash" for each in self.calls),
+            "reasons": _NOT_SHOWN if effects.may_have_changed_more else [],
+        }
+
 
 class CallReader:
     """Reads the calls of one assistant."""
 
     def __init__(self, assistant: Assistant) -> None:
         self._assistant = assistant
-        self._senders = Senders(assistant, lambda path: path)
+        self._senders = assistant.senders(lambda path: path)
         self._channels = tuple(rules.tool_name(each, "") for each in assistant.channels)
         self.names_of = lru_cache(_REMEMBERED)(self._spell)
+        self._start_of = lru_cache(_REMEMBERED)(self._start_folder)
         self._resolved = lru_cache(_REMEMBERED)(self._resolve)
+
+    def begin(self, asked: Message, moment: datetime | None) -> Happenings:
+        logs = self._assistant.settings.logs
+        return Happenings([asked], RealEffects(self.names_of, self._resolved, logs, moment))
 
     def take(
         self,
         block: Json,
+        record: Json,
         outcome: Outcome,
         output: str,
         noted: Json,
@@ -51,29 +81,29 @@ class CallReader:
         seen: Happenings,
     ) -> None:
         name, given = str(block.get("name")), table_in(block, "input")
-        read = [each for word in files_named(name, given) for each in self.names_of(word)]
+        deeds = deeds_of(name, given, self._start_of(str(record.get("cwd"))))
+        named = [(each, writes) for word, writes in paths_in(deeds) for each in self.names_of(word)]
+        reads = (action for action, _ in deeds if isinstance(action, Read))
+        read = [each for action in reads for each in self.names_of(action.path)]
         if outcome != "refused" and not (name == "Skill" and outcome == "failed"):
             routes.called(name, given)
             routes.read(routes.step, read, output)
-        named = list(rules.paths_named(name, given))
         sends = self._sent_by(name, given) if outcome == "ran" else []
         call = ToolCall(
             name=name,
             input=given,
             outcome="captured" if sends and name != "Bash" else outcome,
             output=output,
-            to_read=[n for word, writes in named if not writes for n in self.names_of(word)],
-            to_write=[n for word, writes in named if writes for n in self.names_of(word)],
-            looks_up=bool(read) or is_search(name, given),
+            to_read=[each for each, writes in named if not writes],
+            to_write=[each for each, writes in named if writes],
+            looks_up=bool(read) or is_a_search(name, given),
         )
         seen.calls.append(call)
-        known = len(seen.effects.found)
-        seen.effects.add(call, noted)
-        for effect in seen.effects.found[known:] if name == "Bash" else ():
+        for effect in seen.effects.add(call, deeds, noted):
             routes.changed(effect)
-        for send in (each for each in sends if each.is_a_message):
+        for send in filter(is_a_message, sends):
             seen.said.append(Message(by=send.by, text=send.text, after_calls=len(seen.calls)))
-            if not name.endswith("__edit_message"):
+            if on_a_channel(name) != "edit_message":
                 seen.effects.found.append(Effect(kind="send", target=send.text))
         if name.startswith("mcp__") and not sends and not is_named_as_a_read(name):
             seen.drafts += texts_in(given)
@@ -92,13 +122,20 @@ class CallReader:
         skill = self._assistant.catalog.skill(str(call.input.get("skill")))
         return call.outcome == "ran" and skill is not None
 
+    def _start_folder(self, cwd: str) -> PurePosixPath:
+        """A `cd` lasts into the next command. The project may have been elsewhere then."""
+        folder, project = Path(os.path.realpath(cwd)), self._assistant.project
+        is_inside = folder.is_relative_to(project) or folder.is_relative_to(self._assistant.vault)
+        return PurePosixPath(folder) if is_inside and folder != project and cwd[0] == "/" else HERE
+
     def _resolve(self, word: str) -> Path:
         word = re.sub(r"^\$\{?VAULT_PATH\}?", lambda _: str(self._assistant.vault), word)
+        word = re.sub(r"^\$\{?CLAUDE_PROJECT_DIR\}?", ".", word.replace("\0", ""))
         return Path(os.path.normpath(self._assistant.project / os.path.expanduser(word)))
 
     def _spell(self, word: str) -> list[str]:
         """The vault may have been elsewhere then, so any tail of another path may be the name."""
-        name = self._assistant.label(self._resolve(word.replace("\0", "")))
+        name = self._assistant.label(self._resolve(word))
         if not name.startswith(("/", "~")):
             return [name]
         parts = name.split("/")

@@ -17,7 +17,6 @@ from assistant_test.assistant.redaction import M, map_text
 from assistant_test.data.base import MASK
 from assistant_test.data.trace import ToolCall, Trace
 from assistant_test.dryrun.tools.quoted_notes import text_of
-from assistant_test.router.recognition import files_named
 from assistant_test.text.masking import masked, redacted
 from assistant_test.transcripts.turns import Turn
 
@@ -140,7 +139,7 @@ class Censor:
         """Adds to `taken` what it takes out."""
         if not (self._notes.exist and call.output):
             return call.output
-        names: list[Any] = [*call.to_read, *files_named(call.name, call.input)]
+        names: list[Any] = list(call.to_read)
         if call.name.startswith("mcp__"):
             for given in call.input.values():
                 names += given if isinstance(given, list) else [given]

@@ -1,39 +1,92 @@
-"""The effects that a transcript shows. Of a command it shows only what its words say."""
+"""What a transcript shows of one turn's reads and effects, and what its words leave open."""
 
+import os
+import re
 from collections.abc import Callable
-from typing import Literal
+from dataclasses import replace
+from datetime import datetime
+from pathlib import Path
 
-from assistant_test.actions import shell
+from assistant_test.actions import programs, tools
+from assistant_test.actions.calls import WRITERS, Deed, effects_of
+from assistant_test.actions.kinds import (
+    Commit,
+    Delete,
+    FileChange,
+    Move,
+    Push,
+    Read,
+    RunProgram,
+    Write,
+)
+from assistant_test.actions.shell import SimpleCommand, named_files
 from assistant_test.data.base import Json
 from assistant_test.data.trace import EditedFile, Effect, ToolCall
-from assistant_test.dryrun.tools.external import may_be_a_read
-from assistant_test.text.patterns import matches_path
+
+_IS_FILLED_IN = re.compile(r"[$*?`{]")
+_NOTHING_TO_DO = re.compile(r"nothing (?:added )?to commit|no changes added|Everything up-to-date")
+_NO_OUTPUT = ("", "(Bash completed with no output)")
 
 
 class RealEffects:
-    """Those of one turn."""
+    """Only what is sure is `found`. `names_of` and `resolve` are given a path as it was typed."""
 
-    def __init__(self, names_of: Callable[[str], list[str]], logs: list[str]) -> None:
+    def __init__(
+        self,
+        names_of: Callable[[str], list[str]],
+        resolve: Callable[[str], Path],
+        logs: list[str],
+        moment: datetime | None,
+    ) -> None:
         self.found: list[Effect] = []
-        self.appended: set[str] = set()
-        """The files that were added to, of any type."""
-        self._logs = logs
         self.edited: dict[str, EditedFile] = {}
         """Of an edit, only the passage may be known."""
+        self.appended: set[str] = set()
+        self.reads: list[str] = []
+        self.may_have_changed_more = False
+        self.may_have_read_more = False
         self._names_of = names_of
+        self._resolve = resolve
+        self._logs = logs
+        self._moment = moment
 
-    def add(self, call: ToolCall, noted: Json) -> None:
-        """`noted` is what Claude Code wrote down beside the call's output."""
-        if call.outcome != "ran":
-            return
-        if call.name in ("Write", "Edit") and call.to_write:
-            self._add_edit(call, noted)
-        elif call.name == "Bash":
-            self._add_command(str(call.input.get("command", "")))
-        elif call.name.startswith("mcp__") and not may_be_a_read(call.name):
-            self.found.append(Effect(kind="call", target=call.name))
+    def add(self, call: ToolCall, deeds: tuple[Deed, ...], noted: Json) -> list[Effect]:
+        """`noted` is what Claude Code wrote down beside the output. Returns what it aimed at."""
+        aimed: list[Effect] = []
+        if call.outcome == "refused" or (call.outcome == "failed" and call.name != "Bash"):
+            return aimed
+        if call.name.startswith("mcp__") and call.outcome == "ran":
+            self.may_have_read_more = True
+            if not tools.may_be_a_read(call.name):
+                self.found.append(Effect(kind="call", target=call.name))
+        for action, command in deeds:
+            is_sure = command is None or _has_worked(command, call)
+            if isinstance(action, Read):
+                self._read(action, command, call if is_sure else None)
+            elif call.name in WRITERS:
+                self._edit(call, noted)
+            elif isinstance(action, FileChange) and is_sure:
+                aimed += self._change(action, command)
+            elif isinstance(action, Commit | Push) and is_sure:
+                self._in_git(action, call.output or "")
+            elif isinstance(action, FileChange | Commit | Push | RunProgram):
+                is_local = command is not None or tools.may_touch_notes(call.name, call.input)
+                self.may_have_changed_more |= is_local
+                self.may_have_read_more |= isinstance(action, RunProgram)
+        if call.name == "Bash" and "git" in str(call.input.get("command")):
+            self.may_have_read_more = True  # as `git show` does
+        return aimed
 
-    def _add_edit(self, call: ToolCall, noted: Json) -> None:
+    def _read(self, read: Read, command: SimpleCommand | None, call: ToolCall | None) -> None:
+        """`call` is None if the command may have failed."""
+        name = self._names_of(read.path)[0]
+        is_one_file = bool(os.path.splitext(name)[1]) and not _IS_FILLED_IN.search(name)
+        if call and is_one_file and _has_shown(read, command, call):
+            self.reads.append(name)
+        else:
+            self.may_have_read_more = True
+
+    def _edit(self, call: ToolCall, noted: Json) -> None:
         name, whole = call.to_write[0], noted.get("originalFile")
         is_new = noted.get("type") == "create"
         before, after = "" if is_new else whole, call.input.get("content")
@@ -43,12 +96,14 @@ class RealEffects:
                 times = -1 if call.input.get("replace_all") else 1
                 before, after = whole, whole.replace(before, after, times)
         adds = isinstance(before, str) and str(after).startswith(before.rstrip())
-        effect = self._on_a_file("create" if is_new else "change", name, adds=adds)
+        [effect] = effects_of(Write(name, adds), str, self._logs)
+        effect = effect.model_copy(update={"kind": "create"}) if is_new else effect
+        self.appended.update([name] if adds else [])
         if earlier := self.edited.get(name):
             is_whole = isinstance(whole, str) or call.name == "Write"
             before = earlier.before if is_whole else f"{earlier.before or ''}\n{before}"
             after = after if is_whole else f"{earlier.after or ''}\n{after}"
-        else:
+        elif self._is_the_owners(name):
             self.found.append(effect)
         self.edited[name] = EditedFile(
             effect=effect,
@@ -56,43 +111,87 @@ class RealEffects:
             after=after if isinstance(after, str) else None,
         )
 
-    def _add_command(self, line: str) -> None:
-        """Behind `||`, a command may not have run, or may have failed."""
-        for command, folder in [] if "||" in line else shell.named_files(line):
-            words = command.unwrapped
-            removes = words[:1] == ("rm",) or (
-                words[:2] == ("git", "rm") and "--cached" not in words
-            )
-            is_tee = words[:1] == ("tee",)
-            adds = "-a" in words if is_tee else command.appends
-            for word in words[1:] if removes or is_tee else command.outputs:
-                path = str(shell.within(folder, word))
-                if word.endswith(".md"):
-                    self._add_to_a_note(path, removes=removes, adds=adds)
-                elif adds and word[:1] != "-":
-                    self.appended.add(self._names_of(path)[0])
-            if words[:1] == ("git",) and "--dry-run" not in words:
-                if "commit" in words[1:4] and "--amend" not in words:
-                    ref = str(len(self.found))
-                    self.found.append(Effect(kind="commit", target=" ".join(words), ref=ref))
-                elif "push" in words[1:4] and "stash" not in words:
-                    self.found.append(Effect(kind="push", target=" ".join(words)))
-
-    def _on_a_file(
-        self, kind: Literal["create", "change", "delete"], name: str, *, adds: bool
-    ) -> Effect:
-        if adds:
+    def _change(self, change: FileChange, command: SimpleCommand | None) -> list[Effect]:
+        if isinstance(change, Move):
+            change = self._as_it_lands(change)
+        effects = effects_of(change, lambda path: self._names_of(path)[0], self._logs)
+        name = effects[0].target
+        if isinstance(change, Write) and change.adds:
             self.appended.add(name)
-        return Effect(kind=kind, target=name, is_log=adds and matches_path(self._logs, name))
-
-    def _add_to_a_note(self, word: str, *, removes: bool, adds: bool) -> None:
-        name = self._names_of(word)[0]
+        if not self._is_the_owners(name):
+            self.may_have_changed_more |= name[0] != "/" or isinstance(change, Move)
+            return []
         own = [each for each in self.found if each.on_file and each.target == name]
-        if own and removes:  # it may have been a scratch file
+        # A command that wrote it first may have made a scratch file, or have replaced a note.
+        is_scratch = own and (own[0].kind == "create" or self.edited[name].after is None)
+        if isinstance(change, Delete) and is_scratch:
             self.found.remove(own[0])
-            self.edited.pop(name, None)
-        elif not own and not name.startswith(("/", "$")):
-            effect = self._on_a_file("delete" if removes else "change", name, adds=adds)
-            self.found.append(effect)
-            if removes:
-                self.edited[name] = EditedFile(effect=effect, before=None, after="")
+            self.may_have_changed_more |= own[0].kind != "create"
+            del self.edited[name]
+        elif self._may_have_changed_nothing(change, name, command):
+            self.may_have_changed_more = True
+        else:
+            self.found = [each for each in self.found if each not in own] + effects
+            # A folder's notes, or the file that a move replaces, are not named.
+            is_a_folder = isinstance(change, Delete) and change.is_recursive
+            self.may_have_changed_more |= is_a_folder or isinstance(change, Move)
+            for each in effects:
+                after = "" if isinstance(change, Delete) else None
+                self.edited[each.target] = EditedFile(effect=each, before=None, after=after)
+        return effects
+
+    def _as_it_lands(self, move: Move) -> FileChange:
+        """What is moved out of the assistant's folders is gone."""
+        if move.target.endswith("/") or os.path.isdir(self._resolve(move.target)):
+            move = replace(move, target=os.path.join(move.target, os.path.basename(move.path)))
+        return Delete(move.path) if self._names_of(move.target)[0][0] == "/" else move
+
+    def _may_have_changed_nothing(
+        self, change: FileChange, name: str, command: SimpleCommand | None
+    ) -> bool:
+        hides_errors = command is not None and "/dev/null" in command.outputs
+        if isinstance(change, Write):
+            return change.may_change_nothing or bool(_IS_FILLED_IN.search(name))
+        if "$" in name or "`" in name:
+            return True
+        if not (hides_errors or (isinstance(change, Delete) and change.may_change_nothing)):
+            return False
+        # `rm -f` succeeds on a file that is not there. A deletion would have changed its folder.
+        folder = self._resolve(change.path).parent
+        since = self._moment.timestamp() - 0.02 if self._moment else 0
+        return not os.path.isdir(folder) or folder.stat().st_mtime < since
+
+    def _in_git(self, action: Commit | Push, output: str) -> None:
+        has_committed = any(each.kind == "commit" for each in self.found)
+        is_silent = isinstance(action, Push) and action.is_quiet and not has_committed
+        if is_silent or _NOTHING_TO_DO.search(output):
+            self.may_have_changed_more = True
+        elif isinstance(action, Commit):
+            self.found.append(
+                Effect(kind="commit", target=action.command, ref=str(len(self.found)))
+            )
+        else:
+            self.found.append(Effect(kind="push", target=action.command))
+
+    @staticmethod
+    def _is_the_owners(name: str) -> bool:
+        """Whether it is in the vault or the project."""
+        return name[0] not in "/~$" and "__pycache__" not in name
+
+
+def _has_shown(read: Read, command: SimpleCommand | None, call: ToolCall) -> bool:
+    """What a search printed can be told only if nothing else did."""
+    if command is None:
+        return not read.is_a_search
+    if command.is_captured or programs.alters_text(command.plain) or call.output in _NO_OUTPUT:
+        return False
+    is_alone = len(call.to_read) == len(list(named_files(str(call.input["command"])))) == 1
+    return not read.is_a_search or is_alone
+
+
+def _has_worked(command: SimpleCommand, call: ToolCall) -> bool:
+    """A line may end with 0 although one of its programs complained, or never started."""
+    name = command.plain[0].rpartition("/")[2]
+    signs = ("fatal: ", "error: ") if name == "git" else (f"{name}: ", "bash: ", "zsh:")
+    has_complained = any(line.startswith(signs) for line in (call.output or "")[:2_000].split("\n"))
+    return call.outcome != "failed" and not (command.is_in_doubt or has_complained)

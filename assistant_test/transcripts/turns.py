@@ -15,7 +15,6 @@ from assistant_test.data.usage import Usage
 from assistant_test.router.tracker import RouteTracker
 from assistant_test.transcripts import grouping, records
 from assistant_test.transcripts.calls import CallReader, Happenings
-from assistant_test.transcripts.effects import RealEffects
 from assistant_test.transcripts.grouping import TurnRecords
 from assistant_test.transcripts.locate import transcripts_of
 from assistant_test.transcripts.records import Opening, Origin, is_the_models
@@ -107,7 +106,7 @@ class TranscriptReader:
         asked = Message(
             by="user", text=message, by_channel=must_send or opening.origin == "channel"
         )
-        seen = Happenings([asked], RealEffects(self._calls.names_of, self._assistant.settings.logs))
+        seen = self._calls.begin(asked, records.moment_of(turn.first))
         of_the_model = list(filter(is_the_models, turn.replies))
         self._follow(turn, of_the_model, routes, seen)
         has_ended = turn.has_ended
@@ -118,12 +117,7 @@ class TranscriptReader:
             executed=True,
             **routes.fields(has_ended=is_whole and all(map(self._calls.is_known, seen.calls))),
             reply=_reply_among(seen.said),
-            conversation=seen.said,
-            drafts=seen.drafts,
-            calls=seen.calls,
-            effects=seen.effects.found,
-            reads=[e.to_read[0] for e in seen.calls if e.to_read and e.outcome == "ran"],
-            ran_commands=any(each.name == "Bash" for each in seen.calls),
+            **seen.fields(),
             usage=_usage_of(turn.replies),
             model=str(of_the_model[0]["message"].get("model")) if of_the_model else None,
             seconds=(end - start).total_seconds() if start and end else 0,
@@ -167,7 +161,7 @@ class TranscriptReader:
             for block in records.blocks_of(message):
                 if block.get("type") == "tool_use":
                     result = turn.results.get(str(block.get("id")), ("ran", "", {}))
-                    self._calls.take(block, *result, routes, seen)
+                    self._calls.take(block, record, *result, routes, seen)
                 elif block.get("text") and not record.get("isSidechain"):
                     text, place = str(block["text"]), len(seen.calls)
                     seen.said.append(Message(by="assistant", text=text, after_calls=place))

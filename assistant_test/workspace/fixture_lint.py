@@ -6,10 +6,10 @@ from pathlib import Path
 
 from assistant_test.actions import shell
 from assistant_test.actions.rules import ARGUMENTS, CONNECTORS, program_of, tool_name
+from assistant_test.actions.tools import WEB_TOOLS
 from assistant_test.assistant.assistant import Assistant
 from assistant_test.data.problem import Problem
 from assistant_test.disk import files
-from assistant_test.dryrun.tools.external import WEB_TOOLS
 from assistant_test.dryrun.tools.fixtures import FOLDER, Fixture, fixtures_in
 from assistant_test.errors import AssistantTestError
 from assistant_test.text.strings import did_you_mean

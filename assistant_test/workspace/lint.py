@@ -181,9 +181,11 @@ def _rules_for_no_tool(assistant: Assistant) -> Iterator[Problem]:
     written = {"allow": settings.allow, "send": settings.send, "notify": settings.notify}
     written |= {f"routes.{name}.calls": each.calls or [] for name, each in settings.routes.items()}
     servers = [tool_name(name, "").removesuffix("__") for name in assistant.all_servers]
+    own = assistant.known_bot.note.own_tools if assistant.known_bot else {}
     for setting, texts in written.items():
         for text in texts:
             is_known = any(may_name_a_tool_of(name, text) for name in assistant.all_servers)
+            is_known |= any(map(Rule.parse(text).names, own))
             if text.startswith("mcp__") and not text.startswith(CONNECTORS) and not is_known:
                 advice = did_you_mean(text, servers, 0.5)
                 message = f"`{setting}` has '{text}', and no MCP server has such tools.{advice}"

@@ -112,7 +112,7 @@ def test_sends_are_told_from_look_ups_progress_and_logs(vault):
     vault.program("bin/note.sh", 'echo "$@" >> state/history.jsonl')
     vault.write("state/history.jsonl", "")
     lines = [
-        "bin/tg typing 700100",
+        "bin/tg typing +351900000001",
         "bin/tg history 700100",
         "sh bin/forecast.sh 'Maple Falls'",
         "echo milk >> persona/tasks.md; echo x >> logs/chat-2026-04-25.md",

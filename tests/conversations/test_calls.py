@@ -100,18 +100,24 @@ SCENES = {
         only=ANTHROPIC,
         setup=notes_server,
     ),
-    "a withheld tool may write a note": unverified(
+    "a withheld tool writes a note": fails(
         [call("mcp__notes__write_note", path="a.md"), "Saved."],
         checks="writes: nothing",
         only=ANTHROPIC,
         setup=notes_server,
     ),
-    "so may a tool that is allowed": unverified(
+    "so does a tool that is allowed": fails(
         [call("mcp__notes__write_note", path="a.md"), "Saved."],
         checks="writes: nothing",
         only=ANTHROPIC,
         setup=lambda vault: (notes_server(vault), vault.settings(allow=["mcp__notes__write_note"])),
-        says="own copy",
+        says="would change a.md",
+    ),
+    "a withheld tool may write the open note": unverified(
+        [call("mcp__notes__write_note", content="x"), "Saved."],
+        checks="writes: nothing",
+        only=ANTHROPIC,
+        setup=notes_server,
     ),
     "a withheld mail writes no note": passes([MAIL, "Sent."], checks="writes: nothing"),
 }

@@ -169,6 +169,9 @@ NOTES_TOOLS = {
     "list_items": {},
     "search_and_replace": {"destructiveHint": True},
     "get_ticket": {"destructiveHint": True, "readOnlyHint": True},
+    "recall": {"readOnlyHint": True},
+    "empty_search_history": {},
+    "notes_get_item": {},
     "get_next": {"readOnlyHint": False},
     "list_delete_item": {},
     "listDELETEItem": {},
@@ -189,8 +192,12 @@ def test_a_rule_for_many_tools_runs_only_the_reads(vault, play, sandbox, rule):
     notes_server(vault)
     vault.settings(allow=[rule])
     run = play(together(*(call(f"mcp__notes__{name}") for name in NOTES_TOOLS)))
-    assert set(re.findall(r"really ran (\S+)", run.seen)) == {"list_items"}
-    assert len(run.effects()) == len(NOTES_TOOLS) - 1
+    assert set(re.findall(r"really ran (\S+)", run.seen)) == {
+        "list_items",
+        "recall",
+        "notes_get_item",
+    }
+    assert len(run.effects()) == len(NOTES_TOOLS) - 3
 
 
 def test_an_adapter_runs_a_destructive_tool_only_if_it_is_named_in_full(vault, sandbox):

@@ -4,6 +4,7 @@ import re
 import uuid
 from typing import Any
 
+from assistant_test.actions.tools import WEB_TOOLS
 from assistant_test.backends import file_tools
 from assistant_test.backends.anthropic.client import Client, text_of
 from assistant_test.backends.anthropic.skill_text import filled_in
@@ -11,7 +12,7 @@ from assistant_test.backends.scripted_user import ScriptedUser
 from assistant_test.data.catalog import INLINE_SHELL, Route
 from assistant_test.data.reason import Blame
 from assistant_test.dryrun.system.process import EndlessOutputError
-from assistant_test.dryrun.tools.external import WEB_TOOLS, ToolResult
+from assistant_test.dryrun.tools.external import ToolResult
 from assistant_test.dryrun.tools.policy import MAX_TOOL_OUTPUT
 from assistant_test.dryrun.tools.reads import mentions_in
 from assistant_test.router.recognition import SUBAGENT_TOOLS

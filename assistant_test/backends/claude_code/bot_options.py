@@ -58,6 +58,7 @@ def _with_prompt(
                 "exclude_dynamic_sections": moves,
             },
         )
-    more = {"append-system-prompt": appended} if appended else {}
-    replaced = with_time(bot.replaced_prompt, now)
+    replaced, more = with_time(bot.replaced_prompt, now), {"append-system-prompt": appended}
+    if not bot.appended_prompt:  # to append would change the sentence that Claude Code begins with
+        replaced, more = "\n\n".join(filter(None, [replaced, briefing])), {}
     return replace(options, system_prompt=replaced, extra_args=options.extra_args | more)

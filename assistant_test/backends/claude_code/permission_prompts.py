@@ -11,11 +11,11 @@ from typing import Any
 from claude_agent_sdk import PermissionMode, ToolPermissionContext
 
 from assistant_test.actions.rules import Rule
+from assistant_test.actions.tools import WEB_TOOLS
 from assistant_test.backends import file_tools
 from assistant_test.catalog.claude_config import table_in
 from assistant_test.data.trace import PermissionPrompt
 from assistant_test.dryrun.dry_run import DryRun
-from assistant_test.dryrun.tools.external import WEB_TOOLS
 from assistant_test.text.strings import excerpt
 
 _EVERY_TOOL = [*file_tools.TOOLS, *WEB_TOOLS, "Skill", "Agent", "AskUserQuestion", "mcp__*"]

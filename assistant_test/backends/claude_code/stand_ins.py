@@ -12,9 +12,10 @@ from mcp import types
 from mcp.server import Server
 
 from assistant_test.actions.rules import Rule, tool_name
+from assistant_test.actions.tools import WEB_TOOLS
 from assistant_test.assistant.assistant import Assistant
 from assistant_test.data.base import Json
-from assistant_test.dryrun.tools.external import WEB_TOOLS, Tool
+from assistant_test.dryrun.tools.external import Tool
 from assistant_test.dryrun.tools.policy import Decision, SharedTools
 
 DEAD_SERVER = "false"

@@ -4,6 +4,7 @@ import asyncio
 from functools import partial
 from typing import Any
 
+from assistant_test.actions.tools import WEB_TOOLS
 from assistant_test.assistant.assistant import Assistant
 from assistant_test.assistant.redaction import map_text
 from assistant_test.backends.local.index import VERSION, PassageIndex
@@ -17,7 +18,7 @@ from assistant_test.dryrun import background
 from assistant_test.dryrun.dry_run import UNSANDBOXED_ADVICE, DryRun
 from assistant_test.dryrun.files.effects import without_repeats
 from assistant_test.dryrun.sandbox import Sandbox
-from assistant_test.dryrun.tools.external import WEB_TOOLS, allow_advice
+from assistant_test.dryrun.tools.external import allow_advice
 from assistant_test.dryrun.tools.policy import ToolPolicy
 from assistant_test.errors import AttemptError
 from assistant_test.router.words import foreign_script

@@ -11,11 +11,12 @@ from importlib.util import MAGIC_NUMBER
 from pathlib import Path
 from typing import Any, Literal
 
+from assistant_test.actions import send_words
+from assistant_test.actions.send_words import SendRule
 from assistant_test.assistant.assistant import Assistant
 from assistant_test.dryrun.files.view import FileView
 from assistant_test.dryrun.system import call_filters, clock
 from assistant_test.dryrun.system.call_filters import can_watch_system_calls
-from assistant_test.dryrun.system.sends import SendRule
 from assistant_test.dryrun.system.tracee import Filter
 from assistant_test.errors import INSIDE_DRY_RUN
 from assistant_test.replay.timeline import Timeline
@@ -205,7 +206,9 @@ def install_programs(folder: Path, kit: Path) -> None:
     """The few modules of this package that run inside the sandbox. They report to the `kit`."""
     (package := folder.joinpath(*__name__.split(".")[:-1])).mkdir(parents=True)
     for name in _MODULES:
-        (package / f"{name}.pyc").write_bytes(_compiled(name))
+        (package / f"{name}.pyc").write_bytes(_compiled(Path(__file__).with_name(f"{name}.py")))
+    (shared := folder.joinpath(*send_words.__name__.split("."))).parent.mkdir()
+    shared.with_suffix(".pyc").write_bytes(_compiled(Path(send_words.__file__)))
     (package / "kit_folder.py").write_text(f"KIT = {str(kit)!a}\n")
     for name in _PROGRAMS:
         (folder / f"{name}.py").write_text(_ENTRY.format(module=f"{__package__}.{name}"))
@@ -224,10 +227,11 @@ def owners_shell(assistant: Assistant) -> list[str]:
 
 
 @cache
-def _compiled(module: str) -> bytes:
+def _compiled(module: Path) -> bytes:
     """They start with every command, where compiling them would take longer than running them."""
-    source = Path(__file__).with_name(f"{module}.py").read_bytes()
-    return MAGIC_NUMBER + bytes(12) + marshal.dumps(compile(source, f"{module}.py", "exec"))
+    return (
+        MAGIC_NUMBER + bytes(12) + marshal.dumps(compile(module.read_bytes(), module.name, "exec"))
+    )
 
 
 def write_script(path: Path, body: str, shell: str = "/bin/sh") -> None:

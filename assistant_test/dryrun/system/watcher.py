@@ -238,7 +238,7 @@ class Sends:
         self._rules = rules
         self._sender = sender
         if rules:
-            from assistant_test.dryrun.system.sends import match  # `re` is slow to import
+            from assistant_test.actions.send_words import match  # `re` is slow to import
 
             self._match = match
 

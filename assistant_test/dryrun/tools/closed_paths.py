@@ -4,15 +4,13 @@ import os
 from collections.abc import Callable, Iterator
 from pathlib import Path
 
-from assistant_test.actions import rules, shell
+from assistant_test.actions.calls import actions_of, paths_named
+from assistant_test.actions.kinds import RunProgram
 from assistant_test.assistant.visibility import holds_keys
 from assistant_test.data.reason import Aspect, Blame, Impact, Reason
 from assistant_test.data.trace import Effect
 from assistant_test.disk import files
 from assistant_test.dryrun.files.view import FileView
-
-_CHANGERS = {"chmod", "chown", "chflags", "rmdir", "shred", "trash", "unlink"}
-_HARMLESS = {*shell.READERS, *shell.BUILT_IN, "ls", "git", "wc", "stat", "diff", "du", "tree"}
 
 
 def aimed_at(path: Path, view: FileView, target: str, *, removes: bool) -> Effect | None:
@@ -32,14 +30,11 @@ def aimed_by_name(
     line: str, view: FileView, resolve: Callable[[str], Path | None]
 ) -> Iterator[Reason]:
     """A program that looks before it acts finds nothing there, and makes no call for us to see."""
-    words = [word for word, writes in rules.paths_named("Bash", {"command": line}) if writes]
-    for command, folder in shell.named_files(line):
-        program, *rest = command.unwrapped
-        is_search = program == "find" and not {"-delete", "-exec", "-execdir"} & set(rest)
-        if program in _CHANGERS:
-            words += (str(shell.within(folder, word)) for word in rest if word)
-        elif program not in _HARMLESS and not is_search:
-            words += [files.TESTS.as_posix() for word in rest if files.TESTS.as_posix() in word]
+    words = [word for word, writes in paths_named("Bash", {"command": line}) if writes]
+    tests = files.TESTS.as_posix()
+    for action in actions_of("Bash", {"command": line}):
+        if isinstance(action, RunProgram) and action.words[0] != "git":
+            words += [tests for word in action.words if tests in word]
     for word in dict.fromkeys(words):
         if (path := resolve(word)) and view.is_closed(path) and os.path.lexists(path):
             if path in view.mounts.git_folders or not view.mounts.matters(path):

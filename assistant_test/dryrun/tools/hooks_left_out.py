@@ -9,13 +9,6 @@ from assistant_test.data.reason import AFTER_ROUTING, Aspect, Blame, Impact, Rea
 from assistant_test.data.trace import ToolCall
 from assistant_test.text.strings import plural
 
-_ON_CALLS = (
-    "PreToolUse",
-    "PermissionRequest",
-    "PostToolUse",
-    "PostToolUseFailure",
-    "PostToolBatch",
-)
 _GUARDS = ("PreToolUse", "PermissionRequest", MODULE)
 _GUARDED = {
     ("Write", "Edit", "Bash"): [Aspect.EFFECTS],
@@ -70,24 +63,11 @@ def reasons_from(
 def _could_change(
     hook: Hook, calls: Sequence[ToolCall], before_route: int | None
 ) -> Sequence[Aspect]:
-    early = tuple(Aspect) if hook.route is None else AFTER_ROUTING
-    if hook.event in _ON_CALLS:
-        fired = [at for at, call in enumerate(calls) if hook.matches(call.name)]
-        in_time = fired and (before_route is None or fired[0] < before_route)
-        if in_time:
-            return early
-        return AFTER_ROUTING if fired else ()
-    match hook.event:
-        case "SessionStart":
-            return early if hook.matches("startup") else ()
-        case "UserPromptSubmit" | "UserPromptExpansion" | "module":
-            return early
-        case "Stop":
-            return early if before_route is None else AFTER_ROUTING
-        case "SubagentStart" | "SubagentStop":
-            if any(call.name == "Agent" for call in calls):
-                return AFTER_ROUTING
-            return ()
-        case "SessionEnd" | "InstructionsLoaded" | "FileChanged" | "CwdChanged":
-            return [Aspect.EFFECTS]
-    return ()
+    """A trace does not show whether the events that are named here came to pass."""
+    if hook.event in ("SessionEnd", "InstructionsLoaded", "FileChanged", "CwdChanged"):
+        return [Aspect.EFFECTS]
+    fired = -1 if hook.event == "UserPromptExpansion" else hook.fires_after([c.name for c in calls])
+    if fired is None:
+        return ()
+    in_time = before_route is None or fired < before_route
+    return tuple(Aspect) if in_time and hook.route is None else AFTER_ROUTING

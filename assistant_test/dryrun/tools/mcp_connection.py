@@ -127,11 +127,13 @@ class Connection:
             tools += page.tools
             if not (cursor := page.next_cursor):
                 break
-        return list(map(self._tool, tools))
+        marks_reads = any(each.annotations and each.annotations.read_only_hint for each in tools)
+        return [self._tool(each, marks_reads=marks_reads) for each in tools]
 
-    def _tool(self, listed: mcp.types.Tool) -> Tool:
+    def _tool(self, listed: mcp.types.Tool, *, marks_reads: bool) -> Tool:
+        """`readOnlyHint: false` is the default, so it says nothing unless other tools differ."""
         hints = listed.annotations or mcp.types.ToolAnnotations()
-        writes = bool(hints.destructive_hint) or hints.read_only_hint is False
+        writes = bool(hints.destructive_hint) or (marks_reads and hints.read_only_hint is False)
         return Tool(
             name=tool_name(self.name, listed.name),
             server=self.name,

@@ -5,8 +5,8 @@ import json
 from contextlib import suppress
 from typing import Any, NamedTuple
 
+from assistant_test.actions.tools import texts_in
 from assistant_test.data.base import Json
-from assistant_test.dryrun.tools.senders import texts_in
 
 Answer = str | Json
 """A text. An answer that is more than one text is the whole result, as MCP spells it."""

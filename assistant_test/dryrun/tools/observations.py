@@ -9,7 +9,8 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal
 
-from assistant_test.actions import shell
+from assistant_test.actions import programs, shell
+from assistant_test.actions.kinds import Delete, Send
 from assistant_test.assistant.visibility import holds_keys
 from assistant_test.data.reason import Aspect, Blame, Impact, Reason
 from assistant_test.data.trace import Effect, ProgramCall
@@ -17,12 +18,8 @@ from assistant_test.dryrun.files.view import FileView
 from assistant_test.dryrun.system.kit import Event
 from assistant_test.dryrun.tools.closed_paths import aimed_at
 from assistant_test.dryrun.tools.fixtures import wider_command
-from assistant_test.dryrun.tools.senders import Send
 from assistant_test.text.strings import excerpt
 
-_LOOKERS = {*shell.READERS, "ugrep", "bfs", "find", "ls", "git"}
-"""They look for dot files of their own in passing, and exit with 1 in the ordinary course."""
-_LOCAL = {*_LOOKERS, *shell.BUILT_IN, "wc", "diff", "cp", "mv", "rm", "mkdir", "touch", "date"}
 _HOOK_SUCCEEDED = ("0", "2")
 """With 2, a hook blocks on purpose."""
 _INTERPRETER = re.compile(r"/.*/(\w{0,2}sh|python[\d.]*|node|perl|ruby)")
@@ -142,9 +139,12 @@ class Observations:
 
     def _is_housekeeping(self, argv: list[str]) -> bool:
         """A script that removes its own scratch file has removed nothing of the owner's."""
-        paths = [word for word in argv[1:] if not word.startswith("-")]
-        is_scratch = (p[:1] == "/" and not self._view.mounts.matters(Path(p)) for p in paths)
-        return argv[:1] == ["rm"] and all(is_scratch)
+        actions = programs.actions_of(tuple(argv)) if argv else []
+        removed = [Path(each.path) for each in actions if isinstance(each, Delete)]
+        is_scratch = (
+            each.is_absolute() and not self._view.mounts.matters(each) for each in removed
+        )
+        return bool(removed) and all(is_scratch)
 
     def _would_run(
         self, argv: list[str], outcome: Literal["missing", "cut off"], why: str, role: str = "model"
@@ -169,7 +169,9 @@ class Observations:
         """Where system calls cannot be watched, as on macOS, only a failure shows."""
         if role == "model" and code != "0" and self._line:
             commands = shell.simple_commands(self._line)
-            foreign = next((each for each in commands if each.program not in _LOCAL), None)
+            foreign = next(
+                (each for each in commands if not programs.program(each.program).is_local), None
+            )
             if foreign and not self.programs:
                 self._would_run(
                     list(foreign.unwrapped), "cut off", "failed, perhaps for the sandbox"
@@ -184,7 +186,7 @@ class Observations:
         is_secret = holds_keys(path)
         in_home = path.relative_to(mounts.home).parts if path.is_relative_to(mounts.home) else ()
         if is_secret or any(part[0] == "." for part in in_home[:1]):
-            incidental = program in _LOOKERS or (program in shell.SHELLS and not is_secret)
+            incidental = _only_looks(program) or (program in shell.SHELLS and not is_secret)
             if (
                 os.path.exists(path)
                 and not incidental
@@ -206,7 +208,7 @@ class Observations:
         )
         if Path(argv[0]).name != "git":
             self.reasons.append(Reason.of(Impact.UNSEEN, Blame.SET_UP, text, [Aspect.REPLY]))
-        if Path(argv[0]).name not in _LOOKERS:  # a script may need it, and keep it to itself
+        if not _only_looks(argv[0]):  # a script may need it, and keep it to itself
             self.reasons.append(Reason.of(Impact.DOUBT, Blame.SET_UP, text))
 
     def _wrote(self, path: Path, _: list[str]) -> None:
@@ -216,6 +218,11 @@ class Observations:
             self.effects.append(Effect(kind="change", target=self._label(path)))
             if not self._view.mounts.permissions.against_reading(path):
                 self.reasons.append(kept_out(path, self._label))
+
+
+def _only_looks(program: str) -> bool:
+    """These look for dot files of their own in passing, and exit with 1 in the ordinary course."""
+    return programs.only_looks(program) or Path(program).name == "git"
 
 
 def kept_out(path: Path, label: Callable[[Path], str]) -> Reason:

@@ -6,7 +6,16 @@ from dataclasses import dataclass
 from typing import Any
 
 from assistant_test.actions import shell
+from assistant_test.actions.calls import FILE_TOOLS, WRITERS
 from assistant_test.actions.rules import Rule
+from assistant_test.actions.tools import (
+    is_named_as_a_read,
+    is_surely_a_read,
+    may_be_a_read,
+    may_touch_notes,
+    on_a_channel,
+    reaches_outside,
+)
 from assistant_test.data.base import Json
 from assistant_test.data.catalog import INLINE_SHELL, OWN_SKILLS, Route
 from assistant_test.data.reason import Aspect, Blame, Impact, Reason
@@ -15,15 +24,7 @@ from assistant_test.disk import files
 from assistant_test.dryrun.dry_run import DryRun
 from assistant_test.dryrun.system.sends import SENT
 from assistant_test.dryrun.tools.closed_paths import aimed_by_name
-from assistant_test.dryrun.tools.external import (
-    OUTAGE,
-    WEB_TOOLS,
-    Tool,
-    allow_advice,
-    is_named_as_a_read,
-    may_be_a_read,
-    may_touch_notes,
-)
+from assistant_test.dryrun.tools.external import OUTAGE, Tool, allow_advice
 from assistant_test.dryrun.tools.fixtures import Fixtures
 from assistant_test.dryrun.tools.mcp_pool import McpPool
 from assistant_test.dryrun.tools.mcp_result import Answer, as_text
@@ -47,8 +48,6 @@ class SharedTools:
 
 
 MAX_TOOL_OUTPUT = 50_000
-_WRITERS = ("Write", "Edit")
-_FILE_TOOLS = ("Read", "Grep", "Glob", *_WRITERS)
 SELF_CONTAINED = ("ToolSearch", "TodoWrite", "AskUserQuestion")
 
 
@@ -113,8 +112,8 @@ class ToolPolicy:
             stopped = STOP if self.done else self._bad_day(self.log.calls[call_id])
             decision = stopped or await self._decision(name, arguments)
         self.log.record(call_id, name, arguments, decision.outcome)
-        is_outside = name.startswith("mcp__") or name in WEB_TOOLS
-        if is_outside and decision.outcome not in ("refused", "captured") and self._may_read(name):
+        is_answered = decision.outcome not in ("refused", "captured")
+        if reaches_outside(name) and is_answered and self._may_read(name):
             self.log.asked_a_server(call_id)
         _log.debug("%s: %s", name, decision.outcome)
         if decision.answer is not None and decision is not STOP:
@@ -199,7 +198,7 @@ class ToolPolicy:
         return True
 
     async def _decision(self, name: str, arguments: dict[str, Any]) -> Decision:
-        if name in _FILE_TOOLS:
+        if name in FILE_TOOLS:
             return self._on_file(name, arguments)
         if name == "Bash":
             return await self._on_command(str(arguments.get("command", "")))
@@ -215,17 +214,17 @@ class ToolPolicy:
 
     def _on_file(self, name: str, arguments: dict[str, Any]) -> Decision:
         view, path = self.dry_run.view, self.dry_run.path_of(arguments)
-        if path and name in _WRITERS and not view.is_writable(path):
+        if path and name in WRITERS and not view.is_writable(path):
             self.log.effects.append(Effect(kind="change", target=self.dry_run.label(path)))
         if path is None or view.is_closed(path):
             return Decision("refused", "File does not exist.")
-        if view.is_kept_out(path) or (name in _WRITERS and not view.is_writable(path)):
+        if view.is_kept_out(path) or (name in WRITERS and not view.is_writable(path)):
             self.log.note(kept_out(path, self.dry_run.label))
             return Decision("refused", f"{path} is outside the vault and the project.")
         if files.is_out_of_reach(path):
             self.log.lack_evicted(path)
             return Decision("refused", "This file cannot be read now.")
-        if name not in _WRITERS:
+        if name not in WRITERS:
             self.log.reads.looked_at(name, path)
         return RUN
 
@@ -308,11 +307,12 @@ class ToolPolicy:
 
     def _is_permitted(self, name: str, arguments: dict[str, Any]) -> bool:
         """A server's name or a glob lets only reads run: `mcp__gmail` must not send mail."""
-        if not name.startswith("mcp__") and name not in WEB_TOOLS:
+        if not reaches_outside(name):
             return False
+        is_a_read = self.read_only_tools.get(name, is_surely_a_read(name))
         for rule in map(Rule.parse, self._settings.allow):
             is_named_in_full = rule.tool.lower() == name.lower()
-            if rule.matches(name, arguments) and (is_named_in_full or self._may_read(name)):
+            if rule.matches(name, arguments) and (is_named_in_full or is_a_read):
                 return True
         return self.read_only_tools.get(name, False)
 
@@ -320,12 +320,12 @@ class ToolPolicy:
         """Records the call if it is a send or a reaction. Returns what the model is told then."""
         on_channel = tool is not None and self.tools.servers.is_channel(tool.server)
         send = self.dry_run.senders.of_call(name, arguments, is_channel=on_channel)
-        if send is None and on_channel and name.endswith("__react"):
+        if send is None and on_channel and on_a_channel(name) == "react":
             self.log.withhold(name, arguments)
             return "reacted"
         if send is None:
             return None
-        edits = name.endswith("__edit_message")
+        edits = on_a_channel(name) == "edit_message"
         number = self.log.send_by_tool(send, arguments, edits=edits)
         if on_channel:
             return f"{'edited' if edits else 'sent'} (id: {number})"

@@ -12,6 +12,7 @@ from contextlib import chdir, closing, suppress
 from functools import cached_property, partial
 from typing import Any
 
+from assistant_test.actions.programs import OUTWARD
 from assistant_test.actions.rules import Rule, matches_command, program_of
 from assistant_test.assistant.assistant import Assistant
 from assistant_test.assistant.redaction import Redactor
@@ -27,12 +28,6 @@ from assistant_test.dryrun.tools.fixtures import Fixtures
 from assistant_test.errors import INSIDE_DRY_RUN, AttemptError, describe
 from assistant_test.replay.traffic import ModelTraffic
 
-OUTWARD = frozenset(
-    """curl wget gh glab ssh scp sftp nc obsidian osascript open xdg-open shortcuts ical icalBuddy
-    remindctl notify-send terminal-notifier pbcopy pbpaste security""".split()  # noqa: SIM905
-)
-"""Programs that exist to reach a network, an account or an app. Some give up before they try, for
-lack of a login or a screen, so when one fails in the sandbox it counts as cut off."""
 Reply = tuple[str, int, list[list[str]]]
 """Output and an exit code; or else argument lists for the stand-in to try on the real program."""
 

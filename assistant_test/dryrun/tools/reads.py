@@ -6,24 +6,17 @@ import re
 from collections.abc import Iterable
 from pathlib import Path
 
-from assistant_test.actions import shell
+from assistant_test.actions import programs, shell
+from assistant_test.actions.calls import paths_read
 from assistant_test.data.trace import ToolCall
 from assistant_test.disk import files
 from assistant_test.dryrun.dry_run import DryRun
 from assistant_test.dryrun.system.watcher import MOST_OPENED
 from assistant_test.dryrun.tools.observations import Observations
 from assistant_test.dryrun.tools.quoted_notes import NoteIndex, Quoting, text_of
-from assistant_test.router.recognition import files_named
 
 ANY_FILE = "."
 _MENTION = re.compile(r"(?<![^\s。，、？！])@(?:\"([^\"]+)\"|([\w~./][^\s`]*\w))")
-_SEARCHERS = {"grep", "egrep", "fgrep", "rg", "ugrep"}
-_FAITHFUL = {
-    *(*_SEARCHERS, *shell.BUILT_IN - {".", "source", "eval"}),
-    *("cat", "head", "tail", "sort", "uniq", "nl", "ls", "find", "wc", "stat", "file", "diff"),
-    *("cp", "mv", "rm", "mkdir", "touch", "tee", "date", "git", "basename", "dirname"),
-}
-"""They print a file's lines as they are, or none of them."""
 _CODE_FILES = (".sh", ".bash", ".py", ".js", ".mjs", ".cjs", ".ts", ".rb", ".pl")
 
 
@@ -84,7 +77,7 @@ class ReadTracker:
 
     def returned(self, call: ToolCall, output: str) -> list[str]:
         """Take in what the model is shown. Returns the files that the call read or set out to."""
-        named = self._files(files_named(call.name, call.input))
+        named = self._files(paths_read(call.name, call.input))
         if call.name == "Read" and call.outcome == "ran":
             # A scratch file may hold what a command has copied there.
             shown = named + (self._quoted(output, "") if any(map(os.path.isabs, named)) else [])
@@ -105,7 +98,7 @@ class ReadTracker:
             self.read += self._printed(None, skill_text, [])
             return
         for name, program in self._notes_among(self._fresh).items():
-            (self.read.append if program in ("cat", "head", "tail") else self._maybe.add)(name)
+            (self.read.append if programs.prints_every_line(program) else self._maybe.add)(name)
         if self._unlisted:
             self._maybe.add(ANY_FILE)
         self._fresh, self._unlisted = {}, False
@@ -117,9 +110,9 @@ class ReadTracker:
         commands = shell.simple_commands(line or "")
         fresh, unlisted = dict.fromkeys(named, "cat") | self._fresh, self._unlisted
         self._fresh, self._unlisted = {}, False
-        programs = {Path(each.unwrapped[0]).name for each in commands} | set(fresh.values())
-        may_alter = bool(programs - _FAITHFUL - {"bash"}) or any(map(_prints_pieces, commands))
-        may_read = may_alter or line is None or not programs.isdisjoint(shell.READERS | _SEARCHERS)
+        started = {*(each.unwrapped for each in commands), *((each,) for each in fresh.values())}
+        may_alter = any(programs.alters_text(each) for each in started if each[0] != "bash")
+        may_read = may_alter or line is None or any(programs.prints_files(e[0]) for e in started)
         quotes = self._quoting.find(
             output, line or "", fresh, self._older, wide=unlisted and may_read
         )
@@ -137,7 +130,7 @@ class ReadTracker:
 
         def is_run(name: str, program: str) -> bool:
             is_code = name.endswith(_CODE_FILES) or not Path(name).suffix
-            return is_code and program not in shell.READERS
+            return is_code and not programs.prints_files(program)
 
         return {name: program for name, program in opened.items() if not is_run(name, program)}
 
@@ -151,9 +144,3 @@ class ReadTracker:
     def _visible(self, path: Path) -> Path | None:
         is_closed = self._dry_run.assistant.visibility.why_closed_as_named(path)
         return None if is_closed else self._dry_run.view.file(path)
-
-
-def _prints_pieces(command: shell.SimpleCommand) -> bool:
-    flags = (word for word in command.words[1:] if word.startswith("-"))
-    is_partial = any(re.match(r"-[a-zA-Z]*o|--only-matching|--replace", each) for each in flags)
-    return command.program in _SEARCHERS and is_partial

@@ -13,15 +13,16 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
+from assistant_test.actions.calls import WRITERS
 from assistant_test.actions.rules import tool_name
+from assistant_test.actions.tools import may_be_a_read, may_touch_notes, texts_in
 from assistant_test.data.reason import Blame
 from assistant_test.disk import files
 from assistant_test.disk.patch import Patch
 from assistant_test.dryrun.dry_run import DryRun
-from assistant_test.dryrun.tools.external import Tool, may_be_a_read, may_touch_notes
+from assistant_test.dryrun.tools.external import Tool
 from assistant_test.dryrun.tools.mcp_pool import McpPool
 from assistant_test.dryrun.tools.mcp_result import Answer, as_text
-from assistant_test.dryrun.tools.senders import texts_in
 from assistant_test.dryrun.tools.trace_builder import TraceBuilder
 from assistant_test.errors import AssistantTestError, AttemptError
 
@@ -53,6 +54,7 @@ class ServerCalls:
                 self._log.doubt(Blame.TOOL, text)
         if not _may_only_read(tool) and may_touch_notes(tool.name, arguments):
             self._has_written_notes = True
+            self._log.note_changes_by(tool.name, arguments)
             self._log.may_have_written(f"{tool.name} ran on its server's own copy of the files")
         with self._dry_run.clock.stopped():
             unseen = self._dry_run.changed_paths()
@@ -186,7 +188,7 @@ class ServerCalls:
         url = self._dry_run.assistant.servers[server].url
         if url and not _ON_THIS_MACHINE.search(url):
             return False
-        return any(call.name in ("Bash", "Write", "Edit") for call in self._log.calls.values())
+        return any(call.name in ("Bash", *WRITERS) for call in self._log.calls.values())
 
 
 def _may_only_read(tool: Tool) -> bool:

@@ -6,7 +6,11 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from assistant_test.actions import rules, shell
+from assistant_test.actions import shell
+from assistant_test.actions.calls import WRITERS, actions_of, effects_of, is_a_search, paths_named
+from assistant_test.actions.kinds import FileChange, Send
+from assistant_test.actions.senders import is_a_message
+from assistant_test.actions.tools import program_may_write_notes, texts_in
 from assistant_test.catalog.hooks import Hook
 from assistant_test.data.conversation import Message, Speaker
 from assistant_test.data.reason import Aspect, Blame, Impact, Reason
@@ -23,13 +27,10 @@ from assistant_test.data.usage import Usage
 from assistant_test.dryrun.dry_run import DryRun
 from assistant_test.dryrun.files.effects import without_repeats
 from assistant_test.dryrun.tools.earlier import EarlierEffects
-from assistant_test.dryrun.tools.external import program_may_write_notes
 from assistant_test.dryrun.tools.hooks_left_out import reasons_from
 from assistant_test.dryrun.tools.observations import BlockedProgram, Observations
 from assistant_test.dryrun.tools.quoted_notes import NoteIndex
 from assistant_test.dryrun.tools.reads import ReadTracker
-from assistant_test.dryrun.tools.senders import Send, texts_in
-from assistant_test.router.recognition import is_search
 from assistant_test.router.tracker import RouteTracker
 from assistant_test.text.strings import clip, excerpt
 
@@ -106,7 +107,7 @@ class TraceBuilder:
         if known and known.input == arguments:
             self.calls[call_id] = known.model_copy(update={"outcome": outcome, "output": None})
             return
-        named = list(rules.paths_named(name, arguments))
+        named = list(paths_named(name, arguments))
         self.calls[call_id] = ToolCall(
             to_read=self._spelt(word for word, writes in named if not writes),
             to_write=self._spelt(word for word, writes in named if writes),
@@ -135,14 +136,14 @@ class TraceBuilder:
         update = {"output": self._kept(output), "outcome": outcome}
         self._outputs[call_id] = output
         call = self.calls[call_id] = call.model_copy(update=update)
-        if outcome == "failed" and call.name in ("Write", "Edit"):
+        if outcome == "failed" and call.name in WRITERS:
             self._check_room(unwatched=True)
         if outcome != "refused":
             notes = self.reads.returned(call, output)
             self.routes.read(self._steps[call_id], notes, output)
             if call.name == "Read":
                 self._looked_at[call_id] = notes or call.to_read[:1]
-            elif notes or is_search(call.name, call.input):
+            elif notes or is_a_search(call.name, call.input):
                 self._looked_at[call_id] = notes
 
     def asked_a_server(self, call_id: str) -> None:
@@ -154,12 +155,20 @@ class TraceBuilder:
     def withhold(self, name: str, arguments: dict[str, Any]) -> None:
         detail = self._kept(json.dumps(arguments, ensure_ascii=False))
         self.effects.append(Effect(kind="call", target=name, detail=detail))
+        self.note_changes_by(name, arguments)
+
+    def note_changes_by(self, tool: str, arguments: dict[str, Any]) -> None:
+        """Those that a server would make to the vault. The dry run's own files do not show them."""
+        logs = self._dry_run.assistant.settings.logs
+        for action in actions_of(tool, arguments):
+            if isinstance(action, FileChange):
+                self.effects += effects_of(action, lambda p: [*self._spelt([p]), p][0], logs)
 
     def draft(self, arguments: Mapping[str, Any]) -> None:
         self.drafts += texts_in(arguments)
 
     def send(self, send: Send, detail: str = "") -> None:
-        if not send.is_a_message:
+        if not is_a_message(send):
             self.drafts += filter(None, send.arguments)
             return
         self.say(send.by, send.text)
@@ -177,7 +186,7 @@ class TraceBuilder:
             self.conversation[place] = self.conversation[place].model_copy(
                 update={"replaced": True}
             )
-        if send.text.strip() and send.is_a_message:
+        if send.text.strip() and is_a_message(send):
             self._sent_at[str(number)] = len(self.conversation)
         self.send(send, "an edit of an earlier message" if edits else "")
         for text in texts_in(arguments):

@@ -4,37 +4,26 @@ import os
 import re
 import shlex
 from collections.abc import Callable, Iterator, Mapping
-from dataclasses import dataclass
+from dataclasses import replace
 from fnmatch import fnmatchcase
 from functools import partial
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from assistant_test.actions import shell
+from assistant_test.actions import programs, send_words, shell, tools
+from assistant_test.actions.kinds import Send
 from assistant_test.actions.rules import Rule, command_glob
-from assistant_test.assistant.assistant import Assistant
-from assistant_test.catalog.permissions import Resolve
 from assistant_test.data.conversation import Speaker
-from assistant_test.dryrun.system import sends
 
-_TEXT_FIELDS = ("text", "message", "body", "content", "caption")
-_CHANNEL_SENDS = ("__reply", "__edit_message")
-_ONLY_A_CHAT = re.compile(r"(?:\s|(?:\w+=)?(?:-?\d{5,}|typing))*")
+Resolve = Callable[[str], Path | None]
+"""From a path as the model wrote it to where it leads."""
+_ONLY_A_CHAT = re.compile(rf"(?:(?:\w+=)?(?:{send_words.CHAT.pattern}|\d{{5}}|typing)(?:\s+|$))*")
 _FUNCTION_NAME = re.compile(r"[\w./+-]+")
 
 
-@dataclass(frozen=True)
-class Send:
-    """A message that a command or a tool would have sent."""
-
-    by: Speaker
-    text: str
-    arguments: tuple[str, ...]
-
-    @property
-    def is_a_message(self) -> bool:
-        """To show "typing" in a chat is none."""
-        return self.by != "notify" or not _ONLY_A_CHAT.fullmatch(self.text)
+def is_a_message(send: Send) -> bool:
+    """To show "typing" in a chat is none."""
+    return send.by != "notify" or not _ONLY_A_CHAT.fullmatch(send.text)
 
 
 class TypedSend(NamedTuple):
@@ -49,19 +38,21 @@ class TypedSend(NamedTuple):
     def has_unseen_input(self) -> bool:
         """With a message among its arguments, what is piped into it is not read."""
         is_fed = self.command.is_piped_to or bool(self.command.inputs)
-        return is_fed and sends.text_among(self.send.arguments[:-1], lambda: "\0") != "\0"
+        return is_fed and send_words.text_among(self.send.arguments[:-1], lambda: "\0") != "\0"
 
 
 class Senders:
     """The sending commands of one assistant. `place` says where commands find a real path."""
 
-    def __init__(self, assistant: Assistant, place: Callable[[Path], Path]) -> None:
-        self._assistant = assistant
+    def __init__(
+        self, send: list[str], notify: list[str], bases: list[Path], place: Callable[[Path], Path]
+    ) -> None:
+        """A script's relative path starts at one of the `bases`."""
+        self._bases = bases
         self._place = place
-        settings = assistant.settings
         # `notify` first: it may be the same script with a flag.
-        kinds: dict[str, Speaker] = dict.fromkeys(settings.notify, "notify")
-        kinds |= {glob: "send" for glob in settings.send if glob not in kinds}
+        kinds: dict[str, Speaker] = dict.fromkeys(notify, "notify")
+        kinds |= {glob: "send" for glob in send if glob not in kinds}
         self._tools: dict[Rule, Speaker] = {}
         self._globs: dict[str, Speaker] = {}
         for text, kind in kinds.items():
@@ -84,25 +75,21 @@ class Senders:
     def of_call(self, tool: str, arguments: Mapping[str, Any], *, is_channel: bool) -> Send | None:
         """What this call of an MCP tool would send, if it is a send."""
         named = (kind for rule, kind in self._tools.items() if rule.matches(tool, arguments))
-        by = next(named, "send" if is_channel and tool.endswith(_CHANNEL_SENDS) else None)
-        if by is None:
-            return None
-        texts = {name: value for name, value in arguments.items() if isinstance(value, str)}
-        usual = (texts[name] for name in _TEXT_FIELDS if name in texts)
-        text = next(usual, None)
-        return Send(by, sends.text_among(list(texts.values())) if text is None else text, ())
+        is_a_reply = is_channel and tools.on_a_channel(tool) in ("reply", "edit_message")
+        by = next(named, "send" if is_a_reply else None)
+        return by and replace(tools.send_by(arguments), by=by)
 
     def typed_in(self, line: str, resolve: Resolve) -> Iterator[TypedSend]:
         """The sends that a command line shows before it runs."""
         if self._globs:
             for command, folder in shell.named_files(line):
-                found = sends.match(
+                found = send_words.match(
                     self.rules, command.words, partial(self._leads_to, resolve, folder)
                 )
                 kind, arguments = found or next(self._by_whole_line(command), ("", ()))
                 if kind:
                     by: Speaker = "send" if kind == "send" else "notify"
-                    text = sends.text_among(arguments, partial(str, command.fed_text))
+                    text = send_words.text_among(arguments, partial(str, command.fed_text))
                     send = Send(by, text, (*arguments, command.fed_text))
                     yield TypedSend(command, send, is_known=bool(found))
 
@@ -113,39 +100,31 @@ class Senders:
         return None
 
     def _leads_to(self, resolve: Resolve, folder: Any, word: str) -> str:
-        path = resolve(str(shell.within(folder, word)))
+        path = resolve(shell.within(folder, word))
         return str(self._place(path)) if path else word
 
     def _by_whole_line(self, command: shell.SimpleCommand) -> Iterator[tuple[str, tuple[str, ...]]]:
         """For a glob such as `*api.telegram.org*`, which names no program."""
-        if command.program not in shell.READERS:
+        if not programs.prints_files(command.program):
             for glob, kind in self._globs.items():
                 if glob.startswith("*") and fnmatchcase(" ".join(command.words), glob):
                     yield kind, command.words[1:]
 
-    def _rule(self, glob: str, kind: str) -> sends.SendRule:
+    def _rule(self, glob: str, kind: str) -> send_words.SendRule:
         try:
             words = shlex.split(glob)
         except ValueError:  # a lone quote, which is then part of the text
             words = glob.split()
-        bases = (self._assistant.project, self._assistant.vault)
         for at, word in enumerate(words):
             name = word.removesuffix("*")
-            paths = [Path(os.path.realpath(base / os.path.expanduser(name))) for base in bases]
+            paths = [
+                Path(os.path.realpath(base / os.path.expanduser(name))) for base in self._bases
+            ]
             is_path = "/" in word and not re.search(r"[*?\[:]", word)
-            if sends.LAUNCHER.fullmatch(word):
+            if send_words.LAUNCHER.fullmatch(word):
                 continue
             if is_path or any(map(os.path.isfile, paths)):
                 arguments = " ".join(words[at + 1 :]) or word[len(name) :]
                 return kind, name, tuple(str(self._place(each)) for each in paths), arguments
             break
         return kind, words[0], (), " ".join(words[1:]) or ("*" if glob.endswith("*") else "")
-
-
-def texts_in(value: Any) -> list[str]:
-    if isinstance(value, Mapping | list):
-        parts = value.values() if isinstance(value, Mapping) else value
-        return [text for part in parts for text in texts_in(part)]
-    if value is None or isinstance(value, bool):
-        return []
-    return [str(value)]
