@@ -15,7 +15,7 @@ from assistant_test.data.run import ALL_NOTES, NOTE_STAMPS, Run
 from assistant_test.data.status import Status
 from assistant_test.diagnosis.explain import command_for
 from assistant_test.results.fingerprint import Fingerprint
-from assistant_test.runner.selection import RunOptions, select
+from assistant_test.runner.selection import RunOptions, Selection
 from assistant_test.settings.schema import Suite
 from assistant_test.stats.case_history import current_result
 from assistant_test.stats.input_changes import changed_keys, input_changes
@@ -60,7 +60,7 @@ def assess(workspace: Workspace, reference: str | None) -> Assessment:
     if last:  # the catalog, and so the hashes, depend on the backend
         workspace = workspace.as_in(last)
     history = store.history_of(last).unpinned
-    expected = {spec.case.id for spec in select(workspace, RunOptions()).specs}
+    expected = {spec.case.id for spec in Selection(workspace, RunOptions()).specs}
     ids: dict[_Doubt, list[int]] = defaultdict(list)
     runs, never, holding = {}, [], 0
     for case in workspace.cases:

@@ -4,7 +4,7 @@ from assistant_test.data.base import Record
 from assistant_test.data.case import Case
 from assistant_test.data.problem import Problem
 from assistant_test.runner.plan import why_it_cannot_pass
-from assistant_test.runner.selection import RunOptions, find_suite, matching, unwanted_tags
+from assistant_test.runner.selection import RunOptions, Selection
 from assistant_test.workspace import lint
 from assistant_test.workspace.drafted_versions import changed_since_drafted
 from assistant_test.workspace.fixture_lint import fixture_problems
@@ -59,12 +59,11 @@ class Problems(Record):
 
 def list_cases(workspace: Workspace, options: RunOptions) -> CaseList:
     assistant = workspace.assistant
-    shared = find_suite(workspace, options.suite).checks
-    unwanted = unwanted_tags(workspace, options)
+    selection = Selection(workspace, options)
     cases = []
-    for case in matching(workspace, options):
-        reason = why_it_cannot_pass(spec_of(case, assistant, shared), assistant)
-        if tags := sorted(unwanted & set(case.tags)):
+    for case in selection.matching:
+        reason = why_it_cannot_pass(spec_of(case, assistant, selection.suite.checks), assistant)
+        if tags := sorted(selection.unwanted_tags & set(case.tags)):
             reason = "; ".join(filter(None, [f"left out by the tag {tags[0]}", reason]))
         cases.append(ListedCase(**dict(case), runnable=reason is None, reason=reason))
     return CaseList(backend=assistant.settings.backend, cases=cases, problems=workspace.problems)

@@ -20,7 +20,7 @@ from assistant_test.experiments.experiment import (
 from assistant_test.experiments.scores import Variant
 from assistant_test.experiments.variants import fair_part, skills_missing, variant_named
 from assistant_test.runner.evaluation import cannot_start
-from assistant_test.runner.selection import RunOptions, select
+from assistant_test.runner.selection import RunOptions, Selection
 from assistant_test.text.strings import plural
 from assistant_test.workspace.workspace import Workspace
 
@@ -57,7 +57,7 @@ def _rounds(spec: CaseSpec, today: Assistant) -> int:
 
 
 def plan(workspace: Workspace, names: Sequence[str], options: RunOptions) -> ExperimentPlan:
-    today, specs = workspace.assistant, select(workspace, options).specs
+    today, specs = workspace.assistant, Selection(workspace, options).specs
     with _variants(workspace, names, specs) as variants:
         used = []
         for spec in specs:
@@ -75,7 +75,7 @@ def plan(workspace: Workspace, names: Sequence[str], options: RunOptions) -> Exp
 async def compare(
     workspace: Workspace, names: Sequence[str], options: RunOptions, progress: Steps | None
 ) -> VariantComparison:
-    specs, experiment = select(workspace, options).specs, Experiment(workspace, progress)
+    specs, experiment = Selection(workspace, options).specs, Experiment(workspace, progress)
     replays = experiment.replays
     # Recordings that were made again until they passed would flatter today's side.
     are_fair = replays is not None and not any(map(replays.was_redrawn, specs))

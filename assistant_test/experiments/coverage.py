@@ -18,7 +18,7 @@ from assistant_test.experiments.experiment import Experiment, ExperimentPlan, St
 from assistant_test.experiments.mutation import Mutator, Witness
 from assistant_test.experiments.reach import Reach, RealUse
 from assistant_test.runner.evaluation import cannot_start
-from assistant_test.runner.selection import RunOptions, select
+from assistant_test.runner.selection import RunOptions, Selection
 from assistant_test.stats.case_history import current_result
 from assistant_test.text.patterns import matches_text
 from assistant_test.text.strings import did_you_mean, fold, id_list, plural, tokens_in
@@ -59,7 +59,7 @@ class Survey:
         self._untried: list[CaseSpec] = []
         history = workspace.history().unpinned
         wanted = RunOptions(ids=options.ids, tags=options.tags, suite=options.suite)
-        for spec in select(workspace, wanted).specs:
+        for spec in Selection(workspace, wanted).specs:
             past = current_result(spec.case.id, history)
             if past and past[1].trace and not is_edited(past[1], spec.case):
                 traces = [each.trace for each in past[1].attempts]

@@ -24,7 +24,7 @@ from assistant_test.experiments.experiment import (
 from assistant_test.experiments.proposals import ProposalRules, Proposer
 from assistant_test.experiments.variants import skill_named
 from assistant_test.runner.evaluation import cannot_start
-from assistant_test.runner.selection import RunOptions, select
+from assistant_test.runner.selection import RunOptions, Selection
 from assistant_test.stats.tuning import ROUNDS, Outcomes, Splits, Tuning
 from assistant_test.text.strings import diff, digest, excerpt, fold, fold_message, id_list, plural
 from assistant_test.workspace.workspace import Workspace
@@ -61,7 +61,7 @@ class Improver:
     def _usable(self, options: RunOptions) -> list[CaseSpec]:
         """A message that stood in two splits would not be held out."""
         assistant, once = self._workspace.assistant, dict[str, CaseSpec]()
-        specs = select(self._workspace, options.model_copy(update={"mode": "routing"})).specs
+        specs = Selection(self._workspace, options.model_copy(update={"mode": "routing"})).specs
         for spec in sorted(specs, key=lambda each: each.case.negated):
             case = spec.case
             is_blind = blind_spot(case, assistant.catalog, assistant.backend, executed=False)

@@ -25,7 +25,7 @@ from assistant_test.report.markdown import (
 )
 from assistant_test.report.stats_report import skill_row
 from assistant_test.results.guard_state import GuardState
-from assistant_test.runner.selection import RunOptions, unwanted_tags
+from assistant_test.runner.selection import RunOptions, Selection
 from assistant_test.stats import overview
 from assistant_test.stats.case_history import Past, current_result
 from assistant_test.text.strings import clip, excerpt, id_list, plural
@@ -59,7 +59,7 @@ def write_trouble(tests: Path, message: str) -> None:
 
 def _sections(workspace: Workspace, run: Run) -> Iterator[str]:
     history = workspace.store.history_of(run).unpinned
-    unwanted = unwanted_tags(workspace, RunOptions())
+    unwanted = Selection(workspace, RunOptions()).unwanted_tags
     current, unproved = [], []
     for case in workspace.cases:
         kept_out = unwanted & set(case.tags) and case.id not in run.by_id

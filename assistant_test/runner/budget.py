@@ -1,3 +1,5 @@
+"""How many attempts a case gets, and how much a run may spend on them."""
+
 from assistant_test.data.trace import Trace
 from assistant_test.data.usage import Usage
 from assistant_test.settings.schema import Settings

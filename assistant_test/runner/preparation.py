@@ -12,7 +12,7 @@ from assistant_test.results import journal
 from assistant_test.results.fingerprint import Fingerprint
 from assistant_test.runner.evaluation import cannot_start
 from assistant_test.runner.replays import Replays
-from assistant_test.runner.selection import RunOptions, select
+from assistant_test.runner.selection import RunOptions, Selection
 from assistant_test.stats.case_history import unedited_results_of
 from assistant_test.stats.causes import dependencies, is_opaque
 from assistant_test.stats.input_changes import changed_keys
@@ -39,8 +39,9 @@ class Preparation:
         """If `hasty`, a program is taken to depend on no more than is known; check that later."""
         self.workspace = workspace
         self.options = options
+        self._hasty = hasty
         self.assistant = assistant = workspace.assistant
-        self.selection = select(workspace, options)
+        self.selection = Selection(workspace, options)
         self.identity = identity_of(assistant)
         model = f"{assistant.settings.backend} {self.identity.model}"
         self.fingerprint = Fingerprint(assistant, model, self.identity.agent)
@@ -50,7 +51,7 @@ class Preparation:
             spec_for(assistant).require_prices(assistant)
         self.settled: dict[int, CaseResult] = {}
         for spec in self.selection.specs:
-            if result := cannot_start(spec, assistant) or self._reused(spec, hasty=hasty):
+            if result := cannot_start(spec, assistant) or self._reused(spec):
                 self.settled[spec.case.id] = result
         self.replays = Replays(workspace, options) if assistant.backend.has_model else None
         self.order: Callable[[CaseSpec], float] = lambda _: 0
@@ -63,7 +64,7 @@ class Preparation:
         specs = (spec for spec in self.selection.specs if spec.case.id not in self.settled)
         return sorted(specs, key=self.order)
 
-    def _reused(self, spec: CaseSpec, *, hasty: bool) -> CaseResult | None:
+    def _reused(self, spec: CaseSpec) -> CaseResult | None:
         """An earlier result that still holds. A model's is never reused, but replayed."""
         options = self.options
         is_wanted = (options.changed or options.affected) and not options.offline
@@ -73,7 +74,7 @@ class Preparation:
             if self._asked_the_same(spec, result):
                 is_settled = result.status not in (Status.ERROR, Status.SKIPPED)
                 will_do = is_settled if options.affected else result.status is Status.PASS
-                if not (will_do and self._holds(result, run.inputs, hasty=hasty)):
+                if not (will_do and self._holds(result, run.inputs)):
                     return None
                 spent_nothing = {"est_input_tokens": 0, "est_output_tokens": 0}
                 origin = {"reused_from": result.reused_from or run.name}
@@ -91,9 +92,9 @@ class Preparation:
         repeat = spec.repeat[1] if spec.repeat else self.assistant.settings.repeat
         return same_but_for_secrets(graded, wanted) and len(result.attempts) >= repeat
 
-    def _holds(self, result: CaseResult, then: dict[str, str], *, hasty: bool) -> bool:
+    def _holds(self, result: CaseResult, then: dict[str, str]) -> bool:
         """What our own router and note search read can be listed. What a program reads cannot."""
-        if not then or (is_opaque(result) and not hasty):
+        if not then or (is_opaque(result) and not self._hasty):
             return False
         now = self.fingerprint.inputs
         keys = dependencies(result, then | now, self.assistant.backend)

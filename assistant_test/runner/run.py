@@ -131,7 +131,7 @@ def _assemble(
         total=len(results),
         passed=passed,
         failed=sum(result.status is Status.FAIL for result in results),
-        left_out=prepared.selection.left_out,
+        left_out=len(prepared.selection.matching) - len(prepared.selection.kept),
         results=results,
         token_summary=token_summary(results, estimated=not workspace.assistant.backend.has_model),
         problems=[

@@ -1,6 +1,6 @@
 """Which cases a run is about."""
 
-from dataclasses import dataclass
+from functools import cached_property
 
 from assistant_test.checks.case_spec import CaseSpec
 from assistant_test.data.base import Record
@@ -43,13 +43,51 @@ class RunOptions(Record, extra="forbid"):
     fail_fast: bool = False
 
 
-@dataclass(frozen=True)
 class Selection:
-    """The cases of one run, and the suite that says when it passes."""
+    """The cases that some options ask for, and the suite that says when a run of them passes."""
 
-    specs: list[CaseSpec]
-    suite: Suite
-    left_out: int
+    def __init__(self, workspace: Workspace, options: RunOptions) -> None:
+        self._workspace = workspace
+        self._options = options
+        self.suite = find_suite(workspace, options.suite)
+        if unknown := sorted(set(options.ids) - {case.id for case in workspace.cases}):
+            raise AssistantTestError(
+                f"cases.md has no readable case {unknown[0]}. `assistant-test list` shows the IDs "
+                "and any damaged rows."
+            )
+        asked = Suite(
+            ids=options.ids, tags=options.tags, sections=options.sections, skills=options.skills
+        )
+        catalog = workspace.assistant.catalog
+        self.matching: list[Case] = []
+        """The cases that the IDs, the filters and the suite name, left-out ones included."""
+        for case in workspace.cases:
+            if _fits(case, self.suite, catalog) and _fits(case, asked, catalog):
+                self.matching.append(case)
+        left_out = set(workspace.assistant.settings.leave_out) - {*self.suite.tags, *asked.tags}
+        self.unwanted_tags = {EXCLUDED, *left_out}
+        """The tags that keep a case out, unless it is named by its ID."""
+        self.kept: list[Case] = []
+        for case in self.matching:
+            if case.id in options.ids or self.unwanted_tags.isdisjoint(case.tags):
+                self.kept.append(case)
+
+    @cached_property
+    def specs(self) -> list[CaseSpec]:
+        """Those of the kept cases that the mode, the suite's strategy and `failed` leave."""
+        mode, specs = self._options.mode, []
+        for case in self.kept:
+            spec = spec_of(case, self._workspace.assistant, self.suite.checks)
+            spec.executes &= mode != "routing"
+            routes = bool(spec.case.expect_skill) and mode != "quality"
+            # A row that cannot be understood is selected, so that it is reported.
+            if spec.executes or routes or spec.errors or mode == "all":
+                specs.append(spec)
+        history = self._workspace.history()
+        specs = _apply_strategy(specs, self.suite, history)
+        if self._options.failed:
+            return [spec for spec in specs if _did_not_pass(spec, history.unpinned)]
+        return specs
 
 
 def find_suite(workspace: Workspace, name: str | None) -> Suite:
@@ -59,56 +97,6 @@ def find_suite(workspace: Workspace, name: str | None) -> Suite:
     if name not in suites:
         raise AssistantTestError(f"settings.md has no suite '{name}'.{did_you_mean(name, suites)}")
     return suites[name]
-
-
-def matching(workspace: Workspace, options: RunOptions) -> list[Case]:
-    """The cases that the IDs, the filters and the suite name, left-out ones included."""
-    if unknown := sorted(set(options.ids) - {case.id for case in workspace.cases}):
-        raise AssistantTestError(
-            f"cases.md has no readable case {unknown[0]}. `assistant-test list` shows the IDs "
-            "and any damaged rows."
-        )
-    filters, catalog = _filters(workspace, options), workspace.assistant.catalog
-    found = []
-    for case in workspace.cases:
-        if all(_fits(case, each, catalog) for each in filters):
-            found.append(case)
-    return found
-
-
-def unwanted_tags(workspace: Workspace, options: RunOptions) -> set[str]:
-    """The tags that keep a case out, unless it is named by its ID."""
-    asked = {tag for each in _filters(workspace, options) for tag in each.tags}
-    return {EXCLUDED, *(set(workspace.assistant.settings.leave_out) - asked)}
-
-
-def select(workspace: Workspace, options: RunOptions) -> Selection:
-    suite, cases = find_suite(workspace, options.suite), matching(workspace, options)
-    unwanted = unwanted_tags(workspace, options)
-    kept = [case for case in cases if case.id in options.ids or not unwanted & set(case.tags)]
-    specs = []
-    for spec in (spec_of(case, workspace.assistant, suite.checks) for case in kept):
-        spec.executes &= options.mode != "routing"
-        routes = bool(spec.case.expect_skill) and options.mode != "quality"
-        # A row that cannot be understood is selected, so that it is reported.
-        if spec.executes or routes or spec.errors or options.mode == "all":
-            specs.append(spec)
-    history = workspace.history()
-    specs = _apply_strategy(specs, suite, history)
-    if options.failed:
-        specs = [
-            spec
-            for spec in specs
-            if (last := _latest(spec, history.unpinned)) and last.status is not Status.PASS
-        ]
-    return Selection(specs, suite, left_out=len(cases) - len(kept))
-
-
-def _filters(workspace: Workspace, options: RunOptions) -> list[Suite]:
-    asked = Suite(
-        ids=options.ids, tags=options.tags, sections=options.sections, skills=options.skills
-    )
-    return [find_suite(workspace, options.suite), asked]
 
 
 def _fits(case: Case, wanted: Suite, catalog: Catalog) -> bool:
@@ -143,6 +131,11 @@ def _has_passed(spec: CaseSpec, history: History) -> bool:
     else:
         last = _latest(spec, history)
     return last is not None and last.status.good
+
+
+def _did_not_pass(spec: CaseSpec, history: History) -> bool:
+    last = _latest(spec, history)
+    return last is not None and last.status is not Status.PASS
 
 
 def _latest(spec: CaseSpec, history: History) -> CaseResult | None:

@@ -7,7 +7,7 @@ import pytest
 
 from assistant_test import api
 from assistant_test.runner.evaluation import evaluate
-from assistant_test.runner.selection import select
+from assistant_test.runner.selection import Selection
 from tests.support.vault import PASSPORT, Vault, row
 
 
@@ -25,7 +25,7 @@ def renewed(vault, workspace):
 
 
 def test_it_returns_results_and_saves_nothing(vault, workspace, renewed):
-    specs = select(workspace, api.RunOptions()).specs
+    specs = Selection(workspace, api.RunOptions()).specs
     for assistant, first in ((workspace.assistant, "pass"), (renewed, "fail")):
         results = asyncio.run(evaluate(assistant, specs)).results
         assert [each.status for each in results] == [first, "error"]
