@@ -5,6 +5,7 @@ import os
 import re
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
+from functools import lru_cache
 from itertools import pairwise
 from pathlib import Path
 from typing import Any, TypeVar
@@ -22,7 +23,7 @@ from assistant_test.disk import files
 from assistant_test.errors import AssistantTestError
 from assistant_test.text.key_shapes import OPAQUE, SECRET_NAME, without_keys
 from assistant_test.text.masking import masked, spellings_of
-from assistant_test.text.password_shapes import PASSWORD_NAME, may_hold_a_password, passwords_in
+from assistant_test.text.password_shapes import PASSWORD_NAME, passwords_in
 
 M = TypeVar("M", bound=BaseModel)
 _SHORTEST = 8
@@ -39,6 +40,8 @@ class Redactor:
         forms = {form for secret in secrets for form in spellings_of(secret)}
         literals = map(re.escape, sorted(forms, key=len, reverse=True))
         self._known = re.compile("|".join(literals) or "(?!)")
+        # The results of a run have the same names of fields, and many of the same values.
+        self._masked_text = lru_cache(maxsize=1_000)(self._mask_text)
 
     def text(self, text: str) -> str:
         """Without keys. For text on which a verdict rests, such as a recording.
@@ -49,11 +52,8 @@ class Redactor:
 
     def record(self, record: M) -> M:
         """Without keys and passwords, and without half characters, which cannot be saved."""
-        saved = record.model_dump_json()
-        if self.text(saved) == saved and "�" not in saved and not may_hold_a_password(saved):
-            return record
         data = record.model_dump()
-        safe = self._masked(encodable(data))
+        safe = self._masked(data)
         return record if safe == data else record.model_validate(safe)
 
     def _masked(self, value: Any, field: Any = None) -> Any:
@@ -66,11 +66,12 @@ class Redactor:
             }
         if isinstance(value, list):
             return [self._masked(item, field) for item in value]
-        if type(value) is not str:
-            return value
+        return self._masked_text(value, field) if type(value) is str else value
+
+    def _mask_text(self, value: str, field: Any) -> str:
         if isinstance(field, str) and PASSWORD_NAME.fullmatch(field):
             return value and MASK
-        text = self.text(value)
+        text = self.text(encodable(value))
         return text if field in _EXPECTATIONS else masked(text, passwords_in(text))
 
 

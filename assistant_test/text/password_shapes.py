@@ -34,7 +34,7 @@ _SCHEME = r"(?:(?:Basic|Bearer|Bot|Digest|Token) )?+"
 _USER_OPTION = r"(?<!\S)(?:-[a-z]{0,4}u ?|--(?:proxy-)?user[ =])"
 _USER = r"(?!\d+:)[\w.@$-]*:"
 _HINT = re.compile(
-    r"pass[wpc]|[_-]pass|sshpass|pwd|secret|token\b|key\b|authorization|密|口令|mysql|mariadb"
+    r"pass(?:w|ph|c)|[_-]pass|sshpass|pwd|secret|token\b|key\b|authorization|密|口令|mysql|mariadb"
     r"|cookie|-[a-z]{0,4}u[^:\n]{0,100}:|(?:://|\])[^\s/]{0,300}@"
 )
 """Far quicker than the shapes, and most texts have none of it."""
@@ -46,10 +46,6 @@ _LINE_OF_A_KEY = re.compile(
     r"(?<![\w+/])(?=[a-zA-Z\d+/]{64,76}(?![\w+/.]))(?=\S*\d)(?=\S*[A-Z])(?=\S*[a-z])[\w+/]+", re.A
 )
 """`grep` or `tail` may print a part of a private key, without the line that says what it is."""
-
-
-def may_hold_a_password(text: str) -> bool:
-    return bool(_HINT.search(text.lower()) or _LINE_OF_A_KEY.search(text))
 
 
 def passwords_in(text: str) -> Iterator[tuple[int, int]]:

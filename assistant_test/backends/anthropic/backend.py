@@ -7,7 +7,6 @@ from functools import partial
 from typing import Any
 
 from anthropic import transform_schema
-from anthropic.types import ToolUseBlock
 from pydantic import BaseModel
 
 from assistant_test.actions.rules import tool_name
@@ -46,18 +45,15 @@ class AnthropicBackend:
 
     async def route(self, prompt: Prompt) -> Trace:
         with self._sandbox.dry_run() as dry_run:
-            return await self._attempt(
-                prompt, ToolPolicy(dry_run, self._sandbox.tools, routing_only=True)
-            )
+            return await self._attempt(prompt, dry_run, routing_only=True)
 
     async def execute(self, prompt: Prompt, dry_run: DryRun) -> Trace:
-        return await self._attempt(
-            prompt, ToolPolicy(dry_run, self._sandbox.tools, routing_only=False)
-        )
+        return await self._attempt(prompt, dry_run, routing_only=False)
 
-    async def _attempt(self, prompt: Prompt, policy: ToolPolicy) -> Trace:
+    async def _attempt(self, prompt: Prompt, dry_run: DryRun, *, routing_only: bool) -> Trace:
+        policy = ToolPolicy(dry_run, self._sandbox.tools, routing_only=routing_only)
         # Earlier messages have to be really answered, which takes the real tools.
-        choosing = policy.routing_only and not prompt.before
+        choosing = routing_only and not prompt.before
         assistant, servers = self._sandbox.assistant, self._sandbox.tools.servers
         tools, instructions = self._routing_tools, {}
         if not choosing:
@@ -88,7 +84,9 @@ class AnthropicBackend:
             messages=[{"role": "user", "content": request}],
             output_config={"format": {"type": "json_schema", "schema": schema}},
         )
-        return Completion(text_of(response), self._client.usage_of(response), response.stop_reason)
+        return Completion(
+            text_of(response), self._client.usage_of(response), response["stop_reason"]
+        )
 
     async def check_login(self) -> str:
         await self._client.check_key()
@@ -146,44 +144,44 @@ class _Loop:
             self._policy.log.usage += self._client.usage_of(response)
             self._messages.append(to_send_back(response))
             self._policy.log.say("assistant", text_of(response))
-            calls = [block for block in response.content if block.type == "tool_use"]
-            if response.stop_reason == "refusal":
+            calls = [block for block in response["content"] if block["type"] == "tool_use"]
+            stop_reason = response["stop_reason"]
+            if stop_reason == "refusal":
                 self._user.refused()
-            elif calls and response.stop_reason in ("tool_use", "end_turn"):
+            elif calls and stop_reason in ("tool_use", "end_turn"):
                 results = [await self._call(block) for block in calls]
                 self._messages.append({"role": "user", "content": results})
                 self._policy.log.routes.step += 1
-            elif response.stop_reason in ("end_turn", "stop_sequence"):
+            elif stop_reason in ("end_turn", "stop_sequence"):
                 return text_of(response)
-            elif response.stop_reason != "pause_turn":
+            elif stop_reason != "pause_turn":
                 raise AttemptError(
-                    f"the model stopped short (stop reason: {response.stop_reason})",
-                    Blame.MODEL_SERVICE,
+                    f"the model stopped short (stop reason: {stop_reason})", Blame.MODEL_SERVICE
                 )
             if self._policy.done:
                 return text_of(response)
         self._user.ran_out_of_turns()
         return ""
 
-    async def _call(self, block: ToolUseBlock) -> dict[str, Any]:
-        policy = self._policy
-        if self._choosing and block.name == "Skill":
-            route = self._catalog.find(str(block.input.get("skill", "")))
+    async def _call(self, block: Json) -> Json:
+        policy, name, arguments = self._policy, block["name"], block["input"]
+        if self._choosing and name == "Skill":
+            route = self._catalog.find(str(arguments.get("skill", "")))
             policy.log.routes.take(route.name if route and not route.barred else None)
         call_id = str(len(policy.log.calls))  # some compatible servers repeat their ids
-        decision = await policy.decide(call_id, block.name, block.input)
+        decision = await policy.decide(call_id, name, arguments)
         if decision.answer is None:
-            answer = await self._toolbox.use(block.name, block.input)
+            answer = await self._toolbox.use(name, arguments)
             policy.finished(call_id, answer.text, answer.failed)
         else:
             answer = ToolResult(clip(decision.answer, MAX_TOOL_OUTPUT), decision.is_error)
         blocks = [answer.media] if answer.media else []
         if decision.result and not answer.failed:  # the API takes only text as an error
-            blocks = self._blocks(decision.result, block.name)
+            blocks = self._blocks(decision.result, name)
         text = answer.text if answer.text.strip() else "(no output)"
         return {
             "type": "tool_result",
-            "tool_use_id": block.id,
+            "tool_use_id": block["id"],
             "content": blocks or text,
             "is_error": answer.failed,
         }

@@ -1,17 +1,20 @@
-"""Requests to the Messages API, with its failures sorted into ours."""
+"""Requests to the Messages API, with its failures sorted into ours.
 
+Requests and replies stay plain JSON. Turning them into the SDK's types and back would take a
+quarter of a request's time, and those types accept a reply that lacks a part anyway.
+"""
+
+import json
 from collections.abc import Iterator
 from contextlib import contextmanager
-from json import JSONDecodeError
 from typing import Any
 
 import anthropic
-from anthropic.types import Message, TextBlock, ToolUseBlock
 
 from assistant_test.backends.key_helper import KeyHelper
 from assistant_test.backends.prices import PriceList
 from assistant_test.backends.spec import has_api_key
-from assistant_test.data.base import encodable
+from assistant_test.data.base import Json, encodable
 from assistant_test.data.reason import Blame
 from assistant_test.data.usage import Usage
 from assistant_test.errors import AssistantTestError, AttemptError, describe
@@ -23,8 +26,8 @@ RETRIES = 4
 _MALFORMED = "the model service sent a malformed reply"
 
 
-def text_of(message: Message) -> str:
-    return "".join(block.text for block in message.content if block.type == "text")
+def text_of(message: Json) -> str:
+    return "".join(block["text"] for block in message["content"] if block["type"] == "text")
 
 
 def with_cache_mark(messages: list[dict[str, Any]]) -> list[dict[str, Any]]:
@@ -36,30 +39,32 @@ def with_cache_mark(messages: list[dict[str, Any]]) -> list[dict[str, Any]]:
     return [*earlier, last | {"content": marked}] if last["role"] == "user" else messages
 
 
-def to_send_back(message: Message) -> dict[str, Any]:
+def to_send_back(message: Json) -> Json:
     # The API sends empty text blocks, but does not take them back.
-    kept = [each for each in message.content if each.type != "text" or each.text.strip()]
-    blocks = [each.to_dict() for each in kept]
-    return {"role": "assistant", "content": blocks or "(no reply)"}
+    kept = [each for each in message["content"] if each["type"] != "text" or each["text"].strip()]
+    return {"role": "assistant", "content": kept or "(no reply)"}
 
 
 def _is_whole(message: object) -> bool:
-    """The SDK makes its types of any body, and leaves None where a part is missing."""
     match message:
-        case Message(
-            content=list(blocks),
-            stop_reason=str(),
-            usage=anthropic.types.Usage(input_tokens=int(), output_tokens=int()),
-        ):
+        case {
+            "content": list(blocks),
+            "stop_reason": str(),
+            "usage": {"input_tokens": int(), "output_tokens": int()},
+        }:
             return all(map(_is_whole_block, blocks))
     return False
 
 
 def _is_whole_block(block: object) -> bool:
     match block:
-        case TextBlock(text=str()) | ToolUseBlock(id=str(), name=str(), input=dict()):
+        case {"type": "text", "text": str()}:
             return True
-    return getattr(block, "type", None) not in (None, "text", "tool_use")
+        case {"type": "tool_use", "id": str(), "name": str(), "input": dict()}:
+            return True
+        case {"type": str(kind)}:
+            return kind not in ("text", "tool_use")
+    return False
 
 
 class Client:
@@ -71,16 +76,17 @@ class Client:
         self._sdk: anthropic.AsyncAnthropic | None = None
         self._prices = PriceList()
 
-    def usage_of(self, message: Message) -> Usage:
-        usage = message.usage
-        read, written = usage.cache_read_input_tokens or 0, usage.cache_creation_input_tokens or 0
+    def usage_of(self, message: Json) -> Usage:
+        usage = message["usage"]
+        read = usage.get("cache_read_input_tokens") or 0
+        written = usage.get("cache_creation_input_tokens") or 0
         tokens = Usage(
-            input=usage.input_tokens + read + written,
-            output=usage.output_tokens,
+            input=usage["input_tokens"] + read + written,
+            output=usage["output_tokens"],
             cache_read=read,
             cache_written=written,
         )
-        return self._prices.priced(tokens, message.model)
+        return self._prices.priced(tokens, message.get("model") or "")
 
     async def _signed_in(self) -> anthropic.AsyncAnthropic:
         """Made at the first live request, since a replay needs no key."""
@@ -94,17 +100,16 @@ class Client:
         self._sdk.api_key = key or self._sdk.api_key  # a helper's key may have been renewed
         return self._sdk
 
-    async def send(self, traffic: ModelTraffic, model: str | None = None, **rest: Any) -> Message:
+    async def send(self, traffic: ModelTraffic, model: str | None = None, **rest: Any) -> Json:
         request = encodable({"model": model or self.model, **rest})
         if isinstance(traffic, Player):
-            return Message.construct(**traffic.answer(request))
+            return traffic.answer(request)
         sdk = await self._signed_in()
         with self._sorting_failures(request["model"]):
-            # `messages.create` would go through the whole request, to convert what is plain JSON.
-            message = await sdk.post("/v1/messages", body=request, cast_to=Message)
+            message: Json = json.loads(await sdk.post("/v1/messages", body=request, cast_to=bytes))
         if not _is_whole(message):
             raise AttemptError(_MALFORMED, Blame.MODEL_SERVICE)
-        traffic.add(request, message.to_dict(warnings=False))
+        traffic.add(request, message)
         return message
 
     async def check_key(self) -> None:
@@ -131,7 +136,7 @@ class Client:
             raise AttemptError(
                 f"the model service failed: {excerpt(describe(error), 200)}", Blame.MODEL_SERVICE
             ) from None
-        except (JSONDecodeError, UnicodeDecodeError):
+        except (json.JSONDecodeError, UnicodeDecodeError):
             raise AttemptError(_MALFORMED, Blame.MODEL_SERVICE) from None
 
     async def close(self) -> None:
