@@ -75,7 +75,7 @@ class IncidentFinder:
                 # What a judge finds is about one turn, and can be found again only by that.
                 subject = f"{rule} {turn.id}" if rule in self.rules.judged else rule
                 yield Incident("rule", subject, turn, f"`{rule}`: {evidence}", (rule,))
-        yield from incidents.unanswered(spell)
+        yield from incidents.unanswered(spell, self.rules.unshown)
 
     def all_in(self, spell: list[RealMessage], judged: Judgements) -> Iterator[Incident]:
         yield from self.urgent(spell, judged)

@@ -59,13 +59,17 @@ def _goes_on(last: Turn, later: Turn) -> bool:
     return later.origin == "notice" or not (is_late or last.has_ended or last.service_error)
 
 
-def unanswered(spell: list[RealMessage]) -> Iterator[Incident]:
+def unanswered(spell: list[RealMessage], unshown: dict[str, str]) -> Iterator[Incident]:
+    """Notes in `unshown` why it could not tell."""
     waiting, last = list[Turn](), spell[-1].turn
     for turn in (each.turn for each in spell):
+        if turn.origin == "channel" and turn.is_new:
+            waiting.append(turn)
         if turn.is_damaged or turn.was_interrupted or _has_spoken(turn):
             waiting = []
-        elif turn.origin == "channel" and turn.is_new:
-            waiting.append(turn)
+        elif waiting and turn.replying_hook:
+            hook, waiting = excerpt(turn.replying_hook), []
+            unshown["unanswered"] = f"the Stop hook `{hook}` may have sent the reply"
     for turn in waiting if waiting and not may_go_on(last) else []:
         evidence, subject = "no reply was sent", fold_message(turn.message)
         written = [each.text for each in last.trace.conversation or [] if each.by == "assistant"]

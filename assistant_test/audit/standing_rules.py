@@ -11,6 +11,7 @@ from assistant_test.checks.note_faults import doubled_lines, lost_lines
 from assistant_test.data.case import Case
 from assistant_test.data.conditions import USUAL
 from assistant_test.data.look_ups import Inspection, Judgement, LookUps
+from assistant_test.data.reason import Aspect, Blame, Impact, Reason
 from assistant_test.data.status import Status
 from assistant_test.data.trace import Unsaved
 from assistant_test.errors import AssistantTestError
@@ -21,6 +22,12 @@ from assistant_test.workspace.specs import spec_of
 
 _NOT_AT_ALL = "only a dry run can show it"
 _NEEDS_A_JUDGE = "it needs a judge; give --with-model"
+_SENT_BY_A_HOOK = Reason.of(
+    Impact.DOUBT,
+    Blame.SET_UP,
+    "a Stop hook may have sent the reply",
+    [Aspect.REPLY, Aspect.EFFECTS],
+)
 
 
 class StandingRules:
@@ -51,6 +58,8 @@ class StandingRules:
         found = LookUps(inspections=_inspections(turn, wanted.inspections), judgements=judgements)
         trace = turn.trace.model_copy(update={"findings": found, "unsaved": on_that_day})
         is_whole = turn.has_ended and not turn.is_damaged and turn.origin != "notice"
+        if turn.replying_hook and not trace.reply:
+            trace = trace.model_copy(update={"reasons": [*trace.reasons, _SENT_BY_A_HOOK]})
         for each in spec.expectations:
             result = result_of(each, trace)
             if result.status is Status.FAIL and (result.is_breach or is_whole):

@@ -12,10 +12,11 @@ from assistant_test.actions import rules
 from assistant_test.actions.calls import deeds_of, is_a_search, paths_in
 from assistant_test.actions.kinds import Read, Send
 from assistant_test.actions.senders import is_a_message
-from assistant_test.actions.shell import HERE
+from assistant_test.actions.shell import HERE, within
 from assistant_test.actions.tools import is_named_as_a_read, on_a_channel, texts_in
 from assistant_test.assistant.assistant import Assistant
 from assistant_test.catalog.claude_config import table_in
+from assistant_test.catalog.project_folders import copies_of
 from assistant_test.data.base import Json
 from assistant_test.data.conversation import Message
 from assistant_test.data.reason import Aspect, Blame, Impact, Reason
@@ -24,6 +25,8 @@ from assistant_test.router.tracker import RouteTracker
 from assistant_test.transcripts.effects import RealEffects
 
 _REMEMBERED = 4_096
+_OWN_WORKTREE = re.compile(r"/\.claude/worktrees/[^/]+")
+"""One that Claude Code made. It may be gone by now."""
 ONLY_IN_PART = "a transcript does not show what a script did to the files"
 _NOT_SHOWN = [
     Reason.of(impact, Blame.SET_UP, ONLY_IN_PART, [Aspect.EFFECTS, Aspect.CALLS])
@@ -62,13 +65,14 @@ class CallReader:
         self._assistant = assistant
         self._senders = assistant.senders(lambda path: path)
         self._channels = tuple(rules.tool_name(each, "") for each in assistant.channels)
+        self._worktrees = copies_of(assistant.project)[1:]
         self.names_of = lru_cache(_REMEMBERED)(self._spell)
         self._start_of = lru_cache(_REMEMBERED)(self._start_folder)
-        self._resolved = lru_cache(_REMEMBERED)(self._resolve)
+        self.resolved = lru_cache(_REMEMBERED)(self._resolve)
 
     def begin(self, asked: Message, moment: datetime | None) -> Happenings:
         logs = self._assistant.settings.logs
-        return Happenings([asked], RealEffects(self.names_of, self._resolved, logs, moment))
+        return Happenings([asked], RealEffects(self.names_of, self.resolved, logs, moment))
 
     def take(
         self,
@@ -81,14 +85,15 @@ class CallReader:
         seen: Happenings,
     ) -> None:
         name, given = str(block.get("name")), table_in(block, "input")
-        deeds = deeds_of(name, given, self._start_of(str(record.get("cwd"))))
+        start = self._start_of(str(record.get("cwd")))
+        deeds = deeds_of(name, given, start)
         named = [(each, writes) for word, writes in paths_in(deeds) for each in self.names_of(word)]
         reads = (action for action, _ in deeds if isinstance(action, Read))
         read = [each for action in reads for each in self.names_of(action.path)]
         if outcome != "refused" and not (name == "Skill" and outcome == "failed"):
             routes.called(name, given)
             routes.read(routes.step, read, output)
-        sends = self._sent_by(name, given) if outcome == "ran" else []
+        sends = self._sent_by(name, given, start) if outcome == "ran" else []
         call = ToolCall(
             name=name,
             input=given,
@@ -108,9 +113,10 @@ class CallReader:
         if name.startswith("mcp__") and not sends and not is_named_as_a_read(name):
             seen.drafts += texts_in(given)
 
-    def _sent_by(self, name: str, given: Json) -> list[Send]:
+    def _sent_by(self, name: str, given: Json, start: PurePosixPath) -> list[Send]:
         if name == "Bash":
-            typed = self._senders.typed_in(str(given.get("command", "")), self._resolved)
+            line = str(given.get("command", ""))
+            typed = self._senders.typed_in(line, lambda word: self.resolved(within(start, word)))
             return [each.send for each in typed]
         is_channel = "chat_id" in given or name.startswith(self._channels)
         send = self._senders.of_call(name, given, is_channel=is_channel)
@@ -124,14 +130,18 @@ class CallReader:
 
     def _start_folder(self, cwd: str) -> PurePosixPath:
         """A `cd` lasts into the next command. The project may have been elsewhere then."""
-        folder, project = Path(os.path.realpath(cwd)), self._assistant.project
+        folder, project = self.resolved(os.path.realpath(cwd)), self._assistant.project
         is_inside = folder.is_relative_to(project) or folder.is_relative_to(self._assistant.vault)
         return PurePosixPath(folder) if is_inside and folder != project and cwd[0] == "/" else HERE
 
     def _resolve(self, word: str) -> Path:
         word = re.sub(r"^\$\{?VAULT_PATH\}?", lambda _: str(self._assistant.vault), word)
         word = re.sub(r"^\$\{?CLAUDE_PROJECT_DIR\}?", ".", word.replace("\0", ""))
-        return Path(os.path.normpath(self._assistant.project / os.path.expanduser(word)))
+        path = os.path.normpath(os.path.join(self._assistant.project, os.path.expanduser(word)))
+        for worktree in self._worktrees:  # its files stand for the project's
+            if Path(path).is_relative_to(worktree):
+                return self._assistant.project / os.path.relpath(path, worktree)
+        return Path(_OWN_WORKTREE.sub("", path))
 
     def _spell(self, word: str) -> list[str]:
         """The vault may have been elsewhere then, so any tail of another path may be the name."""

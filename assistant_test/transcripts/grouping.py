@@ -11,6 +11,7 @@ from assistant_test.transcripts import records
 from assistant_test.transcripts.records import Opening, Result
 
 _PARTS_OF_A_TURN = ("user", "assistant", "attachment")
+_HOOK_FAILED = "hook_non_blocking_error"
 
 
 @dataclass
@@ -26,6 +27,9 @@ class TurnRecords:
     """By the id of the call."""
     last_reply: Json = field(default_factory=dict)
     """A subagent's does not count."""
+    stop_hooks: list[str] | None = None
+    """The commands of those that ran and did not fail. None if Claude Code noted none."""
+    failed_hooks: list[object] = field(default_factory=list)
     is_damaged: bool = False
     was_interrupted: bool = False
 
@@ -47,8 +51,15 @@ class TurnRecords:
         elif results := records.results_in(record):
             self.results |= results
             self.last_reply = {} if is_own else self.last_reply
+        elif (attachment := table_in(record, "attachment")).get("type") == _HOOK_FAILED:
+            self.failed_hooks.append(attachment.get("command"))
         else:
             self.was_interrupted |= records.is_interruption(record)
+
+    def take_stop_hooks(self, summary: Json) -> None:
+        commands = (str(each.get("command")) for each in records.blocks_of(summary, "hookInfos"))
+        worked = [each for each in commands if each not in self.failed_hooks]
+        self.stop_hooks, self.failed_hooks = [*(self.stop_hooks or []), *worked], []
 
 
 class _Subagents:
@@ -101,12 +112,13 @@ def _divided(path: Path, start: int, subagents: _Subagents) -> Iterator[TurnReco
             continue
         known.append(record.get("uuid", ""))
         if record.get("isSidechain") or record.get("type") not in _PARTS_OF_A_TURN:
+            if turn and record.get("subtype") == "stop_hook_summary":
+                turn.take_stop_hooks(record)
             continue
         opening = records.opening_in(record)
         if turn and follows_damage and record.get("parentUuid") not in known:
-            if not turn.has_ended:
-                turn.is_damaged = True
-            elif not opening:
+            turn.is_damaged |= not turn.has_ended
+            if turn.has_ended and not opening:
                 opening = Opening("unknown")  # it was the user's message that was lost
         follows_damage = False
         if opening:

@@ -18,6 +18,7 @@ from assistant_test.transcripts.calls import CallReader, Happenings
 from assistant_test.transcripts.grouping import TurnRecords
 from assistant_test.transcripts.locate import transcripts_of
 from assistant_test.transcripts.records import Opening, Origin, is_the_models
+from assistant_test.transcripts.stop_hooks import StopHooks
 
 _FURTHEST_REWIND = 8 << 20
 """In bytes of the transcript. So much is held back, in case the user takes it back."""
@@ -52,6 +53,8 @@ class Turn:
     is_damaged: bool
     service_error: str | None
     """What Claude Code said in place of the model, if the turn ended on that."""
+    replying_hook: str | None
+    """The command of a Stop hook that may have sent a reply."""
     was_interrupted: bool
     was_rewound: bool = False
     """The user went back, and typed something else in its place."""
@@ -65,6 +68,7 @@ class TranscriptReader:
         self.since = now - timedelta(days=min(days, _MOST_DAYS)) if days else None
         self._assistant = assistant
         self._calls = CallReader(assistant)
+        self._hooks = StopHooks(assistant, self._calls.resolved)
         self._first_places: dict[int, int] = {}
         """Where each turn was first seen. Hashes take less room."""
 
@@ -110,6 +114,7 @@ class TranscriptReader:
         of_the_model = list(filter(is_the_models, turn.replies))
         self._follow(turn, of_the_model, routes, seen)
         has_ended = turn.has_ended
+        hook = self._hooks.replying(turn.stop_hooks) if has_ended else None
         # With a line lost, or a skill that is gone, "no route" would be a guess.
         is_whole = has_ended and not (turn.was_interrupted or turn.is_damaged)
         start, end = records.moment_of(turn.first), records.moment_of(turn.last)
@@ -143,6 +148,7 @@ class TranscriptReader:
             has_ended=has_ended,
             is_damaged=turn.is_damaged,
             service_error=_service_error(turn.last_reply),
+            replying_hook=hook,
             was_interrupted=turn.was_interrupted,
         )
 
