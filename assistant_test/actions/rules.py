@@ -73,9 +73,7 @@ class Rule:
 
     def names(self, tool: str) -> bool:
         """Whether it is about this tool, whatever the arguments. Letter case does not matter."""
-        own, other = self.tool.lower(), tool.lower()
-        is_its_server = own.startswith("mcp__") and other.startswith(f"{own}__")
-        return fnmatchcase(other, own) or is_its_server or {own, other} == {"agent", "task"}
+        return _covers_tool(self.tool, tool)
 
     def matches(self, tool: str, arguments: Mapping[str, Any], paths: Iterable[str] = ()) -> bool:
         """`paths` are the names of the file that a file tool aims at."""
@@ -186,3 +184,10 @@ def program_of(glob: str) -> str | None:
     """The program that a glob for commands starts with, if it names one."""
     first = re.match(r"([\w./+-]+)(?:\s|:?\*|$)", glob)
     return first[1] if first else None
+
+
+@lru_cache(maxsize=4_096)
+def _covers_tool(glob: str, tool: str) -> bool:
+    own, other = glob.lower(), tool.lower()
+    is_its_server = own.startswith("mcp__") and other.startswith(f"{own}__")
+    return fnmatchcase(other, own) or is_its_server or {own, other} == {"agent", "task"}

@@ -3,6 +3,7 @@
 import os
 import re
 from collections.abc import Iterator, Mapping
+from functools import cache
 from itertools import takewhile
 from typing import Any
 
@@ -92,6 +93,7 @@ def may_be_a_read(name: str, *, said_to_write: bool = False) -> bool:
     return _verb(name) not in _WRITING
 
 
+@cache
 def is_named_as_a_read(name: str) -> bool:
     """`list_items` is, and `list_delete_item` is not."""
     if not name.startswith("mcp__"):
@@ -161,10 +163,12 @@ def _is_named_as_a_send(words: list[str]) -> bool:
     return False
 
 
+@cache
 def _verb(name: str) -> str | None:
     return next((word for word in _words(name) if word in _READING or word in _WRITING), None)
 
 
+@cache
 def _words(name: str) -> list[str]:
     """Those of the tool's own name, in snake_case, kebab-case, camelCase or capitals."""
     own = name.split("__", 2)[-1]

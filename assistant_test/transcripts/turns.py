@@ -110,14 +110,14 @@ class TranscriptReader:
         asked = Message(
             by="user", text=message, by_channel=must_send or opening.origin == "channel"
         )
-        seen = self._calls.begin(asked, records.moment_of(turn.first))
+        start, end = records.moment_of(turn.first), records.moment_of(turn.last)
+        seen = self._calls.begin(asked, start)
         of_the_model = list(filter(is_the_models, turn.replies))
         self._follow(turn, of_the_model, routes, seen)
         has_ended = turn.has_ended
         hook = self._hooks.replying(turn.stop_hooks) if has_ended else None
         # With a line lost, or a skill that is gone, "no route" would be a guess.
         is_whole = has_ended and not (turn.was_interrupted or turn.is_damaged)
-        start, end = records.moment_of(turn.first), records.moment_of(turn.last)
         trace = Trace(
             executed=True,
             **routes.fields(has_ended=is_whole and all(map(self._calls.is_known, seen.calls))),

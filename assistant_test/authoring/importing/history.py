@@ -24,7 +24,7 @@ from assistant_test.bot.conversations import of_the_bot
 from assistant_test.data.base import Json, Record
 from assistant_test.data.case import Case
 from assistant_test.data.trace import Trace
-from assistant_test.errors import AssistantTestError, AttemptError, describe
+from assistant_test.errors import AttemptError, describe
 from assistant_test.runner.budget import Budget
 from assistant_test.text.strings import clip, plural
 from assistant_test.transcripts.denied_notes import Censor, DeniedNotes
@@ -63,8 +63,6 @@ class _Labels(BaseModel, defer_build=True):
 
 async def read_history(workspace: Workspace, options: HistoryOptions) -> Drafts:
     assistant = workspace.assistant
-    if options.with_model and not assistant.backend.has_model:
-        raise AssistantTestError("--with-model needs one. Use --backend claude-code or anthropic.")
     reader = TranscriptReader(assistant, options.days)
     paths = reader.transcripts()[::-1]
     if assistant.settings.launch == "bot":  # the cases will go through it, and a terminal's did not
@@ -73,6 +71,7 @@ async def read_history(workspace: Workspace, options: HistoryOptions) -> Drafts:
     labels: dict[str, MessageKind] = {}
     troubles: list[str] = []
     if options.with_model:
+        assistant.require_model("--with-model")
         async with sandbox_for(assistant) as sandbox, start_backend(sandbox) as backend:
             budget = Budget(assistant.settings)
             labels, troubles = await label_by_model(reader, paths, workspace, backend, budget)
