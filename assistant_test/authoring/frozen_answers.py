@@ -65,11 +65,9 @@ def as_fixtures(answers: list[LiveAnswer], moment: datetime, redactor: Redactor)
         entry = {"when": arguments, "answer": text} | ({"exit": exit_code} if exit_code else {})
         if entry["when"] not in (each["when"] for each in exact.setdefault(tool, [])):
             exact[tool].append(entry)
-        wider = (
-            {"command": fixtures.wider_command(arguments["command"].split())}
-            if tool == "Bash"
-            else {}
-        )
+        wider = {}
+        if tool == "Bash":
+            wider["command"] = fixtures.wider_command(arguments["command"].split())
         spare.setdefault((tool, str(wider)), entry | {"when": wider})
     contents = {fixtures.CLOCK: f"{moment.isoformat(timespec='seconds')}\n"}
     for tool, entries in exact.items():
@@ -78,11 +76,11 @@ def as_fixtures(answers: list[LiveAnswer], moment: datetime, redactor: Redactor)
             if its_tool == tool and entry["when"] not in (each["when"] for each in entries):
                 entries.append(entry)
         masked = without_secrets(entries, redactor)
-        contents[f"{tool_file(tool)}.json"] = json.dumps(masked, ensure_ascii=False, indent=1)
+        contents[f"{_file_name(tool)}.json"] = json.dumps(masked, ensure_ascii=False, indent=1)
     return contents
 
 
-def tool_file(tool: str) -> str:
+def _file_name(tool: str) -> str:
     """A tool's name may come from a transcript or a model, and must not lead out of the folder."""
     return re.sub(r"[^\w-]", "_", tool)[:200]
 
@@ -103,9 +101,3 @@ def free_name(message: str, assistant: Assistant, taken: Iterable[str] = ()) -> 
     tops = [assistant.tests / fixtures.FOLDER, assistant.tests / files.GIVEN]
     used = {*taken, *(each.name.lower() for top in tops for each in files.entries(top))}
     return next(name for name in names if name not in used)
-
-
-def save(assistant: Assistant, name: str, contents: dict[str, str]) -> None:
-    require_new(assistant, name)
-    for file, text in contents.items():
-        files.write_atomically(assistant.tests / fixtures.FOLDER / name / file, text)

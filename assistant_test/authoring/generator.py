@@ -1,6 +1,5 @@
 """Drafts cases with the configured model. Nothing that it says is taken on trust."""
 
-import asyncio
 import json
 from contextlib import suppress
 from functools import cached_property
@@ -10,6 +9,7 @@ from pydantic import BaseModel
 
 from assistant_test.actions.tools import WEB_TOOLS
 from assistant_test.authoring import drafts
+from assistant_test.authoring.drafts import Drafts
 from assistant_test.authoring.frozen_answers import free_name
 from assistant_test.backends.base import Backend
 from assistant_test.backends.registry import sandbox_for, start_backend
@@ -17,7 +17,6 @@ from assistant_test.checks.case_spec import generated_forms, may_be_generated
 from assistant_test.data.base import Record
 from assistant_test.data.case import Case
 from assistant_test.data.catalog import Route
-from assistant_test.data.trace import Trace
 from assistant_test.data.usage import Usage
 from assistant_test.disk import files
 from assistant_test.errors import AssistantTestError, AttemptError, describe
@@ -118,7 +117,7 @@ class GenerationPlan(Record):
     """Skills that changed since their cases were drafted."""
 
 
-class Generated(drafts.Drafts):
+class Generated(Drafts):
     """The cases that a model drafted, and the tokens that it took."""
 
     usage: Usage = Usage()
@@ -155,6 +154,7 @@ class Generator:
         self._quotas = _quotas(options)
         self._tools: dict[str, str] = {}
         self._folders: list[str] = []
+        self._budget = Budget(workspace.assistant.settings)
 
     def plan(self) -> GenerationPlan:
         requests = sum(-(-count // _BATCH) for count in self._quotas.values())
@@ -169,7 +169,7 @@ class Generator:
     async def generate(self) -> Generated:
         kept: list[Case] = []
         dropped: list[str] = []
-        usage, short_of, budget = Usage(), [], Budget(self._workspace.assistant.settings)
+        short_of, budget = [], self._budget
         async with (
             sandbox_for(self._workspace.assistant) as sandbox,
             start_backend(sandbox) as backend,
@@ -181,34 +181,24 @@ class Generator:
             for category, quota in self._quotas.items():
                 goal = len(kept) + quota
                 for _ in range(-(-quota // _BATCH) + _SPARE_REQUESTS):
-                    if len(kept) < goal and not budget.allowance_warning:
-                        batch = await self._ask(
-                            backend, category, min(goal - len(kept), _BATCH), kept
-                        )
-                        kept += batch.cases[: goal - len(kept)]
+                    if (lacking := goal - len(kept)) and not budget.allowance_warning:
+                        batch = await self._ask(backend, category, min(lacking, _BATCH), kept)
+                        kept += batch.cases[:lacking]
                         dropped += batch.dropped
-                        usage += batch.usage
-                        budget.charge(Trace(usage=batch.usage))
                 if len(kept) < goal:
                     short_of.append(category)
         if short_of and budget.allowance_warning:
             dropped.append(f"It stopped early: {budget.allowance_warning}.")
-        return Generated(cases=kept, dropped=dropped, usage=usage, short_of=short_of)
+        return Generated(cases=kept, dropped=dropped, usage=budget.spent, short_of=short_of)
 
-    async def _ask(
-        self, backend: Backend, category: str, count: int, kept: list[Case]
-    ) -> Generated:
-        usage = Usage()
+    async def _ask(self, backend: Backend, category: str, count: int, kept: list[Case]) -> Drafts:
+        request = self._request(category, count, kept)
         try:
-            async with asyncio.timeout(self._workspace.assistant.settings.timeout):
-                completion = await backend.complete(
-                    _INSTRUCTIONS, self._request(category, count, kept), _Batch
-                )
-            usage = completion.usage
-            candidates = [self._case_of(each, category) for each in completion.parse(_Batch).cases]
+            batch = await self._budget.ask(backend, _INSTRUCTIONS, request, _Batch)
         except (AttemptError, TimeoutError) as error:
-            return Generated(dropped=[f"{category}: {describe(error)}"], usage=usage)
-        return Generated(**dict(drafts.sift(candidates, self._workspace, kept)), usage=usage)
+            return Drafts(dropped=[f"{category}: {describe(error)}"])
+        candidates = [self._case_of(each, category) for each in batch.cases]
+        return drafts.sift(candidates, self._workspace, kept)
 
     def _case_of(self, proposed: _ProposedCase, category: str) -> Case:
         facts = []

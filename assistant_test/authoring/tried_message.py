@@ -3,7 +3,12 @@
 from pydantic import Field
 
 from assistant_test.assistant.assistant import Assistant
-from assistant_test.authoring.frozen_answers import LiveAnswers, answers_among, as_fixtures, save
+from assistant_test.authoring.frozen_answers import (
+    LiveAnswers,
+    answers_among,
+    as_fixtures,
+    require_new,
+)
 from assistant_test.authoring.suggestions import checks_for_effects, suggest_checks, suggest_facts
 from assistant_test.backends.registry import identity_of, sandbox_for, start_backend
 from assistant_test.checks.case_spec import CaseSpec
@@ -65,8 +70,9 @@ def frozen_as(name: str, tried: TriedMessage, assistant: Assistant) -> TriedMess
     """Saves its fixtures, unless the attempt broke down."""
     if errors := tried.reasons_for(Impact.ERROR, Impact.GAP):
         raise AssistantTestError(f"Nothing was frozen: {errors[0].text}")
-    save(assistant, name, tried.fixtures)
-    folder = files.TESTS / FOLDER / name
-    return tried.model_copy(
-        update={"frozen": [(folder / each).as_posix() for each in tried.fixtures]}
-    )
+    require_new(assistant, name)
+    frozen = []
+    for file, text in tried.fixtures.items():
+        files.write_atomically(assistant.tests / FOLDER / name / file, text)
+        frozen.append((files.TESTS / FOLDER / name / file).as_posix())
+    return tried.model_copy(update={"frozen": frozen})

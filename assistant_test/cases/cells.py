@@ -5,6 +5,7 @@ import re
 from assistant_test.text.strings import fold
 
 BREAK = r"<br\s*/?>"
+PIPE = re.compile(r"(?<!\\)\|")
 # As in markdown, a backslash escapes the tag, and two stand for one.
 _ESCAPABLE_BREAK = re.compile(rf"(\\*)({BREAK})", re.IGNORECASE)
 _BREAK_OR_NEWLINE = re.compile(rf"(\\*)({BREAK}|\n)", re.IGNORECASE)
@@ -21,7 +22,7 @@ _ENTRY = re.compile(rf"(?:(?<=[\s:：=,])(?:{_QUOTED})|[^;；\n])+")
 
 
 def split_row(row: str) -> list[str]:
-    cells = re.split(r"(?<!\\)\|", row.strip())
+    cells = PIPE.split(row.strip())
     start = 1 if cells[0] == "" else 0
     end = -1 if cells[-1] == "" else None
     return [cell.strip().replace(r"\|", "|") for cell in cells[start:end]]

@@ -16,7 +16,6 @@ from assistant_test.errors import AssistantTestError
 from assistant_test.text.strings import excerpt, fold
 
 T = TypeVar("T")
-_PIPE = re.compile(r"(?<!\\)\|")
 _TRIES = 10
 
 
@@ -166,7 +165,7 @@ def _widen(table: Table, names: list[str]) -> dict[int, str]:
 
 
 def _edit_cell(line: Line, index: int, change: Callable[[str], str]) -> str:
-    pieces = _PIPE.split(line.text)
+    pieces = cells.PIPE.split(line.text)
     index += line.text.startswith("|")
     if index >= len(pieces) - (pieces[-1] == ""):
         kept = pieces[:-1] if pieces[-1] == "" else pieces

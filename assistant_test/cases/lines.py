@@ -7,6 +7,7 @@ from typing import Literal
 from markdown_it import MarkdownIt
 
 _LINE = re.compile(r"[^\r\n]*(?:\r\n|\r|\n)|[^\r\n]+")
+"""A line as markdown counts them: `str.splitlines` also breaks at U+2028."""
 _PREFIX = re.compile(r"[\s>\ufeff\u200b]*(?:[-*+]\s+(?=\|))?")
 _ROW_START = re.compile(r"[|｜]|\d+\s*[|｜]")
 _OPENER = re.compile(r"`[^`]*`|(%%|<!--)")
@@ -37,14 +38,9 @@ class Line:
         return bool(_ROW_START.match(self.text))
 
 
-def split_lines(text: str) -> list[str]:
-    """Lines as markdown counts them: `str.splitlines` also breaks at U+2028."""
-    return _LINE.findall(text)
-
-
 def read_lines(text: str) -> list[Line]:
     lines = []
-    for number, raw in enumerate(split_lines(text), start=1):
+    for number, raw in enumerate(_LINE.findall(text), start=1):
         prefix = _prefix(raw.rstrip("\r\n"))
         lines.append(Line(number, raw, prefix, raw[len(prefix) :].strip()))
     for line in _properties(lines):

@@ -25,11 +25,12 @@ _NUMBERED_ROW = re.compile(r"^[ \t>]*\|?[ \t]*\d+[ \t]*\|", re.MULTILINE)
 _DIVIDER = re.compile(r"(?=.*[-–—])(?=.*\|)[\s|:\-–—]+")
 _CONFLICT = re.compile(r"(<{7}|\|{7}|>{7})(\s[^|]*)?")
 _NUMBER = re.compile(r"[0-9]{1,15}")
+_HEADER = f"| {' | '.join(columns.STANDARD)} |"
 
 
 @dataclass
 class Table:
-    """One table of cases, and where its lines be in the file."""
+    """One table of cases, and where its lines are in the file."""
 
     section: str
     columns: list[str]
@@ -128,8 +129,7 @@ class _Reader:
         elif _DIVIDER.fullmatch(self._next(line).text) and not numbered and not self._touches(line):
             self.table, self.in_other_table = None, True
             if columns.is_foreign_header(row):
-                header = " | ".join(columns.STANDARD)
-                self._warn(line, f"this table is not run. If it holds cases, head it | {header} |")
+                self._warn(line, f"this table is not run. If it holds cases, head it {_HEADER}")
         elif self.in_other_table:
             if len(row) >= len(columns.STANDARD) - 1 and _number(row[0]) is not None:
                 self._warn(line, "skipped: to be a case, its table needs ID and Input columns.")
@@ -137,8 +137,7 @@ class _Reader:
             self._row(line, row, self.table)
         elif line.starts_like_row and len(row) > 1 and numbered:
             self._reserve(row)
-            header = " | ".join(columns.STANDARD)
-            self._error(line, f"this row has no header above it. Add: | {header} |")
+            self._error(line, f"this row has no header above it. Add: {_HEADER}")
         elif len(row) > 3 and any(_number(cell) is not None for cell in row[:2]):
             self._reserve(row[1:])
             self._error(line, "this looks like a case, but text comes before its first |.")

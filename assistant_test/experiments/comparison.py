@@ -90,7 +90,7 @@ async def compare(
             await experiment.for_each(range(len(specs)), take)
     ids = [spec.case.id for spec in specs]
     return VariantComparison(
-        **experiment.spending,
+        **dict(experiment.spending),
         backend=workspace.assistant.settings.backend,
         variants=[each.result(ids, workspace.assistant) for each in variants],
     )

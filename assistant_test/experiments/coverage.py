@@ -3,13 +3,13 @@
 import json
 from collections.abc import Callable
 from math import ceil, log2
-from typing import Any, Literal
+from typing import Literal
 
 from assistant_test.backends.registry import sandbox_for
 from assistant_test.cases.sameness import is_edited
 from assistant_test.checks.case_spec import CaseSpec
 from assistant_test.data.base import Record
-from assistant_test.data.experiments import Coverage, CoveredPart
+from assistant_test.data.experiments import Coverage, CoveredPart, ExperimentReport
 from assistant_test.data.problem import Problem
 from assistant_test.data.status import Status
 from assistant_test.data.trace import Trace
@@ -105,12 +105,12 @@ class Survey:
             await experiment.for_each(list(self._untried), try_first)
             await self._mutator.search(experiment)
 
-    def report(self, spending: dict[str, Any]) -> Coverage:
+    def report(self, spending: ExperimentReport) -> Coverage:
         use = RealUse(self._parts, self._assistant)
         parts = [self._covered(each, use) for each in self._parts]
-        problems = [*spending.get("problems", []), *self._problems()]
+        problems = [*spending.problems, *self._problems()]
         return Coverage(
-            **spending | {"problems": problems},
+            **dict(spending) | {"problems": problems},
             backend=self._assistant.settings.backend,
             cases=self._cases,
             days=use.days,
@@ -224,7 +224,7 @@ async def coverage(
         last = workspace.run_or_latest(None)  # it costs nothing, so any backend's results will do
         workspace = workspace.as_in(last) if last else workspace
     tools, problems = await tools_of(workspace)
-    survey, spending = Survey(workspace, options, tools), dict[str, Any](problems=problems)
+    survey, spending = Survey(workspace, options, tools), ExperimentReport(problems=problems)
     if options.mutate:
         await survey.mutate(experiment := Experiment(workspace, progress))
         spending = experiment.spending

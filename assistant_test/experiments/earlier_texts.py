@@ -7,6 +7,7 @@ from datetime import datetime
 from functools import cache
 from pathlib import Path
 
+from assistant_test.catalog.project_folders import repository_of
 from assistant_test.dryrun.files.git import GitError, git
 from assistant_test.results.archive import Archive
 from assistant_test.text.strings import digest
@@ -34,12 +35,12 @@ class EarlierTexts:
     def as_committed(self, path: Path) -> bytes | None:
         """A guess, since it may have had edits that were not committed yet."""
         with suppress(GitError):
-            if (top := _top_of(path)) and (commit := self._commit(top)):
+            if (top := repository_of(path.resolve())) and (commit := self._commit(top)):
                 return _blob(top, f"{commit}:{path.resolve().relative_to(top).as_posix()}")
         return None
 
     def deleted_below(self, folder: Path) -> Iterator[Path]:
-        if (top := _top_of(folder / ".git")) and (commit := self._commit(top)):
+        if (top := repository_of(folder.resolve())) and (commit := self._commit(top)):
             options = ("--name-only", "-z", "--no-renames", "--no-ext-diff", "--diff-filter=D")
             names = git(top, "diff", *options, commit, "--", str(folder), check=False)
             for name in names.split("\0"):
@@ -53,15 +54,8 @@ class EarlierTexts:
         return ""
 
 
-def _top_of(path: Path) -> Path | None:
-    for parent in path.resolve().parents:
-        if os.path.exists(parent / ".git"):
-            return parent
-    return None
-
-
 def _versions(path: Path) -> Iterator[bytes]:
-    if not (top := _top_of(path)):
+    if not (top := repository_of(path.resolve())):
         return
     name = path.resolve().relative_to(top).as_posix()
     options = ("--raw", "--no-abbrev", "--no-renames", "--format=", f"-{_SEARCHED_VERSIONS}")

@@ -10,7 +10,7 @@ from contextlib import (
 from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import TypeVar
 
 from assistant_test.assistant.assistant import Assistant
 from assistant_test.backends.base import Backend
@@ -168,13 +168,13 @@ class Experiment:
             self.go_on()
 
     @property
-    def spending(self) -> dict[str, Any]:
+    def spending(self) -> ExperimentReport:
         """The fields that every experiment's report has."""
         identity = identity_of(self._workspace.assistant)
         agent = identity.agent and f"Claude Code {identity.agent}"
         isolation = self._isolation and f"isolation: {self._isolation}"
         tested = [f"{self._settings.backend} backend", identity.model, agent, isolation]
-        spending = ExperimentReport(
+        return ExperimentReport(
             tested=" · ".join(filter(None, tested)),
             attempts=self._attempts,
             replays=self._replayed,
@@ -183,7 +183,6 @@ class Experiment:
             interrupted=self._interrupted,
             problems=list(dict.fromkeys([*identity.problems, *self._problems])),
         )
-        return dict(spending)
 
 
 class ExperimentPlan(Record):

@@ -129,7 +129,7 @@ class Improver:
         if found.proposed:  # so that a later yes costs nothing, and writes what was shown
             with suppress(AssistantTestError):
                 files.write_atomically(self._memory, found.model_dump_json())
-        return found.model_copy(update=experiment.spending)
+        return found.model_copy(update=dict(experiment.spending))
 
     @property
     def _memory(self) -> Path:

@@ -95,7 +95,7 @@ class Prover:
         is_open = found.finding == "drift" and self._not_undone
         why = experiment.stopped_because
         return Proof(
-            **experiment.spending,
+            **dict(experiment.spending),
             finding="cannot tell" if is_open else found.finding,
             summary=f"No proof for #{self._id}: {why}." if why else self._summary(found),
             culprits=[_culprit(each) for each in self._among([*found.to_undo, *found.partners])],

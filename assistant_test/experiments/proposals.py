@@ -1,6 +1,5 @@
 """Asks a model for a better description, and says what one must not be."""
 
-import asyncio
 import json
 import re
 from collections.abc import Iterable, Iterator
@@ -17,7 +16,6 @@ from assistant_test.checks.case_spec import answers_in
 from assistant_test.checks.matching import find_forbidden
 from assistant_test.data.case import Case
 from assistant_test.data.catalog import Route
-from assistant_test.data.trace import Trace
 from assistant_test.disk.patch import Patch
 from assistant_test.errors import AttemptError, describe
 from assistant_test.experiments.experiment import Experiment
@@ -141,13 +139,11 @@ class Proposer:
         experiment.go_on()
         request = today.sandbox.redactor.text(self._request(description, routed))
         try:
-            async with asyncio.timeout(today.assistant.settings.timeout):
-                completion = await today.backend.complete(_INSTRUCTIONS, request, _Proposal)
-            experiment.budget.charge(Trace(usage=completion.usage))
-            proposal = " ".join(completion.parse(_Proposal).description.split())
+            answer = await experiment.budget.ask(today.backend, _INSTRUCTIONS, request, _Proposal)
         except (AttemptError, TimeoutError) as error:
             self.refusals.append(describe(error))
             return None
+        proposal = " ".join(answer.description.split())
         is_known = proposal in (description, *(each["description"] for each in self._tried))
         if fault := self._rules.fault(proposal, experiment.scratch):
             self.refusals.append(fault)

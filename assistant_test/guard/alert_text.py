@@ -69,9 +69,12 @@ def of_run(run: Run, workspace: Workspace, known: list[str]) -> tuple[list[Alert
         elif as_unchecked not in known and not trouble and _is_newly_unchecked(past):
             unchecked.append(result)
             still.append(as_unchecked)
-    alerts = [_about(f"{cause}. {{}} broke:", results) for cause, results in broken.items()]
+    alerts = []
+    for cause, results in broken.items():
+        alerts.append(_about(f"{cause}. {plural(len(results), 'case')} broke:", results))
     if unchecked:
-        alerts.append(_about("{} can no longer be checked:", unchecked))
+        count = plural(len(unchecked), "case")
+        alerts.append(_about(f"{count} can no longer be checked:", unchecked))
     if trouble:
         still += [key_of_trouble(trouble), *(key for key in known if key.startswith(_BROKEN))]
         if key_of_trouble(trouble) not in known:
@@ -84,17 +87,9 @@ def of_run(run: Run, workspace: Workspace, known: list[str]) -> tuple[list[Alert
 
 
 def _key_of(result: CaseResult) -> str:
-    return digest(
-        str(
-            [
-                result.before,
-                result.input,
-                result.expect_skill,
-                result.expect_contains,
-                result.checks_text,
-            ]
-        )
-    )
+    """The guard's state holds it, so it cannot change."""
+    expected = [result.expect_skill, result.expect_contains, result.checks_text]
+    return digest(str([result.before, result.input, *expected]))
 
 
 def _named(result: CaseResult) -> str:
@@ -102,9 +97,7 @@ def _named(result: CaseResult) -> str:
 
 
 def _about(heading: str, results: list[CaseResult]) -> Alert:
-    """The last `{}` of the heading stands for their number."""
-    start, _, end = heading.rpartition("{}")
-    lines = [f"{start}{plural(len(results), 'case')}{end}"]
+    lines = [heading]
     for result in results:
         worst = min(result.checks, key=lambda each: each.status.rank)
         what = symptom_of(result.checks) if result.status is Status.FAIL else worst.evidence

@@ -1,5 +1,8 @@
 """How many attempts a case gets, and how much a run may spend on them."""
 
+import asyncio
+
+from assistant_test.backends.base import Backend, M
 from assistant_test.data.trace import Trace
 from assistant_test.data.usage import Usage
 from assistant_test.settings.schema import Settings
@@ -32,6 +35,13 @@ class Budget:
         if allowance := trace.spent.allowance:
             why = allowance.why_to_stop(past_limit=self._settings.past_limit)
             self.allowance_warning = why or self.allowance_warning
+
+    async def ask(self, backend: Backend, instructions: str, request: str, shape: type[M]) -> M:
+        """One question to the bare model. An answer that cannot be used is charged too."""
+        async with asyncio.timeout(self._settings.timeout):
+            completion = await backend.complete(instructions, request, shape)
+        self.charge(Trace(usage=completion.usage))
+        return completion.parse(shape)
 
     @property
     def why_spent(self) -> str | None:

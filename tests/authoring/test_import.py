@@ -397,6 +397,7 @@ def test_promptfoos_defaults_that_have_no_use_are_listed(vault):
         ("tests", {"should_trigger": None}),
         ("tests", {"should_trigger": True, "expected": False}),
         ("tests", {"skill": "plants", "expect": "ask", "not_skill": "chores"}),
+        ("tests", {"expected_skill": "plants", "expect": "ask"}),
         ("borderline", {}),
     ],
 )

@@ -20,6 +20,8 @@ _TYPE = names("type kind assertion_type operator op")
 _VALUE = names("value values terms keywords strings substring needle expected text target")
 _PATTERN = names("pattern patterns regex")
 _PROSE = names("text description criteria criterion rubric statement assertion expectation check")
+_ALSO_FIELDS = (*_PROSE, *names("content pattern match present"))
+"""As a key, each is a part of an assertion, though some kinds have that name too."""
 _NEGATION = re.compile(r"(?:does|must|should|shall)?not(?!e)|never|without|no(?=match|tool|skill)")
 _ABOUT_THE_REPLY = re.compile(r"^(?:expected|expect|output|response|reply|stdout|must|should)+")
 _THE_REPLY = names("output response reply last_message text stdout content answer")
@@ -52,7 +54,7 @@ def carry(given: Any, into: CaseBuilder) -> None:
             into.lost.append("a list inside a list of assertions")
         return into.statement(prose or "")
     fields = Fields(given)
-    if kind := text_of(fields.take(_TYPE)):
+    if kind := fields.text(_TYPE):
         return _typed(kind, fields, given, into)
     if any(map(is_kind, given)):
         for name, value in given.items():
@@ -70,14 +72,7 @@ def carry_named(kind: str, value: Any, into: CaseBuilder) -> None:
 
 
 def is_kind(name: object) -> bool:
-    key = key_of(name)
-    return _kind_of(key)[0] in _CARRIERS and key not in (
-        *_PROSE,
-        "content",
-        "pattern",
-        "match",
-        "present",
-    )
+    return _kind_of(key_of(name))[0] in _CARRIERS and key_of(name) not in _ALSO_FIELDS
 
 
 def _kind_of(key: str) -> tuple[str, bool]:
@@ -192,7 +187,7 @@ def _anchored(form: str) -> Carrier:
 
 def _matches(assertion: _Assertion, into: CaseBuilder) -> bool:
     fields = assertion.fields
-    flags = text_of(fields.take(["flags"])) or ""
+    flags = fields.text(["flags"])
     if flag_of(fields.take(names("ignore_case case_insensitive"))):
         flags += "i"
     if flag_of(fields.take(["casesensitive"])) is False:
@@ -224,32 +219,28 @@ def _agrees(assertion: _Assertion, into: CaseBuilder) -> bool:
 
 def _file_exists(assertion: _Assertion, into: CaseBuilder) -> bool:
     if assertion.is_negated:
-        paths = []
-    else:
-        paths = [assertion.file] if assertion.file else assertion.values
+        return False
+    paths = [assertion.file] if assertion.file else assertion.values
     for path in paths:
         into.check("file", path)
     return bool(paths)
 
 
 def _skill_used(assertion: _Assertion, into: CaseBuilder) -> bool:
-    skills = assertion.values or list(filter(None, [text_of(assertion.fields.take(["skill"]))]))
+    skills = assertion.values or assertion.fields.texts(["skill"])
     (into.ruled_out if assertion.is_negated else into.routes).extend(skills)
     return bool(skills)
 
 
 def _tool_used(assertion: _Assertion, into: CaseBuilder) -> bool:
     fields = assertion.fields
-    tools = (
-        list(filter(None, map(text_of, fields.take_all(names("tool tools tool_name")))))
-        or assertion.values
-    )
+    tools = fields.texts(names("tool tools tool_name")) or assertion.values
     least, most = (text_of(fields.take([each])) for each in ("min", "max"))
     is_negated = assertion.is_negated != (most == "0")
     is_counted = (
         (least or "0") not in ("0", "1") or most not in (None, "0") or (least, most) == ("0", None)
     )
-    wanted = text_of(fields.take(names("input_match input args")))
+    wanted = fields.text(names("input_match input args"))
     if is_counted or not tools:
         return False
     if tools == ["Skill"] and wanted:
@@ -265,7 +256,7 @@ def _tool_used(assertion: _Assertion, into: CaseBuilder) -> bool:
 
 
 def _latency(assertion: _Assertion, into: CaseBuilder) -> bool:
-    milliseconds = text_of(assertion.fields.take(["threshold"])) or ""
+    milliseconds = assertion.fields.text(["threshold"])
     if is_plain := milliseconds.isdecimal() and not assertion.is_negated:
         into.check("max-seconds", f"{int(milliseconds) / 1000:g}")
     return is_plain

@@ -35,14 +35,9 @@ class CaseBuilder:
 
     def check(self, name: str, argument: str, *, as_typed: bool = False) -> None:
         """Only in a form that reads back as the same text, and that lint accepts."""
-        quoted = [f'"{argument}"', f"`{argument}`"]
-        is_list = name == "forbid" and re.search("[,，]", argument)
-        if as_typed:
-            forms = [argument]
-        elif is_list:
-            forms = [*quoted]
-        else:
-            forms = [argument, *quoted]
+        forms = [argument] if as_typed else [argument, f'"{argument}"', f"`{argument}`"]
+        if name == "forbid" and re.search("[,，]", argument):  # bare, it would read as a list
+            forms.remove(argument)
         for form in forms:
             entry = f"{name}: {form}"
             is_whole = cells.read_entries(f"{entry}; soft") == [entry, "soft"]
@@ -83,7 +78,7 @@ def _named(given: Any) -> list[tuple[str, str | None]]:
     if not isinstance(given, dict):
         return [(text_of(given) or described(given), None)]
     fields = Fields(given)
-    if name := text_of(fields.take(names("path name filename file"))):
+    if name := fields.text(names("path name filename file")):
         content = (fields.peek(each) for each in names("content contents text") if each in fields)
         return [(name, text_of(next(content, None)))]
     return [(str(name), text_of(content)) for name, content in given.items()]

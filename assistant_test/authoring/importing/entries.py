@@ -5,7 +5,6 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-from assistant_test.assistant.assistant import Assistant
 from assistant_test.authoring.drafts import Draft, Drafts, draft, free_text
 from assistant_test.authoring.importing import assertions
 from assistant_test.authoring.importing.case_builder import CaseBuilder, files_of
@@ -65,55 +64,142 @@ def has_message(given: Any) -> bool:
     return isinstance(given, dict) and not set(MESSAGE).isdisjoint(map(key_of, given))
 
 
-def drafts_of(entries: list[Entry], about: str | None, assistant: Assistant) -> Drafts:
+def drafts_of(entries: list[Entry], about: str | None, catalog: Catalog) -> Drafts:
     """`about` is the skill that the file tests, if it or the user says so."""
-    catalog, read, dropped = assistant.catalog, [], []
+    readers, cases, dropped = [], [], []
     for entry in entries:
         try:
-            if not has_message(entry.fields):
-                raise ValueError("it has no message, under `prompt`, `query` or the like")
-            found = CaseBuilder(lost=list(entry.lost))
-            fields = _with_what_is_shared(entry, found, catalog)
-            read.append((entry, fields, Routing.read(fields, catalog), found))
+            readers.append(_EntryReader(entry, catalog))
         except ValueError as error:
             dropped.append(f"{entry.where} is left out: {error}.")
-    positives = (each for _, _, each, _ in read if each.is_taken)
+    positives = (each.routing for each in readers if each.routing.is_taken)
     tested = {name for each in positives for name in each.destinations or [each.subject or ""]}
     if about:
         about = named(about, catalog)
-    else:
-        about = (tested.pop() or None) if len(tested) == 1 else None
-    cases = []
-    for entry, fields, routing, found in read:
+    elif len(tested) == 1:
+        about = tested.pop()
+    for reader in readers:
         try:
-            cases.append(_draft(entry, fields, routing, about, found, assistant))
-            dropped += (f"{entry.where} lacks {each}." for each in found.lost)
+            cases.append(reader.draft(about or None))
+            dropped += (f"{reader.entry.where} lacks {each}." for each in reader.found.lost)
         except ValueError as error:
-            dropped.append(f"{entry.where} is left out: {error}.")
+            dropped.append(f"{reader.entry.where} is left out: {error}.")
     return Drafts(cases=cases, dropped=dropped)
 
 
-def _with_what_is_shared(entry: Entry, found: CaseBuilder, catalog: Catalog) -> Fields:
-    """Shared assertions, files and tags add to the entry's own. Other shared keys are defaults."""
-    merged = _flattened(entry.fields)
-    for shared in entry.shared:
-        own = dict(merged)
-        spellings = {key_of(name): name for name in own}
-        for name, value in _flattened(shared).items():
-            key = key_of(name)
-            adds = key in (*_ASSERTIONS, *FILES, "tags") or (
-                assertions.is_kind(name) and isinstance(value, list)
-            )
+class _EntryReader:
+    """Raises ValueError, with the reason, for an entry that cannot become a case."""
+
+    def __init__(self, entry: Entry, catalog: Catalog) -> None:
+        if not has_message(entry.fields):
+            raise ValueError("it has no message, under `prompt`, `query` or the like")
+        self.entry = entry
+        self.found = CaseBuilder(lost=list(entry.lost))
+        self._catalog = catalog
+        merged = _flattened(entry.fields)
+        for shared in entry.shared:
+            merged |= self._taken_from(_flattened(shared), merged)
+        self._fields = Fields(merged)
+        self.routing = Routing.read(self._fields, catalog)
+
+    def _taken_from(self, shared: dict[str, Any], own: dict[str, Any]) -> dict[str, Any]:
+        """Shared assertions, files and tags add to the entry's own. Other keys are defaults."""
+        taken, spellings = {}, {key_of(name): name for name in own}
+        for name, value in shared.items():
+            key, is_a_list = key_of(name), isinstance(value, list)
+            adds = key in (*_ASSERTIONS, *FILES, "tags") or (is_a_list and assertions.is_kind(name))
             if key in spellings and adds:
-                merged[spellings[key]] = [*listed(value), *listed(own[spellings[key]])]
-            elif key in spellings.keys() - MESSAGE or is_overridden(name, value, own, catalog):
+                taken[spellings[key]] = [*listed(value), *listed(own[spellings[key]])]
+            elif key in spellings.keys() - MESSAGE or is_overridden(
+                name, value, own, self._catalog
+            ):
                 continue
             # Beside the list, `skills` may only say which skills the file has entries for.
             elif key in (*MESSAGE, "skills") or would_only_cast_doubt(name, value, own):
-                found.lost.append(f"the `{name}` beside its list ({described(value)})")
+                self.found.lost.append(f"the `{name}` beside its list ({described(value)})")
             else:
-                merged[name] = value
-    return Fields(merged)
+                taken[name] = value
+        return taken
+
+    def draft(self, about: str | None) -> Draft:
+        fields, found = self._fields, self.found
+        *before, message = _messages(fields.take(MESSAGE))
+        before = [*fields.texts(["before"]), *before]
+        outcome = fields.take([*_OUTCOME, "expected"])
+        tags, section = fields.texts(["tags"]), fields.text(["section"])
+        found.checks += fields.texts(["ourchecks"])
+        files = fields.take_all(FILES)
+        self._read_expectations()
+        skill = self._skill(about)
+        # Beside real expectations, or for a skill that is not to be taken, it only describes.
+        if (
+            outcome is not None
+            and not found.has_expectations
+            and self.routing.is_taken is not False
+        ):
+            for each in listed(outcome):
+                assertions.carry(each, found)
+        given = self._given(files, skill)
+        case = draft(
+            message,
+            skill,
+            contains=found.contains,
+            checks=dict.fromkeys(found.checks),
+            tags=[TAG, *([PARTIAL] if found.lost else []), *tags],
+            section=section,
+            before=before,
+        )
+        return Draft(**dict(case), given=given, where=self.entry.where)
+
+    def _read_expectations(self) -> None:
+        fields, found = self._fields, self.found
+        for each in fields.take_all(_ASSERTIONS):
+            assertions.carry(each, found)
+        for answer in fields.take_all(_ANSWERS):
+            found.check("answer", free_text(text_of(answer) or ""))
+        for key, option in _OPTIONS.items():
+            if value := fields.text([key]):
+                found.check(option, value)
+        for name, value in fields.rest().items():
+            if assertions.is_kind(name):
+                assertions.carry_named(name, value, found)
+            elif key_of(name) not in (*_REMARKS, *MESSAGE) and not name.startswith(("_", "$")):
+                found.lost.append(f"its `{name}` ({described(value)})")
+
+    def _skill(self, about: str | None) -> str:
+        """What an assertion says of skills goes before what the file is about."""
+        routing, found, catalog = self.routing, self.found, self._catalog
+        wanted = [named(each, catalog) for each in found.routes]
+        avoided = [named(each, catalog) for each in (*found.ruled_out, *routing.ruled_out)]
+        is_silent = routing.is_taken is None and routing.destinations is None
+        if is_silent and wanted:
+            cell = wanted[0]
+        elif is_silent and avoided and routing.subject in (None, *avoided):
+            cell = f"not {', '.join(avoided)}"
+        else:
+            cell = routing.cell(about)
+        if cell and not catalog.find(cell.split(", ")[0]) and routing.is_taken is False:
+            cell = f"not {routing.subject or about}"  # the sibling is not installed here
+        stated = cells.read_skill(cell).removeprefix("not ").split(", ")
+        for check, skills in (("calls", wanted), ("never", avoided)):
+            for skill in skills:
+                if skill.casefold() not in stated:
+                    found.check(check, f"Skill({skill})")
+        return cell
+
+    def _given(self, named_files: list[Any], skill: str) -> dict[str, bytes]:
+        """By their paths below persona/tests/given."""
+        own = self._catalog.skill(skill)
+        bases = [*self.entry.folders, *([own.path.parent] if own and own.path else [])]
+        if not (files := files_of(named_files, bases, self.found)):
+            return {}
+        stem = re.sub(r"[^a-z0-9]+", "-", skill) or TAG
+        folder = f"{stem}-{digest(str(sorted(files.items())))[:6]}"
+        self.found.check("given", folder)
+        if len(files) <= 10:
+            for path in files:
+                self.found.check("attach", path)
+        return {f"{folder}/{path}": content for path, content in files.items()}
 
 
 def _flattened(given: dict[Any, Any]) -> dict[str, Any]:
@@ -126,48 +212,6 @@ def _flattened(given: dict[Any, Any]) -> dict[str, Any]:
         else:
             own[str(name)] = value
     return own
-
-
-def _draft(
-    entry: Entry,
-    fields: Fields,
-    routing: Routing,
-    about: str | None,
-    found: CaseBuilder,
-    assistant: Assistant,
-) -> Draft:
-    *before, message = _messages(fields.take(MESSAGE))
-    before = [*filter(None, map(text_of, fields.take_all(["before"]))), *before]
-    outcome = fields.take([*_OUTCOME, "expected"])
-    tags = list(filter(None, map(text_of, fields.take_all(["tags"]))))
-    section = text_of(fields.take(["section"])) or ""
-    found.checks += filter(None, map(text_of, fields.take_all(["ourchecks"])))
-    brought = fields.take_all(FILES)
-    _expectations(fields, found)
-    skill = _skill(routing, about, found, assistant)
-    # Beside real expectations, or for a skill that is not to be taken, it is only a description.
-    if outcome is not None and not found.has_expectations and routing.is_taken is not False:
-        for each in listed(outcome):
-            assertions.carry(each, found)
-    own = assistant.catalog.skill(skill)
-    files = files_of(
-        brought, [*entry.folders, *([own.path.parent] if own and own.path else [])], found
-    )
-    if files:
-        name = (
-            f"{re.sub(r'[^a-z0-9]+', '-', skill) or TAG}-{digest(str(sorted(files.items())))[:6]}"
-        )
-        found.check("given", name)
-        if len(files) <= 10:
-            for path in files:
-                found.check("attach", path)
-        files = {f"{name}/{path}": content for path, content in files.items()}
-    tags = [TAG, *([PARTIAL] if found.lost else []), *tags]
-    rest: dict[str, Any] = {"tags": tags, "section": section, "before": before}
-    case = draft(
-        message, skill, contains=found.contains, checks=dict.fromkeys(found.checks), **rest
-    )
-    return Draft(**dict(case), given=files, where=entry.where)
 
 
 def _messages(given: Any) -> list[str]:
@@ -184,39 +228,3 @@ def _messages(given: Any) -> list[str]:
     if not texts or not all(texts):
         raise ValueError("its message is empty, or is not text")
     return list(filter(None, texts))
-
-
-def _expectations(fields: Fields, found: CaseBuilder) -> None:
-    for each in fields.take_all(_ASSERTIONS):
-        assertions.carry(each, found)
-    for answer in fields.take_all(_ANSWERS):
-        found.check("answer", free_text(text_of(answer) or ""))
-    for key, option in _OPTIONS.items():
-        if value := text_of(fields.take([key])):
-            found.check(option, value)
-    for name, value in fields.rest().items():
-        if assertions.is_kind(name):
-            assertions.carry_named(name, value, found)
-        elif key_of(name) not in (*_REMARKS, *MESSAGE) and not name.startswith(("_", "$")):
-            found.lost.append(f"its `{name}` ({described(value)})")
-
-
-def _skill(routing: Routing, about: str | None, found: CaseBuilder, assistant: Assistant) -> str:
-    """What an assertion says of skills goes before what the file is about."""
-    wanted = [named(each, assistant.catalog) for each in found.routes]
-    avoided = [named(each, assistant.catalog) for each in (*found.ruled_out, *routing.ruled_out)]
-    is_silent = routing.is_taken is None and routing.destinations is None
-    if is_silent and wanted:
-        cell = wanted[0]
-    elif is_silent and avoided and routing.subject in (None, *avoided):
-        cell = f"not {', '.join(avoided)}"
-    else:
-        cell = routing.cell(about)
-    if cell and not assistant.catalog.find(cell.split(", ")[0]) and routing.is_taken is False:
-        cell = f"not {routing.subject or about}"  # the sibling is not installed here
-    stated = cells.read_skill(cell).removeprefix("not ").split(", ")
-    for check, skills in (("calls", wanted), ("never", avoided)):
-        for skill in skills:
-            if skill.casefold() not in stated:
-                found.check(check, f"Skill({skill})")
-    return cell

@@ -20,7 +20,6 @@ from assistant_test.authoring.importing.fields import (
     is_blank,
     key_of,
     names,
-    text_of,
 )
 from assistant_test.errors import AssistantTestError
 
@@ -47,10 +46,10 @@ def json_lines(text: str, path: Path) -> list[Any]:
     return found
 
 
-def entries_in(document: Any, folders: list[Path]) -> tuple[list[Entry], str | None]:
+def entries_in(document: Any, folders: list[Path]) -> tuple[list[Entry], str]:
     """With the skill that the file says it is about. `--skill` goes before that one."""
     beside = _divided(document, [])[1] if isinstance(document, dict) else {}
-    subject = text_of(Fields(beside).take(SUBJECT))
+    subject = Fields(beside).text(SUBJECT)
     return [replace(each, folders=folders) for each in _walk(document, [], [])], subject
 
 

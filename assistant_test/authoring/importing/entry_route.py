@@ -97,6 +97,10 @@ class Routing:
             raise ValueError(f"its `{doubt}` may mean that the skill is not to be taken")
         is_stated = destinations or has_destination or (is_nobodys and not senses)
         own = destinations or (subjects[1:] and subjects)
+        # Beside a named route, `expected: Paris` is an answer, but `expect: ask` is still a doubt.
+        verdicts = (key_of(text_of(fields.peek(each))) for each in _VERDICTS)
+        if own and not any(map(_UNDECIDED.fullmatch, verdicts)):
+            unclear = None
         return cls(
             subject=subjects[0] if len(subjects) == 1 else None,
             destinations=own if is_stated or own else None,
@@ -110,6 +114,9 @@ class Routing:
         subject, destinations = self.subject or about, self.destinations
         if self.is_taken is False or subject in self.ruled_out:
             return self._when_not_taken(subject)
+        would_expect = subject if destinations is None else destinations
+        if would_expect and self.unclear and not self.is_taken:
+            raise ValueError(f"its `{self.unclear}` does not say that a skill is to be taken")
         if destinations:
             return ", ".join(destinations)
         if self.ruled_out and not self.is_taken and not self.subject:
@@ -118,8 +125,6 @@ class Routing:
             return DIRECT
         if subject is None and self.is_taken:
             raise ValueError(_NO_SUBJECT)
-        if subject and self.unclear and not self.is_taken:
-            raise ValueError(f"its `{self.unclear}` does not say that {subject} is to be taken")
         return subject or ""
 
     def _when_not_taken(self, subject: str | None) -> str:

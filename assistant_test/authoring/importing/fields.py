@@ -47,6 +47,13 @@ class Fields:
     def take_all(self, wanted: Iterable[str]) -> list[Any]:
         return [item for name in wanted for item in listed(self.take([name]))]
 
+    def text(self, wanted: Iterable[str]) -> str:
+        """Empty if there is none, or it is a list or an object."""
+        return text_of(self.take(wanted)) or ""
+
+    def texts(self, wanted: Iterable[str]) -> list[str]:
+        return list(filter(None, map(text_of, self.take_all(wanted))))
+
     def unread(self) -> dict[str, Any]:
         return dict(self._left.values())
 

@@ -1,6 +1,5 @@
 """`import --history`: drafts cases from this project's own Claude Code transcripts."""
 
-import asyncio
 import json
 from collections import Counter, defaultdict
 from collections.abc import Iterator
@@ -23,7 +22,6 @@ from assistant_test.backends.registry import sandbox_for, start_backend
 from assistant_test.bot.conversations import of_the_bot
 from assistant_test.data.base import Json, Record
 from assistant_test.data.case import Case
-from assistant_test.data.trace import Trace
 from assistant_test.errors import AttemptError, describe
 from assistant_test.runner.budget import Budget
 from assistant_test.text.strings import clip, plural
@@ -139,10 +137,7 @@ async def label_by_model(
             break
         request = json.dumps(items[start : start + _BATCH], ensure_ascii=False)
         try:
-            async with asyncio.timeout(workspace.assistant.settings.timeout):
-                answer = await backend.complete(_INSTRUCTIONS, request, _Labels)
-            budget.charge(Trace(usage=answer.usage))
-            labels = answer.parse(_Labels).items
+            labels = (await budget.ask(backend, _INSTRUCTIONS, request, _Labels)).items
         except (AttemptError, TimeoutError) as error:
             troubles.append(f"Some messages were told apart by wording alone: {describe(error)}.")
             continue

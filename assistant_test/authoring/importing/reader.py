@@ -36,7 +36,7 @@ def read_cases(path: Path, skill: str | None, assistant: Assistant) -> Drafts:
         raise AssistantTestError(f"{path} has no shape that is known. These are read: {_SHAPES}.")
     _check_count(len(entries), path)
     owner = (each.name for each in assistant.catalog if each.owns(path.as_posix()))
-    found = drafts_of(entries, skill or about or next(owner, None), assistant)
+    found = drafts_of(entries, skill or about or next(owner, None), assistant.catalog)
     if not found.cases:
         raise AssistantTestError(f"{path} gave no case. {found.dropped[0]}")
     return found
