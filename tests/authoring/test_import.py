@@ -407,6 +407,12 @@ def test_an_expectation_that_is_no_clear_yes_never_becomes_a_positive(vault, gro
     assert rows == [("not plants",)] and "is left out" in listed
 
 
+def test_an_entry_of_a_negative_list_never_becomes_a_positive(vault):
+    entries = [{"prompt": "a", "expected": True}, {"prompt": "b", "should_trigger": True}]
+    rows, [listed] = drafted(vault, {"skill": "plants", "negative": entries})
+    assert rows == [("not plants",)] and "says both" in listed
+
+
 def test_a_short_answer_is_no_doubt_where_the_route_is_stated_or_not_asked(vault):
     entries = [
         {"input": "a", "expected": "Paris"},

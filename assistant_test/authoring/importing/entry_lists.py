@@ -10,6 +10,7 @@ from typing import Any
 from assistant_test.authoring.importing.assertions import is_kind
 from assistant_test.authoring.importing.entries import FILES, Entry, has_message
 from assistant_test.authoring.importing.entry_route import (
+    IN_A_NEGATIVE_LIST,
     NEGATIVE_LABELS,
     SUBJECT,
     sounds_negative,
@@ -98,7 +99,7 @@ def _holds_entries(name: str, value: Any, trail: list[str]) -> bool:
 def _said_by_its_name(group: str) -> dict[str, Any]:
     """A name that we do not know, and that does not sound like a yes, is left to `Routing`."""
     if (sense := _sense_of(group)) is not None:
-        return {"should_trigger": sense}
+        return {"should_trigger" if sense else IN_A_NEGATIVE_LIST: True}
     return {"skill_group": group} if sounds_negative(group) or sounds_undecided(group) else {}
 
 

@@ -21,9 +21,12 @@ TAKEN = names(
     " should_match should_route expect_trigger expected_trigger expected_activation"
     " expect_skill_used expect_skill_activation trigger triggers triggered activate"
 )
+IN_A_NEGATIVE_LIST = key_of("in_a_negative_list")
+"""A flag that we set. It is no default, so an entry cannot turn it into a yes."""
 NOT_TAKEN = names(
     "should_not_trigger should_not_activate should_not_invoke should_not_fire must_not_trigger"
     " negative is_negative not_skill not_skills not_expected_skill forbidden_skill forbidden_skills"
+    f" {IN_A_NEGATIVE_LIST}"
 )
 _DESTINATION = names(
     "expected_skill expect_skill expected_skills expected_route route route_to should_route_to"
@@ -146,7 +149,7 @@ def is_overridden(name: str, value: Any, own: dict[str, Any], catalog: Catalog) 
         if key_of(name) in family:
             return any(key_of(each) in family for each in own)
     sense = _sense_of(name, value)
-    if sense is None:
+    if sense is None or name == IN_A_NEGATIVE_LIST:
         return False
     if _states_a_sense(own):
         return True
