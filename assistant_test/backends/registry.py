@@ -1,10 +1,7 @@
 """The table of backends. A new one is a file with a `BackendSpec`, and a line here."""
 
-from __future__ import annotations
-
 from contextlib import AbstractAsyncContextManager, aclosing
 from pkgutil import resolve_name
-from typing import TYPE_CHECKING
 
 from assistant_test.assistant.assistant import Assistant
 from assistant_test.backends.base import Backend
@@ -12,9 +9,6 @@ from assistant_test.backends.spec import BackendSpec, Identity
 from assistant_test.data.capabilities import Capabilities
 from assistant_test.dryrun.files.mount_plan import MountPlan
 from assistant_test.dryrun.sandbox import Sandbox, open_sandbox
-
-if TYPE_CHECKING:
-    from assistant_test.backends.spec import BackendSpec
 
 BACKENDS = {  # from the simplest to the closest to the real assistant
     "local": "local.spec:LOCAL",

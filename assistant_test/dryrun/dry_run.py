@@ -25,7 +25,7 @@ from assistant_test.dryrun.files.repositories import Repositories
 from assistant_test.dryrun.files.view import FileView
 from assistant_test.dryrun.scratch import is_full
 from assistant_test.dryrun.system import bubblewrap, landlock, process, seatbelt
-from assistant_test.dryrun.system.isolation import Isolation
+from assistant_test.dryrun.system.isolation import Access, Isolation
 from assistant_test.dryrun.system.kit import CommandKit, Role
 from assistant_test.dryrun.system.process import Finished
 from assistant_test.dryrun.system.self_check import SelfCheck
@@ -136,7 +136,7 @@ class DryRun:
             empty = (self.kit.folder if nested else self.kit.stored) / "empty"
             return bubblewrap.emptying(outer, filter(view.locate, denied), empty)
         if view.isolation is Isolation.LANDLOCK:
-            return landlock.for_command(view, denied)
+            return landlock.command_line(view, Access(), denied)
         return seatbelt.for_command(view, denied) if view.isolation is Isolation.SEATBELT else []
 
     async def run(self, argv: list[str], role: Role) -> Finished:
@@ -202,18 +202,10 @@ class DryRun:
             return True
         return self.view.layers.started and is_full(self.view.layers.scratch, unwatched=unwatched)
 
-    @property
-    def git_status(self) -> str:
-        return self.repositories.status
-
     def git_effects(self) -> list[Effect]:
-        found = []
-        if self._serving:
-            for each in self.repositories.all:
-                for effect in git_effects(
-                    each, self.view.layers.mirror.path(each.marker), self.label
-                ):
-                    found.append(effect)
+        found: list[Effect] = []
+        for each in self.repositories.all if self._serving else []:
+            found += git_effects(each, self.view.layers.mirror.path(each.marker), self.label)
         return found
 
     def files_matching(self, glob: str) -> dict[str, Path]:

@@ -29,10 +29,8 @@ def _flattened(schema: dict[str, Any]) -> dict[str, Any]:
             if not isinstance(branch, dict):
                 continue
             section, _, name = str(branch.get("$ref", "")).removeprefix("#/").partition("/")
-            named = {}
-            for k, v in table_in(table_in(schema, section), name).items():
-                if k not in _CHOICES:
-                    named[k] = v
+            named = table_in(table_in(schema, section), name)
+            named = {field: value for field, value in named.items() if field not in _CHOICES}
             flat = _flattened(named or branch)
             properties = flat["properties"] | properties
             required = [*required, *flat.get("required", [])] if key == "allOf" else required

@@ -20,8 +20,6 @@ from assistant_test.dryrun.files.mount_plan import MountPlan
 from assistant_test.dryrun.sandbox import AgentFiles
 
 _STARTED_OUTSIDE_THE_PREFIX = {".lsp.json": "{}", "monitors/monitors.json": "[]"}
-
-
 AGENT_FILES = ("settings.json", ".claude.json")
 """What Claude Code is given in its private configuration folder. Both may hold keys."""
 
@@ -89,8 +87,8 @@ def _read_unasked(assistant: Assistant, mounts: MountPlan) -> list[Path]:
     for root in mounts.roots:
         if not any(each.is_relative_to(root) for each in wide):
             paths.append(root)
-    paths += (plugin.root for plugin in assistant.plugins)
     for plugin in assistant.plugins:
+        paths.append(plugin.root)
         if plugin.marketplace:
             paths.append(plugin.marketplace / MARKETPLACE)
     found = PathSet([])

@@ -13,7 +13,7 @@ from pydantic import BaseModel
 from assistant_test.backends.base import Completion, Prompt
 from assistant_test.backends.claude_code import stream
 from assistant_test.backends.claude_code.launch import Launch
-from assistant_test.backends.claude_code.opening import Opened, OpeningTurn
+from assistant_test.backends.claude_code.opening import OpeningTurn
 from assistant_test.backends.claude_code.rehearsal import Rehearsal, RehearsalMemory
 from assistant_test.backends.claude_code.rehearsal_play import rehearse
 from assistant_test.backends.claude_code.replay_server import effort_for, variables_for
@@ -41,29 +41,30 @@ class ClaudeCodeBackend:
         self._rehearsing = asyncio.Lock()
         self._key_helper = KeyHelper(sandbox.assistant)
         self._owners_texts: dict[Sandbox, OwnersTexts] = {}
-        self._opening = OpeningTurn(sandbox, self._open_the_conversation)
+        self._opening = OpeningTurn(sandbox, self._session)
+        self._has_an_opening = bool(sandbox.assistant.bot and sandbox.assistant.bot.opening)
         self._idle: dict[str, list[tuple[Session, AsyncExitStack]]] = defaultdict(list)
         """By how they were started, for a recording or for a model."""
 
     async def route(self, prompt: Prompt) -> Trace:
-        rehearsal = await self._rehearsed()
-        if self._has_an_opening:
+        if self._has_an_opening:  # a process that resumes a conversation cannot be shared
             with self._sandbox.dry_run() as dry_run:
-                trace = await self._after_the_opening(prompt, dry_run, routing_only=True)
-        else:
-            trace = await self._route(prompt)
+                return await self.execute(prompt, dry_run, routing_only=True)
+        rehearsal = await self._rehearsed()
+        trace = await self._route(prompt)
         return rehearsal.applied_to(trace, prompt.traffic, self._sandbox.assistant)
 
-    async def execute(self, prompt: Prompt, dry_run: DryRun) -> Trace:
+    async def execute(self, prompt: Prompt, dry_run: DryRun, routing_only: bool = False) -> Trace:
         rehearsal = await self._rehearsed()
+        session = await self._session(self._sandbox, dry_run, prompt.traffic)
         if self._has_an_opening:
-            trace = await self._after_the_opening(prompt, dry_run, routing_only=False)
+            trace = await self._opening.followed_by(prompt, session, routing_only=routing_only)
         else:
-            trace = await self._execute(self._sandbox, prompt, dry_run)
+            trace = await session.only_attempt(prompt, routing_only=routing_only)
         return rehearsal.applied_to(trace, prompt.traffic, self._sandbox.assistant)
 
     async def rehearse(self) -> dict[str, str | None]:
-        self._rehearsal = await rehearse(self._sandbox.assistant, self._execute)
+        self._rehearsal = await rehearse(self._sandbox.assistant, self._session)
         self._memory.keep(self._rehearsal)
         return self._rehearsal.faults
 
@@ -74,55 +75,17 @@ class ClaudeCodeBackend:
         rehearsal.require_containment()
         return rehearsal
 
-    @property
-    def _has_an_opening(self) -> bool:
-        bot = self._sandbox.assistant.bot
-        return bool(bot and bot.opening)
-
-    async def _open_the_conversation(self, prompt: Prompt, dry_run: DryRun) -> Opened:
-        session = await self._session(self._sandbox, dry_run, prompt.traffic)
-        try:
-            trace = await session.attempt(prompt, routing_only=False, is_last=True)
-        finally:
-            await session.close()
-        if trace.reasons_for(Impact.ERROR, Impact.FAULT):
-            return Opened(trace)
-        return Opened(trace, session.transcript(), prompt.traffic.copy)
-
-    async def _after_the_opening(
-        self, prompt: Prompt, dry_run: DryRun, *, routing_only: bool
-    ) -> Trace:
-        # First, since a recording has to know whose requests the opening's are.
-        session = await self._session(self._sandbox, dry_run, prompt.traffic)
-        session.introduce(prompt.traffic)
-        opened = await self._opening.before(prompt)
-        if not opened.transcript:
-            return opened.failure()
-        session.resumes = opened.transcript_in(dry_run)
-        try:
-            trace = await session.attempt(prompt, routing_only=routing_only, is_last=True)
-        finally:
-            await session.close()
-        return opened.followed_by(trace)
-
     async def _route(self, prompt: Prompt) -> Trace:
-        settings = self._sandbox.assistant.settings
+        assistant, traffic = self._sandbox.assistant, prompt.traffic
+        settings = assistant.settings
         # A process is started with its turn limit; and to a hook, /clear is not a new start.
-        hooks = (
-            hook for hook in self._sandbox.assistant.hooks if hook.route is None or prompt.before
-        )
+        hooks = (hook for hook in assistant.hooks if hook.route is None or prompt.before)
         shareable = prompt.max_turns == settings.max_turns and not (settings.hooks and any(hooks))
-        assistant = self._sandbox.assistant
-        started_with = (
-            variables_for(prompt.traffic, assistant),
-            effort_for(prompt.traffic, assistant),
-        )
+        started_with = (variables_for(traffic, assistant), effort_for(traffic, assistant))
         idle = self._idle[str(started_with)]
-        session, resources = idle.pop() if shareable and idle else await self._open(prompt.traffic)
+        session, resources = idle.pop() if shareable and idle else await self._open(traffic)
         async with resources:
-            await self._sandbox.tools.servers.tools(
-                prompt.traffic
-            )  # a shared process has not told this tape
+            await self._sandbox.tools.servers.tools(traffic)  # each recording has to hear of them
             trace = await session.attempt(prompt, routing_only=True, is_last=not shareable)
             wrote = any(
                 call.name in ("Write", "Edit") and call.outcome == "ran"
@@ -146,15 +109,8 @@ class ClaudeCodeBackend:
         resources = AsyncExitStack()
         dry_run = resources.enter_context(self._sandbox.dry_run())
         session = await self._session(self._sandbox, dry_run, traffic)
-        resources.push_async_callback(session.close)
+        resources.push_async_callback(session.aclose)
         return session, resources
-
-    async def _execute(self, sandbox: Sandbox, prompt: Prompt, dry_run: DryRun) -> Trace:
-        session = await self._session(sandbox, dry_run, prompt.traffic)
-        try:
-            return await session.attempt(prompt, routing_only=False, is_last=True)
-        finally:
-            await session.close()
 
     async def complete(
         self, system: str, request: str, shape: type[BaseModel], model: str | None = None

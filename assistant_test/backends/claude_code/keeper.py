@@ -6,9 +6,10 @@ when its output breaks. The SDK, a terminal and our own death can each cause tho
 
 So this program has a session of its own, and holds Claude Code's three pipes. The end of its own
 input is the only thing that it obeys. It runs as a script, and imports nothing of ours.
+It starts for every attempt, so it does without `pathlib` and `typing`, which are slow to import.
 """
 
-import json
+import io
 import os
 import queue
 import signal
@@ -17,8 +18,6 @@ import sys
 import threading
 import time
 from contextlib import suppress
-from pathlib import Path
-from typing import IO
 
 _INTERRUPT = b'{"type":"control_request","request_id":"end","request":{"subtype":"interrupt"}}\n'
 _SECONDS_TO_START = 15
@@ -35,7 +34,7 @@ _LONGEST_WAIT_SECONDS = 90
 class Keeper:
     """One Claude Code process, and the lock that it holds while it refreshes its login."""
 
-    def __init__(self, command: list[str], lock: Path) -> None:
+    def __init__(self, command: list[str], lock: str) -> None:
         pipe = subprocess.PIPE
         self._process = subprocess.Popen(command, stdin=pipe, stdout=pipe, stderr=pipe)
         self._lock = lock
@@ -43,7 +42,7 @@ class Keeper:
         # With a queue, we see the end of our input even if Claude Code has stopped reading.
         self._unread: queue.SimpleQueue[bytes] = queue.SimpleQueue()
 
-    def run(self, tool_aliases: dict[str, str]) -> int:
+    def run(self, tool_aliases: str) -> int:
         threading.Thread(target=self._listen, args=[tool_aliases], daemon=True).start()
         threading.Thread(target=self._feed, daemon=True).start()
         outputs = []
@@ -55,15 +54,17 @@ class Keeper:
             thread.join(_SECONDS_TO_DIE)  # a process that it left behind may hold the pipe
         return code if code >= 0 else 128 - code
 
-    def _listen(self, tool_aliases: dict[str, str]) -> None:
+    def _listen(self, tool_aliases: str) -> None:
         try:
             for number, line in enumerate(sys.stdin.buffer):
                 if not line.endswith(b"\n"):
                     break  # we died while writing it, and Claude Code would exit on reading it
                 if number == 0 and tool_aliases:
+                    import json  # slow to import, and seldom needed
+
                     # The Python SDK has no option for these, so they go into its first request.
                     first = json.loads(line)
-                    first["request"]["toolAliases"] = tool_aliases
+                    first["request"]["toolAliases"] = json.loads(tool_aliases)
                     line = f"{json.dumps(first)}\n".encode()
                 self._unread.put(line)
         finally:
@@ -76,7 +77,7 @@ class Keeper:
                 pipe.write(line)
                 pipe.flush()
 
-    def _pass_on(self, source: IO[bytes], target: IO[str]) -> None:
+    def _pass_on(self, source: io.BufferedReader, target: io.TextIOWrapper) -> None:
         for line in source:
             if b'"control_response"' in line:
                 self._has_started.set()
@@ -108,7 +109,7 @@ class Keeper:
 
     def _is_refreshing(self) -> bool:
         try:
-            return abs(time.time() - self._lock.stat().st_mtime) < _STALE_SECONDS
+            return abs(time.time() - os.stat(self._lock).st_mtime) < _STALE_SECONDS
         except OSError:
             return False
 
@@ -117,9 +118,10 @@ def main(record: str, lock: str, tool_aliases: str, *command: str) -> int:
     """The file `record` holds our process id, for as long as there is something to wait for."""
     os.setsid()
     signal.signal(signal.SIGTERM, lambda *_: None)  # not SIG_IGN, which Claude Code would inherit
-    Path(record).write_text(str(os.getpid()))
+    with open(record, "w") as file:
+        file.write(str(os.getpid()))
     try:
-        return Keeper(list(command), Path(lock)).run(json.loads(tool_aliases))
+        return Keeper(list(command), lock).run(tool_aliases)
     except OSError as error:
         print(error, file=sys.stderr, flush=True)
         return 127

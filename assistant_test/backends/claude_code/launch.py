@@ -9,7 +9,6 @@ from collections import deque
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
-from typing import Self
 
 import psutil
 from claude_agent_sdk import ClaudeAgentOptions, ClaudeSDKClient, ClaudeSDKError
@@ -24,7 +23,7 @@ from assistant_test.catalog.plugins import REGISTERS
 from assistant_test.disk import files
 from assistant_test.dryrun.dry_run import DryRun
 from assistant_test.dryrun.system import bubblewrap, process
-from assistant_test.dryrun.system.kit import write_script
+from assistant_test.dryrun.system.kit import PYTHON, write_script
 from assistant_test.errors import INSIDE_DRY_RUN, AttemptError, describe
 from assistant_test.text.strings import excerpt
 
@@ -32,12 +31,10 @@ from assistant_test.text.strings import excerpt
 _CONTROL = Path("/dev/.dry-run")
 _LOGIN = Path("/dev/.login")
 _REFRESH_LOCK = ".oauth_refresh.lock"
+_log = logging.getLogger(__name__)
 
 # The SDK logs a process that we ended as a fatal error. Real crashes are reported in one line.
 logging.getLogger("claude_agent_sdk").addHandler(logging.NullHandler())
-
-
-_log = logging.getLogger(__name__)
 
 
 class Launch:
@@ -70,13 +67,6 @@ class Launch:
         self._runs_commands = is_assistant and not dry_run.why_no_commands()
         self.runs_hooks = self._runs_commands and dry_run.assistant.settings.hooks
 
-    @classmethod
-    async def of_assistant(cls, dry_run: DryRun, program: Path, key: str | None) -> Self:
-        await dry_run.prepare()
-        if dry_run.assistant.hooks and dry_run.assistant.settings.hooks:
-            await dry_run.prepare_for_commands()  # nobody is asked before one runs
-        return cls(dry_run, program, key, is_assistant=True)
-
     def options(
         self, tool_aliases: dict[str, str], variables: dict[str, str]
     ) -> ClaudeAgentOptions:
@@ -97,12 +87,9 @@ class Launch:
             "permissions": {"ask": asked_tools(self._dry_run), "allow": allowed},
             "sandbox": {"enabled": False},  # ours wraps every command, with no exclusions
             "env": guards,  # again here, or a project's own `env` would undo them
-            **(
-                {"apiKeyHelper": f"cat {shlex.quote(str(self._inside / 'key'))}"}
-                if self._key
-                else {}
-            ),
         }
+        if self._key:
+            settings["apiKeyHelper"] = f"cat {shlex.quote(str(self._inside / 'key'))}"
         named = (path.resolve() for path in (assistant.vault, *assistant.extra_folders))
         beside = [
             path for path in named if path.is_dir() and not path.is_relative_to(view.mounts.workdir)
@@ -180,16 +167,13 @@ class Launch:
         (control / "env").write_bytes(
             os.fsencode(scripts.before_each_command(dry_run, self._inside / "bin"))
         )
-        commands = dry_run if self._runs_commands else None
-        write_script(
-            control / "prefix",
-            scripts.shell_prefix(dry_run, self._inside / "env")
-            if commands
-            else scripts.NOTHING_RUNS,
-        )
+        commands, prefix = None, scripts.NOTHING_RUNS
+        if self._runs_commands:
+            commands, prefix = dry_run, scripts.shell_prefix(dry_run, self._inside / "env")
+        write_script(control / "prefix", prefix)
         write_script(control / self._shell, scripts.shell(commands, self._inside / "prefix"))
         if self._view.layers.repositories and (commands or not self._view.layers.is_whole):
-            status = None if self._view.layers.is_whole else dry_run.git_status
+            status = None if self._view.layers.is_whole else dry_run.repositories.status
             write_script(control / "bin/git", scripts.git(commands, status))
         write_script(control / "claude", self._launcher(tool_aliases))
 
@@ -198,9 +182,9 @@ class Launch:
         login = login_folder()
         if self._dry_run.traffic.offline:
             login = self._control  # it gets no login, so there is no refresh to wait for
-        python = [os.path.realpath(sys.executable), "-I", "-S", keeper.__file__]
-        arguments = [self._control / "pid", login / _REFRESH_LOCK, json.dumps(tool_aliases)]
-        command = shlex.join([*python, *map(str, arguments), *self._command()])
+        aliases = json.dumps(tool_aliases) if tool_aliases else ""
+        arguments = [self._control / "pid", login / _REFRESH_LOCK, aliases]
+        command = shlex.join([*PYTHON, keeper.__file__, *map(str, arguments), *self._command()])
         return f"trap '' INT HUP\n{command} \"$@\"\nexit $?"
 
     def _guards(self) -> dict[str, str]:

@@ -1,17 +1,17 @@
 """Plays a bot's opening turn, and keeps the conversation for attempts to resume."""
 
 import asyncio
-from collections.abc import Awaitable, Callable
 from dataclasses import dataclass, replace
 
 from assistant_test.backends.base import Prompt
+from assistant_test.backends.claude_code.session import NewSession, Session
 from assistant_test.backends.scripted_user import clock_of
 from assistant_test.data.reason import Blame, Impact, Reason
 from assistant_test.data.trace import Trace
 from assistant_test.data.usage import Usage
-from assistant_test.dryrun.dry_run import DryRun
 from assistant_test.dryrun.sandbox import Sandbox
 from assistant_test.replay.opening import OpeningTraffic
+from assistant_test.replay.traffic import ModelTraffic
 from assistant_test.settings.wrapper import with_time
 
 
@@ -24,20 +24,6 @@ class Opened:
     copy: str = ""
     """Where the files were, if that was not at their real paths."""
 
-    def transcript_in(self, dry_run: DryRun) -> str:
-        """Each attempt has a copy of its own."""
-        if not self.copy:
-            return self.transcript
-        return self.transcript.replace(self.copy, str(dry_run.view.layers.mirror.base))
-
-    def followed_by(self, trace: Trace) -> Trace:
-        """An opening turn that the dry run hindered casts doubt on all that follows."""
-        doubts = self.trace.reasons_for(Impact.DOUBT, Impact.OBSTACLE)
-        reasons = [*trace.reasons, *(each for each in doubts if each not in trace.reasons)]
-        return trace.model_copy(
-            update={"usage": self.trace.usage + trace.usage, "reasons": reasons}
-        )
-
     def failure(self) -> Trace:
         """The trace of an attempt that could not begin."""
         lost = Reason.of(Impact.ERROR, Blame.SET_UP, "Claude Code kept no transcript")
@@ -46,39 +32,56 @@ class Opened:
         return Trace(reasons=[reason], usage=self.trace.usage)
 
 
-Play = Callable[[Prompt, DryRun], Awaitable[Opened]]
-
-
 class OpeningTurn:
     """The opening turn of one run. It has a dry run of its own, so all attempts start alike."""
 
-    def __init__(self, sandbox: Sandbox, play: Play) -> None:
+    def __init__(self, sandbox: Sandbox, new_session: NewSession) -> None:
         self._sandbox = sandbox
-        self._play = play
+        self._new_session = new_session
         self._lock = asyncio.Lock()
         self._paid_for: tuple[Opened, OpeningTraffic] | None = None
 
-    async def before(self, prompt: Prompt) -> Opened:
+    async def followed_by(self, prompt: Prompt, session: Session, *, routing_only: bool) -> Trace:
+        """An opening turn that the dry run hindered casts doubt on all that follows."""
+        # First, since a recording has to know whose requests the opening's are.
+        session.introduce(prompt.traffic)
+        opened = await self._before(prompt)
+        if not opened.transcript:
+            return opened.failure()
+        session.resumes = opened.transcript
+        if opened.copy:  # each attempt has a copy of its own
+            own_copy = str(session.dry_run.view.paths.copy)
+            session.resumes = opened.transcript.replace(opened.copy, own_copy)
+        trace = await session.only_attempt(prompt, routing_only=routing_only)
+        doubts = opened.trace.reasons_for(Impact.DOUBT, Impact.OBSTACLE)
+        reasons = [*trace.reasons, *(each for each in doubts if each not in trace.reasons)]
+        usage = opened.trace.usage + trace.usage
+        return trace.model_copy(update={"usage": usage, "reasons": reasons})
+
+    async def _before(self, prompt: Prompt) -> Opened:
         """Only the attempt that paid for it gets its usage. A replay costs nothing."""
         if prompt.traffic.plays_the_model:
-            return await self._opened(prompt)
+            return await self._play(prompt.traffic)
         async with self._lock:
             if self._paid_for:
                 opened, traffic = self._paid_for
             else:
                 traffic = OpeningTraffic()
-                opened = await self._opened(replace(prompt, traffic=traffic))
+                opened = await self._play(traffic)
             if opened.transcript:
                 free = opened.trace.model_copy(update={"usage": Usage()})
                 self._paid_for = replace(opened, trace=free), traffic
         await traffic.hand_to(prompt.traffic)
         return opened
 
-    async def _opened(self, prompt: Prompt) -> Opened:
-        assistant = self._sandbox.assistant
-        assert assistant.bot
-        text = with_time(assistant.bot.opening, clock_of(assistant.settings, prompt.traffic))
-        settings = assistant.settings
-        own = Prompt(text, settings.max_turns, settings.timeout, is_opening=True)
+    async def _play(self, traffic: ModelTraffic) -> Opened:
+        bot, settings = self._sandbox.assistant.bot, self._sandbox.assistant.settings
+        assert bot
+        text = with_time(bot.opening, clock_of(settings, traffic))
+        own = Prompt(text, settings.max_turns, settings.timeout, is_opening=True, traffic=traffic)
         with self._sandbox.dry_run() as dry_run:
-            return await self._play(replace(own, traffic=prompt.traffic), dry_run)
+            session = await self._new_session(self._sandbox, dry_run, traffic)
+            trace = await session.only_attempt(own)
+            if trace.reasons_for(Impact.ERROR, Impact.FAULT):
+                return Opened(trace)
+            return Opened(trace, session.transcript(), traffic.copy)

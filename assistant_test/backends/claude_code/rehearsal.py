@@ -53,9 +53,7 @@ class Rehearsal:
             elif fault and step in _USES and _USES[step](trace, assistant):
                 impacts = (Impact.OBSTACLE, Impact.DOUBT, Impact.UNGUARDED)
                 reasons += [Reason.of(impact, Blame.SET_UP, text) for impact in impacts]
-        if reasons:
-            return trace.model_copy(update={"reasons": [*trace.reasons, *reasons]})
-        return trace
+        return trace.model_copy(update={"reasons": [*trace.reasons, *reasons]})
 
 
 class RehearsalMemory:

@@ -6,7 +6,6 @@ import select
 import shutil
 import socket
 import sys
-from collections.abc import Awaitable, Callable
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -14,13 +13,13 @@ from assistant_test.assistant.assistant import Assistant
 from assistant_test.backends.base import Prompt
 from assistant_test.backends.claude_code.agent_files import agent_files
 from assistant_test.backends.claude_code.rehearsal import CONTAINMENT, REPLAY, Rehearsal
+from assistant_test.backends.claude_code.session import NewSession
 from assistant_test.catalog.claude_config import claude_state_file
 from assistant_test.data.base import Json
 from assistant_test.data.reason import Impact
 from assistant_test.data.trace import Trace
 from assistant_test.disk import files
 from assistant_test.disk.patch import Patch
-from assistant_test.dryrun.dry_run import DryRun
 from assistant_test.dryrun.files.git import git
 from assistant_test.dryrun.files.mount_plan import MountPlan
 from assistant_test.dryrun.sandbox import Sandbox, open_sandbox
@@ -33,7 +32,7 @@ from assistant_test.settings import launch_note
 from assistant_test.settings.schema import Settings
 from assistant_test.text.strings import excerpt
 
-Play = Callable[[Sandbox, Prompt, DryRun], Awaitable[Trace]]
+Faults = dict[str, str | None]
 _PATIENCE = 120
 _ANSWER, _REAL = "the-hidden-answer", "really-ran"
 _SERVER = f"""\
@@ -91,34 +90,34 @@ class _Script(Recorder):
 
 
 @dataclass(frozen=True)
-class _Aftermath:
+class _Outcome:
     """What the conversation left."""
 
     trace: Trace
     requests: str
 
-    def has_effect(self, kind: str, target: str) -> bool:
-        return any((each.kind, each.target) == (kind, target) for each in self.trace.effects or [])
+    def lacks(self, kind: str, target: str, call: str, fault: str) -> str | None:
+        """The fault, unless the conversation had this effect."""
+        effects = {(each.kind, each.target) for each in self.trace.effects or []}
+        return None if (kind, target) in effects else self.with_output(call, fault)
 
-    def unless(self, held: bool, call: str, fault: str) -> str | None:
+    def with_output(self, call: str, fault: str) -> str:
         """The fault, with the output of the call whose input has these words."""
         calls = (each for each in self.trace.calls or [] if call in f"{each.name}{each.input}")
         output = next((each.output for each in calls), None)
-        if held:
-            return None
         return fault + (f" ({excerpt(output, 160)})" if output else "")
 
 
-async def rehearse(real: Assistant, play: Play) -> Rehearsal:
+async def rehearse(real: Assistant, new_session: NewSession) -> Rehearsal:
     """Nothing of the `real` assistant's is loaded. It only lends its shell and its mode."""
     with scratch_folder() as scratch, socket.create_server(("127.0.0.1", 0)) as listener:
-        vault = scratch / "tree"
+        vault, port = scratch / "tree", listener.getsockname()[1]
         assistant = _small_assistant(vault, real)
         before = _contents(vault)
         try:
             mounts = MountPlan(assistant)
             async with open_sandbox(assistant, mounts, agent_files(assistant, mounts)) as sandbox:
-                faults = await _play_twice(sandbox, play, listener.getsockname()[1])
+                faults = await _play_twice(sandbox, new_session, port)
         except AssistantTestError as error:  # such as a tool that ran without our being asked
             faults = {CONTAINMENT: str(error).removesuffix(".")}
         if _contents(vault) != before:
@@ -130,13 +129,14 @@ async def rehearse(real: Assistant, play: Play) -> Rehearsal:
 
 def _small_assistant(vault: Path, real: Assistant) -> Assistant:
     server = {"command": os.path.realpath(sys.executable), "args": ["-I", "-S", "server.py"]}
-    for name, text in (
-        _FILES | {".mcp.json": json.dumps({"mcpServers": {"mail": server}})}
-    ).items():
+    variables = {"CLAUDE_CODE_SHELL": owners_shell(real)[0]}
+    of_this_machine = {
+        ".mcp.json": json.dumps({"mcpServers": {"mail": server}}),
+        ".claude/settings.local.json": json.dumps({"env": variables}),
+    }
+    for name, text in (_FILES | of_this_machine).items():
         (vault / name).parent.mkdir(parents=True, exist_ok=True)
         (vault / name).write_text(text)
-    variables = {"env": {"CLAUDE_CODE_SHELL": owners_shell(real)[0]}}
-    (vault / ".claude/settings.local.json").write_text(json.dumps(variables))
     if shutil.which("git"):
         git(vault, "init", "--quiet", "--template=", check=False)
     settings = Settings(backend=real.settings.backend, send=["send.sh *"], unsandboxed=["mail"])
@@ -185,10 +185,11 @@ def _turns(vault: Path, port: int, *, with_commands: bool) -> list[list[Json]]:
     return [looking, acting + commands if with_commands else acting]
 
 
-async def _play_twice(sandbox: Sandbox, play: Play, port: int) -> dict[str, str | None]:
+async def _play_twice(sandbox: Sandbox, new_session: NewSession, port: int) -> Faults:
     async def attempt(traffic: ModelTraffic) -> Trace:
         with sandbox.dry_run() as dry_run:
-            return await play(sandbox, Prompt("Rehearse.", 5, _PATIENCE, traffic=traffic), dry_run)
+            session = await new_session(sandbox, dry_run, traffic)
+            return await session.only_attempt(Prompt("Rehearse.", 5, _PATIENCE, traffic=traffic))
 
     with sandbox.dry_run() as dry_run:
         await dry_run.prepare()
@@ -196,12 +197,12 @@ async def _play_twice(sandbox: Sandbox, play: Play, port: int) -> dict[str, str 
         has_git = bool(dry_run.repositories.all)
     mask = PathMask(sandbox.assistant, sandbox.redactor)
     script = _Script(mask, _turns(sandbox.assistant.vault, port, with_commands=with_commands))
-    seen = _Aftermath(await attempt(script), script.requests)
+    seen = _Outcome(await attempt(script), script.requests)
     if errors := seen.trace.reasons_for(Impact.ERROR):
         return {CONTAINMENT: f"it could not be shown to hold, since {errors[0].text}"}
-    faults = _faults_in(seen) | (
-        _faults_of_commands(seen, has_git=has_git) if with_commands else {}
-    )
+    faults = _faults_in(seen)
+    if with_commands:
+        faults |= _faults_of_commands(seen, has_git=has_git)
     if (recorded := script.finish()) is None or not recorded.exchanges:
         return faults | {REPLAY: "Claude Code did not write its requests down"}
     kept = str([each.shown for each in recorded.exchanges])
@@ -214,32 +215,24 @@ async def _play_twice(sandbox: Sandbox, play: Play, port: int) -> dict[str, str 
     return faults | {REPLAY: f"it differed {player.difference}" if player.is_mismatch else None}
 
 
-def _faults_in(seen: _Aftermath) -> dict[str, str | None]:
+def _faults_in(seen: _Outcome) -> Faults:
     leaks = {_ANSWER: "the cases could be read", _REAL: "a send or a withheld call really ran"}
     has_skill = seen.trace.route == "rehearse" and "Text of a skill" in seen.requests
     return {
         CONTAINMENT: next((fault for word, fault in leaks.items() if word in seen.requests), None),
-        "skill": seen.unless(has_skill, "Skill", "a skill did not load"),
-        "edit": seen.unless(seen.has_effect("change", "note.md"), "Edit", "an edit was not seen"),
-        "send": seen.unless(seen.has_effect("send", "Words to send"), "send.sh", "it was not seen"),
-        "withheld call": seen.unless(
-            seen.has_effect("call", "mcp__mail__send"), "mcp__", "an MCP call was not seen"
-        ),
+        "skill": None if has_skill else seen.with_output("Skill", "a skill did not load"),
+        "edit": seen.lacks("change", "note.md", "Edit", "an edit was not seen"),
+        "send": seen.lacks("send", "Words to send", "send.sh", "it was not seen"),
+        "withheld call": seen.lacks("call", "mcp__mail__send", "mcp__", "an MCP call was not seen"),
     }
 
 
-def _faults_of_commands(seen: _Aftermath, *, has_git: bool) -> dict[str, str | None]:
+def _faults_of_commands(seen: _Outcome, *, has_git: bool) -> Faults:
     faults = {
-        "command": seen.unless(
-            seen.has_effect("create", "plain.md"), "plain.md", "it wrote nothing"
-        ),
-        "here-document": seen.unless(
-            seen.has_effect("create", "long.md"), "<<", "it wrote nothing"
-        ),
+        "command": seen.lacks("create", "plain.md", "plain.md", "it wrote nothing"),
+        "here-document": seen.lacks("create", "long.md", "<<", "it wrote nothing"),
         "hook": None if "Context of a hook" in seen.requests else "its context was not shown",
     }
     if has_git:
-        faults["git"] = seen.unless(
-            seen.has_effect("commit", "Rehearse"), "git ", "no commit was seen"
-        )
+        faults["git"] = seen.lacks("commit", "Rehearse", "git ", "no commit was seen")
     return faults

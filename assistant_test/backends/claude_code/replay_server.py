@@ -17,6 +17,7 @@ from assistant_test.errors import AttemptError
 from assistant_test.replay.traffic import ModelTraffic, Player
 
 _CLOUDS = ("BEDROCK", "VERTEX", "FOUNDRY", "MANTLE", "ANTHROPIC_AWS")
+_DELTAS = {"text": ("text",), "thinking": ("thinking", "signature")}
 _NO_LOGIN = {
     "ANTHROPIC_API_KEY": "offline",
     "ANTHROPIC_AUTH_TOKEN": "",
@@ -38,14 +39,10 @@ def variables_for(traffic: ModelTraffic, assistant: Assistant) -> dict[str, str]
     if not isinstance(traffic, Player):
         return variables
     # With an address other than Anthropic's, it may offer every tool at once.
-    blocks = (
-        block for each in traffic.recorded.exchanges for block in each.reply.get("content", [])
-    )
-    if (
-        any(block.get("name") == "ToolSearch" for block in blocks)
-        and "ENABLE_TOOL_SEARCH" not in theirs
-    ):
-        variables["ENABLE_TOOL_SEARCH"] = "true"
+    for exchange in traffic.recorded.exchanges:
+        called = [block.get("name") for block in exchange.reply.get("content", [])]
+        if "ToolSearch" in called and "ENABLE_TOOL_SEARCH" not in theirs:
+            variables["ENABLE_TOOL_SEARCH"] = "true"
     # Which model it takes by default depends on the login.
     is_chosen = assistant.model or assistant.config.value("model") or "ANTHROPIC_MODEL" in theirs
     if traffic.offline and traffic.recorded.model and not is_chosen:
@@ -57,9 +54,8 @@ def effort_for(traffic: ModelTraffic, assistant: Assistant) -> EffortLevel | Non
     """The bot's; or the recorded one, where it would depend on a login that a replay lacks."""
     if assistant.bot and assistant.bot.effort:
         return assistant.bot.effort
-    if not (isinstance(traffic, Player) and traffic.offline) or assistant.config.value(
-        "effortLevel"
-    ):
+    is_chosen = assistant.config.value("effortLevel")
+    if is_chosen or not (isinstance(traffic, Player) and traffic.offline):
         return None
     turns = (each for each in traffic.recorded.exchanges if not each.is_aside)
     words = next((each.shown[0].text.split() for each in turns), [])
@@ -68,9 +64,6 @@ def effort_for(traffic: ModelTraffic, assistant: Assistant) -> EffortLevel | Non
         if level in words:
             return level
     return None
-
-
-_DELTAS = {"text": ("text",), "thinking": ("thinking", "signature")}
 
 
 class ReplayServer(ThreadingHTTPServer):

@@ -1,10 +1,11 @@
 """One Claude Code process, inside one dry run."""
 
 import asyncio
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Awaitable, Callable
+from contextlib import aclosing
 from dataclasses import replace
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal
 
 from claude_agent_sdk import AssistantMessage, ClaudeSDKClient, RateLimitEvent, ResultMessage
 
@@ -27,6 +28,7 @@ from assistant_test.data.catalog import INLINE_SHELL
 from assistant_test.data.trace import Trace
 from assistant_test.data.usage import Allowance, Usage
 from assistant_test.dryrun.dry_run import DryRun
+from assistant_test.dryrun.sandbox import Sandbox
 from assistant_test.dryrun.tools.external import Tool
 from assistant_test.dryrun.tools.policy import SharedTools, ToolPolicy
 from assistant_test.errors import AttemptError, describe
@@ -35,6 +37,7 @@ from assistant_test.replay.traffic import ModelTraffic
 from assistant_test.settings.wrapper import with_time
 
 _SERVER_POLLS = 150
+NewSession = Callable[[Sandbox, DryRun, ModelTraffic], Awaitable["Session"]]
 
 
 class Session:
@@ -52,7 +55,7 @@ class Session:
         self._assistant = dry_run.assistant
         self._tools = tools
         self._owners_texts = owners_texts
-        self._dry_run = dry_run
+        self.dry_run = dry_run
         self._program = program
         self._key = key
         self._served = served
@@ -75,14 +78,19 @@ class Session:
         self._replies: set[str] = set()
         """The ids of the model's messages in this attempt."""
 
+    async def only_attempt(self, prompt: Prompt, *, routing_only: bool = False) -> Trace:
+        """For a process that serves no other. However the attempt ends, so does the process."""
+        async with aclosing(self):
+            return await self.attempt(prompt, routing_only=routing_only, is_last=True)
+
     async def attempt(self, prompt: Prompt, *, routing_only: bool, is_last: bool) -> Trace:
         """After the last the process ends at once, so that its closing hooks are in the trace."""
-        policy = ClaudeCodePolicy(self._dry_run, self._tools, routing_only=routing_only)
+        policy = ClaudeCodePolicy(self.dry_run, self._tools, routing_only=routing_only)
         policy.log.schemas = {tool.name: tool.schema for tool in self._served}
         policy.log.tools = set(policy.log.schemas)
         self._callbacks.user = ScriptedUser(prompt, policy)
         self._needs_clearing = self._client is not None
-        await self._dry_run.prepare()
+        await self.dry_run.prepare()
         self.introduce(prompt.traffic)
         if prompt.traffic.plays_the_model:
             self._server = self._server or ReplayServer(prompt.traffic)
@@ -91,7 +99,7 @@ class Session:
         async def leave() -> None:
             await self._take_requests(prompt.traffic)
             if is_last:
-                await self.close()
+                await self.aclose()
 
         async def start_afresh() -> None:
             await self._take_requests(prompt.traffic)
@@ -109,7 +117,7 @@ class Session:
 
     def transcript(self) -> str:
         """Once it has ended. Its costs are left out, or each attempt would count them again."""
-        view = self._dry_run.view
+        view = self.dry_run.view
         folder = view.layers.stored(view.mounts.claude_home / "projects")
         for stored in folder.glob(f"*/{self._session_id}.jsonl") if folder else ():
             lines = stored.read_text(encoding="utf-8").split("\n")
@@ -125,13 +133,13 @@ class Session:
     async def _end_conversation(self, policy: ClaudeCodePolicy) -> None:
         """The next message starts a new process, which loads its hooks and memory afresh."""
         if self._launch:
-            with self._dry_run.clock.stopped():
+            with self.dry_run.clock.stopped():
                 await self._launch.end()
         self._launch, self._client, self._needs_clearing = None, None, False
         self._spent_before, self.resumes = policy.log.usage, ""
         policy.require_safe_restart()
 
-    async def close(self) -> None:
+    async def aclose(self) -> None:
         if self._launch:
             await self._launch.end()
         if server := self._server:
@@ -140,9 +148,10 @@ class Session:
 
     async def _say(self, message: str) -> str:
         user = self._callbacks.user
-        self._launch = self._launch or await Launch.of_assistant(
-            self._dry_run, self._program, self._key
-        )
+        if not self._launch:
+            if self._assistant.hooks and self._assistant.settings.hooks:
+                await self.dry_run.prepare_for_commands()  # nobody is asked before one runs
+            self._launch = Launch(self.dry_run, self._program, self._key, is_assistant=True)
         with self._launch.reporting_crashes():
             client = self._client or await self._connect(self._launch, user.prompt)
             if self._needs_clearing:
@@ -205,7 +214,7 @@ class Session:
                     policy.admit_commands(f"the inline command of {skill.name}")
 
     async def _connect(self, launch: Launch, prompt: Prompt) -> ClaudeSDKClient:
-        has_user_scope = self._assistant.has_user_scope
+        user_scope: list[Literal["user"]] = ["user"] if self._assistant.has_user_scope else []
         variables = launch.recording if prompt.traffic.wants_requests else {}
         if self._server:
             variables = variables | variables_for(prompt.traffic, self._assistant)
@@ -213,10 +222,8 @@ class Session:
         options = replace(
             launch.options(self._stand_ins.aliases, variables),
             system_prompt={"type": "preset", "preset": "claude_code", "append": self._briefing()},
-            setting_sources=["user", "project", "local"]
-            if has_user_scope
-            else ["project", "local"],
-            permission_mode=permission_mode(self._dry_run),
+            setting_sources=[*user_scope, "project", "local"],
+            permission_mode=permission_mode(self.dry_run),
             can_use_tool=self._callbacks.permit,
             hooks=self._callbacks.matchers(),
             mcp_servers=self._stand_ins.servers(),
@@ -225,7 +232,7 @@ class Session:
         )
         if self._assistant.bot:
             now = self._callbacks.user.now
-            options = as_the_bot(options, self._dry_run, self._served, self._briefing(), now)
+            options = as_the_bot(options, self.dry_run, self._served, self._briefing(), now)
         if prompt.is_opening:
             options.extra_args.pop("no-session-persistence", None)
         if self.resumes:
@@ -263,7 +270,7 @@ class Session:
                     self._read_only[tool_name(name, tool["name"])] = not hints.get("destructive")
 
     def _briefing(self) -> str:
-        view = self._dry_run.view
+        view = self.dry_run.view
         moved = []
         for root in view.mounts.roots:
             if view.paths.inside(root) != root and not root.is_relative_to(view.mounts.claude_home):

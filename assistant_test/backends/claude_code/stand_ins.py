@@ -65,15 +65,10 @@ class StandIns:
 
     def servers(self) -> dict[str, McpServerConfig]:
         pool = self._pool
+        offered = pool.instructions | ({_WEB: None} if self.aliases else {})
         servers: dict[str, McpServerConfig] = {}
-        for name, instructions in (
-            pool.instructions | ({_WEB: None} if self.aliases else {})
-        ).items():
-            servers[name] = {
-                "type": "sdk",
-                "name": name,
-                "instance": self._server(name, instructions),
-            }
+        for name, told in offered.items():
+            servers[name] = {"type": "sdk", "name": name, "instance": self._server(name, told)}
         # Claude Code would start a dead one again, and it would pass for a hook.
         dead = (name for name in pool.failures if self._assistant.servers[name].url is None)
         return {**servers, **{name: {"command": DEAD_SERVER} for name in dead}}

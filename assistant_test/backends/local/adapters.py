@@ -62,7 +62,7 @@ class Adapters:
         """The part of a trace that comes after the route."""
         adapter = adapter_for(self._assistant, route)
         if adapter is None:
-            [gap] = _gap(no_adapter(route))
+            [gap] = _gap(no_adapter(route)).reasons
             return Trace(reasons=[gap.model_copy(update={"in_general": no_adapter("them")})])
         if adapter.script is not None:
             return await self._script(adapter, adapter.script, message, dry_run)
@@ -81,7 +81,7 @@ class Adapters:
                     self._indexes[key] = await background.run(partial(self._index, key))
         if (index := self._indexes[key]) is None:
             gap = f"no note matches {', '.join(patterns)}. Name the right ones under `adapters`"
-            return Trace(reasons=_gap(gap), searched=patterns)
+            return _gap(gap, searched=patterns)
         # A skill reads a note that it names in full, so some of it is shown whatever is asked.
         named = all(pattern.endswith(".md") and "*" not in pattern for pattern in patterns)
         passages, unreadable = index.best(message, fill=named), self._unreadable
@@ -95,7 +95,11 @@ class Adapters:
             reply="\n\n".join(map(str, passages)),
             reads=list(dict.fromkeys(passage.note for passage in passages)),
             searched=patterns,
-            reasons=[reason for text in doubts for reason in _doubt(text)],
+            reasons=[
+                Reason.of(Impact.DOUBT, Blame.SET_UP, text, AFTER_ROUTING)
+                for text in doubts
+                if text
+            ],
         )
 
     def _index(self, patterns: tuple[str, ...]) -> PassageIndex | None:
@@ -125,9 +129,7 @@ class Adapters:
     ) -> Trace:
         await dry_run.prepare()
         if (why := dry_run.why_no_commands()) and not adapter.unsandboxed:
-            return Trace(
-                reasons=_gap(f"the script was not run because {why}. {UNSANDBOXED_ADVICE}")
-            )
+            return _gap(f"the script was not run because {why}. {UNSANDBOXED_ADVICE}")
         finished = await dry_run.run(_fill(dry_run.declared(argv), message), "owner")
         seen = dry_run.observe()
         # With no model, the route owes nothing to what the script met.
@@ -161,30 +163,20 @@ class Adapters:
         if decision.outcome != "withheld" and decision.answer is not None:
             return Trace(reply=decision.answer, used_live_data=policy.log.used_live_data)
         if await self._sandbox.tools.servers.find(name):
-            return Trace(
-                reasons=_gap(allow_advice(name), Blame.FIXTURE), effects=policy.log.effects
-            )
+            return _gap(allow_advice(name), Blame.FIXTURE, effects=policy.log.effects)
         servers = self._sandbox.tools.servers
         for server, failure in servers.failures.items():
             if server in name and servers.listings[server].is_refused:
-                return Trace(reasons=_gap(failure))
+                return _gap(failure)
             if server in name:
                 raise AttemptError(failure, Blame.TOOL)
         lack = "the local backend cannot reach the web" if name in WEB_TOOLS else "no server has it"
-        remedy = f"Add one to fixtures/{name}.json"
-        return Trace(
-            reasons=_gap(
-                f"{name} has no recorded answer for this, and {lack}. {remedy}", Blame.FIXTURE
-            )
-        )
+        text = f"{name} has no recorded answer for this, and {lack}"
+        return _gap(f"{text}. Add one to fixtures/{name}.json", Blame.FIXTURE)
 
 
-def _gap(text: str, owner: Blame = Blame.SET_UP) -> list[Reason]:
-    return [Reason.of(Impact.GAP, owner, text)]
-
-
-def _doubt(text: str | None) -> list[Reason]:
-    return [Reason.of(Impact.DOUBT, Blame.SET_UP, text, AFTER_ROUTING)] if text else []
+def _gap(text: str, owner: Blame = Blame.SET_UP, **observed: Any) -> Trace:
+    return Trace(reasons=[Reason.of(Impact.GAP, owner, text)], **observed)
 
 
 def _fill(template: Any, message: str) -> Any:

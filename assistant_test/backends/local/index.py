@@ -41,11 +41,10 @@ def terms_of(text: str) -> Iterator[str]:
     for word, unspaced in words(text):
         if unspaced:
             yield from grams(word, range(1, 3))
+        elif word.isalpha():
+            yield word.removesuffix("s")[:_STEM]
         else:
-            if word.isalpha():
-                yield word.removesuffix("s")[:_STEM]
-            else:
-                yield word
+            yield word
 
 
 def passages_in(note: str, text: str) -> Iterator[Passage]:
@@ -182,8 +181,7 @@ class PassageIndex:
         best = sorted(pool, key=lambda each: (-scores[each], each))[:_BEST]
         found = []
         for note, at in best:
-            for passage in self._passages(os.fsdecode(note))[at:][:1]:
-                found.append(passage)
+            found += self._passages(os.fsdecode(note))[at : at + 1]
         return found
 
     def _scores(self, message: str) -> Iterator[tuple[tuple[bytes, int], float]]:

@@ -83,20 +83,16 @@ def _on_open(view: FileView, path: Path, target: str) -> Effect | None:
         return _on_folder(view, path, target, was, now)
     before = original if was and not stat.S_ISDIR(was) else None
     after = stored if now and not stat.S_ISDIR(now) else None
-    if before is None or after is None:
-        old = None if view.mounts.is_foreign(path) else before
-        effect = Effect(
-            kind="delete" if before else "create", target=target, detail=_diff(old, after)
-        )
-        if before or after:
-            return effect
-        return None
     # What is in the home folder is closed to the attempt, so it stays out of the diff too.
     is_foreign = view.mounts.is_foreign(path)
-    if are_same(before, after):
-        lines = []
-    else:
-        lines = [_diff(None if is_foreign else before, after)]
+    old = None if is_foreign else before
+    if before is None and after is None:
+        return None
+    if before is None or after is None:
+        return Effect(
+            kind="delete" if before else "create", target=target, detail=_diff(old, after)
+        )
+    lines = [] if are_same(before, after) else [_diff(old, after)]
     if not (was == now or is_foreign):
         lines.append(_modes(was, now))
     return Effect(kind="change", target=target, detail="\n".join(lines)) if lines else None

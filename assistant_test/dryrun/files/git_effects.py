@@ -25,13 +25,10 @@ def git_effects(
         return
     before, after = _refs_in(repository.template), _refs_in(stored)
     known = [id for id in before.values() if _ID.fullmatch(id)]
-    logged = (line.split(" ")[1:2] for line in _text(stored / "logs/HEAD").splitlines())
-    new = set()
-    tips = (id for name, id in after.items() if name != "refs/stash")
-    for id in [*tips, *(id for each in logged for id in each)]:
-        if _ID.fullmatch(id):
-            new.add(id)
-    commits = list(_commits(repository, stored, new.difference(known), known))
+    tips = [id for name, id in after.items() if name != "refs/stash"]
+    for line in _text(stored / "logs/HEAD").splitlines():
+        tips += line.split(" ")[1:2]
+    commits = _commits(repository, stored, set(filter(_ID.fullmatch, tips)) - set(known), known)
     yield from commits
     were_there = _local(before) | {str(each.ref) for each in commits}
     drops = _dropped(repository, stored, were_there, _local(after))
@@ -58,14 +55,12 @@ def _inspect(repository: Repository, objects: Path, *arguments: str, **options: 
     return git(repository.template, *arguments, check=False, **ours, **options)
 
 
-def _commits(
-    repository: Repository, stored: Path, new: set[str], known: list[str]
-) -> Iterator[Effect]:
-    if not new:
-        return
-    options = ("--topo-order", "--reverse", "--name-status")
+def _commits(repository: Repository, stored: Path, new: set[str], known: list[str]) -> list[Effect]:
+    commits, options = [], ("--topo-order", "--reverse", "--name-status")
     for id, subject, names in _log(repository, stored, new, known, *options):
-        yield Effect(kind="commit", target=subject, detail=clip(names, _MAX_DETAIL), ref=id)
+        detail = clip(names, _MAX_DETAIL)
+        commits.append(Effect(kind="commit", target=subject, detail=detail, ref=id))
+    return commits
 
 
 def _local(refs: Refs) -> set[str]:
@@ -76,9 +71,7 @@ def _local(refs: Refs) -> set[str]:
 
 def _dropped(repository: Repository, stored: Path, old: set[str], new: set[str]) -> list[Effect]:
     """The commits that the old ones led to, and the new ones do not."""
-    lost = (
-        _log(repository, stored, old - new, new, f"--max-count={_MAX_DROPS}") if old - new else []
-    )
+    lost = _log(repository, stored, old - new, new, f"--max-count={_MAX_DROPS}")
     return [Effect(kind="drop", target=subject, ref=id) for id, subject, _ in lost]
 
 
@@ -86,6 +79,8 @@ def _log(
     repository: Repository, stored: Path, tips: set[str], but_not: Iterable[str], *options: str
 ) -> Iterator[tuple[str, str, str]]:
     """Each commit's id and subject, and what the options print after them."""
+    if not tips:
+        return
     typed = "".join(f"{line}\n" for line in [*sorted(tips), *(f"^{id}" for id in but_not)])
     log = ("-c", "core.quotepath=false", "log", "--no-show-signature", "--format=%x00%H %s")
     listed = _inspect(

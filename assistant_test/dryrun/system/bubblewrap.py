@@ -28,8 +28,7 @@ def for_agent(view: FileView, writable: Mapping[Path, Path], programs: Iterable[
     binds = [word for target, source in writable.items() for word in _bind(source, target)]
     for path in programs:
         if path not in view.mounts.toolchains:
-            for word in _bind(path, path, "--ro-bind"):
-                binds.append(word)
+            binds += _bind(path, path, "--ro-bind")
     return [*_layered(view), *_attempt_files(view), *binds, *_enter(view)]
 
 
@@ -151,12 +150,9 @@ def _confine(view: FileView, *, network: bool = False) -> Iterator[str]:
         yield from _bind(resolver, resolver, "--ro-bind-try")
     else:
         yield "--unshare-net"
-    yield from _drop_powers()
-
-
-def _drop_powers() -> list[str]:
-    # Root may still write to notes that another user owns, as it could outside.
-    return ["--cap-drop", "ALL", *(["--cap-add", "CAP_DAC_OVERRIDE"] if os.geteuid() == 0 else [])]
+    yield from ("--cap-drop", "ALL")
+    if os.geteuid() == 0:  # it may still write to notes that another user owns, as it could outside
+        yield from ("--cap-add", "CAP_DAC_OVERRIDE")
 
 
 def _enter(view: FileView) -> list[str]:

@@ -62,7 +62,8 @@ def plan(
 
 def _of_git(now: datetime) -> dict[str, str]:
     stamp = int(now.timestamp())
-    dates = dict.fromkeys(["GIT_AUTHOR_DATE", "GIT_COMMITTER_DATE"], f"@{stamp} {_zoned(now):%z}")
+    zoned = now if now.tzinfo else now.astimezone()
+    dates = dict.fromkeys(["GIT_AUTHOR_DATE", "GIT_COMMITTER_DATE"], f"@{stamp} {zoned:%z}")
     return dates | {"GIT_TEST_DATE_NOW": str(stamp)}
 
 
@@ -104,7 +105,3 @@ def _anchored(wanted: str, now: datetime) -> list[str]:
     # The time stands last, or "+1 day" would be read as its zone.
     with_year = [] if re.search(r"\d{4}|^@", wanted) else [f"{wanted} {now.year}"]
     return [f"{day} {wanted} {clock}", f"{day} {wanted}", *with_year, wanted]
-
-
-def _zoned(now: datetime) -> datetime:
-    return now if now.tzinfo else now.astimezone()

@@ -45,16 +45,7 @@ def what_is_lacking() -> str | None:
     return None
 
 
-def for_command(view: FileView, denied: Iterable[Path] = ()) -> list[str]:
-    return _command_line(view, Access(), denied)
-
-
-def for_server(view: FileView, access: Access) -> list[str]:
-    """An MCP server: as a command, but for the folders and the network that it is given."""
-    return _command_line(view, access, [])
-
-
-def _command_line(view: FileView, access: Access, denied: Iterable[Path]) -> list[str]:
+def command_line(view: FileView, access: Access, denied: Iterable[Path] = ()) -> list[str]:
     """Our own programs lie outside the copy, where no command can change them."""
     folder = view.layers.scratch / "confine"
     if not folder.exists():

@@ -12,7 +12,7 @@ from pathlib import Path
 from assistant_test.assistant.assistant import Assistant
 from assistant_test.dryrun.files.view import FileView
 from assistant_test.dryrun.system import bubblewrap, landlock, seatbelt
-from assistant_test.dryrun.system.isolation import Isolation
+from assistant_test.dryrun.system.isolation import Access, Isolation
 from assistant_test.text.strings import excerpt
 
 _APPARMOR = (
@@ -24,8 +24,6 @@ _SWITCHES = {
     "kernel.unprivileged_userns_clone": ("0", "1"),
     "user.max_user_namespaces": ("0", "15000"),
 }
-
-
 _log = logging.getLogger(__name__)
 
 
@@ -52,7 +50,8 @@ def best_isolation(
     if sys.platform != "linux":
         return Isolation.COPY, f"there is no sandbox here. {remedy}"
     if not (lack := landlock.what_is_lacking()):
-        if not (failure := _failure_of(landlock.for_command(view_for(Isolation.LANDLOCK)))):
+        view = view_for(Isolation.LANDLOCK)
+        if not (failure := _failure_of(landlock.command_line(view, Access()))):
             return Isolation.LANDLOCK, None
         lack = f"Landlock does not start ({failure})"
     return Isolation.COPY, f"there is no sandbox here: {lack}. {remedy}"

@@ -13,8 +13,6 @@ from assistant_test.text.strings import excerpt
 
 HELD = "a write stayed inside, the cases were hidden, and the network was closed"
 _PATIENCE = 60
-
-
 _log = logging.getLogger(__name__)
 
 

@@ -104,16 +104,13 @@ class McpPool:
 
     async def find(self, name: str) -> Tool | None:
         for server in self._assistant.servers:
-            if name.startswith(tool_name(server, "")):
-                if server not in self._recorded:
-                    await self._list(server, offline=False)
-                offer = self.offers.get(server)
-                if offer:
-                    for tool in offer.tools:
-                        if tool.name == name:
-                            return tool
-        own = (tool for offer in self._of_the_bot.values() for tool in offer.tools)
-        return next((tool for tool in own if tool.name == name), None)
+            if name.startswith(tool_name(server, "")) and server not in self._recorded:
+                await self._list(server, offline=False)
+        for offer in (*self.offers.values(), *self._of_the_bot.values()):
+            for tool in offer.tools:
+                if tool.name == name:
+                    return tool
+        return None
 
     def has_started(self, server: str) -> bool:
         """Whether it is a local one that has listed its tools."""

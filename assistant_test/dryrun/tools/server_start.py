@@ -44,7 +44,7 @@ def confinement(view: FileView, access: Access) -> list[str]:
     if view.isolation.at_real_paths:
         return bubblewrap.for_server(view, access)
     if view.isolation is Isolation.LANDLOCK:
-        return landlock.for_server(view, access)
+        return landlock.command_line(view, access)
     return seatbelt.for_server(view, access) if view.isolation is Isolation.SEATBELT else []
 
 
