@@ -13,7 +13,7 @@ from hypothesis import settings
 
 from assistant_test.backends.claude_code.installation import bundled_claude
 from assistant_test.backends.claude_code.rehearsal import Rehearsal, RehearsalMemory
-from assistant_test.dryrun.system import clock, landlock, probing, seatbelt
+from assistant_test.dryrun.system import clock, isolation_probe, landlock, seatbelt
 from tests.support import sandbox_exec
 from tests.support.isolations import BWRAP, NAMES, bubblewrap_works, path_for
 from tests.support.messages_server import DELEGATED, ScriptedServer, steps
@@ -128,7 +128,7 @@ def macos(tmp_path, monkeypatch, request):
     program.write_text(f'#!/bin/sh\nexec {shlex.join(python)} "$@"\n')
     program.chmod(0o755)
     monkeypatch.setattr(seatbelt, "PROGRAM", str(program))
-    monkeypatch.setattr(probing, "shutil", SimpleNamespace(which=lambda _: None))
+    monkeypatch.setattr(isolation_probe, "shutil", SimpleNamespace(which=lambda _: None))
 
 
 @pytest.fixture(params=NAMES)

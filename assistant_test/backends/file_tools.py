@@ -1,5 +1,7 @@
 """Claude Code's file tools, carried out on an attempt's view of the files."""
 
+import base64
+import re
 from collections.abc import Callable, Iterator
 from contextlib import suppress
 from pathlib import Path
@@ -8,7 +10,6 @@ from typing import Any
 import bracex
 import regex
 
-from assistant_test.backends import media
 from assistant_test.data.reason import Blame
 from assistant_test.disk import files
 from assistant_test.dryrun.tools.external import ToolResult
@@ -17,10 +18,38 @@ from assistant_test.errors import AssistantTestError, describe
 from assistant_test.text.patterns import matches_path
 from assistant_test.text.strings import clip
 
+_SIGNATURES = {
+    rb"\x89PNG": "image/png",
+    rb"\xff\xd8\xff": "image/jpeg",
+    rb"GIF8[79]a": "image/gif",
+    rb"RIFF.{4}WEBP": "image/webp",
+    rb"%PDF-": "application/pdf",
+}
+_MAX_PICTURE = 5 * files.MB * 3 // 4
+"""The API takes 5 MB of base64."""
 _MAX_BYTES = 20 * files.MB
 _MAX_LINES = 2_000
 _MAX_MATCHES = 250
 Arguments = dict[str, Any]
+
+
+class TooLargeError(ValueError):
+    """Claude Code would have shrunk the picture, and we cannot."""
+
+
+def media_block(content: bytes) -> dict[str, Any] | None:
+    """A picture or a PDF for the model. Its first bytes tell which, since its name may mislead."""
+    kind = next((kind for sign, kind in _SIGNATURES.items() if re.match(sign, content, re.S)), None)
+    if kind is None:
+        return None
+    is_picture = kind.startswith("image")
+    if is_picture and len(content) > _MAX_PICTURE:
+        raise TooLargeError(
+            "the anthropic backend cannot show a picture of over 3.75 MB. Use a smaller one, "
+            "or --backend claude-code"
+        )
+    source = {"type": "base64", "media_type": kind, "data": base64.b64encode(content).decode()}
+    return {"type": "image" if is_picture else "document", "source": source}
 
 
 def use(policy: ToolPolicy, name: str, arguments: Arguments) -> ToolResult:
@@ -28,10 +57,10 @@ def use(policy: ToolPolicy, name: str, arguments: Arguments) -> ToolResult:
         path = policy.dry_run.view.resolve(
             arguments.get("file_path") or arguments.get("path") or "."
         )
-        if name == "Read" and (block := media.block_for(_content(policy, path))):
+        if name == "Read" and (block := media_block(_content(policy, path))):
             return ToolResult(f"({block['type']} {path.name})", media=block)
         return ToolResult(clip(TOOLS[name](policy, path, arguments), MAX_TOOL_OUTPUT))
-    except media.TooLargeError as error:
+    except TooLargeError as error:
         policy.log.doubt(Blame.SET_UP, str(error))
         return ToolResult("This picture is too large to be shown.", failed=True)
     except KeyError as error:

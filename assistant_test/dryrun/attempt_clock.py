@@ -1,3 +1,5 @@
+"""The time that an attempt takes, and its limit."""
+
 import asyncio
 import time
 from collections.abc import AsyncIterator, Iterator

@@ -21,7 +21,7 @@ from assistant_test.dryrun.files.repositories import Repositories
 from assistant_test.dryrun.files.view import FileView
 from assistant_test.dryrun.scratch import scratch_folder
 from assistant_test.dryrun.system.isolation import Isolation
-from assistant_test.dryrun.system.probing import best_isolation
+from assistant_test.dryrun.system.isolation_probe import best_isolation
 from assistant_test.dryrun.system.self_check import SelfCheck
 from assistant_test.dryrun.tools.fixtures import Fixtures
 from assistant_test.dryrun.tools.hooks_left_out import hook_warnings

@@ -12,7 +12,9 @@ from pathlib import Path
 from assistant_test.assistant.assistant import Assistant
 from assistant_test.catalog.claude_config import table_in
 from assistant_test.catalog.discovery import FOLDERS
+from assistant_test.data.base import Json
 from assistant_test.disk import files
+from assistant_test.replay.recording import Exchange
 from assistant_test.replay.request_texts import (
     CONTEXT,
     FAILED,
@@ -21,6 +23,7 @@ from assistant_test.replay.request_texts import (
     TOLD,
     TOOLS,
     ShownText,
+    texts_of,
 )
 from assistant_test.settings import wrapper
 from assistant_test.text.key_shapes import is_secret_variable
@@ -43,6 +46,9 @@ _LAST_REMINDER = re.compile(
 )
 _ENTRY = re.compile(r"- (\S+?)(?:: |$)")
 _PINNED_TIME = re.compile(r"It is now .*, whatever any other date says\.")
+_STATUS = re.compile(r"gitStatus.*?^Status:\n(.*?^Recent commits:\n.*?)(?:\n\n|\Z)", re.S | re.M)
+_ITS_OWN_WORDS = re.compile(r"^[0-9a-f]{7,} |^Recent commits:$", re.MULTILINE)
+_DISTINCTIVE_WORD = re.compile(r"[^\W\d_\u3400-\u9fff]{5,}|(?=([\u3400-\u9fff]{3}))")
 _SHAPING = (
     *("agent", "alwaysThinkingEnabled", "attribution", "autoMemoryEnabled", "language"),
     *("includeCoAuthoredBy", "includeGitInstructions"),
@@ -156,3 +162,35 @@ def settings_in_force(assistant: Assistant) -> str:
     given = {name: value for name, value in values.items() if value not in (None, [])}
     lines = [f"{name}: {json.dumps(value, ensure_ascii=False)}" for name, value in given.items()]
     return "\n".join([*lines, *([assistant.bot.equipment] if assistant.bot else [])])
+
+
+def git_status_in(request: Json) -> str:
+    """The changed files and the last commits' subjects."""
+    for place, text in texts_of(request):
+        if not place.startswith(OUTPUT) and (found := _STATUS.search(text)):
+            return _ITS_OWN_WORDS.sub("", found[1])
+    return ""
+
+
+def is_status_quoted(status: str, exchanges: list[Exchange]) -> bool:
+    """Whether a reply has a word of git's status that the model was shown nowhere else.
+
+    Only then does the status count. Otherwise every commit would invalidate every recording.
+    """
+    if not status:
+        return False
+    blocks = (block for each in exchanges for block in each.reply.get("content", []))
+    said = " ".join(block.get("text") or _sent_in(block) for block in blocks)
+    shown = " ".join({part.text for each in exchanges for part in each.shown})
+    return bool(_words(status) & _words(said) - _words(shown))
+
+
+def _sent_in(call: Json) -> str:
+    """A note's path may well be in the status, so the arguments of file tools do not count."""
+    if call.get("name") in ("Read", "Write", "Edit", "Grep", "Glob", "Skill"):
+        return ""
+    return re.sub(r"\S*/\S*", "", json.dumps(call.get("input", ""), ensure_ascii=False))
+
+
+def _words(text: str) -> set[str]:
+    return {found[1] or found[0] for found in _DISTINCTIVE_WORD.finditer(text.casefold())}

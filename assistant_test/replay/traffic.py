@@ -15,8 +15,7 @@ from assistant_test.data.reason import Blame
 from assistant_test.errors import AttemptError
 from assistant_test.replay.addresses import AddressLog
 from assistant_test.replay.difference import first_difference
-from assistant_test.replay.git_status import is_quoted, status_in
-from assistant_test.replay.owners_texts import OwnersTexts
+from assistant_test.replay.owners_texts import OwnersTexts, git_status_in, is_status_quoted
 from assistant_test.replay.path_mask import PathMask
 from assistant_test.replay.recording import Exchange, RecordedAttempt, without_secrets
 from assistant_test.replay.request_texts import (
@@ -96,7 +95,7 @@ class _Comparable(ModelTraffic):
         return [part for part in parts if part.text]
 
     def _git_status_in(self, request: Json) -> str:
-        return self._mask.shown(status_in(request)) if self._owners else ""
+        return self._mask.shown(git_status_in(request)) if self._owners else ""
 
     def _key(self, call: Any) -> str:
         return self._mask.shown(json.dumps(call, ensure_ascii=False, sort_keys=True))
@@ -162,7 +161,7 @@ class Recorder(_Comparable):
 
     def finish(self) -> RecordedAttempt | None:
         self._recorded.spans = self._spans
-        if is_quoted(self._git_status, self._recorded.exchanges):
+        if is_status_quoted(self._git_status, self._recorded.exchanges):
             self._recorded.git_status = self._git_status
         return None if self._is_spoilt else self._recorded
 

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pytest
 
-from assistant_test.backends.claude_code import rehearsal_play
+from assistant_test.backends.claude_code import rehearsal_conversation
 from assistant_test.dryrun.tools.policy import ToolPolicy
 from assistant_test.replay import owners_texts
 from tests.support.messages_server import bash, steps
@@ -29,7 +29,7 @@ def test_it_is_played_once_with_neither_the_model_nor_the_owners_settings(
     vault, server, machine, monkeypatch
 ):
     vault.claude_settings("../.claude/settings.json", disableAllHooks=True)
-    rehearsals, rehearse = [], rehearsal_play.rehearse
+    rehearsals, rehearse = [], rehearsal_conversation.rehearse
 
     async def noted(*given):
         rehearsals.append(await rehearse(*given))
@@ -45,7 +45,7 @@ def test_it_is_played_once_with_neither_the_model_nor_the_owners_settings(
 
 def test_a_step_that_fails_makes_its_cases_unverified(vault, macos, monkeypatch):
     monkeypatch.setattr(
-        "assistant_test.backends.claude_code.scripts.before_each_command",
+        "assistant_test.backends.claude_code.wrapper_scripts.before_each_command",
         lambda _, own: f"export PATH={own}:$PATH",
     )
     run = vault.run()
@@ -53,7 +53,7 @@ def test_a_step_that_fails_makes_its_cases_unverified(vault, macos, monkeypatch)
 
 
 def test_if_containment_fails_nothing_runs(vault, server, sandbox, monkeypatch):
-    monkeypatch.setattr(ToolPolicy, "_is_allowed", lambda *_: True)
+    monkeypatch.setattr(ToolPolicy, "_is_permitted", lambda *_: True)
     refused = vault.cli()
     assert refused.code == 2 and "really ran" in refused.err and not server.requests
     checkup = vault.run("doctor")

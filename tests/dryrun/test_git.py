@@ -189,7 +189,9 @@ def test_without_one_a_wrong_answer_is_wrong(play, backend):
 
 
 def test_it_works_on_a_copy_too(vault, play, backend, monkeypatch):
-    monkeypatch.setattr("assistant_test.dryrun.system.probing._overlay_works", lambda *_: False)
+    monkeypatch.setattr(
+        "assistant_test.dryrun.system.isolation_probe._overlay_works", lambda *_: False
+    )
     vault.repository()
     run = play(bash(f"git status -s; {SAVE} && git push -q"))
     assert run.effects() == [("create", "a.md"), ("commit", "Save"), ("push", "main to origin")]

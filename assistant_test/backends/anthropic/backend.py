@@ -11,7 +11,7 @@ from pydantic import BaseModel
 
 from assistant_test.actions.rules import tool_name
 from assistant_test.assistant.assistant import Assistant
-from assistant_test.backends import media
+from assistant_test.backends import file_tools
 from assistant_test.backends.anthropic import prompt as prompts
 from assistant_test.backends.anthropic.client import Client, text_of, to_send_back, with_cache_mark
 from assistant_test.backends.anthropic.toolbox import Toolbox
@@ -190,8 +190,8 @@ class _Loop:
         blocks = []
         for part in parts_of(result, tool):
             if isinstance(part, Binary):
-                with suppress(media.TooLargeError):
-                    if shown := media.block_for(part.content):
+                with suppress(file_tools.TooLargeError):
+                    if shown := file_tools.media_block(part.content):
                         blocks.append(shown)
                         continue
                 lack = f"the anthropic backend cannot show what {tool} returned {part}"

@@ -1,17 +1,21 @@
 """The system prompt and the tool definitions. Both are the same for every case, so they cache."""
 
+import re
 from collections.abc import Iterable, Mapping
 from datetime import datetime
 from typing import Any
 
 from assistant_test.assistant.assistant import Assistant
-from assistant_test.backends.anthropic.tool_schema import definition_of
 from assistant_test.backends.scripted_user import clock
 from assistant_test.catalog.bot import Bot
+from assistant_test.catalog.claude_config import list_in, table_in
 from assistant_test.data.catalog import DIRECT, Route
 from assistant_test.dryrun.tools.external import Tool
 from assistant_test.settings.wrapper import with_time
 
+_PROPERTY_NAME = re.compile(r"[a-zA-Z0-9_.-]{1,64}")
+_LONGEST_NAME = 128
+_CHOICES = ("anyOf", "oneOf", "allOf")
 Definition = dict[str, Any]
 
 _OWN_PROMPT = (
@@ -87,7 +91,7 @@ def all_tools(assistant: Assistant, served: list[Tool]) -> list[Definition]:
         _tool("Bash", "Run a bash command.", ["command"], description=text),
         _tool("WebSearch", "Search the web.", ["query"]),
         _tool("WebFetch", "Fetch a web page and answer a prompt about it.", ["url", "prompt"]),
-        *filter(None, map(definition_of, served)),
+        *filter(None, map(_definition_of, served)),
     ]
     return [each for each in tools if _is_offered(each["name"], assistant)]
 
@@ -109,3 +113,30 @@ def _tool(name: str, purpose: str, required: list[str], /, **optional: str) -> D
     properties = {argument: {"type": kind} for argument, kind in types.items()}
     schema = {"type": "object", "properties": properties, "required": required}
     return {"name": name, "description": purpose, "input_schema": schema}
+
+
+def _definition_of(tool: Tool) -> Definition | None:
+    """An MCP tool, as Claude Code offers it. None if the API would refuse the request for it."""
+    schema = _flattened(tool.schema)
+    has_valid_names = all(map(_PROPERTY_NAME.fullmatch, schema["properties"]))
+    if len(tool.name) > _LONGEST_NAME or not has_valid_names:
+        return None
+    return {"name": tool.name, "description": tool.description, "input_schema": schema}
+
+
+def _flattened(schema: dict[str, Any]) -> dict[str, Any]:
+    """One object with the properties of all its branches. The server still checks the call."""
+    properties, required = dict(table_in(schema, "properties")), list_in(schema, "required")
+    for key in _CHOICES:
+        for branch in list_in(schema, key):
+            if not isinstance(branch, dict):
+                continue
+            section, _, name = str(branch.get("$ref", "")).removeprefix("#/").partition("/")
+            named = table_in(table_in(schema, section), name)
+            named = {field: value for field, value in named.items() if field not in _CHOICES}
+            flat = _flattened(named or branch)
+            properties = flat["properties"] | properties
+            required = [*required, *flat.get("required", [])] if key == "allOf" else required
+    rest = {key: value for key, value in schema.items() if key not in _CHOICES}
+    needed = {"required": list(dict.fromkeys(required))} if required else {}
+    return rest | {"type": "object", "properties": properties} | needed

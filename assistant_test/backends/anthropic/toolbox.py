@@ -1,14 +1,15 @@
 """Carries out the calls that the policy lets through."""
 
 import re
+import shlex
 import uuid
 from typing import Any
 
 from assistant_test.actions.tools import WEB_TOOLS
 from assistant_test.backends import file_tools
 from assistant_test.backends.anthropic.client import Client, text_of
-from assistant_test.backends.anthropic.skill_text import filled_in
 from assistant_test.backends.scripted_user import ScriptedUser
+from assistant_test.catalog.claude_config import list_in
 from assistant_test.data.catalog import INLINE_SHELL, Route
 from assistant_test.data.reason import Blame
 from assistant_test.dryrun.system.process import EndlessOutputError
@@ -18,6 +19,7 @@ from assistant_test.dryrun.tools.reads import mentions_in
 from assistant_test.router.recognition import SUBAGENT_TOOLS
 from assistant_test.text.strings import clip
 
+_VARIABLE = re.compile(r"\$\{(CLAUDE_\w+)\}")
 NO_SUBAGENTS = "the anthropic backend has no subagents. Use --backend claude-code"
 _SERVER_TOOLS = {
     "WebSearch": {"type": "web_search_20250305", "name": "web_search", "max_uses": 3},
@@ -62,7 +64,7 @@ class Toolbox:
             "CLAUDE_SESSION_ID": self._session,
             "CLAUDE_EFFORT": "medium",
         }
-        text, pieces, start = filled_in(skill, arguments, variables), [], 0
+        text, pieces, start = _filled_in(skill, arguments, variables), [], 0
         for inline in INLINE_SHELL.finditer(text):
             pieces += [
                 text[start : inline.start()],
@@ -128,3 +130,37 @@ class Toolbox:
         )
         self._policy.log.usage += self._client.usage_of(response)
         return ToolResult(text_of(response) or "No results.")
+
+
+def _filled_in(skill: Route, arguments: str, variables: dict[str, str]) -> str:
+    """A skill's text with its arguments and variables, as Claude Code fills them in."""
+    # The arguments are the model's words or the user's, and must not become an inline command.
+    arguments = re.sub(r"!(?=`)|(?<=```)!", r"\\! ", arguments)
+    try:
+        words = shlex.split(arguments)
+    except ValueError:  # an apostrophe
+        words = arguments.split()
+    declared = list_in(skill.fields, "arguments")
+    names = [name for each in declared for name in str(each).split() if not name.isdecimal()]
+    choices = "".join(f"|{re.escape(name)}(?![\\w\\[])" for name in names)
+    placeholder = re.compile(rf"(\\?)\$(ARGUMENTS\[(\d+)\]|ARGUMENTS|(\d+)(?!\w|[,.]\d){choices})")
+    taken = False
+
+    def value(found: re.Match[str]) -> str:
+        nonlocal taken
+        escaped, name, index = found[1], found[2], found[3] or found[4]
+        if escaped or (index and int(index) >= len(words)):
+            return f"${name}"
+        taken = True
+        if name == "ARGUMENTS":
+            return arguments
+        at = int(index) if index else names.index(name)
+        return words[at] if at < len(words) else ""
+
+    known = variables | skill.variables
+    text = placeholder.sub(
+        value, _VARIABLE.sub(lambda found: known.get(found[1], found[0]), skill.body)
+    )
+    if arguments and not taken:
+        return f"{text}\n\nARGUMENTS: {arguments}"
+    return text

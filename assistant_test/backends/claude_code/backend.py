@@ -15,7 +15,7 @@ from assistant_test.backends.claude_code import stream
 from assistant_test.backends.claude_code.launch import Launch
 from assistant_test.backends.claude_code.opening import OpeningTurn
 from assistant_test.backends.claude_code.rehearsal import Rehearsal, RehearsalMemory
-from assistant_test.backends.claude_code.rehearsal_play import rehearse
+from assistant_test.backends.claude_code.rehearsal_conversation import rehearse
 from assistant_test.backends.claude_code.replay_server import effort_for, variables_for
 from assistant_test.backends.claude_code.session import Session
 from assistant_test.backends.key_helper import KeyHelper

@@ -13,7 +13,7 @@ from pathlib import Path
 import psutil
 from claude_agent_sdk import ClaudeAgentOptions, ClaudeSDKClient, ClaudeSDKError
 
-from assistant_test.backends.claude_code import keeper, scripts
+from assistant_test.backends.claude_code import login_keeper, wrapper_scripts
 from assistant_test.backends.claude_code.agent_files import AGENT_FILES
 from assistant_test.backends.claude_code.body_log import BodyLog
 from assistant_test.backends.claude_code.permission_prompts import asked_tools
@@ -165,16 +165,18 @@ class Launch:
         (control / "bin").mkdir(parents=True)
         (control / "key").write_text(self._key or "")
         (control / "env").write_bytes(
-            os.fsencode(scripts.before_each_command(dry_run, self._inside / "bin"))
+            os.fsencode(wrapper_scripts.before_each_command(dry_run, self._inside / "bin"))
         )
-        commands, prefix = None, scripts.NOTHING_RUNS
+        commands, prefix = None, wrapper_scripts.NOTHING_RUNS
         if self._runs_commands:
-            commands, prefix = dry_run, scripts.shell_prefix(dry_run, self._inside / "env")
+            commands, prefix = dry_run, wrapper_scripts.shell_prefix(dry_run, self._inside / "env")
         write_script(control / "prefix", prefix)
-        write_script(control / self._shell, scripts.shell(commands, self._inside / "prefix"))
+        write_script(
+            control / self._shell, wrapper_scripts.shell(commands, self._inside / "prefix")
+        )
         if self._view.layers.repositories and (commands or not self._view.layers.is_whole):
             status = None if self._view.layers.is_whole else dry_run.repositories.status
-            write_script(control / "bin/git", scripts.git(commands, status))
+            write_script(control / "bin/git", wrapper_scripts.git(commands, status))
         write_script(control / "claude", self._launcher(tool_aliases))
 
     def _launcher(self, tool_aliases: dict[str, str]) -> str:
@@ -184,7 +186,9 @@ class Launch:
             login = self._control  # it gets no login, so there is no refresh to wait for
         aliases = json.dumps(tool_aliases) if tool_aliases else ""
         arguments = [self._control / "pid", login / _REFRESH_LOCK, aliases]
-        command = shlex.join([*PYTHON, keeper.__file__, *map(str, arguments), *self._command()])
+        command = shlex.join(
+            [*PYTHON, login_keeper.__file__, *map(str, arguments), *self._command()]
+        )
         return f"trap '' INT HUP\n{command} \"$@\"\nexit $?"
 
     def _guards(self) -> dict[str, str]:

@@ -1,6 +1,6 @@
 """Tries the dry run on this machine and this Claude Code, before any case is trusted to them.
 
-`rehearsal_play.py` has the conversation. This file remembers how it went, and what that means
+`rehearsal_conversation.py` plays it. This file remembers how it went, and what that means
 for a case.
 """
 

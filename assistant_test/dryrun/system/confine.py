@@ -13,9 +13,9 @@ import stat
 import struct
 
 from assistant_test.dryrun.system import supervisor, tracee
-from assistant_test.dryrun.system.gate import Gate
+from assistant_test.dryrun.system.call_gate import Gate
 from assistant_test.dryrun.system.kit_folder import KIT
-from assistant_test.dryrun.system.places import Places
+from assistant_test.dryrun.system.mount_table import Places
 
 _CREATE_RULESET, _ADD_RULE, _RESTRICT_SELF = 444, 445, 446
 _ON_PARENTS_DEATH = 1

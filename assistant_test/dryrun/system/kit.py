@@ -31,7 +31,7 @@ BASH = ["/bin/bash", "--norc", "-c"]
 _HARMLESS = re.compile(r"PATH|LANG|LC_\w+|TZ|TERM|USER|LOGNAME|SYSTEMROOT|PYENV_(ROOT|VERSION)")
 PYTHON = (os.path.realpath(sys.executable), "-I", "-S")
 _PROGRAMS = ("supervisor", "stand_in", "sends", "confine")
-_MODULES = (*_PROGRAMS, "tracee", "watcher", "gate", "places")
+_MODULES = (*_PROGRAMS, "tracee", "call_watcher", "call_gate", "mount_table")
 _ENTRY = """\
 import os, sys
 sys.path.insert(0, os.path.dirname(__file__))

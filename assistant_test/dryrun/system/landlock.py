@@ -1,6 +1,6 @@
 """Command lines for Landlock and seccomp, the sandbox on Linux where there are no namespaces.
 
-Landlock keeps files closed, and `gate.py` decides on what Landlock does not govern.
+Landlock keeps files closed, and `call_gate.py` decides on what Landlock does not govern.
 """
 
 import marshal

@@ -13,10 +13,10 @@ import sys
 import time
 
 from assistant_test.dryrun.system import tracee
-from assistant_test.dryrun.system.gate import CutOffError, Gate
+from assistant_test.dryrun.system.call_gate import CutOffError, Gate
+from assistant_test.dryrun.system.call_watcher import NO_ROOM, Sends, Watcher, log, may_take_room
 from assistant_test.dryrun.system.kit_folder import KIT
 from assistant_test.dryrun.system.tracee import Call, Filter
-from assistant_test.dryrun.system.watcher import NO_ROOM, Sends, Watcher, log, may_take_room
 
 TYPE_CHECKING = False  # `typing` is slow to import
 if TYPE_CHECKING:

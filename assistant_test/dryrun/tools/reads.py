@@ -11,7 +11,7 @@ from assistant_test.actions.calls import paths_read
 from assistant_test.data.trace import ToolCall
 from assistant_test.disk import files
 from assistant_test.dryrun.dry_run import DryRun
-from assistant_test.dryrun.system.watcher import MOST_OPENED
+from assistant_test.dryrun.system.call_watcher import MOST_OPENED
 from assistant_test.dryrun.tools.observations import Observations
 from assistant_test.dryrun.tools.quoted_notes import NoteIndex, Quoting, text_of
 

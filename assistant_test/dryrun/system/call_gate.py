@@ -10,7 +10,7 @@ import struct
 import sys
 
 from assistant_test.dryrun.system import tracee
-from assistant_test.dryrun.system.places import Places, is_ours
+from assistant_test.dryrun.system.mount_table import Places, is_ours
 from assistant_test.dryrun.system.tracee import AT_FDCWD, Call, Filter
 
 _NO_FOLLOW = 0x100

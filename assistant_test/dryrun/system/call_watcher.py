@@ -16,7 +16,7 @@ TYPE_CHECKING = False  # `typing` is slow to import
 if TYPE_CHECKING:
     from collections.abc import Callable
 
-    from assistant_test.dryrun.system.gate import Gate
+    from assistant_test.dryrun.system.call_gate import Gate
 
 _RELATIVE_CALLS = {"openat", "mkdirat", "newfstatat", "unlinkat", "renameat", "renameat2", "statx"}
 _FILE_CALLS = {*_RELATIVE_CALLS, "open", "stat", "rename", "mkdir", "rmdir", "unlink"}
