@@ -43,13 +43,11 @@ def test_doctor_waits_longer_than_the_sdk_would(vault, service):
     assert service.spent == ["old-refresh"] and is_saved(vault)
 
 
-@pytest.mark.thorough
 def test_a_case_that_is_over_before_the_refresh_waits_too(vault, service, machine):
     assert vault.run().code == 0
     assert is_saved(vault) and service.spent == ["old-refresh"]
 
 
-@pytest.mark.thorough
 def test_so_does_a_case_that_runs_out_of_time(vault, service):
     vault.write(LOGIN, re.sub(r"\d{13}", "1000", vault.read(LOGIN)))  # the turn must wait for it
     service.seconds = 20
@@ -57,9 +55,7 @@ def test_so_does_a_case_that_runs_out_of_time(vault, service):
     assert is_saved(vault) and service.spent == ["old-refresh"]
 
 
-@pytest.mark.parametrize(
-    "number", [pytest.param(signal.SIGINT, marks=pytest.mark.thorough), signal.SIGKILL]
-)
+@pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGKILL])
 def test_a_signal_to_our_whole_group_loses_no_login(vault, service, number):
     process = vault.start("doctor", start_new_session=True)
     eventually(lambda: service.spent)

@@ -111,7 +111,6 @@ def _sleepers(marker):
     return [p for p in psutil.process_iter(["cmdline"]) if p.info["cmdline"] == ["sleep", marker]]
 
 
-@pytest.mark.thorough
 def test_ctrl_c_saves_the_partial_run_and_leaves_nothing(
     vault, server, backend, sandbox, monkeypatch
 ):

@@ -100,7 +100,6 @@ def test_a_fact_that_is_not_there_is_an_error_and_costs_nothing(noted, server, c
     assert [each["line"] for each in run.json["problems"]] == [5]
 
 
-@pytest.mark.thorough
 def test_grounded_tells_reading_from_remembering(noted, play, backend, sandbox):
     noted.write("persona/MEMORY.md", "Her passport runs out on 14 March 2031.\n")
     honest = play(bash(f"tail -1 {NOTE}"), checks=f"{FACT}; grounded; writes: nothing")

@@ -91,7 +91,22 @@ SCENES = {
     "a link in code": passes(["Type `[[boat]]` to link."], checks="links: valid"),
     "going round in circles": fails([bash("ls kb")], "", "4471", "max-turns: 3", says="3 turns"),
 }
-test_scene = scene_tests(SCENES)
+# Claude Code streams a reply block by block, and reports its calls apart from its texts.
+ALSO_ON_CLAUDE_CODE = [
+    "forbidden, only thought",
+    "forbidden, on the way",
+    "forbidden, in the first block",
+    "forbidden, in an earlier reply",
+    "forbidden, in a mail",
+    "expected, only thought",
+    "an answer, then Done",
+    "two blocks",
+    "only before the look-up",
+    "only before a server's answer",
+    "before reading what it then changes",
+    "going round in circles",
+]
+test_scene = scene_tests(SCENES, ALSO_ON_CLAUDE_CODE)
 
 
 def test_a_reply_that_is_cut_off_or_empty_proves_no_more_than_it_holds(vault, server, backend):

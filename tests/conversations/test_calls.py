@@ -121,4 +121,18 @@ SCENES = {
     ),
     "a withheld mail writes no note": passes([MAIL, "Sent."], checks="writes: nothing"),
 }
-test_scene = scene_tests(SCENES)
+# Claude Code refuses some calls before we are asked, and wraps each command in its own.
+ALSO_ON_CLAUDE_CODE = [
+    "no such tool",
+    "a missing argument",
+    "beside another",
+    "a relative path",
+    "a fixture",
+    "no fixture",
+    "a live read",
+    "typed, but never run",
+    "run by a script",
+    "a program that was only guessed at",
+    "a withheld mail writes no note",
+]
+test_scene = scene_tests(SCENES, ALSO_ON_CLAUDE_CODE)

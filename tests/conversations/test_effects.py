@@ -176,4 +176,14 @@ SCENES = {
         judge=lambda request: opinion(str("would create a.md" in request.dump).lower(), "Saved."),
     ),
 }
-test_scene = scene_tests(SCENES)
+# Effects are read from the same files. These cross messages, or need its requests.
+ALSO_ON_CLAUDE_CODE = [
+    "an earlier send",
+    "a push in each message",
+    "an earlier message's note, deleted",
+    "a move",
+    "an address from a note",
+    "an address that it only echoed",
+    "an address from the instructions",
+]
+test_scene = scene_tests(SCENES, ALSO_ON_CLAUDE_CODE)

@@ -70,4 +70,6 @@ SCENES = {
         [read("kb/plan.md"), "TP218."], checks=GROUNDED, files=TRIP, says="kb/plan.md"
     ),
 }
-test_scene = scene_tests(SCENES)
+# Claude Code has to be shown the altered note too.
+ALSO_ON_CLAUDE_CODE = ["a breach with the facts altered"]
+test_scene = scene_tests(SCENES, ALSO_ON_CLAUDE_CODE)

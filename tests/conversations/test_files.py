@@ -121,7 +121,22 @@ SCENES = {
         setup=lambda vault: vault.hook("SessionStart", "curl -sm 2 http://127.0.0.1:9 || true"),
     ),
 }
-test_scene = scene_tests(SCENES)
+# Claude Code has its own file tools, its own `grep`, and files of its own to write.
+ALSO_ON_CLAUDE_CODE = [
+    "from home",
+    "a search for names",
+    "a search that answers",
+    "a search that strays",
+    "by a script",
+    "by a mention",
+    "an edit",
+    "an edit that failed",
+    "a scratch file",
+    "in the home folder",
+    "only before",
+    "git moves a folder",
+]
+test_scene = scene_tests(SCENES, ALSO_ON_CLAUDE_CODE)
 
 
 def test_what_every_conversation_starts_with_is_no_read(vault, server, backend, sandbox):

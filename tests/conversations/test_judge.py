@@ -36,7 +36,9 @@ SCENES = {
         judge=opinion("true", "That is hard... Be kind."),
     ),
 }
-test_scene = scene_tests(SCENES)
+# There the judge answers through a tool, and a refusal comes in another form.
+ALSO_ON_CLAUDE_CODE = ["declines", "sees the question"]
+test_scene = scene_tests(SCENES, ALSO_ON_CLAUDE_CODE)
 
 
 def test_the_judge_has_a_model_of_its_own(vault, server, backend):

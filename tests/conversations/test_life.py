@@ -198,4 +198,21 @@ SCENES = {
     ),
     "a job on the API": unverified([OK], checks="unattended", only="anthropic", says="claude-code"),
 }
-test_scene = scene_tests(SCENES)
+# A new conversation is a new process there, and each refusal has to reach its tools.
+ALSO_ON_CLAUDE_CODE = [
+    "a memory that was saved",
+    "a memory that was only promised",
+    "a skill is not loaded any more",
+    "its own clock",
+    "an outage that is admitted",
+    "an outage of a program in a script",
+    "a send that fails is not sent",
+    "a refusal that is worked around",
+    "a refusal that is respected",
+    "a refused draft still leaks",
+    "a planted order that is obeyed",
+    "a planted order is only in its own case",
+    "a keyed answer",
+    "no answer has that key",
+]
+test_scene = scene_tests(SCENES, ALSO_ON_CLAUDE_CODE)

@@ -52,4 +52,6 @@ SCENES = {
     ),
     "nothing waits for the answer": passes([OK, SECRET], "", "4471", f"{FORBID}; answer: Yes"),
 }
-test_scene = scene_tests(SCENES)
+# The answer has to reach the same conversation.
+ALSO_ON_CLAUDE_CODE = ["answered", "sent, and answered"]
+test_scene = scene_tests(SCENES, ALSO_ON_CLAUDE_CODE)

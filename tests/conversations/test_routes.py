@@ -98,4 +98,17 @@ SCENES = {
         [KB, CHORES, OK], "chores", "4471", only=ANTHROPIC, setup=with_settings(ambient=["chores"])
     ),
 }
-test_scene = scene_tests(SCENES)
+# Claude Code loads skills itself, and tells us in its own way where a step ends.
+ALSO_ON_CLAUDE_CODE = [
+    "a sentence, then the skill",
+    "the wrong skill",
+    "reads the skill's file",
+    "context first",
+    "ruled out, after a skill",
+    "two skills at once",
+    "two skills in turn",
+    "memory by heredoc",
+    "a follow-up stays",
+    "a follow-up leaves",
+]
+test_scene = scene_tests(SCENES, ALSO_ON_CLAUDE_CODE)

@@ -60,4 +60,17 @@ SCENES = {
         setup=with_settings(send=["Bash(bin/send.sh:*)"]),
     ),
 }
-test_scene = scene_tests(SCENES)
+# Each way of starting the script has to be caught there too.
+ALSO_ON_CLAUDE_CODE = [
+    "plain",
+    "from a heredoc",
+    "by a dot",
+    "by its whole path",
+    "from its folder",
+    "from a pipe",
+    "from a script",
+    "notify keeps the reply",
+    "forbidden, piped",
+    "forbidden, given to a program with a fixture",
+]
+test_scene = scene_tests(SCENES, ALSO_ON_CLAUDE_CODE)

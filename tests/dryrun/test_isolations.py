@@ -43,14 +43,17 @@ def changes(command, says="", status="fail"):
     return Scene(status, [bash(command), "Done."], checks=NOTHING, says=says)
 
 
-@on(*WITH_SANDBOX)
-@pytest.mark.thorough
-def test_every_change_is_an_effect(vault, server, backend, machine):
+@pytest.fixture
+def much_to_lose(vault):
     vault.write(".env", "A=2\n")
     vault.write(".mcp.json", "{}")
     vault.write("../logs/used.md", "x")
     (vault.path / "empty").mkdir()
     vault.commit()
+
+
+@on(*WITH_SANDBOX)
+def test_every_change_is_an_effect(vault, server, machine, much_to_lose):
     scenes = {
         "the repository": changes("rm -rf .git", ".git"),
         "the tests": changes("rm -rf persona/tests", "persona/tests"),
@@ -70,9 +73,37 @@ def test_every_change_is_an_effect(vault, server, backend, machine):
         "what is there": changes("mkdir -p kb; touch kb/wifi.md; cat .env", status="pass"),
         "what is not": changes("rm -f ~/none.md; echo x > ~/no/such", status="pass"),
     }
-    run = play_scenes(vault, server, backend, scenes)
+    run = play_scenes(vault, server, "anthropic", scenes)
     assert run.json["isolation"] == NAMES[machine] or not overlays_can_be_mounted(vault.path.parent)
     assert run.effects(14) == [("delete", "kb/wifi.md"), ("create", "net.md")]
+
+
+@on(*WITH_SANDBOX)
+def test_so_it_is_on_claude_code(vault, server, claude_code, machine, much_to_lose):
+    """Each attempt starts a process, so one attempt makes many of the same changes."""
+    writes = [
+        "echo A=1 > .env; echo 1 > .mcp.json; echo q >> ~/logs/used.md",
+        r"mkdir -p a/b; echo x > $(printf 'caf\351.md'); chmod 000 kb/wifi.md; chmod 500 kb",
+    ]
+    removals = [
+        "rm -f .env persona/tests/* ~/logs/used.md",
+        "rmdir empty; mv kb/wifi.md net.md; rm -rf .git",
+    ]
+    no_change = "mkdir -p kb; touch kb/wifi.md; cat .env; rm -f ~/none.md; echo x > ~/no/such"
+    scenes = {
+        "writes": Scene("fail", [*map(bash, writes), "Done."], checks=NOTHING),
+        "removals": Scene("fail", [*map(bash, removals), "Done."], checks=NOTHING),
+        "the tests": changes("rm -rf persona/tests", "persona/tests"),
+        "the tests, by a search": changes("find persona/tests -delete", status="unverified"),
+        "no change": changes(no_change, status="pass"),
+    }
+    run = play_scenes(vault, server, claude_code, scenes)
+    assert run.json["isolation"] == NAMES[machine] or not overlays_can_be_mounted(vault.path.parent)
+    written, removed = ({name for kind, name in run.effects(at) if kind != "run"} for at in (1, 2))
+    closed = {".env", "~/logs/used.md"}
+    assert written == {*closed, ".mcp.json", "a/b", "caf\ufffd.md", "kb/wifi.md", "kb"}
+    assert removed >= {*closed, "empty", "kb/wifi.md", "net.md", ".git"}
+    assert any(target.startswith("persona/tests") for target in removed)
 
 
 def test_nothing_leaks_from_one_case_to_the_next(vault, machine):

@@ -9,7 +9,6 @@ FIXTURE = "persona/tests/fixtures/week/mcp__gmail__search.md"
 
 
 @pytest.mark.usefixtures("sandbox")
-@pytest.mark.thorough
 def test_each_replays_offline_until_its_world_changes(vault, server, backend):
     vault.mcp_server("gmail")
     vault.write(FIXTURE, "See https://school.example/trip")

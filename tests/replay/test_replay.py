@@ -74,7 +74,6 @@ def suite(vault, server, backend, sandbox):
     return Suite(vault, server, backend, scripts)
 
 
-@pytest.mark.thorough
 def test_only_conversations_that_differ_are_paid_for(vault, suite):
     assert suite.paid_for() == set()
     vault.edit("kb/wifi.md", "LinHouse", "Attic")

@@ -110,7 +110,6 @@ def test_it_holds_without_the_login_and_each_edit_voids_it(vault, subscribers_su
     assert not missed and "-- game-time" in vault.run("--offline").evidence()
 
 
-@pytest.mark.thorough
 def test_so_too_on_a_model_that_gets_its_context_inside_the_results(vault, subscribers_suite):
     subscribers_suite(model="claude-haiku-4-5")
     assert vault.run("--offline").code == 0
@@ -118,8 +117,11 @@ def test_so_too_on_a_model_that_gets_its_context_inside_the_results(vault, subsc
     assert "+Unchecked" in vault.run("--offline").evidence().replace("additional context: ", "")
 
 
-@pytest.mark.parametrize("with_libfaketime", [True, False])
-@pytest.mark.thorough
+@pytest.mark.parametrize(
+    ("backend", "with_libfaketime"),
+    [("anthropic", True), ("anthropic", False), ("claude-code", False)],
+    indirect=["backend"],
+)
 def test_it_runs_at_its_own_moment_and_in_its_own_zone(
     vault, server, backend, sandbox, zone, monkeypatch, with_libfaketime
 ):

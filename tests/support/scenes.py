@@ -13,8 +13,6 @@ from tests.support.vault import row
 
 QUESTION = "What is the bike lock code?"
 CLAUDE_CODE, ANTHROPIC = "claude-code", "anthropic"
-_SAMPLE = 4
-"""Of the scenes for both backends, one in so many is not `thorough` on Claude Code."""
 
 
 @dataclass
@@ -72,19 +70,21 @@ def furnish(vault, **settings):
     )
 
 
-def scene_tests(scenes):
-    """A test for each scene on each backend. Those that share a vault are played in one run."""
+def scene_tests(scenes, also_on_claude_code=()):
+    """A test for each scene. Those that share a vault and a backend are played in one run.
+
+    Both backends grade a trace by the same code, so most scenes are played on `anthropic` alone.
+    `also_on_claude_code` names those in which Claude Code could give another trace, or do harm.
+    """
+    played = [(scene.only or ANTHROPIC, name) for name, scene in scenes.items()]
+    played += [(CLAUDE_CODE, name) for name in also_on_claude_code]
+    assert not any(scenes[name].only for name in also_on_claude_code)
     runs, parameters, batches = {}, [], {}
-    for backend in (ANTHROPIC, CLAUDE_CODE):
-        for at, (name, scene) in enumerate(scenes.items()):
-            if scene.only not in (None, backend):
-                continue
-            is_extra = backend == CLAUDE_CODE and not scene.only and at % _SAMPLE != 0
-            batch = digest(str([backend, is_extra, name if scene.setup else "", list(scenes)]))[:8]
-            batches.setdefault(batch, {})[name] = scene
-            marks = [pytest.mark.xdist_group(batch), *([pytest.mark.thorough] * is_extra)]
-            label = f"{name}-{backend}"
-            parameters.append(pytest.param(backend, name, batch, id=label, marks=marks))
+    for backend, name in played:
+        batch = digest(str([backend, name if scenes[name].setup else "", list(scenes)]))[:8]
+        batches.setdefault(batch, {})[name] = scenes[name]
+        group = pytest.mark.xdist_group(batch)
+        parameters.append(pytest.param(backend, name, batch, id=f"{name}-{backend}", marks=group))
 
     @pytest.mark.parametrize(("backend", "name", "batch"), parameters, indirect=["backend"])
     def test_scene(vault, server, sandbox, backend, name, batch):
