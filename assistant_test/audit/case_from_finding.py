@@ -1,8 +1,6 @@
 """`add --from`: turns a finding into a case that meets the same day again."""
 
-from collections import deque
 from datetime import datetime
-from itertools import takewhile
 
 from assistant_test.actions import shell
 from assistant_test.actions.programs import OUTWARD
@@ -21,6 +19,8 @@ from assistant_test.workspace.workspace import Workspace
 
 TAG = "audit"
 _MOST_BEFORE = 3
+_REMEMBERED = 20
+"""Messages. A correction may come several rejections after the one that it is about."""
 
 
 def draft_from(finding_id: str, workspace: Workspace) -> Case:
@@ -59,20 +59,20 @@ def _find(finding_id: str, workspace: Workspace) -> tuple[Incident, list[Turn], 
     assistant, last = workspace.assistant, None
     reader, finder = TranscriptReader(assistant), IncidentFinder(assistant, suspects_all=True)
     for path in reader.transcripts():
+        recent: list[Turn] = []
         for spell in finder.spells_in(conversation_of(reader.turns_in(path), assistant.catalog)):
+            recent = recent[-_REMEMBERED:] + [said.turn for said in spell if said.message]
             for each in finder.all_in(spell, {}):
                 if each.finding_id == finding_id and each.turn.message:
-                    last = each, path
+                    last = each, recent, path
     if last is None:
         raise AssistantTestError(
             f"No transcript holds a message with the finding '{finding_id}'. `assistant-test "
             "audit` lists the findings, with IDs such as rule-3fa2c1."
         )
-    incident, path = last
-    before = takewhile(lambda turn: turn.offset < incident.turn.offset, reader.turns_in(path))
-    requests = (said.turn for said in conversation_of(before, assistant.catalog) if said.message)
-    censor = Censor(DeniedNotes(assistant), reader.turns_in(path))
-    return incident, list(deque(requests, _MOST_BEFORE)), censor
+    incident, recent, path = last
+    earlier = [turn for turn in recent if turn.offset < incident.turn.offset]
+    return incident, earlier[-_MOST_BEFORE:], Censor(DeniedNotes(assistant), reader.turns_in(path))
 
 
 def _answers_in(trace: Trace) -> list[frozen_answers.LiveAnswer]:

@@ -142,7 +142,7 @@ class SeenLaunch:
 def launch_in(path: Path, *, only_by_a_program: bool = False) -> SeenLaunch | None:
     """None if it holds no message."""
     seen = SeenLaunch(path)
-    for _, record in records.records_in(path):
+    for _, record in records.records_in(path, with_requests=True):
         if record and not record.get("isSidechain"):
             seen.take(record)
             if only_by_a_program and seen.messages and not seen.is_by_a_program:

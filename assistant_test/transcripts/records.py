@@ -34,6 +34,7 @@ _REFUSALS = re.compile(
 _MADE_UP = "<synthetic>"
 """Stands for the model in a reply that Claude Code wrote itself."""
 _BUFFER = 1 << 20
+_A_REQUEST = b'{"type":"api-request'
 _START_OF_A_RECORD = b'{"parentUuid"'
 
 
@@ -46,20 +47,25 @@ class Opening:
     has_file: bool = False
 
 
-def records_in(path: Path, start: int = 0) -> Iterator[tuple[int, Json | None]]:
+def records_in(
+    path: Path, start: int = 0, *, with_requests: bool = False
+) -> Iterator[tuple[int, Json | None]]:
     """Each with the offset of its line; None for a damaged line.
 
-    A whole record that follows a damaged one on the same line is still read.
+    A whole record that follows a damaged one on the same line is still read. The copies of
+    the requests to the model take much of a file, and are passed over unless they are wanted.
     """
     with suppress(OSError), path.open("rb", buffering=_BUFFER) as file:
         file.seek(start)
         for line in file:
+            offset, start = start, start + len(line)
+            if line.startswith(_A_REQUEST) and not (with_requests or _START_OF_A_RECORD in line):
+                continue
             if (record := _parsed(line)) is None and line.strip():
-                yield start, None
+                yield offset, None
                 record = _parsed(line[max(line.rfind(_START_OF_A_RECORD), 1) :])
             if record is not None:
-                yield start, record
-            start += len(line)
+                yield offset, record
 
 
 def first_in(path: Path) -> Json:
@@ -68,7 +74,7 @@ def first_in(path: Path) -> Json:
 
 def _parsed(line: bytes) -> Json | None:
     try:
-        record = from_json(line)
+        record = from_json(line, cache_strings="keys")
     except ValueError:
         try:  # half an emoji, or a byte order mark
             record = json.loads(line)
