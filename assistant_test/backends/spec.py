@@ -21,7 +21,7 @@ from assistant_test.errors import AssistantTestError
 class Identity:
     """What a run will have tested, known without starting the backend."""
 
-    model: str | None
+    model: str | None = None
     router: Literal["lexical", "semantic"] | None = None
     agent: str | None = None
     """Claude Code's version."""

@@ -6,26 +6,17 @@ import shutil
 import subprocess
 import tempfile
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import replace
 from functools import lru_cache
 from importlib.util import find_spec
 from pathlib import Path
 
+from assistant_test.backends.spec import Identity
 from assistant_test.errors import AssistantTestError
 
 OLDEST = "2.1.317"
 """The first that blocks a call when our hook fails. An older one would let the call through."""
 _PATIENCE = 30
-
-
-@dataclass(frozen=True)
-class Installation:
-    """One Claude Code on this machine."""
-
-    program: Path
-    version: str
-    warning: str | None = None
-    """Why it stands in for the owner's own."""
 
 
 def bundled_claude() -> Path | None:
@@ -37,7 +28,7 @@ def bundled_claude() -> Path | None:
     return None
 
 
-def chosen(setting: str, vault: Path) -> Installation:
+def chosen(setting: str, vault: Path) -> Identity:
     """What the `claude` setting names. Links are followed now, since an update moves them."""
     if setting == "bundled":
         return _bundled()
@@ -50,7 +41,7 @@ def chosen(setting: str, vault: Path) -> Installation:
             f"The Claude Code at {program} {fault}. "
             "For `claude`, give the path of another, or `auto` or `bundled`."
         )
-    return Installation(program, str(version))
+    return Identity(agent=version, program=program)
 
 
 def still_installed(version: str) -> Path | None:
@@ -62,7 +53,7 @@ def still_installed(version: str) -> Path | None:
     return None
 
 
-def _on_the_path() -> Installation:
+def _on_the_path() -> Identity:
     found = shutil.which("claude")
     if found is None:
         return _bundled()
@@ -71,18 +62,18 @@ def _on_the_path() -> Installation:
     if fault := _fault_of(version):
         bundled = _bundled()
         warning = (
-            f"your Claude Code, {found}, {fault}. The bundled {bundled.version} was tested "
+            f"your Claude Code, {found}, {fault}. The bundled {bundled.agent} was tested "
             "in its place. Run `claude update`."
         )
-        return Installation(bundled.program, bundled.version, warning)
-    return Installation(program, str(version))
+        return replace(bundled, warning=warning)
+    return Identity(agent=version, program=program)
 
 
-def _bundled() -> Installation:
+def _bundled() -> Identity:
     program = bundled_claude()
     assert program, "the backend asks for its extra first"
     version = program.with_suffix(".version").read_text(encoding="utf-8").split()[0]
-    return Installation(program.resolve(), version)
+    return Identity(agent=version, program=program.resolve())
 
 
 def _fault_of(version: str | None) -> str | None:
@@ -99,7 +90,7 @@ def _numbers(version: str) -> list[int]:
 
 def _version_of(program: Path) -> str | None:
     if bundled_claude() and program == _bundled().program:
-        return _bundled().version
+        return _bundled().agent
     with suppress(OSError, subprocess.SubprocessError):
         return _ask_version(program, program.stat().st_ctime_ns)
     return None

@@ -2,6 +2,7 @@
 
 import os
 import sys
+from dataclasses import replace
 
 from assistant_test.assistant.assistant import Assistant
 from assistant_test.backends.base import Backend
@@ -29,9 +30,7 @@ def _identify(assistant: Assistant) -> Identity:
     if bundled_claude() is None:
         raise missing_extra("The claude-code backend", "claude-code")
     found = chosen(assistant.settings.claude, assistant.tests.parents[1])
-    return Identity(
-        assistant.model, agent=found.version, program=found.program, warning=found.warning
-    )
+    return replace(found, model=assistant.model)
 
 
 def _seems_usable() -> bool:

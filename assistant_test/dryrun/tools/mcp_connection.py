@@ -71,7 +71,7 @@ class Connection:
         ]
         return answer_from(content, result.structured_content), int(result.is_error)
 
-    async def close(self) -> None:
+    async def aclose(self) -> None:
         self._task.cancel()
         await asyncio.wait([self._task])
 

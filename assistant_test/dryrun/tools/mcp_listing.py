@@ -2,14 +2,15 @@
 
 import asyncio
 import logging
-from collections.abc import AsyncIterator, Callable
-from contextlib import asynccontextmanager
+from collections.abc import Callable
+from contextlib import aclosing
 from dataclasses import dataclass, replace
 from functools import partial
 from typing import TYPE_CHECKING
 
 from assistant_test.assistant.assistant import Assistant
 from assistant_test.catalog.channels import short_name
+from assistant_test.data.base import Json
 from assistant_test.disk import files
 from assistant_test.disk.patch import Patch
 from assistant_test.dryrun import background
@@ -17,7 +18,8 @@ from assistant_test.dryrun.files.mount_plan import MountPlan
 from assistant_test.dryrun.files.view import FileView
 from assistant_test.dryrun.system.isolation import Access
 from assistant_test.dryrun.system.self_check import SelfCheck
-from assistant_test.dryrun.tools.external import Offer
+from assistant_test.dryrun.tools.external import Offer, Tool
+from assistant_test.dryrun.tools.mcp_result import Answer
 from assistant_test.dryrun.tools.server_start import LocalServer, Start, confinement
 
 if TYPE_CHECKING:
@@ -82,20 +84,16 @@ class ServerStarter:
     async def connect(self, name: str, start: Start | None, *, with_notes: bool) -> "Connection":
         return self._start(name, start, await self._view(with_notes=with_notes) if start else None)
 
-    @asynccontextmanager
-    async def with_changes(
-        self, name: str, start: Start, changes: Patch
-    ) -> AsyncIterator["Connection"]:
-        """A server whose files no other shares."""
+    async def call_with(
+        self, changes: Patch, start: Start, tool: Tool, arguments: Json
+    ) -> tuple[Answer, int]:
+        """Start a server for one call, on files with these changes, which no other shares."""
         view = self._new_view(changes)
         try:
             await background.run(view.layers.complete)
-            connection = self._start(name, start, view)
-            try:
+            async with aclosing(self._start(tool.server, start, view)) as connection:
                 await connection.ready()
-                yield connection
-            finally:
-                await connection.close()
+                return await connection.call(tool, arguments)
         finally:
             files.remove(view.layers.scratch)
 
@@ -107,11 +105,8 @@ class ServerStarter:
         return Connection(name, self._assistant, command)
 
     async def _list(self, name: str, start: Start | None, *, with_notes: bool = False) -> Listing:
-        connection = await self.connect(name, start, with_notes=with_notes)
-        try:
+        async with aclosing(await self.connect(name, start, with_notes=with_notes)) as connection:
             await connection.ready()
-        finally:
-            await connection.close()
         _log.debug("%s", connection.failure or f"the MCP server {name} listed its tools")
         is_channel = connection.is_channel or name in self._assistant.channels
         offer = connection.offer and replace(connection.offer, is_channel=is_channel)

@@ -152,8 +152,7 @@ class McpPool:
     ) -> tuple[Answer, int]:
         """Start a local server for one call, offline, on files with these changes."""
         start = self._offline_start(tool.server)
-        async with self._starter.with_changes(tool.server, start, changes) as connection:
-            return await connection.call(tool, arguments)
+        return await self._starter.call_with(changes, start, tool, arguments)
 
     def _offline_start(self, server: str) -> Start:
         start = self.listings[server].start
@@ -179,7 +178,8 @@ class McpPool:
         for task in self._asking.values():
             task.cancel()
         await asyncio.gather(*self._asking.values(), return_exceptions=True)
-        await asyncio.gather(*(each.close() for each in [*self._connections.values(), *self._dead]))
+        connections = [*self._connections.values(), *self._dead]
+        await asyncio.gather(*(each.aclose() for each in connections))
 
     async def _list(self, server: str, *, offline: bool) -> None:
         async def ask() -> None:
