@@ -55,6 +55,10 @@ def anthropic(stack):
     report("1,000 routes, CPU against a bare SDK loop", ours.cpu, bare.cpu, 1.3)
     report("1,000 routes, CPU against pydantic-evals on an agent", ours.cpu, usual.cpu, 0.5)
     report("1,000 routes, CPU against pydantic-evals on the SDK", ours.cpu, lean.cpu, 0.5)
+    first = partial(afresh, vault, *arguments, 1, **server.environment)
+    one, bare_one = side_by_side(first, peer(vault, "bare_sdk", sent[:1], server), rounds=5)
+    report("The first route, with the start", one.cpu, bare_one.cpu, 1.3)
+    report("The other 999", ours.cpu - one.cpu, bare.cpu - bare_one.cpu, 1.3)
     report("1,000 routes, memory against the limit", ours.megabytes, 150, 1, "MB")
 
 

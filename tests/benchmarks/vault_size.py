@@ -95,7 +95,7 @@ def against_bare(stack):
         bare = partial(
             python, vault, "-m", "tests.benchmarks.peers", "bare_claude", inputs, **variables
         )
-        works = (partial(by_the_machine, work) for work in (ours, partial(ours, 1), bare))
+        works = (partial(with_orphans, work) for work in (ours, partial(ours, 1), bare))
         twelve, one, theirs = (each.cpu for each in side_by_side(*works, rounds=5))
         report(f"{kind}: 12 executed cases against claude -p", twelve, theirs, 1.5)
         report(f"{kind}: each case after the first", (twelve - one) / 11, theirs / 12, 1.5)
