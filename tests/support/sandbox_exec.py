@@ -78,11 +78,13 @@ def restrict(profile):
     ruleset = libc.syscall(444, handled, len(handled), 0)
     granted = list(readable(rules_for("file-read-data", profile), writable))
     for path, rights in granted + [(path, WRITE) for path in writable]:
-        if os.path.exists(path):
-            rights &= ~0 if os.path.isdir(path) else READ_FILE | WRITE_FILE
+        try:
             descriptor = os.open(path, os.O_PATH)
-            libc.syscall(445, ruleset, 1, struct.pack("=Qi", rights, descriptor), 0)
-            os.close(descriptor)
+        except OSError:  # such as the temporary folder of another test, which has just ended
+            continue
+        rights &= ~0 if os.path.isdir(path) else READ_FILE | WRITE_FILE
+        libc.syscall(445, ruleset, 1, struct.pack("=Qi", rights, descriptor), 0)
+        os.close(descriptor)
     libc.prctl(38, 1, 0, 0, 0)
     assert libc.syscall(446, ruleset, 0) == 0, os.strerror(ctypes.get_errno())
 
