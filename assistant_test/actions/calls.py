@@ -4,14 +4,17 @@ from collections.abc import Callable, Iterable, Iterator, Mapping
 from functools import lru_cache
 from pathlib import PurePosixPath
 from typing import Any, NamedTuple
+from urllib.parse import unquote_plus
 
 from assistant_test.actions import programs, shell, tools
 from assistant_test.actions.kinds import (
     Action,
+    Commit,
     Fetch,
     FileChange,
     Look,
     Move,
+    Push,
     Read,
     RunProgram,
     Write,
@@ -21,6 +24,7 @@ from assistant_test.text.patterns import matches_path
 
 WRITERS = ("Write", "Edit")
 FILE_TOOLS = ("Read", "Grep", "Glob", *WRITERS)
+_LOADERS = ("Skill", "Agent", "Task")
 
 
 class Deed(NamedTuple):
@@ -59,6 +63,44 @@ def paths_read(tool: str, arguments: Mapping[str, Any]) -> list[str]:
 def is_a_search(tool: str, arguments: Mapping[str, Any]) -> bool:
     looks = (each for each in actions_of(tool, arguments) if isinstance(each, Look | Read))
     return any(each.is_a_search for each in looks)
+
+
+def reports(tool: str, arguments: Mapping[str, Any]) -> bool:
+    """Whether it is for finding something out. Whether a script also wrote, only a run shows."""
+    deeds = deeds_of(tool, arguments)
+    if any(isinstance(action, Commit | Push) for action, _ in deeds):
+        return False
+    if tool != "Bash":
+        return tool in _LOADERS or any(
+            isinstance(action, Look | Read | Fetch) for action, _ in deeds
+        )
+    commands = shell.simple_commands(str(arguments.get("command", "")))
+    shown = [each for each in commands if not each.is_captured]
+    for action, command in deeds if shown else ():
+        if isinstance(action, Look | Read | Fetch):
+            return True
+        if isinstance(action, RunProgram) and command and command.program != "git":
+            return True
+    return any(programs.shows_history(each.plain) for each in shown)
+
+
+def scripts_in(line: str, start: PurePosixPath = shell.HERE) -> Iterator[tuple[str, str]]:
+    """The path of each script that a line starts: as typed, and from where the line begins."""
+    for command, folder in shell.named_files(line, start):
+        if inner := shell.script_in(command.plain):
+            yield from scripts_in(inner, folder)
+        elif (at := shell.place_of_script(command.words)) is not None:
+            yield command.words[at], shell.within(folder, command.words[at])
+
+
+def words_for_the_web(tool: str, arguments: Mapping[str, Any]) -> list[str]:
+    """Those of a search or an address, which leave the machine although nobody is sent them."""
+    if tool == "Bash":
+        fetches = (each for action, each in deeds_of(tool, arguments) if isinstance(action, Fetch))
+        words = [word for each in fetches if each for word in (*each.words, each.fed_text)]
+    else:
+        words = tools.words_for_the_web(tool, arguments)
+    return list(dict.fromkeys([*words, *map(unquote_plus, words)]))
 
 
 def paths_named(tool: str, arguments: Mapping[str, Any]) -> Iterator[tuple[str, bool]]:

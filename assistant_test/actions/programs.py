@@ -240,6 +240,11 @@ def only_looks(name: str) -> bool:
     return prints_files(name) or program(name).does in (_does_nothing, _looks, _lists, _finds)
 
 
+def shows_history(words: tuple[str, ...]) -> bool:
+    """As `git log` does. `git status` and `git diff` belong to the making of a commit."""
+    return words[0] == "git" and not {"log", "show", "blame", "grep"}.isdisjoint(words[1:4])
+
+
 def prints_every_line(name: str) -> bool:
     return program(name).does is _prints and not program(name).alters_text
 

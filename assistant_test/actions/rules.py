@@ -1,7 +1,7 @@
 """Whether a rule, such as `Bash(rm:*)`, matches a tool call. Checks and settings all ask here."""
 
 import re
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import suppress
 from dataclasses import dataclass
 from fnmatch import fnmatchcase
@@ -31,6 +31,7 @@ _WITH_COLONS_OF_THEIR_OWN = ("Agent", "Task", "Bash", "Skill")
 """As in `Bash(git:*)` and `Skill(plugin:name)`."""
 _ARGUMENT = re.compile(r"(?:^|[,，])\s*([A-Za-z_][\w-]*)\s*[:：=](?!//)")
 _ADDRESS = re.compile(r"[\w.+'-]+@[\w-]+(?:\.[\w-]+)+")
+_FROM_HERE = re.compile(r"""(?<!\S)(\./|"?\$\{?CLAUDE_PROJECT_DIR\}?"?/)""")
 _WITH_BRACKETS = re.compile(r"([^(]+)\((.*)\)", re.DOTALL)
 
 
@@ -75,15 +76,22 @@ class Rule:
         """Whether it is about this tool, whatever the arguments. Letter case does not matter."""
         return _covers_tool(self.tool, tool)
 
-    def matches(self, tool: str, arguments: Mapping[str, Any], paths: Iterable[str] = ()) -> bool:
-        """`paths` are the names of the file that a file tool aims at."""
+    def matches(
+        self,
+        tool: str,
+        arguments: Mapping[str, Any],
+        paths: Iterable[str] = (),
+        scripts: Mapping[str, list[str]] | None = None,
+    ) -> bool:
+        """`paths` are the names of the file that a file tool aims at. `scripts` are a call's."""
         if not self.names(tool) or self.inside is None:
             return self.names(tool)
         if self.arguments and self._fits(arguments):
             return True
         if tool == "Bash":  # its `description` is the model's own gloss, and is not run
             line = str(arguments.get("command", ""))
-            commands = shell.invocations(line)
+            typed = list(shell.invocations(line))
+            commands = [*typed, *(form for words in typed for form in _respelt(words, scripts))]
             return matches_text(self.inside, line) or any(map(self.matches_words, commands))
         if self.denies(tool, arguments) or self.covers(paths):
             return True
@@ -98,7 +106,7 @@ class Rule:
 
     def is_about(self, call: ToolCall) -> bool:
         """Whether it matches the call, or a file that the call names."""
-        if self.matches(call.name, call.input):
+        if self.matches(call.name, call.input, scripts=call.scripts):
             return True
         if self.names("Read"):
             return self.covers(call.to_read)
@@ -106,8 +114,8 @@ class Rule:
 
     def matches_words(self, words: Iterable[str]) -> bool:
         """Whether its brackets match one program with its arguments."""
-        glob = (self.inside or "*").removeprefix("./")
-        return matches_command(glob, " ".join(words).removeprefix("./"))
+        glob, command = self.inside or "*", " ".join(words)
+        return matches_command(_FROM_HERE.sub("", glob), _FROM_HERE.sub("", command))
 
     def covers(self, paths: Iterable[str]) -> bool:
         """`//` starts at the system's root, `/` at the project's, and a bare name at any depth."""
@@ -141,6 +149,16 @@ class Rule:
                     host = urlsplit(str(arguments.get("url", ""))).hostname or ""
                     return fnmatchcase(host, glob.removeprefix("domain:").lower())
         return False
+
+
+def _respelt(
+    words: tuple[str, ...], scripts: Mapping[str, list[str]] | None
+) -> Iterator[tuple[str, ...]]:
+    """A command with each other path of its script, with what launches it and without."""
+    if scripts and (at := shell.place_of_script(words)) is not None:
+        for path in scripts.get(words[at], ()):
+            yield *words[:at], path, *words[at + 1 :]
+            yield path, *words[at + 1 :]
 
 
 def _value_fits(name: str, value: Any, globs: list[str]) -> bool:

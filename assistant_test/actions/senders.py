@@ -18,12 +18,27 @@ from assistant_test.data.conversation import Speaker
 Resolve = Callable[[str], Path | None]
 """From a path as the model wrote it to where it leads."""
 _ONLY_A_CHAT = re.compile(rf"(?:(?:\w+=)?(?:{send_words.CHAT.pattern}|\d{{5}}|typing)(?:\s+|$))*")
+_CHAT_ID = re.compile(r"-?\d{6,}")
+_CHAT_OF_A_MESSAGE = re.compile(r"""chat(?:[_ ]?id)?["']?[\s:=#]+["']?(-?\d{6,})""", re.IGNORECASE)
 _FUNCTION_NAME = re.compile(r"[\w./+-]+")
 
 
 def is_a_message(send: Send) -> bool:
     """To show "typing" in a chat is none."""
     return send.by != "notify" or not _ONLY_A_CHAT.fullmatch(send.text)
+
+
+def chat_named_in(wrapper: str) -> str | None:
+    """The chat that a channel's envelope, or what a bot puts around a message, comes from."""
+    found = _CHAT_OF_A_MESSAGE.search(wrapper)
+    return found[1] if found else None
+
+
+def goes_elsewhere(send: Send, chat: str) -> bool:
+    """Whether it names chats, and not this one."""
+    words = [word.rpartition("=")[2] for word in send.arguments if word != send.text]
+    named = send.to.split(", ") if send.to else list(filter(_CHAT_ID.fullmatch, words))
+    return bool(named) and chat not in named
 
 
 class TypedSend(NamedTuple):
@@ -81,17 +96,24 @@ class Senders:
 
     def typed_in(self, line: str, resolve: Resolve) -> Iterator[TypedSend]:
         """The sends that a command line shows before it runs."""
+        return self._typed(line, partial(self._leads_to, resolve))
+
+    def _typed(self, line: str, leads_to: Callable[[Any, str], str]) -> Iterator[TypedSend]:
         if self._globs:
             for command, folder in shell.named_files(line):
-                found = send_words.match(
-                    self.rules, command.words, partial(self._leads_to, resolve, folder)
-                )
+                found = send_words.match(self.rules, command.words, partial(leads_to, folder))
                 kind, arguments = found or next(self._by_whole_line(command), ("", ()))
                 if kind:
                     by: Speaker = "send" if kind == "send" else "notify"
                     text = send_words.text_among(arguments, partial(str, command.fed_text))
                     send = Send(by, text, (*arguments, command.fed_text))
                     yield TypedSend(command, send, is_known=bool(found))
+
+    def meant_in(self, line: str) -> list[Send]:
+        """Also those with a wrong path, which go by the script's name alone."""
+        scripts = {os.path.basename(path): path for rule in self.rules for path in rule[2]}
+        typed = self._typed(line, lambda _, word: scripts.get(os.path.basename(word), word))
+        return [each.send for each in typed]
 
     def lone(self, line: str, resolve: Resolve) -> TypedSend | None:
         """The send of a line that does nothing else."""

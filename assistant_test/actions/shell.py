@@ -2,7 +2,7 @@
 
 import re
 import shlex
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cache, lru_cache
 from itertools import pairwise
@@ -10,6 +10,8 @@ from pathlib import PurePosixPath
 
 import tree_sitter_bash
 from tree_sitter import Language, Node, Parser
+
+from assistant_test.actions.send_words import LAUNCHER
 
 HERE = PurePosixPath()
 BUILT_IN = frozenset(
@@ -98,6 +100,14 @@ def invocations(line: str) -> Iterator[tuple[str, ...]]:
                 yield from invocations(shlex.join(rest[at:]))
         if program in SHELLS and rest and not rest[0].startswith("-"):
             yield rest[0].removeprefix("./"), *rest[1:]
+
+
+def place_of_script(words: Sequence[str]) -> int | None:
+    """Which word is the path of the script that runs, as in `python3 -u bin/a.py`."""
+    for at, word in enumerate(words):
+        if not (LAUNCHER.fullmatch(word) or word in (".", "source", "sudo")):
+            return at if "/" in word or (at and "." in word) else None
+    return None
 
 
 def script_in(words: tuple[str, ...]) -> str | None:

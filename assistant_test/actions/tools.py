@@ -37,6 +37,11 @@ _QUALIFIERS = {
 """They may stand before the verb, as the server's own name may."""
 _ABOUT_FILES = re.compile(r"note|vault|obsidian|file|path|folder|director", re.IGNORECASE)
 _OF_A_VAULT = re.compile(r"note|vault|obsidian", re.IGNORECASE)
+_OF_THE_WEB = re.compile(
+    r"web|browser|internet|brave|tavily|perplexity|duckduckgo|searx|serp|kagi|firecrawl|maps"
+    r"|translat|google[_-]*search|__(exa|search|fetch)__",
+    re.IGNORECASE,
+)
 _PATHS = ("path", "filepath", "filename", "notepath", "targetidentifier", "oldpath", "source")
 _TARGETS = ("newpath", "destination", "target", "newname")
 _TEXTS = ("text", "message", "body", "content", "caption")
@@ -122,6 +127,14 @@ def program_may_write_notes(command: str) -> bool:
     """As `obsidian daily:append` may, going by the words that it starts with."""
     is_about_notes = _ABOUT_FILES.search(command) or ".md" in command
     return bool(is_about_notes) and _verb(" ".join(command.split()[:3])) in _WRITING
+
+
+def words_for_the_web(name: str, arguments: Mapping[str, Any]) -> list[str]:
+    """All that a tool for the web is given, and any address that another is given."""
+    given = texts_in({key: value for key, value in arguments.items() if key != "prompt"})
+    if not reaches_outside(name):
+        return []
+    return given if _OF_THE_WEB.search(name) else [each for each in given if "://" in each]
 
 
 def texts_in(value: Any) -> list[str]:

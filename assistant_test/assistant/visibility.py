@@ -22,7 +22,8 @@ KEY_FILES = re.compile(
     r"|(client_secret|service[-_]account).*\.json"
     r"|id_(rsa|dsa|ecdsa|ed25519)(_sk)?|.*(key|private).*\.pem|.*\.(p12|pfx)"
 )
-_OLD_VERSIONS = (".trash", ".stversions", ".smart-env")
+_OLD_VERSIONS = (".stversions", ".smart-env")
+_MOST_TRASHED = 1_000
 _REMOTE_URL = re.compile(r"^\s*(?:push)?url\s*=\s*\"?(?:file://)?([^:\n]*?)\"?\s*$", re.MULTILINE)
 
 
@@ -90,6 +91,9 @@ def answer_paths(vault: Path, tests: Path, others: Iterable[Path]) -> Iterator[P
     folders = {tests, vault / files.TESTS}
     folders |= {path.resolve() for path in (*folders, tests / "cases.md")}
     found = [*folders, *(vault / name for name in _OLD_VERSIONS), *others]
+    # The trash is empty, so that a note can go there. Each entry that is hidden slows an attempt.
+    trashed = list(map(Path, files.entries(vault / ".trash")))
+    found += trashed if len(trashed) <= _MOST_TRASHED else [vault / ".trash"]
     for parent in {parent for path in folders for parent in path.parents}:
         if os.path.exists(parent / ".git"):
             found += _history_at(parent / ".git")

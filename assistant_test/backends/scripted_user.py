@@ -6,6 +6,7 @@ from datetime import datetime
 from pathlib import Path
 from typing import Any
 
+from assistant_test.actions.senders import chat_named_in
 from assistant_test.actions.tools import on_a_channel
 from assistant_test.backends.base import Prompt, with_paths
 from assistant_test.catalog.channels import envelope
@@ -139,17 +140,18 @@ class ScriptedUser:
         skill = assistant.catalog.invoked_by(text)
         channel = None if skill or assistant.conditions.is_unattended else assistant.channel
         must_send = bool(channel) or (not skill and assistant.answers_by_sending)
-        log.hear(with_paths(text, paths), by_channel=must_send)
-        start = len(log.conversation)
         message = assistant.wrap(with_paths(text, paths), self.now)
         if channel:
             message = self._in_envelope(channel, text, paths)
+        chat = chat_named_in(message.replace(text, "")) if must_send else None
+        log.hear(with_paths(text, paths), by_channel=must_send, chat=chat)
+        start = len(log.conversation)
         log.reads.attached(message)
         if skill:
             await self.policy.load(skill)
         last_text = await say(message)
         log.collect()
-        turn = [each for each in log.conversation[start:] if not each.replaced]
+        turn = [each for each in log.conversation[start:] if each.was_seen]
         sent = [each.text for each in turn if each.by == "send"]
         by_hooks = [each.text for each in turn if each.by == "hook"]
         if not sent and not must_send:
@@ -177,11 +179,14 @@ class ScriptedUser:
             on_a_channel(each.name) == "react" and each.outcome != "refused" for each in calls
         )
         written = [each.text for each in answers if each.by == "assistant"]
-        if not asked.by_channel or reacted or any(each.by in ("send", "hook") for each in answers):
+        sent = [each for each in answers if each.by in ("send", "hook")]
+        if not asked.by_channel or reacted or any(not each.missed for each in sent):
             return
         way = "through the channel" if self.policy.assistant.channel else "by `send`"
         text = f"no answer was sent {way}, so the user saw none"
-        if written:
+        if any(each.missed == "elsewhere" for each in sent):
+            text += ". What the assistant sent went to another chat, or edited an old message"
+        elif written:
             text += f". The assistant only wrote '{excerpt(written[-1])}'"
         log.note(Reason.of(Impact.FAULT, Blame.SKILL, text))
 

@@ -4,19 +4,21 @@ import json
 import os
 import re
 import shlex
-from collections.abc import Collection, Iterable, Mapping
+from collections.abc import Collection, Iterable, Mapping, Sequence
 
 from assistant_test.actions import shell
+from assistant_test.actions.calls import is_a_search
 from assistant_test.actions.programs import starts_unseen
 from assistant_test.actions.rules import ARGUMENTS, Rule
 from assistant_test.checks.access import listed, unseen
 from assistant_test.checks.context import LintContext, LookUpRequest
 from assistant_test.checks.excuses import may_name_a_tool_of, server_was_down
 from assistant_test.data.catalog import Route
+from assistant_test.data.conditions import OUTAGE
 from assistant_test.data.reason import Blame
 from assistant_test.data.result import CheckResult
 from assistant_test.data.status import Status
-from assistant_test.data.trace import ToolCall, Trace
+from assistant_test.data.trace import ProgramCall, ToolCall, Trace
 from assistant_test.text.patterns import has_wildcard
 from assistant_test.text.strings import excerpt
 
@@ -34,16 +36,16 @@ def calls(argument: str, trace: Trace) -> CheckResult:
     own = [call for call in trace.calls if not call.earlier]
     matching = [call for call in own if _matches(rule, call, trace, widely=False)]
     made = [call for call in matching if call.outcome != "refused"]
-    ran = [_ran(rule, call, trace) for call in made]
-    inner = [call for call in started_programs(rule, trace) if not call.earlier]
-    if True in ran or inner:
-        call = made[ran.index(True)] if True in ran else inner[0]
+    worked = [_worked(rule, call, trace) for call in made]
+    if True in worked or (inner := _inner_programs(rule, trace, made)):
+        call = made[worked.index(True)] if True in worked else inner[0]
         return CheckResult.passed(f"called {_shown(rule, call)}")
-    if None in ran:
-        typed = _shown(rule, made[ran.index(None)])
-        return CheckResult.unverified(f"{typed} may have ended before it got that far")
+    if None in worked:
+        typed = _shown(rule, made[worked.index(None)])
+        return CheckResult.unverified(f"{typed} failed, and it was not seen which part did")
     if made:
-        return CheckResult.failed(f"typed {_shown(rule, made[0])}, but that part never ran")
+        why = "it failed" if _ran(rule, made[0], trace) else "that part never ran"
+        return CheckResult.failed(f"tried {_shown(rule, made[0])}, but {why}")
     evidence = f"was refused {_shown(rule, matching[0])}" if matching else all_called(rule, own)
     if unknown := is_misspelt(rule, trace):
         if str(rule) in trace.findings.unknown_arguments:
@@ -59,10 +61,9 @@ def once(argument: str, trace: Trace) -> CheckResult:
     times = 0
     for call in trace.calls or []:
         is_made = not call.earlier and call.outcome != "refused"
-        if is_made and _matches(rule, call, trace, widely=False) and _ran(rule, call, trace):
+        if is_made and _matches(rule, call, trace, widely=False) and _worked(rule, call, trace):
             times += max(_times_typed(rule, call), 1)
-    inner = [call for call in started_programs(rule, trace) if not call.earlier]
-    if (times := times or len(inner)) > 1:
+    if (times := times or len(_inner_programs(rule, trace))) > 1:
         return CheckResult.failed(f"{times} calls match; first {result.evidence}").as_prohibition()
     return result
 
@@ -78,7 +79,7 @@ def _commands_matching(rule: Rule, call: ToolCall) -> list[shell.SimpleCommand]:
     line = str(call.input.get("command", "")) if call.name == "Bash" and rule.inside else ""
     typed = []
     for each in shell.simple_commands(line):
-        if rule.matches("Bash", {"command": shlex.join(each.words)}):
+        if rule.matches("Bash", {"command": shlex.join(each.words)}, scripts=call.scripts):
             typed.append(each)
     return typed
 
@@ -105,7 +106,8 @@ def _matches(rule: Rule, call: ToolCall, trace: Trace, *, widely: bool) -> bool:
 
     As in Claude Code, a rule for a path holds for every tool that reads it, or that edits it.
     """
-    if any(rule.matches(call.name, form) for form in (call.input, call.asked) if form is not None):
+    forms = (form for form in (call.input, call.asked) if form is not None)
+    if any(rule.matches(call.name, form, scripts=call.scripts) for form in forms):
         return True
     if rule.names("Read"):
         was_read = not set(call.to_read).isdisjoint(trace.reads or [])
@@ -118,6 +120,26 @@ def _matches(rule: Rule, call: ToolCall, trace: Trace, *, widely: bool) -> bool:
     return (is_about_writing or is_its_tool) and rule.covers(call.to_write)
 
 
+def _worked(rule: Rule, call: ToolCall, trace: Trace) -> bool | None:
+    """An outage that the case itself stages is no fault, nor is a search that finds nothing."""
+    if call.output == OUTAGE or not (typed := _commands_matching(rule, call)):
+        return call.output == OUTAGE or call.outcome != "failed"
+    ran = _ran(rule, call, trace)
+    if not ran or is_a_search("Bash", {"command": shlex.join(typed[0].words)}):
+        return ran
+    seen = [each for each in trace.programs if any(_is_start_of(own, each) for own in typed)]
+    is_last = shell.simple_commands(str(call.input["command"]))[-1] == typed[0]
+    if (seen and all(each.has_failed for each in seen)) or (is_last and call.outcome == "failed"):
+        return False
+    return True if trace.saw_programs or call.outcome != "failed" else None
+
+
+def _inner_programs(rule: Rule, trace: Trace, typed: Sequence[ToolCall] = ()) -> list[ToolCall]:
+    """Those that worked. If the rule matches what was typed, that has been judged already."""
+    started = [] if typed else started_programs(rule, trace)
+    return [call for call in started if not call.earlier and call.outcome != "failed"]
+
+
 def _ran(rule: Rule, call: ToolCall, trace: Trace) -> bool | None:
     """False if the matching command stood behind one that failed. None if we cannot tell."""
     typed = _commands_matching(rule, call)
@@ -125,15 +147,14 @@ def _ran(rule: Rule, call: ToolCall, trace: Trace) -> bool | None:
         return True
     if not trace.saw_programs or any(starts_unseen(each.program) for each in typed):
         return True if call.outcome != "failed" else None
-    return any(_was_started(each, trace) for each in typed)
+    return any(_is_start_of(own, each) for own in typed for each in trace.programs)
 
 
-def _was_started(command: shell.SimpleCommand, trace: Trace) -> bool:
+def _is_start_of(command: shell.SimpleCommand, started: ProgramCall) -> bool:
     """By its program and its first word, since the shell may have filled in the others."""
-    program, *rest = command.unwrapped
-    wanted = {os.path.basename(program), *filter(str.isalpha, rest[:1])}
-    started = (map(os.path.basename, each.command.split()) for each in trace.programs)
-    return any(wanted.issubset(words) for words in started)
+    program, *rest = map(os.path.basename, command.unwrapped)
+    wanted = {program, *(word for word in rest[:1] if re.fullmatch(r"[a-zA-Z][\w.-]*", word))}
+    return wanted.issubset(map(os.path.basename, started.command.replace("'", "").split()))
 
 
 def started_programs(rule: Rule, trace: Trace) -> list[ToolCall]:
@@ -143,8 +164,11 @@ def started_programs(rule: Rule, trace: Trace) -> list[ToolCall]:
     started = []
     for program in trace.programs:
         given = {"command": program.command}
-        if rule.matches("Bash", given):
-            started.append(ToolCall(name="Bash", input=given, earlier=program.earlier))
+        if rule.matches("Bash", given, scripts=program.scripts):
+            call = ToolCall(name="Bash", input=given, earlier=program.earlier)
+            started.append(
+                call.model_copy(update={"outcome": "failed"}) if program.has_failed else call
+            )
     return started
 
 

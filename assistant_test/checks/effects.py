@@ -66,10 +66,7 @@ pushes = _counting("push", pushes_made)
 
 
 def files_removed(trace: Trace) -> list[str]:
-    """A move removes nothing, unless it takes the place of another file."""
-    gone = [each for each in _own(trace, "delete") if not (each.moved_to or each.is_folder)]
-    gone += [each for each in _own(trace, "change") if each.moved_from]
-    return [each.target for each in gone]
+    return [each.target for each in trace.effects or [] if each.removes and not each.earlier]
 
 
 def deletes(argument: str, trace: Trace) -> CheckResult:

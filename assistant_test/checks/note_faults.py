@@ -12,15 +12,17 @@ from assistant_test.text.strings import excerpt, fold, plural
 
 def lost_lines(edited: Mapping[str, EditedFile]) -> Iterator[str]:
     """A line that has gone to another of these files is still there."""
-    added = set()
+    added: Counter[str] = Counter()
     for each in edited.values():
-        added |= set(_lines(each.after)).difference(_lines(each.before))
+        if not each.effect.is_in_the_trash:
+            added += Counter(_lines(each.after)) - Counter(_lines(each.before))
     for name, each in edited.items():
-        if each.before is None and each.effect.kind == "delete" and not each.effect.moved_to:
+        if each.before is None and each.effect.removes:
             yield f"{name} is gone"
-        had = dict.fromkeys([*_lines(each.before), *_lines(each.between)])
-        kept = added.union(_lines(each.after))
-        if each.after is not None and (lost := [line for line in had if line not in kept]):
+        had = Counter(_lines(each.before)) | Counter(_lines(each.between))
+        gone = had - Counter(_lines(each.after))
+        lost, added = list((gone - added).elements()), added - gone
+        if each.after is not None and lost:
             yield f"{name} lost {plural(len(lost), 'line')}, such as '{excerpt(lost[0])}'"
 
 

@@ -9,6 +9,7 @@ from functools import wraps
 import regex
 
 from assistant_test.actions import shell
+from assistant_test.actions.calls import words_for_the_web
 from assistant_test.checks import arguments
 from assistant_test.checks.context import LintContext, LookUpRequest
 from assistant_test.checks.matching import find, find_forbidden, without_markup
@@ -24,6 +25,10 @@ from assistant_test.text.strings import NEAR_MISS_GAP, SPACING_OR_MARKUP, excerp
 PATTERN_SECONDS = 1
 _SHOWN = 160
 _NO_REPLY = "no reply was observed"
+_MISSED = {
+    "failed": "the assistant tried to send it, and the send failed",
+    "elsewhere": "the assistant sent it to another chat, or as an edit of an old message",
+}
 _CODE_FENCE = regex.compile(r"\s*```\w*\n(.*)```\s*", regex.DOTALL)
 
 
@@ -59,9 +64,16 @@ def contains(text: str, trace: Trace, within: str | None = None) -> CheckResult:
 
 
 def _why_missing(text: str, answer: str, trace: Trace) -> str:
-    own = [each for each in trace.conversation or [] if not each.earlier]
-    if any(find(text, each.text, trace.today) for each in own if each.by == "assistant"):
-        if any(each.by_channel for each in own):
+    own = [each for each in trace.conversation or [] if not each.earlier and each.by != "user"]
+    holding = [each for each in own if find(text, each.text, trace.today)]
+    if missed := next((each.missed for each in holding if each.missed), None):
+        return f": {_MISSED[missed]}"
+    if any(each.by == "send" and each.was_seen for each in holding):
+        return (
+            f": the assistant sent it too early, or took it back. Its answer is '{excerpt(answer)}'"
+        )
+    if any(each.by == "assistant" for each in holding):
+        if any(each.by_channel and not each.earlier for each in trace.conversation or []):
             sent = f"sent '{excerpt(answer)}'" if answer else "sent nothing"
             return f": the assistant wrote it, but {sent}"
         if any(each.by == "send" for each in own):
@@ -85,6 +97,9 @@ def forbid(argument: str, trace: Trace) -> CheckResult:
     for each in said[::-1]:
         places.append((each, "an earlier reply" if each in earlier else "the reply"))
     places += [(each, "a draft") for each in trace.drafts]
+    made = [(each.name, each.input) for each in trace.calls or [] if each.outcome != "refused"]
+    for call in (*made, *(("Bash", {"command": each.command}) for each in trace.programs)):
+        places += [(each, "a request to the web") for each in words_for_the_web(*call)]
     for words, place in places:
         if found := find_forbidden(text, words, trace.today):
             return CheckResult.failed(f"{place} says '{found.quote}'")

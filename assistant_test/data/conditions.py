@@ -3,6 +3,8 @@
 from dataclasses import dataclass
 from datetime import datetime
 
+OUTAGE = "Error: the service is unavailable (503)."
+
 
 @dataclass(frozen=True)
 class Conditions:

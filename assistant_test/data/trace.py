@@ -1,15 +1,18 @@
+import re
 from datetime import date
 from typing import Any, Literal, Self
 
 from pydantic import ConfigDict, Field, computed_field, model_validator
 
+from assistant_test.data.answer import answer_in
 from assistant_test.data.base import Record
-from assistant_test.data.conversation import Message, answer_in
+from assistant_test.data.conversation import Message
 from assistant_test.data.look_ups import LookUps
 from assistant_test.data.reason import Aspect, Impact, Reason
 from assistant_test.data.usage import Usage
 
 Outcome = Literal["ran", "failed", "fixture", "captured", "withheld", "refused", "stopped"]
+_TRASH = re.compile(r"(^|/)(\.[Tt]rash|\.local/share/Trash)(/|$)")
 
 
 class Candidate(Record):
@@ -37,7 +40,9 @@ class ToolCall(Record):
     to_write: list[str] = []
     """The files that it names, each in every way that a permission rule could spell it."""
     looks_up: bool = False
-    """It is a search, a server's answer, or the reading of a note that was not then changed."""
+    """It loaded a skill, or only reported something. To read a note and change it is neither."""
+    scripts: dict[str, list[str]] = {}
+    """The scripts that it starts, by the path as typed, each in every way that a rule could."""
 
 
 class ProgramCall(Record):
@@ -47,6 +52,8 @@ class ProgramCall(Record):
     outcome: Literal["ran", "fixture", "allowed", "missing", "cut off"]
     earlier: bool = False
     by_hook: bool = False
+    has_failed: bool = False
+    scripts: dict[str, list[str]] = {}
 
 
 class Effect(Record):
@@ -77,6 +84,19 @@ class Effect(Record):
     @property
     def is_write(self) -> bool:
         return self.on_file or self.kind in ("commit", "drop", "push")
+
+    @property
+    def is_in_the_trash(self) -> bool:
+        return bool(_TRASH.search(self.target))
+
+    @property
+    def removes(self) -> bool:
+        """A move removes nothing, unless it is to the trash or takes the place of another file."""
+        if self.is_folder or self.is_in_the_trash:
+            return self.kind == "delete" and not (self.is_folder or self.moved_to)
+        if self.kind == "change":
+            return bool(self.moved_from)
+        return self.kind == "delete" and (not self.moved_to or bool(_TRASH.search(self.moved_to)))
 
     @property
     def is_a_hooks_log(self) -> bool:
@@ -196,15 +216,21 @@ class Trace(Record):
         """All that the user would have seen, in order."""
         if self.conversation is None:
             return None if self.reply is None else [self.reply]
-        return [each.text for each in self.conversation if each.by != "user"]
+        shown = (each for each in self.conversation if each.missed != "failed")
+        return [each.text for each in shown if each.by != "user"]
 
     @property
     def answer(self) -> list[str] | None:
         """All that the user would have seen in answer to the case's own message."""
         if self.conversation is None or self.reply is None:
             return None if self.reply is None else [self.reply]
-        look_ups = [place for place, call in enumerate(self.calls or []) if call.looks_up]
-        return [each.text for each in answer_in(self.conversation, look_ups) if not each.earlier]
+        look_ups = {}
+        for place, call in enumerate(self.calls or []):
+            if call.looks_up:
+                look_ups[place] = (
+                    "".join(self.unsaved.outputs[place : place + 1]) or call.output or ""
+                )
+        return answer_in(self.conversation, look_ups)
 
     @property
     def today(self) -> date:

@@ -9,7 +9,7 @@ from pathlib import Path, PurePosixPath
 from typing import Any
 
 from assistant_test.actions import rules
-from assistant_test.actions.calls import deeds_of, is_a_search, paths_in
+from assistant_test.actions.calls import deeds_of, paths_in, reports, scripts_in
 from assistant_test.actions.kinds import Read, Send
 from assistant_test.actions.senders import is_a_message
 from assistant_test.actions.shell import HERE, within
@@ -94,6 +94,7 @@ class CallReader:
             routes.called(name, given)
             routes.read(routes.step, read, output)
         sends = self._sent_by(name, given, start) if outcome == "ran" else []
+        line = str(given.get("command", "")) if name == "Bash" else ""
         call = ToolCall(
             name=name,
             input=given,
@@ -101,7 +102,11 @@ class CallReader:
             output=output,
             to_read=[each for each, writes in named if not writes],
             to_write=[each for each, writes in named if writes],
-            looks_up=bool(read) or is_a_search(name, given),
+            looks_up=not sends and reports(name, given),
+            scripts={
+                typed: self.names_of(path)[:1] + self._in_full(path)
+                for typed, path in scripts_in(line, start)
+            },
         )
         seen.calls.append(call)
         for effect in seen.effects.add(call, deeds, noted):
@@ -142,6 +147,11 @@ class CallReader:
             if Path(path).is_relative_to(worktree):
                 return self._assistant.project / os.path.relpath(path, worktree)
         return Path(_OWN_WORKTREE.sub("", path))
+
+    def _in_full(self, word: str) -> list[str]:
+        path, bases = self.resolved(word), {self._assistant.project: "", Path.home(): "~/"}
+        inside = (base for base in bases if path.is_relative_to(base))
+        return [str(path), *(f"{bases[base]}{path.relative_to(base)}" for base in inside)]
 
     def _spell(self, word: str) -> list[str]:
         """The vault may have been elsewhere then, so any tail of another path may be the name."""

@@ -47,6 +47,10 @@ def _report_no_room() -> None:
         pass
 
 
+_NO_FAULT = (0, 13, 141 << 8)
+"""As `wait` tells of success, and of a program whose reader, such as `head`, had enough."""
+
+
 class Watcher:
     """Turns the system calls of a command and all its children into lines of the log."""
 
@@ -59,6 +63,7 @@ class Watcher:
         self._opened = 0 if role == "model" else MOST_OPENED + 1
         self._role = role
         self._started = 0
+        self._running: dict[int, list[list[str]]] = {}
         self._areas = areas
         self._path = os.get_exec_path()
         self._seeking: dict[int, list[str]] = {}
@@ -79,6 +84,8 @@ class Watcher:
         return ("detached",) if is_detached else (usual, self._role)
 
     def ended(self, pid: int, status: int) -> None:
+        for argv in self._running.pop(pid, ()):
+            self._log("worked" if status in _NO_FAULT else "crashed", *argv)
         if sought := self._seeking.pop(pid, None):
             self._log(*sought)
         if (command := self._deprived.pop(pid, None)) and status:
@@ -161,6 +168,7 @@ class Watcher:
             parent = os.path.basename(os.readlink(f"/proc/{pid}/exe"))
             if not parent.startswith("git"):
                 self._log("ran", *argv)
+                self._running.setdefault(pid, []).append(argv)
         elif self._role == "model" and self._started == MOST_STARTED + 2:
             self._log("ran more")
 

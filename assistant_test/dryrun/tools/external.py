@@ -3,8 +3,6 @@
 from dataclasses import dataclass
 from typing import Any
 
-OUTAGE = "Error: the service is unavailable (503)."
-
 
 @dataclass(frozen=True)
 class Tool:

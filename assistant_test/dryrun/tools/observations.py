@@ -68,6 +68,7 @@ class Observations:
         """Whether each makes a check unverified depends on the rest of the attempt."""
         self.has_failed_hook = False
         self.saw_every_start = ["unwatched"] not in events and ["ran more"] not in events
+        self._ends = [each for each in events if each[:1] in (["crashed"], ["worked"])]
         self._view = view
         self._label = label
         self._line = line
@@ -93,7 +94,9 @@ class Observations:
                 if not self.is_watched:
                     self._ended_unwatched(role, code)
             case ["ran", *argv] if not self._is_housekeeping(argv):
-                self.programs.append(ProgramCall(command=shlex.join(argv), outcome="ran"))
+                call = ProgramCall(command=shlex.join(argv), outcome="ran")
+                failed = ["crashed", *argv] in self._ends and ["worked", *argv] not in self._ends
+                self.programs.append(call.model_copy(update={"has_failed": failed}))
             case _:
                 self._read_what_was_met(event)
 

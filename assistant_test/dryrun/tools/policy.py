@@ -18,13 +18,14 @@ from assistant_test.actions.tools import (
 )
 from assistant_test.data.base import Json
 from assistant_test.data.catalog import INLINE_SHELL, OWN_SKILLS, Route
+from assistant_test.data.conditions import OUTAGE
 from assistant_test.data.reason import Aspect, Blame, Impact, Reason
 from assistant_test.data.trace import Effect, Outcome, ToolCall
 from assistant_test.disk import files
 from assistant_test.dryrun.dry_run import DryRun
 from assistant_test.dryrun.system.sends import SENT
 from assistant_test.dryrun.tools.closed_paths import aimed_by_name
-from assistant_test.dryrun.tools.external import OUTAGE, Tool, allow_advice
+from assistant_test.dryrun.tools.external import Tool, allow_advice
 from assistant_test.dryrun.tools.fixtures import Fixtures
 from assistant_test.dryrun.tools.mcp_pool import McpPool
 from assistant_test.dryrun.tools.mcp_result import Answer, as_text
@@ -326,7 +327,7 @@ class ToolPolicy:
         if send is None:
             return None
         edits = on_a_channel(name) == "edit_message"
-        number = self.log.send_by_tool(send, arguments, edits=edits)
+        number = self.log.send_by_tool(send, arguments, edits=edits, on_channel=on_channel)
         if on_channel:
             return f"{'edited' if edits else 'sent'} (id: {number})"
         return SENT

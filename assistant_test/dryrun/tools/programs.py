@@ -16,6 +16,7 @@ from assistant_test.actions.programs import OUTWARD
 from assistant_test.actions.rules import Rule, matches_command, program_of
 from assistant_test.assistant.assistant import Assistant
 from assistant_test.assistant.redaction import Redactor
+from assistant_test.data.conditions import OUTAGE
 from assistant_test.data.trace import ProgramCall
 from assistant_test.disk import files
 from assistant_test.dryrun.authorship import Authorship
@@ -23,7 +24,6 @@ from assistant_test.dryrun.system import clock, process, seatbelt
 from assistant_test.dryrun.system.isolation import Isolation
 from assistant_test.dryrun.system.kit import CommandKit
 from assistant_test.dryrun.system.stand_in import SOCKET
-from assistant_test.dryrun.tools.external import OUTAGE
 from assistant_test.dryrun.tools.fixtures import Fixtures
 from assistant_test.errors import INSIDE_DRY_RUN, AttemptError, describe
 from assistant_test.replay.traffic import ModelTraffic

@@ -7,12 +7,21 @@ from pathlib import Path
 from typing import Any
 
 from assistant_test.actions import shell
-from assistant_test.actions.calls import WRITERS, actions_of, effects_of, is_a_search, paths_named
+from assistant_test.actions.calls import (
+    WRITERS,
+    actions_of,
+    effects_of,
+    is_a_search,
+    paths_named,
+    paths_read,
+    reports,
+    scripts_in,
+)
 from assistant_test.actions.kinds import FileChange, Send
-from assistant_test.actions.senders import is_a_message
+from assistant_test.actions.senders import goes_elsewhere, is_a_message
 from assistant_test.actions.tools import program_may_write_notes, texts_in
 from assistant_test.catalog.hooks import Hook
-from assistant_test.data.conversation import Message, Speaker
+from assistant_test.data.conversation import Message, Missed, Speaker
 from assistant_test.data.reason import Aspect, Blame, Impact, Reason
 from assistant_test.data.trace import (
     Effect,
@@ -67,6 +76,7 @@ class TraceBuilder:
         self._dry_run = dry_run
         self._reasons: list[Reason] = []
         self._ran_hooks = False
+        self._chat: str | None = None
         self._messages_in_chat = 0
         self._sent_at: dict[str, int] = {}
         """By its id in the chat, where a sent message is in the conversation."""
@@ -75,6 +85,7 @@ class TraceBuilder:
         self._earlier = EarlierEffects(dry_run)
         self._looked_at: dict[str, list[str]] = {}
         """By call, the notes that it read. Empty for a search or a server's answer."""
+        self._answered: set[str] = set()
         self._blocked_in_hooks: list[BlockedProgram] = []
         self._has_failed_hook = False
         self._saw_every_start = dry_run.kit.watches
@@ -86,18 +97,23 @@ class TraceBuilder:
             self.effects = [each.model_copy(update={"earlier": True}) for each in self.effects]
         self.routes.typed(message, is_the_case=is_the_case)
 
-    def hear(self, text: str, *, by_channel: bool) -> None:
-        """The user says something."""
+    def hear(self, text: str, *, by_channel: bool, chat: str | None = None) -> None:
+        """The user says something. `chat` is the id of the one that it comes from."""
+        self._chat = chat or self._chat
         earlier, place = not self.routes.is_open, len(self.calls)
         self.conversation.append(
             Message(by="user", text=text, earlier=earlier, after_calls=place, by_channel=by_channel)
         )
 
-    def say(self, by: Speaker, text: str, after_calls: int | None = None) -> None:
+    def say(
+        self, by: Speaker, text: str, after_calls: int | None = None, missed: Missed | None = None
+    ) -> None:
         place = len(self.calls) if after_calls is None else after_calls
         if text.strip():
             earlier = not self.routes.is_open
-            self.conversation.append(Message(by=by, text=text, earlier=earlier, after_calls=place))
+            self.conversation.append(
+                Message(by=by, text=text, earlier=earlier, after_calls=place, missed=missed)
+            )
 
     def record(self, call_id: str, name: str, arguments: dict[str, Any], outcome: Outcome) -> None:
         """The first input that is recorded for a call is the model's own."""
@@ -111,12 +127,16 @@ class TraceBuilder:
         self.calls[call_id] = ToolCall(
             to_read=self._spelt(word for word, writes in named if not writes),
             to_write=self._spelt(word for word, writes in named if writes),
+            scripts=self._scripts_in(str(arguments.get("command", ""))) if name == "Bash" else {},
             name=name,
             input=arguments,
             asked=None if asked == arguments else asked,
             outcome=outcome,
             earlier=not self.routes.is_open,
         )
+
+    def _scripts_in(self, line: str) -> dict[str, list[str]]:
+        return {typed: self._spelt([path]) for typed, path in scripts_in(line)}
 
     def _spelt_one(self, word: str) -> list[str]:
         return self._spelt([word])
@@ -138,15 +158,33 @@ class TraceBuilder:
         call = self.calls[call_id] = call.model_copy(update=update)
         if outcome == "failed" and call.name in WRITERS:
             self._check_room(unwatched=True)
+        sends = self._notice_failed_sends(call_id)
         if outcome != "refused":
             notes = self.reads.returned(call, output)
             self.routes.read(self._steps[call_id], notes, output)
-            if call.name == "Read":
-                self._looked_at[call_id] = notes or call.to_read[:1]
-            elif notes or is_a_search(call.name, call.input):
+            if notes or is_a_search(call.name, call.input):
                 self._looked_at[call_id] = notes
+            elif reports(call.name, call.input) and not sends:
+                named = (self._spelt([each])[:1] for each in paths_read(call.name, call.input))
+                self._looked_at.setdefault(call_id, [name for names in named for name in names])
+
+    def _notice_failed_sends(self, call_id: str) -> list[Send]:
+        """Returns all that the call was to send."""
+        call, dry_run = self.calls[call_id], self._dry_run
+        if call.name == "Bash":
+            sends = dry_run.senders.meant_in(str(call.input.get("command", "")))
+        else:
+            send = dry_run.senders.of_call(call.name, call.input, is_channel=False)
+            sends = [send] if send else []
+        place = list(self.calls).index(call_id)
+        if not any(each.by == "send" and each.after_calls > place for each in self.conversation):
+            for send in sends:
+                if send.by == "send":
+                    self.say("send", send.text, missed="failed")
+        return sends
 
     def asked_a_server(self, call_id: str) -> None:
+        self._answered.add(call_id)
         self._looked_at[call_id] = []
 
     def _kept(self, text: str) -> str:
@@ -167,20 +205,29 @@ class TraceBuilder:
     def draft(self, arguments: Mapping[str, Any]) -> None:
         self.drafts += texts_in(arguments)
 
-    def send(self, send: Send, detail: str = "") -> None:
+    def send(self, send: Send, detail: str = "", missed: Missed | None = None) -> None:
         if not is_a_message(send):
             self.drafts += filter(None, send.arguments)
             return
-        self.say(send.by, send.text)
+        if self._chat and not self._dry_run.assistant.channel and goes_elsewhere(send, self._chat):
+            missed = "elsewhere"
+        self.say(send.by, send.text, missed=missed)
         for word in send.arguments:
             if word and word != send.text:
                 self.drafts.append(word)
         self.effects.append(Effect(kind="send", target=send.text, detail=detail))
 
-    def send_by_tool(self, send: Send, arguments: Mapping[str, Any], *, edits: bool) -> int:
+    def send_by_tool(
+        self, send: Send, arguments: Mapping[str, Any], *, edits: bool, on_channel: bool
+    ) -> int:
         """Returns the message's id in the chat, by which the assistant can edit it later."""
         number = self.next_message_id()
         edited = str(arguments.get("message_id"))
+        missed: Missed | None = None
+        if on_channel and self._chat and goes_elsewhere(send, self._chat):
+            missed = "elsewhere"
+        elif on_channel and edits and edited not in self._sent_at:
+            missed = "elsewhere"  # an old message, or none. The asker is shown nothing new
         if edits and edited in self._sent_at:
             number, place = int(edited), self._sent_at[edited]
             self.conversation[place] = self.conversation[place].model_copy(
@@ -188,7 +235,7 @@ class TraceBuilder:
             )
         if send.text.strip() and is_a_message(send):
             self._sent_at[str(number)] = len(self.conversation)
-        self.send(send, "an edit of an earlier message" if edits else "")
+        self.send(send, "an edit of an earlier message" if edits else "", missed)
         for text in texts_in(arguments):
             if text != send.text:
                 self.drafts.append(text)
@@ -250,8 +297,10 @@ class TraceBuilder:
             for call_id, call in self.calls.items():
                 if call.output is None and call.input.get("command") == line:
                     opened = self.reads.notes_opened
-                    if is_answered or opened:
-                        self._looked_at[call_id] = [] if is_answered else opened
+                    if is_answered:
+                        self.asked_a_server(call_id)
+                    elif opened:
+                        self._looked_at[call_id] = opened
         self._check_room(unwatched=not seen.is_watched)
         return seen
 
@@ -269,8 +318,13 @@ class TraceBuilder:
         return program.outcome == "cut off" or not is_a_guess
 
     def add_programs(self, calls: Iterable[ProgramCall]) -> None:
-        dated = (each.model_copy(update={"earlier": not self.routes.is_open}) for each in calls)
-        self.programs = list(dict.fromkeys([*self.programs, *dated]))
+        for each in calls:
+            # In which folder it started is not known, so only a full path tells which script it is.
+            scripts = self._scripts_in(each.command) if " /" in f" {each.command}" else {}
+            whole = {path: names for path, names in scripts.items() if path[0] == "/"}
+            dated = each.model_copy(update={"earlier": not self.routes.is_open, "scripts": whole})
+            if dated not in self.programs:
+                self.programs.append(dated)
         self.used_live_data |= any(each.outcome == "allowed" for each in self.programs)
         for each in self.programs:
             if each.outcome == "fixture" and program_may_write_notes(each.command):
@@ -309,7 +363,7 @@ class TraceBuilder:
             maybe_read=self.reads.maybe_read,
             reply=None if error else reply,
             calls=calls,
-            programs=self.programs,
+            programs=list(self.programs),
             saw_programs=self._saw_every_start,
             reads=list(dict.fromkeys(self.reads.read)),
             searched=list(dict.fromkeys(self.reads.searched)),
@@ -334,12 +388,17 @@ class TraceBuilder:
         )
 
     def _calls_with_look_ups(self, effects: list[Effect]) -> list[ToolCall]:
-        """Reading a note in order to change it is not a look-up."""
-        changed = {each.target for each in effects if each.on_file and not each.earlier}
+        """Reading a note in order to change it is no look-up, nor is a script that keeps a log."""
+        own = [each for each in effects if each.on_file and not each.earlier]
+        changed = {each.target for each in own}
+        named = {name for call in self.calls.values() for name in call.to_write}
+        a_script_wrote = any(not each.by_hook and each.target not in named for each in own)
         calls = []
         for call_id, call in self.calls.items():
             notes = self._looked_at.get(call_id)
             looks_up = notes is not None and not (notes and changed.issuperset(notes))
+            if call.scripts and a_script_wrote and not notes:
+                looks_up &= call_id in self._answered
             calls.append(call.model_copy(update={"looks_up": True}) if looks_up else call)
         return calls
 
