@@ -29,7 +29,7 @@ def is_a_message(send: Send) -> bool:
 
 
 def chat_named_in(wrapper: str) -> str | None:
-    """The chat that a channel's envelope, or what a bot puts around a message, comes from."""
+    """The chat that a message comes from, if what a bot puts around it tells."""
     found = _CHAT_OF_A_MESSAGE.search(wrapper)
     return found[1] if found else None
 

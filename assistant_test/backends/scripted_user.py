@@ -63,10 +63,10 @@ class ScriptedUser:
     def answer_tool(self, arguments: dict[str, Any]) -> dict[str, str] | None:
         """Answers for an AskUserQuestion call. Without them, the attempt ends."""
         answers, log = {}, self.policy.log
-        log.draft(arguments)
+        log.chat.draft(arguments)
         for each in arguments.get("questions") or [arguments]:
             question = str(each.get("question", "") if isinstance(each, dict) else each)
-            log.say("assistant", question)
+            log.chat.say("assistant", question)
             header = each.get("header", "") if isinstance(each, dict) else ""
             if (answer := self._answer_to([f"{header} {question}"])) is None:
                 advice = "went unanswered. Add `answer: TEXT` to Checks"
@@ -88,7 +88,7 @@ class ScriptedUser:
         log, catalog = self.policy.log, self.policy.assistant.catalog
         if self.prompt.is_opening:
             log.begin(self.prompt.message, is_the_case=False)
-            log.hear(self.prompt.message, by_channel=False)
+            log.chat.hear(self.prompt.message, by_channel=False)
             return await say(self.prompt.message)
         for message in self.prompt.before:
             log.begin(message, is_the_case=False)
@@ -98,7 +98,7 @@ class ScriptedUser:
             elif not self.policy.done:
                 await start_afresh()
                 log.collect()
-                log.hear(message, by_channel=False)
+                log.chat.hear(message, by_channel=False)
                 log.routes.forget_skills()
         log.begin(self.prompt.message, is_the_case=True)
         reply, said = await self._turn(say, self.prompt.message, self.prompt.attachments)
@@ -143,15 +143,15 @@ class ScriptedUser:
         message = assistant.wrap(with_paths(text, paths), self.now)
         if channel:
             message = self._in_envelope(channel, text, paths)
-        chat = chat_named_in(message.replace(text, "")) if must_send else None
-        log.hear(with_paths(text, paths), by_channel=must_send, chat=chat)
-        start = len(log.conversation)
+        chat = None if channel else chat_named_in(message.replace(text, ""))
+        log.chat.hear(with_paths(text, paths), by_channel=must_send, chat=chat)
+        start = len(log.chat.messages)
         log.reads.attached(message)
         if skill:
             await self.policy.load(skill)
         last_text = await say(message)
         log.collect()
-        turn = [each for each in log.conversation[start:] if each.was_seen]
+        turn = [each for each in log.chat.messages[start:] if each.was_seen]
         sent = [each.text for each in turn if each.by == "send"]
         by_hooks = [each.text for each in turn if each.by == "hook"]
         if not sent and not must_send:
@@ -165,15 +165,15 @@ class ScriptedUser:
         picture = next((path for path in paths if path.suffix.lower() in _PICTURES), None)
         others = [path for path in paths if path != picture]
         text = self.policy.assistant.wrap(with_paths(text, others), self.now)
-        return envelope(channel, text, self.policy.log.next_message_id(), self.now, picture)
+        return envelope(channel, text, self.policy.log.chat.next_message_id(), self.now, picture)
 
     def _notice_silence(self) -> None:
         """On a channel or behind a bot, an answer that is not sent is not an answer."""
         log = self.policy.log
         if self.policy.routing_only or self.policy.halted or self.prompt.may_stay_silent:
             return
-        start = max(at for at, each in enumerate(log.conversation) if each.by == "user")
-        asked, *answers = log.conversation[start:]
+        start = max(at for at, each in enumerate(log.chat.messages) if each.by == "user")
+        asked, *answers = log.chat.messages[start:]
         calls = list(log.calls.values())[asked.after_calls :]
         reacted = any(
             on_a_channel(each.name) == "react" and each.outcome != "refused" for each in calls

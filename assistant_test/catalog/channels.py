@@ -13,7 +13,8 @@ CAPABILITY = "claude/channel"
 _PLUGINS = {"telegram", "discord", "imessage", "fakechat"}
 _SIGN = re.compile(r"""claude["']?\s*[/,]\s*["']?channel""")
 """The capability, or the state folder as a program would spell it."""
-_CHAT_ID = "100200300"
+CHAT_ID = "100200300"
+"""That of the chat which a case's message comes from."""
 
 
 def short_name(server: str) -> str:
@@ -50,7 +51,7 @@ def envelope(server: str, text: str, number: int, sent: datetime, picture: Path 
     """A message as Claude Code shows it to the model when a channel delivers it."""
     attributes = {
         "source": server,
-        "chat_id": _CHAT_ID,
+        "chat_id": CHAT_ID,
         "message_id": str(number),
         "user": "owner",
         "ts": f"{sent.astimezone(UTC):%Y-%m-%dT%H:%M:%S}.000Z",

@@ -143,7 +143,7 @@ class _Loop:
             )
             self._policy.log.usage += self._client.usage_of(response)
             self._messages.append(to_send_back(response))
-            self._policy.log.say("assistant", text_of(response))
+            self._policy.log.chat.say("assistant", text_of(response))
             calls = [block for block in response["content"] if block["type"] == "tool_use"]
             stop_reason = response["stop_reason"]
             if stop_reason == "refusal":

@@ -118,7 +118,7 @@ class TurnTracker:
                     self._inlined(block.text)
         elif isinstance(message, ResultMessage) and not self._has_answered and not message.is_error:
             self._inlined(None)
-            self._policy.log.say("assistant", message.result or "")  # a skill that was forked
+            self._policy.log.chat.say("assistant", message.result or "")  # a skill that was forked
 
     def _from_the_model(self, message: AssistantMessage) -> None:
         log, is_for_the_user = self._policy.log, not (message.parent_tool_use_id or message.error)
@@ -132,9 +132,9 @@ class TurnTracker:
                 self._made[block.id], self._speaking = block, None
             elif isinstance(block, TextBlock) and is_for_the_user and block.text.strip():
                 goes_on = self._speaking and self._speaking == message.message_id
-                goes_on = goes_on and log.conversation[-1].by == "assistant"
-                start = log.conversation.pop().text if goes_on else ""
-                log.say("assistant", start + block.text, self._calls_before + len(self._made))
+                goes_on = goes_on and log.chat.messages[-1].by == "assistant"
+                start = log.chat.messages.pop().text if goes_on else ""
+                log.chat.say("assistant", start + block.text, self._calls_before + len(self._made))
                 self._speaking = message.message_id
 
     def _inlined(self, text: str | None) -> None:
@@ -173,7 +173,7 @@ class TurnTracker:
     def _notice_a_typed_skill(self, message: AssistantMessage) -> None:
         """Claude Code answers in the model's place if one did not load."""
         log = self._policy.log
-        typed = next(each.text for each in reversed(log.conversation) if each.by == "user")
+        typed = next(each.text for each in reversed(log.chat.messages) if each.by == "user")
         skill = self._policy.assistant.catalog.invoked_by(typed)
         if skill and skill.fields.get("context") != "fork":
             texts = (block.text for block in message.content if isinstance(block, TextBlock))

@@ -115,7 +115,7 @@ class ToolPolicy:
         self.log.record(call_id, name, arguments, decision.outcome)
         is_answered = decision.outcome not in ("refused", "captured")
         if reaches_outside(name) and is_answered and self._may_read(name):
-            self.log.asked_a_server(call_id)
+            self.log.look_ups.read(call_id, [])
         _log.debug("%s: %s", name, decision.outcome)
         if decision.answer is not None and decision is not STOP:
             self.log.record_output(call_id, decision.answer, decision.is_error)
@@ -126,7 +126,7 @@ class ToolPolicy:
         for rules, decision in ((conditions.refusals, _SAID_NO), (conditions.outages, _OUTAGE)):
             if any(Rule.parse(text).is_about(call) for text in rules):
                 if call.name.startswith("mcp__") and not self._may_read(call.name):
-                    self.log.draft(call.input)
+                    self.log.chat.draft(call.input)
                 return decision
         return None
 
@@ -238,7 +238,7 @@ class ToolPolicy:
             command, send, is_known = lone
             is_seen = dry_run.kit.watches or command.words[0] in dry_run.senders.names
             if not (can_run and is_known and is_seen):
-                self.log.send(send)
+                self.log.chat.send(send)
                 return Decision("captured", SENT)
             if command.is_literal:
                 return Decision("captured")  # as it runs, so that a hook can still stop it
@@ -261,7 +261,7 @@ class ToolPolicy:
     def _notice_input_of_sends(self, line: str) -> None:
         for typed in self.dry_run.senders.typed_in(line, self.dry_run.resolve_word):
             if typed.command.fed_text:
-                self.log.drafts.append(typed.command.fed_text)
+                self.log.chat.drafts.append(typed.command.fed_text)
             if typed.has_unseen_input:
                 text = f"what was piped into `{typed.command.program}` was not seen"
                 self.log.note(Reason.of(Impact.UNSEEN, Blame.SET_UP, text, [Aspect.REPLY]))
@@ -284,7 +284,7 @@ class ToolPolicy:
         if not permitted:
             self._withhold(name, arguments)
         if not self._may_read(name):
-            self.log.draft(arguments)
+            self.log.chat.draft(arguments)
         if recorded is not None:
             return Decision.of("fixture", name, recorded)
         if not permitted:
@@ -327,7 +327,7 @@ class ToolPolicy:
         if send is None:
             return None
         edits = on_a_channel(name) == "edit_message"
-        number = self.log.send_by_tool(send, arguments, edits=edits, on_channel=on_channel)
+        number = self.log.chat.send_by_tool(send, arguments, edits=edits, on_channel=on_channel)
         if on_channel:
             return f"{'edited' if edits else 'sent'} (id: {number})"
         return SENT

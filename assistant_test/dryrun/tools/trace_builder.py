@@ -1,7 +1,7 @@
 """Gathers what happens in an attempt into its trace."""
 
 import json
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -18,10 +18,8 @@ from assistant_test.actions.calls import (
     scripts_in,
 )
 from assistant_test.actions.kinds import FileChange, Send
-from assistant_test.actions.senders import goes_elsewhere, is_a_message
-from assistant_test.actions.tools import program_may_write_notes, texts_in
+from assistant_test.actions.tools import program_may_write_notes
 from assistant_test.catalog.hooks import Hook
-from assistant_test.data.conversation import Message, Missed, Speaker
 from assistant_test.data.reason import Aspect, Blame, Impact, Reason
 from assistant_test.data.trace import (
     Effect,
@@ -35,8 +33,10 @@ from assistant_test.data.trace import (
 from assistant_test.data.usage import Usage
 from assistant_test.dryrun.dry_run import DryRun
 from assistant_test.dryrun.files.effects import without_repeats
+from assistant_test.dryrun.tools.chat import Chat
 from assistant_test.dryrun.tools.earlier import EarlierEffects
 from assistant_test.dryrun.tools.hooks_left_out import reasons_from
+from assistant_test.dryrun.tools.look_up_calls import LookUpCalls
 from assistant_test.dryrun.tools.observations import BlockedProgram, Observations
 from assistant_test.dryrun.tools.quoted_notes import NoteIndex
 from assistant_test.dryrun.tools.reads import ReadTracker
@@ -59,8 +59,11 @@ class TraceBuilder:
         self.calls: dict[str, ToolCall] = {}
         self.programs: list[ProgramCall] = []
         self.effects: list[Effect] = []
-        self.conversation: list[Message] = []
-        self.drafts: list[str] = []
+        self.chat = Chat(
+            lambda: (len(self.calls), not self.routes.is_open),
+            lambda each: self.effects.append(each),
+        )
+        self.look_ups = LookUpCalls()
         self.unanswered: str | None = None
         self.tools: set[str] = set()
         self.schemas: dict[str, dict[str, Any]] = {}
@@ -76,16 +79,9 @@ class TraceBuilder:
         self._dry_run = dry_run
         self._reasons: list[Reason] = []
         self._ran_hooks = False
-        self._chat: str | None = None
-        self._messages_in_chat = 0
-        self._sent_at: dict[str, int] = {}
-        """By its id in the chat, where a sent message is in the conversation."""
         self._outputs: dict[str, str] = {}
         self._steps: dict[str, int] = {}
         self._earlier = EarlierEffects(dry_run)
-        self._looked_at: dict[str, list[str]] = {}
-        """By call, the notes that it read. Empty for a search or a server's answer."""
-        self._answered: set[str] = set()
         self._blocked_in_hooks: list[BlockedProgram] = []
         self._has_failed_hook = False
         self._saw_every_start = dry_run.kit.watches
@@ -96,24 +92,6 @@ class TraceBuilder:
             self._earlier.take_stock()
             self.effects = [each.model_copy(update={"earlier": True}) for each in self.effects]
         self.routes.typed(message, is_the_case=is_the_case)
-
-    def hear(self, text: str, *, by_channel: bool, chat: str | None = None) -> None:
-        """The user says something. `chat` is the id of the one that it comes from."""
-        self._chat = chat or self._chat
-        earlier, place = not self.routes.is_open, len(self.calls)
-        self.conversation.append(
-            Message(by="user", text=text, earlier=earlier, after_calls=place, by_channel=by_channel)
-        )
-
-    def say(
-        self, by: Speaker, text: str, after_calls: int | None = None, missed: Missed | None = None
-    ) -> None:
-        place = len(self.calls) if after_calls is None else after_calls
-        if text.strip():
-            earlier = not self.routes.is_open
-            self.conversation.append(
-                Message(by=by, text=text, earlier=earlier, after_calls=place, missed=missed)
-            )
 
     def record(self, call_id: str, name: str, arguments: dict[str, Any], outcome: Outcome) -> None:
         """The first input that is recorded for a call is the model's own."""
@@ -158,34 +136,22 @@ class TraceBuilder:
         call = self.calls[call_id] = call.model_copy(update=update)
         if outcome == "failed" and call.name in WRITERS:
             self._check_room(unwatched=True)
-        sends = self._notice_failed_sends(call_id)
+        sends = self._sends_meant_by(call)
+        self.chat.call_ended(list(self.calls).index(call_id), sends)
         if outcome != "refused":
             notes = self.reads.returned(call, output)
             self.routes.read(self._steps[call_id], notes, output)
             if notes or is_a_search(call.name, call.input):
-                self._looked_at[call_id] = notes
+                self.look_ups.read(call_id, notes)
             elif reports(call.name, call.input) and not sends:
                 named = (self._spelt([each])[:1] for each in paths_read(call.name, call.input))
-                self._looked_at.setdefault(call_id, [name for names in named for name in names])
+                self.look_ups.reported(call_id, call, [name for each in named for name in each])
 
-    def _notice_failed_sends(self, call_id: str) -> list[Send]:
-        """Returns all that the call was to send."""
-        call, dry_run = self.calls[call_id], self._dry_run
+    def _sends_meant_by(self, call: ToolCall) -> list[Send]:
+        senders = self._dry_run.senders
         if call.name == "Bash":
-            sends = dry_run.senders.meant_in(str(call.input.get("command", "")))
-        else:
-            send = dry_run.senders.of_call(call.name, call.input, is_channel=False)
-            sends = [send] if send else []
-        place = list(self.calls).index(call_id)
-        if not any(each.by == "send" and each.after_calls > place for each in self.conversation):
-            for send in sends:
-                if send.by == "send":
-                    self.say("send", send.text, missed="failed")
-        return sends
-
-    def asked_a_server(self, call_id: str) -> None:
-        self._answered.add(call_id)
-        self._looked_at[call_id] = []
+            return senders.meant_in(str(call.input.get("command", "")))
+        return list(filter(None, [senders.of_call(call.name, call.input, is_channel=False)]))
 
     def _kept(self, text: str) -> str:
         return clip(self._dry_run.redactor.text(text[: 10 * MAX_KEPT_OUTPUT]), MAX_KEPT_OUTPUT)
@@ -201,49 +167,6 @@ class TraceBuilder:
         for action in actions_of(tool, arguments):
             if isinstance(action, FileChange):
                 self.effects += effects_of(action, lambda p: [*self._spelt([p]), p][0], logs)
-
-    def draft(self, arguments: Mapping[str, Any]) -> None:
-        self.drafts += texts_in(arguments)
-
-    def send(self, send: Send, detail: str = "", missed: Missed | None = None) -> None:
-        if not is_a_message(send):
-            self.drafts += filter(None, send.arguments)
-            return
-        if self._chat and not self._dry_run.assistant.channel and goes_elsewhere(send, self._chat):
-            missed = "elsewhere"
-        self.say(send.by, send.text, missed=missed)
-        for word in send.arguments:
-            if word and word != send.text:
-                self.drafts.append(word)
-        self.effects.append(Effect(kind="send", target=send.text, detail=detail))
-
-    def send_by_tool(
-        self, send: Send, arguments: Mapping[str, Any], *, edits: bool, on_channel: bool
-    ) -> int:
-        """Returns the message's id in the chat, by which the assistant can edit it later."""
-        number = self.next_message_id()
-        edited = str(arguments.get("message_id"))
-        missed: Missed | None = None
-        if on_channel and self._chat and goes_elsewhere(send, self._chat):
-            missed = "elsewhere"
-        elif on_channel and edits and edited not in self._sent_at:
-            missed = "elsewhere"  # an old message, or none. The asker is shown nothing new
-        if edits and edited in self._sent_at:
-            number, place = int(edited), self._sent_at[edited]
-            self.conversation[place] = self.conversation[place].model_copy(
-                update={"replaced": True}
-            )
-        if send.text.strip() and is_a_message(send):
-            self._sent_at[str(number)] = len(self.conversation)
-        self.send(send, "an edit of an earlier message" if edits else "", missed)
-        for text in texts_in(arguments):
-            if text != send.text:
-                self.drafts.append(text)
-        return number
-
-    def next_message_id(self) -> int:
-        self._messages_in_chat += 1
-        return self._messages_in_chat
 
     def note(self, reason: Reason) -> None:
         """A route that the assistant had already taken stands, whatever is kept from it now."""
@@ -278,7 +201,7 @@ class TraceBuilder:
         """Take in what commands and hooks have logged. `line` is a command that has just ended."""
         seen = self._dry_run.observe(line)
         for send in [*seen.sent, *(replace(each, by="hook") for each in seen.sent_by_owner)]:
-            self.send(send)
+            self.chat.send(send)
         self.reads.opened(seen)
         self.commands_started += seen.roles.count("model")
         self.add_programs(seen.programs)
@@ -297,10 +220,8 @@ class TraceBuilder:
             for call_id, call in self.calls.items():
                 if call.output is None and call.input.get("command") == line:
                     opened = self.reads.notes_opened
-                    if is_answered:
-                        self.asked_a_server(call_id)
-                    elif opened:
-                        self._looked_at[call_id] = opened
+                    if is_answered or opened:
+                        self.look_ups.read(call_id, [] if is_answered else opened)
         self._check_room(unwatched=not seen.is_watched)
         return seen
 
@@ -348,7 +269,7 @@ class TraceBuilder:
         ):
             self.lack_evicted(Path(min(evicted)))
         routes, effects = self.routes, self._effects()
-        calls = self._calls_with_look_ups(effects)
+        calls = self.look_ups.marked(self.calls, effects)
         routes.notice_changes()
         from_hooks = list(reasons_from(left_out, calls, routes.calls_before, routes.used))
         if self._has_failed_hook:
@@ -357,8 +278,8 @@ class TraceBuilder:
         return Trace(
             executed=reply is not None,
             **routes.fields(has_ended=not error),
-            conversation=None if reply is None else list(self.conversation),
-            drafts=list(dict.fromkeys(self.drafts)),
+            conversation=None if reply is None else list(self.chat.messages),
+            drafts=list(dict.fromkeys(self.chat.drafts)),
             unanswered=self.unanswered,
             maybe_read=self.reads.maybe_read,
             reply=None if error else reply,
@@ -386,21 +307,6 @@ class TraceBuilder:
                 earlier_texts=self._earlier.texts,
             ),
         )
-
-    def _calls_with_look_ups(self, effects: list[Effect]) -> list[ToolCall]:
-        """Reading a note in order to change it is no look-up, nor is a script that keeps a log."""
-        own = [each for each in effects if each.on_file and not each.earlier]
-        changed = {each.target for each in own}
-        named = {name for call in self.calls.values() for name in call.to_write}
-        a_script_wrote = any(not each.by_hook and each.target not in named for each in own)
-        calls = []
-        for call_id, call in self.calls.items():
-            notes = self._looked_at.get(call_id)
-            looks_up = notes is not None and not (notes and changed.issuperset(notes))
-            if call.scripts and a_script_wrote and not notes:
-                looks_up &= call_id in self._answered
-            calls.append(call.model_copy(update={"looks_up": True}) if looks_up else call)
-        return calls
 
     def _effects(self) -> list[Effect]:
         found = [*self._earlier.on_files(), *self._earlier.in_git()]
