@@ -83,6 +83,10 @@ class RouteTracker:
         """A new conversation begins."""
         self.loaded = []
 
+    def is_ambient(self, name: str, arguments: Mapping[str, Any]) -> bool:
+        route = recognition.named_route(self._catalog, name, arguments)
+        return route is not None and route.name in self._ambient
+
     def called(self, name: str, arguments: Mapping[str, Any]) -> None:
         self.notice_changes()
         if route := recognition.named_route(self._catalog, name, arguments):

@@ -102,7 +102,7 @@ class CallReader:
             output=output,
             to_read=[each for each, writes in named if not writes],
             to_write=[each for each, writes in named if writes],
-            looks_up=not sends and reports(name, given),
+            looks_up=reports(name, given) and not (sends or routes.is_ambient(name, given)),
             scripts={
                 typed: self.names_of(path)[:1] + self._in_full(path)
                 for typed, path in scripts_in(line, start)

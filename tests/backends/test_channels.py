@@ -23,13 +23,13 @@ def bot(server):
 
 
 def edited(text):
-    return call("mcp__telegram__edit_message", chat_id="7", message_id="2", text=text)
+    return call("mcp__telegram__edit_message", chat_id="100200300", message_id="2", text=text)
 
 
 def test_only_what_is_sent_is_the_answer(vault, server, backend, sandbox):
     furnish(vault, channel="telegram", allow=["mcp__telegram__*"])
     add_channel(vault, server.url, "needs-token")
-    react = call("mcp__telegram__react", chat_id="7", message_id="1", emoji="👍")
+    react = call("mcp__telegram__react", chat_id="100200300", message_id="1", emoji="👍")
     scenes = {
         "replied": Scene("pass", [KB, BIKE, reply(OK), "Sent."], "kb", "4471"),
         "never replied": Scene("fail", [KB, BIKE, OK], "kb", "4471", says="sent nothing"),

@@ -44,4 +44,4 @@ def add_channel_plugin(vault, url, *arguments):
 
 
 def reply(text, server="telegram"):
-    return call(f"mcp__{server}__reply", chat_id="7", text=text)
+    return call(f"mcp__{server}__reply", chat_id="100200300", text=text)

@@ -141,9 +141,10 @@ class TraceBuilder:
         if outcome != "refused":
             notes = self.reads.returned(call, output)
             self.routes.read(self._steps[call_id], notes, output)
+            is_by_the_way = sends or self.routes.is_ambient(call.name, call.input)
             if notes or is_a_search(call.name, call.input):
                 self.look_ups.read(call_id, notes)
-            elif reports(call.name, call.input) and not sends:
+            elif reports(call.name, call.input) and not is_by_the_way:
                 named = (self._spelt([each])[:1] for each in paths_read(call.name, call.input))
                 self.look_ups.reported(call_id, call, [name for each in named for name in each])
 
