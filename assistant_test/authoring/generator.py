@@ -1,8 +1,10 @@
 """Drafts cases with the configured model. Nothing that it says is taken on trust."""
 
 import json
+from collections import Counter
 from contextlib import suppress
 from functools import cached_property
+from itertools import islice
 from pathlib import Path
 
 from pydantic import BaseModel
@@ -11,16 +13,18 @@ from assistant_test.actions.tools import WEB_TOOLS
 from assistant_test.authoring import drafts
 from assistant_test.authoring.drafts import Drafts
 from assistant_test.authoring.frozen_answers import free_name
+from assistant_test.authoring.importing.history import latest_messages
 from assistant_test.backends.base import Backend
 from assistant_test.backends.registry import sandbox_for, start_backend
 from assistant_test.checks.case_spec import generated_forms, may_be_generated
-from assistant_test.data.base import Record
-from assistant_test.data.case import Case
+from assistant_test.data.base import Json, Record
+from assistant_test.data.case import EXCLUDED, Case
 from assistant_test.data.catalog import Route
 from assistant_test.data.usage import Usage
 from assistant_test.disk import files
 from assistant_test.errors import AssistantTestError, AttemptError, describe
 from assistant_test.runner.budget import Budget
+from assistant_test.text.masking import redacted
 from assistant_test.text.strings import clip, did_you_mean, estimate_tokens, excerpt, fold
 from assistant_test.workspace.case_files import may_be_given
 from assistant_test.workspace.drafted_versions import GENERATED, changed_since_drafted
@@ -71,14 +75,37 @@ _BATCH = 10
 _SPARE_REQUESTS = 1
 _TOKENS_PER_CASE = 100
 _NOTE_CHARACTERS = 40_000
+_OWN_MESSAGES, _COVERED_CASES, _MESSAGE_CHARACTERS = 30, 60, 200
 _FORMS = generated_forms().items()
 _ENTRIES = ", ".join(
     json.dumps(f"{name}: {form}".strip(": ")) for name, form in _FORMS if form is not None
 )
 _INSTRUCTIONS = f"""\
 You write regression tests for the user's own personal assistant. They run in a dry run that
-changes and sends nothing. Each case is one message, as this user would type it, in the languages
-that their instructions and example messages use.
+changes and sends nothing. Each case is one message, as this user would type it.
+
+"owners_messages" shows how they write. Match its languages, length, tone, abbreviations and
+punctuation, but copy no message. If it is empty, write short chat messages in the languages of
+"assistant_instructions". A message never mentions a test or names the route that it should take.
+It has each detail that the assistant needs to act (who, when, how much), unless the case is about
+a missing one: otherwise a good assistant asks back, and the case fails for no fault.
+
+"covered" shows what is tested already: the number of cases of each route, and cases with the kinds
+of check that they use. Test a rule, a tool or a kind of request that these leave out. The same
+request in other words adds nothing.
+
+A case is useful only if it can fail. For each one, think of a likely mistake (the wrong route, an
+invented fact, "saved" with no write, a lost line, a send that nobody asked for) and add the check
+that this mistake would fail, and that every right answer would pass.
+- Check what is done before what is said: `calls`, `writes` or `sends` for an action, and
+  `writes: nothing` for a question. "Add milk to my list" needs `writes` and `keeps`; expecting
+  "milk" proves nothing, because a reply can repeat the message and do nothing.
+- Expect no word of the message, no common word, and no one wording of an answer.
+- `never` and `forbid` can fail only if the case tempts the assistant to do that very thing.
+- A `judge` statement names one fact that the conversation shows or does not, never "is helpful".
+- Use only the routes, tools and paths that the request shows.
+
+The fields of a case:
 - skill: the route that should take it: a name from "routes", "direct" for none, or "not NAME".
 - expect_contains: short facts that the reply must hold, copied exactly from "notes". None if
   there are no notes.
@@ -105,6 +132,8 @@ class GenerateOptions(Record, extra="forbid"):
     """A part that `coverage` names. Each case is to fail without it."""
     notes: bool = False
     """Show the model the vault's notes, so that it can expect facts from them."""
+    history: bool = False
+    """Show the model the owner's latest real messages, so that it can write as they do."""
 
 
 class GenerationPlan(Record):
@@ -175,7 +204,7 @@ class Generator:
             start_backend(sandbox) as backend,
         ):
             self._tools = {
-                tool.name: excerpt(tool.description, 200)
+                tool.name: excerpt(self._workspace.redactor.text(tool.description), 200)
                 for tool in await sandbox.tools.servers.tools()
             }
             for category, quota in self._quotas.items():
@@ -203,7 +232,8 @@ class Generator:
     def _case_of(self, proposed: _ProposedCase, category: str) -> Case:
         facts = []
         for fact in proposed.expect_contains:
-            if any(fold(fact) in note for note in self._folded_notes):
+            is_an_echo = fold(fact) in fold(proposed.input)  # any reply may repeat the message
+            if not is_an_echo and any(fold(fact) in note for note in self._folded_notes):
                 facts.append(fact)
         case = drafts.draft(
             proposed.input,
@@ -233,31 +263,67 @@ class Generator:
 
     def _request(self, category: str, count: int, kept: list[Case]) -> str:
         assistant, cases = self._workspace.assistant, [*self._workspace.cases, *kept]
-        least_covered = sorted(
-            self._focus, key=lambda route: sum(route.name in case.routes for case in cases)
-        )
+        cases = [case for case in reversed(cases) if EXCLUDED not in case.tags]
+        counts = Counter(name for case in cases for name in self._routes_of(case))
+        focus = sorted(self._focus, key=lambda route: counts[route.name])[:count]
+        names = [route.name for route in focus]
+        # Those of the routes in focus first, and among them the newest.
+        nearest = sorted(cases, key=lambda case: self._routes_of(case).isdisjoint(names))
         document = {
             "category": category,
             "brief": CATEGORIES[category],
             "count": count,
-            "focus": [route.name for route in least_covered[:count]],
+            "focus": names,
             "user_instruction": self._options.instruction,
             "routes": {
                 route.name: route.description
                 for route in assistant.catalog
                 if route.offered or route in self._focus
             },
-            "skills": {
-                route.name: clip(route.body, 4_000) for route in least_covered[:count] if route.body
-            },
+            "skills": {route.name: self._cut(route.body, 4_000) for route in focus if route.body},
             "tools": self._tools,
-            "assistant_instructions": clip("\n".join(assistant.instructions.values()), 12_000),
-            "messages_already_tested": [excerpt(case.input, 120) for case in cases[-60:]],
+            "assistant_instructions": self._cut("\n".join(assistant.instructions.values()), 12_000),
+            "owners_messages": self._owners_messages(nearest),
+            "covered": {
+                "routes": dict.fromkeys(names, 0) | counts,
+                "cases": list(map(self._outline, nearest[:_COVERED_CASES])),
+            },
             "notes": self._shown_notes if self._options.notes else {},
         }
         if part := self._part:
-            document["instruction_to_test"] = clip(part.text or part.name, 8_000)
+            document["instruction_to_test"] = self._cut(part.text or part.name, 8_000)
         return self._workspace.redactor.text(json.dumps(document, ensure_ascii=False))
+
+    def _cut(self, text: str, length: int) -> str:
+        """Secrets go first, since a part of one would no longer be recognised."""
+        return clip(self._workspace.redactor.text(text), length)
+
+    def _message(self, text: str) -> str:
+        return clip(redacted(self._workspace.redactor.text(text)), _MESSAGE_CHARACTERS)
+
+    def _routes_of(self, case: Case) -> set[str]:
+        return set(map(self._workspace.assistant.catalog.canonical, case.wanted_routes))
+
+    def _owners_messages(self, cases: list[Case]) -> list[str]:
+        """None that a model drafted, or it would come to imitate itself."""
+        written = [case.input for case in cases if GENERATED not in case.tags]
+        messages = list(dict.fromkeys([*self._real_messages, *written]))
+        return list(map(self._message, messages[:_OWN_MESSAGES]))
+
+    def _outline(self, case: Case) -> Json:
+        """With the names of its checks alone, since what it expects comes from the notes."""
+        names = ["expect_contains"] if case.expect_contains else []
+        for entry in case.checks_text:
+            name = entry.partition(":")[0].strip().lower()
+            if name in generated_forms() and name not in names:
+                names.append(name)
+        return {"input": self._message(case.input), "skill": case.expect_skill, "checks": names}
+
+    @cached_property
+    def _real_messages(self) -> list[str]:
+        if not self._options.history:
+            return []
+        return list(islice(latest_messages(self._workspace.assistant), _OWN_MESSAGES))
 
     @cached_property
     def _notes(self) -> dict[str, str]:
@@ -277,7 +343,7 @@ class Generator:
         """Those in the assistant's own folders first, until the room runs out."""
         shown, room = {}, _NOTE_CHARACTERS
         for name in sorted(self._notes, key=lambda name: not name.startswith(("persona/", "kb/"))):
-            text = clip(self._workspace.redactor.text(self._notes[name]), 2_000)
+            text = self._cut(self._notes[name], 2_000)
             if (room := room - len(text) - len(name)) < 0:
                 break
             shown[name] = text

@@ -149,6 +149,7 @@ def _show_added(call: Invocation, workspace: api.Workspace, added: api.Case) -> 
 )
 @click.option("--instruction", default="", metavar="TEXT", help="Your own guidance for the model.")
 @click.option("--notes", is_flag=True, help="Show the model your notes, to expect facts from them.")
+@click.option("--history", is_flag=True, help="Show the model your latest real messages.")
 @click.option("--plan", is_flag=True, help="Print the plan and call nothing.")
 @options.yes
 @options.timeout

@@ -7,7 +7,8 @@ import pty
 import pytest
 
 from tests.support.scripts import structured
-from tests.support.vault import CASES, finish
+from tests.support.transcripts import Transcript
+from tests.support.vault import CASES, finish, row
 
 CHAT_SKILL = ".claude/skills/assistant-test/SKILL.md"
 
@@ -84,3 +85,66 @@ def test_generate_plans_without_calling_and_needs_a_model(vault, server):
     assert (len(plan["categories"]), sum(plan["categories"].values())) == (9, 20)
     refused = vault.cli("generate")
     assert (refused.code, server.requests) == (2, []) and "needs a model" in refused.err
+
+
+def shown_to_the_model(vault, server, *options):
+    vault.run("generate", "--backend", "anthropic", "--total", 1, "--yes", *options)
+    return json.loads(server.requests[0].said[0])
+
+
+def test_generate_shows_how_the_owner_writes_and_what_is_covered(vault, server, drafting):
+    vault.cases(
+        row("passprt no pls", "kb", "X1234567", checks="forbid: LinHouse; writes: nothing"),
+        row("Kindly state my insurer.", "kb", tags="generated"),
+        row("an old one", "kb", tags="excluded"),
+        row("tell a joke", "not game-time"),
+    )
+    shown = shown_to_the_model(vault, server)
+    assert shown["owners_messages"] == ["tell a joke", "passprt no pls"]
+    assert shown["covered"]["routes"] == {"game-time": 0, "kb": 2}
+    assert shown["covered"]["cases"][-1] == {
+        "input": "passprt no pls",
+        "skill": "kb",
+        "checks": ["expect_contains", "forbid", "writes"],
+    }
+    sent = server.requests[0].dump
+    assert "only if it can fail" in sent
+    assert not any(each in sent for each in ("X1234567", "LinHouse", "an old one"))
+
+
+def test_generate_shows_the_cases_of_its_skill_among_many(vault, server, drafting):
+    others = [row(f"question {number}", "kb") for number in range(70)]
+    vault.cases(row("练琴半小时", "game-time"), *others)
+    shown = shown_to_the_model(vault, server, "--skill", "game-time")
+    assert shown["owners_messages"][0] == shown["covered"]["cases"][0]["input"] == "练琴半小时"
+    assert (len(shown["owners_messages"]), len(shown["covered"]["cases"])) == (30, 60)
+
+
+@pytest.mark.parametrize("options", [[], ["--history"]])
+def test_generate_shows_real_messages_only_on_request(vault, server, drafting, options):
+    vault.cases(row("hi", "direct"))
+    Transcript(vault).turn("milk on list thx", "Added.").turn(
+        "wifi password: otter-4242x", "Saved."
+    )
+    shown = shown_to_the_model(vault, server, *options)
+    real = ["wifi password: [redacted]", "milk on list thx"] if options else []
+    assert shown["owners_messages"] == [*real, "hi"]
+    assert "otter" not in server.requests[0].dump and "Added." not in server.requests[0].dump
+
+
+def test_generate_sends_no_part_of_a_secret_that_a_cut_would_split(vault, server, drafting):
+    secret = "zq7Kp2Lm9Xw4Rt6Yv8Bn3Hd5"
+    vault.write(".env", f"BOT_TOKEN={secret}")
+    vault.cases(row(f"{'a ' * 92}{secret}", "kb"))
+    vault.skill("kb", "Notes.", f"{'a ' * 1992}{secret}")
+    shown = shown_to_the_model(vault, server, "--skill", "kb")
+    assert shown["skills"]["kb"] and shown["owners_messages"]
+    assert secret[:6] not in server.requests[0].dump
+
+
+def test_generate_expects_no_fact_that_the_message_gives_away(vault, server):
+    case = {"input": "Is X1234567 still valid?", "skill": "kb"}
+    cases = [case | {"expect_contains": ["X1234567", "2031"]}]
+    server.script = lambda request: structured(request, {"cases": cases})
+    [added] = vault.run("generate", "--backend", "anthropic", "--total", 1, "--yes").json["added"]
+    assert added["expect_contains"] == ["2031"]

@@ -62,10 +62,7 @@ class _Labels(BaseModel, defer_build=True):
 async def read_history(workspace: Workspace, options: HistoryOptions) -> Drafts:
     assistant = workspace.assistant
     reader = TranscriptReader(assistant, options.days)
-    paths = reader.transcripts()[::-1]
-    if assistant.settings.launch == "bot":  # the cases will go through it, and a terminal's did not
-        launches = of_the_bot(assistant.project, assistant.wrapper, assistant.known_bot)
-        paths = [each.path for each in launches if each.path in paths]
+    paths = _newest_first(reader, assistant)
     labels: dict[str, MessageKind] = {}
     troubles: list[str] = []
     if options.with_model:
@@ -87,6 +84,25 @@ async def read_history(workspace: Workspace, options: HistoryOptions) -> Drafts:
     return Drafts(
         cases=chosen[: options.total], dropped=list(map(workspace.redactor.text, dropped))
     )
+
+
+def _newest_first(reader: TranscriptReader, assistant: Assistant) -> list[Path]:
+    paths = reader.transcripts()[::-1]
+    if assistant.settings.launch == "bot":  # the cases will go through it, and a terminal's did not
+        launches = of_the_bot(assistant.project, assistant.wrapper, assistant.known_bot)
+        paths = [each.path for each in launches if each.path in paths]
+    return paths
+
+
+def latest_messages(assistant: Assistant) -> Iterator[str]:
+    """What the owner typed, newest first, less what it quotes of a denied note."""
+    reader, denied = TranscriptReader(assistant, None), DeniedNotes(assistant)
+    for path in _newest_first(reader, assistant):
+        censor = Censor(denied, reader.turns_in(path))
+        kept = (turn for turn in reader.turns_in(path) if not turn.was_rewound)
+        for said in reversed(list(conversation_of(kept, assistant.catalog))):
+            if said.message:
+                yield censor.text(said.message)
 
 
 def _spread(cases: list[Case], workspace: Workspace) -> list[Case]:
