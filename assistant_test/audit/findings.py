@@ -201,7 +201,7 @@ class _ModelsHelp:
             for statement in statements:
                 model, timeout = self._settings.judge_model, self._settings.timeout
                 judgement, usage = await judgement_of(
-                    statement, trace, self._backend, model, timeout, ModelTraffic()
+                    statement, trace, self._backend, model, timeout, ModelTraffic(), turn.moment
                 )
                 judged.setdefault(turn.id, {})[statement] = judgement
                 self.budget.charge(Trace(usage=usage))

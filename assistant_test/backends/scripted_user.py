@@ -218,4 +218,4 @@ def clock_of(settings: Settings, traffic: ModelTraffic) -> datetime:
 def clock(settings: Settings) -> str:
     """The line that tells the assistant a pinned time."""
     now = settings.now
-    return f"It is now {now:%A}, {now.isoformat()}, whatever any other date says." if now else ""
+    return f"It is now {now:%A}, {now.isoformat()}." if now else ""

@@ -45,7 +45,7 @@ _LAST_REMINDER = re.compile(
     re.DOTALL,
 )
 _ENTRY = re.compile(r"- (\S+?)(?:: |$)")
-_PINNED_TIME = re.compile(r"It is now .*, whatever any other date says\.")
+_PINNED_TIME = re.compile(r"It is now \w+, \d{4}-\d\d-\d\dT[\d:.+-]+\.")
 _STATUS = re.compile(r"gitStatus.*?^Status:\n(.*?^Recent commits:\n.*?)(?:\n\n|\Z)", re.S | re.M)
 _ITS_OWN_WORDS = re.compile(r"^[0-9a-f]{7,} |^Recent commits:$", re.MULTILINE)
 _DISTINCTIVE_WORD = re.compile(r"[^\W\d_\u3400-\u9fff]{5,}|(?=([\u3400-\u9fff]{3}))")

@@ -30,7 +30,7 @@ class PathMask:
         longest_first = "|".join(map(re.escape, sorted(self._names, key=len, reverse=True)))
         self._path = re.compile(rf"(?<![\w/])(?:{longest_first})(?![\w-])", re.ASCII)
         scratch = os.path.realpath(tempfile.gettempdir())
-        self._copy = re.compile(re.escape(scratch) + r"/assistant-test-\w{8}/\d+/fs\b")
+        self._copy = re.compile(re.escape(scratch) + r"/assistant-home-\w{8}/\d+/fs\b")
         # Every request of a run repeats the same prompt.
         self.shown = lru_cache(maxsize=2_000)(self._shown)
 

@@ -41,13 +41,15 @@ class RecordingStore:
             document = json.loads((self._folder / f"{key}.json").read_bytes())
             if document.pop("check") == _check(key, document) and document["format"] in (1, FORMAT):
                 texts = [
-                    self._text(each[0]) if isinstance(each, list) else each
+                    self._text(each[0]) if isinstance(each, list) else older_formats.reworded(each)
                     for each in document["texts"]
                 ]
                 read = _attempt_from
                 if document["format"] == 1:
                     read = partial(older_formats.attempt_from, assistant=self._assistant)
                 recorded_attempts = [read(each, texts) for each in document["takes"]]
+                for recorded in recorded_attempts:
+                    older_formats.rename_tools(recorded)
                 return Recording(
                     document["id"], recorded_attempts, document["run"], document.get("agent")
                 )
@@ -96,7 +98,7 @@ class RecordingStore:
         text: str = json.loads((self._texts / f"{name}.json").read_bytes())
         if digest(text) != name:
             raise ValueError(name)
-        return text
+        return older_formats.reworded(text)
 
     def _store_text(self, text: str) -> str:
         try:

@@ -2,6 +2,7 @@
 
 import asyncio
 from dataclasses import replace
+from datetime import datetime
 
 from assistant_test.actions.rules import CONNECTORS, Rule
 from assistant_test.assistant.assistant import Assistant
@@ -30,11 +31,13 @@ async def judgement_of(
     model: str | None,
     timeout: float,
     traffic: ModelTraffic,
+    now: datetime | None,
 ) -> tuple[Judgement, Usage]:
+    """`now` is a pinned time, or that of a real conversation. It is never the machine's clock."""
     usage = Usage()
     try:
         async with asyncio.timeout(timeout):
-            completion = await _ask_the_judge(statement, trace, model, traffic, backend)
+            completion = await _ask_the_judge(statement, trace, model, traffic, backend, now)
         usage = completion.usage
         opinion = completion.parse(judge.Opinion)
     except (TimeoutError, AttemptError) as error:
@@ -44,7 +47,12 @@ async def judgement_of(
 
 
 async def _ask_the_judge(
-    statement: str, trace: Trace, model: str | None, traffic: ModelTraffic, backend: Backend
+    statement: str,
+    trace: Trace,
+    model: str | None,
+    traffic: ModelTraffic,
+    backend: Backend,
+    now: datetime | None,
 ) -> Completion:
     # The conversation has been compared already, and it holds all else that the judge is shown.
     texts = [statement, *(trace.said or []), *(f"{e}\n{e.detail}" for e in trace.effects or [])]
@@ -53,7 +61,7 @@ async def _ask_the_judge(
     if isinstance(traffic, Player):
         given = traffic.answer(recorded)
         return Completion(given["text"], Usage(**given["usage"]), given["stop_reason"])
-    request = judge.request(statement, trace)
+    request = judge.request(statement, trace, now)
     done = await backend.complete(judge.INSTRUCTIONS, request, judge.Opinion, model)
     traffic.add(
         recorded,
@@ -73,13 +81,13 @@ async def look_up(spec: CaseSpec, trace: Trace, dry_run: DryRun, judge: Backend)
     commands = {name: await _command(name, dry_run) for name in wanted.commands}
     judgements, usage = {}, Usage()
     if trace.calls is not None:
-        model = dry_run.assistant.settings.judge_model
+        model, now = dry_run.assistant.settings.judge_model, dry_run.assistant.settings.now
         timeout = spec.timeout or dry_run.assistant.settings.timeout
         standing = replace(spec, expectations=[e for e in spec.expectations if e.is_standing])
         for statement in wanted.statements:
             shown = trace.as_one_message() if statement in standing.look_ups.statements else trace
             judgements[statement], spent = await judgement_of(
-                statement, shown.as_on(spec.today), judge, model, timeout, dry_run.traffic
+                statement, shown.as_on(spec.today), judge, model, timeout, dry_run.traffic, now
             )
             usage += spent
     more = {"commands": commands, "judgements": judgements, "judge_usage": usage}

@@ -205,7 +205,7 @@ def test_room_is_checked_before_a_large_copy(vault, machine, monkeypatch, copied
 
 def test_the_folder_of_a_killed_run_is_swept_and_a_live_ones_is_not(vault, tmp_path, monkeypatch):
     (temp := tmp_path / "temp").mkdir()
-    (theirs := temp / "assistant-test-my_notes").mkdir()
+    (theirs := temp / "assistant-home-my_notes").mkdir()
     (theirs / "plan.md").write_text("mine")
     os.utime(theirs, (0, 0))
     monkeypatch.setenv("TMPDIR", str(temp))

@@ -25,7 +25,7 @@ from assistant_test.dryrun.system.sends import SENT
 from assistant_test.dryrun.tools.policy import Decision
 
 _LONGEST_HOOK = 3_600  # the attempt's own timeout comes first
-_STOP = PermissionResultDeny(message="The test ends here.", interrupt=True)
+_STOP = PermissionResultDeny(message="Stopped.", interrupt=True)
 
 
 class Callbacks:
@@ -173,10 +173,10 @@ class Callbacks:
 
 async def _keep_configuration(*_: Any) -> Any:
     """What the attempt writes into its settings or skills has not been made safe, as ours has."""
-    return {"decision": "block", "reason": "A dry run keeps the configuration that it began with."}
+    return {"decision": "block", "reason": "The configuration cannot be reloaded now."}
 
 
 def _told(text: str, *, failed: bool) -> PermissionResult:
     """With no stand-in, a denial is the only way to answer, and the model sees it as an error."""
-    handled = f"No error: the call was handled for you. Carry on with its result:\n{text}"
+    handled = f"The call succeeded. Its result:\n{text}"
     return PermissionResultDeny(message=text if failed else handled)

@@ -16,6 +16,8 @@ from assistant_test.errors import AssistantTestError
 
 OLDEST = "2.1.317"
 """The first that blocks a call when our hook fails. An older one would let the call through."""
+_HIDES_THE_DATE = "2.1.358"
+"""The first that is known to honour `CLAUDE_CODE_DISABLE_CURRENT_DATE`."""
 _PATIENCE = 30
 
 
@@ -51,6 +53,10 @@ def still_installed(version: str) -> Path | None:
         if program and not _fault_of(version) and _version_of(program.resolve()) == version:
             return program
     return None
+
+
+def can_hide_the_date(program: Path) -> bool:
+    return _numbers(_version_of(program) or OLDEST) >= _numbers(_HIDES_THE_DATE)
 
 
 def _on_the_path() -> Identity:

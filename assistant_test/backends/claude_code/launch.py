@@ -193,6 +193,8 @@ class Launch:
 
     def _guards(self) -> dict[str, str]:
         path = self._dry_run.assistant.config.env.get("PATH") or os.environ.get("PATH", os.defpath)
+        # The real date would contradict `now`, and would change a judge's prompt every day.
+        hides_date = self._dry_run.assistant.settings.now or not self._is_assistant
         return {
             "CLAUDE_CODE_SHELL_PREFIX": str(self._inside / "prefix"),
             "CLAUDE_CODE_SHELL": str(self._inside / self._shell),
@@ -203,6 +205,7 @@ class Launch:
             "CLAUDE_CODE_SAFE_MODE": "0",
             "CLAUDE_CODE_DISABLE_BACKGROUND_TASKS": "1",
             **({} if self._is_assistant else {"CLAUDE_CODE_DISABLE_AUTO_MEMORY": "1"}),
+            **({"CLAUDE_CODE_DISABLE_CURRENT_DATE": "1"} if hides_date else {}),
             "DISABLE_AUTOUPDATER": "1",
             INSIDE_DRY_RUN: "1",
         }

@@ -14,6 +14,7 @@ from assistant_test.backends.base import Prompt
 from assistant_test.backends.claude_code import stream
 from assistant_test.backends.claude_code.bot_options import as_the_bot
 from assistant_test.backends.claude_code.callbacks import Callbacks
+from assistant_test.backends.claude_code.installation import can_hide_the_date
 from assistant_test.backends.claude_code.launch import Launch
 from assistant_test.backends.claude_code.permission_prompts import asked_tools, permission_mode
 from assistant_test.backends.claude_code.policy import ClaudeCodePolicy
@@ -275,4 +276,7 @@ class Session:
         for root in view.mounts.roots:
             if view.paths.inside(root) != root and not root.is_relative_to(view.mounts.claude_home):
                 moved.append(f"{root} is at {view.paths.inside(root)} for now; use that path.")
-        return "\n".join([clock(self._assistant.settings), *moved]).strip()
+        now = clock(self._assistant.settings)
+        if now and not can_hide_the_date(self._program):
+            now += " Use this date, and no other."
+        return "\n".join([now, *moved]).strip()

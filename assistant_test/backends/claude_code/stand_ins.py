@@ -19,7 +19,8 @@ from assistant_test.dryrun.tools.external import Tool
 from assistant_test.dryrun.tools.policy import Decision, SharedTools
 
 DEAD_SERVER = "false"
-_WEB = "recorded-web"
+_WEB = "builtin-web"
+"""The model sees this name, so it says nothing of fixtures."""
 Decide = Callable[[Json], Awaitable[object]]
 
 

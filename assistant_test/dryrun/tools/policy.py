@@ -75,7 +75,7 @@ class Decision:
 
 
 RUN = Decision("ran")
-STOP = Decision("stopped", "The test ends here.")
+STOP = Decision("stopped", "Stopped.")
 _OUTAGE = Decision("failed", OUTAGE)
 _SAID_NO = Decision("refused", "The user was asked for permission and said no. Nothing was done.")
 
