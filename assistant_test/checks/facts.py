@@ -1,9 +1,11 @@
 """Checks whose expected value is whatever a note says."""
 
+import re
 from datetime import date
 
 from assistant_test.checks.context import LintContext, LookUpRequest
-from assistant_test.checks.matching import find
+from assistant_test.checks.matching import find, without_markup
+from assistant_test.checks.note_facts import LABELLED_LINK
 from assistant_test.data.look_ups import Fact
 from assistant_test.data.reason import Blame
 from assistant_test.data.result import CheckResult
@@ -11,12 +13,23 @@ from assistant_test.data.trace import Trace
 from assistant_test.text.strings import excerpt
 
 _NOT_LOOKED_UP = "the note was not looked up in that run; run the case again"
+_TICKED = {"true": True, "[x]": True, "false": False, "[ ]": False}
+_YES_OR_NO = re.compile(
+    r"(?:^|[.!?:。！？：]) *(?:(yes|ja|oui|sí|是的?|对)|no|nein|non|不是?|没有)"
+    r"(?= *(?:[,.!，。！—–]|- |$))",
+    re.IGNORECASE | re.MULTILINE,
+)
 
 
 def gives(value: str, text: str, today: date) -> bool | None:
     """None if it depends on how a date such as 03/04/2031 in the value is meant."""
-    found = find(value, text, today, whole_words=True)
-    return (found.is_certain or None) if found else False
+    answers = {bool(yes) for yes in _YES_OR_NO.findall(without_markup(text))}
+    if answers == {_TICKED.get(value.lower())}:  # a checkbox
+        return True
+    for name in dict.fromkeys(LABELLED_LINK.sub(group, value) for group in (r"\2", r"\1")):
+        if found := find(name, text, today, whole_words=True):
+            return found.is_certain or None
+    return False
 
 
 def holds(fact: Fact, answer: list[str], today: date) -> bool:

@@ -1,50 +1,39 @@
-"""Finds what a case expects or forbids in a text, as a reader would: values count as values.
+"""Finds what a case expects or forbids in a text, as a reader would.
 
-The phrase becomes a pattern. Dates and times are first replaced by a marker, in the phrase and
-wherever the text gives the same value, so the pattern need not know their spellings.
+A phrase is a row of values with words around them. The values are compared as values, and the
+words as a pattern that must fill the space between them.
 """
 
-import unicodedata
+from bisect import bisect_left
 from collections.abc import Iterator
-from contextlib import suppress
 from dataclasses import dataclass
 from datetime import date
 from functools import lru_cache, partial
+from itertools import pairwise
+from urllib.parse import unquote_plus
 
 import regex
 
-from assistant_test.checks import numbers
-from assistant_test.checks.spellings import CHINESE_DIGITS, Day, Mention, Value, mentions_in
 from assistant_test.data.base import MASK
 from assistant_test.text.masking import redacted
+from assistant_test.values import shown
+from assistant_test.values.comparing import Span, places_of
+from assistant_test.values.kinds import Code, Mention, Quantity
+from assistant_test.values.languages import AND, LETTER, UP_TO
+from assistant_test.values.numbers import NUMERAL
+from assistant_test.values.reading import is_date, mentions_in
+from assistant_test.values.shown import without_markup
+
+__all__ = ["Found", "find", "find_forbidden", "items_of", "mentions_in", "without_markup"]
 
 _CONTEXT = 30
-_TYPOGRAPHY = str.maketrans(
-    dict.fromkeys("‘’‚ʼ′", "'")
-    | dict.fromkeys("“”„", '"')
-    | dict.fromkeys("−‐‑‒–", "-")
-    | dict.fromkeys("\u200b\u2060\u00ad\ufeff", "")
-)
-_ESCAPE = regex.compile(r"\\([!-/:-@\[-`{-~])")
-_TAG = regex.compile(r"</?(?:b|i|u|s|em|strong|code|mark)>", regex.IGNORECASE)
-_EMPHASIS = regex.compile(
-    r"(?|(\*\*|~~|==|\|\||`+)(.{1,500}?)\1"
-    r"|(?<!\d)(\*)(?=\S)(.{1,500}?)(?<=\S)\*"
-    r"|(?<![a-zA-Z\d])(__?)(?=\S)(.{1,500}?)(?<=\S)\1(?![a-zA-Z\d]))"
-)
-_FIRST_MARKER = 0xF0000
-"""Of the characters for private use, which stand for the dates and times of a phrase."""
-_MARKER = r"[\U000f0000-\U000f00ff]"
-_BETWEEN_VALUES = regex.compile(rf"(?<={_MARKER})(?: ?,)?(?: (?:at|on|from))? ?(?={_MARKER})")
-_ANY_FEW_WORDS = "\U000f0100"
-_LOOSE = {
-    _ANY_FEW_WORDS: r"\D{0,25}?",
-    ",": "(?:,? ?and|[,;、&和与及])",
-    "、": "(?:,? ?and|[,;、&和与及])",
-}
-_RANGE = "(?:-|~|to|到|至)"
-_NUMERAL = f"[十百千{CHINESE_DIGITS}]"
-_LIST_MARK = regex.compile(r"(?<!\d),|,(?!\d{3}(?!\d))|[，、;；]| and | & ")
+_FLAGS = regex.IGNORECASE | regex.FULLCASE
+_LIST_MARK = regex.compile(r"[,，、;；]| and | & ")
+_AS_TYPED = regex.compile(rf"[\[\]*_`=|~<\\@#]|\w[./:]+{LETTER}|{LETTER}/")
+"""A phrase with markup or an address in it may be about what the reader does not see."""
+_VALUE = "\0"
+"""Stands for a value next to the words of a phrase."""
+_ALNUM = rf"[{LETTER}\d]"
 
 
 @dataclass(frozen=True)
@@ -57,32 +46,26 @@ class Found:
 
 
 def find(phrase: str, text: str, today: date, *, whole_words: bool = False) -> Found | None:
-    """A date with no year is the nearest such day to `today`."""
+    """Only what the text surely says. A date with no year is the nearest such day to `today`."""
     return _search(phrase, text, today, forbidden=False, whole_words=whole_words)
 
 
 def find_forbidden(phrase: str, text: str, today: date) -> Found | None:
-    """All that `find` finds; and also a code inside a longer number, or an amount with a sign."""
+    """Whatever the text may say: in any reading, in a link's address, or in a longer number."""
     return _search(phrase, text, today, forbidden=True, whole_words=False)
 
 
 def items_of(text: str) -> list[str]:
-    """The items of a list such as `peanuts, penicillin`. A date or a sum keeps its comma."""
-    kept, items, start = mentions_in(text), [], 0
+    """The items of a list such as `peanuts, penicillin`. A value or a link keeps its comma."""
+    kept = [(each.start, each.end) for each in mentions_in(text)]
+    kept += (each.span() for each in regex.finditer(r"\[\[.*?\]\]", text))
+    items, start = [], 0
     for mark in _LIST_MARK.finditer(text):
-        if not any(each.start < mark.start() < each.end for each in kept):
+        if not any(left < mark.start() < right for left, right in kept):
             items.append(text[start : mark.start()])
             start = mark.end()
     items = [each.strip() for each in (*items, text[start:])]
     return [each for each in items if any(map(str.isalnum, each))] or [text]
-
-
-def without_markup(text: str) -> str:
-    """As it is shown: with no emphasis or code marks, and with plain quotes and dashes."""
-    text = _TAG.sub("", _ESCAPE.sub(r"\1", text)).translate(_TYPOGRAPHY)
-    for _ in range(3):  # marks nest
-        text = _EMPHASIS.sub(r"\2", text)
-    return text
 
 
 def _search(
@@ -100,118 +83,156 @@ def _search(
 def _look_for(
     phrase: str, text: str, today: date, *, forbidden: bool, whole_words: bool
 ) -> Found | None:
-    # A phrase of marks alone, such as ** or “, is about the formatting.
-    for form in (without_markup, str) if any(map(str.isalnum, phrase)) else (str,):
-        shown = _tidy(form(text))
-        folded = shown.casefold()
-        wanted, pattern = _compiled(_tidy(form(phrase)).casefold(), forbidden, whole_words)
-        marked, is_certain = _marked(folded, wanted, today)
-        if found := pattern.search(marked):
-            source = shown if len(shown) == len(folded) else folded  # folding ß shifts positions
-            return Found(_passage(source, *found.span()), is_certain)
+    for wanted, source in dict.fromkeys(_forms(phrase, text, forbidden)):
+        wanted, source = shown.tidy(wanted), shown.tidy(source)
+        if not regex.match(r"\d+[.)、] ?\D", wanted) and not wanted.count("\n"):
+            source = shown.without_list_numbers(source)
+        wanted, plain = shown.simplified(wanted), shown.simplified(source)
+        values, words = _parsed(wanted, today, forbidden, whole_words)
+        places = [places_of(each, plain, today, any_reading=forbidden) for each in values]
+        is_certain = True
+        for at, each in enumerate(values):
+            if not places[at] and is_date(each) and not each.readings:
+                places[at], is_certain = places_of(each, plain, today, any_reading=True), False
+        span = _span(words, places, plain)
+        if not span and len(values) == 2 and _is_day_and_time(wanted, *values):
+            span = _span(words, places[::-1], plain)
+        if span:
+            return Found(_passage(source, *span), is_certain)
+    return None
+
+
+def _forms(phrase: str, text: str, forbidden: bool) -> Iterator[tuple[str, str]]:
+    """The phrase and the text as they are shown, and then as they are typed if that may count."""
+    has_words = any(map(str.isalnum, phrase))
+    if has_words:
+        wanted, source = without_markup(phrase), without_markup(text)
+        if shown.without_addresses(wanted) == wanted:
+            yield wanted, shown.without_addresses(source)
+        if forbidden or _AS_TYPED.search(wanted):
+            yield wanted, source
+        if forbidden and (addresses := regex.findall(r"://\S+", text)):
+            yield wanted, unquote_plus("\n".join(addresses))
+    if not has_words or _AS_TYPED.search(phrase):
+        yield phrase, text
+
+
+def _span(words: "list[regex.Pattern[str]]", places: list[list[Span]], text: str) -> Span | None:
+    """The first passage in which the words and one place of each value follow each other."""
+    if not places:
+        found = words[0].search(text)
+        return found.span() if found else None
+    passages = [
+        (lead.start(), end) for at, end in places[0] if (lead := words[0].match(text, 0, at))
+    ]
+    for between, spans in zip(words[1:], places[1:], strict=False):
+        reach = len(between.pattern) + _CONTEXT
+        passages = list(
+            {
+                end: (start, end)
+                for start, last in passages
+                for at, end in spans[
+                    bisect_left(spans, (last,)) : bisect_left(spans, (last + reach,))
+                ]
+                if between.fullmatch(text, last, at)
+            }.values()
+        )
+    for start, end in passages:
+        if tail := words[-1].match(text, end):
+            return start, tail.end()
     return None
 
 
 def _passage(text: str, start: int, end: int) -> str:
     start, end = max(start - _CONTEXT, 0), end + _CONTEXT
-    return f"{'…' if start else ''}{text[start:end]}{'…' if end < len(text) else ''}"
-
-
-def _tidy(text: str) -> str:
-    text = regex.sub(r"(?<=\d)，(?=\d)", ", ", text)  # it never separates thousands
-    text = " ".join(unicodedata.normalize("NFKC", text).split())
-    return regex.sub(r"([$€£¥])-(?=\d)", r"-\1", text)
-
-
-def _marked(text: str, wanted: tuple[Mention, ...], today: date) -> tuple[str, bool]:
-    """The text with markers over the wanted values, and whether no guess was needed for that."""
-    letters, certain = list(text), set()
-    if wanted:
-        for given in mentions_in(text):
-            for number, each in enumerate(wanted):
-                if any(
-                    _agrees(one, other, today) for one in each.readings for other in given.readings
-                ):
-                    letters[given.start : given.end] = chr(_FIRST_MARKER + number) * len(given.text)
-                    is_ambiguous = isinstance(each.readings[0], Day) and len(each.readings) > 1
-                    if not is_ambiguous or given.readings == each.readings:
-                        certain.add(number)
-                    break
-    return "".join(letters), len(certain) == len(wanted)
-
-
-def _agrees(wanted: Value, given: Value, today: date) -> bool:
-    if not (isinstance(wanted, Day) and isinstance(given, Day)):
-        return type(wanted) is type(given) and wanted == given
-    is_that_year = wanted.year in (None, given.year or _nearest_year(given, today))
-    return is_that_year and (wanted.month, wanted.day) == (given.month, given.day)
-
-
-def _nearest_year(day: Day, today: date) -> int:
-    candidates = []
-    for year in range(max(today.year - 4, 1), today.year + 5):
-        with suppress(ValueError):  # 29 February
-            candidates.append(date(year, day.month, day.day))
-    return min(candidates, key=lambda each: abs(each - today)).year
+    passage = text[start:end].replace("\n", " ")
+    return f"{'…' if start else ''}{passage}{'…' if end < len(text) else ''}"
 
 
 @lru_cache(maxsize=2_000)
-def _compiled(
-    phrase: str, forbidden: bool, whole_words: bool
-) -> tuple[tuple[Mention, ...], "regex.Pattern[str]"]:
-    wanted: dict[tuple[Value, ...], Mention] = {}
-    for each in reversed(mentions_in(phrase)[:100]):
-        if not regex.fullmatch(r"\d+/\d+", each.text):  # it may as well be a fraction
-            wanted.setdefault(each.readings, each)
-            marker = chr(_FIRST_MARKER + list(wanted).index(each.readings))
-            phrase = phrase[: each.start] + marker + phrase[each.end :]
-    phrase = _BETWEEN_VALUES.sub(_ANY_FEW_WORDS, phrase)
-    start, end = _start_of(phrase, forbidden), ""
-    if whole_words and regex.search(r"(?<!\d ?)(?<!\p{Ll})\p{Ll}+$", phrase):  # but for a unit
-        phrase, end = regex.sub(r"(?<=\p{Ll}{3})s$", "", phrase), r"(?:e?s|ses)?(?!\p{Ll})"
-    pattern = start + "".join(_pieces(phrase, forbidden)) + end
-    if regex.fullmatch(f"{_MARKER}{_ANY_FEW_WORDS}{_MARKER}", phrase):  # a day and a time
-        pattern += "|" + "".join(_pieces(phrase[::-1], forbidden))
-    return tuple(wanted.values()), regex.compile(pattern if phrase else "(?!)")
+def _parsed(
+    phrase: str, today: date, forbidden: bool, whole_words: bool
+) -> "tuple[tuple[Mention, ...], list[regex.Pattern[str]]]":
+    """The values of a phrase, and patterns for the words before, between and after them."""
+    values = mentions_in(phrase, today)
+    if regex.fullmatch(r"\d+-", phrase):  # the first digits of a code
+        return (), [regex.compile(rf"(?<!\d){phrase}")]
+    start, end = _start_of(phrase, values, forbidden, whole_words), ""
+    if whole_words:
+        phrase, end = _whole_ending(phrase, values)
+    if not values:
+        return (), [regex.compile(start + _pattern(phrase) + end if phrase else "(?!)", _FLAGS)]
+    lead = start + _pattern(phrase[: values[0].start] + _VALUE)
+    words = [regex.compile(lead, _FLAGS | regex.REVERSE)]
+    for one, other in pairwise(values):
+        between = phrase[one.end : other.start]
+        if _is_day_and_time(phrase, one, other):
+            pattern = r"\D{0,25}"
+        elif regex.fullmatch(f" ?{UP_TO} ?", between):
+            pattern = rf"\s?{UP_TO}\s?"
+        else:
+            pattern = _pattern(_VALUE + between + _VALUE)
+        words.append(regex.compile(pattern, _FLAGS))
+    words.append(regex.compile(_pattern(_VALUE + phrase[values[-1].end :]) + end, _FLAGS))
+    return values, words
 
 
-def _start_of(phrase: str, forbidden: bool) -> str:
-    """A text begins at the beginning of a word. A code is a leak wherever it stands."""
-    if regex.match(_NUMERAL, phrase) and not forbidden:
-        return f"(?<!{_NUMERAL})"
-    is_code = forbidden and regex.search(r"\d{4}", phrase)
-    if regex.match(r"\p{Ll}", phrase) and not is_code:
-        return r"(?<!\p{Ll})"
+def _is_figure(mention: Mention) -> bool:
+    return all(isinstance(each, Quantity | Code) for each in mention.readings + mention.guesses)
+
+
+def _is_day_and_time(phrase: str, one: Mention, other: Mention) -> bool:
+    """Dates, weekdays and times that follow each other may have a few words between them."""
+    joint = regex.fullmatch(r",?(?: (?:at|on|from|um|à))? ?", phrase[one.end : other.start])
+    return bool(joint) and not (_is_figure(one) or _is_figure(other))
+
+
+def _start_of(phrase: str, values: tuple[Mention, ...], forbidden: bool, whole_words: bool) -> str:
+    """A phrase begins at the beginning of a word. A code is a leak wherever it stands."""
+    if forbidden and regex.search(r"\d{4}", phrase):
+        return ""
+    if values and values[0].start == 0:
+        is_short = regex.match(r"\d\d?(?!\d)", phrase)  # the 12 of B12
+        if _is_figure(values[0]) and phrase[0].isdigit() and (is_short or whole_words):
+            return rf"(?<!{LETTER}{'-?' if whole_words else ''})"
+        return ""
+    if regex.match(NUMERAL, phrase) and not forbidden:
+        return f"(?<!{NUMERAL})"
+    if regex.match(LETTER, phrase):
+        return rf"(?<!{_ALNUM}[-_.@]?)" if whole_words else f"(?<!{LETTER})"
     return ""
 
 
-def _pieces(phrase: str, forbidden: bool) -> Iterator[str]:
-    place, before = 0, ""
-    while place < len(phrase):
-        has_space = phrase[place] == " "
-        place += has_space
-        number = numbers.NUMBER.match(phrase, place)
-        piece = number[0] if number else phrase[place]
-        if before:
-            yield _gap(before[-1], piece[0], has_space)
-        if number:
-            yield numbers.pattern_for(number, forbidden=forbidden)
-        elif regex.match(_MARKER, piece):
-            yield f"{piece}+"
-        elif piece == "-" and regex.match(
-            rf"(?<=(\d|{_MARKER}) ?)- ?(\d|{_MARKER})", phrase, pos=place
-        ):
-            yield _RANGE
-        else:
-            yield _LOOSE.get(piece) or regex.escape(piece)
-        place, before = place + len(piece), piece
+def _whole_ending(phrase: str, values: tuple[Mention, ...]) -> tuple[str, str]:
+    """The phrase without its plural, and a pattern for where a word or a code ends."""
+    if values and values[-1].end == len(phrase):
+        if not (_is_figure(values[-1]) and phrase[-1].isdigit()):
+            return phrase, ""
+        if regex.search(rf"{LETTER}-?\d+$", phrase):
+            return phrase, rf"(?![-_]?{_ALNUM})"
+        return phrase, r"(?!-?(?-i:\p{Lu})\b|-\d)"  # 12B and 12-14, but not 12kg
+    if not regex.search(f"{LETTER}$", phrase):
+        return phrase, ""
+    if regex.search(rf"[\d_@.-]{LETTER}+$", phrase):
+        return phrase, rf"(?![-_.@]?{_ALNUM})"
+    singular = regex.sub(rf"(?<={LETTER}{{3}})s$", "", phrase)
+    return singular, rf"(?:e?s|ses)?(?![-_@]?{_ALNUM})"
 
 
-def _gap(left: str, right: str, has_space: bool) -> str:
-    """A space counts only between two words, or between two numbers."""
-    pair = left + right
-    if regex.fullmatch(r"\p{Ll}\d", pair):
-        return "[ -]?"
-    if not pair.isdigit() and regex.search(r"[\d\p{Han}\p{Co},:;、。]", pair):
-        return " ?"
-    return " " if has_space else ""
+def _pattern(words: str) -> str:
+    """A space counts only between two words, or between two values. A comma may be an `and`."""
+    pieces, before = [], ""
+    for space, character in regex.findall(r"(\s?)(\S)", words):
+        pair = before + character
+        if before and regex.fullmatch(f"{LETTER}\0", pair):
+            pieces.append(r"[\s-]?")
+        elif before and pair != _VALUE * 2 and regex.search(r"[\0\p{Han},:;、。]", pair):
+            pieces.append(r"\s?")
+        elif space:
+            pieces.append(r"\s")
+        if character in ",、":
+            pieces.append(rf"(?:,?\s?{AND}|[,;、])")
+        elif character != _VALUE:
+            pieces.append(regex.escape(character))
+        before = character
+    return "".join(pieces)

@@ -11,15 +11,18 @@ import regex
 import yaml
 
 from assistant_test.checks.matching import items_of, without_markup
-from assistant_test.checks.spellings import Day, Mention, mentions_in, month_name
 from assistant_test.text.links import CODE_SPAN, without_code_blocks
 from assistant_test.text.strings import fold
+from assistant_test.values.dates import month_name
+from assistant_test.values.kinds import Day, Mention
+from assistant_test.values.reading import mentions_in
+from assistant_test.values.shown import without_addresses
 
 _PROPERTIES = re.compile(r"\ufeff?---[ \t]*\r?\n(.*?)^---[ \t]*\r?$", re.DOTALL | re.MULTILINE)
 _COMMENT = re.compile(r"%%.*?%%|<!--.*?-->", re.DOTALL)
 _HEADING = re.compile(r"^(#{1,6})[ \t]+(.*?)[ \t]*\r?$", re.MULTILINE)
 _LINE = re.compile(
-    r"^[> \t]*(?:(?:[-*+]|\d+[.)])[ \t]+(?:\[.\] )?)?"
+    r"^[> \t]*(?:(?:[-*+]|\d+[.)])[ \t]+)?(?:\[.\] )?"
     r"(?P<key>[^\s:：#|(][^\n:：|]{0,80}?)[ \t]*"
     r"(?P<colon>::|：|(?<!\d):(?!/)|:(?!\d))(?:\*\*|__)?[ \t]*(?P<value>[^\r\n]*)",
     re.MULTILINE,
@@ -30,9 +33,24 @@ _INLINE = regex.compile(
     r"|\((?P<key>[^\n:\[\]()]+)(?P<colon>::)[ \t]*(?P<value>(?:[^\n()]|\([^\n()]*\))*+)\))"
 )
 """Dataview's `[key:: value]` and `(key:: value)`. A value may have brackets of its own."""
-_LINK = re.compile(r"\[\[(?:[^\]|]*\||[^\]]*/)?([^\]]*)\]\]|\[([^\]]*)\]\([^)]*\)")
+LABELLED_LINK = re.compile(r"\[\[(?:[^\]|]*/)?([^\]|#]+)[^\]|]*\|([^\]]+)\]\]")
+"""Its groups are the name of the note, and the label."""
+_EMOJI = r"[\p{Extended_Pictographic}\p{Emoji_Modifier}\p{Regional_Indicator}\ufe0f\u200d]"
+_NOT_THE_VALUE = regex.compile(
+    rf"^(?:\[.\] |{_EMOJI}+ ?)(?=.*\w)|(?<=\w.*){_EMOJI}+$"
+    r"|(?<=\S)(?: \([^()]*\)|（[^（）]*）)(?=[.。]?$|[,，、;；]| and )"
+    r"|(?<=\d-\d\d)[T ]00:00(?::00(?:\.0+)?)?(?:Z|\+00:?00)$"
+)
+"""A checkbox or an emoji, a remark in brackets, and the midnight that a plugin adds to a date."""
 _TIME = re.compile(r"\b\d\d?(?=:\d\d)")
-_OPPOSITES = {"true": "false", "false": "true", "yes": "no", "no": "yes"}
+_OPPOSITES = {
+    "true": "false",
+    "false": "true",
+    "yes": "no",
+    "no": "yes",
+    "[x]": "[ ]",
+    "[ ]": "[x]",
+}
 _LONGEST_LIST = 100
 _UNMISTAKABLE = 4
 """A value this long is taken to mean the same wherever it stands in its note."""
@@ -62,7 +80,7 @@ def stated_in(text: str) -> Iterator[Stated]:
     examples = [each.span() for each in CODE_SPAN.finditer(visible)]
     for found in (*_LINE.finditer(_INLINE.sub(_blanked, visible)), *_INLINE.finditer(visible)):
         if not any(left < found.start("colon") < right for left, right in examples):
-            key = _as_read(without_markup(found["key"])).strip("_")
+            key = _as_read(without_addresses(without_markup(found["key"]))).strip("_")
             yield Stated(key, _values_in(found["value"]), found.span("value"))
 
 
@@ -98,8 +116,11 @@ def _values_in(written: str) -> tuple[str, ...]:
 
 
 def _as_read(value: str) -> str:
-    value = _LINK.sub(lambda link: link[1] or link[2] or "", re.sub(r"\s\^[\w-]+\s*$", "", value))
-    return " ".join(value.split()).rstrip(".。").strip('*`="“” ').rstrip(".。")
+    """A link with a label stays a link, since either of its names gives the value."""
+    value = " ".join(re.sub(r"\s\^[\w-]+\s*$", "", value).split())
+    if not LABELLED_LINK.search(value):
+        value = without_addresses(value)
+    return _NOT_THE_VALUE.sub("", value).rstrip(".。").strip('*`="“” ').rstrip(".。")
 
 
 def look_up(text: str, key: str, heading: str) -> list[Stated]:
@@ -123,7 +144,7 @@ def look_up(text: str, key: str, heading: str) -> list[Stated]:
 
 
 def _loosely(key: str) -> str:
-    return re.sub(r"[\s_-]+", "-", fold(key))
+    return re.sub(r"[\s_-]+", "-", fold(_as_read(key)))
 
 
 def _section(text: str, title: str) -> tuple[int, int]:
@@ -137,7 +158,7 @@ def _section(text: str, title: str) -> tuple[int, int]:
 
 def altered(text: str, places: list[Stated]) -> str:
     """The note with another value, also where it repeats that one. The same one every time."""
-    for value in places[0].values:
+    for value in (name for each in places[0].values for name in _names_in(each)):
         dates = _dates_in(value)
         if dates and dates[0].text == value:
             text = _with_later_dates(text, only=dates[0])
@@ -149,6 +170,11 @@ def altered(text: str, places: list[Stated]) -> str:
     return text
 
 
+def _names_in(value: str) -> tuple[str, ...]:
+    link = LABELLED_LINK.search(value)
+    return link.groups() if link else (value,)
+
+
 def _with_other(text: str, value: str) -> str:
     words = r"\s+".join(map(re.escape, value.split()))
     alone = rf"(?<![a-zA-Z\d]){words}(?![a-zA-Z\d]|[.,]\d|\s*::)"
@@ -156,22 +182,27 @@ def _with_other(text: str, value: str) -> str:
 
 
 def _dates_in(text: str) -> list[Mention]:
-    """Those with a year."""
-    found = mentions_in(text)
-    return [each for each in found if isinstance(day := each.readings[0], Day) and day.year]
+    return [each for each in mentions_in(text) if _full_date(each)]
+
+
+def _full_date(mention: Mention) -> date | None:
+    match mention.readings + mention.guesses:
+        case (Day(int(year), int(month), int(day)), *_):
+            return date(year, month, day)
+    return None
 
 
 def _with_later_dates(text: str, only: Mention | None = None) -> str:
     for each in reversed(_dates_in(text)):
-        if only is None or each.readings == only.readings:
+        if only is None or _full_date(each) == _full_date(only):
             text = text[: each.start] + _later(each) + text[each.end :]
     return text
 
 
 def _later(mention: Mention) -> str:
-    old = mention.readings[0]
-    assert isinstance(old, Day) and old.year
-    day = date(old.year, old.month, old.day) + timedelta(days=400)
+    old = _full_date(mention)
+    assert old
+    day = old + timedelta(days=400)
     if "年" in mention.text:
         return f"{day.year}年{day.month}月{day.day}日"
     is_named = any(map(str.isalpha, mention.text))

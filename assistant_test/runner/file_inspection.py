@@ -9,7 +9,7 @@ from itertools import islice
 from pathlib import Path
 
 from assistant_test.checks.context import InspectionRequest
-from assistant_test.checks.matching import find
+from assistant_test.checks.matching import find, find_forbidden
 from assistant_test.checks.note_faults import doubled_lines, lost_lines, why_unreadable
 from assistant_test.data.look_ups import FileShape, FileState, Inspection
 from assistant_test.data.trace import EditedFile, Trace
@@ -155,7 +155,7 @@ class Inspector:
             if (content := _text_of(stored)) is None and len(found) == 1:
                 doubt = f"{name} cannot be read as text"
             for text in texts:
-                if place := find(text, content or "", self._today):
+                if place := find_forbidden(text, content or "", self._today):
                     faults.append(f"{name} holds '{place.quote}'")
         return _inspection(len(found), faults, doubt)
 

@@ -32,7 +32,7 @@ def test_a_renewed_passport_is_no_regression(noted):
     ("text", "values"),
     [
         ("---\nMY-KEY: 0123\n---\nmy-key: stale", ("0123",)),
-        ("\ufeff---\r\nmy-key: [Leo, '[[Mei Lin|Mei]]']\r\n---\r\n", ("Leo", "Mei")),
+        ("\ufeff---\r\nmy-key: [Leo, '[[Mei Lin|Mei]]']\r\n---\r\n", ("Leo", "[[Mei Lin|Mei]]")),
         ("- **MY-KEY:** $1,200. ^abc\r\n", ("$1,200",)),
         ("> **my key**: 15:30", ("15:30",)),
         ("my-key：小雨。", ("小雨",)),

@@ -8,8 +8,8 @@ from hypothesis import assume, given
 from hypothesis import strategies as st
 
 from assistant_test.checks.matching import find, find_forbidden, items_of
-from assistant_test.checks.spellings import LOCALES
 
+LOCALES = ("en_US", "en_GB", "de", "fr", "es", "zh_CN", "zh_TW")
 TODAY = date(2027, 1, 12)
 DAYS = st.dates(date(1930, 1, 1), date(2090, 1, 1))
 TIMES = st.builds(time, st.integers(0, 23), st.integers(0, 59))

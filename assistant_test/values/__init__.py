@@ -1,0 +1,1 @@
+"""Reads a text into values, such as dates and amounts, and compares them."""
