@@ -29,7 +29,7 @@ def dates_in(text: str, language: str | None) -> Iterator[Mention]:
         month = _months().get(as_key(found["month"]))
         if month is None and not regex.match(LETTER, found["month"]):
             month = whole_number(found["month"])
-        year = whole_number(found["year"]) if found["year"] else None
+        year = _year(found)
         days = [Day(year, month, whole_number(each)) for each in found.captures("day")]
         if not month or not all(map(_exists, days or [Day(year, month, 1)])):
             continue
@@ -51,10 +51,12 @@ def _form() -> "regex.Pattern[str]":
     month = rf"(?P<month>{any_of(_months())})(?!{LETTER})"
     day = rf"(?P<day>\d\d?){_ORDINAL}?"
     not_a_unit = r"(?!\d|[:.,]\d{1,3}\b| ?(?:[%$€£]|[ap]\.?m\b|uhr\b|min|hours?\b))"
-    year = rf"(?:(?:\.?,?| del?| of) |,\n|-|,)(?P<year>{YEAR}){not_a_unit}"
+    year = (
+        rf"(?:(?:(?:\.?,?| del?| of) |,\n|-|,)(?P<year>{YEAR})"
+        rf"|(?:,? '|(?<=-{LETTER}{{3}})-)(?P<year>\d\d)){not_a_unit}"
+    )
     joint = rf"(?P<joint> ?(?:{UP_TO}|{AND}) ?(?:the )?)"
     forms = (
-        rf"(?P<year>{YEAR})(?P<mark>[-/.])(?P<month>\d\d?)(?P=mark)(?P<day>\d\d?)(?!\d)",
         rf"(?<!\d[:.,/])(?:{day}\.?{joint})?{day}(?:\.? ?|-| of | de )(?!(?-i:may) [a-z]){month}"
         rf"(?:{year}|(?! \d\d?(?:{_ORDINAL}|,? {YEAR})\b))",
         rf"(?P<month>{any_of(english)})\.?(?: the |[ -])?{day}{not_a_unit}"
@@ -63,12 +65,13 @@ def _form() -> "regex.Pattern[str]":
         rf"{month}{year}",
         rf"(?P<year>{YEAR})-(?P<month>\d\d)(?![\d-])",
     )
+    iso = rf"(?P<year>{YEAR})(?P<mark>[-/.])(?P<month>\d\d?)(?P=mark)(?P<day>\d\d?)(?!\d)"
     chinese = (
         rf"(?:(?P<year>{YEAR}|[零{CHINESE_DIGITS}]{{4}}) ?年 ?)?(?P<month>{SMALL_NUMBER}) ?月"
         rf"(?: ?(?P<day>{SMALL_NUMBER})(?!\d|[:点])(?: ?[日号])?"
         rf"(?:{joint}(?P<day>{SMALL_NUMBER}) ?[日号])?)?"
     )
-    return regex.compile(rf"(?<!\d)(?:(?<!{LETTER})(?:{'|'.join(forms)})|{chinese})", regex.I)
+    return regex.compile(rf"(?<!\d)(?:{iso}|(?<!{LETTER})(?:{'|'.join(forms)})|{chinese})", regex.I)
 
 
 @cache
@@ -111,9 +114,7 @@ def dates_in_digits(text: str, language: str | None) -> Iterator[Mention]:
 def _both_orders(found: "regex.Match[str]") -> dict[str, Day]:
     """By the letter of the field that comes first: `d` or `M`."""
     first, second = int(found["a"]), int(found["b"])
-    year = int(found["year"]) if found["year"] else None
-    if year is not None and year < 100:
-        year += 2000 if year < 50 else 1900
+    year = _year(found)
     days = {"d": Day(year, second, first), "M": Day(year, first, second)}
     return {order: day for order, day in days.items() if _exists(day)}
 
@@ -123,6 +124,15 @@ def days_of_a_month(text: str, language: str | None) -> Iterator[Mention]:
     for found in regex.finditer(r"(?<!\d[.,]?)([12]?\d|3[01])(?:(?:st|nd|rd|th)\b| ?[日号])", text):
         parts = whole_numbers_in(text, *found.span())
         yield Mention(*found.span(), found[0], (Day(None, None, int(found[1])),), parts=parts)
+
+
+def _year(found: "regex.Match[str]") -> int | None:
+    if not found["year"]:
+        return None
+    year = whole_number(found["year"])
+    if year < 100:
+        year += 2000 if year < 50 else 1900
+    return year
 
 
 def _exists(day: Day) -> bool:

@@ -32,6 +32,13 @@ _COUNTS = {
     "3": "three|drei|trois|tres",
     "4": "four|vier|quatre|cuatro",
     "5": "five|fünf|cinq|cinco",
+    "6": "six|sechs|seis",
+    "7": "seven|sieben|siete",
+    "8": "eight|acht|huit|ocho",
+    "9": "nine|neun|neuf|nueve",
+    "10": "ten|zehn|dix|diez",
+    "11": "eleven|elf|onze",
+    "12": "twelve|zwölf|douze|doce",
 }
 _COUNT_OF = {word: Fraction(count) for count, words in _COUNTS.items() for word in words.split("|")}
 _HALF = "(?P<half> and a half| et demie?| y medi[ao]| ?个?半)?"
@@ -103,7 +110,7 @@ def _names() -> dict[str, str]:
 def _form() -> "regex.Pattern[str]":
     return regex.compile(
         rf"(?P<minus>{numbers.MINUS})?(?:(?<!(?<!\d){LETTER}|\d[.,])(?P<figure>{numbers.FIGURE})"
-        rf"|(?P<figure>{numbers.CHINESE_FIGURE})|(?<!{LETTER})(?P<word>{any_of(_COUNT_OF)})"
+        rf"|(?P<figure>{numbers.CHINESE_FIGURE})|(?<!{LETTER}-?|ty )(?P<word>{any_of(_COUNT_OF)})"
         rf"(?:(?!{LETTER})|(?<=')))"
         rf"{_HALF}[ -]?个?(?P<unit>{any_of(_names())})(?:(?<={LETTER}{{2}})s|(?<=e)n)?"
         rf"(?!{LETTER}|级|(?<=周)[一二三四五六日]){_HALF}"

@@ -43,7 +43,7 @@ def language_of(text: str) -> str | None:
 
 
 def has_decimal_comma(language: str | None) -> bool:
-    return locale(language or "en").number_symbols["latn"]["decimal"] == ","
+    return str(locale(language or "en").number_symbols["latn"]["decimal"]) == ","
 
 
 def any_of(words: Iterable[str]) -> str:

@@ -41,7 +41,8 @@ _SCALE = rf"(?: ?(?P<scale>{any_of(_SCALES)})(?!{LETTER}|[克米卡瓦]))?"
 _AMOUNT = regex.compile(
     rf"(?P<minus>{MINUS})?(?:(?P<currency>{_BEFORE_AMOUNT}) ?(?P<figure>{FIGURE}){_SCALE}"
     rf"|(?P<figure>{FIGURE}|(?!一块){CHINESE_FIGURE}){_SCALE}(?:,-)? ?"
-    rf"(?P<currency>{any_of(_SIGN_OF)})(?!{LETTER}|(?<=[$€£¥])\d))",
+    rf"(?P<currency>{any_of(_SIGN_OF)})(?!{LETTER}|(?<=[$€£¥])\d))"
+    r"(?:(?: and| und)? (?P<cents>\d\d?) cents?\b|(?<=块)(?P<tenths>\d)(?!\d)[毛角]?)?",
     regex.IGNORECASE,
 )
 _NUMBER = regex.compile(
@@ -55,7 +56,13 @@ _NUMBER = regex.compile(
 def amounts_in(text: str, language: str | None) -> Iterator[Mention]:
     for found in _AMOUNT.finditer(text):
         number = number_in(found, language, is_money=True)
-        yield with_unit(number, found, _SIGN_OF[found["currency"].casefold()])
+        sign = _SIGN_OF.get(found["currency"].casefold(), found["currency"])
+        amount = with_unit(number, found, sign)
+        if cents := int(found["cents"] or 0) + 10 * int(found["tenths"] or 0):
+            size = sizes_of(found["figure"], language, is_money=True)[0] + Fraction(cents, 100)
+            size *= -1 if found["minus"] else 1
+            amount = Mention(*found.span(), found[0], (Quantity(size, sign), Quantity(size)))
+        yield amount
 
 
 def numbers_in(text: str, language: str | None) -> Iterator[Mention]:

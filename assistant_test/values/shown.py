@@ -28,6 +28,10 @@ _LINK = regex.compile(
     r"|<a href=[^<>]*>([^<>]*)</a>)"
 )
 _LIST_NUMBER = regex.compile(r"^[> #]*\(?(\d{1,3})(?:[.)] |、|\.(?=\p{Han}))(?=.)", regex.MULTILINE)
+_FOOTNOTE_OR_ROW_NUMBER = regex.compile(
+    r"\[\^\d+\]|^\| ?\d+ ?(?=\|)(?<=^\| ?(?:#|No\.|Nr\.|序号) ?\|.*\n(?:\|.*\n){0,200}.*)",
+    regex.MULTILINE,
+)
 _QUOTED_CELL = regex.compile(r'("[^"]*")|,')
 _REGIONAL_CHARACTERS = {"著": "着", "妳": "你"}
 """OpenCC converts these only within some words."""
@@ -48,8 +52,8 @@ def without_addresses(text: str) -> str:
 
 def without_list_numbers(text: str) -> str:
     """One number with no neighbour may be an answer, as in `42. That is all`, so it stays."""
-    numbers = [int(each) for each in _LIST_NUMBER.findall(text)]
-    known = set(numbers)
+    text = _FOOTNOTE_OR_ROW_NUMBER.sub("", text)
+    known = {int(each) for each in _LIST_NUMBER.findall(text)}
 
     def replacement(found: "regex.Match[str]") -> str:
         number = int(found[1])
@@ -68,6 +72,7 @@ def _begins_with_month(text: str, start: int) -> bool:
 def tidy(text: str) -> str:
     """With plain characters and single spaces. Line ends stay, and CSV cells are set apart."""
     text = regex.sub(r"(?<=\d)，(?=\d)", ", ", text)  # it never separates thousands
+    text = regex.sub(r"(?<=\d)\t+(?=\d)", " | ", text)  # two cells
     text = regex.sub(r"(?<=\d)(?=[¼-¾⅐-⅞])", " ", text)
     text = regex.sub(r"(?<=\d)(?=[²³¹⁰-⁹])", "^", text)
     text = unicodedata.normalize("NFKC", text).replace("⁄", "/")

@@ -60,7 +60,7 @@ def times_in(text: str, language: str | None) -> Iterator[Mention]:
 def _time_form() -> "regex.Pattern[str]":
     before = any_of(name for name in _halves() if regex.match(r"\p{Han}", name))
     after = any_of(name for name in _halves() if regex.match(LETTER, name))
-    after = rf"(?P<after>{after})(?!{LETTER}|(?<=(?-i:\d am)) (?-i:\p{{Lu}}\w+tag|\d))"
+    after = rf"(?P<after>{after})(?!{LETTER}|(?<=(?-i:\d am)) \d\d?\.)"
     minutes = (
         r":(?P<minute>\d\d)(?P<seconds>:\d\d(?:\.\d+)?)?(?(iso)(?:z|[+-]\d\d:?\d\d)?)(?!\d)"
         r"(?: ?(?:uhr|h)\b)?",

@@ -33,7 +33,7 @@ _ANOTHER_CLAUSE = regex.compile(
     regex.IGNORECASE,
 )
 _SENTENCE_END = regex.compile(r"[.!?](?= |$)|[\n;。]")
-_RANGE = regex.compile(rf"[\0 ,]*{UP_TO}[\0 ,]*", regex.IGNORECASE)
+_RANGE = regex.compile(rf"[\0 ,]*(?:{UP_TO}|{AND})[\0 ,]*", regex.IGNORECASE)
 _REACH = 120
 
 
@@ -46,7 +46,7 @@ def with_years(dates: list[Mention], rest: str, today: date) -> list[Mention]:
             neighbours = dates[max(at - 1, 0) : at + 2]
             year, is_sure = _year_of_range(mention, day, neighbours, rest), True
             if year is None:
-                year, is_sure = _year_nearby(mention, rest, today)
+                year, is_sure = _year_nearby(mention, day, rest, today)
             dated = replace(day, year=year)
             if is_sure or year == nearest_year(day, today):
                 mention = replace(mention, readings=(dated,))
@@ -71,10 +71,12 @@ def _year_of_range(mention: Mention, day: Day, others: list[Mention], rest: str)
     return None
 
 
-def _year_nearby(mention: Mention, rest: str, today: date) -> tuple[int | None, bool]:
+def _year_nearby(mention: Mention, day: Day, rest: str, today: date) -> tuple[int | None, bool]:
     """A year in the date's own sentence, and whether it surely belongs to the date."""
     before = _SENTENCE_END.split(rest[max(mention.start - _REACH, 0) : mention.start])[-1].lstrip()
     after = _SENTENCE_END.split(rest[mention.end : mention.end + _REACH])[0]
+    if regex.search(r"\b(?:last|letzten|vergangenen|pasado) $", before, regex.IGNORECASE):
+        return today.year - ((day.month or 0, day.day or 0) >= (today.month, today.day)), True
     nearby = [(each, after[: each.start()], False) for each in _APART.finditer(after)]
     for each in _APART.finditer(before):
         opens = bool(_TIES.fullmatch(before, 0, each.start()))
