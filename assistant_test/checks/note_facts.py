@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass
 from datetime import date, timedelta
+from functools import reduce
 from typing import Any
 
 import regex
@@ -158,15 +159,16 @@ def _section(text: str, title: str) -> tuple[int, int]:
 
 def altered(text: str, places: list[Stated]) -> str:
     """The note with another value, also where it repeats that one. The same one every time."""
-    for value in (name for each in places[0].values for name in _names_in(each)):
+    values = [name for each in places[0].values for name in _names_in(each)]
+    local = [each for each in values if len(each) < _UNMISTAKABLE or each.lower() in _OPPOSITES]
+    for start, end in sorted((each.span for each in places), reverse=True):
+        text = text[:start] + reduce(_with_other, local, text[start:end]) + text[end:]
+    for value in (each for each in values if each not in local):
         dates = _dates_in(value)
         if dates and dates[0].text == value:
             text = _with_later_dates(text, only=dates[0])
-        elif len(value) >= _UNMISTAKABLE and value.lower() not in _OPPOSITES:
-            text = _with_other(text, value)
         else:
-            for start, end in sorted((each.span for each in places), reverse=True):
-                text = text[:start] + _with_other(text[start:end], value) + text[end:]
+            text = _with_other(text, value)
     return text
 
 

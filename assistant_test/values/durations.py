@@ -74,7 +74,7 @@ def _duration(run: "list[regex.Match[str]]", language: str | None) -> Mention:
         if each["figure"]:
             count = numbers.sizes_of(each["figure"], language)[0]
         else:
-            count = _COUNT_OF[each["word"].casefold()]
+            count = _COUNT_OF[as_key(each["word"])]
         count += Fraction(1, 2) if each["half"] else Fraction(int(each["minutes"] or 0), 60)
         total += count * _unit(each)[0]
     start, end = first.start(), run[-1].end()

@@ -54,4 +54,5 @@ def any_of(words: Iterable[str]) -> str:
 
 def as_key(name: str) -> str:
     """A name from Babel or from a text, as the tables of names hold it."""
-    return " ".join(name.lower().replace("’", "'").split()).removesuffix(".")
+    folded = name.translate(str.maketrans("’İı", "'ii")).casefold()  # as a pattern ignores case
+    return " ".join(folded.split()).removesuffix(".")

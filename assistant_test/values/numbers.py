@@ -7,7 +7,7 @@ from fractions import Fraction
 import regex
 
 from assistant_test.values.kinds import Code, Mention, Quantity
-from assistant_test.values.languages import LETTER, any_of, has_decimal_comma
+from assistant_test.values.languages import LETTER, any_of, as_key, has_decimal_comma
 
 CHINESE_DIGITS = "〇一二三四五六七八九"
 NUMERAL = f"[{CHINESE_DIGITS}零两十百千万]"
@@ -56,7 +56,7 @@ _NUMBER = regex.compile(
 def amounts_in(text: str, language: str | None) -> Iterator[Mention]:
     for found in _AMOUNT.finditer(text):
         number = number_in(found, language, is_money=True)
-        sign = _SIGN_OF.get(found["currency"].casefold(), found["currency"])
+        sign = _SIGN_OF.get(as_key(found["currency"]), found["currency"])
         amount = with_unit(number, found, sign)
         if cents := int(found["cents"] or 0) + 10 * int(found["tenths"] or 0):
             size = sizes_of(found["figure"], language, is_money=True)[0] + Fraction(cents, 100)
@@ -75,7 +75,7 @@ def number_in(found: "regex.Match[str]", language: str | None, is_money: bool = 
     figure, (start, end) = found["figure"], found.span("figure")
     factor = -1 if found["minus"] else 1
     if scale := found.groupdict().get("scale"):
-        factor, end = factor * _SCALES[scale.casefold()], found.end("scale")
+        factor, end = factor * _SCALES[as_key(scale)], found.end("scale")
     if found["minus"]:
         start = found.start()
     sure, *others = (Quantity(each * factor) for each in sizes_of(figure, language, is_money))

@@ -75,7 +75,7 @@ def tidy(text: str) -> str:
     text = regex.sub(r"(?<=\d)\t+(?=\d)", " | ", text)  # two cells
     text = regex.sub(r"(?<=\d)(?=[¼-¾⅐-⅞])", " ", text)
     text = regex.sub(r"(?<=\d)(?=[²³¹⁰-⁹])", "^", text)
-    text = unicodedata.normalize("NFKC", text).replace("⁄", "/")
+    text = unicodedata.normalize("NFKC", text).replace("⁄", "/").replace("\0", "\ufffd")
     lines = [" ".join(line.split()) for line in text.splitlines() if line.strip()]
     return regex.sub(r"([$€£¥])-(?=\d)", r"-\1", "\n".join(_with_cells_apart(lines)))
 

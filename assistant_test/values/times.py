@@ -49,7 +49,7 @@ def _weekday_form() -> "tuple[regex.Pattern[str], dict[str, int]]":
 def times_in(text: str, language: str | None) -> Iterator[Mention]:
     for found in _time_form().finditer(text):
         if found["name"]:
-            readings: tuple[Time, ...] = (Time(_NAMED_HOURS[found["name"].casefold()], 0),)
+            readings: tuple[Time, ...] = (Time(_NAMED_HOURS[as_key(found["name"])], 0),)
         else:
             readings = _readings(found)
         if readings:
