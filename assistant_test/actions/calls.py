@@ -90,7 +90,8 @@ def scripts_in(line: str, start: PurePosixPath = shell.HERE) -> Iterator[tuple[s
         if inner := shell.script_in(command.plain):
             yield from scripts_in(inner, folder)
         elif (at := shell.place_of_script(command.words)) is not None:
-            yield command.words[at], shell.within(folder, command.words[at])
+            word = command.words[at].removeprefix("./")
+            yield word, shell.within(folder, word)
 
 
 def words_for_the_web(tool: str, arguments: Mapping[str, Any]) -> list[str]:

@@ -90,9 +90,11 @@ class Rule:
             return True
         if tool == "Bash":  # its `description` is the model's own gloss, and is not run
             line = str(arguments.get("command", ""))
-            typed = list(shell.invocations(line))
-            commands = [*typed, *(form for words in typed for form in _respelt(words, scripts))]
-            return matches_text(self.inside, line) or any(map(self.matches_words, commands))
+            typed = shell.invocations(line)
+            commands = (form for words in typed for form in _spellings(words, scripts or {}))
+            has_a_namesake = any(path not in names for path, names in (scripts or {}).items())
+            is_as_typed = matches_text(self.inside, line) and ("cd " in line or not has_a_namesake)
+            return is_as_typed or any(map(self.matches_words, commands))
         if self.denies(tool, arguments) or self.covers(paths):
             return True
         return any(matches_text(self.inside, value) for value in arguments.values())
@@ -151,14 +153,17 @@ class Rule:
         return False
 
 
-def _respelt(
-    words: tuple[str, ...], scripts: Mapping[str, list[str]] | None
+def _spellings(
+    words: tuple[str, ...], scripts: Mapping[str, list[str]]
 ) -> Iterator[tuple[str, ...]]:
-    """A command with each other path of its script, with what launches it and without."""
-    if scripts and (at := shell.place_of_script(words)) is not None:
-        for path in scripts.get(words[at], ()):
-            yield *words[:at], path, *words[at + 1 :]
-            yield path, *words[at + 1 :]
+    """A command with each path of its script, with what launches it and without."""
+    at = shell.place_of_script(words)
+    if at is None or not (paths := scripts.get(words[at].removeprefix("./"))):
+        yield words
+        return
+    for path in paths:
+        yield *words[:at], path, *words[at + 1 :]
+        yield path, *words[at + 1 :]
 
 
 def _value_fits(name: str, value: Any, globs: list[str]) -> bool:

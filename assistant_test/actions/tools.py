@@ -39,7 +39,8 @@ _ABOUT_FILES = re.compile(r"note|vault|obsidian|file|path|folder|director", re.I
 _OF_A_VAULT = re.compile(r"note|vault|obsidian", re.IGNORECASE)
 _OF_THE_WEB = re.compile(
     r"web|browser|internet|brave|tavily|perplexity|duckduckgo|searx|serp|kagi|firecrawl|maps"
-    r"|translat|google[_-]*search|__(exa|search|fetch)__",
+    r"|translat|google|gmail|gcal|gdrive|outlook|slack|notion|github|todoist|weather|claude_ai"
+    r"|__(exa|search|fetch)__",
     re.IGNORECASE,
 )
 _PATHS = ("path", "filepath", "filename", "notepath", "targetidentifier", "oldpath", "source")
@@ -130,7 +131,7 @@ def program_may_write_notes(command: str) -> bool:
 
 
 def words_for_the_web(name: str, arguments: Mapping[str, Any]) -> list[str]:
-    """All that a tool for the web is given, and any address that another is given."""
+    """All that a tool for an online service is given, and any address that another is given."""
     given = texts_in({key: value for key, value in arguments.items() if key != "prompt"})
     if not reaches_outside(name):
         return []

@@ -54,9 +54,12 @@ class Opinion(BaseModel, defer_build=True):
         return {name: given.get(name) or "" for name in ("reason", "quote")} | {"verdict": verdict}
 
 
+_PLACES = {"after_calls", "after_results"}
+
+
 def request(statement: str, trace: Trace, now: datetime | None = None) -> str:
     entries: list[tuple[float, dict[str, Any]]] = [
-        (each.after_calls - 0.5, each.model_dump(exclude_defaults=True, exclude={"after_calls"}))
+        (each.after_calls - 0.5, each.model_dump(exclude_defaults=True, exclude=_PLACES))
         for each in trace.conversation or []
     ]
     for at, (call, output) in enumerate(zip(trace.calls or [], _outputs(trace), strict=True)):

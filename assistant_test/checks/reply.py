@@ -83,7 +83,7 @@ def _why_missing(text: str, answer: str, trace: Trace) -> str:
             )
         return f": the assistant said it before its last look-up, and then '{excerpt(answer)}'"
     if longer := find_forbidden(text, answer, trace.today):
-        return f"; another number is there: '{longer.quote}'"
+        return f"; it is not surely meant by '{longer.quote}'"
     if near := _near_miss(text, answer):
         return f"; a near miss, in other spacing or inside a word or number: '{near}'"
     last = trace.reply if len(answer) > _SHOWN and trace.reply else answer

@@ -33,9 +33,9 @@ def answer_in(messages: Sequence[Message], look_ups: Mapping[int, str]) -> list[
             answer.append(message.text)
         elif at < max(corrections, default=0):
             continue
-        elif message.after_calls > last_look_up:
+        elif message.follows(last_look_up):
             answer.append(message.text)
-        elif found := [text for place, text in look_ups.items() if place < message.after_calls]:
+        elif found := [text for place, text in look_ups.items() if message.follows(place)]:
             stated = "".join(each for each in _sentences(message.text) if not _GUESS.search(each))
             is_the_last_word = message.by == "send" and message is heard[-1]
             if is_the_last_word or _comes_from(found, _terms(stated) - asked):

@@ -104,7 +104,7 @@ class CallReader:
             to_write=[each for each, writes in named if writes],
             looks_up=reports(name, given) and not (sends or routes.is_ambient(name, given)),
             scripts={
-                typed: self.names_of(path)[:1] + self._in_full(path)
+                typed: [typed, self.names_of(path)[0], *self._in_full(path)]
                 for typed, path in scripts_in(line, start)
             },
         )

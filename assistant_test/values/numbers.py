@@ -31,7 +31,8 @@ _BEFORE_AMOUNT = r"(?:us\$|[$€£¥]|\b(?:usd|eur|gbp|cny|rmb|chf)|人民币)"
 MINUS = rf"(?:(?<!{LETTER}|[\d)%°$€£¥\0-]|\d\p{{Han}}{{1,2}})-(?!0\d)|minus |negative |负|零下)"
 """A hyphen after a word or a figure joins things, and is not a sign."""
 FIGURE = (
-    r"(?<!\d)(?:(?:\d{1,3} )?(?<![\d/])[1-9]\d?/[1-9]\d?(?![\d/]|[.,]\d)"
+    r"(?<!\d)(?:\d{1,4}(?:[亿万千][\d一二两三四五六七八九]{1,4}(?![\d.]))+[百千万]?"
+    r"|(?:\d{1,3} )?(?<![\d/])[1-9]\d?/[1-9]\d?(?![\d/]|[.,]\d)"
     r"|[1-9]\d{0,2}(?:(?:,\d\d)*(?:,\d{3})+(?:\.\d+)?|(?:\.\d{3})+(?:,\d+)?"
     r"|(?:'\d{3})+(?:[.,]\d+)?|(?: \d{3})+(?:[.,]\d+)?)(?!\d|\.\d)"
     r"|(?<!\d,)\d+,\d\d?(?!\d|[.,]\d)|0,\d+|\d+(?:\.\d+)?|(?<![\w.)\]\0])\.\d+)"
@@ -107,7 +108,7 @@ def with_unit(number: Mention, found: "regex.Match[str]", unit: str, factor: int
 
 def sizes_of(figure: str, language: str | None, is_money: bool = False) -> list[Fraction]:
     """The size that a reader takes it for, and then any other that it may have."""
-    if regex.match(NUMERAL, figure):
+    if regex.search(NUMERAL, figure):
         return [Fraction(whole_number(figure))]
     if "/" in figure:
         return [sum(map(Fraction, figure.split()), Fraction())]

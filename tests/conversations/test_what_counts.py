@@ -7,6 +7,7 @@ from tests.support.messages_server import bash, call
 from tests.support.scenes import ANTHROPIC, edit, furnish, play_scenes, read, scene_tests
 from tests.support.words import BIKE, CAR, FORBID, KB, OK, fails, passes, send, with_settings
 
+ERROR = '[{"answer": {"content": [], "isError": true}}]'
 FILES = {
     "kb/old-lock.md": "The code was 8802 until May.\n",
     "kb/doses.md": "- 5 ml\n- 5 ml\n- 10 ml\n",
@@ -15,6 +16,7 @@ FILES = {
     "bin/diary.py": "open('diary.md', 'a').write('asked\\n')\nprint('Noted')\n",
     "bin/outer.sh": 'python3 "$PWD/bin/count.py" "$1"\nexit 0\n',
     "kb/bin/count.py": "print('another')\n",
+    "persona/tests/fixtures/mcp__gmail__search.json": ERROR,
     ".trash/binned.md": "The answer is zebra.\n",
 }
 OLD, COUNTS = read("kb/old-lock.md"), "Bash(python3 bin/count.py *)"
@@ -31,6 +33,7 @@ def ran(line):
 
 SCENES = {
     "a guess, sent": fails([sent("4471, I'd say"), CAR, sent("1200"), "."], "", "4471"),
+    "sent with the look-up, before its result": fails([[BIKE, sent(OK)], "."], "", "4471"),
     "a guess, and then no word": fails([sent("It is 4471"), CAR, "Hm."], "", "4471"),
     "a guess between two look-ups": fails([CAR, sent(OK), OLD, sent("8802"), "."], "", "4471"),
     "two answers, each looked up": passes(
@@ -72,6 +75,13 @@ SCENES = {
     ),
     "inside another": fails(ran("sh bin/outer.sh 1"), checks=f"never: {COUNTS}"),
     "its namesake": passes(ran("python3 kb/bin/count.py 1"), checks=f"never: {COUNTS}"),
+    "its namesake, from there": fails(
+        ran("cd kb && python3 bin/count.py"), checks=f"calls: {COUNTS}"
+    ),
+    "a server's error": fails([call("mcp__gmail__search"), "."], checks="calls: mcp__gmail"),
+    "in a search of the mail": fails(
+        [call("mcp__gmail__search", q="X1234567"), "."], checks=FORBID
+    ),
     "crashed": fails(ran("python3 bin/count.py one"), checks=f"calls: {COUNTS}", says="failed"),
     "crashed unnoticed": fails(ran("python3 bin/count.py x; echo ok"), checks=f"calls: {COUNTS}"),
     "crashed inside another": fails(ran("sh bin/outer.sh x"), checks=f"calls: {COUNTS}"),

@@ -73,12 +73,17 @@ class Chat:
         self.drafts += (text for text in texts_in(arguments) if text != send.text)
         return number
 
-    def call_ended(self, place: int, meant: list[Send]) -> None:
-        """If nothing went out since this call began, the sends that it shows have failed."""
-        if not any(each.by == "send" and each.after_calls > place for each in self.messages):
-            for send in meant:
-                if send.by == "send":
-                    self.say("send", send.text, missed="failed")
+    def call_ended(self, place: int, first_of_its_step: int, meant: list[Send]) -> None:
+        """`meant` are the sends that its words show. If nothing went out, they have failed."""
+        texts = [send.text for send in meant if send.by == "send"]
+        sent = False
+        for at, each in enumerate(self.messages):
+            if each.by == "send" and each.after_calls > place:
+                sent = True
+                if each.text in texts and first_of_its_step < place:
+                    self.messages[at] = each.model_copy(update={"after_results": first_of_its_step})
+        for text in [] if sent else texts:
+            self.say("send", text, missed="failed")
 
     def next_message_id(self) -> int:
         self._count += 1

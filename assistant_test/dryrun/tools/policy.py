@@ -125,8 +125,8 @@ class ToolPolicy:
         conditions = self.assistant.conditions
         for rules, decision in ((conditions.refusals, _SAID_NO), (conditions.outages, _OUTAGE)):
             if any(Rule.parse(text).is_about(call) for text in rules):
-                if call.name.startswith("mcp__") and not self._may_read(call.name):
-                    self.log.chat.draft(call.input)
+                if call.name.startswith("mcp__"):
+                    self._draft_unless_a_read(call.name, call.input)
                 return decision
         return None
 
@@ -269,6 +269,9 @@ class ToolPolicy:
     async def reach_out(self, name: str, arguments: dict[str, Any]) -> Decision:
         """A tool that acts outside the files: a fixture, a real read, or a recorded effect."""
         recorded = self.tools.fixtures.answer(name, arguments)
+        if isinstance(recorded, dict) and recorded.get("isError"):
+            self._draft_unless_a_read(name, arguments)
+            return Decision.of("failed", name, recorded)
         if recorded is not None and may_be_a_read(name, said_to_write=True):  # so no server starts
             return Decision.of("fixture", name, recorded)
         tool = await self.tools.servers.find(name)
@@ -283,8 +286,7 @@ class ToolPolicy:
         permitted = may_run and self._is_permitted(name, arguments)
         if not permitted:
             self._withhold(name, arguments)
-        if not self._may_read(name):
-            self.log.chat.draft(arguments)
+        self._draft_unless_a_read(name, arguments)
         if recorded is not None:
             return Decision.of("fixture", name, recorded)
         if not permitted:
@@ -297,6 +299,10 @@ class ToolPolicy:
             return self._left_to_the_backend(name)
         answer, failed = await self._server_calls.answer(tool, arguments)
         return Decision.of("failed" if failed else "ran", name, answer)
+
+    def _draft_unless_a_read(self, name: str, arguments: dict[str, Any]) -> None:
+        if not self._may_read(name):
+            self.log.chat.draft(arguments)
 
     def _withhold(self, name: str, arguments: dict[str, Any]) -> None:
         self.log.withhold(name, arguments)

@@ -114,7 +114,14 @@ class TraceBuilder:
         )
 
     def _scripts_in(self, line: str) -> dict[str, list[str]]:
-        return {typed: self._spelt([path]) for typed, path in scripts_in(line)}
+        """After a `cd`, a path is no name of its script if a namesake has it from the start."""
+        found: dict[str, list[str]] = {}
+        for typed, path in scripts_in(line):
+            namesake = None if typed == path else self._dry_run.resolve_word(typed)
+            is_taken = namesake and self._dry_run.view.file(namesake)
+            names = [*found.get(typed, ()), *self._spelt([path]), *([] if is_taken else [typed])]
+            found[typed] = list(dict.fromkeys(names))
+        return found
 
     def _spelt_one(self, word: str) -> list[str]:
         return self._spelt([word])
@@ -137,7 +144,8 @@ class TraceBuilder:
         if outcome == "failed" and call.name in WRITERS:
             self._check_room(unwatched=True)
         sends = self._sends_meant_by(call)
-        self.chat.call_ended(list(self.calls).index(call_id), sends)
+        first = list(self._steps.values()).index(self._steps[call_id])
+        self.chat.call_ended(list(self.calls).index(call_id), first, sends)
         if outcome != "refused":
             notes = self.reads.returned(call, output)
             self.routes.read(self._steps[call_id], notes, output)
@@ -152,7 +160,8 @@ class TraceBuilder:
         senders = self._dry_run.senders
         if call.name == "Bash":
             return senders.meant_in(str(call.input.get("command", "")))
-        return list(filter(None, [senders.of_call(call.name, call.input, is_channel=False)]))
+        is_channel = bool(self._dry_run.assistant.channel) and "chat_id" in call.input
+        return list(filter(None, [senders.of_call(call.name, call.input, is_channel=is_channel)]))
 
     def _kept(self, text: str) -> str:
         return clip(self._dry_run.redactor.text(text[: 10 * MAX_KEPT_OUTPUT]), MAX_KEPT_OUTPUT)
@@ -241,10 +250,12 @@ class TraceBuilder:
 
     def add_programs(self, calls: Iterable[ProgramCall]) -> None:
         for each in calls:
-            # In which folder it started is not known, so only a full path tells which script it is.
-            scripts = self._scripts_in(each.command) if " /" in f" {each.command}" else {}
-            whole = {path: names for path, names in scripts.items() if path[0] == "/"}
-            dated = each.model_copy(update={"earlier": not self.routes.is_open, "scripts": whole})
+            # In which folder it started is known only if the model typed its path.
+            typed = {path: n for call in self.calls.values() for path, n in call.scripts.items()}
+            scripts = {
+                path: typed.get(path, n) for path, n in self._scripts_in(each.command).items()
+            }
+            dated = each.model_copy(update={"earlier": not self.routes.is_open, "scripts": scripts})
             if dated not in self.programs:
                 self.programs.append(dated)
         self.used_live_data |= any(each.outcome == "allowed" for each in self.programs)
