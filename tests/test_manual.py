@@ -7,7 +7,7 @@ import sys
 import pytest
 
 from assistant_test import api
-from assistant_test.authoring.generator import CATEGORIES
+from assistant_test.authoring.generator_prompt import CATEGORIES
 from assistant_test.checks.table import CHECKS
 from assistant_test.cli.group import COMMANDS, command_line
 from assistant_test.settings.schema import Settings

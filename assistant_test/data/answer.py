@@ -5,16 +5,23 @@ from collections.abc import Iterator, Mapping, Sequence
 
 from assistant_test.data.conversation import Message
 
-_SENTENCE = re.compile(r".+?(?:[.!?…]+(?:\s+|$)|[。！？\n]+|$)", re.DOTALL)
+_OFFER = (
+    "shall i|should i|(?:do you )?want me|would you like|let me (?:also|know)|soll ich|"
+    "要我|要不要|需要我"
+)
+_SENTENCE = re.compile(
+    rf".+?(?:[.!?…]+(?:\s+|$)|[。！？\n]+|$|[,;，；—–-] ?(?={_OFFER}))", re.DOTALL | re.IGNORECASE
+)
 _TERM = re.compile(r"(?=([\u3400-\u9fff]{2}))|(\d+(?:[.,]\d+)*|[^\W\d_\u3400-\u9fff]{4,})")
 _GUESS = re.compile(
-    r"[?？]\W*$|\b(i think|i believe|i guess|maybe|perhaps|probably|let me|checking|looking|"
-    r"i('|’| wi)ll (check|look|see|open)|ich (glaube|denke|schaue|prüfe)|vielleicht|vermutlich|"
-    r"je (crois|pense|vérifie)|peut-être|creo que|quizás?)\b|可能|好像|大概|我记得|让我|我查|我看",
+    r"[?？]\W*$|\bchecking\W*$|\b(i (think|believe|guess)|maybe|perhaps|probably|let me|"
+    r"(i['’]m|i am|still|just) (looking|checking)|looking for|i('|’| wi)ll (check|look|see|open)|"
+    r"ich (glaube|denke|schaue|prüfe)|vielleicht|vermutlich|je (crois|pense|vérifie)|peut-être|"
+    r"creo que|quizás?)\b|可能|好像|大概是|我记得|让我|我[再去来]?[查看](一下|查|看)",
     re.IGNORECASE,
 )
 _CORRECTION = re.compile(
-    r"^\W*(actually|update|(no|sorry|oops)\W+(wait|no)|wait)\b|\b(i was wrong|correction|"
+    r"^\W*(actually|update|(no|sorry|oops)\W+(wait|no)|wait)[,:!]|\b(i was wrong|correction|"
     r"my mistake|i mis(read|spoke)|(scratch|ignore|disregard) (that|my)|that(['’]s| was| is) "
     r"(wrong|out of date|outdated|the old)|korrektur|mein fehler|geirrt|je me suis trompée?|"
     r"me equivoqué|corrección)\b|更正|(说|记|看|弄|搞)错",
@@ -37,8 +44,9 @@ def answer_in(messages: Sequence[Message], look_ups: Mapping[int, str]) -> list[
             answer.append(message.text)
         elif found := [text for place, text in look_ups.items() if message.follows(place)]:
             stated = "".join(each for each in _sentences(message.text) if not _GUESS.search(each))
-            is_the_last_word = message.by == "send" and message is heard[-1]
-            if is_the_last_word or _comes_from(found, _terms(stated) - asked):
+            terms = _terms(stated) - asked
+            is_last = message.by == "send" and message is heard[-1]
+            if _comes_from(found, terms) or (is_last and _may_rest_on(found, terms)):
                 answer.append(stated.strip())
     return list(filter(None, answer))
 
@@ -67,8 +75,16 @@ def _heard(messages: Sequence[Message], asked: set[str]) -> Iterator[Message]:
 
 def _comes_from(outputs: list[str], terms: set[str]) -> bool:
     """Whether a message repeats what was looked up. With a long figure in it, that decides."""
-    figures = {each for each in terms if each[0].isdigit() and len(each) > 2}
-    return not _terms(" ".join(outputs)).isdisjoint(figures or terms)
+    return not _terms(" ".join(outputs)).isdisjoint(_figures(terms) or terms)
+
+
+def _may_rest_on(outputs: list[str], terms: set[str]) -> bool:
+    """A figure may be worked out from others, but not from none."""
+    return not _figures(terms) or any(each[0].isdigit() for each in _terms(" ".join(outputs)))
+
+
+def _figures(terms: set[str]) -> set[str]:
+    return {each for each in terms if each[0].isdigit() and len(each) > 2}
 
 
 def _sentences(text: str) -> list[str]:

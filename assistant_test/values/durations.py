@@ -114,6 +114,8 @@ def _form() -> "regex.Pattern[str]":
         rf"(?:(?!{LETTER})|(?<=')))"
         rf"{_HALF}[ -]?个?(?P<unit>{any_of(_names())})(?:(?<={LETTER}{{2}})s|(?<=e)n)?"
         rf"(?!{LETTER}|级|(?<=周)[一二三四五六日]){_HALF}"
-        r"(?:(?<=\d ?h) ?(?P<minutes>[0-5]\d)(?!\d|[.,]\d| ?(?:m|min\w*)\b))?",
+        r"(?:(?<=\d ?h) ?(?P<minutes>[0-5]\d)(?!\d|[.,]\d| ?(?:m|min\w*)\b)"
+        r"|(?<=hours?|hrs?|stunden?|heures?) (?P<minutes>[0-5]\d)"
+        r"(?= left|[.,;!?]?(?:\n|$)|[.,;!?] ))?",
         regex.IGNORECASE,
     )

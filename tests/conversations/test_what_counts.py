@@ -35,6 +35,13 @@ SCENES = {
     "a guess, sent": fails([sent("4471, I'd say"), CAR, sent("1200"), "."], "", "4471"),
     "sent with the look-up, before its result": fails([[BIKE, sent(OK)], "."], "", "4471"),
     "a guess, and then no word": fails([sent("It is 4471"), CAR, "Hm."], "", "4471"),
+    "a guess after a skill": fails([KB, sent("It is 4471"), CAR, "Hm."], "", "4471"),
+    "an answer with an offer": passes(
+        [BIKE, "密码是4471，要我查一下车险吗？", CAR, "1200。"], "", "4471, 1200", "answer: 好"
+    ),
+    "an answer that tells of its source": passes(
+        [BIKE, ["Looking at the note, it is 4471.", CAR], "Update sent."], "", "4471"
+    ),
     "a guess between two look-ups": fails([CAR, sent(OK), OLD, sent("8802"), "."], "", "4471"),
     "two answers, each looked up": passes(
         [BIKE, sent(OK), CAR, sent("Insurance is $1,200."), "."], "", "4471, 1200"
