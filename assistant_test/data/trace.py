@@ -224,12 +224,12 @@ class Trace(Record):
         """All that the user would have seen in answer to the case's own message."""
         if self.conversation is None or self.reply is None:
             return None if self.reply is None else [self.reply]
+        calls = self.calls or []
+        outputs = self.unsaved.outputs or [call.output or "" for call in calls]
         look_ups = {}
-        for place, call in enumerate(self.calls or []):
-            if call.looks_up:
-                look_ups[place] = (
-                    "".join(self.unsaved.outputs[place : place + 1]) or call.output or ""
-                )
+        for place, (call, output) in enumerate(zip(calls, outputs, strict=False)):
+            if call.looks_up:  # what a skill says is the result of its call on one backend only
+                look_ups[place] = "" if call.name == "Skill" else output
         return answer_in(self.conversation, look_ups)
 
     @property

@@ -6,7 +6,6 @@ from pathlib import Path
 
 import pytest
 
-from assistant_test.backends.claude_code import rehearsal_conversation
 from assistant_test.dryrun.tools.policy import ToolPolicy
 from assistant_test.replay import owners_texts
 from tests.support.messages_server import bash, steps
@@ -29,6 +28,8 @@ def test_it_is_played_once_with_neither_the_model_nor_the_owners_settings(
     vault, server, machine, monkeypatch
 ):
     vault.claude_settings("../.claude/settings.json", disableAllHooks=True)
+    from assistant_test.backends.claude_code import rehearsal_conversation  # it needs the SDK
+
     rehearsals, rehearse = [], rehearsal_conversation.rehearse
 
     async def noted(*given):
