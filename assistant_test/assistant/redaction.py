@@ -31,6 +31,8 @@ _RANDOM = re.compile(r"(?=.*\d)\S{12,}")
 """Tells a key from a hotkey, or from the name of a property to sort by."""
 _EXPECTATIONS = {"expect_contains", "checks_text", "check"}
 """These keep a password. They stand in cases.md anyway, and one must not pass for another."""
+_NAME_OF_A_RUN = "last_pass"
+"""A field of ours that is named as a password might be."""
 
 
 class Redactor:
@@ -69,7 +71,7 @@ class Redactor:
         return self._masked_text(value, field) if type(value) is str else value
 
     def _mask_text(self, value: str, field: Any) -> str:
-        if isinstance(field, str) and PASSWORD_NAME.fullmatch(field):
+        if isinstance(field, str) and PASSWORD_NAME.fullmatch(field) and field != _NAME_OF_A_RUN:
             return value and MASK
         text = self.text(encodable(value))
         return text if field in _EXPECTATIONS else masked(text, passwords_in(text))
