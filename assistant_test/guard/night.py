@@ -15,7 +15,7 @@ from assistant_test.data.status import Status
 from assistant_test.disk import files
 from assistant_test.errors import AssistantTestError, describe
 from assistant_test.guard import alert_delivery, alert_text, compaction
-from assistant_test.guard.new_conversations import new_findings
+from assistant_test.guard.new_conversations import review
 from assistant_test.report import note
 from assistant_test.report.audit_report import in_one_line
 from assistant_test.results.guard_state import GuardState, path_of_state
@@ -104,7 +104,7 @@ class _Night:
     ) -> Run:
         workspace = self.workspace = open_workspace()
         self._state.alert = workspace.assistant.settings.alert
-        findings = new_findings(workspace, self._state)
+        findings = review(workspace, self._state, self._state.last_run).incidents
         self._alerts += alert_text.of_conversations(findings)
         self.problems += [Problem.warning("audit", None, in_one_line(each)) for each in findings]
         prepared = prepare_night(workspace)

@@ -5,24 +5,17 @@ from datetime import datetime, timedelta
 from pathlib import Path
 from typing import Self
 
-from pydantic import BaseModel, ValidationError
+from pydantic import ValidationError
 
 from assistant_test.disk import files
 from assistant_test.errors import AssistantTestError
+from assistant_test.results.audit_memory import AuditMemory
 from assistant_test.text.strings import digest, plural
 
 _OVERDUE = timedelta(days=2)
 
 
-class Bookmark(BaseModel, defer_build=True):
-    """How far one transcript has been audited."""
-
-    size: int | None
-    """None if its last turn may still have been at work."""
-    offset: int
-
-
-class GuardState(BaseModel, defer_build=True):
+class GuardState(AuditMemory):
     """It is kept outside the vault, so that it is there when the vault cannot be read."""
 
     last_run: datetime | None = None
@@ -35,9 +28,6 @@ class GuardState(BaseModel, defer_build=True):
     undelivered: list[str] = []
     runs: list[str] = []
     """The names of the guard's own runs, oldest first."""
-    bookmarks: dict[str, Bookmark] = {}
-    told: dict[str, datetime] = {}
-    """The incidents of real conversations that have been alerted."""
 
     @classmethod
     def load(cls, tests: Path) -> Self:
