@@ -1,4 +1,7 @@
-"""Drives the search of `coverage --mutate`: python -m tests.benchmarks.covering"""
+"""Drives the search of `coverage --mutate`: python -m tests.benchmarks.covering
+
+Flaky cases pass at rates from 0.5 to 0.95. Without a part that it needs, a case passes at 0.05.
+"""
 
 import asyncio
 import random

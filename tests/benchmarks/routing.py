@@ -2,7 +2,9 @@
 
     python -m tests.benchmarks.routing FOLDER [lexical|semantic]
 
-Each subfolder holds catalog.json (name, description) and cases.json (input, skill).
+Each subfolder holds catalog.json (name, description) and cases.json (input, skill). Each set is
+turned into a vault, and one threshold serves them all. For CLINC150, intents are mapped to their
+domains and out-of-scope to `direct`, and a model wrote the descriptions from the intents' names.
 """
 
 import json

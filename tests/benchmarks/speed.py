@@ -1,6 +1,9 @@
 """Speed and memory, as ratios within one run: python -m tests.benchmarks.speed [NAME ...]
 
 Needs Linux with bubblewrap, the claude-code extra, and pydantic-evals (which brings pydantic-ai).
+
+Each side is a whole process. Where a sandbox runs, CPU is the whole machine's less our own, so use
+a quiet machine. `claude_code` uses our default of four jobs, and its peer uses eight.
 """
 
 import json

@@ -3,6 +3,10 @@
     python -m tests.benchmarks.vault_size [NAME ...]
 
 Needs Linux with bubblewrap, and the claude-code extra.
+
+The method is that of `speed.py`. "Old bubblewrap" is today's, behind a script that refuses
+overlays. In `against_bare`, a case loads a skill, searches by shell where there is a sandbox, reads
+and edits; CPU is that of the run's own processes. `watch` is timed by polling the report note.
 """
 
 import json
