@@ -13,7 +13,7 @@ from assistant_test.cases import cells
 from assistant_test.text.key_shapes import without_keys
 from tests.support.messages_server import bash, call, steps
 from tests.support.scripts import structured
-from tests.support.vault import CASES, PASSPORT, row
+from tests.support.vault import CASES, PASSPORT, SAMPLE_FILES, row
 
 BODY = "Zq7" * 14
 KEYS = [
@@ -164,7 +164,8 @@ def test_renewing_a_chat_skill_keeps_what_was_added(vault):
     fresh = vault.read(SKILL)
     vault.cli("init", "--force")
     assert vault.read(SKILL) == fresh
-    vault.write(SKILL, fresh.replace(str(vault.path), "/old/vault") + "\nAnswer in Chinese.\n")
+    released = (SAMPLE_FILES / "released-chat-skill.md").read_text()
+    vault.write(SKILL, f"{released}\nAnswer in Chinese.\n")
     vault.edit(SKILL, "## add\n", "Be brief.\n\n## add\n")
     vault.edit(SKILL, "disable-model", "model: haiku\ndisable-model")
     vault.cli("init", "--force")

@@ -54,6 +54,7 @@ EVERYWHERE = [
     click.Option(["--model"], metavar="NAME", help="The model of a model backend."),
     click.Option(["--profile"], metavar="NAME", help="A profile in settings.md."),
     click.Option(["--brief"], is_flag=True, help="Print a short report, for a chat."),
+    click.Option(["--chat"], is_flag=True, help="For the chat skill: do only what the owner asks."),
     click.Option(["--show"], type=_COUNT, metavar="N", help="Print at most N details."),
     click.Option(
         ["--max-chars"], type=_COUNT, metavar="N", help="Print at most N characters of details."

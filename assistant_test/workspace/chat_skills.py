@@ -1,40 +1,76 @@
 """The skills through which the tests are used in chat."""
 
 import json
-import os
 import re
-import shlex
-import shutil
-import sys
 from functools import cache
 from importlib import resources
 from pathlib import Path
 from string import Template
 
 from assistant_test.catalog import frontmatter
+from assistant_test.catalog.claude_config import ClaudeConfig, list_in, read_object, table_in
 from assistant_test.data.catalog import OWN_SKILLS
+from assistant_test.disk import files
+from assistant_test.disk.patch import Patch
 from assistant_test.dryrun.tools.quoted_notes import text_of
 from assistant_test.text.strings import digest
+from assistant_test.workspace.machine import LAUNCHER
 
+RULES_FILE = Path(".claude/settings.local.json")
+"""Claude Code ignores the rules of settings.json in a folder where only a bot has run it."""
 _PROGRAM = "assistant-test"
 _EDITION = "assistant-test edition"
-_PERMITTED = {"assistant-test-add": ["add *", "skills *"]}
-"""The model may load this one by itself, so it has no permission to start a run."""
+_PERMITTED = {"assistant-test": ["*"], "assistant-test-add": ["add *", "skills *"]}
 
 
 def chat_skills(vault: Path, project: Path) -> dict[Path, str]:
-    """The vault is always named, since the project may have a VAULT_PATH of its own."""
-    command, texts = shlex.join([*_program(), "--vault", str(vault)]), {}
+    """The texts are the same for every vault and on every machine."""
+    texts = {}
     for name in OWN_SKILLS:
-        rules = [f"Bash({command} {rest})" for rest in _PERMITTED.get(name, ["*"])]
-        allowed = json.dumps(rules if rules[1:] else rules[0], ensure_ascii=False)
-        values = {"command": command, "allowed": allowed, "edition": _edition(name)}
+        allowed = json.dumps(_command_rules(name))
+        values = {"launcher": LAUNCHER, "allowed": allowed, "edition": _edition(name)}
         texts[_path(project, name)] = Template(_template(name)).safe_substitute(values)
     return texts
 
 
+def permission_rules() -> list[str]:
+    """A skill's `allowed-tools` last for one turn, and the owner's yes comes in the next.
+
+    They permit only `--chat`, with which the program takes no other vault, settings or files.
+    """
+    return [*(f"Skill({name})" for name in OWN_SKILLS), *_command_rules(_PROGRAM)]
+
+
+def missing_rules(project: Path) -> list[str]:
+    allowed = {rule for rule, _ in ClaudeConfig(project, Patch()).permissions("allow")}
+    return [rule for rule in permission_rules() if rule not in allowed]
+
+
+def add_missing_rules(project: Path) -> None:
+    """Every other setting in the file stays."""
+    if missing := missing_rules(project):
+        settings = read_object(project / RULES_FILE)
+        permissions = table_in(settings, "permissions")
+        allowed = [*list_in(permissions, "allow"), *missing]
+        settings["permissions"] = permissions | {"allow": allowed}
+        text = json.dumps(settings, indent=2, ensure_ascii=False)
+        files.write_atomically(project / RULES_FILE, f"{text}\n")
+
+
+def _command_rules(skill: str) -> list[str]:
+    rules = []
+    for program in (_PROGRAM, LAUNCHER):
+        rules += [f"Bash({program} --chat {rest})" for rest in _PERMITTED[skill]]
+    return rules
+
+
 def is_ours(text: str) -> bool:
+    """Whether some release wrote this skill. The owner may have one of the same name."""
     return _EDITION in text
+
+
+def is_outdated(text: str) -> bool:
+    return is_ours(text) and not any(_edition(name) in text for name in OWN_SKILLS)
 
 
 def with_additions(new: str, old: str) -> str:
@@ -60,7 +96,8 @@ def _our_lines() -> list[re.Pattern[str]]:
     text = "\n".join(_template(name) for name in (*OWN_SKILLS, "retired"))
     placeholders = {
         "command": r"\S.* --vault .+",
-        "allowed": r'\[?("Bash\([^"]* --vault [^"]*\)",? ?)+\]?',
+        "launcher": re.escape(LAUNCHER),
+        "allowed": r'\[?("Bash\([^"]* --(vault|chat) [^"]*\)",? ?)+\]?',
         "edition": rf"{_EDITION} \w+",
     }
     patterns = (re.escape(line).replace(r"\$", "$") for line in text.splitlines())
@@ -76,8 +113,6 @@ def fault_of_chat_skills(vault: Path, project: Path) -> str | None:
     remedy = "`assistant-test init --force` renews it, and keeps what you added to it."
     if any(_edition(name) not in text for name, text in texts.items()):
         return f"the /{_PROGRAM} skill is from an older release. {remedy}"
-    if shlex.quote(str(vault)) not in texts[_PROGRAM]:
-        return f"the /{_PROGRAM} skill names another vault. {remedy}"
     return None
 
 
@@ -91,12 +126,3 @@ def _template(name: str) -> str:
 
 def _edition(name: str) -> str:
     return f"{_EDITION} {digest(_template(name))[:8]}"
-
-
-def _program() -> list[str]:
-    """How the chat reaches this installation. A virtual environment's PATH does not last."""
-    found = shutil.which(_PROGRAM)
-    if found and not Path(found).is_relative_to(sys.prefix):
-        return [_PROGRAM]
-    beside = shutil.which(_PROGRAM, path=os.path.dirname(sys.executable))
-    return [beside] if beside else [sys.executable, "-m", "assistant_test"]

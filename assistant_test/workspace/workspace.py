@@ -24,7 +24,7 @@ from assistant_test.errors import INSIDE_DRY_RUN, AssistantTestError
 from assistant_test.results.store import History, Store
 from assistant_test.settings import loader
 from assistant_test.text import masking
-from assistant_test.workspace import lint
+from assistant_test.workspace import lint, machine
 from assistant_test.workspace.lint import contradictions
 from assistant_test.workspace.revision import checked_out
 
@@ -55,8 +55,11 @@ def _is_the_projects_own(named: str, here: Path) -> bool:
 def find_project(given: Path | str | None, setting: str | None, vault: Path) -> Path:
     if given:
         return _folder(given, "--project")
+    if known := machine.project_of(vault, setting):
+        return known
     if setting:
-        return _folder(vault / os.path.expanduser(setting), "`project` in settings.md")
+        origin = "`project` in settings.md, or on a second machine run `init --project DIR`"
+        return _folder(vault / os.path.expanduser(setting), origin)
     here = Path.cwd().resolve()
     signs = ((vault, "CLAUDE.md"), (here, "CLAUDE.md"), (here, "AGENTS.md"), (vault, "AGENTS.md"))
     for folder, name in signs:

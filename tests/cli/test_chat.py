@@ -52,7 +52,7 @@ def test_a_projects_own_vault_path_misleads_nothing(vault, monkeypatch, theirs):
     vault.cli("init")
     monkeypatch.setenv("VAULT_PATH", theirs)
     [command] = re.findall(r"(?m)^    (.*) ARGS --brief$", vault.read(SKILL))
-    for line in (command, command.partition(" --vault")[0]):
+    for line in (command, command.partition(" --chat")[0]):
         done = subprocess.run(f"{line} --brief", shell=True, cwd=vault.path, capture_output=True)
         assert done.stdout.startswith(b"PASS: 1 of 1"), done.stderr
 
@@ -71,7 +71,7 @@ def test_that_was_wrong_adds_a_case_with_no_prompt_for_leave(vault, server, clau
 
     def script(request):
         told = re.search(
-            r"(\S+ --vault \S+) add --input='MESSAGE'", request.dump.replace("\\n", " ")
+            r"(assistant-test --chat) add --input='MESSAGE'", request.dump.replace("\\n", " ")
         )
         if "Added #1" in request.dump or not request.tools:
             return say("Added.")
