@@ -50,7 +50,9 @@ def clean_environment(tmp_path, monkeypatch):
     monkeypatch.setenv("LANG", "C.UTF-8")
     monkeypatch.setenv("SHELL", "/bin/bash")
     # No test trusts an authority, and loading them all takes longer than many a test.
-    monkeypatch.setenv("SSL_CERT_DIR", str(first))
+    # The folder has to be empty: Claude Code reads every file in it, whatever its size.
+    (authorities := tmp_path / "authorities").mkdir()
+    monkeypatch.setenv("SSL_CERT_DIR", str(authorities))
     monkeypatch.chdir(tmp_path / "home")
 
 
