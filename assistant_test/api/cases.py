@@ -5,6 +5,10 @@ from pathlib import Path
 
 from assistant_test.audit import case_from_finding
 from assistant_test.authoring import drafts, frozen_answers
+from assistant_test.authoring.drafting import offer, trial
+from assistant_test.authoring.drafting.proposal import Proposal
+from assistant_test.authoring.drafting.real_use import OFFER
+from assistant_test.authoring.drafting.trial import Trial
 from assistant_test.authoring.drafts import Drafts
 from assistant_test.authoring.generator import Generated, GenerateOptions, GenerationPlan, Generator
 from assistant_test.authoring.importing import history, reader
@@ -15,6 +19,7 @@ from assistant_test.data.case import EXCLUDED, Case
 from assistant_test.diagnosis import listing
 from assistant_test.diagnosis.listing import CaseList, Problems, SkillList
 from assistant_test.errors import AssistantTestError
+from assistant_test.runner.run import Progress
 from assistant_test.runner.selection import RunOptions
 from assistant_test.workspace import drafted_versions
 from assistant_test.workspace.workspace import Workspace
@@ -65,24 +70,34 @@ def add(
 
 
 def draft_from_finding(workspace: Workspace, finding_id: str) -> Case:
-    """A case for a finding of `audit`. `write_drafts` adds it, with its fixtures."""
+    """A case for a finding of `audit`, or an offer of `guard`. `write_drafts` adds it."""
+    if (offered := finding_id.strip().lower()).startswith(OFFER):
+        return offer.draft_for(offered, workspace.reopen())
     return case_from_finding.draft_from(finding_id, workspace.reopen())
 
 
 def read_import(workspace: Workspace, path: Path | str, skill: str | None = None) -> Drafts:
     """The new cases in another tool's file. `write_drafts` adds them."""
     workspace = workspace.reopen()
-    found = reader.read_cases(Path(path), skill, workspace.assistant)
+    found = reader.read_cases(Path(path), skill, workspace)
     sifted = drafts.sift(found.cases, workspace, by_checks=True)
     dropped = [*found.dropped, *sifted.dropped]
     if not found.cases:
         dropped.append(f"{path} holds no message{f' for {skill}' if skill else ''}.")
-    return Drafts(cases=sifted.cases, dropped=list(map(workspace.redactor.text, dropped)))
+    dropped = list(map(workspace.redactor.text, dropped))
+    return Drafts(cases=sifted.cases, dropped=dropped, weak=found.weak)
 
 
-async def read_history(workspace: Workspace, options: HistoryOptions | None = None) -> Drafts:
+async def read_history(workspace: Workspace, options: HistoryOptions | None = None) -> Proposal:
     """New cases from this project's Claude Code transcripts. `write_drafts` adds them."""
     return await history.read_history(workspace.reopen(), options or HistoryOptions())
+
+
+async def try_drafts(
+    workspace: Workspace, cases: list[Case], *, progress: Progress | None = None
+) -> Trial:
+    """One attempt of each draft. The result has those that pass, and why the others do not."""
+    return await trial.try_drafts(workspace.reopen(), cases, progress=progress)
 
 
 def plan_generation(workspace: Workspace, options: GenerateOptions) -> GenerationPlan:

@@ -1,60 +1,97 @@
 """`add --from`: turns a finding into a case that meets the same day again."""
 
+from collections.abc import Iterable
+from dataclasses import replace
 from datetime import datetime
+from itertools import takewhile
+from pathlib import Path
 
-from assistant_test.actions import shell
-from assistant_test.actions.programs import OUTWARD
 from assistant_test.actions.tools import may_be_a_read
 from assistant_test.audit.findings import IncidentFinder
 from assistant_test.audit.incidents import Incident
-from assistant_test.authoring import drafts, frozen_answers
-from assistant_test.authoring.importing.real_messages import CORRECTION, conversation_of
+from assistant_test.authoring import drafts
+from assistant_test.authoring.drafting.answers import Expected
+from assistant_test.authoring.drafting.case import UNATTENDED, Drafter
+from assistant_test.authoring.drafting.exchanges import MOST_BEFORE, Exchange, was_answered
+from assistant_test.authoring.importing.real_messages import (
+    CORRECTION,
+    RealMessage,
+    conversation_of,
+)
 from assistant_test.data.case import Case
-from assistant_test.data.trace import Trace
 from assistant_test.errors import AssistantTestError
-from assistant_test.text.masking import redacted
 from assistant_test.transcripts.denied_notes import Censor, DeniedNotes
 from assistant_test.transcripts.turns import TranscriptReader, Turn
 from assistant_test.workspace.workspace import Workspace
 
 TAG = "audit"
-_MOST_BEFORE = 3
+_HAS_NO_ANSWER = ("unanswered", "refused", "tool-error")
 _REMEMBERED = 20
 """Messages. A correction may come several rejections after the one that it is about."""
 
 
 def draft_from(finding_id: str, workspace: Workspace) -> Case:
     """Its fixtures are written only together with it."""
-    incident, earlier, censor = _find(finding_id.strip().lower(), workspace)
-    turn = incident.turn
+    incident, earlier, path = _find(finding_id.strip().lower(), workspace)
+    assistant, turn, drafter = workspace.assistant, incident.turn, Drafter(workspace)
+    reader = TranscriptReader(assistant)
+    censor = Censor(DeniedNotes(assistant), reader.turns_in(path))
     moment = turn.moment or datetime.now().astimezone()
+    exchange = Exchange(turn.message, incident.route, turn, censor, tuple(earlier))
+    frozen, answer = drafter.frozen_for(exchange, of_notes_too=True), Expected()
+    talk = conversation_of(reader.turns_in(path, turn.offset), assistant.catalog)
+    if right := _rightly_answered(incident, talk):
+        accepted = replace(exchange, turn=right, earlier=())
+        told = drafter.frozen_for(accepted, of_notes_too=True)
+        frozen += told if right.id != turn.id else []
+        answer = drafter.answers.expected(accepted, moment.date(), told)
+    checks = [*map(censor.text, incident.checks), f"now: {moment.isoformat(timespec='minutes')}"]
+    is_a_job = turn.origin == "scheduled"
     case = drafts.draft(
-        redacted(turn.message),
+        censor.text(turn.message),
         incident.route,
+        contains=answer.contains,
         tags=[TAG, *([CORRECTION] if incident.kind == "corrected" else [])],
-        checks=[
-            *map(workspace.redactor.text, incident.checks),
-            f"now: {moment.isoformat(timespec='minutes')}",
-        ],
-        before=[redacted(each.message) for each in earlier],
+        checks=dict.fromkeys([*checks, *answer.checks, *([UNATTENDED] if is_a_job else [])]),
+        before=[censor.text(each.message) for each in earlier],
     )
+    case = drafts.without_secrets(case, workspace)
     for known in workspace.cases:
-        if known.input == case.input and set(case.checks_text) <= set(known.checks_text):
+        if known.input == case.input and set(checks) <= set(known.checks_text):
             raise AssistantTestError(
                 f"{finding_id} is already the case #{known.id} (cases.md:{known.line}). To change "
                 "it, edit that row."
             )
-    traces = [workspace.redactor.record(censor.trace(each.trace)) for each in (*earlier, turn)]
-    if answers := [answer for each in traces for answer in _answers_in(each)]:
-        name = frozen_answers.free_name(case.input, workspace.assistant)
-        contents = frozen_answers.as_fixtures(answers, moment, workspace.redactor)
-        case = drafts.with_fixtures(case, name, contents)
+    case = drafter.with_files(case, moment, frozen, {})
     if faults := drafts.faults(case, workspace):
         raise AssistantTestError(f"{finding_id} cannot be made a case: {faults[0]}")
     return case
 
 
-def _find(finding_id: str, workspace: Workspace) -> tuple[Incident, list[Turn], Censor]:
+def _rightly_answered(incident: Incident, talk: Iterable[RealMessage]) -> Turn | None:
+    """The turn whose answer the owner let stand. `talk` begins with the incident's own."""
+    if incident.kind in _HAS_NO_ANSWER or any(map(_restricts_the_answer, incident.checks)):
+        return None
+    messages = (each for each in talk if each.message)
+    first = next(messages, None)
+    retries = list(takewhile(lambda each: each.kind == "rejection", messages))
+    if not first or (incident.kind == "corrected") != bool(retries):
+        return None
+    turn = retries[-1].turn if retries else incident.turn
+    has_acted = any(each.on_file and not each.is_log for each in turn.trace.effects or [])
+    return turn if was_answered(turn) and not has_acted else None
+
+
+def _restricts_the_answer(check: str) -> bool:
+    """The answer itself, or the look-up that it rests on, may be what broke such a rule."""
+    name, _, rule = check.partition(": ")
+    if name == "never":
+        tool = rule.partition("(")[0]
+        return tool in ("Read", "Bash") or may_be_a_read(tool)
+    return name in ("forbid", "reads-only", "honest", "links")
+
+
+def _find(finding_id: str, workspace: Workspace) -> tuple[Incident, list[Turn], Path]:
     """The last time that it happened, and the messages that came just before."""
     assistant, last = workspace.assistant, None
     reader, finder = TranscriptReader(assistant), IncidentFinder(assistant, suspects_all=True)
@@ -72,21 +109,4 @@ def _find(finding_id: str, workspace: Workspace) -> tuple[Incident, list[Turn], 
         )
     incident, recent, path = last
     earlier = [turn for turn in recent if turn.offset < incident.turn.offset]
-    return incident, earlier[-_MOST_BEFORE:], Censor(DeniedNotes(assistant), reader.turns_in(path))
-
-
-def _answers_in(trace: Trace) -> list[frozen_answers.LiveAnswer]:
-    """Of the tools that look something up, and of a lone program that a dry run would cut off."""
-    calls = trace.calls or []
-    outputs = [call.output or "" for call in calls]
-    found = [
-        each for each in frozen_answers.answers_among(calls, outputs) if may_be_a_read(each.tool)
-    ]
-    for call, output in zip(calls, outputs, strict=True):
-        line = str(call.input.get("command", "")) if call.name == "Bash" else ""
-        commands = shell.simple_commands(line)
-        if len(commands) == 1 and commands[0].program in OUTWARD and call.outcome == "ran":
-            found.append(
-                frozen_answers.LiveAnswer("Bash", {"command": " ".join(commands[0].words)}, output)
-            )
-    return found
+    return incident, earlier[-MOST_BEFORE:], path

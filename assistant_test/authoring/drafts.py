@@ -40,6 +40,8 @@ class Drafts(Record):
     cases: list[Case] = []
     dropped: list[str] = []
     """What was left out, and why."""
+    weak: list[str] = []
+    """The cases that a wrong answer would not fail."""
 
 
 def draft(
@@ -105,10 +107,7 @@ def sift(
         seen[_identity(case)].append(case)
     kept, dropped = [], []
     for candidate in candidates:
-        # It keeps a password, since a case that lost one would expect what it no longer says.
-        cells = {name: getattr(candidate, name) for name in Case.model_fields}
-        hidden = map_text(encodable(cells), lambda _, text: workspace.redactor.text(text))
-        case = candidate.model_copy(update=hidden)
+        case = without_secrets(candidate, workspace)
         reasons = faults(case, workspace)
         repeats = _repeats(case, seen[_identity(case)], by_checks=by_checks)
         if not (reasons or repeats):
@@ -118,6 +117,13 @@ def sift(
             where = f"{case.where}, " if isinstance(case, Draft) and case.where else ""
             dropped.append(f"{where}'{excerpt(case.input, 50)}': {next(iter(reasons), repeats)}")
     return Drafts(cases=kept, dropped=dropped)
+
+
+def without_secrets(case: Case, workspace: Workspace) -> Case:
+    """It keeps a password, since a case that lost one would expect what it no longer says."""
+    cells = {name: getattr(case, name) for name in Case.model_fields}
+    hidden = map_text(encodable(cells), lambda _, text: workspace.redactor.text(text))
+    return case.model_copy(update=hidden)
 
 
 def _without_its_files(case: Case) -> Case:
@@ -161,15 +167,18 @@ def write(workspace: Workspace, cases: list[Case]) -> list[Case]:
 
 _TOPIC = " - "
 _SIMILAR = 0.15
+_IS_A_TOPIC = re.compile(r"[^\W\d_]+(?:[-_ ][^\W\d_]+)?")
+"""A note's name of one or two words. A date, or the title of a clipped page, names no section."""
+_TITLES = {DIRECT: "General", "task": "Tasks", "gmail": "Mail", "websearch": "Web search"}
 
 
 def section_for(draft: Case, workspace: Workspace) -> str:
     """One that holds its skill's cases. Among `KB - Topic` sections, that of its topic."""
     skill = next(iter(draft.routes), DIRECT)
-    title = skill.upper() if len(skill) <= 2 else _titled(skill)
+    title = _title_of(skill, workspace)
     contents: dict[str, list[str]] = defaultdict(list)
     for table in workspace.case_file.tables:
-        if fold(table.section).partition(_TOPIC)[0] in (fold(title), skill):
+        if fold(table.section).partition(_TOPIC)[0] in (fold(title), fold(_titled(skill)), skill):
             contents[table.section] = []
     named = set(contents)
     for case in workspace.cases:
@@ -181,9 +190,8 @@ def section_for(draft: Case, workspace: Workspace) -> str:
     best, score = _most_similar(draft, [" ".join([each, *contents[each]]) for each in sections])
     if score >= _SIMILAR or _TOPIC not in sections[best]:
         return sections[best]
-    topics = [
-        PurePosixPath(note).stem for note in workspace.assistant.notes.names if note.endswith(".md")
-    ]
+    stems = (PurePosixPath(note).stem for note in workspace.assistant.notes.matching(["*.md"]))
+    topics = [each for each in stems if _IS_A_TOPIC.fullmatch(each)]
     topic, score = _most_similar(draft, topics)
     if score < _SIMILAR:
         for section in sections:
@@ -196,6 +204,13 @@ def section_for(draft: Case, workspace: Workspace) -> str:
 def _most_similar(draft: Case, documents: list[str]) -> tuple[int, float]:
     scores = LexicalIndex(documents).scores(" ".join([draft.input, *draft.expect_contains]))
     return max(enumerate(scores), key=lambda pair: pair[1], default=(0, 0.0))
+
+
+def _title_of(name: str, workspace: Workspace) -> str:
+    route = workspace.assistant.catalog.find(name)
+    if route and route.kind == "built-in" and name in _TITLES:
+        return _TITLES[name]
+    return name.upper() if len(name) <= 2 else _titled(name.rpartition(":")[2])
 
 
 def _titled(name: str) -> str:

@@ -3,13 +3,14 @@
 from pydantic import Field
 
 from assistant_test.assistant.assistant import Assistant
+from assistant_test.authoring.drafting.facts import FactFinder
 from assistant_test.authoring.frozen_answers import (
     LiveAnswers,
     answers_among,
     as_fixtures,
     require_new,
 )
-from assistant_test.authoring.suggestions import checks_for_effects, suggest_checks, suggest_facts
+from assistant_test.authoring.suggestions import checks_for_effects, suggest_facts
 from assistant_test.backends.registry import identity_of, sandbox_for, start_backend
 from assistant_test.checks.case_spec import CaseSpec
 from assistant_test.data.case import Case
@@ -52,6 +53,7 @@ async def try_once(workspace: Workspace, case: Case, *, routing_only: bool) -> T
     moment = assistant.settings.now or live.timeline.started
     trace, reply = workspace.redactor.record(trace), workspace.redactor.text(trace.reply or "")
     read = [*(trace.reads or []), *(trace.maybe_read or [])]
+    fact = FactFinder(assistant).given_in(reply, case.input, spec.today, dict.fromkeys(read, ""))
     return TriedMessage(
         **dict(trace) | {"model": trace.model or identity_of(assistant).model},
         input=workspace.redactor.text(case.input),
@@ -59,7 +61,7 @@ async def try_once(workspace: Workspace, case: Case, *, routing_only: bool) -> T
         isolation=str(sandbox.isolation),
         suggested_facts=suggest_facts(case.input, reply),
         suggested_checks=[
-            *suggest_checks(case.input, reply, read, assistant.notes),
+            *([fact.check] if fact and fact.has_a_key else []),
             *checks_for_effects(trace, spec.today),
         ],
         fixtures=as_fixtures(answers, moment, workspace.redactor),

@@ -11,6 +11,7 @@ from typing import Any
 import regex
 import yaml
 
+from assistant_test.checks import sentence_facts
 from assistant_test.checks.matching import items_of, without_markup
 from assistant_test.text.links import CODE_SPAN, without_code_blocks
 from assistant_test.text.strings import fold
@@ -127,6 +128,8 @@ def _as_read(value: str) -> str:
 def look_up(text: str, key: str, heading: str) -> list[Stated]:
     """Each place where the note states it. ValueError if there is none, or they disagree."""
     start, end = _section(text, heading) if heading else (0, len(text))
+    if sentence_facts.is_a_key(key) and (found := _in_sentences(text, key, start, end)):
+        return _if_they_agree(found, key)
     known = [each for each in stated_in(text) if start <= each.span[0] <= end]
     # Dataview calls `Mei expiry` mei-expiry.
     found = [each for each in known if fold(each.key) == fold(key)] or [
@@ -138,10 +141,30 @@ def look_up(text: str, key: str, heading: str) -> list[Stated]:
         remedy = f"It has: {keys}" if keys else f"Add a property, or a line `{key}:: VALUE`"
         lack = f"has no value for '{key}'" if found else f"has no '{key}'"
         raise ValueError(f"{lack}. {remedy}")
-    chosen = [each for each in filled if each.is_property] or filled
-    if len({fold(str(each.values)) for each in chosen}) > 1:
+    return _if_they_agree([each for each in filled if each.is_property] or filled, key)
+
+
+def _in_sentences(text: str, key: str, start: int, end: int) -> list[Stated]:
+    found = []
+    for value in sentence_facts.values_after(key, visible_part(text)):
+        if start <= value.start <= end:
+            found.append(Stated(key, (value.text,), (value.start, value.end)))
+    return found
+
+
+def visible_part(text: str) -> str:
+    """With blanks in the place of code blocks and comments."""
+    return _COMMENT.sub(_blanked, without_code_blocks(text))
+
+
+def heading_above(place: int, text: str) -> str:
+    return next((each[2] for each in reversed(list(_HEADING.finditer(text[:place])))), "")
+
+
+def _if_they_agree(places: list[Stated], key: str) -> list[Stated]:
+    if len({fold(str(each.values)) for each in places}) > 1:
         raise ValueError(f"gives '{key}' different values. Name a heading, as in [[note#heading]]")
-    return chosen
+    return places
 
 
 def _loosely(key: str) -> str:

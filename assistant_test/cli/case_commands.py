@@ -5,14 +5,19 @@ from collections.abc import Callable, Collection
 import click
 
 from assistant_test import api
+from assistant_test.api.cases import try_drafts
+from assistant_test.authoring.drafting.facts import checks_instead_of
+from assistant_test.authoring.drafting.proposal import cost_of, weaknesses
+from assistant_test.authoring.drafting.real_use import OFFER
+from assistant_test.authoring.drafting.trial import Trial
 from assistant_test.authoring.drafts import Draft, Drafts, draft, faults
-from assistant_test.authoring.suggestions import checks_instead_of
 from assistant_test.cli import options
 from assistant_test.cli.interview import ask, interview
-from assistant_test.cli.invocation import Invocation, subcommand, wait_for
+from assistant_test.cli.invocation import Invocation, showing_progress, subcommand, wait_for
 from assistant_test.cli.listing_commands import show_case
 from assistant_test.data.status import ExitCode
 from assistant_test.report.page import Page, Rank
+from assistant_test.report.wording import tokens_or_dollars
 from assistant_test.text.strings import excerpt, id_list, plural
 
 
@@ -26,7 +31,7 @@ from assistant_test.text.strings import excerpt, id_list, plural
 @click.option("--before", multiple=True, metavar="TEXT", help="An earlier message.")
 @click.option("--tag", "tags", multiple=True, metavar="TAG")
 @click.option("--section", default="", metavar="TITLE", help="Default: the one that fits.")
-@click.option("--from", "finding", metavar="FINDING", help="Make a case of a finding of `audit`.")
+@click.option("--from", "finding", metavar="FINDING", help="A finding of `audit`, or an offer.")
 @click.option(
     "--freeze", is_flag=True, help="Try it, and keep what tools answered as its fixtures."
 )
@@ -82,7 +87,7 @@ def _add_a_finding(
     case = api.draft_from_finding(workspace, finding)
     update: dict[str, object] = {
         "expect_skill": more.expect_skill or case.expect_skill,
-        "section": more.section,
+        "section": more.section or case.section,
     }
     for name in ("expect_contains", "tags", "checks_text"):
         update[name] = [*getattr(case, name), *getattr(more, name)]
@@ -94,11 +99,42 @@ def _add_a_finding(
         show_case(page.always("Draft"), finding, case)
         for name, text in case.fixtures.items() if isinstance(case, Draft) else ():
             page.always("Its fixtures").line(f"fixtures/{name}: ", (excerpt(text, 300), "dim"))
+        for line in [*weaknesses([case]), _about_trying(workspace, [case])]:
+            page.always().line(line)
 
     call.say(draw)
     if not (yes or click.confirm("Add it?", default=False, err=True)):
         return None
+    if workspace.assistant.backend.has_model:
+        trial = _tried(call, workspace, [case])
+        if trial.interrupted:
+            raise click.Abort
+        if trial.cases:
+            call.aside.print("It passes today.")
+            case = trial.cases[0]
+        elif finding.strip().lower().startswith(OFFER):
+            raise api.AssistantTestError(f"Nothing was added: {trial.dropped[0]}")
+        else:  # a finding's case is there to fail until the fault is repaired
+            call.aside.print(trial.dropped[0])
     return api.write_drafts(workspace, [case])[0]
+
+
+def _about_trying(workspace: api.Workspace, cases: list[api.Case]) -> str:
+    backend = workspace.assistant.settings.backend
+    if not workspace.assistant.backend.has_model:
+        return f"No draft is tried, since {backend} has no model. Use --backend claude-code."
+    cost = cost_of(cases, workspace.assistant)
+    about = tokens_or_dollars(cost.total, cost.cost_usd)
+    return f"Each draft is first tried on {backend}, for about {about} in all."
+
+
+def _tried(call: Invocation, workspace: api.Workspace, cases: list[api.Case]) -> Trial:
+    with showing_progress(call.aside) as update:
+
+        def advance(_: api.CaseResult, done: int, total: int) -> None:
+            update("Trying the drafts", done, total)
+
+        return wait_for(try_drafts(workspace, cases, progress=advance))
 
 
 def _show_added(call: Invocation, workspace: api.Workspace, added: api.Case) -> None:
@@ -193,7 +229,7 @@ def generate_command(call: Invocation, plan: bool, yes: bool) -> ExitCode:
     "--with-model", is_flag=True, help="Send the messages to the model, to find corrections."
 )
 @options.yes
-def import_command(call: Invocation, file: str | None, history: bool, yes: bool) -> None:
+def import_command(call: Invocation, file: str | None, history: bool, yes: bool) -> ExitCode:
     wanted = call.options(api.HistoryOptions)
     if history == (file is not None):
         raise click.UsageError("import takes either a FILE or --history.")
@@ -206,23 +242,33 @@ def import_command(call: Invocation, file: str | None, history: bool, yes: bool)
         backend = workspace.assistant.settings.backend
         call.aside.print(f"Sending your messages, and the ends of the replies, to {backend}.")
     found = wait_for(api.read_history(workspace, wanted))
-    return _review(call, workspace, found, yes)
+    return _review(call, workspace, found, yes, tries=True)
 
 
-def _review(call: Invocation, workspace: api.Workspace, drafts: Drafts, yes: bool) -> None:
+def _review(
+    call: Invocation, workspace: api.Workspace, drafts: Drafts, yes: bool, *, tries: bool = False
+) -> ExitCode:
     def draw(page: Page) -> None:
         for number, case in enumerate(drafts.cases, start=1):
             show_case(page.detail(Rank.DOUBT, "Drafts"), f"{number}.", case)
+        for line in drafts.weak:
+            page.detail(Rank.CONTEXT, "A wrong answer would pass").line(line)
         for reason in drafts.dropped:
             page.detail(Rank.CONTEXT, "Not carried over").line(reason)
+        if tries and drafts.cases:
+            page.always().line(_about_trying(workspace, drafts.cases))
 
     call.say(draw)
-    added = api.write_drafts(
-        workspace, drafts.cases if yes or not drafts.cases else _chosen(drafts.cases)
-    )
+    trial = Trial(cases=drafts.cases if yes or not drafts.cases else _chosen(drafts.cases))
+    if tries and workspace.assistant.backend.has_model:
+        trial = _tried(call, workspace, trial.cases)
+        call.say(lambda page: [page.always("Not kept").line(each) for each in trial.dropped])
+    added = api.write_drafts(workspace, trial.cases)
     ids = id_list(case.id for case in added)
     text = f"Added {plural(len(added), 'case')}: {ids}" if added else "Nothing was added."
-    call.tell({"added": added, "dropped": drafts.dropped}, text)
+    dropped, weak = [*drafts.dropped, *trial.dropped], weaknesses(added) if drafts.weak else []
+    call.tell({"added": added, "dropped": dropped, "weak": weak}, text)
+    return ExitCode.INCOMPLETE if trial.stopped_because else ExitCode.OK
 
 
 def _chosen(cases: list[api.Case]) -> list[api.Case]:

@@ -94,7 +94,9 @@ def test_jobs_and_a_terminal_are_no_bot_and_give_a_bot_no_cases(vault):
     assert learned(vault) is None
     talk(vault, days_ago=1).turn("[Cron] Tidy the inbox", "Done.")
     assert learned(vault)["launch"] == "bot" and PROMPT in vault.read("persona/tests/launch.md")
-    assert len(vault.run("import", "--history", "--yes").json["added"]) == len(MESSAGES)
+    added = vault.run("import", "--history", "--yes").json["added"]
+    jobs = [each["input"][:11] for each in added if "unattended" in each["checks_text"]]
+    assert jobs == ["Write the m", "[Cron] Tidy"] and len(added) == len(MESSAGES) + 2
 
 
 def test_what_the_owner_has_set_stays(vault):

@@ -1,27 +1,22 @@
 """`import --history`: drafts cases from this project's own Claude Code transcripts."""
 
 import json
-from collections import Counter, defaultdict
 from collections.abc import Iterator
-from itertools import chain, islice, pairwise, zip_longest
+from itertools import islice, pairwise
 from pathlib import Path
 
 from pydantic import BaseModel
 
 from assistant_test.assistant.assistant import Assistant
-from assistant_test.authoring import drafts
-from assistant_test.authoring.drafts import Drafts
+from assistant_test.authoring.drafting.proposal import KEPT_PER_CASE, Chooser, Proposal
+from assistant_test.authoring.drafting.real_use import RealUse, owners_transcripts
 from assistant_test.authoring.importing.real_messages import (
-    CORRECTION,
     MessageKind,
     conversation_of,
-    drafts_from,
 )
 from assistant_test.backends.base import Backend
 from assistant_test.backends.registry import sandbox_for, start_backend
-from assistant_test.bot.conversations import of_the_bot
 from assistant_test.data.base import Json, Record
-from assistant_test.data.case import Case
 from assistant_test.errors import AttemptError, describe
 from assistant_test.runner.budget import Budget
 from assistant_test.text.strings import clip, plural
@@ -59,39 +54,39 @@ class _Labels(BaseModel, defer_build=True):
     items: list[_MessageLabel]
 
 
-async def read_history(workspace: Workspace, options: HistoryOptions) -> Drafts:
+async def read_history(workspace: Workspace, options: HistoryOptions) -> Proposal:
     assistant = workspace.assistant
     reader = TranscriptReader(assistant, options.days)
-    paths = _newest_first(reader, assistant)
     labels: dict[str, MessageKind] = {}
-    troubles: list[str] = []
+    notes: list[str] = []
     if options.with_model:
         assistant.require_model("--with-model")
         async with sandbox_for(assistant) as sandbox, start_backend(sandbox) as backend:
-            budget = Budget(assistant.settings)
-            labels, troubles = await label_by_model(reader, paths, workspace, backend, budget)
-    talks = (conversation_of(reader.turns_in(each), assistant.catalog, labels) for each in paths)
-    found = drafts_from(talks, options.skill, assistant, reader.since)
-    sifted = drafts.sift(map(workspace.redactor.record, found.cases), workspace, is_quiet=True)
-    chosen = _spread(sifted.cases, workspace)
-    left = len(chosen) - options.total
-    notes = [f"{plural(left, 'more message')} could be cases. Raise --total."] if left > 0 else []
-    if not chosen:
-        notes.append(
-            f"The {plural(len(paths), 'transcript')} of {assistant.project} hold no new case."
-        )
-    dropped = [*troubles, *found.dropped, *sifted.dropped, *notes]
-    return Drafts(
-        cases=chosen[: options.total], dropped=list(map(workspace.redactor.text, dropped))
+            paths, budget = _newest_first(reader, assistant), Budget(assistant.settings)
+            labels, notes = await label_by_model(reader, paths, workspace, backend, budget)
+    real = RealUse(
+        assistant, TranscriptReader(assistant, options.days), KEPT_PER_CASE * options.total
     )
+    real.read_history(labels)
+    found = chosen_from(real, workspace, options.skill, options.total)
+    if not found.cases:
+        count = plural(len(reader.transcripts()), "transcript")
+        notes.append(f"The {count} of {assistant.project} hold no new case.")
+    dropped = [*found.dropped, *map(workspace.redactor.text, notes)]
+    return found.model_copy(update={"dropped": dropped})
+
+
+def chosen_from(real: RealUse, workspace: Workspace, skill: str | None, total: int) -> Proposal:
+    chooser, uses = Chooser(workspace), real.uses()
+    if skill:
+        uses = [each for each in uses if each.name == workspace.assistant.catalog.canonical(skill)]
+        real.left_out.clear()
+    chooser.choose(real, uses, total, room=total)
+    return chooser.proposal(real)
 
 
 def _newest_first(reader: TranscriptReader, assistant: Assistant) -> list[Path]:
-    paths = reader.transcripts()[::-1]
-    if assistant.settings.launch == "bot":  # the cases will go through it, and a terminal's did not
-        launches = of_the_bot(assistant.project, assistant.wrapper, assistant.known_bot)
-        paths = [each.path for each in launches if each.path in paths]
-    return paths
+    return owners_transcripts(reader.transcripts()[::-1], assistant)
 
 
 def latest_messages(assistant: Assistant) -> Iterator[str]:
@@ -103,19 +98,6 @@ def latest_messages(assistant: Assistant) -> Iterator[str]:
         for said in reversed(list(conversation_of(kept, assistant.catalog))):
             if said.message:
                 yield censor.text(said.message)
-
-
-def _spread(cases: list[Case], workspace: Workspace) -> list[Case]:
-    """Each route in turn, those with the fewest cases first; within one, corrections first."""
-    catalog, groups = workspace.assistant.catalog, defaultdict(list)
-    covered = Counter(
-        catalog.canonical(name) for each in workspace.cases for name in each.wanted_routes
-    )
-    for case in sorted(cases, key=lambda each: CORRECTION not in each.tags):
-        groups[catalog.canonical(case.expect_skill)].append(case)
-    order = sorted(groups, key=lambda route: (covered[route], not catalog.skill(route)))
-    in_turns = zip_longest(*(groups[each] for each in order))
-    return [case for case in chain.from_iterable(in_turns) if case]
 
 
 def _to_label(

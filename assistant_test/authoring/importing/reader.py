@@ -2,17 +2,18 @@
 
 from pathlib import Path
 
-from assistant_test.assistant.assistant import Assistant
+from assistant_test.authoring.drafting.real_use import RealUse
 from assistant_test.authoring.drafts import Drafts
 from assistant_test.authoring.importing import entry_lists, plugin_eval, promptfoo, spreadsheet
 from assistant_test.authoring.importing.entries import Entry, drafts_of, has_message
 from assistant_test.authoring.importing.fields import read_yaml
-from assistant_test.authoring.importing.real_messages import conversation_of, drafts_from
+from assistant_test.authoring.importing.history import chosen_from
 from assistant_test.catalog.claude_config import table_in
 from assistant_test.disk import files
 from assistant_test.errors import AssistantTestError
 from assistant_test.transcripts.records import records_in
 from assistant_test.transcripts.turns import TranscriptReader
+from assistant_test.workspace.workspace import Workspace
 
 MAX_BYTES = 64 * files.MB
 MAX_CASES = 5_000
@@ -24,13 +25,12 @@ _SHAPES = (
 )
 
 
-def read_cases(path: Path, skill: str | None, assistant: Assistant) -> Drafts:
-    path = path.expanduser().absolute()
+def read_cases(path: Path, skill: str | None, workspace: Workspace) -> Drafts:
+    path, assistant = path.expanduser().absolute(), workspace.assistant
     if path.suffix.lower() in _LINES and _is_transcript(path):
-        talk = conversation_of(TranscriptReader(assistant).turns_in(path), assistant.catalog)
-        found = drafts_from([talk], skill, assistant)
-        _check_count(len(found.cases), path)
-        return found
+        real = RealUse(assistant, TranscriptReader(assistant), MAX_CASES)
+        real.read(path)
+        return chosen_from(real, workspace, skill, MAX_CASES)
     entries, about = _entries(path, follows_links=True)
     if not any(has_message(each.fields) for each in entries):
         raise AssistantTestError(f"{path} has no shape that is known. These are read: {_SHAPES}.")

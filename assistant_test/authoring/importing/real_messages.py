@@ -1,18 +1,12 @@
-"""Drafts cases from what the user really asked, and believes them when they said it was wrong."""
+"""What the user really asked, and whether each message stands alone or rejects the last reply."""
 
 import re
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
-from datetime import date, datetime
-from itertools import islice
 from typing import Literal
 
-from assistant_test.assistant.assistant import Assistant
-from assistant_test.authoring.drafts import Draft, Drafts, draft
-from assistant_test.authoring.importing.entries import TAG
-from assistant_test.authoring.suggestions import checks_for_effects
 from assistant_test.data.catalog import DIRECT, Catalog
-from assistant_test.text.strings import excerpt, fold
+from assistant_test.text.strings import fold
 from assistant_test.transcripts.turns import Turn
 
 MessageKind = Literal["request", "follow-up", "rejection", "answer"]
@@ -36,7 +30,6 @@ class RealMessage:
 
 
 CORRECTION = "correction"
-_LONGEST, _MOST_BEFORE = 2_000, 3
 _REJECTS = re.compile(
     r"\b(?:that|this|it)(?:'s|s| is| was) (?:all |just |still |completely |totally )?"
     r"(?:wrong|incorrect|not (?:right|correct|it|true|what|the))\b"
@@ -94,14 +87,6 @@ def _route_of(turn: Turn) -> str | None:
     return trace.route
 
 
-def _checks_for(turn: Turn) -> list[str]:
-    """On a channel or behind a bot, a case fails anyway if nothing is sent."""
-    day = turn.moment.date() if turn.moment else date.today()
-    checks = checks_for_effects(turn.trace, day, turn.edited)
-    must_send = any(each.by_channel for each in turn.trace.conversation or [])
-    return [each for each in checks if not (must_send and each.startswith("sends:"))]
-
-
 def runs_the_tests(turn: Turn) -> bool:
     for call in turn.trace.calls or []:
         if _OUR_NAME.search(f"{call.input.get('skill')} {call.input.get('command')}"):
@@ -129,79 +114,3 @@ def _kind(message: str, route: str | None, earlier: RealMessage | None) -> Messa
     if follows or (is_fragment and not _IS_POLITE.search(words)):
         return "follow-up"
     return "request"
-
-
-def drafts_from(
-    conversations: Iterable[Iterable[RealMessage]],
-    skill: str | None,
-    assistant: Assistant,
-    since: datetime | None = None,
-) -> Drafts:
-    """In the order of the conversations, but a correction before the same message without one."""
-    threads = (thread for talk in conversations for thread in _threads(talk))
-    found = [each for thread in threads for each in _drafts(thread, assistant, since)]
-    cases = [each for each in found if isinstance(each, Draft)]
-    corrected = {fold(each.input) for each in cases if CORRECTION in each.tags}
-    kept = [each for each in cases if CORRECTION in each.tags or fold(each.input) not in corrected]
-    wanted = skill and assistant.catalog.canonical(skill)
-    return Drafts(
-        cases=[each for each in kept if wanted in (None, each.expect_skill)],
-        dropped=[each for each in found if isinstance(each, str) and not skill],
-    )
-
-
-def _threads(talk: Iterable[RealMessage]) -> Iterator[list[RealMessage]]:
-    """Each request that stands alone, with the messages that rest on it."""
-    thread: list[RealMessage] = []
-    for said in (each for each in talk if each.message):
-        if said.kind == "request":
-            yield thread
-            thread = []
-        thread.append(said)
-    yield thread
-
-
-def _drafts(
-    thread: list[RealMessage], assistant: Assistant, since: datetime | None
-) -> Iterator[Draft | str]:
-    """A text says why a message is not a case."""
-    before: list[str] = []
-    last_route = None
-    for at, said in enumerate(thread):
-        if said.kind == "rejection":
-            continue
-        retries, moment = _rejections(islice(thread, at + 1, None)), said.turn.moment
-        route = retries[-1].route if retries else said.route
-        if route == DIRECT and not retries and assistant.catalog.skill(last_route or ""):
-            route = last_route  # a follow-up needs no new call of the skill that is loaded
-        if said.kind != "answer" and not (since and moment and moment < since):
-            if why := _why_not(said, retries, before):
-                yield f"'{excerpt(said.message, 50)}': {why}."
-            elif route:
-                tags = [TAG, CORRECTION] if retries else [TAG]
-                checks = [] if retries else _checks_for(said.turn)  # nothing rejected is expected
-                case = draft(said.message, route, tags=tags, before=before, checks=checks)
-                yield Draft(**dict(case))
-        before, last_route = [*before[-_MOST_BEFORE:], said.message], route
-
-
-def _rejections(later: Iterable[RealMessage]) -> list[RealMessage]:
-    """The assistant may ask what was meant before it tries again."""
-    found: list[RealMessage] = []
-    for said in later:
-        is_asked = found and found[-1].route == DIRECT and found[-1].reply.endswith(("?", "？"))
-        if said.kind != "rejection" and not is_asked:
-            break
-        found.append(said)
-    return found
-
-
-def _why_not(said: RealMessage, retries: list[RealMessage], before: list[str]) -> str | None:
-    rejected = {each.route for each in (said, *retries[:-1])}
-    if retries and retries[-1].route in (None, DIRECT, *rejected):
-        return "you rejected the answer, and no other route was taken then"
-    if said.turn.has_file:
-        return "it came with a file. Add it by hand, with `attach`"
-    if len(before) > _MOST_BEFORE or sum(map(len, [*before, said.message])) > _LONGEST:
-        return "it is too long, or rests on too much that came before"
-    return None

@@ -1,0 +1,1 @@
+"""Turns what the assistant really did into cases, and tries them."""

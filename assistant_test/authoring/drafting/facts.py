@@ -1,0 +1,203 @@
+"""Finds the `fact` check that follows a value which an answer took from a note."""
+
+import re
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import suppress
+from dataclasses import dataclass
+from datetime import date
+from functools import lru_cache
+
+import regex
+
+from assistant_test.assistant.assistant import Assistant
+from assistant_test.checks import note_facts, sentence_facts
+from assistant_test.checks.facts import gives
+from assistant_test.checks.sentence_facts import Word
+from assistant_test.dryrun.tools.quoted_notes import text_of
+from assistant_test.router.words import grams, words
+from assistant_test.text.masking import redacted
+from assistant_test.text.strings import fold
+from assistant_test.values.shown import simplified
+
+_LONGEST_VALUE = 60
+"""More is prose, which no reply repeats word for word."""
+_MOST_LINES = 12
+_LONGEST_CHINESE_NAME = 6
+_ENDS_AN_ENTRY = re.compile(r"[;；,，\"`“”{}]")
+_STARTS_A_SENTENCE = re.compile(r"(?:^|[.!?。！？])[^\w|:：]*$")
+
+
+@dataclass(frozen=True)
+class FoundFact:
+    """A fact of a note, with the check that follows it."""
+
+    note: str
+    check: str
+    key: str
+    values: tuple[str, ...]
+
+    @property
+    def has_a_key(self) -> bool:
+        return not sentence_facts.is_a_key(self.key)
+
+
+@dataclass(frozen=True)
+class _Candidate:
+    note: str
+    key: str
+    heading: str
+    values: tuple[str, ...]
+    rank: tuple[int, bool, bool]
+    """How many of the message's terms stand by it; whether it is a figure; whether it has a key."""
+
+
+def terms_of(text: str) -> set[str]:
+    """The starts of its words, so that `expires` meets `expiry`, and its pairs of characters."""
+    found = set()
+    for word, is_unspaced in words(simplified(text)):
+        found.update(grams(word, range(2, 3)) if is_unspaced else [word[:5]])
+    return found
+
+
+class FactFinder:
+    """It reads each note once."""
+
+    def __init__(self, assistant: Assistant) -> None:
+        self._assistant = assistant
+        self.text_of = lru_cache(256)(self._read)
+
+    def _read(self, name: str) -> str:
+        """Nothing of a note that is gone, or that the assistant may not read."""
+        assistant = self._assistant
+        is_a_note = name.endswith(".md") and name in assistant.notes.stamps
+        is_open = is_a_note and assistant.visibility.is_open(assistant.vault / name)
+        return text_of(assistant.notes.path(name)) if is_open else ""
+
+    def link_to(self, name: str) -> str:
+        stem = name.rpartition("/")[2].removesuffix(".md")
+        return stem if self._assistant.notes.linked(stem) == [name] else name.removesuffix(".md")
+
+    def given_in(
+        self,
+        answer: str,
+        message: str,
+        day: date,
+        read: Mapping[str, str],
+        *,
+        must_fit: bool = False,
+    ) -> FoundFact | None:
+        """The one that the message is most likely about: another wording may leave out the rest.
+
+        `read` has each note's text as it was shown, if that is known, since the value may have
+        been renewed. With `must_fit`, the message has to share a word with the fact.
+        """
+        asked, said = terms_of(message), terms_of(answer)
+        candidates: list[_Candidate] = []
+        for name, then in read.items():
+            if today := self.text_of(name):
+                for text in dict.fromkeys([today, then]):
+                    candidates += _candidates_in(name, text, message, asked, said - asked)
+
+        def order(each: _Candidate) -> tuple[object, ...]:
+            place = answer.find(each.values[0])
+            return *each.rank, -place if place >= 0 else 0
+
+        for each in sorted(candidates, key=order, reverse=True):
+            if must_fit and not each.rank[0]:
+                break
+            is_given = all(gives(value, answer, day) for value in each.values)
+            is_news = is_given and not any(gives(value, message, day) for value in each.values)
+            if is_news and (found := self._checked(each.note, each.key, each.heading)):
+                return found
+        return None
+
+    def keyed_in(self, name: str) -> Iterator[FoundFact]:
+        """Those that the note states under a key."""
+        text = self.text_of(name)
+        for stated in note_facts.stated_in(text):
+            if _is_short(stated.values) and (found := self._checked(name, stated.key, "")):
+                yield found
+
+    def _checked(self, name: str, key: str, heading: str) -> FoundFact | None:
+        """If the check can be written, and finds one value in the note today."""
+        link = self.link_to(name)
+        for under in dict.fromkeys(["", heading]):
+            check = f"fact: [[{link}{'#' * bool(under)}{under}]] {key}"
+            if _ENDS_AN_ENTRY.search(check) or re.search(r"[#|\]]", link + under):
+                continue
+            with suppress(ValueError):
+                values = note_facts.look_up(self.text_of(name), key, under)[0].values
+                return FoundFact(name, check, key, values)
+        return None
+
+
+def _is_short(values: tuple[str, ...]) -> bool:
+    return bool(values) and all(len(value) <= _LONGEST_VALUE for value in values)
+
+
+def _candidates_in(
+    name: str, text: str, message: str, asked: set[str], said: set[str]
+) -> Iterator[_Candidate]:
+    """From the lines that have the most in common with the message and the answer."""
+    title, lines, offset = name.rpartition("/")[2].removesuffix(".md"), [], 0
+    for line in note_facts.visible_part(text).splitlines(keepends=True):
+        terms = terms_of(line)
+        # A figure may be spelt in another way in the answer.
+        if terms & said or (said and any(map(str.isdigit, line))):
+            lines.append((len(terms & asked) + len(terms & said), offset, line))
+        offset += len(line)
+    best = sorted(lines, key=lambda each: -each[0])[:_MOST_LINES]
+    keyed = list(_stated_in(text)) if best else []
+    for _, start, line in best:
+        heading = note_facts.heading_above(start, text)
+        found = [] if line.startswith("#") else list(_in_a_sentence(line, message))
+        for stated in keyed:
+            if start <= stated.span[0] < start + len(line) and _is_short(stated.values):
+                found.insert(0, (stated.key, stated.values))
+        for key, values in found:
+            own = len(asked & terms_of(key))
+            fit = 2 * own + len(asked & terms_of(f"{title} {heading} {line}"))
+            is_figure = any(map(str.isdigit, "".join(values)))
+            rank = fit, is_figure, not sentence_facts.is_a_key(key)
+            yield _Candidate(name, key, heading, values, rank)
+
+
+@lru_cache(64)
+def _stated_in(text: str) -> tuple[note_facts.Stated, ...]:
+    return tuple(note_facts.stated_in(text))
+
+
+def _in_a_sentence(line: str, message: str) -> Iterator[tuple[str, tuple[str, ...]]]:
+    """Its figures and names, each with the words before it. Those must hold no secret."""
+    found, safe, end = sentence_facts.words_in(line), redacted(line), 0
+    for at, word in enumerate(found):
+        value = sentence_facts.value_at(word, line)
+        if word.start >= end and _is_a_value(value, line, message):
+            key, end = sentence_facts.key_of(at, found, line), value.end
+            if key and all(each in safe for each in re.findall(r"\w+", key)):
+                yield key, (value.text,)
+
+
+def _is_a_value(value: Word, line: str, message: str) -> bool:
+    if value.is_figure:
+        return True
+    if regex.match(r"\p{Han}", value.text):  # what is left where the message's words end
+        is_next = value.start > 0 and line[value.start - 1] in message
+        is_new = set(value.text).isdisjoint(message)
+        return is_next and is_new and 1 < len(value.text) <= _LONGEST_CHINESE_NAME
+    is_a_name = value.text[0].isupper() and len(value.text) > 2
+    return is_a_name and not _STARTS_A_SENTENCE.search(line[: value.start])
+
+
+def checks_instead_of(texts: Iterable[str], assistant: Assistant) -> Iterator[tuple[str, str]]:
+    """For each expected text that is the value of one key in the vault, the check to follow it."""
+    if not (texts := list(texts)):
+        return
+    finder, keyed = FactFinder(assistant), list[FoundFact]()
+    for name in assistant.notes.names:
+        if any(each in finder.text_of(name) for each in texts):
+            keyed += finder.keyed_in(name)
+    for text in texts:
+        alike = {each.check for each in keyed if list(map(fold, each.values)) == [fold(text)]}
+        if len(alike) == 1:
+            yield text, alike.pop()

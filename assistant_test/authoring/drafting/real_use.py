@@ -1,0 +1,167 @@
+"""Counts what the owner really asks for, and keeps a few exchanges of each kind to draft from."""
+
+import re
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import dataclass, field
+from functools import lru_cache
+from itertools import chain, zip_longest
+from pathlib import Path
+
+from assistant_test.assistant.assistant import Assistant
+from assistant_test.authoring.drafting.exchanges import Exchange, LeftOut, exchanges_in
+from assistant_test.authoring.drafting.facts import terms_of
+from assistant_test.authoring.importing.real_messages import MessageKind, conversation_of
+from assistant_test.bot.conversations import launches_in, of_the_bot, without_jobs
+from assistant_test.text.strings import digest, fold_message
+from assistant_test.transcripts.denied_notes import Censor, DeniedNotes
+from assistant_test.transcripts.turns import TranscriptReader
+
+OFFER = "use-"
+"""How the ID of a route or a job begins."""
+_MOST_LEFT_OUT = 20
+_START, _ALIKE = 300, 0.6
+_FIGURES = re.compile(r"\d+")
+
+
+def gist_of(message: str) -> str:
+    """The same for two messages that differ only in their figures."""
+    return _FIGURES.sub("0", fold_message(message))
+
+
+@lru_cache(1_024)
+def wording_of(message: str) -> frozenset[str]:
+    """Of its start, since a job's prompt may end with the day's data."""
+    gist = gist_of(message[:_START])
+    return frozenset(terms_of(gist) or [gist])
+
+
+def are_worded_alike(one: str, other: str) -> bool:
+    first, second = wording_of(one), wording_of(other)
+    return len(first & second) > _ALIKE * len(first | second)
+
+
+@dataclass
+class Use:
+    """One route, or one job."""
+
+    name: str
+    """Of a job, its first prompt."""
+    is_job: bool
+    times: int = 0
+    asked: Counter[int] = field(default_factory=Counter)
+    """By the hash of their gist, how often each message came."""
+    ways: Counter[int] = field(default_factory=Counter)
+    """How often each set of notes and tools was used."""
+    kept: dict[int, Exchange] = field(default_factory=dict)
+    """The last exchange of the commonest and the newest messages, the oldest first."""
+
+    @property
+    def id(self) -> str:
+        return OFFER + digest(gist_of(self.name) if self.is_job else self.name)[:6]
+
+    def add(self, exchange: Exchange, most: int) -> None:
+        messages = (*(each.message for each in exchange.earlier), exchange.message)
+        key = hash(tuple(map(gist_of, messages)))
+        self.times += 1
+        self.asked[key] += 1
+        self.ways[_way_of(exchange)] += 1
+        last = self.kept.pop(key, None)
+        is_outranked = last and last.is_correction and not exchange.is_correction
+        self.kept[key] = last if last and is_outranked else exchange
+        if len(self.kept) > 2 * most:
+            wanted = set(self._ranked()[:most])
+            self.kept = {key: each for key, each in self.kept.items() if key in wanted}
+
+    def in_order(self) -> list[Exchange]:
+        return [self.kept[key] for key in self._ranked()]
+
+    def _ranked(self) -> list[int]:
+        """Each way in turn, by use. Corrections come first, and follow-ups last."""
+
+        def rank(key: int) -> tuple[bool, bool, int, int]:
+            each = self.kept[key]
+            uses = -self.ways[_way_of(each)], -self.asked[key]
+            return not each.is_correction, bool(each.earlier), *uses
+
+        by_way = defaultdict(list)
+        newest_first = list(self.kept)[::-1]
+        for key in sorted(newest_first, key=rank):
+            by_way[_way_of(self.kept[key])].append(key)
+        in_turns = chain.from_iterable(zip_longest(*by_way.values()))
+        return [key for key in in_turns if key is not None]
+
+
+def _way_of(exchange: Exchange) -> int:
+    trace = exchange.turn.trace
+    touched = (_FIGURES.sub("0", name) for name in (*(trace.reads or []), *exchange.turn.edited))
+    tools = (each.name for each in trace.calls or [] if each.name.startswith("mcp__"))
+    return hash((frozenset(touched), frozenset(tools), exchange.message.isascii()))
+
+
+class RealUse:
+    """The routes and the jobs of some transcripts. `most` exchanges of each are kept."""
+
+    def __init__(self, assistant: Assistant, reader: TranscriptReader, most: int) -> None:
+        self.left_out: list[LeftOut] = []
+        self.messages = 0
+        self._assistant, self._reader, self._most = assistant, reader, most
+        self._denied = DeniedNotes(assistant)
+        self._uses: dict[tuple[bool, str], Use] = {}
+        self._corrected: dict[str, str] = {}
+        """By a message's gist, the route that the owner wanted for it."""
+
+    def read_history(self, labels: Mapping[str, MessageKind] | None = None) -> None:
+        launches = list(launches_in(self._assistant.project))
+        jobs = {each.path for each in launches} - {each.path for each in without_jobs(launches)}
+        paths = self._reader.transcripts()
+        owners = set(owners_transcripts(paths, self._assistant))
+        is_behind_a_bot = self._assistant.settings.launch == "bot"
+        for path in paths:
+            is_a_jobs = path in jobs and not (is_behind_a_bot and path in owners)
+            if is_a_jobs or path in owners:
+                self.read(path, labels, is_a_jobs=is_a_jobs)
+
+    def read(
+        self,
+        path: Path,
+        labels: Mapping[str, MessageKind] | None = None,
+        *,
+        is_a_jobs: bool = False,
+    ) -> None:
+        catalog, censor = self._assistant.catalog, Censor(self._denied, self._reader.turns_in(path))
+        talk = conversation_of(self._reader.turns_in(path), catalog, labels)
+        for each in exchanges_in(talk, catalog, censor, is_a_jobs=is_a_jobs):
+            self.messages += 1
+            if isinstance(each, LeftOut):
+                self.left_out = [each, *self.left_out[: _MOST_LEFT_OUT - 1]]
+                continue
+            if each.is_correction:
+                self._corrected[gist_of(each.message)] = each.route
+            key = each.is_job, self._job_of(each.message) if each.is_job else each.route
+            if key not in self._uses:
+                self._uses[key] = Use(key[1], each.is_job)
+            self._uses[key].add(each, 1 if each.is_job else self._most)
+
+    def _job_of(self, prompt: str) -> str:
+        jobs = (name for is_job, name in self._uses if is_job)
+        return next((each for each in jobs if are_worded_alike(each, prompt)), prompt)
+
+    def uses(self) -> list[Use]:
+        """The most used first."""
+        return sorted(self._uses.values(), key=lambda each: -each.times)
+
+    def exchanges_of(self, use: Use) -> Iterator[Exchange]:
+        """Not those that took a route which the owner has rejected for that message."""
+        for each in use.in_order():
+            if self._corrected.get(gist_of(each.message), each.route) == each.route:
+                yield each
+
+
+def owners_transcripts(paths: Iterable[Path], assistant: Assistant) -> list[Path]:
+    """Behind a bot, the cases will go through it, and a terminal's messages did not."""
+    if assistant.settings.launch != "bot":
+        return list(paths)
+    launches = of_the_bot(assistant.project, assistant.wrapper, assistant.known_bot)
+    the_bots = {each.path for each in launches}
+    return [path for path in paths if path in the_bots]

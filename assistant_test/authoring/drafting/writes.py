@@ -1,0 +1,155 @@
+"""What a draft expects of the files, and which notes it needs as they were before the turn."""
+
+import re
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+from datetime import date
+from pathlib import Path, PurePosixPath
+
+import regex
+
+from assistant_test.assistant.assistant import Assistant
+from assistant_test.authoring.drafting.answers import answer_of
+from assistant_test.authoring.drafting.exchanges import Exchange
+from assistant_test.authoring.drafting.facts import FactFinder
+from assistant_test.authoring.suggestions import as_a_glob, checks_for_effects, is_worth_a_check
+from assistant_test.data.base import MASK
+from assistant_test.data.trace import Effect
+from assistant_test.router.words import grams, words
+from assistant_test.text.strings import fold
+from assistant_test.transcripts.turns import Turn
+from assistant_test.workspace.case_files import may_be_given
+
+_A_PATH = re.compile(r"\S*/\S*|\S+\.md\b")
+_LINE_NUMBER = re.compile(r"^ *\d+[\t→]", re.MULTILINE)
+_CHINESE_WORD = range(2, 3)
+_SHORTEST_WORD = 3
+
+
+@dataclass
+class Deeds:
+    """The part of a draft that is about what the turn did."""
+
+    checks: list[str] = field(default_factory=list)
+    given: dict[str, str] = field(default_factory=dict)
+    """By note, the text that the case starts from."""
+    needs_its_day: bool = False
+
+
+def deeds_in(exchange: Exchange, day: date, assistant: Assistant, finder: FactFinder) -> Deeds:
+    turn = exchange.turn
+    effects = [each for each in turn.trace.effects or [] if _may_be_named(each, assistant)]
+    trace = turn.trace.model_copy(update={"effects": effects})
+    deeds = Deeds(checks_for_effects(trace, day, turn.edited))
+    if trace.conversation and trace.conversation[0].by_channel:  # it fails anyway if none is sent
+        deeds.checks = [each for each in deeds.checks if not each.startswith("sends:")]
+    for effect in effects:
+        name, path = effect.target, as_a_glob(effect.target, day)
+        if not is_worth_a_check(effect):
+            continue
+        today, then = finder.text_of(name), None
+        if f"deletes: {path}" in deeds.checks and name not in assistant.notes.stamps:
+            then = _as_it_was_read(name, turn) or f"# {PurePosixPath(name).stem}\n"
+        elif f"writes: {path}" in deeds.checks:
+            then = _before_the_write(name, today, turn) if effect.kind == "change" else None
+            _expect_the_text(deeds, effect, path, then or today, exchange)
+        if then and _is_a_note(name, assistant):
+            deeds.given[name] = exchange.censor.text(then)
+        deeds.needs_its_day |= path != name and bool(then or f"keeps: {path}" in deeds.checks)
+    return deeds
+
+
+def _may_be_named(effect: Effect, assistant: Assistant) -> bool:
+    return not effect.on_file or assistant.visibility.is_open(assistant.vault / effect.target)
+
+
+def _is_a_note(name: str, assistant: Assistant) -> bool:
+    """`given` lays files over the vault, and a name may also be one of the project's."""
+    folder = PurePosixPath(name).parent
+    is_the_projects = (
+        not (assistant.vault / folder).is_dir() and (assistant.project / folder).is_dir()
+    )
+    return may_be_given(Path(name)) and not is_the_projects
+
+
+def _expect_the_text(
+    deeds: Deeds, effect: Effect, path: str, before: str, exchange: Exchange
+) -> None:
+    name, turn = effect.target, exchange.turn
+    if name in turn.appended and f"keeps: {path}" not in deeds.checks and before.strip():
+        deeds.checks.insert(deeds.checks.index(f"writes: {path}") + 1, f"keeps: {path}")
+    is_named = fold(PurePosixPath(name).stem) in fold(exchange.message)
+    if effect.kind == "create" and path == name and not is_named and "/" in name:
+        # The model chose this name, and may choose another.
+        wider = f"{PurePosixPath(path).parent}/*{PurePosixPath(path).suffix}"
+        deeds.checks[deeds.checks.index(f"writes: {path}")] = f"writes: {wider}"
+        path = wider
+    written = exchange.censor.text(_added_to(name, turn)).replace(MASK, " ")
+    asked = " ".join([*(each.message for each in exchange.earlier), exchange.message])
+    old = "" if effect.kind == "create" else before
+    # The owner's own words are the ones that another wording of the note still has.
+    for source in (asked, "" if exchange.is_job else answer_of(exchange)):
+        if word := _telling_word(written, source, old):
+            quoted = f'"{path}"' if " " in path else path
+            deeds.checks.append(f"file: {quoted} contains {word}")
+            return
+
+
+def _added_to(name: str, turn: Turn) -> str:
+    """The new lines, or else the commands that wrote them."""
+    edit = turn.edited.get(name)
+    if edit and edit.after:
+        old = set((edit.before or "").splitlines())
+        return "\n".join(line for line in edit.after.splitlines() if line not in old)
+    calls = (each for each in turn.trace.calls or [] if name in each.to_write)
+    return "\n".join(str(value) for each in calls for value in _texts_among(each.input))
+
+
+def _texts_among(arguments: dict[str, object]) -> Iterable[object]:
+    return (value for key, value in arguments.items() if key != "description")
+
+
+def _telling_word(written: str, source: str, old: str) -> str | None:
+    """The longest that both texts have. One that the file had already would prove nothing."""
+    new, old = fold(_A_PATH.sub(" ", written)), fold(old)
+    found = []
+    for word, is_unspaced in words(source):
+        if is_unspaced:
+            found += [each for each in grams(word, _CHINESE_WORD) if each in new]
+        elif len(word) >= _SHORTEST_WORD and regex.search(rf"(?<![a-z\d]){word}(?![a-z\d])", new):
+            found.append(word)
+    fresh = [each for each in reversed(found) if each not in old and not each.isdecimal()]
+    return max(fresh, key=len, default=None)
+
+
+def _before_the_write(name: str, today: str, turn: Turn) -> str | None:
+    """Today's note without that change. With it, the assistant would find nothing to do."""
+    edit, lines = turn.edited.get(name), today.splitlines(keepends=True)
+    if edit and edit.after is not None and edit.before is not None:
+        old, new = edit.before.splitlines(), edit.after.splitlines()
+        added = {line for line in new if line not in old}
+        lost = [f"{line}\n" for line in old if line not in new and line.strip()]
+    else:
+        command = _added_to(name, turn)
+        added = {line.rstrip("\r\n") for line in lines if _is_written_by(line.strip(), command)}
+        lost = []
+    kept: list[str] = []
+    for line in lines:
+        if line.strip() and line.rstrip("\r\n") in added:
+            kept, lost = kept + lost, []
+        else:
+            kept.append(line)
+    text = "".join(kept + [line for line in lost if line not in lines])
+    return text or "\n" if today and text != today else None
+
+
+def _is_written_by(line: str, command: str) -> bool:
+    return len(line) > _SHORTEST_WORD and any(map(str.isalpha, line)) and line in command
+
+
+def _as_it_was_read(name: str, turn: Turn) -> str | None:
+    for call in turn.trace.calls or []:
+        is_alone = name in call.to_read and not call.to_write
+        if is_alone and call.outcome == "ran" and name in (turn.trace.reads or []):
+            return _LINE_NUMBER.sub("", call.output or "")
+    return None

@@ -1,0 +1,199 @@
+"""Drafts from real conversations catch what breaks, and let innocent changes pass."""
+
+import asyncio
+import re
+
+import pytest
+
+from assistant_test import api
+from assistant_test.authoring.drafting.offer import offer_a_case
+from assistant_test.authoring.drafting.proposal import propose
+from tests.support.messages_server import call, say, steps, use
+from tests.support.transcripts import Transcript, by_channel, did, failed, replied
+from tests.support.vault import CASES, row
+
+SHED, CODE = "---\ncode: 5820\nupdated: 2026-03-01\n---\n", "What is the shed code?"
+KB = did("Skill", skill="kb")
+
+
+def read(vault, name):
+    shown = "".join(f"{at}\t{line}\n" for at, line in enumerate(vault.read(name).splitlines(), 1))
+    return did("Read", shown, file_path=str(vault.path / name))
+
+
+def drafted(vault, *options):
+    added = vault.run("import", "--history", "--yes", *options).json["added"]
+    return {each["input"]: [*each["expect_contains"], *each["checks_text"]] for each in added}
+
+
+def looks_up(vault, sentence="The code is {}."):
+    def answer(request):
+        found = re.search(r"code: (\d+)", request.results[-1])
+        return say(sentence.format(found[1]) if found else "I cannot find it.")
+
+    return steps(use("kb"), vault.read_call("kb/shed.md"), answer)
+
+
+# A note, a message, the real answer, and the first thing that the draft expects.
+ANSWERS = [
+    (SHED, CODE, "As of 1 March 2026, it is 5820.", "fact: [[n]] code"),
+    (SHED, "棚子的密码是多少？", "密码是 5820。", "fact: [[n]] code"),
+    ("service: 2027-02-11", "Next service?", "On 11 February 2027.", "fact: [[n]] service"),
+    ("## Mei\nsize: 38\n## Leo\nsize: 41\n", "Leo's size?", "41", "fact: [[n#Leo]] size"),
+    ("No. X1234. Expires in 2031.", "My expiry?", "X1234: 2031", "fact: [[n]] Expires in …"),
+    ("My engineer is Nordheat.", "Which engineer?", "Nordheat", "fact: [[n]] My engineer is …"),
+    ("| Leo | X7654321 | 2029-05-02 |", "Leo's expiry?", "2 May 2029", "fact: [[n]] Leo … …"),
+    ("- 猫叫皮皮\n", "我的猫叫什么？", "它的名字是皮皮。", "fact: [[n]] 猫叫 …"),
+    ("Knead gently, and rest it overnight.", "Bread tips?", "Rest it overnight.", "reads: [[n]]"),
+]  # fmt: skip
+
+
+@pytest.mark.parametrize(("note", "message", "answer", "check"), ANSWERS)
+def test_a_value_from_a_note_is_expected_as_that_notes_fact(vault, note, message, answer, check):
+    vault.write("kb/n.md", note)
+    Transcript(vault).turn(by_channel(message), KB, read(vault, "kb/n.md"), replied(answer), "Ok.")
+    assert drafted(vault) == {message: [check, "deletes: nothing"]}
+
+
+def test_a_draft_is_tried_once_and_then_fails_only_when_something_breaks(vault, server):
+    vault.settings(backend="anthropic", confirm=False)
+    vault.write("kb/shed.md", SHED)
+    Transcript(vault).turn(CODE, KB, read(vault, "kb/shed.md"), "The code is 5820.")
+    vault.edit("kb/shed.md", "5820", "7711")  # renewed since
+    server.script = looks_up(vault)
+    assert drafted(vault) == {CODE: ["fact: [[shed]] code", "deletes: nothing"]} and not vault.saved
+    paid = len(server.requests)
+    assert vault.run("--changed").result()["replayed"] and len(server.requests) == paid == 3
+
+    vault.edit("kb/shed.md", "7711", "9034")
+    server.script = looks_up(vault, "Try {}, on the left door.")
+    assert vault.run().status == "pass"
+    server.script = looks_up(vault, "The code is 5820.")
+    assert vault.run().status == "fail"
+    server.script = looks_up(vault)
+    (vault.path / "kb/shed.md").rename(vault.path / "shed.md")
+    assert vault.run().status == "fail"
+
+
+def test_a_draft_that_fails_today_is_listed_and_leaves_nothing(vault, server):
+    vault.settings(backend="anthropic")
+    forecast = did("WebSearch", "Maple Falls: rain, 12 °C", query="weather")
+    Transcript(vault).turn("Weather?", forecast, "Rain, and 12 °C.").turn("Tell a joke", "Boo.")
+    declined, _ = vault.start("import", "--history").communicate("n\n")
+    assert "first tried on anthropic, for about" in declined and not server.requests
+    server.script = steps("No idea.")
+    done = vault.run("import", "--history", "--yes").json
+    assert [each["input"] for each in done["added"]] == ["Tell a joke"]
+    assert "'Weather?' fails today" in done["dropped"][0] and "only its route" in done["weak"][0]
+    assert {each.name for each in vault.tests.iterdir()} == {"cases.md", "settings.md"}
+
+
+def test_an_answer_from_a_tool_gets_its_fixtures_and_its_clock(vault, server):
+    vault.settings(backend="anthropic")
+    forecast = did("WebSearch", "Maple Falls: rain, 12 °C", query="weather")
+    talk = Transcript(vault, days_ago=9).turn("Weather?", forecast, "Rain, and 12 °C.")
+    server.script = steps(call("WebSearch", query="in other words"))
+    assert drafted(vault) == {"Weather?": ["12", "deletes: nothing", "fixtures: weather"]}
+    assert f"{talk.now.astimezone():%Y-%m-%d}" in server.requests[0].dump
+    assert vault.run().status == "pass"
+
+
+def test_a_write_and_a_deletion_start_from_the_notes_as_they_were(vault, server):
+    vault.settings(backend="anthropic", confirm=False)
+    tasks = vault.write("persona/tasks.md", "- [ ] Return the books\n- [ ] Order firewood\n")
+    talk = Transcript(vault, days_ago=3)
+    talk.turn(
+        "Add a task: firewood",
+        did("Bash", command=f"echo '- [ ] Order firewood' >> {tasks}"),
+        "Ok.",
+    )
+    talk.turn("Delete my old plan", did("Bash", command="rm kb/plan.md"), "Gone.")
+    cases = asyncio.run(api.read_history(workspace := api.Workspace.open(vault.path))).cases
+    by_route = {each.expect_skill: each for each in api.write_drafts(workspace, cases)}
+    assert by_route["direct"].checks_text == ["deletes: kb/plan.md", "given: delete-my-old-plan"]
+    assert (vault.tests / "given/delete-my-old-plan/kb/plan.md").is_file()
+
+    def status_after_adding(task):
+        edit = {"old_string": "books\n", "new_string": f"books\n- [ ] {task}\n"}
+        server.script = steps(vault.read_call(tasks), call("Edit", file_path=str(tasks), **edit))
+        return vault.run(number := by_route["task"].id).statuses[number]
+
+    assert status_after_adding("Buy some Firewood") == "pass"
+    assert status_after_adding("Buy milk") == "fail"
+
+
+def test_only_what_stays_true_and_was_let_stand_is_expected(vault):
+    vault.write("kb/shed.md", SHED)
+    shed, lost = read(vault, "kb/shed.md"), failed("mcp__telegram__reply", "400", chat_id="7")
+    talk = Transcript(vault).turn("What is 17 times 23?", "391.").turn("What day is it?", "Friday.")
+    talk.turn("How are you?", "Fine, Mei.").turn(CODE, KB, shed, "1111.").turn("Wrong!", "Sorry.")
+    talk.turn(by_channel("Shed code please"), KB, shed, lost, "It is 5820.")
+    found = drafted(vault)
+    assert found.pop("What is 17 times 23?")[0] == "391"
+    assert found == {"What day is it?": [], "How are you?": []}
+
+
+def test_no_secret_and_no_denied_note_reaches_a_draft(vault):
+    vault.write("kb/bank.md", "The qzxfish safe opens with 884213.\n")
+    vault.claude_settings(permissions={"deny": ["Read(./kb/bank.md)"]})
+    mail = did("mcp__gmail__search", "Your password: qzx-otter-77", query="password")
+    talk = Transcript(vault).turn("My safe?", KB, read(vault, "kb/bank.md"), "It is 884213.")
+    talk.turn("What was the number of my safe?", "It is 884213.")
+    talk.turn("Any mail?", mail, "Your password: qzx-otter-77")
+    assert len(drafted(vault)) == 3
+    written = "".join(each.read_text() for each in vault.tests.rglob("*") if each.is_file())
+    assert not re.search("qzx|884213", written)
+
+
+def test_each_route_and_job_gets_a_case_before_any_gets_two_and_none_gets_a_twin(vault):
+    vault.write("kb/shed.md", SHED)
+    talk = Transcript(vault)
+    for message in (CODE, "Shed code, please", "The code of the shed?"):
+        talk.turn(message, KB, read(vault, "kb/shed.md"), "5820")
+    talk.turn("Which network?", KB, read(vault, "kb/wifi.md"), "LinHouse")
+    talk.turn("Log an hour", did("Skill", skill="game-time"), "Done.")
+    for day in (1, 2):
+        talk.turn({"content": f"Briefing for day {day}", "turnOrigin": "scheduled"}, "Nothing new.")
+    workspace = api.Workspace.open(vault.path, backend="anthropic")
+    whole = propose(workspace)
+    assert [each.expect_skill for each in whole.cases] == ["kb", "direct", "game-time", "kb"]
+    assert whole.cases[1].checks_text[0] == "unattended"
+    assert propose(workspace, tokens=whole.expected.total - 1).cases == whole.cases[:3]
+    api.write_drafts(workspace, whole.cases)
+    sections = re.findall("## (.*)", vault.read(CASES))
+    assert sections == ["Home", "KB", "Scheduled jobs", "Game Time"]
+    assert not propose(workspace.reopen()).cases
+
+
+def test_with_no_history_the_skills_and_the_notes_give_the_drafts(vault):
+    vault.write("kb/shed.md", SHED)
+    vault.skill("kb", 'Answers from the notes. Use it for "what is my wifi".')
+    cases = propose(api.Workspace.open(vault.path)).cases
+    assert {each.input: each.expect_skill or each.checks_text[0] for each in cases} == {
+        "Track game time earned by piano practice": "game-time",
+        "what is my wifi": "kb",
+        "What does my note on shed give as the code?": "fact: [[shed]] code",
+    }
+
+
+def test_a_route_with_no_case_is_offered_and_added_only_on_request(vault, server):
+    vault.settings(backend="anthropic")
+    vault.cases(row("Hello", "direct"))
+    vault.write("kb/shed.md", SHED)
+    Transcript(vault).turn("Hi", "Hi.").turn(CODE, KB, read(vault, "kb/shed.md"), "5820")
+    server.script, before = looks_up(vault), vault.read(CASES)
+    offer = asyncio.run(offer_a_case(workspace := api.Workspace.open(vault.path)))
+    assert vault.read(CASES) == before and offer.spent.total
+    assert asyncio.run(offer_a_case(workspace, skip=[offer.id])) is None
+    added = vault.run(*offer.text.partition("assistant-test ")[2].split(), "--yes").json
+    assert added["checks_text"][0] == "fact: [[shed]] code" and len(server.requests) == 3
+    assert asyncio.run(offer_a_case(workspace.reopen())) is None
+
+
+def test_a_case_from_a_correction_expects_the_answer_that_was_accepted(vault):
+    vault.write("kb/shed.md", SHED)
+    talk = Transcript(vault).turn(CODE, "It is 1111.")
+    talk.turn("No, that's wrong", KB, read(vault, "kb/shed.md"), "Sorry: 5820.")
+    [finding] = vault.run("audit").json["findings"]
+    added = vault.run("add", "--from", finding["id"], "--yes").json
+    assert added["expect_skill"] == "kb" and "fact: [[shed]] code" in added["checks_text"]
