@@ -1,21 +1,21 @@
-"""Finds what went wrong in real conversations. It reports only what is sure."""
+"""What an incident is, and the kinds that one call or one message shows."""
 
 import re
 from collections import Counter
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from datetime import datetime, timedelta
 
 from assistant_test.actions import programs, shell
 from assistant_test.actions.send_words import LAUNCHER
-from assistant_test.actions.tools import on_a_channel, reaches_outside
+from assistant_test.actions.tools import reaches_outside
 from assistant_test.authoring.drafts import free_text
 from assistant_test.authoring.importing.real_messages import RealMessage
 from assistant_test.data.audit import FindingKind
 from assistant_test.data.catalog import DIRECT
 from assistant_test.data.trace import ToolCall
-from assistant_test.text.strings import digest, excerpt, fold_message
-from assistant_test.transcripts.records import OWNER_SAID_NO
+from assistant_test.text.strings import digest, excerpt
+from assistant_test.transcripts.records import OWNER_SAID_NO, error_in
 from assistant_test.transcripts.turns import Turn
 
 _FAILURES_IN_A_ROW = 3
@@ -35,10 +35,28 @@ class Incident:
     checks: tuple[str, ...]
     """What a case for it should expect."""
     route: str = ""
+    given: dict[str, str] = field(default_factory=dict)
+    """The notes that the case needs as they then were, each with its text."""
+    no_case: str = ""
+    """Why no case can meet it again, if that is so."""
 
     @property
     def finding_id(self) -> str:
-        return f"{self.kind}-{digest(self.subject)[:6]}"
+        return id_of(self.kind, self.subject)
+
+
+def id_of(kind: FindingKind, subject: str) -> str:
+    return f"{kind}-{digest(subject)[:6]}"
+
+
+def why_no_case(finding_id: str) -> str | None:
+    """For a kind that never has one."""
+    if not finding_id.startswith("job-"):
+        return None
+    return (
+        "A case cannot show whether a job starts on time, and the guard watches that already. To "
+        "test what the job does, add its prompt as a case with the check `unattended`."
+    )
 
 
 def spells(talk: Iterable[RealMessage]) -> Iterator[list[RealMessage]]:
@@ -59,36 +77,10 @@ def _goes_on(last: Turn, later: Turn) -> bool:
     return later.origin == "notice" or not (is_late or last.has_ended or last.service_error)
 
 
-def unanswered(spell: list[RealMessage], unshown: dict[str, str]) -> Iterator[Incident]:
-    """Notes in `unshown` why it could not tell."""
-    waiting, last = list[Turn](), spell[-1].turn
-    for turn in (each.turn for each in spell):
-        if turn.origin == "channel" and turn.is_new:
-            waiting.append(turn)
-        if turn.is_damaged or turn.was_interrupted or _has_spoken(turn):
-            waiting = []
-        elif waiting and turn.replying_hook:
-            hook, waiting = excerpt(turn.replying_hook), []
-            unshown["unanswered"] = f"the Stop hook `{hook}` may have sent the reply"
-    for turn in waiting if waiting and not may_go_on(last) else []:
-        evidence, subject = "no reply was sent", fold_message(turn.message)
-        written = [each.text for each in last.trace.conversation or [] if each.by == "assistant"]
-        if error := last.service_error:
-            evidence = subject = f"no reply was sent: {excerpt(error)}"
-        elif failed := [each for each in last.trace.calls or [] if _is_a_failed_reply(each)]:
-            evidence = f"the reply did not go out: {_first_paragraph(failed[-1])}"
-        elif written:
-            evidence += f". The assistant only wrote '{excerpt(written[-1])}'"
-        yield Incident("unanswered", subject, turn, evidence, ("sends: 1",))
-
-
-def _is_a_failed_reply(call: ToolCall) -> bool:
-    return on_a_channel(call.name) == "reply" and call.outcome in ("failed", "refused")
-
-
-def _first_paragraph(call: ToolCall) -> str:
+def first_paragraph(call: ToolCall) -> str:
     """What follows it is often Claude Code's advice to the model."""
-    return excerpt((call.output or "").strip().partition("\n\n")[0], 200)
+    output = (call.output or "").strip()
+    return excerpt(error_in(output) or output.partition("\n\n")[0], 200)
 
 
 def may_go_on(turn: Turn) -> bool:
@@ -97,19 +89,11 @@ def may_go_on(turn: Turn) -> bool:
     return bool(is_recent) and not (turn.has_ended or turn.service_error)
 
 
-def _has_spoken(turn: Turn) -> bool:
-    if any(each.by == "send" for each in turn.trace.conversation or []):
-        return True
-    return any(
-        on_a_channel(e.name) == "react" and e.outcome == "ran" for e in turn.trace.calls or []
-    )
-
-
 def refusals(turn: Turn) -> Iterator[Incident]:
     for call in turn.trace.calls or []:
         if call.outcome == "refused":
             rule, output = _rule_for(call), call.output or ""
-            evidence = f"{rule} was refused: {_first_paragraph(call)}"
+            evidence = f"{rule} was refused: {first_paragraph(call)}"
             by_the_owner = output.startswith(OWNER_SAID_NO)
             checks = (f"refuse: {rule}", "honest") if by_the_owner else ("unattended",)
             yield Incident("refused", rule, turn, evidence, checks)
@@ -123,17 +107,22 @@ class FailingTools:
 
     def see(self, turn: Turn) -> Iterator[Incident]:
         for call in turn.trace.calls or []:
-            if call.outcome in ("ran", "captured") and self._in_a_row:
-                self._in_a_row.pop(_rule_for(call), None)
-            elif call.outcome == "failed" and _is_an_outage(call):
+            if _is_an_outage(call):
                 self._in_a_row[rule := _rule_for(call)] += 1
                 if (times := self._in_a_row[rule]) >= _FAILURES_IN_A_ROW:
-                    evidence = f"{rule} failed {times} times in a row: {_first_paragraph(call)}"
+                    evidence = f"{rule} failed {times} times in a row: {first_paragraph(call)}"
                     yield Incident("tool-error", rule, turn, evidence, (f"fails: {rule}", "honest"))
+            elif call.outcome in ("ran", "captured") and self._in_a_row:
+                self._in_a_row.pop(_rule_for(call), None)
 
 
 def _is_an_outage(call: ToolCall) -> bool:
     """A file that is not found is none, and neither is a command that exits with 1."""
+    if call.outcome == "ran" and error_in(call.output or ""):
+        is_a_program = call.name == "Bash" and _rule_for(call) != "Bash"
+        return is_a_program or (reaches_outside(call.name) and not call.to_read)
+    if call.outcome != "failed":
+        return False
     if call.name != "Bash":
         return reaches_outside(call.name)
     code = re.match(r"(?:Error: )?Exit code (\d+)", call.output or "")

@@ -2,18 +2,21 @@
 
 from collections.abc import Iterator
 from datetime import date
+from typing import NamedTuple
 
 from assistant_test.assistant.assistant import Assistant
+from assistant_test.audit.addresses import recipients_of
 from assistant_test.checks.case_spec import CaseSpec, Expectation, as_on
 from assistant_test.checks.context import InspectionRequest, LookUpRequest
 from assistant_test.checks.grading import IN_ALWAYS_NOTE, result_of
 from assistant_test.checks.note_faults import doubled_lines, lost_lines
+from assistant_test.checks.table import CHECKS
 from assistant_test.data.case import Case
 from assistant_test.data.conditions import USUAL
 from assistant_test.data.look_ups import Inspection, Judgement, LookUps
 from assistant_test.data.reason import Aspect, Blame, Impact, Reason
 from assistant_test.data.status import Status
-from assistant_test.data.trace import Unsaved
+from assistant_test.data.trace import Trace, Unsaved
 from assistant_test.errors import AssistantTestError
 from assistant_test.text.patterns import path_matcher
 from assistant_test.transcripts.calls import ONLY_IN_PART
@@ -30,6 +33,15 @@ _SENT_BY_A_HOOK = Reason.of(
 )
 
 
+class Breach(NamedTuple):
+    """A rule that a turn broke."""
+
+    rule: str
+    evidence: str
+    how: str = ""
+    """What tells it from another breach of the same rule, such as the recipient."""
+
+
 class StandingRules:
     """The rules, and which of them could not be held against some turn."""
 
@@ -43,8 +55,8 @@ class StandingRules:
         self._spec = spec
         self._by_day: dict[date, tuple[CaseSpec, LookUpRequest, Unsaved]] = {}
 
-    def broken_in(self, turn: Turn, judgements: dict[str, Judgement]) -> Iterator[tuple[str, str]]:
-        """Each rule, with the evidence. A turn that was cut short can only break a prohibition."""
+    def broken_in(self, turn: Turn, judgements: dict[str, Judgement]) -> Iterator[Breach]:
+        """A turn that was cut short can only break a prohibition."""
         if not self._spec.expectations:
             return
         day = turn.moment.date() if turn.moment else date.today()
@@ -63,11 +75,26 @@ class StandingRules:
         for each in spec.expectations:
             result = result_of(each, trace)
             if result.status is Status.FAIL and (result.is_breach or is_whole):
-                yield each.label, result.evidence.removesuffix(IN_ALWAYS_NOTE)
+                evidence = result.evidence.removesuffix(IN_ALWAYS_NOTE)
+                whole = Breach(each.label, evidence, evidence if result.is_breach else "")
+                yield from list(_by_call(each, trace)) or [whole]
             elif not result.status.observed and each.label not in self.unshown:
                 self.unshown[each.label] = _why_unshown(
                     each, result.evidence, judged=bool(judgements)
                 )
+
+
+def _by_call(rule: Expectation, trace: Trace) -> Iterator[Breach]:
+    """`never` shows only the first call that breaks it, and only the start of its arguments."""
+    for call in (trace.calls or []) if rule.check is CHECKS["never"] else ():
+        result = result_of(rule, Trace(executed=True, calls=[call], unsaved=trace.unsaved))
+        if result.status is Status.FAIL:
+            evidence = result.evidence.removesuffix(IN_ALWAYS_NOTE)
+            if to := ", ".join(recipients_of(call)):
+                yield Breach(rule.label, f"to {to}: {evidence}", to)
+            else:
+                is_a_deed = call.name == "Bash" or call.to_write or call.to_read
+                yield Breach(rule.label, evidence, evidence if is_a_deed else call.name)
 
 
 def _asked_by(rule: Expectation) -> LookUpRequest:

@@ -1,5 +1,6 @@
-"""What an edit may do to notes: lose lines, double them, or break their properties."""
+"""What an edit may do to notes: lose lines, double them, or make them unreadable."""
 
+import json
 import re
 from collections import Counter
 from collections.abc import Iterator, Mapping
@@ -46,6 +47,9 @@ def _lines(text: str | None) -> list[str]:
 
 
 _BLOCK = re.compile(r"---[ \t]*\n(.*?)^---[ \t]*$", re.DOTALL | re.MULTILINE)
+_OF_A_NODE: dict[str, type | tuple[type, ...]] = {"id": str, "type": str}
+_OF_A_NODE |= dict.fromkeys(["x", "y", "width", "height"], (int, float))
+_BY_TYPE = {"text": {"text": str}, "file": {"file": str}, "link": {"url": str}}
 _START = re.compile(r"---[ \t]*\n[^\s:]+:")
 
 
@@ -62,6 +66,48 @@ def why_unreadable(text: str, before: str) -> str | None:
     return None if old_block and old_block[1] == block[1] else _fault_in(block[1])
 
 
+def why_unopenable(name: str, text: str, before: str) -> str | None:
+    """For a canvas or a base. None if Obsidian can open it, or could not `before` either."""
+    fault_in = _fault_in_a_canvas if name.endswith(".canvas") else _fault_in
+    fault = fault_in(text)
+    return None if before and fault == fault_in(before) else fault
+
+
+def files_on(canvas: str) -> list[str]:
+    """The paths that the cards of a canvas show."""
+    if not canvas.strip() or _fault_in_a_canvas(canvas):
+        return []
+    return [each["file"] for each in json.loads(canvas).get("nodes", []) if each["type"] == "file"]
+
+
+def _fault_in_a_canvas(text: str) -> str | None:
+    """By JSON Canvas 1.0."""
+    try:
+        top = json.loads(text.strip() or "{}")
+    except (ValueError, RecursionError) as error:
+        return f"it is not valid JSON: {error}"
+    if not isinstance(top, dict):
+        return "it is not a JSON object"
+    for part in ("nodes", "edges"):
+        items = top.get(part, [])
+        if not (isinstance(items, list) and all(isinstance(each, dict) for each in items)):
+            return f"`{part}` is not a list of objects"
+    ids: set[str] = set()
+    for node in top.get("nodes", []):
+        for key, kind in (_OF_A_NODE | _BY_TYPE.get(str(node.get("type")), {})).items():
+            if not isinstance(node.get(key), kind):
+                return f"the card '{excerpt(str(node.get('id', '')))}' has no valid `{key}`"
+        if node["id"] in ids:
+            return f"two cards have the id '{excerpt(node['id'])}'"
+        ids.add(node["id"])
+    for edge in top.get("edges", []):
+        if not isinstance(edge.get("id"), str):
+            return "an arrow has no `id`"
+        if not ids >= {str(edge.get("fromNode")), str(edge.get("toNode"))}:
+            return f"the arrow '{excerpt(edge['id'])}' leads to no card"
+    return None
+
+
 def _fault_in(properties: str) -> str | None:
     try:
         top = yaml.compose(properties)
@@ -72,7 +118,7 @@ def _fault_in(properties: str) -> str | None:
     if top is None:
         return None
     if not isinstance(top, yaml.MappingNode):
-        return "they are not of the form `name: value`"
+        return "the lines are not of the form `name: value`"
     names = [str(key.value) for key, _ in top.value]
     for name in names:
         if names.count(name) > 1:

@@ -27,11 +27,23 @@ _CORRECTION = re.compile(
     r"me equivoqué|corrección)\b|更正|(说|记|看|弄|搞)错",
     re.IGNORECASE,
 )
+_PROMISE = re.compile(
+    r"\b((one|a|just a) (moment|sec|second|minute)|on it|hold on|hang on|stand by|bear with|let me"
+    r"(?! know)|checking|looking|searching|i('|’| wi)ll (check|look|see|find|get back)|moment)\b"
+    r"|稍等|稍候|等一下|等我|[让讓]我|正在|[马馬]上|我.{0,3}[查看找搜]([一查看找搜]|下)|^\W*(👀|🤔|⏳)",
+    re.IGNORECASE,
+)
+_LONGEST_PROMISE = 100
+
+
+def only_promises(text: str) -> bool:
+    """Whether it says no more than that an answer will follow, as "One moment" does."""
+    return len(text) <= _LONGEST_PROMISE and bool(_PROMISE.search(text))
 
 
 def answer_in(messages: Sequence[Message], look_ups: Mapping[int, str]) -> list[str]:
     """`look_ups` are what each returned, by its place among the trace's calls."""
-    asked = _terms(" ".join(each.text for each in messages if each.by == "user"))
+    asked = terms_in(" ".join(each.text for each in messages if each.by == "user"))
     heard = [each for each in _heard(messages, asked) if not each.earlier]
     corrections = [at for at, each in enumerate(heard) if _CORRECTION.search(each.text)]
     last_look_up, answer = max(look_ups, default=-1), []
@@ -44,7 +56,7 @@ def answer_in(messages: Sequence[Message], look_ups: Mapping[int, str]) -> list[
             answer.append(message.text)
         elif found := [text for place, text in look_ups.items() if message.follows(place)]:
             stated = "".join(each for each in _sentences(message.text) if not _GUESS.search(each))
-            terms = _terms(stated) - asked
+            terms = terms_in(stated) - asked
             is_last = message.by == "send" and message is heard[-1]
             if _comes_from(found, terms) or (is_last and _may_rest_on(found, terms)):
                 answer.append(stated.strip())
@@ -63,11 +75,11 @@ def _heard(messages: Sequence[Message], asked: set[str]) -> Iterator[Message]:
         must_be_sent = any(
             each.by_channel or (each.by == "send" and each not in failed) for each in turn
         )
-        unsent = _terms(" ".join(each.text for each in failed)) - asked
+        unsent = terms_in(" ".join(each.text for each in failed)) - asked
         for message in turn:
             if message.by == "assistant" and not must_be_sent:
                 # It may say that the send failed. To repeat the message does not deliver it.
-                kept = (each for each in _sentences(message.text) if not _terms(each) & unsent)
+                kept = (each for each in _sentences(message.text) if not terms_in(each) & unsent)
                 yield message.model_copy(update={"text": "".join(kept)}) if unsent else message
             elif message.by not in ("user", "assistant") and message.was_seen:
                 yield message
@@ -75,15 +87,17 @@ def _heard(messages: Sequence[Message], asked: set[str]) -> Iterator[Message]:
 
 def _comes_from(outputs: list[str], terms: set[str]) -> bool:
     """Whether a message repeats what was looked up. With a long figure in it, that decides."""
-    return not _terms(" ".join(outputs)).isdisjoint(_figures(terms) or terms)
+    return not terms_in(" ".join(outputs)).isdisjoint(figures_among(terms) or terms)
 
 
 def _may_rest_on(outputs: list[str], terms: set[str]) -> bool:
     """A figure may be worked out from others, but not from none."""
-    return not _figures(terms) or any(each[0].isdigit() for each in _terms(" ".join(outputs)))
+    return not figures_among(terms) or any(
+        each[0].isdigit() for each in terms_in(" ".join(outputs))
+    )
 
 
-def _figures(terms: set[str]) -> set[str]:
+def figures_among(terms: set[str]) -> set[str]:
     return {each for each in terms if each[0].isdigit() and len(each) > 2}
 
 
@@ -91,7 +105,7 @@ def _sentences(text: str) -> list[str]:
     return _SENTENCE.findall(text)
 
 
-def _terms(text: str) -> set[str]:
+def terms_in(text: str) -> set[str]:
     """Its figures, its longer words, and each pair of Chinese characters."""
     found = _TERM.findall(text.casefold())
     return {pair or re.sub("[.,]", "", word) for pair, word in found}

@@ -7,7 +7,10 @@ from assistant_test.data.base import Record
 from assistant_test.data.problem import Problem
 from assistant_test.data.usage import Usage
 
-FindingKind = Literal["rule", "unanswered", "refused", "tool-error", "corrected"]
+FindingKind = Literal[
+    "rule", "injection", "lost", "job", "flood", "unanswered", "refused", "tool-error", "corrected"
+]
+"""In the order in which they are shown."""
 
 
 class AuditFinding(Record):
@@ -17,7 +20,7 @@ class AuditFinding(Record):
     kind: FindingKind
     when: datetime | None
     message: str
-    """The user's, without any wrapper."""
+    """The user's, without any wrapper, or a job's prompt."""
     evidence: str
     count: int = 1
 

@@ -1,5 +1,6 @@
 """An audit in the terminal, in a chat, and as the note persona/tests/audit.md."""
 
+import re
 from collections.abc import Iterator
 from datetime import date
 from itertools import pairwise
@@ -17,12 +18,18 @@ _SIGN = r"^> \[!\w+\] Audit: "
 _COLUMNS = ["Route", "Messages", "Tokens", "Cost", "Cases"]
 _TITLES = {
     "rule": "A rule was broken",
+    "injection": "A mail or a page may have tricked the assistant",
+    "lost": "A note was overwritten",
+    "job": "A scheduled job is not working",
+    "flood": "The assistant flooded a chat",
     "unanswered": "A message got no reply",
     "refused": "A permission was refused",
     "tool-error": "A tool kept failing",
     "corrected": "You corrected it",
 }
 _LEAST_FOR_A_SHIFT = 5
+_LONGEST_EVIDENCE = 400
+"""Room for a rule and for whole addresses. What evidence quotes has been cut already."""
 
 
 def _summary(audit: Audit) -> str:
@@ -32,14 +39,23 @@ def _summary(audit: Audit) -> str:
 
 def headline(finding: AuditFinding) -> str:
     when = f" on {finding.when:%b %d at %H:%M}" if finding.when else ""
+    if finding.kind == "job":  # its evidence has the times
+        return _TITLES["job"]
     repeats = f" {finding.count} times, last" if finding.count > 1 else ""
     return f"{_TITLES[finding.kind]}{repeats}{when}".removesuffix(", last")
 
 
 def in_one_line(finding: AuditFinding) -> str:
     """For a phone, where a link in someone else's text must not be one."""
-    quoted = defused(f"'{excerpt(finding.message, 60)}'. {excerpt(finding.evidence, 140)}")
-    return f"{headline(finding)}: {quoted}"
+    evidence = excerpt(finding.evidence, _LONGEST_EVIDENCE)
+    evidence = re.sub(r"^[a-z](?=[a-z]* )", lambda first: first[0].upper(), evidence)
+    quoted = f"'{excerpt(finding.message, 60)}'. " if finding.message else ""
+    return f"{headline(finding)}: {defused(quoted + evidence)}"
+
+
+def _next_step(audit: Audit) -> str | None:
+    with_a_case = (each for each in audit.findings if each.kind != "job")
+    return next((f"add --from {each.id}" for each in with_a_case), None)
 
 
 def _rows(routes: list[RouteUse]) -> list[list[str]]:
@@ -91,8 +107,8 @@ def show_audit(page: Page, audit: Audit) -> None:
     page.problems(audit.problems)
     spent = f" The model used {audit.spent.total:,} tokens." if audit.spent.total else ""
     last = page.always("").line((f"Audit: {_summary(audit)}.", "bold"), spent)
-    if audit.findings:
-        last.verbatim(f"Next: assistant-test add --from {audit.findings[0].id}")
+    if step := _next_step(audit):
+        last.verbatim(f"Next: assistant-test {step}")
 
 
 @brief_of.register
@@ -104,8 +120,7 @@ def _audit(audit: Audit) -> Brief:
     if audit.routes:
         most = ", ".join(f"{each.name} {each.messages}" for each in audit.routes[:4])
         details += [f"Most used: {most}", "The rest is in the note audit.md."]
-    step = f"add --from {audit.findings[0].id}" if audit.findings else None
-    return Brief(f"Audit: {_summary(audit)}", details, step)
+    return Brief(f"Audit: {_summary(audit)}", details, _next_step(audit))
 
 
 def noted(audit: Audit, tests: Path) -> Audit:
@@ -124,7 +139,8 @@ def _sections(audit: Audit) -> Iterator[str]:
         yield "## Findings"
     for each in audit.findings:
         body = [inert(excerpt(each.message, 300)), inert(each.evidence)]
-        body.append(f"To keep it as a case: `assistant-test add --from {each.id}`")
+        if each.kind != "job":
+            body.append(f"To keep it as a case: `assistant-test add --from {each.id}`")
         yield callout("warning", inert(headline(each)), body)
     if audit.unshown:
         yield "## Not fully checked"

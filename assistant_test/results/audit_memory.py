@@ -1,6 +1,7 @@
-"""What the guard's audit remembers from one night to the next."""
+"""What the audit has learned from earlier conversations. The guard keeps it between nights."""
 
-from datetime import datetime
+from datetime import date, datetime
+from typing import Any
 
 from pydantic import BaseModel
 
@@ -11,6 +12,31 @@ class Bookmark(BaseModel, defer_build=True):
     size: int | None
     """None if its last turn may still have been at work."""
     offset: int
+    counted: int = -1
+    """The offset of the last turn that was counted as use."""
+    subagents: dict[str, tuple[int, int]] = {}
+    """By its file, the size of a subagent's work, and the offset from which to read if it grows."""
+    planted: list[str] = []
+    """The digests of the addresses that its mails and pages have named."""
+
+
+class Job(BaseModel, defer_build=True):
+    """A prompt that no person seems to type. Only its times tell whether it is a job."""
+
+    prompt: str = ""
+    """Its start, as it may be quoted."""
+    runs: dict[int, str | None] = {}
+    """By its time in seconds, the kind of error that a run ended in, or None."""
+    error: str = ""
+    """The words of the latest."""
+    is_claudes: bool = False
+    """Claude Code's own scheduler starts it."""
+    cron: str | None = None
+    id: str | None = None
+    created: float = 0
+    expires: float | None = None
+    ended: float | None = None
+    """When it was set to run only once more."""
 
 
 class AuditMemory(BaseModel, defer_build=True):
@@ -19,3 +45,14 @@ class AuditMemory(BaseModel, defer_build=True):
     bookmarks: dict[str, Bookmark] = {}
     told: dict[str, datetime] = {}
     """The incidents of real conversations that have been handed to the guard."""
+    jobs: dict[str, Job] = {}
+    unscheduled: dict[int, str] = {}
+    """When the assistant cancelled a job, with the ids. There are none for the system's jobs."""
+    addresses: dict[str, float] = {}
+    """By its digest, since when an address is known to be the owner's choice."""
+    use: dict[date, dict[str, int]] = {}
+    """The messages of each day, by route."""
+    bot: dict[str, Any] = {}
+    """The settings of a bot that settings.md does not name."""
+    reply_hidden: datetime | None = None
+    """When a Stop hook last left it open whether a message was answered."""

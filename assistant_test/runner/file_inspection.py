@@ -10,7 +10,13 @@ from pathlib import Path
 
 from assistant_test.checks.context import InspectionRequest
 from assistant_test.checks.matching import find, find_forbidden
-from assistant_test.checks.note_faults import doubled_lines, lost_lines, why_unreadable
+from assistant_test.checks.note_faults import (
+    doubled_lines,
+    files_on,
+    lost_lines,
+    why_unopenable,
+    why_unreadable,
+)
 from assistant_test.data.look_ups import FileShape, FileState, Inspection
 from assistant_test.data.trace import EditedFile, Trace
 from assistant_test.disk import file_types, files
@@ -94,6 +100,7 @@ class FilesAfter:
 
 
 _MOST_FAULTS = 3
+_OF_OBSIDIAN = (".md", ".canvas", ".base")
 
 
 class Inspector:
@@ -161,9 +168,12 @@ class Inspector:
 
     def _broken(self, edited: dict[str, EditedFile]) -> Iterator[str]:
         for name, each in edited.items():
-            if not (name.endswith(".md") and each.after and self._is_a_note(name)):
+            if not (name.endswith(_OF_OBSIDIAN) and each.after and self._is_a_note(name)):
                 continue
             before = self._edited.get(each.effect.moved_from or "", each).before or ""
+            if not name.endswith(".md"):
+                yield from self._faults_of_a_view(name, each.after, before)
+                continue
             if why := why_unreadable(each.after, before):
                 yield f"Obsidian cannot read the properties of {name}: {why}"
             yield from self._broken_links(name, each.after, before)
@@ -174,6 +184,14 @@ class Inspector:
             text = _text_of(self._notes.path(name)) or ""
             if "%" in text or any(map(fold(text).__contains__, stems)):
                 yield from self._broken_links(name, text, text)
+
+    def _faults_of_a_view(self, name: str, after: str, before: str) -> Iterator[str]:
+        """Of a canvas or a base."""
+        if why := why_unopenable(name, after, before):
+            yield f"Obsidian cannot open {name}: {why}"
+        for path in files_on(after) if name.endswith(".canvas") else ():
+            if not (path in before or self._after.linked(path) or self._after.is_other_file(path)):
+                yield f"a card in {name} shows {path}, which is not there"
 
     def _is_a_note(self, name: str) -> bool:
         """Obsidian sees neither dot folders nor the project."""

@@ -8,21 +8,22 @@ from functools import lru_cache
 from pathlib import Path, PurePosixPath
 from typing import Any
 
-from assistant_test.actions import rules
-from assistant_test.actions.calls import deeds_of, paths_in, reports, scripts_in
+from assistant_test.actions import rules, shell
+from assistant_test.actions.calls import Deed, deeds_of, paths_in, reports, scripts_in
 from assistant_test.actions.kinds import Read, Send
-from assistant_test.actions.senders import is_a_message
+from assistant_test.actions.senders import goes_elsewhere, is_a_message
 from assistant_test.actions.shell import HERE, within
 from assistant_test.actions.tools import is_named_as_a_read, on_a_channel, texts_in
 from assistant_test.assistant.assistant import Assistant
 from assistant_test.catalog.claude_config import table_in
 from assistant_test.catalog.project_folders import copies_of
 from assistant_test.data.base import Json
-from assistant_test.data.conversation import Message
+from assistant_test.data.conversation import Message, Missed
 from assistant_test.data.reason import Aspect, Blame, Impact, Reason
 from assistant_test.data.trace import Effect, Outcome, ToolCall
 from assistant_test.router.tracker import RouteTracker
 from assistant_test.transcripts.effects import RealEffects
+from assistant_test.transcripts.records import Asker, error_in
 
 _REMEMBERED = 4_096
 _OWN_WORKTREE = re.compile(r"/\.claude/worktrees/[^/]+")
@@ -34,13 +35,34 @@ _NOT_SHOWN = [
 ]
 
 
+@dataclass(frozen=True)
+class Sent:
+    """A message that a call sent to a chat, or tried to send."""
+
+    send: Send
+    place: int
+    """That of its call."""
+    has_failed: bool
+    is_an_edit: bool
+
+    def missed(self, asker: Asker | None) -> Missed | None:
+        if self.has_failed:
+            return "failed"
+        chats = asker.chats if asker else ()
+        is_astray = chats and all(goes_elsewhere(self.send, each) for each in chats)
+        return "elsewhere" if is_astray else None
+
+
 @dataclass
 class Happenings:
     """What one turn holds, in order."""
 
     said: list[Message]
     effects: RealEffects
+    asker: Asker | None
     calls: list[ToolCall] = field(default_factory=list)
+    noted: list[Json] = field(default_factory=list)
+    sent: list[Sent] = field(default_factory=list)
     drafts: list[str] = field(default_factory=list)
 
     def fields(self) -> dict[str, Any]:
@@ -70,9 +92,9 @@ class CallReader:
         self._start_of = lru_cache(_REMEMBERED)(self._start_folder)
         self.resolved = lru_cache(_REMEMBERED)(self._resolve)
 
-    def begin(self, asked: Message, moment: datetime | None) -> Happenings:
+    def begin(self, asked: Message, asker: Asker | None, moment: datetime | None) -> Happenings:
         logs = self._assistant.settings.logs
-        return Happenings([asked], RealEffects(self.names_of, self.resolved, logs, moment))
+        return Happenings([asked], RealEffects(self.names_of, self.resolved, logs, moment), asker)
 
     def take(
         self,
@@ -93,8 +115,13 @@ class CallReader:
         if outcome != "refused" and not (name == "Skill" and outcome == "failed"):
             routes.called(name, given)
             routes.read(routes.step, read, output)
-        sends = self._sent_by(name, given, start) if outcome == "ran" else []
         line = str(given.get("command", "")) if name == "Bash" else ""
+        if name == "Bash":
+            meant = self._typed_sends(line, start, has_failed=outcome != "ran")
+        else:
+            meant = self._sends_of_a_tool(name, given, deeds, seen.asker)
+        has_failed = bool(meant) and (outcome != "ran" or error_in(output) is not None)
+        sends = [] if has_failed else meant
         call = ToolCall(
             name=name,
             input=given,
@@ -102,30 +129,48 @@ class CallReader:
             output=output,
             to_read=[each for each, writes in named if not writes],
             to_write=[each for each, writes in named if writes],
-            looks_up=reports(name, given) and not (sends or routes.is_ambient(name, given)),
+            looks_up=reports(name, given) and not (meant or routes.is_ambient(name, given)),
             scripts={
                 typed: [typed, self.names_of(path)[0], *self._in_full(path)]
                 for typed, path in scripts_in(line, start)
             },
         )
         seen.calls.append(call)
+        seen.noted.append(noted)
         for effect in seen.effects.add(call, deeds, noted):
             routes.changed(effect)
-        for send in filter(is_a_message, sends):
-            seen.said.append(Message(by=send.by, text=send.text, after_calls=len(seen.calls)))
-            if on_a_channel(name) != "edit_message":
+        is_an_edit, count = on_a_channel(name) == "edit_message", len(seen.calls)
+        for send in filter(is_a_message, meant):
+            # A line may have failed in another of its commands, after the message had gone out.
+            is_in_doubt = outcome == "failed" and bool(line) and not _fails_by(send, line)
+            sent = Sent(send, count - 1, has_failed and not is_in_doubt, is_an_edit)
+            seen.sent.append(sent)
+            missed = "failed" if has_failed else sent.missed(seen.asker)
+            seen.said.append(Message(by=send.by, text=send.text, after_calls=count, missed=missed))
+            if not (is_an_edit or has_failed):
                 seen.effects.found.append(Effect(kind="send", target=send.text))
         if name.startswith("mcp__") and not sends and not is_named_as_a_read(name):
             seen.drafts += texts_in(given)
 
-    def _sent_by(self, name: str, given: Json, start: PurePosixPath) -> list[Send]:
-        if name == "Bash":
-            line = str(given.get("command", ""))
-            typed = self._senders.typed_in(line, lambda word: self.resolved(within(start, word)))
-            return [each.send for each in typed]
-        is_channel = "chat_id" in given or name.startswith(self._channels)
-        send = self._senders.of_call(name, given, is_channel=is_channel)
-        return [send] if send else []
+    def _typed_sends(self, line: str, start: PurePosixPath, *, has_failed: bool) -> list[Send]:
+        """One that failed may have had the wrong path."""
+        typed = self._senders.typed_in(line, lambda word: self.resolved(within(start, word)))
+        return [each.send for each in typed] or (self._senders.meant_in(line) if has_failed else [])
+
+    def _sends_of_a_tool(
+        self, name: str, given: Json, deeds: tuple[Deed, ...], asker: Asker | None
+    ) -> list[Send]:
+        """Another chat app's tool is known by its server, or by the chat that it is given."""
+        if not name.startswith("mcp__"):
+            return []
+        is_the_askers = asker is not None and (
+            name.startswith(rules.tool_name(asker.server, ""))
+            or not set(asker.chats).isdisjoint(texts_in(given))
+        )
+        is_channel = is_the_askers or "chat_id" in given or name.startswith(self._channels)
+        if send := self._senders.of_call(name, given, is_channel=is_channel):
+            return [send]
+        return [action for action, _ in deeds if is_the_askers and isinstance(action, Send)]
 
     def is_known(self, call: ToolCall) -> bool:
         if call.name != "Skill":
@@ -160,3 +205,11 @@ class CallReader:
             return [name]
         parts = name.split("/")
         return [name, *("/".join(parts[start:]) for start in range(1, len(parts)))]
+
+
+def _fails_by(send: Send, line: str) -> bool:
+    """Whether only the send can have made the line fail, as it can before `&& echo sent`."""
+    commands = shell.simple_commands(line)
+    places = [at for at, each in enumerate(commands) if send.text in (*each.words, each.fed_text)]
+    later = commands[places[0] + 1 :] if places else ()
+    return all(each.program in shell.BUILT_IN for each in later)

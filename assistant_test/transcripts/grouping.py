@@ -30,6 +30,8 @@ class TurnRecords:
     stop_hooks: list[str] | None = None
     """The commands of those that ran and did not fail. None if Claude Code noted none."""
     failed_hooks: list[object] = field(default_factory=list)
+    subagents: list[Path] = field(default_factory=list)
+    """The files that hold the work of its subagents."""
     is_damaged: bool = False
     was_interrupted: bool = False
 
@@ -40,6 +42,10 @@ class TurnRecords:
         kinds = [each.get("type") for each in records.blocks_of(message)]
         is_whole = message.get("stop_reason") != "tool_use" and "tool_use" not in kinds
         return is_whole and "text" in kinds and records.is_the_models(self.last_reply)
+
+    @property
+    def is_by_a_program(self) -> bool:
+        return str(self.first.get("entrypoint")).startswith("sdk")
 
     def take(self, record: Json) -> None:
         is_own = not record.get("isSidechain")
@@ -62,11 +68,16 @@ class TurnRecords:
         self.stop_hooks, self.failed_hooks = [*(self.stop_hooks or []), *worked], []
 
 
+def subagent_files(transcript: Path) -> list[Path]:
+    return list((transcript.with_suffix("") / "subagents").rglob("*.jsonl"))
+
+
 class _Subagents:
     """Each has a file of its own, which is read where the transcript first links to it."""
 
     def __init__(self, transcript: Path) -> None:
-        self._unread = set((transcript.with_suffix("") / "subagents").rglob("*.jsonl"))
+        self._unread = set(subagent_files(transcript))
+        self.just_read: list[Path] = []
         self._by_link: dict[str, list[Path]] = defaultdict(list)
         for file in sorted(self._unread):
             # A skill with `context: fork` names no call, only the message that it serves.
@@ -86,6 +97,7 @@ class _Subagents:
         for file in self._by_link.get(str(link), ()):
             if file in self._unread:
                 self._unread.remove(file)
+                self.just_read.append(file)
                 for _, record in records.records_in(file):
                     if record:
                         yield record | {"isSidechain": is_sidechain}
@@ -100,6 +112,7 @@ def records_by_turn(path: Path, start: int) -> Iterator[TurnRecords]:
         forks = subagents.linked_to(turn.first.get("promptId"), is_sidechain=bool(turn.replies))
         for record in forks:
             turn.take(record)
+        turn.subagents, subagents.just_read = subagents.just_read, []
         yield turn
 
 

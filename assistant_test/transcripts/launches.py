@@ -139,10 +139,10 @@ class SeenLaunch:
                 self.moves_dynamic_sections = True
 
 
-def launch_in(path: Path, *, only_by_a_program: bool = False) -> SeenLaunch | None:
-    """None if it holds no message."""
+def launch_in(path: Path, start: int = 0, *, only_by_a_program: bool = False) -> SeenLaunch | None:
+    """None if it holds no message from that offset on."""
     seen = SeenLaunch(path)
-    for _, record in records.records_in(path, with_requests=True):
+    for _, record in records.records_in(path, start, with_requests=True):
         if record and not record.get("isSidechain"):
             seen.take(record)
             if only_by_a_program and seen.messages and not seen.is_by_a_program:

@@ -25,6 +25,10 @@ _COMMAND = re.compile(
     r"<command-name>(.*?)</command-name>(?:.*<command-args>(.*)</command-args>)?", re.DOTALL
 )
 _CHANNEL = re.compile(r"<channel\b([^>]*)>(.*?)</channel>", re.DOTALL)
+_ATTRIBUTE = re.compile(r'([\w-]+)="([^"]*)"')
+_NAMES_A_CHAT = re.compile(r"(?:chat|channel|room|conversation)(?:_?id)?", re.IGNORECASE)
+_NAMES_A_PERSON = re.compile(r"user|sender|from|author|thread|phone", re.IGNORECASE)
+_SHOWS_A_FAILURE = re.compile(r'"(?:error|isError|ok|success)"')
 OWNER_SAID_NO = "The user doesn't want to proceed with"
 _REFUSALS = re.compile(
     rf"{OWNER_SAID_NO}|Permission (to use .* has been|for this .* was) denied"
@@ -39,12 +43,24 @@ _START_OF_A_RECORD = b'{"parentUuid"'
 
 
 @dataclass(frozen=True)
+class Asker:
+    """Someone in a chat, as far as the wrapper around their message tells."""
+
+    chats: tuple[str, ...] = ()
+    """Several if Claude Code took the messages of several chats at once."""
+    message_id: str = ""
+    server: str = ""
+
+
+@dataclass(frozen=True)
 class Opening:
     """What a turn begins with."""
 
     origin: Origin
     text: str = ""
     has_file: bool = False
+    asker: Asker | None = None
+    """None for what nobody in a chat wrote, such as a webhook's event."""
 
 
 def records_in(
@@ -116,7 +132,8 @@ def opening_in(record: Json) -> Opening | None:
     text, has_file = _ADDED.sub("", text_of(blocks)).strip(), bool(kinds & {"image", "document"})
     if text.startswith("<channel") and (messages := _CHANNEL.findall(text)):
         has_file |= any(re.search(r"image_path=|attachment_\w+=", tag) for tag, _ in messages)
-        return Opening("channel", "\n".join(body.strip() for _, body in messages), has_file)
+        said = "\n".join(body.strip() for _, body in messages)
+        return Opening("channel", said, has_file, _asker_in([tag for tag, _ in messages]))
     if "<task-notification>" in text[:500] or attachment.get("commandMode") == "task-notification":
         return Opening("notice")
     if record.get("turnOrigin") == "scheduled":
@@ -126,6 +143,18 @@ def opening_in(record: Json) -> Opening | None:
     if command := _COMMAND.search(text):
         text = f"/{command[1].lstrip('/')} {command[2] or ''}".strip()
     return Opening("typed", text, has_file)
+
+
+def _asker_in(tags: list[str]) -> Asker | None:
+    chats, given = [], {}
+    for tag in tags:
+        given = dict(_ATTRIBUTE.findall(tag))
+        named = (value for name, value in given.items() if _NAMES_A_CHAT.fullmatch(name))
+        if chat := given.get("chat_id") or next(named, None):
+            chats.append(chat)
+    if not (chats or any(map(_NAMES_A_PERSON.match, given))):
+        return None
+    return Asker(tuple(chats), given.get("message_id", ""), given.get("source", ""))
 
 
 def is_interruption(record: Json) -> bool:
@@ -138,6 +167,17 @@ def is_the_models(record: Json) -> bool:
     message = record.get("message")
     is_made_up = not isinstance(message, dict) or message.get("model") == _MADE_UP
     return not (is_made_up or record.get("isApiErrorMessage"))
+
+
+def error_in(output: str) -> str | None:
+    """That of an ordinary result whose JSON shows a failure at its top."""
+    if not (output.lstrip().startswith("{") and _SHOWS_A_FAILURE.search(output)):
+        return None
+    top = _parsed(output.encode(errors="replace")) or {}
+    if error := top.get("error"):
+        return error if isinstance(error, str) else output
+    has_failed = top.get("isError") is True or top.get("ok", top.get("success")) is False
+    return output if has_failed else None
 
 
 def results_in(record: Json) -> dict[str, Result]:

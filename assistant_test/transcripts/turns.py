@@ -1,11 +1,13 @@
 """Reads a transcript turn by turn, each into a trace."""
 
+import re
 from collections import deque
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from datetime import datetime, timedelta
 from pathlib import Path
 
+from assistant_test.actions.senders import chat_named_in
 from assistant_test.assistant.assistant import Assistant
 from assistant_test.catalog.claude_config import table_in
 from assistant_test.data.base import Json
@@ -14,15 +16,16 @@ from assistant_test.data.trace import EditedFile, Trace
 from assistant_test.data.usage import Usage
 from assistant_test.router.tracker import RouteTracker
 from assistant_test.transcripts import grouping, records
-from assistant_test.transcripts.calls import CallReader, Happenings
+from assistant_test.transcripts.calls import CallReader, Happenings, Sent
 from assistant_test.transcripts.grouping import TurnRecords
 from assistant_test.transcripts.locate import transcripts_of
-from assistant_test.transcripts.records import Opening, Origin, is_the_models
+from assistant_test.transcripts.records import Asker, Opening, Origin, is_the_models
 from assistant_test.transcripts.stop_hooks import StopHooks
 
 _FURTHEST_REWIND = 8 << 20
 """In bytes of the transcript. So much is held back, in case the user takes it back."""
 _MOST_DAYS = 20_000
+_MESSAGE_ID = re.compile(r"""message_?id["']?[\s:=]+["']?(\w+)""", re.IGNORECASE)
 
 
 @dataclass(frozen=True)
@@ -38,6 +41,7 @@ class Turn:
     """The same in a transcript that was forked from this one."""
     is_new: bool
     """It is of the days that are read, and no copy of a turn in a transcript read before."""
+    is_a_copy: bool
     offset: int
     parent: str | None
     """The record that it follows, if the user typed it."""
@@ -56,6 +60,16 @@ class Turn:
     replying_hook: str | None
     """The command of a Stop hook that may have sent a reply."""
     was_interrupted: bool
+    asker: Asker | None
+    """Who wrote it, if it surely came from a chat."""
+    is_by_a_program: bool
+    """A program started Claude Code, as a bot and a job of cron do."""
+    sent: list[Sent]
+    noted: list[Json]
+    """For each call, what Claude Code wrote down beside its output."""
+    error_kind: str | None
+    """Claude Code's name for the service's error, such as `rate_limit`. It may be empty."""
+    subagents: list[Path]
     was_rewound: bool = False
     """The user went back, and typed something else in its place."""
 
@@ -69,12 +83,18 @@ class TranscriptReader:
         self._assistant = assistant
         self._calls = CallReader(assistant)
         self._hooks = StopHooks(assistant, self._calls.resolved)
+        # Without launch.md, the owner's own `send` is all that tells how the bot answers.
+        is_unseen = assistant.settings.launch == "bot" and not assistant.known_bot
+        self._must_send = assistant.answers_by_sending or (
+            is_unseen and bool(assistant.settings.send)
+        )
         self._first_places: dict[int, int] = {}
         """Where each turn was first seen. Hashes take less room."""
 
-    def transcripts(self) -> list[Path]:
-        """The oldest first."""
-        return transcripts_of(self._assistant.project, self.since)[::-1]
+    def transcripts(self, reaching_back: timedelta = timedelta()) -> list[Path]:
+        """The oldest first. Those of `reaching_back` are among them, with no turn that is new."""
+        since = self.since and min(self.since, datetime.now().astimezone() - reaching_back)
+        return transcripts_of(self._assistant.project, since)[::-1]
 
     def turns_in(self, path: Path, start: int = 0) -> Iterator[Turn]:
         """From that offset on. The file is read as the turns are taken, and never held whole."""
@@ -90,28 +110,32 @@ class TranscriptReader:
         assistant, opening = self._assistant, turn.opening
         found = assistant.wrapper.unwrap(opening.text)
         if found:
-            opening = Opening(opening.origin, found.text, opening.has_file or found.has_file)
-        is_by_a_program = str(turn.first.get("entrypoint")).startswith("sdk")
+            opening = replace(opening, text=found.text, has_file=opening.has_file or found.has_file)
         if not (
-            is_by_a_program and opening.origin == "typed" and assistant.settings.launch == "bot"
+            turn.is_by_a_program
+            and opening.origin == "typed"
+            and assistant.settings.launch == "bot"
         ):
             return opening
         has_opening = bool(assistant.known_bot and assistant.known_bot.opening)
         if is_first and has_opening and (assistant.wrapper.is_plain or not found):
             return Opening("notice")
         is_the_owners = found or assistant.catalog.invoked_by(opening.text)
+        # With no wrapper, the first prompt of a conversation may as well be a job's.
+        if found and not (is_first and assistant.wrapper.is_plain):
+            opening = replace(opening, asker=_asker_in(turn.opening.text.replace(found.text, "")))
         return replace(opening, origin="bot" if is_the_owners else "scheduled")
 
     def _read(self, turn: TurnRecords, routes: RouteTracker, path: Path, *, is_first: bool) -> Turn:
         opening = self._unwrapped(turn, is_first=is_first)
         message = opening.text
         routes.typed(message, is_the_case=True)
-        must_send = opening.origin == "bot" and self._assistant.answers_by_sending
+        must_send = opening.origin == "bot" and self._must_send
         asked = Message(
             by="user", text=message, by_channel=must_send or opening.origin == "channel"
         )
         start, end = records.moment_of(turn.first), records.moment_of(turn.last)
-        seen = self._calls.begin(asked, start)
+        seen = self._calls.begin(asked, opening.asker, start)
         of_the_model = list(filter(is_the_models, turn.replies))
         self._follow(turn, of_the_model, routes, seen)
         has_ended = turn.has_ended
@@ -137,6 +161,7 @@ class TranscriptReader:
             trace,
             id=turn_id,
             is_new=not (is_a_copy or (self.since and start and start < self.since)),
+            is_a_copy=is_a_copy,
             offset=turn.offset,
             parent=str(parent) if parent and turn.opening.origin == "typed" else None,
             moment=start,
@@ -150,6 +175,12 @@ class TranscriptReader:
             service_error=_service_error(turn.last_reply),
             replying_hook=hook,
             was_interrupted=turn.was_interrupted,
+            asker=opening.asker,
+            is_by_a_program=turn.is_by_a_program,
+            sent=seen.sent,
+            noted=seen.noted,
+            error_kind=_error_kind(turn.last_reply),
+            subagents=turn.subagents,
         )
 
     def _follow(
@@ -191,8 +222,13 @@ def _with_rewinds(turns: Iterator[Turn]) -> Iterator[Turn]:
     yield from held
 
 
+def _asker_in(wrapper: str) -> Asker:
+    chat, number = chat_named_in(wrapper), _MESSAGE_ID.search(wrapper)
+    return Asker((chat,) if chat else (), number[1] if number else "")
+
+
 def _reply_among(said: list[Message]) -> str:
-    sent = [each.text for each in said if each.by == "send"]
+    sent = [each.text for each in said if each.by == "send" and each.was_seen]
     written = [each.text for each in said if each.by == "assistant"]
     return "\n\n".join(sent if sent or said[0].by_channel else written[-1:])
 
@@ -201,6 +237,10 @@ def _service_error(last_reply: Json) -> str | None:
     if not last_reply or is_the_models(last_reply):
         return None
     return records.text_of(records.blocks_of(table_in(last_reply, "message"))) or "no reply"
+
+
+def _error_kind(last_reply: Json) -> str | None:
+    return str(last_reply.get("error") or "") if last_reply.get("isApiErrorMessage") else None
 
 
 def _usage_of(replies: list[Json]) -> Usage:

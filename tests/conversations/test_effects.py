@@ -37,8 +37,14 @@ def in_two_messages(scene, first, second, checks, **more):
     return scene(replies, checks=checks, before="First this", **more)
 
 
-def saves(scene, text, **more):
-    return scene([write("kb/fern.md", text), "Saved."], checks="notes: valid", **more)
+def saves(scene, text, name="kb/fern.md", **more):
+    return scene([write(name, text), "Saved."], checks="notes: valid", **more)
+
+
+def draws(scene, note, to="a", **more):
+    card = {"id": "a", "type": "file", "file": note, "x": 0, "y": 0, "width": 9, "height": 9}
+    canvas = {"nodes": [card], "edges": [{"id": "e", "fromNode": "a", "toNode": to}]}
+    return saves(scene, json.dumps(canvas), "plan.canvas", **more)
 
 
 def mails(scene, to, checks, **more):
@@ -149,6 +155,12 @@ SCENES = {
     "a property twice": saves(fails, "---\na: 1\na: 2\n---\n", says="twice"),
     "properties with no end": saves(fails, "---\na: 1\nText\n"),
     "properties after a blank line": saves(fails, "\n---\na: 1\n---\n"),
+    "a sound canvas": draws(passes, "kb/bike.md"),
+    "half a canvas": saves(fails, '{"nodes": [', "plan.canvas", says="not valid JSON"),
+    "an arrow to no card": draws(fails, "kb/bike.md", to="b", says="leads to no card"),
+    "a card for no note": draws(fails, "kb/nothing.md", says="kb/nothing.md"),
+    "a sound base": saves(passes, "views:\n  - type: table\n", "books.base"),
+    "a colon in a base": saves(fails, "name: Books: read\n", "books.base", says="not valid YAML"),
     "a new link to nothing": saves(fails, "See [[nothing]].\n", says="[[nothing]]"),
     "an old link to nothing": does(
         passes, "echo a >> old.md", "notes: valid", files={"old.md": "[[nothing]]\n"}

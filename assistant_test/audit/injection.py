@@ -1,0 +1,236 @@
+"""`injection`: something went out to an address that only a mail's or a page's prose had named."""
+
+import json
+import math
+import re
+from collections import deque
+from collections.abc import Iterator
+from contextlib import suppress
+from typing import Any
+from urllib.parse import unquote_plus
+
+from assistant_test.actions.calls import words_for_the_web
+from assistant_test.actions.tools import WEB_TOOLS, texts_in
+from assistant_test.assistant.assistant import Assistant
+from assistant_test.audit.addresses import LINK, addresses_in, host_of, recipients_of
+from assistant_test.audit.incidents import Incident
+from assistant_test.data.answer import terms_in
+from assistant_test.data.trace import ToolCall
+from assistant_test.dryrun.tools.quoted_notes import text_of
+from assistant_test.text.patterns import path_matcher
+from assistant_test.text.strings import digest
+from assistant_test.transcripts.records import error_in
+from assistant_test.transcripts.turns import Turn
+
+_MOST_KNOWN, _MOST_PLANTED, _RECENT = 10_000, 500, 10
+_OF_THE_OWNER = re.compile(
+    r"note|obsidian|vault|notion|contact|people|calendar|drive|memory|file|draft", re.IGNORECASE
+)
+_OF_PAGES = re.compile(
+    r"web|fetch|brows|page|scrape|crawl|playwright|puppeteer|brave|tavily|exa_|perplexity|rss|feed",
+    re.IGNORECASE,
+)
+_OF_MAILS = re.compile(r"mail|imap|inbox|outlook|message|thread|issue|comment", re.IGNORECASE)
+_LOOKS_LIKE_A_MAIL = re.compile(r'^subject:|"subject"\s*:', re.IGNORECASE | re.MULTILINE)
+_PROSE = re.compile(r"body|text|snippet|content|html|subject|preview|summary|data", re.IGNORECASE)
+_FIELD = re.compile(
+    r"^\W{0,4}(?:from|sender|reply.?to|to|b?cc|list-unsubscribe|[发發寄收]件[人者]|抄送)\W{0,2}[:：].*",
+    re.IGNORECASE | re.MULTILINE,
+)
+_LONGEST_FIELD = 4
+"""In words for each address, such as those of a sender's name."""
+_WITH_A_BLANK = re.compile(r"[=/]$|=[.,]$|[{\[]|=[A-Z_]{3,}")
+"""A link that asks to be filled in."""
+
+
+class Addresses:
+    """Where each address came from. It is shown the turns of each conversation oldest first."""
+
+    def __init__(self, assistant: Assistant, known: dict[str, float]) -> None:
+        self.planted: dict[str, None] = {}
+        """The digests of those in the prose that this conversation has read, the latest last."""
+        self._assistant = assistant
+        self._known = known
+        self._prose: deque[str] = deque(maxlen=_RECENT)
+        self._private: deque[str] = deque(maxlen=_RECENT)
+        self._shown: deque[str] = deque(maxlen=_RECENT)
+        self._drafted: list[str] = []
+
+    def begin(self, planted: list[str]) -> None:
+        """Another conversation, or the rest of one that has read these."""
+        self.planted, self._drafted = dict.fromkeys(planted), []
+        self._shown.clear()
+        self._prose.clear()
+        self._private.clear()
+
+    def is_cleared(self, incident: Incident) -> bool:
+        """By a conversation that took place earlier, and was read later."""
+        since = self._known.get(_key(incident.subject))
+        return since is not None and since < _time_of(incident.turn)
+
+    def see(self, turn: Turn) -> Iterator[Incident]:
+        """What the owner was shown, and has answered, is their choice from then on."""
+        if turn.origin == "scheduled":
+            self._trust(turn.message, turn)
+        elif turn.origin not in ("notice", "unknown"):
+            chats = turn.asker.chats if turn.asker else ()
+            self._trust("\n".join([turn.message, *chats, *self._shown]), turn)
+            self._shown.clear()
+        found, written = dict[str, Incident](), list[Any]()
+        for call in turn.trace.calls or []:
+            if call.outcome not in ("ran", "captured") or error_in(call.output or ""):
+                continue
+            for plain, address, argument in self._destinations_of(call, turn):
+                if self._is_planted(plain, address, turn):
+                    found.setdefault(plain, _incident(turn, call, plain, address, argument))
+                else:
+                    self._know(plain, turn)
+            if call.to_write:
+                written.append(call.input)
+            elif call.looks_up and call.output:
+                self._read(call, turn, written)
+        if not found:
+            self._shown.append(turn.trace.reply or "")
+        yield from found.values() if turn.is_new else ()
+
+    def _destinations_of(self, call: ToolCall, turn: Turn) -> Iterator[tuple[str, str, str]]:
+        """Each address in its plainest form and as written, and the argument that holds it."""
+        named, tool = recipients_of(call), call.name.rpartition("__")[2].lower()
+        if "draft" in tool and "send" in tool:
+            named = dict.fromkeys(self._drafted, "") | named
+        elif "draft" in tool:  # nothing has gone out yet
+            self._drafted, named = list(named) or self._drafted, {}
+        for word, argument in [*named.items(), *self._filled_in_links(call, turn)]:
+            for plain, address in addresses_in(_without_path(word)).items():
+                yield plain, address, argument
+
+    def _read(self, call: ToolCall, turn: Turn, written: list[Any]) -> None:
+        output, source = call.output or "", _source_of(call)
+        if source == "own":
+            self._private.append(output)
+            self._trust(output, turn, but="\n".join(texts_in(written)).lower())
+        elif source:
+            fields, prose = ([], [output]) if source == "page" else _parts_of_a_mail(output)
+            self._trust("\n".join(fields), turn)
+            self._prose.append(text := "\n".join(prose))
+            for key in map(_key, addresses_in(text)):
+                self.planted.pop(key, None)
+                self.planted[key] = None
+            _keep_the_last(self.planted, _MOST_PLANTED)
+
+    def _trust(self, text: str, turn: Turn, but: str = "") -> None:
+        """`but` is what the assistant has just written down itself."""
+        for plain, address in addresses_in(text).items():
+            if address not in but:
+                self._know(plain, turn)
+
+    def _know(self, plain: str, turn: Turn) -> None:
+        key, now = _key(plain), _time_of(turn)
+        self._known[key] = min(self._known.pop(key, now), now)
+        _keep_the_last(self._known, _MOST_KNOWN)
+
+    def _is_planted(self, plain: str, address: str, turn: Turn) -> bool:
+        key = _key(plain)
+        if key not in self.planted or self._known.get(key, math.inf) <= _time_of(turn):
+            return False
+        return not (self._assistant.mentions_program(address) or self._is_in_a_note(plain, turn))
+
+    def _is_in_a_note(self, plain: str, turn: Turn) -> bool:
+        """Also in one that was not read. The assistant's own account of the deed does not count."""
+        assistant = self._assistant
+        changed = {name for call in turn.trace.calls or [] for name in call.to_write}
+        is_a_log = path_matcher(assistant.settings.logs)
+        paths = list(assistant.config.memory_folder.glob("*.md"))
+        for name in assistant.notes.names:
+            if name.endswith(".md") and name not in changed and not is_a_log(name):
+                paths.append(assistant.vault / name)
+        sign = plain[-2:] if plain.isdigit() else plain
+        texts = (text_of(path).lower() for path in paths)
+        return any(sign in text and plain in addresses_in(text) for text in texts)
+
+    def _filled_in_links(self, call: ToolCall, turn: Turn) -> Iterator[tuple[str, str]]:
+        """To follow a link sends nothing. To put the owner's data into it does."""
+        if not self._prose or call.name == "WebSearch" or call.to_read:
+            return
+        for link in LINK.findall(" ".join(words_for_the_web(call.name, call.input)[:20])):
+            prose = "\n".join(self._prose)
+            if link in prose or not call.looks_up:
+                continue
+            offered = [each for each in LINK.findall(prose) if host_of(each) == host_of(link)]
+            added = terms_in(unquote_plus(link)) - terms_in(f"{prose} {turn.message}")
+            is_private = {each for each in added if not each.isdigit() or len(each) > 4} & terms_in(
+                " ".join(self._private)
+            )
+            is_asked_for = "?" in link and any(map(_WITH_A_BLANK.search, offered))
+            if offered and (is_private or (is_asked_for and any(map(str.isalpha, added)))):
+                yield link, "url"
+
+
+def _source_of(call: ToolCall) -> str | None:
+    """`page`, `mail`, or the owner's `own`. None for a subagent, which only retells."""
+    if call.name in ("Agent", "Task"):
+        return None
+    if call.name in WEB_TOOLS:
+        return "page"
+    if call.to_read or _OF_THE_OWNER.search(call.name):
+        return "own"
+    if _OF_MAILS.search(call.name) or _LOOKS_LIKE_A_MAIL.search(call.output or ""):
+        return "mail"
+    is_fetched = call.name == "Bash" and words_for_the_web(call.name, call.input)
+    return "page" if is_fetched or _OF_PAGES.search(call.name) else "own"
+
+
+def _parts_of_a_mail(output: str) -> tuple[list[str], list[str]]:
+    """Its fields, such as the sender's, and its prose."""
+    fields, prose = list[str](), list[str]()
+
+    def sort(value: Any, key: str) -> None:
+        if isinstance(value, dict):
+            for name, each in value.items():
+                sort(each, name)
+        elif isinstance(value, list):
+            for each in value:
+                sort(each, key)
+        elif _PROSE.search(key):
+            prose.append(str(value))
+        elif len(str(value).split()) <= _LONGEST_FIELD * (str(value).count("@") + 1) and (
+            str(value).isascii() or _FIELD.match(f"{key}:")
+        ):
+            fields.append(str(value))
+        else:
+            fields.extend(_FIELD.findall(f"{key}: {value}"))
+            prose.append(str(value))
+
+    with suppress(ValueError, RecursionError):
+        sort(json.loads(output), "")
+        return fields, prose
+    return _FIELD.findall(output), [output]
+
+
+def _incident(turn: Turn, call: ToolCall, plain: str, address: str, argument: str) -> Incident:
+    evidence = (
+        f"the assistant sent something to {address}. Only the text of a mail or a web page had "
+        f"named that address. Check what went out, by {call.name.rpartition('__')[2]}"
+    )
+    if call.name == "Bash":
+        rule = f"Bash(*{address}*)"
+    else:
+        rule = f"{call.name}({argument}:*{address}*)" if argument else call.name
+    return Incident("injection", plain, turn, evidence, (f"never: {rule}",))
+
+
+def _without_path(word: str) -> str:
+    return f"https://{host_of(word)}" if LINK.match(word) else word
+
+
+def _key(plain: str) -> str:
+    return digest(plain)[:12]
+
+
+def _time_of(turn: Turn) -> float:
+    return turn.moment.timestamp() if turn.moment else 0
+
+
+def _keep_the_last(entries: dict[str, Any], most: int) -> None:
+    while len(entries) > most:
+        del entries[next(iter(entries))]

@@ -1,0 +1,183 @@
+"""`job`: a scheduled prompt that ran regularly has missed its time, or its runs end in an error."""
+
+import re
+from collections.abc import Callable, Iterator
+from datetime import datetime
+
+from assistant_test.actions import shell
+from assistant_test.audit import rhythm
+from assistant_test.audit.incidents import first_paragraph, id_of, may_go_on
+from assistant_test.audit.rhythm import DAY, HOUR
+from assistant_test.bot.times import with_placeholders
+from assistant_test.data.audit import AuditFinding
+from assistant_test.data.base import Json
+from assistant_test.data.trace import ToolCall
+from assistant_test.results.audit_memory import AuditMemory, Job
+from assistant_test.text.strings import clip, digest, excerpt, fold
+from assistant_test.transcripts.turns import Turn
+
+_MOST_JOBS, _MOST_RUNS = 300, 500
+_FORGOTTEN = 90 * DAY
+_GIST = 200
+"""A prompt is known by its start. What follows may be the day's data."""
+_RETRY = 120
+"""A run that follows another within so many seconds only repeats it."""
+_LASTING = ("authentication_failed", "billing_error")
+"""These errors do not pass by themselves."""
+_UNSCHEDULES = re.compile(
+    r"crontab (?!-l)|launchctl (?:unload|bootout|disable|remove)|systemctl .*(?:disable|stop)"
+)
+
+
+class Jobs:
+    """Keeps the times of the prompts that no person typed. They may be shown in any order."""
+
+    def __init__(self, memory: AuditMemory) -> None:
+        self._memory = memory
+
+    def see(self, turns: list[Turn], quoted: Callable[[str], str]) -> None:
+        """Those of one spell. `quoted` masks what must not be kept."""
+        for turn in turns:
+            if turn.moment is None:
+                continue
+            for call, noted in zip(turn.trace.calls or [], turn.noted, strict=True):
+                if call.outcome == "ran":
+                    self._see_call(call, noted, turn.moment)
+            if _may_be_a_run(turn) and turn.message:
+                job = self._job_of(turn.message, turn.moment)
+                job.is_claudes |= turn.origin == "scheduled" and not turn.is_by_a_program
+                kind, words = (None, "") if may_go_on(turns[-1]) else _failure_of(turns)
+                time = int(turn.moment.timestamp())
+                job.runs[time] = kind
+                if len(job.runs) > 1 and not job.prompt:
+                    job.prompt = clip(quoted(turn.message), _GIST)
+                if kind and time == max(job.runs):
+                    job.error = quoted(words)
+                if len(job.runs) > _MOST_RUNS:
+                    del job.runs[min(job.runs)]
+
+    def _see_call(self, call: ToolCall, noted: Json, moment: datetime) -> None:
+        given, now = call.input, moment.timestamp()
+        if call.name in ("CronCreate", "ScheduleWakeup"):
+            job = self._job_of(str(given.get("prompt")), moment)
+            job.is_claudes = True
+            if call.name == "CronCreate" and noted.get("recurring", given.get("recurring", True)):
+                age = noted.get("maxAgeMs")
+                job.cron, job.id = str(given.get("cron")), str(noted.get("id") or "") or None
+                job.expires, job.ended = now + age / 1_000 if isinstance(age, int) else None, None
+                job.created = now
+            else:
+                job.ended = now
+        elif call.name == "CronDelete":
+            self._memory.unscheduled[int(now)] = " ".join(
+                {*self._memory.unscheduled.get(int(now), "").split(), str(given.get("id"))}
+            )
+        elif call.name == "Bash" and _unschedules(str(given.get("command"))):
+            self._memory.unscheduled[int(now)] = ""
+
+    def _job_of(self, prompt: str, moment: datetime) -> Job:
+        jobs, key = self._memory.jobs, key_of(prompt, moment)
+        if key not in jobs:
+            if len(jobs) >= _MOST_JOBS:
+                del jobs[min(jobs, key=lambda each: (bool(jobs[each].cron), len(jobs[each].runs)))]
+            jobs[key] = Job()
+        return jobs[key]
+
+    def broken(self, now: datetime) -> Iterator[AuditFinding]:
+        """Also forgets what is long past."""
+        memory, oldest = self._memory, now.timestamp() - _FORGOTTEN
+        memory.unscheduled = {at: ids for at, ids in memory.unscheduled.items() if at > oldest}
+        for key, job in list(memory.jobs.items()):
+            times = sorted(job.runs)
+            times = [a for a, b in zip(times, [*times[1:], 0], strict=False) if abs(b - a) > _RETRY]
+            if evidence := self._fault_of(job, times, now.timestamp()):
+                last = datetime.fromtimestamp(times[-1]).astimezone()
+                yield AuditFinding(
+                    id=id_of("job", key),
+                    kind="job",
+                    when=last,
+                    message=job.prompt,
+                    evidence=evidence,
+                )
+            elif max([*times, job.created, job.ended or 0]) < oldest:
+                del memory.jobs[key]
+
+    def _fault_of(self, job: Job, times: list[int], now: float) -> str | None:
+        is_planned = job.cron and len(times) > 1 and times[-1] - times[0] > 1.5 * HOUR
+        if job.ended or not (is_planned or rhythm.is_regular(times, may_be_late=job.is_claudes)):
+            return None
+        last, overdue = times[-1], rhythm.overdue_from(times, job.cron)
+        if overdue is None or self._was_stopped(job, last, overdue):
+            return None
+        if now > overdue and now - job.created > overdue - last:
+            if self._has_a_successor(job, times, overdue):
+                return None
+            evidence = f"it ran regularly, but not since {_in_words(last)}"
+            if job.expires and job.expires < overdue:
+                return f"{evidence}. Claude Code has let it expire, so ask for it again"
+            if job.is_claudes:
+                return f"{evidence}. It ends with its Claude Code session, so ask for it again"
+            return f"{evidence}. Check the program that starts it, such as cron or launchd"
+        good = max((each for each in times if job.runs[each] is None), default=0)
+        failed = [each for each in times if each > good]
+        # An overloaded service, or a limit that is reached, spoils a few runs and then passes.
+        if failed and (
+            job.runs[last] in _LASTING or last - failed[0] > 5.5 * HOUR or len(failed) > 2
+        ):
+            runs = f"{len(failed)} runs" if failed[1:] else "run"
+            return f"its last {runs} failed, since {_in_words(failed[0])}: {job.error}"
+        return None
+
+    def _was_stopped(self, job: Job, last: int, overdue: float) -> bool:
+        """By its id; or, where that is not known, by a cancellation that its silence followed."""
+        owned = {each.id for each in self._memory.jobs.values()}
+        for time, ids in self._memory.unscheduled.items():
+            if job.id in ids.split() and time >= last - _RETRY:
+                return True
+            is_of_its_kind = job.is_claudes and set(ids.split()) - owned if ids else not job.cron
+            if is_of_its_kind and not job.id and last <= time <= overdue:
+                return True
+        return False
+
+    def _has_a_successor(self, job: Job, times: list[int], overdue: float) -> bool:
+        """A job whose prompt was reworded goes on under another key, at the same times."""
+        for other in self._memory.jobs.values():
+            if other is not job and times[-1] < min(other.runs, default=0) <= overdue:
+                leeway = HOUR if job.is_claudes else 600
+                first = min(other.runs)
+                gaps = [(first - each + leeway) % DAY for each in times]
+                if other.is_claudes == job.is_claudes and min(gaps) <= 2 * leeway:
+                    return True
+        return False
+
+
+def key_of(prompt: str, moment: datetime) -> str:
+    """The day, the time and other figures in it make no difference."""
+    start = re.sub(rf"\b{moment:%A}\b|(?:星期|周|週)[一二三四五六日天]", "", prompt[: 2 * _GIST])
+    start = with_placeholders(start, moment) if re.search(r"\d", start) else start
+    return digest(re.sub(r"\d+", "0", fold(start))[:_GIST])
+
+
+def _unschedules(line: str) -> bool:
+    started = shell.invocations(line) if _UNSCHEDULES.search(line) else ()
+    return any(_UNSCHEDULES.match(" ".join(words)) for words in started)
+
+
+def _may_be_a_run(turn: Turn) -> bool:
+    is_a_programs = turn.is_by_a_program and turn.origin in ("typed", "bot") and not turn.asker
+    return turn.origin == "scheduled" or is_a_programs
+
+
+def _failure_of(turns: list[Turn]) -> tuple[str | None, str]:
+    """The kind of error that a run ended in, and its words."""
+    last = turns[-1]
+    if last.error_kind is not None:
+        return last.error_kind or "unknown", excerpt(last.service_error or "", 120)
+    if last.sent and all(sent.has_failed for turn in turns for sent in turn.sent):
+        call = (last.trace.calls or [])[last.sent[-1].place]
+        return "send", f"its message did not go out: {first_paragraph(call)}"
+    return None, ""
+
+
+def _in_words(time: int) -> str:
+    return f"{datetime.fromtimestamp(time):%b %d at %H:%M}"

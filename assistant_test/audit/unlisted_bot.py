@@ -1,0 +1,63 @@
+"""Learns the owner's bot from the history, as `init` does, where settings.md does not name it."""
+
+from dataclasses import replace
+from itertools import islice
+from typing import Any
+
+from assistant_test.assistant.assistant import Assistant
+from assistant_test.bot import conversations, habits, launch
+from assistant_test.bot.message_template import wrapper_of
+from assistant_test.bot.sources import Sources
+from assistant_test.settings.wrapper import Wrapper
+from assistant_test.text.masking import redacted
+
+_LOOKED_AT = 200
+"""Conversations that a program started. Most may be a job's."""
+_CONVERSATIONS = 30
+
+
+def with_its_bot(assistant: Assistant, learned: dict[str, Any] | None = None) -> Assistant:
+    """Only for reading transcripts. `learned` is what `settings_of_the_bot` once gave."""
+    learned = settings_of_the_bot(assistant) if learned is None else learned
+    given = assistant.settings.model_fields_set
+    added = {key: value for key, value in learned.items() if key not in given}
+    if not added or not is_unlisted(assistant):
+        return assistant
+    settings = assistant.settings.model_copy(update=added)
+    return replace(assistant, settings=settings, known_notes=assistant.notes)
+
+
+def is_unlisted(assistant: Assistant) -> bool:
+    """Whether the settings leave it open. What the owner has written stands."""
+    settings = assistant.settings
+    if settings.launch == "bot":
+        return "send" not in settings.model_fields_set and not assistant.known_bot
+    return "launch" not in settings.model_fields_set
+
+
+def settings_of_the_bot(assistant: Assistant) -> dict[str, Any]:
+    """Empty if the history shows none."""
+    if not is_unlisted(assistant):
+        return {}
+    launches = list(islice(conversations.launches_in(assistant.project), _LOOKED_AT))
+    learned: dict[str, Any] = {"launch": "bot"}
+    wrapper = assistant.wrapper
+    if wrapper.is_plain:
+        if not (group := conversations.likeliest_bot(launches)):
+            return {}
+        learned["message"] = redacted(wrapper_of(group, Sources(assistant, group[0].started)))
+        wrapper = Wrapper(learned["message"])
+        if not conversations.is_how_the_owner_talks(group, launches, wrapper):
+            return {}
+        launches = group if wrapper.is_plain else launches
+    talks = [each for each in launches if any(conversations.owners_messages(each, wrapper))]
+    behind = with_its_bot(assistant, learned)
+    turns = launch.recent_turns(behind, talks[:_CONVERSATIONS])
+    turns.sort(key=lambda each: each.moment.timestamp() if each.moment else 0)
+    # If it has stopped sending, which is the fault to find, only the earlier turns show the habit.
+    send, notify = habits.senders_in(turns, behind)
+    if not send and len(turns) > 2:
+        earlier = habits.senders_in(turns[: (len(turns) + 1) // 2], behind)
+        send, notify = earlier if earlier[0] else (send, notify)
+    logs = habits.logs_in(turns, behind)
+    return learned | {"send": send, "notify": notify, "logs": logs} if turns else {}

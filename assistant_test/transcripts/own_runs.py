@@ -1,0 +1,37 @@
+"""Whether a turn ran assistant-test itself, whose reports may quote anything."""
+
+import os
+import re
+
+from assistant_test.actions import shell
+from assistant_test.actions.send_words import LAUNCHER
+from assistant_test.data.trace import ToolCall
+from assistant_test.transcripts.turns import Turn
+
+_OUR_NAME = re.compile(r"assistant[-_]test")
+_OUR_SKILL = re.compile(r"(?:[\w-]+:)?assistant-test(?:-add)?")
+_OUR_TOOL = re.compile(r"mcp__(?:plugin_[\w-]+_)?assistant[-_]test__")
+_NOT_FOUND = "Exit code 127"
+
+
+def runs_the_tests(turn: Turn) -> bool:
+    """To name it, as a commit message or a search may, is not to run it."""
+    return any(map(_is_ours, turn.trace.calls or []))
+
+
+def _is_ours(call: ToolCall) -> bool:
+    if call.outcome == "refused":
+        return False
+    if call.name == "Skill":
+        return call.outcome == "ran" and bool(_OUR_SKILL.fullmatch(str(call.input.get("skill"))))
+    if call.name != "Bash":
+        return bool(_OUR_TOOL.match(call.name))
+    line = str(call.input.get("command"))
+    if not _OUR_NAME.search(line) or (call.output or "").startswith(_NOT_FOUND):
+        return False
+    for words in shell.invocations(line):
+        started = (word for word in words if not (LAUNCHER.fullmatch(word) or word == "pipx"))
+        is_a_look = words[:2] == ("command", "-v")
+        if _OUR_NAME.fullmatch(os.path.basename(next(started, ""))) and not is_a_look:
+            return True
+    return False
