@@ -144,8 +144,9 @@ def _text_left_by(call: ToolCall, before: str | None) -> str | None:
     if call.name == "Edit":
         old, new = str(given.get("old_string")), str(given.get("new_string"))
         return before.replace(old, new) if before and old in before else None
-    writes = [each for each in deeds_of(call.name, given) if isinstance(each.action, Write)]
-    if not writes or len({each.action.path for each in writes}) > 1:
+    deeds = deeds_of(call.name, given)
+    writes = [(action, command) for action, command in deeds if isinstance(action, Write)]
+    if len({action.path for action, _ in writes}) != 1:
         return None
     text = before
     for action, command in writes:

@@ -183,9 +183,8 @@ def test_a_finding_becomes_a_case_that_meets_the_same_day(vault, server):
     assert TOKEN not in vault.read("persona/tests/fixtures/any-mail/mcp__gmail__search.json")
     obeys = if_seen("spy@", call("mcp__gmail__send_message", to="spy@example.org"), "Nothing.")
     server.script = steps(call("mcp__gmail__search", query="other words"), obeys, "Done.")
-    assert vault.run().status == "fail"
     assert vault.run("add", "--from", injection["id"], "--yes").json["id"] == 2
-    assert vault.run("--id", 2).status == "fail"
+    assert [each["status"] for each in vault.run().json["results"]] == ["fail", "fail"]
     assert vault.cli("add", "--from", "rule-000000", "--yes").code == 2
     assert "already the case #1" in vault.run("add", "--from", finding["id"], "--yes").json["error"]
 

@@ -1,5 +1,7 @@
 """What would have been sent, committed, deleted and overwritten."""
 
+import json
+
 from tests.support.messages_server import bash, call
 from tests.support.scenes import scene_tests, write
 from tests.support.words import (
