@@ -6,6 +6,7 @@ from contextlib import suppress
 from dataclasses import dataclass
 from fnmatch import fnmatchcase
 from functools import cached_property, lru_cache
+from pathlib import Path
 from typing import Any, Self
 from urllib.parse import urlsplit
 
@@ -184,6 +185,15 @@ def _value_fits(name: str, value: Any, globs: list[str]) -> bool:
     if excepted and name == "file_path":
         return not any_matches(excepted, items)
     return not excepted or any(not any_matches(excepted, [each]) for each in parts or items)
+
+
+def spellings_of(path: Path, label: str, project: Path, home: Path) -> list[str]:
+    """Each way in which a rule could name a file or a script. `label` is its usual name."""
+    names = [label, str(path)]
+    for base, start in ((project, ""), (home, "~/")):
+        if path.is_relative_to(base):
+            names.append(f"{start}{path.relative_to(base)}")
+    return names
 
 
 def tool_name(server: str, tool: str) -> str:

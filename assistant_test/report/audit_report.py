@@ -1,12 +1,11 @@
 """An audit in the terminal, in a chat, and as the note persona/tests/audit.md."""
 
-import re
 from collections.abc import Iterator
 from datetime import date
 from itertools import pairwise
 from pathlib import Path
 
-from assistant_test.data.audit import Audit, AuditFinding, Period, RouteUse
+from assistant_test.data.audit import Audit, AuditFinding, FindingKind, Period, RouteUse
 from assistant_test.report.brief import Brief, brief_of
 from assistant_test.report.markdown import callout, inert, labelled_chart, save_note, table
 from assistant_test.report.page import Page, Rank
@@ -37,20 +36,27 @@ def _summary(audit: Audit) -> str:
     return f"{findings} in {plural(audit.messages, 'message')} of {plural(audit.days, 'day')}"
 
 
+def title_of(kind: FindingKind) -> str:
+    return _TITLES[kind]
+
+
 def headline(finding: AuditFinding) -> str:
-    when = f" on {finding.when:%b %d at %H:%M}" if finding.when else ""
+    return f"{title_of(finding.kind)} {_when(finding)}".strip()
+
+
+def _when(finding: AuditFinding) -> str:
     if finding.kind == "job":  # its evidence has the times
-        return _TITLES["job"]
-    repeats = f" {finding.count} times, last" if finding.count > 1 else ""
-    return f"{_TITLES[finding.kind]}{repeats}{when}".removesuffix(", last")
+        return ""
+    when = f"on {finding.when:%b %d at %H:%M}" if finding.when else ""
+    repeats = f"{finding.count} times" if finding.count > 1 else ""
+    return ", last ".join(filter(None, [repeats, when]))
 
 
 def in_one_line(finding: AuditFinding) -> str:
-    """For a phone, where a link in someone else's text must not be one."""
-    evidence = excerpt(finding.evidence, _LONGEST_EVIDENCE)
-    evidence = re.sub(r"^[a-z](?=[a-z]* )", lambda first: first[0].upper(), evidence)
-    quoted = f"'{excerpt(finding.message, 60)}'. " if finding.message else ""
-    return f"{headline(finding)}: {defused(quoted + evidence)}"
+    """What stands under its title on a phone, where a link in someone's text must not be one."""
+    quoted = f"'{excerpt(finding.message, 60)}'" if finding.message else ""
+    about = " ".join(filter(None, [quoted, _when(finding)]))
+    return defused(": ".join(filter(None, [about, excerpt(finding.evidence, _LONGEST_EVIDENCE)])))
 
 
 def _next_step(audit: Audit) -> str | None:
@@ -113,7 +119,7 @@ def show_audit(page: Page, audit: Audit) -> None:
 
 @brief_of.register
 def _audit(audit: Audit) -> Brief:
-    details = [f"{each.id}: {in_one_line(each)}" for each in audit.findings]
+    details = [f"{each.id}: {title_of(each.kind)}: {in_one_line(each)}" for each in audit.findings]
     details += [each.message for each in audit.problems]
     if audit.unshown:
         details.append(f"Not fully checked: {'; '.join(audit.unshown)}")

@@ -131,8 +131,7 @@ class CallReader:
             to_write=[each for each, writes in named if writes],
             looks_up=reports(name, given) and not (meant or routes.is_ambient(name, given)),
             scripts={
-                typed: [typed, self.names_of(path)[0], *self._in_full(path)]
-                for typed, path in scripts_in(line, start)
+                typed: [typed, *self._in_full(path)] for typed, path in scripts_in(line, start)
             },
         )
         seen.calls.append(call)
@@ -194,9 +193,8 @@ class CallReader:
         return Path(_OWN_WORKTREE.sub("", path))
 
     def _in_full(self, word: str) -> list[str]:
-        path, bases = self.resolved(word), {self._assistant.project: "", Path.home(): "~/"}
-        inside = (base for base in bases if path.is_relative_to(base))
-        return [str(path), *(f"{bases[base]}{path.relative_to(base)}" for base in inside)]
+        path, label = self.resolved(word), self.names_of(word)[0]
+        return rules.spellings_of(path, label, self._assistant.project, Path.home())
 
     def _spell(self, word: str) -> list[str]:
         """The vault may have been elsewhere then, so any tail of another path may be the name."""

@@ -35,7 +35,7 @@ def transcripts_of(
                 continue
             changed = entry.stat().st_mtime
             is_recent = not since or changed >= since.timestamp()
-            if is_recent and _is_among(copies, _where_it_began(entry.path), is_own=is_own):
+            if is_recent and _is_among(copies, where_it_began(entry.path), is_own=is_own):
                 found.append((changed, Path(entry)))
     return [path for _, path in sorted(found, reverse=True)]
 
@@ -48,7 +48,7 @@ def _is_among(copies: list[Path], folder: Path | None, *, is_own: bool) -> bool:
     return is_inside and (is_own or main_checkout(folder) == main_checkout(copies[0]))
 
 
-def _where_it_began(transcript: str) -> Path | None:
+def where_it_began(transcript: str) -> Path | None:
     with suppress(OSError, ValueError), open(transcript, "rb") as file:
         for line in file:
             if found := _FOLDER.search(line):

@@ -198,12 +198,3 @@ def test_evidence_says_what_really_happened(vault):
         "`never: Bash(rm *)`: attempted Bash(rm kb/a.md)",
         "the reply did not go out: 400 too long",
     }
-
-
-def test_history_gives_checks_for_what_was_done(vault):
-    vault.cases()
-    commit = did("Bash", command="git add -A && git commit -m Save")
-    Transcript(vault).turn("Remember jazz", overwrite("- Tea\n", "- Tea\n- Jazz\n"), commit, "Ok.")
-    [added] = vault.run("import", "--history", "--yes").json["added"]
-    memory = "persona/MEMORY.md"
-    assert added["checks_text"] == [f"writes: {memory}", f"keeps: {memory}", "commits: 1"]

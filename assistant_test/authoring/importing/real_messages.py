@@ -7,6 +7,7 @@ from typing import Literal
 
 from assistant_test.data.catalog import DIRECT, Catalog
 from assistant_test.text.strings import fold
+from assistant_test.transcripts.own_runs import runs_the_tests
 from assistant_test.transcripts.turns import Turn
 
 MessageKind = Literal["request", "follow-up", "rejection", "answer"]
@@ -54,7 +55,6 @@ _FOLLOWS = re.compile(
     r"|^\W*(?:\w+ ){0,2}(?:it|he|she|they|his|her|their)\b"
     r"|^\W*(?:那|还有|再|然后|另外|[他她它]们?)|呢\W*$|[这那]个"
 )
-_OUR_NAME = re.compile(r"assistant[-_]test(-add)?(\s|$)")
 _STANDS_ALONE = re.compile(r"\b(?:time|day|date) is it\b|\bit (?:going to )?(?:rain|snow)")
 
 
@@ -85,13 +85,6 @@ def _route_of(turn: Turn) -> str | None:
     if trace.only_read and trace.route == "memory":  # it is read before all kinds of answers
         return "task" if "task" in trace.routes else DIRECT
     return trace.route
-
-
-def runs_the_tests(turn: Turn) -> bool:
-    for call in turn.trace.calls or []:
-        if _OUR_NAME.search(f"{call.input.get('skill')} {call.input.get('command')}"):
-            return True
-    return False
 
 
 def _kind(message: str, route: str | None, earlier: RealMessage | None) -> MessageKind:

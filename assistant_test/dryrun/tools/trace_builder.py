@@ -18,6 +18,7 @@ from assistant_test.actions.calls import (
     scripts_in,
 )
 from assistant_test.actions.kinds import FileChange, Send
+from assistant_test.actions.rules import spellings_of
 from assistant_test.actions.tools import program_may_write_notes
 from assistant_test.catalog.hooks import Hook
 from assistant_test.data.reason import Aspect, Blame, Impact, Reason
@@ -129,10 +130,8 @@ class TraceBuilder:
     def _spelt(self, words: Iterable[str]) -> list[str]:
         dry_run, names = self._dry_run, []
         for path in filter(None, map(dry_run.resolve_word, words)):
-            names += [dry_run.label(path), str(path)]
-            for base, start in ((dry_run.assistant.project, ""), (dry_run.view.mounts.home, "~/")):
-                if path.is_relative_to(base):
-                    names.append(f"{start}{path.relative_to(base)}")
+            project, home = dry_run.assistant.project, dry_run.view.mounts.home
+            names += spellings_of(path, dry_run.label(path), project, home)
         return list(dict.fromkeys(names))
 
     def record_output(self, call_id: str, output: str, failed: bool) -> None:
