@@ -1,5 +1,6 @@
 """Every test gets a scratch home and an empty environment, so none can reach a real account."""
 
+import io
 import os
 import shlex
 import shutil
@@ -28,6 +29,11 @@ MODEL_HUB = {
     "HF_HUB_CACHE": str(Path.home() / ".cache/huggingface/hub"),
     **{name: value for name, value in os.environ.items() if name.startswith(("HF_HUB_", "SSL_"))},
 }
+
+
+def pytest_xdist_auto_num_workers():
+    """A test spends a quarter of its time waiting for the disk or for a process."""
+    return (os.cpu_count() or 1) + 1
 
 
 def require(condition, reason):
@@ -61,6 +67,18 @@ def rehearsed(request, monkeypatch):
     """Each test has a new home, and would rehearse again. Those that are about it are marked."""
     if not request.node.get_closest_marker("rehearses"):
         monkeypatch.setattr(RehearsalMemory, "recall", lambda _: Rehearsal({}))
+
+
+@pytest.fixture(autouse=True)
+def no_waiting_for_the_disk(monkeypatch):
+    """No test survives a power cut. A file that has reached the disk is also slow to remove."""
+    monkeypatch.setattr(os, "fsync", lambda _: None)
+
+
+@pytest.fixture
+def typed(monkeypatch):
+    """Gives the next command its input, which saves starting a process for it."""
+    return lambda text: monkeypatch.setattr(sys, "stdin", io.StringIO(text))
 
 
 @pytest.fixture

@@ -14,10 +14,11 @@ from assistant_test.cases import editor, parser
 from assistant_test.data.case import Case
 from assistant_test.errors import AssistantTestError
 from tests.support.messages_server import bash, call, say, steps, together
+from tests.support.strategies import CHARACTERS
 from tests.support.vault import CASES, HEADER, PASSPORT, PIANO, row
 
 ODD = ["\ud83d", "\udce9", "\0", "\x1b[2J", "\u2028", "\r", "]]>", "[[", "|", "`", "%%", "é", "护"]
-TEXTS = st.lists(st.sampled_from(ODD) | st.text(max_size=3), max_size=6).map("".join)
+TEXTS = st.lists(st.sampled_from(ODD) | st.text(CHARACTERS, max_size=3), max_size=6).map("".join)
 NAMES = st.binary(min_size=1, max_size=8).map(
     lambda raw: raw.replace(b"/", b"").replace(b"\0", b"")
 )

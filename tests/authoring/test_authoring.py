@@ -73,9 +73,10 @@ def test_generate_keeps_only_what_it_can_stand_behind(vault, server, backend, dr
     assert "kb changed since its generated cases" in vault.cli("lint").text
 
 
-def test_generate_asks_before_writing_and_shows_notes_on_request(vault, server, drafting):
+def test_generate_asks_before_writing_and_shows_notes_on_request(vault, server, drafting, typed):
     arguments = ["generate", "--backend", "anthropic", "--total", 2, "--notes"]
-    finish(vault.start(*arguments), "1\n")
+    typed("1\n")
+    vault.cli(*arguments)
     assert [case["input"] for case in vault.run("list").json["cases"]] == ["negative 1"]
     assert "X1234567" in server.requests[0].dump
 

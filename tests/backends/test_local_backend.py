@@ -138,6 +138,7 @@ def test_a_tool_adapter_reads_but_never_writes_and_a_fixture_comes_first(vault, 
     assert reply("mcp__gmail__search") == "hi"
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("transport", ["http", "sse"])
 def test_a_server_on_the_network_is_read_with_its_headers(vault, transport):
     with socket.create_server(("127.0.0.1", 0)) as listener:

@@ -43,6 +43,7 @@ def test_doctor_waits_longer_than_the_sdk_would(vault, service):
     assert service.spent == ["old-refresh"] and is_saved(vault)
 
 
+@pytest.mark.parametrize("machine", ["overlay", "no namespaces", "none"], indirect=True)
 def test_a_case_that_is_over_before_the_refresh_waits_too(vault, service, machine):
     assert vault.run().code == 0
     assert is_saved(vault) and service.spent == ["old-refresh"]

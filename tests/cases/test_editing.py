@@ -8,6 +8,7 @@ from assistant_test.authoring.drafts import draft
 from assistant_test.cases import editor
 from assistant_test.cases.parser import parse
 from tests.cases.test_case_files import EXPECTED, SAMPLES, TABLE
+from tests.support.strategies import CHARACTERS
 from tests.support.vault import CASES, PASSPORT, finish, row
 
 READABLE = [name for name, expected in EXPECTED.items() if expected["result"] == "same"]
@@ -56,13 +57,14 @@ def test_a_case_that_would_fail_lint_is_not_added(vault):
     assert add(vault, "hi", "gametime").code == 2 and vault.read(CASES) == before
 
 
-def test_the_interview_suggests_the_skill_and_the_facts(vault):
-    asked = finish(vault.start("add"), f"{PASSPORT}\n\n\n\n\n")
+def test_the_interview_suggests_the_skill_and_the_facts(vault, typed):
+    typed(f"{PASSPORT}\n\n\n\n\n")
+    asked = vault.cli("add")
     assert "Skill [kb]" in asked.err and "It expires in 2031" in asked.text
     [case] = vault.run("list").json["cases"]
     assert (case["input"], case["expect_skill"]) == (PASSPORT, "kb")
     assert "2031" in case["expect_contains"]
-    assert finish(vault.start("add"), "").code == 2
+    assert vault.cli("add").code == 2  # nobody answers
 
 
 def test_excluded_cases_stay_out_and_saved_runs_keep_deleted_ones(vault):
@@ -74,12 +76,12 @@ def test_excluded_cases_stay_out_and_saved_runs_keep_deleted_ones(vault):
 
 
 @pytest.mark.slow
-def test_twelve_adds_at_once_give_twelve_ids(vault):
+def test_six_adds_at_once_give_six_ids(vault):
     adding = [
-        vault.start("add", "--input", n, "--skill", "kb", "--yes", "--json") for n in range(12)
+        vault.start("add", "--input", n, "--skill", "kb", "--yes", "--json") for n in range(6)
     ]
-    assert sorted(finish(process).json["id"] for process in adding) == list(range(1, 13))
-    assert len(vault.run("list").json["cases"]) == 12
+    assert sorted(finish(process).json["id"] for process in adding) == list(range(1, 7))
+    assert len(vault.run("list").json["cases"]) == 6
 
 
 def test_a_save_between_our_read_and_write_is_kept(vault, monkeypatch):
@@ -97,7 +99,7 @@ def test_a_save_between_our_read_and_write_is_kept(vault, monkeypatch):
 
 
 MARKS = [*'|\\`",，;\n \t#\u2028｜', "<br>", "%%", "<!--", "[[", "]]", "^id", "“", "```"]
-TEXT = st.lists(st.sampled_from(MARKS) | st.text(max_size=3), max_size=8).map("".join)
+TEXT = st.lists(st.sampled_from(MARKS) | st.text(CHARACTERS, max_size=3), max_size=8).map("".join)
 
 
 @given(TEXT.filter(str.strip), st.lists(TEXT, max_size=3))

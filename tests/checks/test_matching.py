@@ -8,6 +8,7 @@ from hypothesis import assume, given
 from hypothesis import strategies as st
 
 from assistant_test.checks.matching import find, find_forbidden, items_of
+from tests.support.strategies import CHARACTERS
 
 LOCALES = ("en_US", "en_GB", "de", "fr", "es", "zh_CN", "zh_TW")
 TODAY = date(2027, 1, 12)
@@ -197,6 +198,6 @@ def test_a_number_matches_however_it_is_grouped_and_no_other_does(number, step):
     assert not find(str(number), f"It is {number + step:,}.", TODAY)
 
 
-@given(st.text("ab 019-:./,$月日点三", min_size=1).filter(str.strip) | st.text().filter(str.strip))
+@given((st.text("ab 019-:./,$月日点三") | st.text(CHARACTERS)).filter(str.strip))
 def test_any_text_holds_itself(text):
     assert find(text, text, TODAY) and find_forbidden(text, text, TODAY)

@@ -9,6 +9,7 @@ from xml.etree import ElementTree
 import pytest
 from rich.cells import cell_len
 
+from assistant_test.cli import main
 from tests.support.vault import CASES, PASSPORT, PIANO, finish, row
 
 
@@ -68,14 +69,18 @@ def test_bad_usage_is_one_line_and_exit_2(vault, arguments):
     assert (refused.code, refused.out, refused.err.count("\n")) == (2, "", 1)
 
 
-def test_the_vault_is_found_from_below_or_by_variable(vault):
-    def listed(cwd, **variables):
-        command = [sys.executable, "-m", "assistant_test", "list"]
-        return subprocess.run(command, cwd=cwd, env=os.environ | variables, capture_output=True)
+def test_the_vault_is_found_from_below_or_by_variable(vault, monkeypatch, capsys):
+    def listed(folder):
+        monkeypatch.chdir(folder)
+        with pytest.raises(SystemExit):
+            main()
+        return capsys.readouterr()
 
-    assert b"3 cases" in listed(vault.path / "kb").stdout
-    assert b"3 cases" in listed("/", VAULT_PATH=str(vault.path)).stdout
-    assert b"--vault" in listed("/").stderr
+    monkeypatch.setattr(sys, "argv", ["assistant-test", "list"])
+    assert "3 cases" in listed(vault.path / "kb").out
+    assert "--vault" in listed("/").err
+    monkeypatch.setenv("VAULT_PATH", str(vault.path))
+    assert "3 cases" in listed("/").out
 
 
 @pytest.mark.parametrize(
@@ -145,6 +150,7 @@ def test_in_junit_only_a_pass_looks_like_one(vault, tmp_path):
     assert cases[1].get("name") == r"#2 <a> & \x01"
 
 
+@pytest.mark.slow
 def test_bash_completes_commands_and_options(vault):
     script = """eval "$(assistant-test completion bash)"
         for word in sta --fail-; do

@@ -2,9 +2,12 @@
 
 import re
 
+import pytest
+
 from tests.support.vault import REPOSITORY, finish
 
 
+@pytest.mark.slow
 def test_it_passes_and_leaves_every_other_byte_alone(example):
     before = example.snapshot()
     run = finish(example.start("--json"))
@@ -43,16 +46,16 @@ def test_running_it_leaves_git_clean(example):
 
 
 def test_a_renewed_passport_passes_but_a_changed_literal_regresses_with_its_note(example):
-    example.run()
+    example.run("--skill", "kb")
     example.edit("kb/passports.md", "2031", "2041")
     example.edit("kb/car.md", "$1,200", "$1,300")
     example.edit(".claude/skills/kb/SKILL.md", "recipes.", "recipes, pets.")  # moves no route
-    assert example.run().code == 1
+    assert example.run("--skill", "kb").code == 1
     [flip] = example.stats().json["flipped"]
     assert (flip["id"], flip["verdict"]) == (8, "regressed")
     assert [(each["kind"], each["name"]) for each in flip["causes"]] == [("note", "kb/car.md")]
     example.edit("kb/car.md", "$1,300", "$1,200")
-    assert example.run().verdicts == {8: "fixed"}
+    assert example.run("--skill", "kb").verdicts == {8: "fixed"}
 
 
 def test_a_blanked_description_is_a_regression(example):

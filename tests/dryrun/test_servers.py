@@ -145,7 +145,8 @@ def test_npx_takes_its_package_from_its_cache(vault, play, tmp_path, request, is
     vault.program(package / "mail", vault.read("bin/server.py"), "/usr/bin/env python3")
     vault.write(package / "package.json", '{"name": "mail", "version": "1.0.0", "bin": "mail"}')
     subprocess.run(["npm", "pack", "--silent"], cwd=package, check=True, capture_output=True)
-    with package_registry(package / "mail-1.0.0.tgz") as url:
+    with package_registry(package / "mail-1.0.0.tgz") as registry:
+        url = registry.url
         variables = os.environ | {"npm_config_registry": url, "npm_config_audit": "false"}
         variables["npm_config_update_notifier"] = "false"
         subprocess.run(["npx", "-y", "mail"], env=variables, stdin=subprocess.DEVNULL, check=True)

@@ -4,6 +4,7 @@ import shutil
 import subprocess
 import sys
 import tempfile
+from functools import cache
 from pathlib import Path
 
 BWRAP = shutil.which("bwrap")
@@ -19,6 +20,7 @@ _OLD = 'for word; do [ "$word" = --overlay-src ] && exit 1; done\nexec {} "$@"'
 _BLOCKED = "echo 'bwrap: setting up uid map: Permission denied' >&2; exit 1"
 
 
+@cache
 def bubblewrap_works():
     probe = [BWRAP, "--ro-bind", "/", "/", "--proc", "/proc", "--unshare-pid", "--unshare-net"]
     return BWRAP and subprocess.run([*probe, "true"], capture_output=True).returncode == 0

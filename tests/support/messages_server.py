@@ -3,9 +3,9 @@
 import itertools
 import json
 import re
-import threading
 from dataclasses import dataclass, field, replace
-from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+
+from tests.support.loopback import Handler, LoopbackServer
 
 _ids = itertools.count(1)
 _REMINDER = re.compile(r"<(system-reminder|local-command-\w+|command-\w+)>.*?</\1>", re.DOTALL)
@@ -138,7 +138,7 @@ def _events(message):
     yield {"type": "message_stop"}
 
 
-class _Handler(BaseHTTPRequestHandler):
+class _Handler(Handler):
     protocol_version = "HTTP/1.1"
     disable_nagle_algorithm = True
     more_headers = ()
@@ -183,41 +183,17 @@ class _Handler(BaseHTTPRequestHandler):
         return self._send(200, stream.encode(), "text/event-stream")
 
     def _send(self, status, payload, content_type="application/json"):
-        self.send_response(status)
-        self.send_header("Content-Type", content_type)
-        self.send_header("Content-Length", str(len(payload)))
-        self.send_header("retry-after-ms", "1")
-        for name, value in self.more_headers:
-            self.send_header(name, value)
-        self.end_headers()
-        self.wfile.write(payload)
-
-    def log_message(self, *_):
-        pass
+        self.answer(payload, status, content_type, [("retry-after-ms", "1"), *self.more_headers])
 
 
-class ScriptedServer(ThreadingHTTPServer):
-    request_queue_size = 64
-
+class ScriptedServer(LoopbackServer):
     def __init__(self, script=None):
-        super().__init__(("127.0.0.1", 0), _Handler)
+        super().__init__(_Handler)
         self.script = script or steps()
         self.requests = []
         self.strays = []  # paths that were asked for by something other than a model's client
-        self.url = f"http://127.0.0.1:{self.server_port}"
         self.environment = {
             "ANTHROPIC_BASE_URL": self.url,
             "ANTHROPIC_API_KEY": "sk-ant-dummy-key-for-tests",
             "CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC": "1",
         }
-
-    def __enter__(self):
-        threading.Thread(target=self.serve_forever, args=(0.02,), daemon=True).start()
-        return self
-
-    def __exit__(self, *_):
-        self.shutdown()
-        self.server_close()
-
-    def handle_error(self, *_):
-        """A client that is killed mid-request is part of several tests."""
