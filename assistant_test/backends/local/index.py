@@ -131,7 +131,9 @@ class PassageIndex:
         db, notes = self._db, self._notes
         wanted = {os.fsencode(name): hash(notes.stamps[name]) for name in names}
         known = dict(db.execute("SELECT name, stamp FROM notes"))
-        for name in (name for name, stamp in known.items() if wanted.get(name) != stamp):
+        for name, stamp in known.items():
+            if name in wanted and wanted[name] == stamp:  # an unsettled note has no stamp
+                continue
             span = db.execute("SELECT first, first + count - 1 FROM notes WHERE name = ?", [name])
             db.execute("DELETE FROM passages WHERE rowid BETWEEN ? AND ?", span.fetchone())
             db.execute("DELETE FROM notes WHERE name = ?", [name])
