@@ -19,6 +19,7 @@ from assistant_test.api.cases import (
     plan_generation,
     read_history,
     read_import,
+    try_drafts,
     write_drafts,
 )
 from assistant_test.api.experiments import (
@@ -90,6 +91,7 @@ __all__ = [
     "read_import",
     "run",
     "stats",
+    "try_drafts",
     "try_message",
     "write_drafts",
 ]
