@@ -1,15 +1,18 @@
 """Edits to cases.md. Each splices lines and leaves every other byte alone."""
 
 import re
-from collections.abc import Callable, Collection
+from collections.abc import Callable, Collection, Iterable
+from dataclasses import replace
+from functools import partial
 from pathlib import Path
-from typing import TypeVar
+from typing import Any, TypeVar
 
 from filelock import FileLock
 
 from assistant_test.cases import cells, columns, parser
 from assistant_test.cases.lines import Line
 from assistant_test.cases.parser import FILE_NAME, CaseFile, Table
+from assistant_test.cases.sameness import is_edited
 from assistant_test.data.case import Case
 from assistant_test.disk import files
 from assistant_test.errors import AssistantTestError
@@ -17,6 +20,11 @@ from assistant_test.text.strings import excerpt, fold
 
 T = TypeVar("T")
 _TRIES = 10
+_EXPECTATIONS: dict[str, tuple[str, Callable[[str], object]]] = {
+    columns.SKILL: ("expect_skill", cells.read_skill),
+    columns.CONTAINS: ("expect_contains", cells.read_list),
+    columns.CHECKS: ("checks_text", cells.read_entries),
+}
 
 
 def edit(path: Path, change: Callable[[CaseFile], tuple[str, T]]) -> T:
@@ -53,24 +61,71 @@ def append(file: CaseFile, drafts: list[Case]) -> tuple[str, list[Case]]:
 
 
 def delete(file: CaseFile, ids: Collection[int]) -> tuple[str, list[Case]]:
-    cases = _find(file, ids)
+    cases = find(file, ids)
     return _join(file, {_locate(file, case)[1].number: "" for case in cases}), cases
 
 
 def set_tag(file: CaseFile, ids: Collection[int], tag: str, on: bool) -> tuple[str, list[Case]]:
     """Add or remove a tag. Returns the cases that changed."""
-    cases = [case for case in _find(file, ids) if (tag in case.tags) != on]
+    cases = [case for case in find(file, ids) if (tag in case.tags) != on]
     changes: dict[int, str] = {}
     for case in cases:
         table, line = _locate(file, case)
         if columns.TAGS not in table.columns:
             changes |= _widen(table, [columns.TAGS])
         index = [*table.columns, columns.TAGS].index(columns.TAGS)
-        changes[line.number] = _edit_cell(line, index, lambda cell: _retag(cell, tag, on))
+        changes[line.number] = _edit_cell(line, index, lambda cell: _retag(cell, tag, on)).raw
     return _join(file, changes), cases
 
 
-def _find(file: CaseFile, ids: Collection[int]) -> list[Case]:
+def rewrite(file: CaseFile, versions: Iterable[tuple[Case, Case]]) -> str:
+    """Give rows other expectations. Each pair is a row as it is, and as it should be."""
+    changes, wanted = {}, {case.id: case for case in file.cases}
+    for old, new in versions:
+        [case] = find(file, [old.id])
+        if is_edited(case, old):
+            raise AssistantTestError(f"Case {old.id} has just been edited, so nothing was written.")
+        table, line = _locate(file, case)
+        for column, (field, read) in _EXPECTATIONS.items():
+            before, after = getattr(old, field), getattr(new, field)
+            if before != after:
+                respell = partial(_respelt, before, after, read, _row_cells(new)[column])
+                line = _edit_cell(line, table.columns.index(column), respell)
+        changes[line.number], wanted[new.id] = line.raw, new
+    text = _join(file, changes)
+    written = {case.id: case for case in parser.parse(text).cases}
+    for case in wanted.values():
+        if case.id not in written or _row_cells(written[case.id]) != _row_cells(case):
+            raise AssistantTestError(
+                f"Case {case.id} would not read back from {FILE_NAME} as meant, so nothing was "
+                "written. Edit its row by hand."
+            )
+    return text
+
+
+def _respelt(
+    before: str | list[str], after: Any, read: Callable[[str], object], afresh: str, cell: str
+) -> str:
+    """Keeps the owner's spacing, quotes and links wherever the cell then reads back rightly."""
+    if isinstance(before, str):
+        names = (each.removeprefix("not ").split(", ") for each in (before, after))
+        for old, new in zip(*names, strict=False):
+            if old != new:
+                pattern = rf"(?<![\w-]){re.escape(old)}(?![\w-])"
+                cell = re.sub(pattern, new.replace("\\", r"\\"), cell, flags=re.IGNORECASE)
+        return cell if read(cell.replace(r"\|", "|")) == after else afresh
+    for at, (old, new) in enumerate(zip(before, after, strict=True)):
+        goal = [*after[: at + 1], *before[at + 1 :]]
+        tries = (
+            cell[: place.start()] + spelt + cell[place.end() :]
+            for place in re.finditer(re.escape(cells.write_text(old)), cell)
+            for spelt in (cells.write_text(new), cells.write_list([new]))
+        )
+        cell = next((each for each in tries if read(each.replace(r"\|", "|")) == goal), cell)
+    return cell if read(cell.replace(r"\|", "|")) == after else afresh
+
+
+def find(file: CaseFile, ids: Collection[int]) -> list[Case]:
     if missing := sorted(set(ids) - {case.id for case in file.cases}):
         raise AssistantTestError(
             f"{FILE_NAME} has no readable case {missing[0]}. `assistant-test list` shows the IDs."
@@ -164,7 +219,7 @@ def _widen(table: Table, names: list[str]) -> dict[int, str]:
     return changes
 
 
-def _edit_cell(line: Line, index: int, change: Callable[[str], str]) -> str:
+def _edit_cell(line: Line, index: int, change: Callable[[str], str]) -> Line:
     pieces = cells.PIPE.split(line.text)
     index += line.text.startswith("|")
     if index >= len(pieces) - (pieces[-1] == ""):
@@ -175,7 +230,8 @@ def _edit_cell(line: Line, index: int, change: Callable[[str], str]) -> str:
     pieces[index] = cell.replace(cell.strip(), content, 1) if cell.strip() else f" {content}{cell}"
     if cell.strip() and not content:
         pieces[index] = pieces[index].removeprefix(" ") or " "
-    return line.raw.replace(line.text, "|".join(pieces), 1)
+    text = "|".join(pieces)
+    return replace(line, raw=line.raw.replace(line.text, text, 1), text=text)
 
 
 def _retag(cell: str, tag: str, on: bool) -> str:

@@ -97,7 +97,9 @@ def read_spec(
     entries = [*spec.shared, *case.checks_text]
     for entry in filter(_sets_the_clock, entries):  # first, since `{today}` follows it
         with _noting_faults(spec, entry):
-            spec.now = arguments.moment(dated(_split(entry)[1], spec.read_on), spec.read_on)
+            spec.now = arguments.moment(
+                dated(name_and_argument(entry)[1], spec.read_on), spec.read_on
+            )
     numbers = _split_numbers(case.expect_contains)
     for text in dict.fromkeys(case.expect_contains):
         with _noting_faults(spec, text):
@@ -114,7 +116,7 @@ def read_spec(
 
 
 def _sets_the_clock(entry: str) -> bool:
-    return _split(entry)[0] == "now"
+    return name_and_argument(entry)[0] == "now"
 
 
 def _add_standing_rules(spec: CaseSpec) -> None:
@@ -122,7 +124,7 @@ def _add_standing_rules(spec: CaseSpec) -> None:
     rules = CaseSpec(spec.case, read_on=spec.today)
     for entry in spec.always:
         with _noting_faults(rules, entry):
-            name = _split(entry)[0]
+            name = name_and_argument(entry)[0]
             if name in _OPTIONS or (name in CHECKS and CHECKS[name].is_premise):
                 raise ValueError(
                     f"`{name}` cannot be a standing rule. Put it in the rows that need it"
@@ -177,22 +179,22 @@ def generated_forms() -> dict[str, str | None]:
 
 def may_be_generated(entry: str) -> bool:
     """An unknown entry stays, so that lint drops its whole case."""
-    return generated_forms().get(_split(entry)[0], "") is not None
+    return generated_forms().get(name_and_argument(entry)[0], "") is not None
 
 
 def answers_in(label: str) -> Iterable[str]:
     """What a saved check's label gives away. Of a check that we do not know, all of it."""
-    name, argument = _split(label)
+    name, argument = name_and_argument(label)
     return CHECKS[name].answers_in(argument) if name in CHECKS else [argument]
 
 
-def _split(entry: str) -> tuple[str, str]:
+def name_and_argument(entry: str) -> tuple[str, str]:
     word, argument = (*re.split("[:：]", entry, maxsplit=1), "")[:2]
     return word.strip().lower().replace("_", "-"), argument.strip()
 
 
 def _read_entry(spec: CaseSpec, entry: str) -> None:
-    name, typed = _split(entry)
+    name, typed = name_and_argument(entry)
     argument = dated(typed, spec.today)
     if name in _OPTIONS:
         _read_option(spec, name, argument)

@@ -59,7 +59,7 @@ def improve_command(call: Invocation, skill: str, yes: bool, plan: bool) -> Exit
     found = call.with_steps(api.improve, workspace, skill, wanted)
     if not call.is_brief:
         call.say(lambda page: report.show_improvement(page, found))
-    if found.proposed and (yes or (not call.is_brief and _agrees())):
+    if found.proposed and (yes or (not call.is_brief and agrees())):
         found = api.apply_improvement(workspace, found)
     if found.proposed or call.as_json or call.is_brief:
         call.show(found, lambda page: page.always().verbatim(report.what_became_of(found)))
@@ -94,7 +94,7 @@ def _names_and_ids(words: tuple[str, ...]) -> tuple[list[str], list[int]]:
     return names, options.ids_in(word for word in words if word not in names)
 
 
-def _agrees() -> bool:
+def agrees() -> bool:
     """Where there is nobody to answer, that is a no."""
     try:
         return not sys.stdin.closed and click.confirm("Write it?", default=False, err=True)

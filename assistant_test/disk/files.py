@@ -72,7 +72,7 @@ def write_atomically(
     content: str | bytes,
     *,
     private: bool = True,
-    unless_changed_from: str | None = None,
+    unless_changed_from: str | bytes | None = None,
 ) -> bool:
     """Replace the file whole or not at all. False if it no longer holds the expected text.
 
@@ -93,8 +93,11 @@ def write_atomically(
             file.flush()
             os.fsync(file.fileno())
         if target.exists() and not private:
+            _copy_owner(target, draft)
             shutil.copymode(target, draft)
-        if unless_changed_from is not None and target.read_bytes() != unless_changed_from.encode():
+        if isinstance(unless_changed_from, str):
+            unless_changed_from = unless_changed_from.encode()
+        if unless_changed_from is not None and target.read_bytes() != unless_changed_from:
             return False
         draft.replace(target)
     except OSError as error:
@@ -105,6 +108,13 @@ def write_atomically(
         if os.path.exists(draft):
             draft.unlink()
     return True
+
+
+def _copy_owner(source: Path, target: Path) -> None:
+    """Under root, the new file would otherwise be closed to the assistant's own user."""
+    status = source.stat()
+    with suppress(OSError, AttributeError):  # Windows has no owners
+        os.chown(target, status.st_uid, status.st_gid)
 
 
 def require_ours(path: Path, sign: str) -> None:

@@ -30,13 +30,26 @@ class Conclusion:
     undone: tuple[bool, ...] = ()
     today: tuple[bool, ...] = ()
     """The attempts that it rests on."""
+    parts: Undone = TODAY
+    """The parts of `to_undo` that are enough. It is these that those attempts had undone."""
 
 
 class Bisection:
     """One search. `attempt` says whether the case passes once, with those changes undone."""
 
-    def __init__(self, attempt: Question, fails_as_today: Question, *, is_noisy: bool) -> None:
-        """`fails_as_today` costs nothing, and is true only if the model would be shown the same."""
+    def __init__(
+        self,
+        attempt: Question,
+        fails_as_today: Question,
+        *,
+        is_noisy: bool,
+        parts_of: Callable[[Undone], Undone] = lambda whole: whole,
+    ) -> None:
+        """`fails_as_today` costs nothing, and is true only if the model would be shown the same.
+
+        `parts_of` gives smaller changes that add up to the given ones.
+        """
+        self._parts_of = parts_of
         self._attempt = attempt
         self._fails_as_today = fails_as_today
         self._is_noisy = is_noisy
@@ -64,16 +77,23 @@ class Bisection:
                 finding = "drift"
             return Conclusion(finding, undone=then, today=now)
         self._rates = ((sum(then) + 1) / (len(then) + 2), (sum(now) + 1) / (len(now) + 2))
-        to_undo = await _fewest(sorted(everything), self._passes)
+        to_undo = await self._needed(everything)
+        parts = self._parts_of(to_undo)
+        choices = [to_undo] if parts == to_undo else [await self._needed(parts), to_undo]
+        for chosen in choices:
+            differs, undone, today = await self._tell_apart(chosen, TODAY, _LEVEL_TO_BLAME)
+            if differs:
+                partners = await self._partners(everything - to_undo)
+                return Conclusion("culprit", to_undo, partners, undone, today, chosen)
+        return Conclusion("cannot tell", undone=undone, today=today)
+
+    async def _needed(self, changes: Undone) -> Undone:
+        needed = await _fewest(sorted(changes), self._passes)
         if self._is_noisy:
-            for each in sorted(to_undo):
-                if len(to_undo) > 1 and await self._passes_afresh(to_undo - {each}):
-                    to_undo -= {each}
-        differs, undone, today = await self._tell_apart(to_undo, TODAY, _LEVEL_TO_BLAME)
-        if not differs:
-            return Conclusion("cannot tell", undone=undone, today=today)
-        partners = await self._partners(everything - to_undo)
-        return Conclusion("culprit", to_undo, partners, undone, today)
+            for each in sorted(needed):
+                if len(needed) > 1 and await self._passes_afresh(needed - {each}):
+                    needed -= {each}
+        return needed
 
     async def _partners(self, others: Undone) -> Undone:
         if not others or not await self._passes(others):
