@@ -38,7 +38,7 @@ def _refuse(message: str) -> NoReturn:
     from assistant_test.report.wording import printable  # kept out of the way of --help
 
     if "--brief" in sys.argv[1:]:
-        from assistant_test.report.brief import without_paths
+        from assistant_test.report.wording import without_paths
 
         message = without_paths(message, [each for each in sys.argv[1:] if each.startswith("/")])
     with suppress(OSError):

@@ -7,8 +7,19 @@ from assistant_test.data.status import Status
 
 FlipVerdict = Literal["regressed", "fixed", "flaky", "unconfirmed"]
 CauseKind = Literal[
-    "description", "skill", "instructions", "note", "settings", "model", "agent", "date", "seen"
+    "description",
+    "skill",
+    "instructions",
+    "note",
+    "settings",
+    "model",
+    "agent",
+    "date",
+    "seen",
+    "server",
+    "program",
 ]
+Change = Literal["changed", "added", "removed", "moved", "shadowed", "hidden", "failing"]
 
 
 class Cause(Record):
@@ -18,6 +29,16 @@ class Cause(Record):
     name: str
     """The skill's name, the file's relative path, the new value, or the place of what was seen."""
     diff: str | None = None
+    change: Change = "changed"
+    """A renamed skill has `moved`. One that the model is no longer told of is `hidden`."""
+    to: str | None = None
+    """The new name or path of what has moved, or the file that now shadows a skill."""
+    was: str | None = None
+    """The earlier model, or version of Claude Code."""
+    script: str | None = None
+    """The script that changed, if the rest of its skill did not."""
+    is_unlikely: bool = False
+    """It changed, but nothing ties it to the failure, as with a new line in the memory."""
 
 
 class Flip(Record):
@@ -32,6 +53,28 @@ class Flip(Record):
     summary: str = ""
     """The flip and its causes in one sentence."""
     compared_with: str = ""
+    may_be_luck: bool = False
+    """It is `fixed` by one pass of a model, and nothing has changed that could explain that."""
+
+
+class BrokenCase(Record):
+    """A case that is broken now, whenever it broke."""
+
+    id: int
+    input: str = ""
+    status: Status
+    symptom: str
+    """What was expected and what happened, in words."""
+    heading: str
+    """The likeliest cause, in words. Cases with one cause have the same heading."""
+    causes: list[Cause] = []
+    """What changed between its last pass and its first failure, the likeliest first."""
+    diff: str | None = None
+    """That of the cause in the heading."""
+    last_pass: str | None = None
+    """None if it has never passed as it is written."""
+    command: str
+    """What to do next, such as `accept 6`."""
 
 
 class TokenChange(Record):
@@ -49,6 +92,8 @@ class Comparison(Record):
     baseline: bool = False
     """Whether that run is a pinned baseline."""
     flipped: list[Flip] = []
+    broken: list[BrokenCase] = []
+    """All that fail or can no longer be checked, even if this run left them out."""
     new_failures: list[int] = []
     added: list[int] = []
     removed: list[int] = []

@@ -101,6 +101,10 @@ class CaseResult(Case):
     recorded_at: datetime | None = None
     """When the recording was made, if it was replayed."""
     seen: ReplayFinding | None = None
+    usual_effects: list[str] | None = None
+    """The kinds of thing that the case is known to do, such as `writes in kb/`."""
+    new_effects: list[str] = []
+    """Those that it did besides, although it passed."""
 
     @computed_field  # type: ignore[prop-decorator]
     @property

@@ -2,6 +2,7 @@ from assistant_test.data.base import Record
 from assistant_test.data.comparison import Comparison
 from assistant_test.data.problem import Problem
 from assistant_test.data.run import RunVerdict, TokenSummary
+from assistant_test.data.status import Status
 
 
 class SkillStats(Record):
@@ -60,6 +61,9 @@ class Stats(Comparison):
     run: str | None = None
     """None if nothing has been run yet."""
     backend: str | None = None
+    verdict: RunVerdict | None = None
+    statuses: dict[Status, int] = {}
+    """How many of the run's cases have each."""
     total: int = 0
     passed: int = 0
     failed: int = 0
@@ -70,3 +74,5 @@ class Stats(Comparison):
     suites: list[SuiteStats] = []
     agreement: list[Agreement] = []
     problems: list[Problem] = []
+    guard: str | None = None
+    """When the guard last ran, and what it has open."""

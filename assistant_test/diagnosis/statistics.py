@@ -1,5 +1,6 @@
 """Gathers what `stats` reports from the saved runs."""
 
+from collections import Counter
 from itertools import chain, islice
 
 from assistant_test.backends.registry import capabilities_of
@@ -7,7 +8,9 @@ from assistant_test.data.run import Run
 from assistant_test.data.stats import Agreement, Stats
 from assistant_test.errors import AssistantTestError
 from assistant_test.results.archive import Archive
+from assistant_test.results.guard_state import GuardState
 from assistant_test.results.store import Store
+from assistant_test.runner.standing import broken_now
 from assistant_test.stats import overview
 from assistant_test.stats.compare import compare
 from assistant_test.workspace.workspace import Workspace
@@ -18,14 +21,17 @@ def gather_stats(workspace: Workspace, before: str | None, after: str | None) ->
     if (before is None) != (after is None):
         raise AssistantTestError("Name two runs, BEFORE and AFTER, or none.")
     run = workspace.run_or_latest(after)
+    guard, _ = GuardState.load(store.tests).how_it_goes() or (None, False)
     if run is None:
         recent = store.summaries(None, None)
-        return Stats(suites=overview.suite_stats(recent), problems=store.problems)
+        return Stats(suites=overview.suite_stats(recent), problems=store.problems, guard=guard)
     history = store.history_of(run, before=True)
     earlier = [store.find(before)] if before else history
     one_offs = () if before else history.one_offs
     backend, text_of = capabilities_of(run.backend), Archive(store.tests).text_of
     comparison = compare(run, earlier, backend, text_of, history.baseline, one_offs)
+    broken = broken_now(run, workspace, text_of)
+    comparison = comparison.model_copy(update={"broken": broken})
     other = next(
         (each for each in chain(earlier, one_offs) if each.name == comparison.compared_with), None
     )
@@ -33,6 +39,9 @@ def gather_stats(workspace: Workspace, before: str | None, after: str | None) ->
         **dict(comparison),
         run=run.name,
         backend=run.backend,
+        verdict=run.verdict,
+        statuses=Counter(result.status for result in run.results),
+        guard=guard,
         total=run.total,
         passed=run.passed,
         failed=run.failed,

@@ -14,6 +14,7 @@ from operator import itemgetter
 from pathlib import Path
 from typing import Self
 
+from assistant_test.data.inputs import MISSING
 from assistant_test.disk import files
 from assistant_test.disk.patch import Patch
 from assistant_test.errors import AssistantTestError
@@ -21,7 +22,6 @@ from assistant_test.text.links import LinkIndex
 from assistant_test.text.patterns import path_matcher
 from assistant_test.text.strings import digest
 
-MISSING = "missing"
 Stamp = tuple[int, int, int]
 """A file's size, its time, and that of its last change, which no sync client can set back."""
 _PLAIN = re.compile(r"[\w ./-]+", re.ASCII)

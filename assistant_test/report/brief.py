@@ -1,12 +1,11 @@
 """`--brief`: a report for a chat on a phone. The verdict comes first, and the next step last."""
 
-import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from dataclasses import dataclass, field
 from functools import singledispatch
 
 from assistant_test.backends.registry import capabilities_of
-from assistant_test.data.comparison import Flip
+from assistant_test.data.comparison import Comparison
 from assistant_test.data.experiments import Improvement, VariantComparison
 from assistant_test.data.problem import Problem
 from assistant_test.data.result import CaseResult
@@ -16,15 +15,24 @@ from assistant_test.data.status import Status
 from assistant_test.diagnosis.doctor import Checkup
 from assistant_test.diagnosis.explain import Explanation
 from assistant_test.report import wording
+from assistant_test.report.breakage import (
+    Group,
+    broken_in,
+    by_cause,
+    for_a_chat,
+    left_out_and_broken,
+    unexplained,
+)
 from assistant_test.report.experiment_report import spending_line
+from assistant_test.report.wording import without_paths
 from assistant_test.runner.plan import Plan
 from assistant_test.stats.causes import phrase
 from assistant_test.text.strings import clip, excerpt, id_list, plural
 
 LIMIT = 1_200
 _LINE = 280
-_PATH = re.compile(r"(?<![\w:/.~…)\]])/(?:[\w.@~-]+/)+(?=[\w.])")
-_URGENCY = {"regressed": 0, "unconfirmed": 1, "flaky": 2, "fixed": 3}
+_ROOM = 900
+"""What is left for the details beside a usual verdict and next step."""
 
 
 @dataclass(frozen=True)
@@ -36,27 +44,30 @@ class Brief:
     next_step: str | None = None
     """The arguments of the command to give."""
     longest: int = _LINE
+    quoted: list[str] = field(default_factory=list)
+    """Lines before the details that quote a model, so that nothing in them may be a link."""
+    closing: list[str] = field(default_factory=list)
+    """Lines before the next step, which are kept however many details there are."""
 
     def text(self, folders: list[str]) -> str:
         def line(text: str, limit: int = self.longest) -> str:
             return clip(wording.printable(" ".join(without_paths(text, folders).split())), limit)
 
         first = line(self.verdict, 2 * _LINE)
-        last = [] if self.next_step is None else [line(f"Next: /assistant-test {self.next_step}")]
+        last = [line(each) for each in self.closing]
+        if self.next_step is not None:
+            last.append(line(f"Next: /assistant-test {self.next_step}"))
         room, kept = LIMIT - len("\n".join([first, *last, "And 99,999 more.", ""])), []
-        for detail in map(line, self.details):
+        details = [
+            *(wording.defused(without_paths(each, folders)) for each in self.quoted),
+            *self.details,
+        ]
+        for detail in map(line, details):
             if (room := room - len(detail) - 1) < 0:
                 break
             kept.append(detail)
-        more = len(self.details) - len(kept)
+        more = len(details) - len(kept)
         return "\n".join([first, *kept, *([f"And {more:,} more."] if more else []), *last])
-
-
-def without_paths(text: str, folders: Iterable[str]) -> str:
-    """Where things are on the server means nothing on a phone."""
-    for folder in sorted((each for each in folders if len(each) > 1), key=len, reverse=True):
-        text = text.replace(f"{folder}/", "").replace(folder, folder.rpartition("/")[2])
-    return _PATH.sub("…/", text)
 
 
 @singledispatch
@@ -67,26 +78,42 @@ def brief_of(document: object) -> Brief | None:
 
 @brief_of.register
 def _run(run: Run) -> Brief:
-    flips = run.comparison.flipped if run.comparison else []
-    flipped = {flip.id for flip in flips}
-    others = [each for each in run.results if each.id not in flipped]
-    summary = wording.tally(run.results) if run.results else "no case ran"
+    comparison = run.comparison or Comparison()
+    told = {each.id for each in comparison.broken} | set(comparison.verdicts)
+    summary = wording.tally(run.results, run) if run.results else "no case ran"
+    if run.threshold:
+        summary += f"; {wording.percent(run.threshold)} must pass"
     where = f"on {run.backend}" + ("" if capabilities_of(run.backend).has_model else ", no model")
     cost = wording.dollars(run.token_summary.cost_usd, ", ")
-    errors = [each for each in run.problems if each.is_error]
-    details = [
-        *(flip.summary for flip in _by_urgency(flips) if flip.verdict != "fixed"),
+    problems = unexplained(run.problems, run)
+    errors = [each for each in problems if each.is_error]
+    own = by_cause(each for each in comparison.broken if each.id in run.by_id)
+    rest = [
+        *wording.new_effects(run.results),
         *map(str, errors[:2]),
-        *_not_passing(others),
-        *(flip.summary for flip in flips if flip.verdict == "fixed"),
-        *(["No flips."] if run.comparison and run.comparison.compared_with and not flips else []),
-        *_warnings(run.problems),
+        *left_out_and_broken(run),
+        *_not_passing([each for each in run.results if each.id not in told]),
+        *_other_flips(comparison),
+        *_warnings(problems),
     ]
-    return Brief(f"{run.verdict.upper()}: {summary} ({where}{cost})", details, _after(run, flips))
+    room = _ROOM - min(sum(map(len, rest)), _ROOM // 2)
+    quoted = for_a_chat(own, comparison.verdicts, room)
+    verdict = f"{run.verdict.upper()}: {summary} ({where}{cost})"
+    return Brief(verdict, rest, _after(run, own), quoted=quoted)
 
 
-def _by_urgency(flips: list[Flip]) -> list[Flip]:
-    return sorted(flips, key=lambda flip: _URGENCY[flip.verdict])
+def _other_flips(comparison: Comparison) -> Iterator[str]:
+    """Those of the cases that are not broken."""
+    broken, fixed = {each.id for each in comparison.broken}, []
+    for flip in comparison.flipped:
+        if flip.verdict == "fixed" and not flip.may_be_luck:
+            fixed.append(flip)
+        elif flip.id not in broken:
+            yield flip.summary
+    if fixed:
+        yield f"{id_list(each.id for each in fixed)} fixed." if fixed[1:] else fixed[0].summary
+    if comparison.compared_with and not comparison.flipped and not broken:
+        yield "No flips."
 
 
 def _not_passing(results: list[CaseResult]) -> Iterator[str]:
@@ -110,33 +137,44 @@ def _warnings(problems: list[Problem]) -> list[str]:
     return [f"Warning{count}: {each}" for each in found[:1]]
 
 
-def _after(run: Run, flips: list[Flip]) -> str | None:
+def _after(run: Run, groups: list[Group]) -> str | None:
     if any(each.was_cut_short for each in run.results):
         return "--resume"
-    if broken := [flip for flip in _by_urgency(flips) if flip.after is Status.FAIL]:
-        return f"explain {broken[0].id}"
+    if groups and groups[0].cases[0].last_pass:
+        return groups[0].command
     if any(each.is_error for each in run.problems):
         return "lint"
     worst = min(run.results, key=lambda each: each.status.rank, default=None)
     if worst is None:
         return "list" if run.case_ids else "add"
-    return None if worst.status is Status.PASS else f"explain {worst.id}"
+    if worst.status is not Status.PASS:
+        return f"explain {worst.id}"
+    for result in run.results:
+        if result.new_effects:
+            return f"explain {result.id}"
+    return next((group.command for group in by_cause(broken_in(run))), None)
 
 
 @brief_of.register
 def _stats(stats: Stats) -> Brief:
+    guard = [stats.guard] if stats.guard else []
     if stats.run is None:
-        return Brief("No results yet.", next_step="")
-    flips = _by_urgency(stats.flipped)
-    counts = f"{stats.passed} of {stats.total} passed, {stats.failed} failed"
-    details = [flip.summary for flip in flips]
-    if stats.new_failures:
-        details.append(f"New failures: {id_list(stats.new_failures)}")
-    ids = [*(flip.id for flip in flips if flip.verdict != "fixed"), *stats.new_failures]
-    verdict = (
-        f"{plural(len(flips), 'flip') if flips else 'No flips'}: {counts} (on {stats.backend})"
-    )
-    return Brief(verdict, details, f"explain {ids[0]}" if ids else None)
+        return Brief("No results yet.", guard, next_step="")
+    groups = by_cause(stats.broken)
+    last = f"{wording.tally_of_stats(stats)} (on {stats.backend or 'the prompt-only skill'})"
+    verdict = f"{(stats.verdict or '').upper()}: {last}"
+    if count := len(stats.broken):
+        verdict = (
+            f"{plural(count, 'case')} {'is' if count == 1 else 'are'} broken. Last run: {last}"
+        )
+    tokens = f"Used {wording.spent(stats.token_summary)}"
+    if stats.tokens.before is not None and stats.tokens.after is not None:
+        tokens += f", {stats.tokens.after - stats.tokens.before:+,} against the run before"
+    closing = [*guard, f"{tokens}."]
+    quoted = for_a_chat(groups, stats.verdicts, _ROOM - len(" ".join(closing)))
+    doubts = (f"explain {flip.id}" for flip in stats.flipped if flip.verdict != "fixed")
+    step = groups[0].command if groups else next(doubts, None)
+    return Brief(verdict, list(_other_flips(stats)), step, quoted=quoted, closing=closing)
 
 
 @brief_of.register

@@ -28,6 +28,7 @@ _MEANING = (
     "safe to delete."
 )
 _LISTED = 25
+_FIRST = 5
 
 
 def _summary(found: Coverage) -> str:
@@ -133,11 +134,14 @@ def _sections(found: Coverage) -> Iterator[str]:
     yield from (inert(str(each)) for each in found.problems)
     if unmissed := _unmissed(found):
         yield "## No case would miss"
-        yield _MEANING
-    for part in unmissed:
-        steps = "\n".join(f"assistant-test {each}" for each in _next_steps(part))
-        yield f"**{_link(part) or inert(part.name)}**: write a test for it, or see what it does."
-        yield fenced(steps, "sh")
+        yield f"{_MEANING} Write a test for it, or see what it does. Start with the first:"
+        yield fenced("\n".join(f"assistant-test {each}" for each in _next_steps(unmissed[0])), "sh")
+        yield from _first_and_the_rest(unmissed)
+    elif unreached := [each for each in found.parts if not each.cases]:
+        yield "## No case reaches"
+        yield "Write a test for each. Start with the first:"
+        yield fenced(f"assistant-test {_next_steps(unreached[0])[0]}", "sh")
+        yield from _first_and_the_rest(unreached)
     heaviest = sorted(found.parts, key=lambda each: -each.tokens_every_message)
     weights = {
         each.name: each.tokens_every_message for each in heaviest if each.tokens_every_message
@@ -145,13 +149,21 @@ def _sections(found: Coverage) -> Iterator[str]:
     if weights:
         yield "## Loaded with every message"
         yield labelled_chart("Tokens", weights)
-    yield "## Parts"
     lines = table(_columns(found), [_row(each, found) for each in found.parts]).split("\n")
     for at, part in enumerate(found.parts, start=2):
         if link := _link(part):
             name = inert(_row(part, found)[0])
             lines[at] = lines[at].replace(name, link.replace("|", r"\|"), 1)
-    yield "\n".join(lines)
+    yield callout(
+        "info", f"All {plural(len(found.parts), 'part')}", ["\n".join(lines)], folded=True
+    )
+
+
+def _first_and_the_rest(parts: list[CoveredPart]) -> Iterator[str]:
+    names = [_link(each) or inert(each.name) for each in parts]
+    yield "\n".join(f"- {name}" for name in names[:_FIRST])
+    if rest := names[_FIRST:]:
+        yield callout("info", f"{len(rest)} more", [" · ".join(rest)], folded=True)
 
 
 def _link(part: CoveredPart) -> str | None:

@@ -1,17 +1,17 @@
 """persona/tests/report.md: where things stand, using only what core Obsidian renders."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from pathlib import Path
 from urllib.parse import quote
 
 from assistant_test.backends.registry import caveat_of
-from assistant_test.cases.sameness import is_edited
 from assistant_test.data.comparison import Flip
 from assistant_test.data.result import CaseResult
 from assistant_test.data.run import Run, RunSummary
 from assistant_test.data.status import Status
 from assistant_test.disk import files
 from assistant_test.report import wording
+from assistant_test.report.breakage import Group, broken_in, by_cause, unexplained
 from assistant_test.report.markdown import (
     bar_chart,
     callout,
@@ -25,9 +25,10 @@ from assistant_test.report.markdown import (
 )
 from assistant_test.report.stats_report import skill_row
 from assistant_test.results.guard_state import GuardState
-from assistant_test.runner.selection import RunOptions, Selection
+from assistant_test.runner.selection import RunOptions
+from assistant_test.runner.standing import standing
 from assistant_test.stats import overview
-from assistant_test.stats.case_history import Past, current_result
+from assistant_test.stats.case_history import Past
 from assistant_test.text.strings import clip, excerpt, id_list, plural
 from assistant_test.workspace.workspace import Workspace
 
@@ -58,26 +59,25 @@ def write_trouble(tests: Path, message: str) -> None:
 
 
 def _sections(workspace: Workspace, run: Run) -> Iterator[str]:
-    history = workspace.store.history_of(run).unpinned
-    unwanted = Selection(workspace, RunOptions()).unwanted_tags
-    current, unproved = [], []
-    for case in workspace.cases:
-        kept_out = unwanted & set(case.tags) and case.id not in run.by_id
-        past = None if kept_out else current_result(case.id, history)
-        if past and not is_edited(past[1], case):
-            current.append(past)
-        elif not kept_out:
-            unproved.append(case.id)
+    current, unproved = standing(run, workspace)
     results = [result for _, result in current]
     yield from _verdict(run, results, unproved)
+    flips = _flips(current)
+    if groups := by_cause(broken_in(run)):
+        yield "## What to do"
+        verdicts = {flip.id: flip.verdict for flip in flips}
+        yield from _capped([_group(group, verdicts) for group in groups])
     if news := GuardState.load(workspace.assistant.tests).how_it_goes():
-        yield callout("warning" if news[1] else "info", "Guard", [news[0]])
-    if run.problems:
+        yield callout("warning" if news[1] else "info", "Guard", [inert(news[0])])
+    if sentences := wording.new_effects(results):
+        yield callout("warning", "New behaviour", [_bullets(list(map(inert, sentences)))])
+    if problems := unexplained(run.problems, run):
         yield "## Problems"
-        yield _bullets([inert(f"{each.severity}: {each}") for each in run.problems])
-    if flips := _flips(current):
+        yield _bullets([inert(f"{each.severity}: {each}") for each in problems])
+    broken = {each.id for each in broken_in(run)}
+    if others := [flip for flip in flips if flip.id not in broken]:
         yield "## Flips"
-        yield from _capped([_flip(flip) for flip in flips])
+        yield from _capped(list(_other_flips(others)))
     if failures := sorted(
         (each for each in current if each[1].status is not Status.PASS),
         key=lambda each: each[1].status.rank,
@@ -92,7 +92,6 @@ def _sections(workspace: Workspace, run: Run) -> Iterator[str]:
     summaries = workspace.store.summaries(run.backend, run.profile)
     yield from _charts(summaries)
     if suites := overview.suite_stats(summaries):
-        yield "## Suites"
         rows = [
             [
                 each.name,
@@ -102,14 +101,13 @@ def _sections(workspace: Workspace, run: Run) -> Iterator[str]:
             ]
             for each in suites
         ]
-        yield table(["Suite", "Verdict", "Threshold", "Rolling", "History"], rows)
+        header = ["Suite", "Verdict", "Threshold", "Rolling", "History"]
+        yield callout("info", "Suites", [table(header, rows)], folded=True)
     if results:
-        yield "## Skills"
         skills = overview.skill_stats(results, overview.token_summary(results, estimated=True))
-        yield table(
-            ["Skill", "Passed", "Precision", "Recall", "Avg tokens"],
-            [skill_row(each)[:-1] for each in skills],
-        )
+        header = ["Skill", "Passed", "Precision", "Recall", "Avg tokens"]
+        rows = [skill_row(each)[:-1] for each in skills]
+        yield callout("info", "Skills", [table(header, rows)], folded=True)
 
 
 def _verdict(run: Run, results: list[CaseResult], unproved: list[int]) -> Iterator[str]:
@@ -125,11 +123,12 @@ def _verdict(run: Run, results: list[CaseResult], unproved: list[int]) -> Iterat
         and (unproved or not all(each.status.observed for each in results))
     ):
         verdict = "incomplete"
+    good = [Status.PASS] if wording.is_strict(run) else [Status.PASS, Status.FLAKY]
     yield "\n".join(
         [
             "---",
             f"verdict: {verdict}",
-            f"passed: {sum(each.status is Status.PASS for each in results)}",
+            f"passed: {sum(each.status in good for each in results)}",
             f"total: {len(results) + len(unproved)}",
             f"backend: {run.backend}",
             f"updated: {run.timestamp:%Y-%m-%dT%H:%M:%S}",
@@ -143,7 +142,7 @@ def _verdict(run: Run, results: list[CaseResult], unproved: list[int]) -> Iterat
     if partial:
         body.insert(
             0,
-            f"The last run: {run.verdict}, {wording.tally(run.results)}. "
+            f"The last run: {run.verdict}, {wording.tally(run.results, run)}. "
             "Other results are from earlier runs.",
         )
     known = {each.id for each in results if not each.was_not_tried}
@@ -154,7 +153,9 @@ def _verdict(run: Run, results: list[CaseResult], unproved: list[int]) -> Iterat
         body.insert(0, f"Not run as they now are: {id_list(unproved)}")
     body += filter(None, [wording.savings(run), caveat_of(run.backend)])
     yield callout(
-        _CALLOUTS.get(verdict, "warning"), f"{verdict.capitalize()}: {wording.tally(results)}", body
+        _CALLOUTS.get(verdict, "warning"),
+        f"{verdict.capitalize()}: {wording.tally(results, run)}",
+        body,
     )
 
 
@@ -167,10 +168,27 @@ def _flips(current: list[Past]) -> list[Flip]:
     return sorted(flips, key=lambda flip: (flip.verdict != "regressed", flip.verdict == "fixed"))
 
 
-def _flip(flip: Flip) -> str:
-    kind = {"regressed": "danger", "fixed": "success"}.get(flip.verdict, "warning")
-    diffs = [fenced(cause.diff, "diff") for cause in flip.causes if cause.diff]
-    return callout(kind, inert(flip.summary), [inert(excerpt(flip.input, 200)), *diffs])
+def _group(group: Group, verdicts: Mapping[int, str]) -> str:
+    body = [
+        f"Next: **assistant-test {group.command}**",
+        _bullets(list(map(inert, group.lines(verdicts)))),
+    ]
+    if group.diff:
+        body.append(fenced(group.diff, "diff"))
+    if group.also:
+        body.append(inert(group.also))
+    return callout("danger" if group.cases[0].last_pass else "warning", inert(group.heading), body)
+
+
+def _other_flips(flips: list[Flip]) -> Iterator[str]:
+    shown = set()
+    for flip in flips:
+        body = [inert(excerpt(flip.input, 200))]
+        if flip.causes and (diff := flip.causes[0].diff) and diff not in shown:
+            shown.add(diff)
+            body.append(fenced(diff, "diff"))
+        kind = "success" if flip.verdict == "fixed" and not flip.may_be_luck else "warning"
+        yield callout(kind, inert(flip.summary), body, folded=True)
 
 
 def _failure(past: Past, workspace: Workspace) -> str:

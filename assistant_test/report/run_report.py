@@ -9,6 +9,13 @@ from assistant_test.data.run import Run
 from assistant_test.data.status import Status
 from assistant_test.data.trace import Effect
 from assistant_test.report import wording
+from assistant_test.report.breakage import (
+    Group,
+    broken_in,
+    by_cause,
+    left_out_and_broken,
+    unexplained,
+)
 from assistant_test.report.page import STYLES, Block, Page, Rank, badge
 from assistant_test.stats.overview import skill_stats
 from assistant_test.text.strings import excerpt, id_list, plural
@@ -38,9 +45,16 @@ def show_run(page: Page, run: Run, link: str | None) -> None:
     _not_run(page, run)
     if verbose:
         _skills(page, run)
-    page.problems(run.problems)
+    for sentence in wording.new_effects(run.results):
+        page.detail(Rank.DOUBT, "New behaviour").line((sentence, "yellow"))
+    page.problems(unexplained(run.problems, run))
     if run.comparison:
         show_comparison(page, run.comparison)
+    for group in by_cause(each for each in broken_in(run) if each.id in run.by_id):
+        if group.cases[0].last_pass:  # otherwise there is nothing to add to the details above
+            show_group(page, group, [id_list(each.id for each in group.cases)])
+    for sentence in left_out_and_broken(run):
+        page.always("").line((sentence, "yellow"))
     _totals(page, run, link)
 
 
@@ -143,24 +157,21 @@ def _not_run(page: Page, run: Run) -> None:
         )
 
 
+def show_group(page: Page, group: Group, lines: list[str]) -> None:
+    block = page.detail(Rank.FAILURE, group.heading)
+    for line in [*lines, *filter(None, [group.also])]:
+        block.line(line)
+    if group.diff:
+        limit = None if page.limits.verbose else _DIFF_LINES
+        page.detail(Rank.CONTEXT, group.heading).diff(group.diff, 4, limit)
+    page.detail(Rank.FAILURE, group.heading).verbatim(f"Next: assistant-test {group.command}")
+
+
 def show_comparison(page: Page, comparison: Comparison) -> None:
     if comparison.compared_with is None:
         return
     heading = f"Since {'the baseline ' if comparison.baseline else ''}{comparison.compared_with}"
-    shown = set()
-    for flip in sorted(comparison.flipped, key=lambda each: each.verdict == "regressed"):
-        if flip.after is Status.FAIL:
-            rank, style = (Rank.FAILURE, "red")
-        else:
-            rank, style = (Rank.DOUBT, STYLES[flip.after])
-        page.detail(rank, heading).line((flip.summary, style))
-        exact = [cause for cause in flip.causes if cause.kind == "seen"]
-        for cause in exact or flip.causes:
-            if cause.diff and cause not in shown:
-                shown.add(cause)
-                page.detail(Rank.CONTEXT, heading).diff(
-                    cause.diff, 4, None if page.limits.verbose else _DIFF_LINES
-                )
+    _flips(page, comparison, heading)
     flipped = {flip.id for flip in comparison.flipped}
     lists = {
         "New failures": [each for each in comparison.new_failures if each not in flipped],
@@ -168,11 +179,37 @@ def show_comparison(page: Page, comparison: Comparison) -> None:
         "Edited": comparison.edited,
         "Removed": comparison.removed,
     }
-    if not flipped:
+    if not flipped and not comparison.broken:
         page.always(heading).line("No flips.")
     for name, ids in lists.items():
         if ids:
             page.detail(Rank.CONTEXT, heading).line(f"{name}: {id_list(ids)}")
+
+
+def _flips(page: Page, comparison: Comparison, heading: str) -> None:
+    """Cases that share a cause are only listed, since their group tells it."""
+    broken = {each.id for each in comparison.broken}
+    sharing = {
+        each.id for group in by_cause(comparison.broken) if group.cases[1:] for each in group.cases
+    }
+    listed: dict[str, list[int]] = {}
+    shown = {each.diff for each in comparison.broken}
+    for flip in sorted(comparison.flipped, key=lambda each: each.verdict == "regressed"):
+        if flip.id in sharing and not page.limits.verbose:
+            listed.setdefault(flip.verdict, []).append(flip.id)
+            continue
+        if flip.after is Status.FAIL:
+            rank, style = (Rank.FAILURE, "red")
+        else:
+            rank, style = (Rank.DOUBT, STYLES[flip.after])
+        page.detail(rank, heading).line((flip.summary, style))
+        diff = flip.causes[0].diff if flip.causes and flip.id not in broken else None
+        if diff and diff not in shown:
+            shown.add(diff)
+            limit = None if page.limits.verbose else _DIFF_LINES
+            page.detail(Rank.CONTEXT, heading).diff(diff, 4, limit)
+    for verdict, ids in listed.items():
+        page.detail(Rank.FAILURE, heading).line((f"{id_list(ids)} {verdict}", "red"))
 
 
 def _totals(page: Page, run: Run, link: str | None) -> None:
@@ -196,7 +233,7 @@ def _totals(page: Page, run: Run, link: str | None) -> None:
 
 def _figures(run: Run) -> Iterator[str]:
     if run.results:
-        yield wording.tally(run.results)
+        yield wording.tally(run.results, run)
     else:
         yield "lint only" if run.name else "no case was selected"
     if run.left_out:
@@ -205,9 +242,5 @@ def _figures(run: Run) -> Iterator[str]:
         yield f"score {wording.percent(run.score)}, threshold {wording.percent(run.threshold)}"
     if errors := sum(problem.is_error for problem in run.problems):
         yield f"{plural(errors, 'error')} in the files"
-    used = run.token_summary
-    tokens = f"{used.total + used.judge_input + used.judge_output:,} tokens"
-    yield (
-        f"{tokens} (estimated)" if used.estimated else tokens + wording.dollars(used.cost_usd, ", ")
-    )
+    yield wording.spent(run.token_summary)
     yield f"{run.duration_seconds:.1f} s"

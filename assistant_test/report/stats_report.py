@@ -3,8 +3,9 @@
 from assistant_test.data.stats import SkillStats, Stats
 from assistant_test.diagnosis.assess import Assessment
 from assistant_test.report import wording
+from assistant_test.report.breakage import by_cause
 from assistant_test.report.page import Page, Rank
-from assistant_test.report.run_report import show_comparison
+from assistant_test.report.run_report import show_comparison, show_group
 from assistant_test.report.wording import percent
 from assistant_test.text.strings import id_list, plural
 
@@ -14,7 +15,7 @@ def show_stats(page: Page, stats: Stats) -> None:
         page.always().line("No results yet. Run `assistant-test` first.")
     else:
         head = page.always().line((stats.run, "bold"), f" · {stats.backend or 'prompt-only skill'}")
-        head.line(f"{stats.passed} of {stats.total} passed, {stats.failed} failed")
+        head.line(wording.tally_of_stats(stats))
         head.line(f"Tokens: {wording.tokens(stats.token_summary)}")
         if stats.tokens.before is None or stats.tokens.after is None:
             head.line("There is no earlier run to compare with.")
@@ -44,6 +45,10 @@ def show_stats(page: Page, stats: Stats) -> None:
         )
     page.problems(stats.problems)
     show_comparison(page, stats)
+    for group in by_cause(stats.broken):
+        show_group(page, group, group.lines({}))
+    if stats.guard:
+        page.always("").line(stats.guard)
 
 
 def skill_row(skill: SkillStats) -> list[str]:

@@ -7,21 +7,24 @@ from collections.abc import Iterable, Mapping
 from assistant_test.data.reason import Impact
 from assistant_test.data.result import CaseResult
 from assistant_test.data.run import Run, TokenSummary
+from assistant_test.data.stats import Stats
 from assistant_test.data.status import Status
 from assistant_test.data.trace import Candidate, Effect
+from assistant_test.text.links import WIKILINK
 from assistant_test.text.masking import redacted
 from assistant_test.text.strings import id_list, plural
 
 _UNPRINTABLE = re.compile(
     r"[\0-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff\ufffe\uffff]"
 )
+_PATH = re.compile(r"(?<![\w:/.~…)\]])/(?:[\w.@~-]+/)+(?=[\w.])")
 _HOST = re.compile(
     r"(?<![\w-])(?:[\w-]+\.)+(?:[a-zA-Z]{2}[a-zA-Z\d-]*|[^\W\0-\x7f]{2,})|(?<!\d)\d+(?:\.\d+){3}"
 )
 _FILE = re.compile(
     r"[\w-]+\.(?:json|jsonl|ya?ml|toml|txt|csv|pdf|png|jpe?g|js|ts|base|canvas)"
-    r"|(?<=\w/)[\w-]+\.(?:md|sh|py)"
-    r"|(?:CLAUDE|AGENTS|SKILL|MEMORY|cases|settings|report|audit)\.md"
+    r"|(?<=[\w…]/)[\w-]+\.(?:md|sh|py)"
+    r"|(?:CLAUDE|AGENTS|SKILL|MEMORY|cases|settings|report|audit|launch|coverage|compare)\.md"
 )
 """`.md`, `.sh` and `.py` are also countries, so those need a folder or a name that we know."""
 
@@ -31,12 +34,32 @@ def printable(text: str) -> str:
     return _UNPRINTABLE.sub(lambda match: match[0].encode("unicode_escape").decode(), text)
 
 
+def without_paths(text: str, folders: Iterable[str]) -> str:
+    """Where things are on the server means nothing on a phone."""
+    for folder in sorted((each for each in folders if len(each) > 1), key=len, reverse=True):
+        text = text.replace(f"{folder}/", "").replace(folder, folder.rpartition("/")[2])
+    return _PATH.sub("…/", text)
+
+
 def defused(text: str) -> str:
-    """With nothing that a chat would make a link, a tag, a mention or a command of."""
-    text = re.sub(r"(?i)(\w+)://\S*|\bwww\.\S*", _as_no_address, redacted(text))
+    """With nothing that a chat would make a link, a tag, a mention or a command of.
+
+    A wikilink is put in words. `/login` stays, since our own advice names it and it does no harm.
+    """
+    text = WIKILINK.sub(_in_words, redacted(text))
+    text = re.sub(r"(?i)(\w+)://\S*|\bwww\.\S*", _as_no_address, text)
     text = _HOST.sub(_as_no_host, text)
-    text = re.sub(r"(?<![\w.])([@/])(?=\w)|(\])(?=\()|(\[)(?=\[)", r"\g<0> ", text)
+    text = re.sub(
+        r"(?<![\w.])(@|/(?!login(?![\w@/-]))(?!(?<=…/)[\w-]+\.\w))(?=\w)|(\])(?=\()|(\[)(?=\[)",
+        r"\g<0> ",
+        text,
+    )
     return text.replace("<", "‹").replace(">", "›")
+
+
+def _in_words(link: re.Match[str]) -> str:
+    _, bar, label = link[0][2:-2].rpartition("|")
+    return label if bar else f"the note {link[1]}".strip()
 
 
 def _as_no_address(found: re.Match[str]) -> str:
@@ -64,13 +87,49 @@ def what_was_tested(run: Run) -> str:
     return " · ".join(filter(None, parts))
 
 
-def tally(results: list[CaseResult]) -> str:
-    counts = Counter(each.status for each in results)
-    parts = [f"{counts[Status.PASS]} of {len(results)} passed"]
+def tally(results: Iterable[CaseResult], run: Run | None = None) -> str:
+    return counted(Counter(each.status for each in results), is_strict=bool(run and is_strict(run)))
+
+
+def is_strict(run: Run) -> bool:
+    """Whether it had flaky cases, and did not count them as passed."""
+    return run.passed < sum(each.status.good for each in run.results)
+
+
+def counted(statuses: Mapping[Status, int], *, is_strict: bool) -> str:
+    """It counts as the verdict does: a flaky case has passed, unless the run is strict."""
+    counts = Counter(statuses)
+    total, passed = counts.total(), counts.pop(Status.PASS, 0)
+    flaky = 0 if is_strict else counts.pop(Status.FLAKY, 0)
+    parts = [f"{passed + flaky} of {total} passed{f' ({flaky} flaky)' if flaky else ''}"]
     for status in Status:
-        if counts[status] and status is not Status.PASS:
+        if counts[status]:
             parts.append(f"{counts[status]} {'failed' if status is Status.FAIL else status}")
     return ", ".join(parts)
+
+
+def tally_of_stats(stats: Stats) -> str:
+    good = sum(count for status, count in stats.statuses.items() if status.good)
+    return counted(stats.statuses, is_strict=stats.passed < good)
+
+
+def spent(summary: TokenSummary) -> str:
+    """All tokens in one figure, with their cost."""
+    text = f"{summary.total + summary.judge_input + summary.judge_output:,} tokens"
+    return f"{text} (estimated)" if summary.estimated else text + dollars(summary.cost_usd, ", ")
+
+
+def new_effects(results: Iterable[CaseResult]) -> list[str]:
+    """A sentence for each thing that passing cases did not do before."""
+    ids: dict[str, list[int]] = {}
+    for result in results:
+        for effect in result.new_effects:
+            ids.setdefault(effect, []).append(result.id)
+    sentences = []
+    for effect, own in ids.items():
+        verb = "pass" if own[1:] else "passes"
+        sentences.append(f"{id_list(own)} {verb}, but the assistant now {effect}.")
+    return sentences
 
 
 def tokens(summary: TokenSummary) -> str:

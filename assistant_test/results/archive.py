@@ -32,6 +32,8 @@ class Archive:
         if re.fullmatch(r"[0-9a-f]+", hashed):
             with suppress(AssistantTestError):
                 return redacted(files.read_text(self._folder / f"{hashed}.txt"))
+            with suppress(AssistantTestError):
+                return redacted(files.read_text(_notes_folder() / hashed))
         return None
 
     def content_of(self, hashed: str) -> bytes | None:

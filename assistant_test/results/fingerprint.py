@@ -15,9 +15,10 @@ from assistant_test.assistant.assistant import Assistant
 from assistant_test.assistant.visibility import Closed
 from assistant_test.catalog.bot import Bot
 from assistant_test.data.catalog import Route
+from assistant_test.data.inputs import MISSING, NOT_OFFERED
 from assistant_test.data.run import ALL_NOTES, FILE, NOTE_STAMPS
 from assistant_test.disk import files
-from assistant_test.disk.notes import MISSING, hash_of
+from assistant_test.disk.notes import hash_of
 from assistant_test.errors import AssistantTestError
 from assistant_test.results.archive import KEPT_BYTES
 from assistant_test.settings import launch_note
@@ -191,7 +192,7 @@ class Fingerprint:
         ]
         self._keep(
             f"description:{route.name}",
-            "\n".join([*lines, *([] if route.offered else ["(not offered)"])]),
+            "\n".join([*lines, *([] if route.offered else [NOT_OFFERED])]),
         )
         adapter = self._assistant.adapters.get(route.name)
         words = _PATH_LIKE.findall(" ".join([route.body, *((adapter and adapter.script) or [])]))

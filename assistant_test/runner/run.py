@@ -6,7 +6,6 @@ from contextlib import suppress
 from dataclasses import replace
 from datetime import datetime
 from functools import partial
-from itertools import islice
 from pathlib import Path
 
 from assistant_test.assistant.assistant import Assistant
@@ -22,7 +21,9 @@ from assistant_test.results.archive import Archive, keep_notes
 from assistant_test.results.run_file import NAME_FORMAT, run_as_json
 from assistant_test.results.store import ignore_the_audit
 from assistant_test.runner.evaluation import Evaluation, evaluate
+from assistant_test.runner.moved_notes import follow_the_notes_of
 from assistant_test.runner.preparation import Preparation
+from assistant_test.runner.standing import broken_now
 from assistant_test.stats.case_history import knowing, results_of, results_with
 from assistant_test.stats.causes import note_keys, unread_changes
 from assistant_test.stats.compare import compare
@@ -107,10 +108,7 @@ def _assemble(
     good = [Status.PASS] if settings.strict else [Status.PASS, Status.FLAKY]
     passed = sum(each.status in good for each in results)
     verdict, score = _verdict(prepared, results, passed / max(len(results), 1))
-    for result in results:
-        # A note that a case no longer finds is still a cause, so its hash is needed too.
-        for _, earlier in islice(results_of(result.id, prepared.history), 3):
-            prepared.fingerprint.cover(note_keys(earlier))
+    follow_the_notes_of(results, prepared)
     ran = {result.id for result in results}
     reported = (attempt.trace.model for result in results for attempt in result.attempts)
     return Run(
@@ -194,12 +192,14 @@ def _compare_and_save(prepared: Preparation, run: Run) -> Run:
     workspace, history = prepared.workspace, prepared.history
     archive = Archive(workspace.assistant.tests, prepared.fingerprint.texts)
     backend = workspace.assistant.backend
+    keep_notes(_notes_in(run, workspace.assistant), workspace.redactor)
     comparison = compare(run, history, backend, archive.text_of, history.baseline, history.one_offs)
+    broken = broken_now(run, workspace, archive.text_of)
+    comparison = comparison.model_copy(update={"broken": broken})
     problems = [*run.problems, *_beyond_the_backend(prepared, run), *workspace.store.problems]
     run = run.model_copy(update={"comparison": comparison, "problems": problems})
     if not run.results and prepared.selection.suite.strategy != "lint_only":
         return run
-    keep_notes(_notes_in(run, workspace.assistant), workspace.redactor)
     ignore_the_audit(workspace.assistant.tests)
     try:
         archive.save(workspace.redactor)

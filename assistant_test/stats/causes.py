@@ -1,16 +1,54 @@
 """The changes between two runs that could have affected one case."""
 
-from collections.abc import Callable, Iterable, Iterator, Mapping
+import re
+from collections.abc import Iterable, Iterator, Mapping
+from pathlib import PurePosixPath
 
+from assistant_test.actions.rules import tool_name
 from assistant_test.cases.sameness import is_edited
 from assistant_test.data.capabilities import Capabilities
 from assistant_test.data.comparison import Cause, ReplayFinding
+from assistant_test.data.inputs import MISSING
 from assistant_test.data.result import CaseResult
 from assistant_test.data.run import ALL_NOTES, Run
-from assistant_test.data.trace import Trace
+from assistant_test.data.status import Status
+from assistant_test.data.trace import ProgramCall, Trace
 from assistant_test.stats.case_history import Past
-from assistant_test.stats.input_changes import changed_keys, input_changes
+from assistant_test.stats.input_changes import (
+    InputChange,
+    Inputs,
+    TextOf,
+    changed_keys,
+    input_changes,
+)
+from assistant_test.stats.moves import moves_between, skills_lost
+from assistant_test.stats.suspects import Evidence
 from assistant_test.text.strings import clip, diff
+
+_MAX_DIFF = 2_000
+_FILE_OF_A_SKILL = re.compile(r"^=== (\S.*)\n", re.MULTILINE)
+_PHRASES = {
+    ("description", "changed"): "the description of {name} changed",
+    ("description", "added"): "the skill {name} was added",
+    ("skill", "changed"): "the skill {name} changed",
+    ("skill", "added"): "the skill {name} was added",
+    ("skill", "removed"): "the skill {name} is gone",
+    ("skill", "moved"): "the skill {name} was renamed to {to}",
+    ("skill", "shadowed"): "the skill {name} is now taken from another file, {to}",
+    ("skill", "hidden"): "the model is no longer told of the skill {name}",
+    ("note", "moved"): "the note {name} was moved to {to}",
+    ("model", "changed"): "the model is now {name}",
+    ("agent", "changed"): "Claude Code is now {name}",
+    ("date", "changed"): "the date is now {name}",
+    ("seen", "changed"): "the model was shown something else in {name}",
+    ("server", "failing"): "the MCP server {name} is not working",
+    ("program", "failing"): "the script {name} now fails",
+}
+_PHRASES_OF_FILES = {
+    "changed": "{name} changed",
+    "added": "{name} was added",
+    "removed": "{name} is gone",
+}
 
 
 def note_keys(result: CaseResult) -> set[str]:
@@ -68,23 +106,8 @@ def _traces(result: CaseResult) -> list[Trace]:
     return [attempt.trace for attempt in result.attempts]
 
 
-TextOf = Callable[[str], str | None]
-"""Finds an earlier text by its hash."""
-_MAX_DIFF = 2_000
-_IF_REROUTED = (
-    "description",
-    "model",
-    "agent",
-    "instructions",
-    "settings",
-    "skill",
-    "note",
-    "date",
-)
-_OTHERWISE = ("note", "skill", "model", "agent", "settings", "instructions", "description", "date")
-
-
 def causes_of(before: Past, after: Past, backend: Capabilities, text_of: TextOf) -> list[Cause]:
+    """The likeliest comes first."""
     (old_run, old), (new_run, new) = before, after
     if not old_run.inputs or not new_run.inputs:
         return []
@@ -95,45 +118,93 @@ def causes_of(before: Past, after: Past, backend: Capabilities, text_of: TextOf)
         *new.routes,
         *(name.casefold() for name in (old.actual_skill, new.actual_skill) if name),
     }
+    suspects: dict[Cause, str | None] = dict.fromkeys(_run_causes(old_run, new_run))
+    suspects |= dict.fromkeys(_newly_failing(old, new))
+    out_of_place = _out_of_place(old_run.inputs, new_run.inputs, old_keys, involved, text_of)
+    suspects |= {cause: f"{cause.kind}:{cause.name}" for cause in out_of_place}
+    explained = {name for cause in out_of_place for name in (cause.name, cause.to)}
     if not backend.has_model and old.actual_skill == new.actual_skill:
         involved = set()  # with no model, a description can change nothing but the route
-    causes, folders = list(_run_causes(old_run, new_run)), []
+    folders = {}
     for change in input_changes(old_run.inputs, new_run.inputs):
         key, kind, name = change.key, change.kind, change.name
+        if name in explained:
+            continue
         if (f"skill:{name}" if kind == "skill" else key) not in old_keys | new_keys:
             continue
         if kind == "folder" and key in old_keys & new_keys:
-            folders.append(Cause(kind="note", name=name))
+            folders[Cause(kind="note", name=name)] = key
         elif kind == "given" and name.split("/")[-2] in " ".join(new.checks_text):
-            causes.append(Cause(kind="settings", name=name.rstrip("/")))
-        elif kind in ("note", "date", "settings"):
-            causes.append(Cause.model_validate({"kind": kind, "name": name}))
-        elif _is_relevant_text(kind, name, involved, backend):
-            shown = _diff_of(key, old_run, new_run, text_of)
-            causes.append(Cause.model_validate({"kind": kind, "name": name, "diff": shown}))
+            suspects[Cause(kind="settings", name=name.rstrip("/"))] = key
+        elif kind in ("date", "settings"):
+            suspects[Cause.model_validate({"kind": kind, "name": name})] = key
+        elif kind == "note" or _is_relevant_text(kind, name, involved, backend):
+            suspects[_edit(change, old_run.inputs, new_run.inputs, text_of)] = key
     # A searched folder is named only when no single note in it can be.
-    if not any(cause.kind == "note" for cause in causes):
-        causes += folders
-    return _likeliest_first(dict.fromkeys(causes), old, new)
+    if not any(cause.kind == "note" for cause in suspects):
+        suspects |= folders
+    return Evidence(before, after, old_keys, text_of).ranked(suspects)
 
 
-def _diff_of(key: str, old: Run, new: Run, text_of: TextOf) -> str | None:
-    was, now = (text_of(run.inputs.get(key, "")) for run in (old, new))
-    is_lost = key in old.inputs and key in new.inputs and None in (was, now)
-    return None if is_lost else clip(diff(was or "", now or ""), _MAX_DIFF)
+def _out_of_place(
+    before: Inputs, after: Inputs, keys: set[str], routes: set[str], text_of: TextOf
+) -> list[Cause]:
+    """The case's skills and notes that were moved or lost. A renamed skill is not also gone."""
+    found: dict[str, Cause] = {}
+    for cause in (*moves_between(before, after, text_of), *skills_lost(before, after, text_of)):
+        key = f"{cause.kind}:{cause.name}"
+        if key in keys or (cause.kind == "skill" and cause.name.casefold() in routes):
+            found.setdefault(key, cause)
+    return list(found.values())
 
 
-def _likeliest_first(causes: Iterable[Cause], old: CaseResult, new: CaseResult) -> list[Cause]:
-    """What is particular to the case comes before what every case is shown."""
-    order = _IF_REROUTED if old.actual_skill != new.actual_skill else _OTHERWISE
-    return sorted(causes, key=lambda each: (order.index(each.kind), each.name != new.actual_skill))
+def _edit(change: InputChange, before: Inputs, after: Inputs, text_of: TextOf) -> Cause:
+    hashes = [inputs.get(change.key, MISSING) for inputs in (before, after)]
+    fields = {"kind": change.kind, "name": change.name}
+    if MISSING in hashes:
+        fields["change"] = "added" if hashes[0] == MISSING else "removed"
+    was, now = ("" if each == MISSING else text_of(each) for each in hashes)
+    # A result is saved in the synced vault, and may be shared, so it holds no note's diff.
+    if change.kind != "note" and was is not None and now is not None:
+        fields["diff"] = clip(diff(was, now), _MAX_DIFF)
+        if change.kind == "skill" and (script := _only_script_changed(was, now)):
+            fields["script"] = script
+    return Cause.model_validate(fields)
+
+
+def _only_script_changed(was: str, now: str) -> str | None:
+    """A skill's text is its body, and then each of its files under `=== PATH`."""
+    old, new = (_FILE_OF_A_SKILL.split(text) for text in (was, now))
+    files = [dict(zip(parts[1::2], parts[2::2], strict=True)) for parts in (old, new)]
+    changed = changed_keys({*files[0], *files[1]}, *files)
+    return changed[0] if old[0] == new[0] and len(changed) == 1 else None
 
 
 def _run_causes(old: Run, new: Run) -> Iterator[Cause]:
     if new.model and old.model and new.model != old.model:
-        yield Cause(kind="model", name=new.model)
+        yield Cause(kind="model", name=new.model, was=old.model)
     if new.agent and new.agent != old.agent:
-        yield Cause(kind="agent", name=new.agent)
+        yield Cause(kind="agent", name=new.agent, was=old.agent)
+
+
+def _newly_failing(old: CaseResult, new: CaseResult) -> Iterator[Cause]:
+    """The servers and programs that worked for the case, and now do not."""
+    then, now = old.trace, new.trace
+    if then is None or now is None or new.status is Status.PASS:
+        return
+    for server in now.missing_servers:
+        was_used = any(call.name.startswith(tool_name(server, "")) for call in then.calls or [])
+        if was_used and server not in then.missing_servers:
+            yield Cause(kind="server", name=server, change="failing")
+    worked = {_name_of(each) for each in then.programs}
+    worked -= {_name_of(each) for each in then.programs if each.has_failed}
+    for program in now.programs:
+        if program.has_failed and program.scripts and _name_of(program) in worked:
+            yield Cause(kind="program", name=_name_of(program), change="failing")
+
+
+def _name_of(program: ProgramCall) -> str:
+    return "/".join(PurePosixPath(next(iter(program.scripts), "")).parts[-2:])
 
 
 def _is_relevant_text(kind: str, name: str, involved: set[str], backend: Capabilities) -> bool:
@@ -144,16 +215,15 @@ def _is_relevant_text(kind: str, name: str, involved: set[str], backend: Capabil
 
 
 def phrase(cause: Cause, winner: str | None) -> str:
+    """The cause in words. `winner` is a route that the sentence has just named."""
     if cause.kind == "description" and cause.name == winner:
-        return "whose description changed"
-    return {
-        "description": "the description of {} changed",
-        "skill": "the skill {} changed",
-        "model": "the model is now {}",
-        "agent": "Claude Code is now {}",
-        "date": "the date is now {}",
-        "seen": "the model was shown something else in {}",
-    }.get(cause.kind, "{} changed").format(cause.name)
+        return "which is new" if cause.change == "added" else "whose description changed"
+    template = _PHRASES.get((cause.kind, cause.change)) or _PHRASES_OF_FILES[cause.change]
+    if cause.script:
+        template = "the script {script} of the skill {name} changed"
+    elif cause.was:
+        template = template.replace("is now", "went from {was} to")
+    return template.format_map(dict(cause))
 
 
 def no_cause(before: Past, result: CaseResult) -> str:

@@ -11,8 +11,8 @@ from assistant_test.data.result import CaseResult
 from assistant_test.data.run import Run
 from assistant_test.data.status import Status
 from assistant_test.stats.case_history import knowing, results_for_messages, results_of
-from assistant_test.stats.causes import TextOf
 from assistant_test.stats.flips import FlipFinder
+from assistant_test.stats.input_changes import TextOf
 
 
 def compare(
@@ -35,9 +35,9 @@ def compare(
         finder = FlipFinder(run, result, runs, backend, baseline)
         last = _last_version(result, run, runs)
         before, was_edited = finder.before, last is not None and is_edited(last, result)
-        if last is None:
+        if last is None and result.id not in previous.never_run:
             added.append(result.id)
-        elif last.id != result.id:
+        elif last and last.id != result.id:
             renumbered[result.id] = last.id
         if last and was_edited:
             edited.append(result.id)
@@ -60,7 +60,7 @@ def compare(
         flipped=flips,
         new_failures=new_failures,
         added=added,
-        removed=sorted(_known_ids(previous) - kept),
+        removed=sorted(_known_ids(previous) - kept - set(added)),
         edited=edited,
         tokens=TokenChange(before=main.token_summary.total, after=run.token_summary.total),
     )

@@ -18,7 +18,6 @@ from assistant_test.stats.case_history import (
     status_in,
 )
 from assistant_test.stats.causes import (
-    TextOf,
     causes_of,
     no_cause,
     phrase,
@@ -26,6 +25,7 @@ from assistant_test.stats.causes import (
     with_what_was_seen,
 )
 from assistant_test.stats.confirm import MIN_FAILURES
+from assistant_test.stats.input_changes import TextOf
 from assistant_test.text.strings import excerpt
 
 
@@ -108,12 +108,13 @@ class FlipFinder:
         if verdict is None or source is None or before is None:
             return None
         causes = causes_of(source, (self.run, result), self.backend, text_of)
-        if source[1].got_worse and not self._broken and not causes:
+        is_unexplained = all(cause.is_unlikely for cause in causes)
+        if source[1].got_worse and not self._broken and is_unexplained:
             return None  # it passes half the time, so a pass is not news
         rerouted = verdict != "flaky" and result.actual_skill != source[1].actual_skill
         moved = result.actual_skill if rerouted else None
         reasons = [phrase(cause, moved) for cause in causes] or [no_cause(source, result)]
-        joint = ", " if reasons[0].startswith("whose") else "; "
+        joint = ", " if reasons[0].startswith(("whose", "which")) else "; "
         symptom = f"now goes to {moved}" if moved else symptom_of([*self._broken, *result.checks])
         story = f"{symptom}{joint}{'; '.join(reasons)}"
         recent = islice(results_for_messages(result, self.earlier), LOOK_BACK)
@@ -126,6 +127,11 @@ class FlipFinder:
             story = f"{seen.difference}; {story if joint == ', ' else symptom}"
         elif seen:
             story = f"{symptom}; nothing changed in what the model saw, so the model itself varied"
+        is_one_pass = verdict == "fixed" and self.backend.is_noisy and len(result.outcomes) == 1
+        may_be_luck = (
+            is_one_pass and is_unexplained and not (seen and seen.difference and not causes)
+        )
+        headline = "passed once, which may be luck" if may_be_luck else self._headline(verdict)
         return Flip(
             id=result.id,
             input=result.input,
@@ -133,7 +139,8 @@ class FlipFinder:
             after=result.status,
             verdict=verdict,
             causes=with_what_was_seen(causes, seen),
-            summary=f"#{result.id} {self._headline(verdict)}: {story}",
+            summary=f"#{result.id} {headline}: {story}",
+            may_be_luck=may_be_luck,
             compared_with=source[0].name,
         )
 

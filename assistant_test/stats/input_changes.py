@@ -1,6 +1,6 @@
 """What differs between the inputs of two runs, by the names that the owner knows."""
 
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from pathlib import PurePosixPath
 
@@ -8,6 +8,8 @@ from assistant_test.data.run import FILE
 
 Inputs = Mapping[str, str]
 """A hash or a value for each `kind:name`."""
+TextOf = Callable[[str], str | None]
+"""Finds an earlier text by its hash."""
 SETTINGS = "persona/tests/settings.md"
 
 
@@ -60,4 +62,13 @@ def _skill_of(file: str, inputs: Inputs) -> str | None:
     keys = (key for key in inputs if key.startswith("skill:") and key.endswith(f":{name}"))
     for key in keys:
         return key.removeprefix("skill:")
+    return None
+
+
+def source_of(skill: str, inputs: Inputs) -> str | None:
+    """The file that defines a skill."""
+    for key in inputs:
+        kind, _, file = key.partition(":")
+        if kind == "body" and _skill_of(file, inputs) == skill:
+            return file
     return None

@@ -23,10 +23,11 @@ def test_it_gives_the_verdict_then_what_flipped_and_why_then_the_next_step(vault
     vault.cases(row(PASSPORT, "kb", "2031"), *[row(PIANO, "game-time")] * 9)
     assert brief(vault) == ["PASS: 10 of 10 passed (on local, no model)"]
     vault.edit("kb/passport.md", "2031", "2032")
-    flip = "#1 regressed: the reply lacks '2031'; kb/passport.md changed"
-    verdict = "FAIL: 9 of 10 passed, 1 failed (on local, no model)"
-    assert brief(vault) == [verdict, flip, "Next: /assistant-test explain 1"]
-    assert brief(vault, "stats")[1] == flip
+    verdict, cause, case, step = brief(vault)
+    assert verdict == "FAIL: 9 of 10 passed, 1 failed (on local, no model)"
+    assert (cause, step) == ("kb/passport.md changed: 1 case", "Next: /assistant-test fix 1")
+    assert case.startswith(f'#1 regressed, "{PASSPORT}": expected "2031", but it said')
+    assert brief(vault, "stats")[1:3] == [cause, case]
     assert brief(vault, "explain", 1)[-1] == "Next: /assistant-test explain 1 --prove"
     assert "put: Number X1234567. It expires in 2031." in brief(vault, "explain", 1, "--prove")[2]
     assert brief(vault, "compare", "without:game-time")[0].startswith("Cannot tell")
@@ -38,7 +39,7 @@ def test_however_much_is_wrong_it_fits_and_counts_the_rest(vault):
     )
     vault.cases(*(row(PASSPORT, "kb", f"fact {number}") for number in range(200)))
     lines = brief(vault)
-    assert re.fullmatch(r"And 19\d more\.", lines[-2]) and "It is in kb and …/b.md" in lines[1]
+    assert re.fullmatch(r"And 19\d more\.", lines[-2]) and "It is in kb and …/b.md" in lines[2]
     for command in ("list", "lint", "doctor", "skills", "assess", "baseline", "--plan"):
         assert brief(vault, command)
     vault.write("persona/tests/settings.md", b"\xff")

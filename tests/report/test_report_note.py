@@ -19,7 +19,8 @@ def test_the_verdict_comes_first_and_one_case_does_not_wipe_the_rest(vault):
     assert (properties["verdict"], properties["passed"], properties["total"]) == ("fail", 1, 2)
     assert body.startswith("> [!failure] Fail: 1 of 2 passed")
     for part in (
-        "#1 regressed: the reply lacks '2031'; kb/passport.md changed",
+        "> [!danger] kb/passport.md changed: 1 case",
+        'expected "2031", but it said',
         "> [!failure]- #1 fail",
         "[[persona/tests/cases#Home|Home]]",
         "It expires in 1999",

@@ -1,0 +1,150 @@
+"""What is broken is told by its cause, once, and for as long as it is broken."""
+
+import shutil
+
+import pytest
+
+from tests.support.messages_server import bash, call, if_seen, steps, use
+from tests.support.vault import KB_DESCRIPTION, PASSPORT, PIANO, row
+
+REPORT = "persona/tests/report.md"
+MEMORY = "persona/MEMORY.md"
+RULE = "Always give the year."
+
+
+def told(vault, *arguments):
+    """By case, the heading and the command."""
+    broken = vault.run(*arguments).json["comparison"]["broken"]
+    return {each["id"]: (each["heading"], each["command"]) for each in broken}
+
+
+def move(vault, old, new):
+    (vault.path / new).parent.mkdir(exist_ok=True)
+    (vault.path / old).rename(vault.path / new)
+
+
+def test_a_renamed_skill_is_told_once_everywhere_and_for_as_long_as_it_matters(vault):
+    vault.cases(
+        *(row(f"{PASSPORT} {number}", "kb") for number in range(9)), row(PIANO, "game-time")
+    )
+    vault.run()
+    move(vault, ".claude/skills/kb", ".claude/skills/notes")
+    vault.edit(".claude/skills/notes/SKILL.md", "wifi.", "wifi, car.")
+    heading = "The skill kb was renamed to notes: 9 cases"
+    assert vault.cli().text.count(heading) == 1
+    assert vault.cli("--brief").out.splitlines()[1:] == [
+        heading,
+        "#1, #2, #3, #4, #5, #6, #7, #8, #9: the test still names kb",
+        "Next: /assistant-test accept 1",
+    ]
+    assert "Still broken, and not in this run: #1, #2" in vault.cli(10, "--brief").out
+    for text in (vault.cli("stats", "--brief").out, vault.cli("stats").text, vault.read(REPORT)):
+        assert text.count(heading) == 1 and "accept 1" in text and "No flips" not in text
+
+
+@pytest.mark.parametrize(
+    ("change", "heading", "command"),
+    [
+        (
+            lambda vault: (
+                (vault.path / "kb/passport.md").unlink(),
+                vault.write("old/passport.md", "Photos are taken at the chemist's."),
+            ),
+            "kb/passport.md is gone",
+            "fix 1",
+        ),
+        (
+            lambda vault: (
+                shutil.rmtree(vault.path / ".claude/skills/kb"),
+                vault.skill("cooking", "Recipes for soup."),
+            ),
+            "The skill kb is gone",
+            "explain 1",
+        ),
+        (
+            lambda vault: vault.skill("travel", f"{PASSPORT} Passport expiry."),
+            "The skill travel was added",
+            "fix 1",
+        ),
+        (
+            lambda vault: vault.skill("kb", KB_DESCRIPTION, disable_model_invocation=True),
+            "The model is no longer told of the skill kb",
+            "fix 1",
+        ),
+    ],
+    ids=["a namesake", "lost", "outbid", "hidden"],
+)
+def test_what_is_out_of_place_is_named_on_later_runs_too(vault, change, heading, command):
+    vault.cases(row(PASSPORT, "kb", "2031", checks="reads: kb/passport.md"))
+    assert vault.run().code == 0
+    change(vault)
+    for _ in range(5):
+        assert told(vault) == {1: (heading, command)}
+
+
+class TestOnAModel:
+    """It reads the note, and answers if it has been shown the rule. The memory grows every day."""
+
+    @pytest.fixture(autouse=True)
+    def a_passing_run(self, vault, server):
+        vault.settings(backend="anthropic")
+        vault.write("CLAUDE.md", f"Be kind.\n{RULE}\n@{MEMORY}\n")
+        vault.write(MEMORY, "- Mei likes a window seat\n")
+        vault.cases(row(PASSPORT, "kb", checks="fact: [[visa]] expiry"))
+        vault.write("kb/visa.md", "---\nexpiry: 2031\n---\nIn the drawer.\n")
+        answer = if_seen(RULE, "In 2031.", "Soon, see [[visa]].")
+        server.script = steps(use("kb"), call("Read", file_path="kb/visa.md"), answer)
+        assert vault.run().code == 0
+        vault.write(MEMORY, "- Daniel likes jazz\n")
+
+    def test_a_lost_rule_leads_and_neither_the_memory_nor_a_harmless_note(self, vault):
+        vault.edit("CLAUDE.md", RULE, "")
+        vault.edit("kb/visa.md", "drawer", "safe")
+        assert vault.cli("--brief").out.splitlines()[1:] == [
+            "CLAUDE.md changed: 1 case",
+            f'#1 regressed, "{PASSPORT}": expected "2031", as kb/visa.md says, '
+            'but it said "Soon, see the note visa."',
+            "Next: /assistant-test fix 1",
+        ]
+        vault.skill("kb", KB_DESCRIPTION, "An edit after it broke.")
+        assert told(vault) == {1: ("CLAUDE.md changed", "fix 1")}
+        assert vault.read(REPORT).count(f"-{RULE}") == 1
+        assert "tokens" in vault.cli("stats", "--brief").out
+
+    def test_drift_is_not_blamed_on_the_memory_and_one_pass_is_no_fix(self, vault, server):
+        usual, server.script = server.script, steps(use("kb"), "No idea.")
+        [(heading, command)] = told(vault).values()
+        assert heading.startswith("The model may have drifted") and command == "explain 1"
+        server.script = usual
+        assert "#1 passed once, which may be luck" in vault.cli("--brief").out
+
+    def test_the_memory_leads_when_it_has_lost_the_answer(self, vault, server):
+        vault.cases(row("What does Daniel like?", contains="jazz"))
+        server.script = steps(if_seen("jazz", "Jazz.", "No idea."))
+        vault.run()
+        vault.write(MEMORY, "")
+        vault.edit("CLAUDE.md", "kind", "brief")
+        assert told(vault) == {1: (f"{MEMORY} changed", "fix 1")}
+
+    def test_a_script_that_now_fails_is_named(self, vault, server, sandbox):
+        vault.program("bin/code.sh", "echo 4471")
+        vault.cases(row("What is the code?", contains="4471"))
+        server.script = steps(bash("bin/code.sh"), if_seen("4471", "4471", "No idea."))
+        vault.run()
+        vault.program("bin/code.sh", "exit 1")
+        vault.edit("CLAUDE.md", "kind", "brief")
+        assert told(vault, "--no-confirm") == {1: ("The script bin/code.sh now fails", "explain 1")}
+
+    def test_a_flaky_case_counts_as_the_verdict_does(self, vault, server):
+        replies = iter(["No idea."])
+        server.script = lambda request: steps(
+            use("kb"), next(replies, "2031") if request.step else ""
+        )(request)
+        assert vault.cli("--brief").out.startswith("PASS: 1 of 1 passed (1 flaky)")
+
+
+def test_a_case_that_runs_for_the_first_time_is_not_both_added_and_removed(vault):
+    vault.cases(row(PASSPORT, "kb"), row(PIANO, "game-time"))
+    vault.run(1)
+    comparison = vault.run().json["comparison"]
+    assert (comparison["added"], comparison["removed"]) == ([], [])
