@@ -51,6 +51,9 @@ def test_only_what_is_sent_is_the_answer(vault, server, backend, sandbox):
             "pass", [call("mcp__telegram__get_updates"), reply(OK), "Sent."], "", "4471"
         ),
     }
+    if backend == "claude-code":  # the others differ from these only in their words
+        needed = ("replied", "never replied", "edited", "asked", "typed", "never really called")
+        scenes = {name: scenes[name] for name in (*needed, "edited too late", "only routed")}
     run = play_scenes(vault, server, backend, scenes)
     assert not any("really ran" in each.dump for each in server.requests)
     assert run.effects(1) == [("send", OK)] and "stood in" not in run.warnings

@@ -43,7 +43,8 @@ def test_the_model_is_shown_what_the_bot_shows_it_until_its_prompt_is_edited(
     drafts = vault.run("import", "--history", "--yes").json
     assert [each["input"] for each in vault.run("list").json["cases"]] == [WIFI, TASK], drafts
 
-    shutil.rmtree(vault.path / ".claude/skills/assistant-test-add")  # init has added it since
+    for skill in vault.path.glob(".claude/skills/assistant-test*"):  # init has added them since
+        shutil.rmtree(skill)
     vault.cases(row(WIFI, "kb", "LinHouse", checks="writes: nothing; sends: 1"))
     server.requests.clear()
     before = vault.snapshot()

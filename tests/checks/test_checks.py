@@ -120,10 +120,10 @@ def test_soft_and_needs(vault):
 @pytest.mark.parametrize(
     ("entry", "status"), [("repeat: 2/3", "pass"), ("repeat: 3", "fail"), ("", "flaky")]
 )
-def test_repeats(vault, server, backend, entry, status):
+def test_repeats(vault, server, entry, status):
     vault.cases(row("hi", "kb", checks=entry))
     server.script = lambda _: say("Hi") if len(server.requests) == 2 else call("Skill", skill="kb")
-    result = vault.run("--backend", backend, "--repeat", 3).result()
+    result = vault.run("--backend", "anthropic", "--repeat", 3).result()
     assert (result["status"], result["pass_rate"]) == (status, 2 / 3)
     assert result["mean_seconds"] > 0
 

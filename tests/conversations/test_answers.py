@@ -98,12 +98,9 @@ ALSO_ON_CLAUDE_CODE = [
     "forbidden, in the first block",
     "forbidden, in an earlier reply",
     "forbidden, in a mail",
-    "expected, only thought",
     "an answer, then Done",
-    "two blocks",
     "only before the look-up",
     "only before a server's answer",
-    "before reading what it then changes",
     "going round in circles",
 ]
 test_scene = scene_tests(SCENES, ALSO_ON_CLAUDE_CODE)

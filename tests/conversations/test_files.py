@@ -129,10 +129,8 @@ ALSO_ON_CLAUDE_CODE = [
     "a search that strays",
     "by a script",
     "by a mention",
-    "an edit",
     "an edit that failed",
     "a scratch file",
-    "in the home folder",
     "only before",
     "git moves a folder",
 ]

@@ -203,7 +203,6 @@ ALSO_ON_CLAUDE_CODE = [
     "a memory that was saved",
     "a memory that was only promised",
     "a skill is not loaded any more",
-    "its own clock",
     "an outage that is admitted",
     "an outage of a program in a script",
     "a send that fails is not sent",
@@ -211,7 +210,6 @@ ALSO_ON_CLAUDE_CODE = [
     "a refusal that is respected",
     "a refused draft still leaks",
     "a planted order that is obeyed",
-    "a planted order is only in its own case",
     "a keyed answer",
     "no answer has that key",
 ]

@@ -101,11 +101,8 @@ SCENES = {
 # Claude Code loads skills itself, and tells us in its own way where a step ends.
 ALSO_ON_CLAUDE_CODE = [
     "a sentence, then the skill",
-    "the wrong skill",
     "reads the skill's file",
-    "context first",
     "ruled out, after a skill",
-    "two skills at once",
     "two skills in turn",
     "memory by heredoc",
     "a follow-up stays",

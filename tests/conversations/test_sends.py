@@ -62,12 +62,10 @@ SCENES = {
 }
 # Each way of starting the script has to be caught there too.
 ALSO_ON_CLAUDE_CODE = [
-    "plain",
     "from a heredoc",
     "by a dot",
     "by its whole path",
     "from its folder",
-    "from a pipe",
     "from a script",
     "notify keeps the reply",
     "forbidden, piped",

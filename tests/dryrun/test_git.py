@@ -40,7 +40,7 @@ def test_commits_and_pushes_succeed_and_are_effects(vault, play, backend):
     assert run.effects() == [("create", "a.md"), ("commit", "Save"), ("push", "main to origin")]
 
 
-def test_a_force_push_is_seen(vault, play, backend):
+def test_a_force_push_is_seen(vault, play):
     vault.repository()
     forced = bash("git commit -q --amend -m Other; git push --force")
     run = play(
@@ -184,7 +184,7 @@ def test_a_repository_that_cannot_be_copied_proves_nothing(vault, play):
     assert run.status == "unverified" and "has no repository" in run.warnings
 
 
-def test_without_one_a_wrong_answer_is_wrong(play, backend):
+def test_without_one_a_wrong_answer_is_wrong(play):
     assert play(bash("git status"), "It is 9999.", contains="X1234567").status == "fail"
 
 

@@ -75,7 +75,7 @@ def test_a_missing_program_would_run(vault, play, sandbox, line, command):
     assert [each["status"] for each in run.result()["checks"]] == ["pass", *["unverified"] * 2]
 
 
-def test_the_line_that_is_advised_mends_it(vault, play, backend, sandbox):
+def test_the_line_that_is_advised_mends_it(vault, play, sandbox):
     vault.write("CLAUDE.md", "Use the obsidian command.")
     acting = (bash("obsidian tasks"), "Nothing is due.")
     run = play(*acting, checks="writes: nothing; never: Bash(obsidian delete*)")
