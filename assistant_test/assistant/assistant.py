@@ -29,6 +29,7 @@ from assistant_test.data.problem import Problem
 from assistant_test.disk import files
 from assistant_test.disk.notes import Notes
 from assistant_test.disk.patch import Patch
+from assistant_test.disk.paths import PlaceNames
 from assistant_test.errors import AssistantTestError
 from assistant_test.settings import launch_note
 from assistant_test.settings.schema import Adapter, Settings
@@ -275,6 +276,11 @@ class Assistant:
                 return path.relative_to(base).as_posix()
         home = Path.home().resolve()
         return f"~/{path.relative_to(home).as_posix()}" if path.is_relative_to(home) else str(path)
+
+    @cached_property
+    def places(self) -> PlaceNames:
+        """For what we write into the vault, which another machine may read."""
+        return PlaceNames(vault=self.vault, project=self.project)
 
     @cached_property
     def bot_files(self) -> BotFiles:

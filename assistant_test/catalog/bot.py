@@ -9,6 +9,7 @@ from assistant_test.catalog import frontmatter, program_text
 from assistant_test.catalog.claude_config import ClaudeConfig
 from assistant_test.disk import files
 from assistant_test.disk.patch import Patch
+from assistant_test.disk.paths import PlaceNames
 from assistant_test.errors import AssistantTestError
 from assistant_test.settings.launch_note import LaunchNote, PromptPart
 from assistant_test.text.strings import digest
@@ -30,6 +31,8 @@ class BotFiles:
         self._project = project
         self._vault = vault
         self._patch = patch
+        self.places = PlaceNames(vault=vault, project=project, home=Path.home().resolve())
+        """For the words of a prompt that stand in no file, such as a path that the bot fills in."""
 
     def name_of(self, path: Path) -> str:
         if path.is_relative_to(self._project):
@@ -50,7 +53,7 @@ class BotFiles:
     def passage(self, passage: PromptPart) -> str | None:
         """As its file has it today. None if that cannot be told."""
         if passage.file is None:
-            return passage.text
+            return self.places.restored(passage.text)
         if (source := self.text(passage.file)) is None:
             return None
         if passage.after in (None, BODY):

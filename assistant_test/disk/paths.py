@@ -1,4 +1,4 @@
-"""Sets of paths, and the names that sync clients give to their second copy of a file."""
+"""Sets of paths, names for them that hold on any machine, and the names of sync conflicts."""
 
 import os
 import re
@@ -22,6 +22,25 @@ class PathSet:
 
     def __iter__(self) -> Iterator[Path]:
         return iter(self._paths)
+
+
+class PlaceNames:
+    """Writes `⟦vault⟧/kb` for `/home/mei/Notes/kb`, and back. Of two equal paths the first wins."""
+
+    def __init__(self, **folders: Path) -> None:
+        self._paths = {f"⟦{name}⟧": str(path) for name, path in folders.items()}
+        self._names = {path: name for name, path in reversed(self._paths.items()) if len(path) > 1}
+        longest_first = "|".join(map(re.escape, sorted(self._names, key=len, reverse=True)))
+        self._path = re.compile(rf"(?<![\w/])(?:{longest_first})(?![\w-])", re.ASCII)
+
+    def masked(self, text: str) -> str:
+        return self._path.sub(lambda found: self._names[found[0]], text) if self._names else text
+
+    def restored(self, text: str) -> str:
+        if "⟦" in text:
+            for name, path in self._paths.items():
+                text = text.replace(name, path)
+        return text
 
 
 _MARK = re.compile(

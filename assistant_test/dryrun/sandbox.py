@@ -63,7 +63,7 @@ class Sandbox:
         self.isolation, no_sandbox = best_isolation(assistant, self._view, nested=bool(agent))
         _log.debug("isolation: %s (%s)", self.isolation.value, no_sandbox or "sandboxed")
         self._self_check = SelfCheck(no_sandbox)
-        fixtures = Fixtures(assistant.tests, assistant.conditions.fixtures)
+        fixtures = Fixtures(assistant)
         self.tools = SharedTools(
             fixtures,
             McpPool(assistant, ServerStarter(assistant, mounts, self._server_view, no_sandbox)),

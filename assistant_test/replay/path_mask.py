@@ -9,6 +9,7 @@ from pathlib import Path
 from assistant_test.assistant.assistant import Assistant
 from assistant_test.assistant.redaction import Redactor
 from assistant_test.data.base import encodable
+from assistant_test.disk.paths import PlaceNames
 from assistant_test.replay import ignored
 
 COPY = "⟦copy⟧"
@@ -20,15 +21,12 @@ class PathMask:
 
     def __init__(self, assistant: Assistant, redactor: Redactor) -> None:
         self.redactor = redactor
-        self._paths = {
-            "⟦memory⟧": str(assistant.config.memory_folder),
-            "⟦vault⟧": str(assistant.vault),
-            "⟦project⟧": str(assistant.project),
-            "⟦home⟧": str(Path.home().resolve()),
-        }
-        self._names = {path: name for name, path in reversed(self._paths.items()) if len(path) > 1}
-        longest_first = "|".join(map(re.escape, sorted(self._names, key=len, reverse=True)))
-        self._path = re.compile(rf"(?<![\w/])(?:{longest_first})(?![\w-])", re.ASCII)
+        self._places = PlaceNames(
+            memory=assistant.config.memory_folder,
+            vault=assistant.vault,
+            project=assistant.project,
+            home=Path.home().resolve(),
+        )
         scratch = os.path.realpath(tempfile.gettempdir())
         self._copy = re.compile(re.escape(scratch) + r"/assistant-home-\w{8}/\d+/fs\b")
         # Every request of a run repeats the same prompt.
@@ -36,13 +34,10 @@ class PathMask:
 
     def said(self, text: str) -> str:
         """Something that the model wrote."""
-        return self._path.sub(lambda found: self._names[found[0]], self._copy.sub(COPY, text))
+        return self._places.masked(self._copy.sub(COPY, text))
 
     def restored(self, text: str, copy: str) -> str:
-        if "⟦" in text:
-            for name, path in self._paths.items():
-                text = text.replace(name, path)
-        return text.replace(COPY, copy)
+        return self._places.restored(text).replace(COPY, copy)
 
     def _shown(self, text: str) -> str:
         """Something that the model was shown, less what makes no difference."""

@@ -4,12 +4,15 @@ import json
 import re
 from collections.abc import Iterable, Mapping
 from pathlib import Path
-from typing import Any
+from typing import Any, Self
 
 from pydantic import BaseModel, Field, ValidationError
 
 from assistant_test.actions.rules import command_glob, program_of
+from assistant_test.assistant.assistant import Assistant
+from assistant_test.assistant.redaction import map_text
 from assistant_test.disk import files
+from assistant_test.disk.paths import PlaceNames
 from assistant_test.dryrun.tools.mcp_result import Answer, is_a_result
 from assistant_test.errors import AssistantTestError
 from assistant_test.text.patterns import matches_text
@@ -39,6 +42,10 @@ class Fixture(BaseModel, extra="forbid", defer_build=True):
     def command(self) -> str:
         return command_glob(_text(self.when.get("command", "")))
 
+    def on_this_machine(self, places: PlaceNames) -> Self:
+        parts = {"when": self.when, "answer": self.answer}
+        return self.model_copy(update=map_text(parts, lambda _, text: places.restored(text)))
+
     def fits(self, arguments: Mapping[str, Any]) -> bool:
         wanted = self.when.items()
         if "command" in self.when:
@@ -49,11 +56,13 @@ class Fixture(BaseModel, extra="forbid", defer_build=True):
 class Fixtures:
     """The usual fixtures, after those of the named folders."""
 
-    def __init__(self, tests: Path, names: Iterable[str] = ()) -> None:
+    def __init__(self, assistant: Assistant) -> None:
+        tests, names = assistant.tests, assistant.conditions.fixtures
         self.by_tool: dict[str, list[Fixture]] = {}
         for folder in (*(folder_of(tests, name) for name in names), tests / FOLDER):
             for tool, fixtures in fixtures_in(folder).items():
-                self.by_tool.setdefault(tool, []).extend(fixtures)
+                here = (each.on_this_machine(assistant.places) for each in fixtures)
+                self.by_tool.setdefault(tool, []).extend(here)
 
     def answer(self, tool: str, arguments: Mapping[str, Any]) -> Answer | None:
         for each in self.by_tool.get(tool, []):
