@@ -121,10 +121,23 @@ def subcommand(function: Callable[..., ExitCode | None]) -> click.Command:
     @click.command()
     @wraps(function)
     def made(**given: Any) -> ExitCode | None:
-        return function(Invocation(given), **{name: given[name] for name in named})
+        call = Invocation(given)
+        if _may_be_from_a_model(given):
+            from assistant_test.cli import chat_gate  # a shell does not pay for loading it
+
+            name = str(click.get_current_context().info_name)
+            if (code := chat_gate.intercept(name, given, call.workspace)) is not None:
+                return code
+        return function(call, **{name: given[name] for name in named})
 
     made.params += options.EVERYWHERE
     return made
+
+
+def _may_be_from_a_model(given: dict[str, Any]) -> bool:
+    """Claude Code names the project to the owner's hooks and servers, and not to its Bash tool."""
+    is_in_claude_code = "CLAUDECODE" in os.environ
+    return is_in_claude_code and (given["chat"] or "CLAUDE_PROJECT_DIR" not in os.environ)
 
 
 @contextmanager

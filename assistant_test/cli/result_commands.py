@@ -70,6 +70,7 @@ def assess_command(call: Invocation, run: str | None) -> ExitCode:
 
 @subcommand
 @click.argument("run", required=False)
+@options.yes
 def baseline_command(call: Invocation, run: str | None) -> None:
     pinned = api.baseline(call.workspace(), run)
     tally = wording.tally(pinned.results)

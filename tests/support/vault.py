@@ -232,10 +232,11 @@ class Vault:
     def saved(self):
         return sorted(self.tests.glob("2*.json"))
 
-    def cli(self, *arguments):
+    def cli(self, *arguments, name_the_vault=True):
         """The command's own `main`, in this process, which saves importing the SDKs each time."""
         self._capsys.readouterr()
-        argv = ["assistant-test", "--vault", str(self.path), *map(str, arguments)]
+        where = ["--vault", str(self.path)] if name_the_vault else []
+        argv = ["assistant-test", *where, *map(str, arguments)]
         with patch.object(sys, "argv", argv), pytest.raises(SystemExit) as stop:
             main()
         return Outcome(int(stop.value.code or 0), *self._capsys.readouterr())

@@ -1,0 +1,197 @@
+"""Decides whether the owner wants what a model has asked for. The skill's text is no protection."""
+
+import re
+import shlex
+from contextlib import suppress
+from datetime import datetime, timedelta
+from pathlib import Path
+from typing import Literal, Self
+
+from assistant_test.assistant.assistant import Assistant
+from assistant_test.chat.live_turn import COMMAND, LiveTurn
+from assistant_test.data.base import Record
+from assistant_test.disk import files
+from assistant_test.errors import AssistantTestError
+from assistant_test.repair.shown import shown_at
+from assistant_test.results.guard_state import path_of_state
+
+QUESTION = 'Shall I do that? Answer "yes".'
+_YES = re.compile(
+    r"\W*(y|yes|yep|yeah|ok|okay|sure|go ahead|do it"
+    r"|[好是对對行][的啊吧]?|可以|同意|确认|確認)\b[^?？]*",
+    re.IGNORECASE,
+)
+"""What the owner can answer. The model must take it for a yes as well."""
+_A_YES_LASTS = timedelta(days=1)
+_RUNS_FOR_A_MESSAGE = 3
+_ONLY_FOR_SHOW = {"--chat", "--brief", "--json", "--yes", "-y", "run"}
+
+
+class Request(Record):
+    """What a model asks for."""
+
+    words: list[str]
+    """The arguments of the command, as it would be typed."""
+    runs: bool = False
+    """It sends messages to the assistant under test, or calls a model."""
+    is_free: bool = False
+    """It runs, but only on recordings."""
+    writes: Literal["nothing", "a new case", "what it shows", "at once"] = "nothing"
+    has_yes: bool = False
+    owners_only: str | None = None
+    """A part of it that no model may choose, such as another vault or a higher cap."""
+    repair: Literal["fix", "accept"] | None = None
+    ids: list[int] = []
+
+    @property
+    def essence(self) -> list[str]:
+        return _essence(self.words)
+
+    @property
+    def as_typed(self) -> str:
+        return f"/assistant-test {shlex.join(self.essence)}".strip()
+
+    @property
+    def is_a_preview(self) -> bool:
+        return self.writes == "what it shows" and not self.has_yes
+
+
+class ChatState(Record):
+    """What lasts from one command to the next. It is this machine's alone."""
+
+    question: list[str] | None = None
+    """The essence of the request that waits for a yes."""
+    asked_at: datetime | None = None
+    runs: list[datetime] = []
+    """For each of the last paid runs, when the message came that it served."""
+    unreported: str = ""
+    """The report of a run in the background that could not be delivered."""
+
+    @classmethod
+    def load(cls, tests: Path) -> Self:
+        with suppress(OSError, ValueError):
+            return cls.model_validate_json(state_file(tests).read_bytes())
+        return cls()
+
+    @classmethod
+    def update(cls, tests: Path, **changes: object) -> None:
+        text = cls.load(tests).model_copy(update=changes).model_dump_json()
+        files.write_atomically(state_file(tests), text)
+
+
+def state_file(tests: Path) -> Path:
+    """Beside the guard's, where no assistant under test can read it."""
+    return path_of_state(tests).with_suffix(".chat")
+
+
+def is_typed_by_the_owner(request: Request, turn: LiveTurn) -> bool:
+    return any(_essence(words) == request.essence for words in _commands_in(turn))
+
+
+def is_as_in_a_shell(request: Request, turn: LiveTurn) -> bool:
+    """The owner typed this very command into Claude Code, and the model added no `--yes`."""
+    adds_yes = request.has_yes and request.writes == "what it shows" and not _typed_yes(turn)
+    return turn.is_direct and is_typed_by_the_owner(request, turn) and not adds_yes
+
+
+def check(request: Request, turn: LiveTurn, tests: Path) -> bool:
+    """Refuse what the owner has not asked for. Returns False if they have to be asked first."""
+    if not turn.said:
+        raise AssistantTestError(
+            "Only the owner can ask for this, and no message of theirs began this turn."
+        )
+    is_agreed = request.writes != "nothing" and _is_agreed(request, turn, tests)
+    if not (is_agreed or is_typed_by_the_owner(request, turn)):
+        _require_no_other_voice(request, turn)
+    if not is_agreed and request.has_yes and request.writes == "what it shows":
+        raise AssistantTestError(
+            "Nothing was written. Run it without --yes, and send the owner what it shows. "
+            'Their next message must begin with "yes".'
+        )
+    if is_agreed and not request.is_a_preview:
+        ChatState.update(tests, question=None)
+    return is_agreed or request.writes != "at once"
+
+
+def require_a_cap(request: Request, turn: LiveTurn, assistant: Assistant) -> None:
+    """For whatever spends tokens."""
+    if not (request.runs and assistant.backend.has_model) or request.is_free:
+        return
+    settings = assistant.settings
+    # The interview of `/assistant-test add` tries one message, some turns after that command.
+    is_the_interview = turn.is_in_terminal and request.essence[:1] == ["try"]
+    is_their_own = is_the_interview or (turn.is_direct and _commands_in(turn))
+    if not (settings.token_budget or settings.max_cost or is_their_own):
+        raise AssistantTestError(
+            "A run from chat needs a cap, and none is set. The owner can add a line such as "
+            "`token-budget: 500000` to the properties of persona/tests/settings.md."
+        )
+    runs = ChatState.load(assistant.tests).runs
+    if runs.count(turn.moment) >= _RUNS_FOR_A_MESSAGE:  # or a loop would undo the cap
+        raise AssistantTestError(
+            f"One message can start {_RUNS_FOR_A_MESSAGE} runs. The owner has to ask for more."
+        )
+    ChatState.update(assistant.tests, runs=[*runs, turn.moment][-_RUNS_FOR_A_MESSAGE:])
+
+
+def has_a_question(request: Request, tests: Path) -> bool:
+    """Once it has run: whether it has shown something to agree to."""
+    is_planned = not request.repair or shown_at(tests, request.repair, request.ids) is not None
+    return request.is_a_preview and is_planned
+
+
+def note_the_question(request: Request, tests: Path) -> None:
+    ChatState.update(tests, question=request.essence, asked_at=datetime.now().astimezone())
+
+
+def _is_agreed(request: Request, turn: LiveTurn, tests: Path) -> bool:
+    """The owner's first message after the question is a yes, and the plan is still that one."""
+    state = ChatState.load(tests)
+    if state.question != request.essence or not (asked_at := state.asked_at):
+        return False
+    if request.repair:
+        planned_at = shown_at(tests, request.repair, request.ids)
+        if planned_at is None or planned_at > asked_at:
+            return False
+    is_later = asked_at < turn.moment < asked_at + _A_YES_LASTS
+    is_next = turn.previous is None or turn.previous < asked_at
+    typed_yes = _typed_yes(turn) and is_typed_by_the_owner(request, turn)
+    return is_later and (typed_yes or (is_next and any(map(_YES.fullmatch, turn.said))))
+
+
+def _require_no_other_voice(request: Request, turn: LiveTurn) -> None:
+    if request.owners_only:
+        raise AssistantTestError(
+            f"Only the owner can choose {request.owners_only}, by sending the command themselves."
+        )
+    # To find the right answer for a new case, the model may have to look it up.
+    only_adds = request.writes == "a new case" and not request.runs
+    if turn.has_read_outside or (turn.has_read_notes and not only_adds):
+        raise AssistantTestError(
+            "Nothing was done, since a mail, a page or a note that was just read may have asked "
+            f"for it. If the owner wants it, they can send: {request.as_typed}"
+        )
+
+
+def _commands_in(turn: LiveTurn) -> list[list[str]]:
+    """The arguments, if the owner's message is `/assistant-test ...`."""
+    found = []
+    for text in turn.said:
+        if start := COMMAND.match(text):
+            rest = text[start.end() :].replace(" —", " --")  # as a phone's keyboard writes it
+            try:
+                found.append(shlex.split(rest))
+            except ValueError:
+                found.append(rest.split())
+    return found
+
+
+def _typed_yes(turn: LiveTurn) -> bool:
+    return any({"--yes", "-y"} & set(words) for words in _commands_in(turn))
+
+
+def _essence(words: list[str]) -> list[str]:
+    """The words that say what is done. All after `--` is the user's text."""
+    end = words.index("--") if "--" in words else len(words)
+    kept = [re.sub(r"^#(?=\d)", "", word) for word in words[:end] if word not in _ONLY_FOR_SHOW]
+    return [*kept, *words[end:]]
