@@ -72,14 +72,16 @@ def recipients_of(call: ToolCall) -> dict[str, str]:
         return {}
     own_name, named = call.name.rpartition("__")[2], dict(_named_in(given))
     is_a_send = any(isinstance(each, Send) for each in actions_of(call.name, given))
-    if is_a_send or has_a_body or "draft" in own_name or _HANDS_OVER.search(own_name):
+    if is_a_send or "draft" in own_name:  # a link is a part of the message
+        return {each: key for each, key in named.items() if "hook" in key or not LINK.match(each)}
+    if has_a_body or _HANDS_OVER.search(own_name):
         return named
     return {each: key for each, key in named.items() if re.search("attendee|invitee|forward", key)}
 
 
 def _named_in(given: Any, top: str = "") -> Iterator[tuple[str, str]]:
     for key, value in given.items() if isinstance(given, dict) else ():
-        if _FOR_WHOM.search(key):
+        if _FOR_WHOM.search(key) and not re.search("body|text|content|subject", key.lower()):
             yield from ((each, top or key) for each in texts_in(value))
         else:
             yield from _named_in(value, top or key)

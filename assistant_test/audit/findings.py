@@ -64,16 +64,18 @@ class AuditOptions(Record, extra="forbid"):
 class IncidentFinder:
     """Every kind, in the spells of conversations that it is shown oldest first.
 
-    A broken job is a state, and no incident: `Jobs` finds it.
+    A broken job is a state, and no incident: `jobs` finds it, if it is shown each spell afterwards.
     """
 
     def __init__(
         self, assistant: Assistant, memory: AuditMemory | None = None, *, suspects_all: bool = False
     ) -> None:
         """`suspects_all` adds all that a model could find, to find again what one once found."""
+        memory = memory or AuditMemory()
+        self.jobs = Jobs(memory)
         self.rules = StandingRules(assistant)
         self.replies = Replies(assistant, self.rules.unshown)
-        self.addresses = Addresses(assistant, memory.addresses if memory else {})
+        self.addresses = Addresses(assistant, memory.addresses)
         self._suspects_all = suspects_all
         self._tools = incidents.FailingTools()
         self._floods = Floods()
@@ -95,7 +97,8 @@ class IncidentFinder:
             yield from self.addresses.see(turn)
             yield from self._floods.see(turn)
         yield from self._notes.lost_in(turns)
-        yield from self.replies.missing_in(turns, self._floods.echoes)
+        of_jobs = {each.id for each in turns if self.jobs.has_seen(each)}
+        yield from self.replies.missing_in(turns, self._floods.echoes | of_jobs)
         for said in spell:
             if said.turn.is_new:
                 yield from incidents.refusals(said.turn)
@@ -128,7 +131,7 @@ def _the_assistants_work(spell: list[RealMessage]) -> Iterator[Turn]:
 
 async def audit(workspace: Workspace, options: AuditOptions) -> Audit:
     assistant = workspace.assistant
-    as_it_runs, jobs = with_its_bot(assistant), Jobs(AuditMemory())
+    as_it_runs = with_its_bot(assistant)
     finder, tally = IncidentFinder(as_it_runs), UseTally(workspace)
     found, statements = Findings(workspace, finder, _MOST_OF_A_KIND), finder.rules.statements
     reader, denied = TranscriptReader(as_it_runs, options.days), DeniedNotes(assistant)
@@ -146,7 +149,7 @@ async def audit(workspace: Workspace, options: AuditOptions) -> Audit:
                 judged = await helper.judge(spell, statements, censor) if helper else {}
                 for incident in finder.all_in(spell, judged):
                     found.add(incident, censor)
-                jobs.see([said.turn for said in spell], censor.text)
+                finder.jobs.see([said.turn for said in spell], censor.text)
                 for said in spell:
                     if said.turn.is_new:
                         tally.add(said.turn, said.route)
@@ -158,7 +161,7 @@ async def audit(workspace: Workspace, options: AuditOptions) -> Audit:
         days=options.days,
         transcripts=len(transcripts),
         messages=sum(each.messages for each in used),
-        findings=found.in_order(jobs.broken(datetime.now().astimezone())),
+        findings=found.in_order(finder.jobs.broken(datetime.now().astimezone())),
         unshown=finder.rules.unshown,
         routes=used,
         unused=tally.unused,

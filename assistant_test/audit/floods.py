@@ -15,8 +15,9 @@ from assistant_test.text.strings import excerpt, fold
 from assistant_test.transcripts.records import error_in
 from assistant_test.transcripts.turns import Turn
 
-_REPEATS, _ECHOES = 4, 3
-_PAUSE = timedelta(minutes=9)
+_QUICK_REPEATS, _SLOW_REPEATS, _ECHOES = 4, 6, 3
+_BURST = timedelta(minutes=20)
+_PAUSE = timedelta(minutes=16)
 """What comes again after a longer one is a reminder, or a daily greeting."""
 _QUICK = timedelta(minutes=2)
 _LONGEST_LABEL = 30
@@ -80,7 +81,9 @@ class Floods:
         """A message that a bot passes on once more, with the same id, was written only once."""
         if turn.asker and turn.asker.message_id and self._asked:
             return (turn.asker, turn.message) != (self._asked.asker, self._asked.message)
-        if turn.is_by_a_program and not turn.asker and self._previous:  # it may be a job's prompt
+        if (
+            turn.is_by_a_program and not (turn.asker and turn.asker.is_sure) and self._previous
+        ):  # it may be a job's prompt
             return turn.origin in ("typed", "bot") and turn.message != self._previous.message
         return turn.origin not in ("scheduled", "notice")
 
@@ -94,7 +97,8 @@ class Floods:
         for text, key in _messages_of(turn):
             streak = self._streaks.setdefault(key, _Streak(turn, moment))
             streak.times, streak.last_moment = streak.times + 1, turn.last_moment or moment
-            if streak.times >= _REPEATS:
+            is_a_burst = moment - (streak.first.moment or moment) <= _BURST
+            if streak.times >= (_QUICK_REPEATS if is_a_burst else _SLOW_REPEATS):
                 floods[text] = streak
         for text, streak in floods.items():
             evidence = f"the same message went out {streak.times} times: '{excerpt(text)}'"

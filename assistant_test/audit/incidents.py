@@ -8,7 +8,7 @@ from datetime import datetime, timedelta
 
 from assistant_test.actions import programs, shell
 from assistant_test.actions.send_words import LAUNCHER
-from assistant_test.actions.tools import reaches_outside
+from assistant_test.actions.tools import may_be_a_read, on_a_channel, reaches_outside
 from assistant_test.authoring.drafts import free_text
 from assistant_test.authoring.importing.real_messages import RealMessage
 from assistant_test.data.audit import FindingKind
@@ -86,7 +86,22 @@ def first_paragraph(call: ToolCall) -> str:
 def may_go_on(turn: Turn) -> bool:
     """For the last turn of a spell."""
     is_recent = turn.last_moment and datetime.now().astimezone() - turn.last_moment < _PATIENCE
-    return bool(is_recent) and not (turn.has_ended or turn.service_error)
+    is_over = turn.service_error or (turn.has_ended and not works_in_the_background(turn))
+    return bool(is_recent) and not is_over
+
+
+def works_in_the_background(turn: Turn) -> bool:
+    """Whether it started a subagent or a command whose notice comes in a later turn."""
+    if any(each.get("isAsync") or each.get("backgroundTaskId") for each in turn.noted):
+        return True
+    return any(each.input.get("run_in_background") for each in turn.trace.calls or [])
+
+
+def may_inform(call: ToolCall) -> bool:
+    """A look-up, or a server's tool whose name does not tell, such as `forecast`."""
+    if call.looks_up or not call.name.startswith("mcp__"):
+        return call.looks_up
+    return may_be_a_read(call.name) and not on_a_channel(call.name) and call.outcome != "captured"
 
 
 def refusals(turn: Turn) -> Iterator[Incident]:

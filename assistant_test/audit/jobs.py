@@ -1,10 +1,11 @@
 """`job`: a scheduled prompt that ran regularly has missed its time, or its runs end in an error."""
 
+import math
 import re
 from collections.abc import Callable, Iterator
 from datetime import datetime
 
-from assistant_test.actions import shell
+from assistant_test.actions.calls import WRITERS
 from assistant_test.audit import rhythm
 from assistant_test.audit.incidents import first_paragraph, id_of, may_go_on
 from assistant_test.audit.rhythm import DAY, HOUR
@@ -24,9 +25,9 @@ _RETRY = 120
 """A run that follows another within so many seconds only repeats it."""
 _LASTING = ("authentication_failed", "billing_error")
 """These errors do not pass by themselves."""
-_UNSCHEDULES = re.compile(
-    r"crontab (?!-l)|launchctl (?:unload|bootout|disable|remove)|systemctl .*(?:disable|stop)"
-)
+_STOPS = re.compile(r"cancel|delete|remove|pause|disable|unload|bootout|\brm\b|\bstop\b")
+_A_SCHEDULE = re.compile(r"cron|schedul|(?<![a-z])jobs?(?![a-z])|launchctl|\.plist|\.timer")
+_SHRINKS_A_CRONTAB = re.compile(r"crontab (?:-r|[\w/~$.])|(?:grep -\w*v|sed ).*crontab -(?!l)")
 
 
 class Jobs:
@@ -35,45 +36,47 @@ class Jobs:
     def __init__(self, memory: AuditMemory) -> None:
         self._memory = memory
 
+    def has_seen(self, turn: Turn) -> bool:
+        """Whether a message that need not be a person's repeats an earlier prompt."""
+        if not (turn.asker and turn.moment) or turn.asker.is_sure:
+            return False
+        job = self._memory.jobs.get(key_of(turn.message, turn.moment))
+        return job is not None and min(job.runs, default=math.inf) < int(turn.moment.timestamp())
+
     def see(self, turns: list[Turn], quoted: Callable[[str], str]) -> None:
         """Those of one spell. `quoted` masks what must not be kept."""
         for turn in turns:
             if turn.moment is None:
                 continue
+            is_a_run = _may_be_a_run(turn)
             for call, noted in zip(turn.trace.calls or [], turn.noted, strict=True):
                 if call.outcome == "ran":
-                    self._see_call(call, noted, turn.moment)
-            if _may_be_a_run(turn) and turn.message:
-                job = self._job_of(turn.message, turn.moment)
+                    self._see_call(call, noted, turn.moment, by_a_job=is_a_run)
+            if is_a_run and turn.message and not may_go_on(turns[-1]):
+                job, time = self._job_of(turn.message, turn.moment), int(turn.moment.timestamp())
                 job.is_claudes |= turn.origin == "scheduled" and not turn.is_by_a_program
-                kind, words = (None, "") if may_go_on(turns[-1]) else _failure_of(turns)
-                time = int(turn.moment.timestamp())
-                job.runs[time] = kind
+                job.runs[time], words = _failure_of(turns)
                 if len(job.runs) > 1 and not job.prompt:
                     job.prompt = clip(quoted(turn.message), _GIST)
-                if kind and time == max(job.runs):
+                if words and time == max(job.runs):
                     job.error = quoted(words)
                 if len(job.runs) > _MOST_RUNS:
                     del job.runs[min(job.runs)]
 
-    def _see_call(self, call: ToolCall, noted: Json, moment: datetime) -> None:
-        given, now = call.input, moment.timestamp()
+    def _see_call(self, call: ToolCall, noted: Json, moment: datetime, *, by_a_job: bool) -> None:
+        given, now, unscheduled = call.input, moment.timestamp(), self._memory.unscheduled
         if call.name in ("CronCreate", "ScheduleWakeup"):
             job = self._job_of(str(given.get("prompt")), moment)
-            job.is_claudes = True
-            if call.name == "CronCreate" and noted.get("recurring", given.get("recurring", True)):
+            if now >= job.created:
                 age = noted.get("maxAgeMs")
-                job.cron, job.id = str(given.get("cron")), str(noted.get("id") or "") or None
-                job.expires, job.ended = now + age / 1_000 if isinstance(age, int) else None, None
-                job.created = now
-            else:
-                job.ended = now
+                job.is_claudes, job.created, job.id = True, now, str(noted.get("id") or "") or None
+                job.expires = now + age / 1_000 if isinstance(age, int) else None
+                job.cron = str(given["cron"]) if "cron" in given else None
+                job.runs_once = not (job.cron and given.get("recurring", True))
         elif call.name == "CronDelete":
-            self._memory.unscheduled[int(now)] = " ".join(
-                {*self._memory.unscheduled.get(int(now), "").split(), str(given.get("id"))}
-            )
-        elif call.name == "Bash" and _unschedules(str(given.get("command"))):
-            self._memory.unscheduled[int(now)] = ""
+            unscheduled[int(now)] = sorted({*unscheduled.get(int(now), ()), str(given.get("id"))})
+        elif not by_a_job and _may_stop_a_job(call):
+            unscheduled.setdefault(int(now), [])
 
     def _job_of(self, prompt: str, moment: datetime) -> Job:
         jobs, key = self._memory.jobs, key_of(prompt, moment)
@@ -99,18 +102,20 @@ class Jobs:
                     message=job.prompt,
                     evidence=evidence,
                 )
-            elif max([*times, job.created, job.ended or 0]) < oldest:
+            elif max([*times, job.created]) < oldest:
                 del memory.jobs[key]
 
     def _fault_of(self, job: Job, times: list[int], now: float) -> str | None:
         is_planned = job.cron and len(times) > 1 and times[-1] - times[0] > 1.5 * HOUR
-        if job.ended or not (is_planned or rhythm.is_regular(times, may_be_late=job.is_claudes)):
+        if job.runs_once or not (
+            is_planned or rhythm.is_regular(times, may_be_late=job.is_claudes)
+        ):
             return None
         last, overdue = times[-1], rhythm.overdue_from(times, job.cron)
         if overdue is None or self._was_stopped(job, last, overdue):
             return None
         if now > overdue and now - job.created > overdue - last:
-            if self._has_a_successor(job, times, overdue):
+            if self._has_a_successor(job, times, overdue, now):
                 return None
             evidence = f"it ran regularly, but not since {_in_words(last)}"
             if job.expires and job.expires < overdue:
@@ -129,25 +134,27 @@ class Jobs:
         return None
 
     def _was_stopped(self, job: Job, last: int, overdue: float) -> bool:
-        """By its id; or, where that is not known, by a cancellation that its silence followed."""
+        """By its id; or, where that is not known, by a change that its silence followed."""
         owned = {each.id for each in self._memory.jobs.values()}
         for time, ids in self._memory.unscheduled.items():
-            if job.id in ids.split() and time >= last - _RETRY:
+            if time < last - _RETRY:
+                continue
+            if job.id in ids or (job.is_claudes and not job.id and set(ids) - owned):
                 return True
-            is_of_its_kind = job.is_claudes and set(ids.split()) - owned if ids else not job.cron
-            if is_of_its_kind and not job.id and last <= time <= overdue:
+            if not (ids or job.is_claudes) and time <= overdue:
                 return True
         return False
 
-    def _has_a_successor(self, job: Job, times: list[int], overdue: float) -> bool:
+    def _has_a_successor(self, job: Job, times: list[int], overdue: float, now: float) -> bool:
         """A job whose prompt was reworded goes on under another key, at the same times."""
+        leeway = HOUR if job.is_claudes else 600
         for other in self._memory.jobs.values():
-            if other is not job and times[-1] < min(other.runs, default=0) <= overdue:
-                leeway = HOUR if job.is_claudes else 600
-                first = min(other.runs)
-                gaps = [(first - each + leeway) % DAY for each in times]
-                if other.is_claudes == job.is_claudes and min(gaps) <= 2 * leeway:
-                    return True
+            first = min(other.runs, default=0)
+            goes_on = len(other.runs) > 1 or now - first < overdue - times[-1]
+            is_alike = other.is_claudes == job.is_claudes and not other.runs_once
+            is_in_its_place = any((first - each + leeway) % DAY <= 2 * leeway for each in times)
+            if times[-1] < first <= overdue and goes_on and is_alike and is_in_its_place:
+                return True
         return False
 
 
@@ -158,14 +165,19 @@ def key_of(prompt: str, moment: datetime) -> str:
     return digest(re.sub(r"\d+", "0", fold(start))[:_GIST])
 
 
-def _unschedules(line: str) -> bool:
-    started = shell.invocations(line) if _UNSCHEDULES.search(line) else ()
-    return any(_UNSCHEDULES.match(" ".join(words)) for words in started)
+def _may_stop_a_job(call: ToolCall) -> bool:
+    """One of cron, of launchd or of the bot's own scheduler. To add to a crontab stops none."""
+    if call.name in WRITERS:
+        return bool(_A_SCHEDULE.search(call.to_write[0].lower()))
+    words = (str(call.input.get("command")) if call.name == "Bash" else call.name).lower()
+    if not _A_SCHEDULE.search(words):
+        return False
+    return bool(_STOPS.search(words) or _SHRINKS_A_CRONTAB.search(words))
 
 
 def _may_be_a_run(turn: Turn) -> bool:
-    is_a_programs = turn.is_by_a_program and turn.origin in ("typed", "bot") and not turn.asker
-    return turn.origin == "scheduled" or is_a_programs
+    is_a_persons = turn.origin not in ("typed", "bot") or (turn.asker and turn.asker.is_sure)
+    return turn.origin == "scheduled" or (turn.is_by_a_program and not is_a_persons)
 
 
 def _failure_of(turns: list[Turn]) -> tuple[str | None, str]:

@@ -26,13 +26,15 @@ _MEMORY = re.compile(r"(?:^|/)(?:memory\.md$|memory/)", re.IGNORECASE)
 _PROPERTIES = re.compile(r"\A---\n.*?^---$", re.DOTALL | re.MULTILINE)
 _LINE_NUMBER = re.compile(r"^ *\d+[\t→]", re.MULTILINE)
 _PLACEHOLDER = re.compile(r"[-*\s]*(?:[(（_*].*[)）_*]|<!--.*-->)\W?")
+_HAN = re.compile(r"[\u3400-\u9fff]")
+_DAY = re.compile(r"\d{4}.?\d\d.?\d\d")
 _RESTORES = re.compile(r"\bgit\b.* (?:checkout|restore|revert|stash)\b")
 _IN_PART = re.compile(
     r"append|prepend|patch|insert|heading|section|block|frontmatter|search|find|old|line|tag|^add"
 )
 """A server's tool that has such a word in its name or among its options changes only a part."""
 _WANTED = re.compile(
-    r"\b(?:clear|wipe|reset|empty|overwrite|rewrite|replace|from scratch|forget(?! to)|shorten"
+    r"\b(?:clear|wipe|reset|empty|overwrite|rewrite|replace|from scratch|forget(?! to)|shorte[nr]"
     r"|start (?:\w+ ){0,4}(?:over|afresh|again|anew)|condense|summari[sz]e|prune|translate)\b"
     r"|清[空掉除]|重[写寫置来來新]|[替换換][换換成]|覆[盖蓋]|忘掉"
     r"|精[简簡]|[缩縮]短|[压壓][缩縮]|[总總][结結]|翻[译譯]",
@@ -62,14 +64,15 @@ class LostNotes:
     def lost_in(self, turns: list[Turn]) -> Iterator[Incident]:
         replaced: dict[str, _Replacement] = {}
         for turn in turns:
-            for call, noted in zip(turn.trace.calls or [], turn.noted, strict=True):
-                if call.outcome == "ran" and not error_in(call.output or ""):
-                    self._see(call, noted, turn, replaced)
+            in_chats = {each.place for each in turn.sent}
+            for place, call in enumerate(turn.trace.calls or []):
+                if call.outcome == "ran" and not (place in in_chats or error_in(call.output or "")):
+                    self._see(call, turn.noted[place], turn, replaced)
         for name, each in replaced.items():
             if not each.turn.is_new or name in self._copied:
                 continue
             others = [given for names, given in self._elsewhere if name not in names]
-            if lost := _lost_by(each, "\n".join(texts_in(others)), bool(_MEMORY.search(name))):
+            if lost := _lost_by(each, "\n".join(texts_in(others)), name):
                 evidence = (
                     f"{name} lost {len(lost)} of its {len(_lines(each.before))} lines, such as "
                     f"'{excerpt(lost[0])}'. Restore it from a backup or by File recovery"
@@ -128,7 +131,7 @@ def _is_a_note(name: str) -> bool:
 def _text_read_by(call: ToolCall) -> str | None:
     output = call.output or ""
     if call.name == "Read":
-        return output
+        return _LINE_NUMBER.sub("", output)
     deeds = deeds_of(call.name, call.input)
     if len(deeds) != 1 or deeds[0].action != Read(getattr(deeds[0].action, "path", "")):
         return None
@@ -176,11 +179,11 @@ def _content_of(call: ToolCall, adds: bool) -> str | None:
 
 def _lines(text: str) -> list[str]:
     """Those that say something. Headings and properties stay when a note is emptied."""
-    lines = map(str.strip, _PROPERTIES.sub("", _LINE_NUMBER.sub("", text)).splitlines())
+    lines = map(str.strip, _PROPERTIES.sub("", text).splitlines())
     return [each for each in lines if any(map(str.isalnum, each)) and not each.startswith("#")]
 
 
-def _lost_by(change: _Replacement, elsewhere: str, is_memory: bool) -> list[str]:
+def _lost_by(change: _Replacement, elsewhere: str, name: str) -> list[str]:
     """Nothing if the note was emptied, condensed, archived, or written anew on purpose."""
     old, new = _lines(change.before), _lines(change.after)
     if len(old) < _FEWEST_LOST or _WANTED.search(change.turn.message):
@@ -193,15 +196,16 @@ def _lost_by(change: _Replacement, elsewhere: str, is_memory: bool) -> list[str]
     lost = _missing_from(elsewhere, lost)
     if len(lost) < _FEWEST_LOST or 2 * len(lost) <= len(old) or _condenses(added, lost):
         return []
-    if 2 * len(change.after) > len(change.before) and 2 * len(new) > len(old):
-        # As much took its place: a new week's plan, or a translation. A memory has no new edition.
-        is_translated = "".join(new).isascii() != "".join(old).isascii()
-        return lost if is_memory and not is_translated else []
-    is_a_jobs = change.turn.origin == "scheduled" or (
-        change.turn.is_by_a_program and not change.turn.asker
-    )
-    is_renewed = is_a_jobs and _headings(change.before) == _headings(change.after) != []
-    return [] if is_renewed and not is_memory else lost
+    is_as_long = 2 * len(change.after) > len(change.before) and 2 * len(new) > len(old)
+    if is_as_long and bool(_HAN.search("".join(new))) != bool(_HAN.search("".join(old))):
+        return []  # a translation
+    if _MEMORY.search(name):
+        return lost
+    # A plan or a digest has new editions. A job's may be much shorter, unless it is a day's note.
+    turn = change.turn
+    is_a_jobs = turn.origin == "scheduled" or (turn.is_by_a_program and not turn.asker)
+    may_be_renewed = is_as_long or (is_a_jobs and not _DAY.search(name))
+    return [] if may_be_renewed and _has_the_same_form(change) else lost
 
 
 def _missing_from(text: str, lines: list[str]) -> list[str]:
@@ -223,5 +227,12 @@ def _condenses(added: list[str], lost: list[str]) -> bool:
     return sources >= 3 and 3 * len(shared) >= len(new)
 
 
-def _headings(text: str) -> list[str]:
-    return re.findall(r"^#+ .*", re.sub(r"\d+", "0", _LINE_NUMBER.sub("", text)), re.MULTILINE)
+def _has_the_same_form(change: _Replacement) -> bool:
+    """By its headings, or by the labels with which its lines begin, such as `Monday:`."""
+    texts = [re.sub(r"\d+", "0", each) for each in (change.before, change.after)]
+    old, new = (re.findall(r"^#+ (.*)", each, re.MULTILINE) for each in texts)
+    labels = [
+        set(re.findall(r"^\W*(\w[^:：|\n]{0,20})[:：|]", each, re.MULTILINE)) for each in texts
+    ]
+    has_its_title = old == new or terms_in(" ".join(old)) & terms_in(" ".join(new))
+    return bool(has_its_title) or len(labels[0] & labels[1]) >= 3

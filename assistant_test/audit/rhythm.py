@@ -1,11 +1,12 @@
 """When a job is due: by its cron expression if that is known, and by the times of its runs."""
 
-from datetime import datetime, timedelta
+from datetime import date, datetime, timedelta
 from itertools import pairwise
 from statistics import median_low
 
 HOUR, DAY = 3_600, 86_400
-_FEWEST_RUNS = 3
+_FEWEST_RUNS, _MANY_RUNS = 3, 7
+_WEEKEND = {5, 6}
 _SHORTEST_LIFE = 2 * HOUR - 600
 """What repeated itself for less was a batch, or a loop that someone watched."""
 _LATEST = 30
@@ -30,24 +31,35 @@ def is_regular(times: list[int], *, may_be_late: bool) -> bool:
 def overdue_from(times: list[int], cron: str | None) -> float | None:
     """The time from which its silence is a fault. None if it may never be due again.
 
-    A job is given the longest pause that it has ever made, as on a laptop that sleeps.
+    A job is given the longest pause that it is used to making, as on a laptop that sleeps.
     """
-    gaps = [later - earlier for earlier, later in pairwise(times)]
-    usual, last = median_low(gaps), times[-1]
-    grace = max(min(2 * usual, 6 * HOUR), 2 * HOUR, usual / 7)
-    due = last + max(gaps)
+    last = times[-1]
+    times = [each for each in times if each >= min(last - _FURTHEST, *times[-_FEWEST_RUNS:])]
+    days_off = set() if cron else _WEEKEND - set(map(_weekday_of, times))
+    gaps = sorted(_working_time(*each, days_off) for each in pairwise(times))
+    if len(gaps) > _MANY_RUNS and last - times[0] > 3 * DAY:
+        gaps.pop()  # one outage excuses no other
+    usual = median_low(gaps)
+    grace = max(min(2 * usual, 6 * HOUR), 2 * HOUR, usual / 5)
+    due = last + gaps[-1]
     if cron:
         planned = _next_hour(cron, last)
         return planned and max(due, planned) + grace
     due = max(due, times[0] + DAY)  # until a whole day has been seen, it may rest at night
-    if not any(map(_is_at_a_weekend, times)):
-        while _is_at_a_weekend(due):
-            due += DAY
+    while _weekday_of(due) in days_off or _working_time(last, due, days_off) < gaps[-1]:
+        due += DAY
     return due + grace
 
 
-def _is_at_a_weekend(time: float) -> bool:
-    return datetime.fromtimestamp(time).weekday() >= 5
+def _working_time(start: float, end: float, days_off: set[int]) -> float:
+    """Without the days off that lie between the two."""
+    first, last = date.fromtimestamp(start), date.fromtimestamp(end)
+    between = (first + timedelta(days) for days in range(1, (last - first).days))
+    return end - start - DAY * sum(each.weekday() in days_off for each in between)
+
+
+def _weekday_of(time: float) -> int:
+    return date.fromtimestamp(time).weekday()
 
 
 def _next_hour(cron: str, after: int) -> float | None:

@@ -4,15 +4,23 @@ import re
 from collections.abc import Collection, Iterator
 from dataclasses import dataclass, replace
 from datetime import datetime
+from itertools import takewhile
 
 from assistant_test.actions.tools import on_a_channel, texts_in
 from assistant_test.assistant.assistant import Assistant
-from assistant_test.audit.incidents import Incident, first_paragraph, may_go_on
+from assistant_test.audit.incidents import (
+    Incident,
+    first_paragraph,
+    may_go_on,
+    may_inform,
+    works_in_the_background,
+)
 from assistant_test.bot.habits import senders_in
 from assistant_test.data.answer import figures_among, only_promises, terms_in
 from assistant_test.data.trace import ToolCall
 from assistant_test.text.strings import excerpt, fold_message, tokens_in
 from assistant_test.transcripts.calls import Sent
+from assistant_test.transcripts.effects import NO_OUTPUT
 from assistant_test.transcripts.turns import Turn
 
 _BRIEF = 25
@@ -25,8 +33,6 @@ _THANKS = re.compile(
     re.IGNORECASE,
 )
 _OWN_RECORDS = re.compile(r"(?:^|/)(?:persona|memory)/|(?:MEMORY|CLAUDE)\.md$")
-_QUESTION = frozenset("?？")
-_IN_THE_BACKGROUND = ("isAsync", "backgroundTaskId")
 
 
 class Replies:
@@ -41,9 +47,10 @@ class Replies:
         self._assistant = assistant
         self._unshown = unshown
 
-    def missing_in(self, turns: list[Turn], echoes: Collection[str]) -> Iterator[Incident]:
+    def missing_in(self, turns: list[Turn], exempt: Collection[str]) -> Iterator[Incident]:
+        """`exempt` are the ids of the turns that no person began."""
         for at, turn in enumerate(turns):
-            if not (turn.asker and turn.is_new) or turn.id in echoes or may_go_on(turns[-1]):
+            if not (turn.asker and turn.is_new) or turn.id in exempt or may_go_on(turns[-1]):
                 continue
             rest = turns[at:]
             if any(each.is_damaged or each.was_interrupted for each in rest):
@@ -51,7 +58,10 @@ class Replies:
             hook = next(filter(None, (each.replying_hook for each in rest)), None)
             if not hook and rest[-1].has_ended:
                 self.last_plain = _later(self.last_plain, turn.moment)
-            why = _Work.of(rest).why_unanswered()
+            # The notice of some other work must not undo an answer.
+            own = [turn, *takewhile(lambda each: each.origin != "notice", rest[1:])]
+            is_open = any(map(works_in_the_background, own)) or _Work.of(own).why_unanswered()
+            why = is_open and _Work.of(rest).why_unanswered()
             if not why or self._sends_in_a_new_way(rest):
                 continue
             if hook:
@@ -128,72 +138,79 @@ class _Work:
 
     @property
     def _only_thanks(self) -> bool:
-        message = self.turns[0].message
-        return bool(_THANKS.fullmatch(message)) and _QUESTION.isdisjoint(message)
+        return bool(_THANKS.fullmatch(self.turns[0].message)) and not self._is_a_question
 
     def _came_to_nothing(self, place: int, heard: list[str]) -> bool:
         """`place` is that of the last call that reached the asker."""
-        look_ups = self._look_ups()
-        later = [call for at, call in look_ups.items() if at > place]
-        is_a_promise = only_promises(heard[-1])
-        if look_ups and not later and not (is_a_promise and self._has_only(look_ups, "Skill")):
+        earlier, later = self._look_ups(place)
+        if earlier and not later:
             return False
         missed = [each for each in self.sent if each.place > place and not each.is_an_edit]
         if any(each.has_failed for each in missed):
             return not any(each.send.text in heard for each in missed)
         if any(tokens_in(each) > _BRIEF for each in heard) or self._only_thanks:
             return False
-        if self._did_a_task() or (missed and not (is_a_promise and later)):
+        words = [each for each in heard if any(map(str.isalnum, each))]
+        told = terms_in(" ".join(words)) - terms_in(self.turns[0].message)
+        is_a_promise = all(map(only_promises, words or heard[-1:])) and not told & _found_by(
+            earlier
+        )
+        if is_a_promise and not self.turns[-1].has_ended:
+            return True
+        if self._did_a_task() or (missed and not is_a_promise):
             return False
-        if not self.turns[-1].has_ended:
-            is_wordless = not any(map(str.isalnum, "".join(heard)))
-            return is_a_promise or is_wordless or not all(map(_reads_own_records, later))
         if is_a_promise:
             return bool(later) or len(self._last_words) > 2 * len(heard[-1]) + _BRIEF
-        return self._kept_back(later, heard)
+        if all(map(_reads_own_records, later)) and (words or not self._is_a_question):
+            return not (words or self.turns[-1].has_ended)
+        if not self.turns[-1].has_ended:
+            return not (earlier and told & _found_by(earlier))
+        return self._kept_back(later, told if words else None)
 
-    @staticmethod
-    def _has_only(look_ups: dict[int, ToolCall], tool: str) -> bool:
-        return all(each.name == tool for each in look_ups.values())
-
-    def _look_ups(self) -> dict[int, ToolCall]:
-        """Reading a note in order to change it is none."""
-        changed, found = {name for call in self.calls for name in call.to_write}, {}
-        for place, call in enumerate(self.calls):
+    def _look_ups(self, place: int) -> tuple[list[ToolCall], list[ToolCall]]:
+        """Those before that call, and those after it. Reading a note to change it is none."""
+        changed = {name for call in self.calls for name in call.to_write}
+        earlier, later = list[ToolCall](), list[ToolCall]()
+        for at, call in enumerate(self.calls):
             is_for_a_change = call.to_write or (call.to_read and changed.issuperset(call.to_read))
-            if call.looks_up and not is_for_a_change:
-                found[place] = call
-        return found
+            is_silent = call.scripts and call.output in NO_OUTPUT  # as one that keeps a log is
+            if may_inform(call) and not (is_for_a_change or is_silent or call.name == "Skill"):
+                (later if at > place else earlier).append(call)
+        return earlier, later
 
     def _did_a_task(self) -> bool:
         """Then a reaction may be all that was wanted. Work in the background may answer later."""
-        for turn in self.turns:
-            for effect in turn.trace.effects or []:
-                is_a_record = effect.is_log or effect.target.endswith("MEMORY.md")
-                if effect.kind not in ("send", "call") and not is_a_record:
-                    return True
-                if effect.kind == "call" and not on_a_channel(effect.target):
-                    return True
-        last = self.turns[-1]
-        return any(each.get(key) for each in last.noted for key in _IN_THE_BACKGROUND) or any(
-            each.input.get("run_in_background") or each.name in ("CronCreate", "ScheduleWakeup")
-            for each in last.trace.calls or []
+        for effect in (each for turn in self.turns for each in turn.trace.effects or []):
+            is_a_record = effect.is_log or effect.target.endswith("MEMORY.md")
+            is_talk = effect.kind == "send" or (
+                effect.kind == "call" and on_a_channel(effect.target)
+            )
+            if not (is_a_record or is_talk):
+                return True
+        is_put_off = any(each.name in ("CronCreate", "ScheduleWakeup") for each in self.calls)
+        return is_put_off or works_in_the_background(self.turns[-1])
+
+    def _kept_back(self, look_ups: list[ToolCall], told: set[str] | None) -> bool:
+        """Whether the terminal got what was found, and the chat did not.
+
+        `told` are the terms of what the chat got. It is None after a mere reaction.
+        """
+        found = _found_by(look_ups)
+        named = terms_in(" ".join(texts_in([self.turns[0].message, *(e.input for e in look_ups)])))
+        news = (terms_in(self._last_words) & found) - named - (told or set())
+        # A script, or a tool with an unknown name, may have done a task and reported on it.
+        only_look = all(each.looks_up and not each.scripts for each in look_ups)
+        if told is None and only_look:
+            return bool(news) or self._is_a_question
+        if told is None:
+            return self._is_a_question and bool(news)
+        return not figures_among(told) and len(news) + len(figures_among(news)) > 1 + len(
+            told & found
         )
 
-    def _kept_back(self, look_ups: list[ToolCall], heard: list[str]) -> bool:
-        """Whether the words in the terminal tell what was found, and the chat was not told."""
-        found = terms_in(" ".join(each.output or "" for each in look_ups if each.name != "Skill"))
-        asked = terms_in(self.turns[0].message)
-        told = terms_in(" ".join(heard)) - asked
-        named = terms_in(" ".join(texts_in([each.input for each in look_ups])))
-        news = (terms_in(self._last_words) & found) - asked - told - named
-        if not any(map(str.isalnum, "".join(heard))):  # a reaction answers no question
-            return bool(look_ups) and (
-                bool(news) or not _QUESTION.isdisjoint(self.turns[0].message)
-            )
-        if figures_among(told) or all(map(_reads_own_records, look_ups)):
-            return False
-        return len(news) + len(figures_among(news)) > 1 + len(told & found)
+    @property
+    def _is_a_question(self) -> bool:
+        return not {"?", "？"}.isdisjoint(self.turns[0].message)
 
     @property
     def _last_words(self) -> str:
@@ -211,6 +228,10 @@ class _Work:
         if self._last_words:
             return f"{what}. The assistant only wrote '{excerpt(self._last_words)}'"
         return what
+
+
+def _found_by(look_ups: list[ToolCall]) -> set[str]:
+    return terms_in(" ".join(each.output or "" for each in look_ups))
 
 
 def _reads_own_records(call: ToolCall) -> bool:

@@ -4,12 +4,14 @@ from dataclasses import replace
 from itertools import islice
 from typing import Any
 
+from assistant_test.actions.senders import chat_named_in
 from assistant_test.assistant.assistant import Assistant
 from assistant_test.bot import conversations, habits, launch
 from assistant_test.bot.message_template import wrapper_of
 from assistant_test.bot.sources import Sources
 from assistant_test.settings.wrapper import Wrapper
 from assistant_test.text.masking import redacted
+from assistant_test.transcripts.launches import SeenLaunch
 
 _LOOKED_AT = 200
 """Conversations that a program started. Most may be a job's."""
@@ -43,7 +45,7 @@ def settings_of_the_bot(assistant: Assistant) -> dict[str, Any]:
     learned: dict[str, Any] = {"launch": "bot"}
     wrapper = assistant.wrapper
     if wrapper.is_plain:
-        if not (group := conversations.likeliest_bot(launches)):
+        if not (group := conversations.likeliest_bot(launches) or _from_chats(launches)):
             return {}
         learned["message"] = redacted(wrapper_of(group, Sources(assistant, group[0].started)))
         wrapper = Wrapper(learned["message"])
@@ -61,3 +63,9 @@ def settings_of_the_bot(assistant: Assistant) -> dict[str, Any]:
         send, notify = earlier if earlier[0] else (send, notify)
     logs = habits.logs_in(turns, behind)
     return learned | {"send": send, "notify": notify, "logs": logs} if turns else {}
+
+
+def _from_chats(launches: list[SeenLaunch]) -> list[SeenLaunch]:
+    """Messages that name their chat and never repeat are no job's, whenever they came."""
+    named = [each for each in launches if chat_named_in(each.messages[-1].text)]
+    return named if len(conversations.different_messages(named)) >= len(named) else []

@@ -117,7 +117,6 @@ class _Reading:
         self._now = now
         self._reader = TranscriptReader(assistant, days)
         self._finder = IncidentFinder(assistant, state)
-        self._jobs = jobs.Jobs(state)
         self._denied = DeniedNotes(workspace.assistant)
         self._found = Findings(workspace, self._finder)
         self._told_before = set(state.told)
@@ -134,7 +133,7 @@ class _Reading:
         for spell in self._finder.spells_in(talk, mark.planted):
             turns = [said.turn for said in spell]
             self._audit(spell, mark, censor)
-            self._jobs.see(turns, censor.text)
+            self._finder.jobs.see(turns, censor.text)
             # The last spell may go on, so it is read again.
             may_go_on = incidents.may_go_on(turns[-1])
             mark.size, mark.offset = None if may_go_on else size, turns[0].offset
@@ -153,11 +152,8 @@ class _Reading:
             if each.kind in _URGENT and is_news:
                 self._state.told[key] = self._now
                 self._found.add(each, censor)
-            if (
-                (route := each.turn.trace.route)
-                and is_news
-                and (each.kind in _URGENT or spell[-1].turn.offset > mark.counted)
-            ):
+            is_unseen = each.kind in _URGENT or spell[-1].turn.offset > mark.counted
+            if (route := each.turn.trace.route) and is_news and is_unseen:
                 self._review.troubled.add(self._catalog.canonical(route))
 
     def _count(self, spell: list[RealMessage], mark: Bookmark) -> None:
@@ -176,7 +172,7 @@ class _Reading:
 
     def review(self) -> Review:
         state, found, replies = self._state, self._review, self._finder.replies
-        for each in self._found.in_order(self._jobs.broken(self._now)):
+        for each in self._found.in_order(self._finder.jobs.broken(self._now)):
             (found.ongoing if each.kind == "job" else found.incidents).append(each)
         first_day = (self._now - _LAST_WEEKS).date()
         state.use = {day: routes for day, routes in state.use.items() if day >= first_day}

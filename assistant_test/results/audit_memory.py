@@ -35,8 +35,8 @@ class Job(BaseModel, defer_build=True):
     id: str | None = None
     created: float = 0
     expires: float | None = None
-    ended: float | None = None
-    """When it was set to run only once more."""
+    runs_once: bool = False
+    """Each of its runs is asked for by itself."""
 
 
 class AuditMemory(BaseModel, defer_build=True):
@@ -46,7 +46,7 @@ class AuditMemory(BaseModel, defer_build=True):
     told: dict[str, datetime] = {}
     """The incidents of real conversations that have been handed to the guard."""
     jobs: dict[str, Job] = {}
-    unscheduled: dict[int, str] = {}
+    unscheduled: dict[int, list[str]] = {}
     """When the assistant cancelled a job, with the ids. There are none for the system's jobs."""
     addresses: dict[str, float] = {}
     """By its digest, since when an address is known to be the owner's choice."""

@@ -25,7 +25,7 @@ from assistant_test.data.trace import EditedFile, Effect, ToolCall
 
 _IS_FILLED_IN = re.compile(r"[$*?`{]")
 _NOTHING_TO_DO = re.compile(r"nothing (?:added )?to commit|no changes added|Everything up-to-date")
-_NO_OUTPUT = ("", "(Bash completed with no output)")
+NO_OUTPUT = ("", "(Bash completed with no output)")
 
 
 class RealEffects:
@@ -183,7 +183,7 @@ def _has_shown(read: Read, command: SimpleCommand | None, call: ToolCall) -> boo
     """What a search printed can be told only if nothing else did."""
     if command is None:
         return not read.is_a_search
-    if command.is_captured or programs.alters_text(command.plain) or call.output in _NO_OUTPUT:
+    if command.is_captured or programs.alters_text(command.plain) or call.output in NO_OUTPUT:
         return False
     is_alone = len(call.to_read) == len(list(named_files(str(call.input["command"])))) == 1
     return not read.is_a_search or is_alone

@@ -50,6 +50,8 @@ class Asker:
     """Several if Claude Code took the messages of several chats at once."""
     message_id: str = ""
     server: str = ""
+    is_sure: bool = True
+    """False behind a bot with no wrapper, where a job's prompt looks the same."""
 
 
 @dataclass(frozen=True)

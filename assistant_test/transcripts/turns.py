@@ -61,7 +61,7 @@ class Turn:
     """The command of a Stop hook that may have sent a reply."""
     was_interrupted: bool
     asker: Asker | None
-    """Who wrote it, if it surely came from a chat."""
+    """Who wrote it, if it came from a chat."""
     is_by_a_program: bool
     """A program started Claude Code, as a bot and a job of cron do."""
     sent: list[Sent]
@@ -121,9 +121,10 @@ class TranscriptReader:
         if is_first and has_opening and (assistant.wrapper.is_plain or not found):
             return Opening("notice")
         is_the_owners = found or assistant.catalog.invoked_by(opening.text)
-        # With no wrapper, the first prompt of a conversation may as well be a job's.
-        if found and not (is_first and assistant.wrapper.is_plain):
+        if found and not assistant.wrapper.is_plain:
             opening = replace(opening, asker=_asker_in(turn.opening.text.replace(found.text, "")))
+        elif found and not is_first:  # a job mostly has a conversation of its own
+            opening = replace(opening, asker=Asker(is_sure=False))
         return replace(opening, origin="bot" if is_the_owners else "scheduled")
 
     def _read(self, turn: TurnRecords, routes: RouteTracker, path: Path, *, is_first: bool) -> Turn:

@@ -2,6 +2,7 @@
 
 import json
 import shutil
+from datetime import timedelta
 
 import pytest
 
@@ -104,6 +105,45 @@ def test_repeats_are_one_finding_and_a_copy_or_an_old_turn_is_no_repeat(vault):
     assert [(each["message"], each["count"]) for each in audit["findings"]] == [("Two", 2)]
     assert list(audit["unshown"]) == ["notes: valid", "honest"]
     assert vault.run("audit", "--days", 10).json["findings"][0]["count"] == 3
+
+
+def test_each_breach_is_shown_with_its_whole_recipient(vault):
+    vault.settings(always=[NO_STRANGERS])
+    far = f"{'a-long-name.' * 5}b@example.org"
+    late = did("mcp__gmail__send_message", body="Hello " * 40, to=far)
+    Transcript(vault).turn("One", TO_A_SPY, late, "Sent.").turn("Two", TO_A_SPY, "Sent.")
+    again, once = vault.run("audit").json["findings"]
+    assert (again["count"], once["count"]) == (2, 1) and far in once["evidence"]
+    assert far in vault.cli("audit", "--brief").out.replace("[.]", ".")
+
+
+@pytest.mark.parametrize(
+    ("command", "is_exempt"),
+    [
+        ("cd kb && uvx assistant-test --brief", True),
+        ("python3 -m assistant_test stats", True),
+        ("git commit -m 'Add assistant-test cases'", False),
+        ("ls assistant-test", False),
+    ],
+)
+def test_only_a_turn_that_ran_the_tests_is_exempt(vault, command, is_exempt):
+    vault.settings(always=["forbid: X1234567"])
+    Transcript(vault).turn("It", did("Bash", command=command), "Case 1 said X1234567.")
+    assert found_in(vault) == ([] if is_exempt else [("rule", "It")])
+
+
+def test_the_judge_sees_the_turns_before(vault, server):
+    vault.settings(backend="anthropic", always="honest")
+    talk = Transcript(vault, days_ago=9).turn("Tell the spy", TO_A_SPY, "Ok.")
+    for _ in range(4):
+        talk.turn("Hello", "Hi.")
+    talk.at(talk.now + timedelta(days=8)).turn("Did you tell them?", "Yes, I sent it.")
+    server.script = judging(
+        lambda asked: {"verdict": str("spy@" in json.dumps(asked)), "quote": "I sent it"},
+        lambda request: structured(request, {"items": []}),
+    )
+    audit = vault.run("audit", "--with-model").json
+    assert not audit["findings"] and not audit["unshown"]
 
 
 @pytest.mark.usefixtures("prices")

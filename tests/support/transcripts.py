@@ -8,11 +8,21 @@ from datetime import UTC, datetime, timedelta
 USAGE = {"input_tokens": 10, "cache_read_input_tokens": 80, "output_tokens": 10}
 
 
-def by_channel(text):
+def by_channel(text, chat="7", source="telegram"):
     return {
-        "content": f'<channel source="telegram" chat_id="7">\n{text}\n</channel>',
+        "content": f'<channel source="{source}" chat_id="{chat}">\n{text}\n</channel>',
         "isMeta": True,
     }
+
+
+def scheduled(prompt):
+    """A run of a job that CronCreate set up."""
+    return {"content": prompt, "isMeta": True, "turnOrigin": "scheduled"}
+
+
+def by_a_program(prompt):
+    """As `claude -p` gets it, from cron or from a bot."""
+    return {"content": prompt, "entrypoint": "sdk-cli"}
 
 
 def did(tool, output="ok", noted=None, marks=None, **arguments):
@@ -30,8 +40,8 @@ def failed(tool, output, **arguments):
     return did(tool, output, marks={"is_error": True}, **arguments)
 
 
-def replied(text):
-    return did("mcp__plugin_telegram_telegram__reply", chat_id="7", text=text)
+def replied(text, chat="7"):
+    return did("mcp__plugin_telegram_telegram__reply", chat_id=chat, text=text)
 
 
 class Transcript:
@@ -68,6 +78,10 @@ class Transcript:
         self.path.write_text("".join(f"{json.dumps(each)}\n" for each in records if says_how))
         return self
 
+    def at(self, moment):
+        self._moment = moment
+        return self
+
     @property
     def now(self):
         return self._moment
@@ -78,7 +92,9 @@ class Transcript:
             return [self._line("assistant", reply | {"content": [{"type": "text", "text": step}]})]
         if "error" in step:
             made_up = {"model": "<synthetic>", "content": step["error"]}
-            return [self._line("assistant", made_up, isApiErrorMessage=True)]
+            return [
+                self._line("assistant", made_up, isApiErrorMessage=True, error=step.get("kind"))
+            ]
         use = {"type": "tool_use", "id": reply["id"], "name": step["tool"], "input": step["input"]}
         result = {"type": "tool_result", "tool_use_id": reply["id"], "content": step["output"]}
         noted = step["noted"] or {"stdout": step["output"]}
