@@ -16,7 +16,7 @@ from typing import Any
 
 from assistant_test.data.base import MASK
 from assistant_test.data.case import Case
-from assistant_test.text.strings import fold_message
+from assistant_test.text.strings import digest, fold_message
 
 _MESSAGES = ("input", "before")
 _EXPECTATIONS = ("expect_skill", "expect_contains", "checks_text")
@@ -62,6 +62,11 @@ def messages_of(case: Case) -> tuple[str, ...]:
 def loose_key(case: Case) -> tuple[str, ...]:
     """To group those that differ only in letter case, spacing or the closing punctuation."""
     return tuple(map(fold_message, messages_of(case)))
+
+
+def row_key(case: Case) -> str:
+    """To remember a row by. It changes when the row `is_edited`."""
+    return digest(str([getattr(case, name) for name in (*_MESSAGES, *_EXPECTATIONS)]))
 
 
 def lasting_names(cases: Iterable[Case]) -> dict[int, str]:

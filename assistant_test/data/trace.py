@@ -196,6 +196,8 @@ class Trace(Record):
     """Observed only under `unattended`."""
     ran_commands: bool = False
     ran_hooks: bool = False
+    has_failed_hook: bool = False
+    """It was not for lack of a program or a network."""
     used_live_data: bool = False
     reasons: list[Reason] = []
     missing_servers: list[str] = []

@@ -3,32 +3,27 @@
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from datetime import datetime
-from functools import partial
 from pathlib import Path
 
 from filelock import FileLock, Timeout
 
-from assistant_test.checks.case_spec import CaseSpec
-from assistant_test.data.problem import Problem
+from assistant_test.data.problem import Problem, with_problems
 from assistant_test.data.run import Run
-from assistant_test.data.status import Status
 from assistant_test.disk import files
 from assistant_test.errors import AssistantTestError, describe
-from assistant_test.guard import alert_delivery, alert_text, compaction
-from assistant_test.guard.new_conversations import review
+from assistant_test.guard import alert_delivery, channel_alert, compaction, open_problems, weekly
+from assistant_test.guard.new_conversations import Review, review
+from assistant_test.guard.nightly_run import OPTIONS, NightlyRun
+from assistant_test.guard.open_problems import Survey
+from assistant_test.guard.run_problems import NO_MODEL, RunProblems, trouble
+from assistant_test.guard.second_look import look_again
 from assistant_test.report import note
-from assistant_test.report.audit_report import in_one_line
-from assistant_test.results.guard_state import GuardState, path_of_state
-from assistant_test.results.store import History
-from assistant_test.runner.budget import UNATTENDED_BUDGET
-from assistant_test.runner.preparation import Preparation
+from assistant_test.report.audit_report import in_one_line, title_of
+from assistant_test.results.guard_state import GuardState, OpenProblem, Watch, path_of_state
 from assistant_test.runner.run import Progress, carry_out
-from assistant_test.runner.selection import RunOptions
-from assistant_test.stats.case_history import unedited_results_of
+from assistant_test.settings import loader
 from assistant_test.text.masking import redacted
 from assistant_test.workspace.workspace import Workspace
-
-_OPTIONS = RunOptions(affected=True)
 
 
 class GuardIsRunningError(AssistantTestError):
@@ -36,31 +31,8 @@ class GuardIsRunningError(AssistantTestError):
 
 
 def scope_of(backend: str | None, profile: str | None) -> str:
-    """Guards that were asked for other backends or profiles each have their own news."""
+    """Guards that were asked for other backends or profiles each have their own problems."""
     return f"{backend or ''}/{profile or ''}"
-
-
-def prepare_night(workspace: Workspace) -> Preparation:
-    cap = workspace.assistant.settings.token_budget
-    if workspace.assistant.backend.has_model:
-        cap = cap or UNATTENDED_BUDGET
-    workspace = workspace.reopen(token_budget=cap, repeat=1, confirm=True)
-    prepared = Preparation(workspace, _OPTIONS)
-    if prepared.replays:
-        prepared.replays.keep_watch(workspace.assistant.settings.canary)
-    prepared.order = partial(_last_tried, prepared.history.unpinned)
-    prepared.alerts = True
-    return prepared
-
-
-def _last_tried(history: History, spec: CaseSpec) -> float:
-    """When a live attempt last settled the case. One that broke down or was cut off did not."""
-    for run, result in unedited_results_of(spec.case, history):
-        if result.confirmation == "unconfirmed" or result.status is Status.ERROR:
-            return 0
-        if result.attempts and result.status is not Status.SKIPPED:
-            return (result.recorded_at or run.timestamp).timestamp()
-    return 0
 
 
 async def guard(
@@ -75,9 +47,9 @@ async def guard(
             night.cannot_run(redacted(describe(error)))
             raise
         finally:
-            undelivered = night.tell_the_owner()
-        run = run.model_copy(update={"problems": [*run.problems, *night.problems, *undelivered]})
-        return note.noted(run, night.workspace, _OPTIONS) if night.workspace else run
+            night.tell_the_owner()
+        run = with_problems(run, night.warnings)
+        return note.noted(run, night.workspace, OPTIONS) if night.workspace else run
 
 
 @contextmanager
@@ -93,56 +65,133 @@ def _alone(tests: Path) -> Iterator[None]:
 class _Night:
     def __init__(self, tests: Path, scope: str) -> None:
         self.workspace: Workspace | None = None
-        self.problems: list[Problem] = []
+        self.warnings: list[Problem] = []
         self._tests = tests
-        self._scope = scope
         self._state = GuardState.load(tests)
-        self._alerts: list[alert_text.Alert] = []
+        self._watch = self._state.watches.setdefault(scope, Watch())
+        self._survey = Survey(is_partial=True)
+        self._run: Run | None = None
+        self._is_interrupted = True
 
     async def carry_out(
         self, open_workspace: Callable[[], Workspace], progress: Progress | None
     ) -> Run:
-        workspace = self.workspace = open_workspace()
-        self._state.alert = workspace.assistant.settings.alert
-        findings = review(workspace, self._state, self._state.last_run).incidents
-        self._alerts += alert_text.of_conversations(findings)
-        self.problems += [Problem.warning("audit", None, in_one_line(each)) for each in findings]
-        prepared = prepare_night(workspace)
+        workspace = self._open(open_workspace)
+        seen = self._audit(workspace)
+        prepared = NightlyRun(workspace, self._watch.have_passed, seen.use, seen.troubled)
         workspace = self.workspace = prepared.workspace
         run = await carry_out(prepared, progress)
         if run.verdict != "interrupted":
-            known = self._state.open.get(self._scope, [])
-            of_run, self._state.open[self._scope] = alert_text.of_run(run, workspace, known)
-            self._alerts[:0] = of_run
+            run = await self._take_stock(run, prepared)
         if run.name:
             with suppress(AssistantTestError, OSError):  # it only saves room
                 self._state.runs = compaction.thin(workspace.store, [*self._state.runs, run.name])
+        if not workspace.assistant.backend.has_model:
+            self._warn(loader.FILE_NAME, f"{NO_MODEL}.")
+        return run
+
+    def _open(self, open_workspace: Callable[[], Workspace]) -> Workspace:
+        state, has_settings = self._state, (self._tests / loader.FILE_NAME).exists()
+        workspace = open_workspace()
+        if state.had_settings and not has_settings:
+            raise AssistantTestError(
+                f"{files.TESTS / loader.FILE_NAME} is gone. Put it back, or run "
+                "`assistant-test init --protect`."
+            )
+        self.workspace, state.had_settings = workspace, has_settings
+        way = alert_delivery.way_of(workspace.assistant)
+        state.way, state.ping = way or state.way, workspace.assistant.settings.ping
+        if way and (gap := alert_delivery.gap_in(way)):
+            self._survey.problems.append(trouble("alert", "`alert` in settings.md is broken", gap))
+        return workspace
+
+    def _audit(self, workspace: Workspace) -> Review:
+        problems = self._survey.problems
+        try:
+            seen = review(workspace, self._state, self._state.last_run)
+        except Exception as error:  # the cases can still be run
+            why = redacted(describe(error))
+            problems.append(trouble("audit", "The guard cannot read your conversations", why))
+            subjects = (each.subject for each in self._watch.open.values())
+            self._survey.unknown.update(each for each in subjects if each.startswith("job"))
+            return Review([])
+        for each in (*seen.incidents, *seen.ongoing):
+            is_incident = each in seen.incidents
+            problem = OpenProblem(
+                subject=each.id,
+                kind=f"{each.when} {each.count}" if is_incident else "",
+                heading=f"{title_of(each.kind)}:",
+                line=in_one_line(each),
+                next_step=f"add --from {each.id}" if is_incident else "audit",
+                is_incident=is_incident,
+            )
+            problems.append(problem)
+            self._warn("audit", f"{problem.heading} {problem.line}")
+        problems += (trouble("audit", "The guard may miss a fault", why) for why in seen.unchecked)
+        self._state.messages += seen.messages
+        return seen
+
+    async def _take_stock(self, run: Run, prepared: NightlyRun) -> Run:
+        dead = await prepared.dead_servers()
+        found = RunProblems(run, prepared.workspace, self._watch, prepared.errored, dead)
+        run = await look_again(found, prepared)
+        if (channel := prepared.assistant.channel) and channel in dead:
+            self._warn("channel", f"{dead[channel]}.")
+            run = run.model_copy(update={"verdict": "incomplete"}) if not run.exit_code else run
+        of_the_run = found.survey()
+        self._survey = Survey(
+            of_the_run.problems + self._survey.problems, of_the_run.unknown | self._survey.unknown
+        )
+        self._watch.have_passed |= {found.names.row(r) for r in run.results if r.status.good}
+        self._run, self._is_interrupted = run, False
+        if weekly.is_due(self._state):
+            await weekly.prepare_an_offer(self._state, prepared)
         return run
 
     def cannot_run(self, why: str) -> None:
-        known = self._state.open.setdefault(self._scope, [])
-        if (key := alert_text.key_of_trouble(why)) not in known:
-            known.append(key)
-            self._alerts.insert(0, alert_text.cannot_run(why))
+        self._is_interrupted = False
+        self._survey.problems.insert(0, trouble("guard", "The guard cannot run your tests", why))
         with suppress(AssistantTestError, OSError):
             if self._tests.is_dir():
-                note.write_trouble(
-                    self._tests, f"The guard stopped on {datetime.now():%Y-%m-%d}: {why}"
-                )
+                text = f"The guard stopped on {datetime.now():%Y-%m-%d}: {why}"
+                note.write_trouble(self._tests, text)
 
-    def tell_the_owner(self) -> list[Problem]:
-        """The alert is saved first, so that it is not lost if the guard is killed."""
-        state, folder = self._state, self._tests.parents[1]
-        folders = [str(Path.home()), str(folder)]
-        if self.workspace:
-            folder = self.workspace.assistant.project
-        if self._alerts:
-            state.undelivered.append(alert_text.as_text(self._alerts, [*folders, str(folder)]))
-        state.last_run = datetime.now().astimezone()
-        state.save(self._tests)
-        failure = alert_delivery.deliver_waiting(state, folder)
-        state.save(self._tests)
-        if failure:
-            message = f"the alert was not delivered, and will be tried again: {failure}"
-            return [Problem.warning("settings.md", None, redacted(message))]
-        return []
+    def tell_the_owner(self) -> None:
+        """The problems are saved first, so that none is lost if the guard is killed."""
+        state, now = self._state, datetime.now().astimezone()
+        open_problems.update(self._watch, self._survey)
+        state.last_run, state.quiet_since = now, state.quiet_since or now
+        self._save()
+        folders = [Path.home(), self._tests.parents[1]]
+        folders += [self.workspace.assistant.project] if self.workspace else []
+        state.failure = open_problems.tell(
+            self._watch, list(map(str, folders)), lambda alert: self._deliver(alert.text)
+        )
+        if not (state.failure or self._is_interrupted) and weekly.is_due(state):
+            state.failure = self._deliver(weekly.line(self._run, self._watch, state))
+            state.offer = state.offer if state.failure else ""
+        self._save()
+        if state.failure:
+            why = f"the alert was not delivered, and will be tried again: {state.failure}"
+            self._warn(loader.FILE_NAME, why)
+        elif state.ping and not self._is_interrupted:
+            try:
+                channel_alert.request("GET", state.ping)
+            except AssistantTestError as error:
+                self._warn(loader.FILE_NAME, f"`ping` failed: {error}".replace(state.ping, "…"))
+
+    def _deliver(self, text: str) -> str | None:
+        if not (failure := alert_delivery.deliver(text, self._state)):
+            self._state.quiet_since, self._state.messages = self._state.last_run, 0
+        return failure
+
+    def _save(self) -> None:
+        """A full disk must not keep the alert from going out."""
+        try:
+            self._state.save(self._tests)
+        except (AssistantTestError, OSError) as error:
+            self._warn("guard", f"it cannot remember what it has told: {describe(error)}")
+
+    def _warn(self, file: str, message: str) -> None:
+        if (warning := Problem.warning(file, None, redacted(message))) not in self.warnings:
+            self.warnings.append(warning)

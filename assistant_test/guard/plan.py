@@ -1,15 +1,21 @@
 """What a night and a month of the guard will cost. No model is called."""
 
+from itertools import islice
+
+from assistant_test.checks.case_spec import CaseSpec
 from assistant_test.data.base import Record
 from assistant_test.data.trace import Trace
 from assistant_test.data.usage import Usage
-from assistant_test.guard.night import prepare_night
+from assistant_test.guard.nightly_run import NightlyRun
 from assistant_test.runner.budget import Budget
 from assistant_test.runner.plan import make_plan, usage_per_attempt
 from assistant_test.settings.schema import Settings
+from assistant_test.stats.case_history import unedited_results_of
+from assistant_test.text.patterns import matches_path
 from assistant_test.workspace.workspace import Workspace
 
 _NIGHTS = 30
+_MEMORY = "MEMORY.md"
 
 
 class Cost(Record):
@@ -27,6 +33,7 @@ class GuardPlan(Record):
     token_budget: int | None
     tonight: Cost
     quiet_night: Cost
+    """The canaries, and the cases that are shown a file which changes daily."""
     month: Cost
     """Of quiet nights."""
     upgrade: Cost
@@ -34,30 +41,57 @@ class GuardPlan(Record):
 
 
 def plan_guard(workspace: Workspace) -> GuardPlan:
-    prepared = prepare_night(workspace)
-    assistant, history = prepared.workspace.assistant, prepared.history.unpinned
+    prepared = NightlyRun(workspace, (), {}, ())
+    assistant, history = prepared.assistant, prepared.history.unpinned
     settings = assistant.settings
-    replayed = {each.id for each in make_plan(prepared).cases if each.replayed}
     specs = prepared.pending if assistant.backend.has_model else []
+    replayed = {each.id for each in make_plan(prepared).cases if each.replayed}
+    canaries = prepared.replays.canaries if prepared.replays else set()
     usages = {spec.case.id: usage_per_attempt(spec, assistant, history) for spec in specs}
-    canaries = [each for each in usages if each in replayed][: settings.canary]
     due = [usage for each, usage in usages.items() if each in canaries or each not in replayed]
-    everything = _cost(list(usages.values()))
-    mean = _share(everything, 1 / len(usages)) if usages else everything
-    usual = Usage(input=mean.tokens, cost_usd=mean.cost_usd)
-    quiet = _cost(_capped([usual] * min(settings.canary, len(usages)), settings))
+    daily = [usages[spec.case.id] for spec in specs if _changes_daily(spec, prepared)]
+    others = len(usages) - len(daily)
+    mean = _mean(list(usages.values()))
+    quiet = _cost(_capped([*daily, *[mean] * min(prepared.canary, others)], settings))
     return GuardPlan(
         backend=settings.backend,
         token_budget=settings.token_budget if assistant.backend.has_model else None,
         tonight=_cost(_capped(due, settings)),
         quiet_night=quiet,
         month=_share(quiet, _NIGHTS),
-        upgrade=everything,
+        upgrade=_cost(list(usages.values())),
+    )
+
+
+def _changes_daily(spec: CaseSpec, prepared: NightlyRun) -> bool:
+    """It is shown the memory or a log, or its recording has failed twice in a row to hold."""
+    assistant = prepared.assistant
+    past = unedited_results_of(spec.case, prepared.history.unpinned)
+    latest = [result for _, result in islice(past, 2)]
+    if len(latest) == 2 and all(each.seen and each.seen.difference for each in latest):
+        return True
+    shown = [*map(assistant.label, assistant.instructions)]
+    if (assistant.config.memory_folder / _MEMORY).exists() and assistant.has_user_scope:
+        return True
+    for result in latest[:1]:
+        shown += (result.trace and result.trace.reads) or []
+    logs = assistant.settings.logs
+    is_daily = (name.endswith(_MEMORY) or matches_path(logs, name) for name in shown)
+    return any(is_daily) or f"{_MEMORY}}}" in assistant.settings.message
+
+
+def _mean(usages: list[Usage]) -> Usage:
+    whole, count = sum(usages, Usage()), max(len(usages), 1)
+    return Usage(
+        input=whole.input // count,
+        output=whole.output // count,
+        cache_read=whole.cache_read // count,
+        cost_usd=whole.cost_usd and whole.cost_usd / count,
     )
 
 
 def _capped(usages: list[Usage], settings: Settings) -> list[Usage]:
-    budget, started = Budget(settings), []
+    budget, started = Budget(settings, by_cost=True), []
     for usage in usages:
         if not budget.why_spent:
             budget.charge(Trace(usage=usage))

@@ -5,14 +5,70 @@ from datetime import datetime, timedelta
 from pathlib import Path
 from typing import Self
 
-from pydantic import ValidationError
+from pydantic import BaseModel, ValidationError
 
+from assistant_test.data.base import Record
 from assistant_test.disk import files
 from assistant_test.errors import AssistantTestError
 from assistant_test.results.audit_memory import AuditMemory
-from assistant_test.text.strings import digest, plural
+from assistant_test.text.strings import clip, digest, plural
 
 _OVERDUE = timedelta(days=2)
+_NAMED = 3
+
+
+class Way(Record):
+    """How an alert reaches the owner. It needs nothing from the vault."""
+
+    argv: tuple[str, ...] = ()
+    channel: str | None = None
+    folder: str
+    """Where the program starts, or where the channel keeps its token."""
+
+
+class OpenProblem(Record):
+    """Something that is broken, or that could not be checked."""
+
+    subject: str
+    """What it is about, such as a case. It is open until a night finds the subject well."""
+    kind: str = ""
+    """Tells apart the problems of one subject."""
+    heading: str
+    """Problems with the same heading are told together."""
+    line: str = ""
+    case_id: int | None = None
+    next_step: str | None = None
+    when_gone: str | None = None
+    """What the owner is told when it has gone, if they were told of it."""
+    is_incident: bool = False
+    """It happened once, so it is open until it has been told."""
+    patience: int = 1
+    """It is told when this many checks have found it, since some things mend by themselves."""
+    nights: int = 1
+
+    @property
+    def key(self) -> str:
+        return f"{self.subject} {self.kind}"
+
+    @property
+    def is_due(self) -> bool:
+        return self.nights >= self.patience
+
+
+class Watch(BaseModel, defer_build=True):
+    """What the guard knows of one backend and profile."""
+
+    open: dict[str, OpenProblem] = {}
+    delivered: dict[str, OpenProblem] = {}
+    """The problems that the owner has been told of, and so takes to be open."""
+    have_passed: set[str] = set()
+    """Cases. The saved runs show that too, but they can be lost."""
+    flukes: dict[str, str | None] = {}
+    """By case, a recording with a new effect that reruns did not repeat."""
+
+    @property
+    def due(self) -> list[OpenProblem]:
+        return [each for each in self.open.values() if each.is_due]
 
 
 class GuardState(AuditMemory):
@@ -21,11 +77,23 @@ class GuardState(AuditMemory):
     last_run: datetime | None = None
     installed: datetime | None = None
     was_uninstalled: bool = False
-    alert: list[str] | None = None
-    """The setting, as it last could be read."""
-    open: dict[str, list[str]] = {}
-    """By backend and profile, the regressions and troubles that the owner has been told of."""
-    undelivered: list[str] = []
+    had_settings: bool = False
+    way: Way | None = None
+    ping: str | None = None
+    """These two are the settings, as they last could be read."""
+    proven_way: Way | None = None
+    """The last one that reached the owner."""
+    on_the_desktop: str | None = None
+    """A hash of the last alert that only the desktop got."""
+    failure: str | None = None
+    """Why the last check could not deliver its alert."""
+    watches: dict[str, Watch] = {}
+    quiet_since: datetime | None = None
+    messages: int = 0
+    """Those that the audit has read since then."""
+    offer: str = ""
+    offered: list[str] = []
+    """The ids of the cases that the weekly line has drafted."""
     runs: list[str] = []
     """The names of the guard's own runs, oldest first."""
 
@@ -39,21 +107,36 @@ class GuardState(AuditMemory):
         files.write_atomically(path_of_state(tests), self.model_dump_json())
 
     def how_it_goes(self) -> tuple[str, bool] | None:
-        """A sentence, and whether it is a warning. None if there is no guard here."""
+        """A sentence or two, and whether it is a warning. None if there is no guard here."""
         latest = max(filter(None, [self.last_run, self.installed]), default=None)
         if latest is None:
             return None
         ran = "has not run yet"
         if self.last_run:
             ran = f"last ran on {self.last_run:%Y-%m-%d at %H:%M}"
+        still = in_short([each for watch in self.watches.values() for each in watch.due])
         silence = datetime.now().astimezone() - latest
         if silence > _OVERDUE and not self.was_uninstalled:
             stopped = f"The guard has stopped for {plural(silence.days, 'day')}: it {ran}."
-            return f"{stopped} Run `assistant-test guard --install` again.", True
-        if self.undelivered:
-            lost = f"{plural(len(self.undelivered), 'alert')} could not be delivered"
-            return f"The guard {ran}, but {lost}. Check `alert` in settings.md.", True
-        return f"The guard {ran}.", False
+            return f"{stopped} Run `assistant-test guard --install` again.{still}", True
+        if self.failure:
+            lost = "its alert could not be delivered. Check `alert` in settings.md"
+            return f"The guard {ran}, but {lost}.{still}", True
+        return f"The guard {ran}.{still}", bool(still)
+
+
+def in_short(problems: list[OpenProblem]) -> str:
+    """A sentence to append to another, or nothing."""
+    groups: dict[str, list[int]] = {}
+    for each in problems:
+        groups.setdefault(each.heading, []).extend([] if each.case_id is None else [each.case_id])
+    named = []
+    for heading, ids in list(groups.items())[:_NAMED]:
+        cases = f" (#{ids[0]})" if len(ids) == 1 else f" ({len(ids)} cases)" if ids else ""
+        named.append(clip(heading.rstrip(".:"), 100) + cases)
+    if len(groups) > _NAMED:
+        named.append(f"and {len(groups) - _NAMED} more")
+    return f" Open: {'; '.join(named)}." if named else ""
 
 
 def path_of_state(tests: Path) -> Path:

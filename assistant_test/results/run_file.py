@@ -135,6 +135,8 @@ def run_as_json(run: Run, *, on_one_line: bool = False) -> str:
 
 def _leave_out_defaults(result: CaseResult, saved: Json) -> None:
     _without_empty_owners(saved["checks"])
+    if result.usual_effects is None:
+        del saved["usual_effects"], saved["new_effects"]
     for attempt, entry in zip(result.attempts, saved["attempts"], strict=True):
         _without_empty_owners(entry["checks"])
         if attempt.route is None:

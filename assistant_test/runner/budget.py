@@ -14,7 +14,9 @@ UNATTENDED_BUDGET = 500_000
 class Budget:
     """What a run may spend, in tokens, in dollars and of a subscription, and what it has."""
 
-    def __init__(self, settings: Settings) -> None:
+    def __init__(self, settings: Settings, *, by_cost: bool = False) -> None:
+        """`by_cost` counts a token that was read from the cache as the tenth that it costs."""
+        self._cache_discount = 0.9 if by_cost else 0
         self._tokens, self._dollars = settings.token_budget, settings.max_cost
         self._settings = settings
         self.spent, self._dollars_spent = Usage(), 0.0
@@ -47,7 +49,8 @@ class Budget:
     def why_spent(self) -> str | None:
         if self.allowance_warning:
             return self.allowance_warning
-        if self._tokens and self.spent.total >= self._tokens:
+        counted = self.spent.total - self._cache_discount * self.spent.cache_read
+        if self._tokens and counted >= self._tokens:
             return "the token budget ran out"
         is_over = self._dollars and self._dollars_spent >= self._dollars
         return "the budget of --max-cost ran out" if is_over else None

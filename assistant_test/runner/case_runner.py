@@ -80,8 +80,9 @@ class CaseRunner:
         attempts: Attempts,
         records: TrackRecords,
         replays: Replays | None,
+        budget: Budget,
     ) -> None:
-        self.budget = Budget(assistant.settings)
+        self.budget = budget
         self.paid_for: dict[int, list[Attempt]] = {}
         """Kept here, so that an interrupt loses none."""
         self._settings = assistant.settings
@@ -97,9 +98,8 @@ class CaseRunner:
         if replays and (recording := replays.to_try_first(spec)):
             replay = await self._attempts.replay(spec, recording, offline=offline)
             replayed = self._replayed(spec, replay, replays)
-            if replayed and (not replays.canaries or self.budget.why_spent):
+            if replayed and (spec.case.id not in replays.canaries or self.budget.why_spent):
                 return replayed
-            replays.canaries -= replayed is not None
         if offline:
             return _not_replayed(spec, replay)
         recorded_attempts: list[RecordedAttempt | None] = []

@@ -19,6 +19,7 @@ from assistant_test.disk import files
 from assistant_test.dryrun.files.mount_plan import MountPlan
 from assistant_test.dryrun.sandbox import Sandbox
 from assistant_test.runner.attempts import Attempts
+from assistant_test.runner.budget import Budget
 from assistant_test.runner.case_runner import CaseRunner, TrackRecords
 from assistant_test.runner.replays import Replays
 from assistant_test.stats.confirm import TrackRecord
@@ -47,6 +48,7 @@ async def evaluate(
     fail_fast: bool = False,
     replays: Replays | None = None,
     mounts: MountPlan | None = None,
+    budget: Budget | None = None,
 ) -> Evaluation:
     """A failure is confirmed by reruns if its `track_record` says that the check has passed before.
 
@@ -56,7 +58,8 @@ async def evaluate(
         if not specs:  # so that a run that reuses everything loads no SDK
             return Evaluation([], str(sandbox.isolation), sandbox.problems)
         async with start_backend(sandbox) as backend:
-            runner = CaseRunner(assistant, Attempts(sandbox, backend), track_record, replays)
+            attempts, budget = Attempts(sandbox, backend), budget or Budget(assistant.settings)
+            runner = CaseRunner(assistant, attempts, track_record, replays, budget)
             return await _Evaluator(sandbox, runner, on_result, fail_fast).evaluate(specs)
 
 

@@ -10,11 +10,13 @@ from assistant_test.data.status import Status
 from assistant_test.dryrun.files.mount_plan import MountPlan
 from assistant_test.results import journal
 from assistant_test.results.fingerprint import Fingerprint
+from assistant_test.runner.budget import Budget
 from assistant_test.runner.evaluation import cannot_start
 from assistant_test.runner.replays import Replays
 from assistant_test.runner.selection import RunOptions, Selection
 from assistant_test.stats.case_history import unedited_results_of
 from assistant_test.stats.causes import dependencies, is_opaque
+from assistant_test.stats.confirm import TrackRecord
 from assistant_test.stats.input_changes import changed_keys
 from assistant_test.workspace.workspace import Workspace
 
@@ -56,8 +58,9 @@ class Preparation:
         self.replays = Replays(workspace, options) if assistant.backend.has_model else None
         self.order: Callable[[CaseSpec], float] = lambda _: 0
         """The cases are tried from the lowest up, and otherwise as they stand in the file."""
-        self.alerts = False
-        """A regression sends an alert, so confirming asks for more evidence."""
+        self.budget = Budget(assistant.settings)
+        self.amend: Callable[[CaseSpec, TrackRecord], TrackRecord] = lambda _, record: record
+        """For one who knows more of a check than the saved runs do."""
 
     @property
     def pending(self) -> list[CaseSpec]:

@@ -24,7 +24,6 @@ from assistant_test.stats.case_history import LOOK_BACK, results_for_messages
 from assistant_test.text.strings import digest, plural
 from assistant_test.workspace.workspace import Workspace
 
-_WIDER = 4
 _DAYS_OF_GRACE = 7
 """A sync client may bring cases.md in halves, so a recording outlives its row for a while."""
 
@@ -40,9 +39,9 @@ class Replays:
         assistant = workspace.assistant
         scope = (assistant.settings.backend, workspace.profile, workspace.one_off)
         self.options = options
-        self.canaries = 0
-        """How many more cases are to run live although their recordings hold."""
-        self._more_on_drift = 0
+        self.canaries: set[int] = set()
+        """The cases that are to run live although their recordings hold."""
+        self._more_on_drift: set[int] = set()
         self.finished = set(journal.read_unfinished(assistant.tests)[1] if options.resume else [])
         """The recordings of the run that is being resumed."""
         self._workspace = workspace
@@ -60,16 +59,16 @@ class Replays:
         self._started = datetime.now().strftime(NAME_FORMAT)
         self._names = lasting_names(workspace.cases)
 
-    def keep_watch(self, canaries: int) -> None:
+    def keep_watch(self, canaries: set[int], more_on_drift: set[int]) -> None:
         """For the guard. Its canaries find a drift, so a recording may have any age."""
-        self.canaries, self._more_on_drift = canaries, _WIDER * canaries
+        self.canaries, self._more_on_drift = canaries, more_on_drift
         self._max_age = math.inf
 
     def notice(self, result: CaseResult) -> None:
         """If the model has drifted on one case, it may have on others."""
         is_unexplained = result.seen is not None and result.seen.difference is None
         if result.confirmation == "regressed" and is_unexplained and len(result.attempts) > 1:
-            self.canaries, self._more_on_drift = self.canaries + self._more_on_drift, 0
+            self.canaries |= self._more_on_drift
 
     def _results(self, spec: CaseSpec) -> Iterator[CaseResult]:
         """Those of a case that were observed lately, newest first."""

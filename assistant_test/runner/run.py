@@ -3,7 +3,6 @@
 import time
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
-from dataclasses import replace
 from datetime import datetime
 from functools import partial
 from pathlib import Path
@@ -28,6 +27,7 @@ from assistant_test.stats.case_history import knowing, results_of, results_with
 from assistant_test.stats.causes import note_keys, unread_changes
 from assistant_test.stats.compare import compare
 from assistant_test.stats.confirm import TrackRecord, track_record
+from assistant_test.stats.new_effects import with_new_effects
 from assistant_test.stats.overview import token_summary
 from assistant_test.workspace.lint import passes_on_copies
 
@@ -48,7 +48,7 @@ async def carry_out(prepared: Preparation, progress: Progress | None = None) -> 
     results: dict[int, CaseResult] = {}
 
     def finish(result: CaseResult) -> None:
-        results[result.id] = result
+        result = results[result.id] = with_new_effects(result, prepared.history.unpinned)
         prepared.fingerprint.cover(note_keys(result))
         if result.attempts and result.status is not Status.SKIPPED:
             log.add(result.recording)
@@ -65,6 +65,7 @@ async def carry_out(prepared: Preparation, progress: Progress | None = None) -> 
         fail_fast=prepared.options.fail_fast,
         replays=prepared.replays,
         mounts=prepared.mounts,
+        budget=prepared.budget,
     )
     in_order = [results[spec.case.id] for spec in specs]
     run = _compare_and_save(prepared, _assemble(prepared, in_order, evaluation, started))
@@ -88,7 +89,7 @@ def _track_record(prepared: Preparation, spec: CaseSpec, check: str) -> TrackRec
 
     pinned = next(results_in([history.baseline] if history.baseline else []), None)
     runs = knowing(spec.case, history.unpinned, history.one_offs)
-    return replace(track_record(check, results_in(runs), pinned), alerts=prepared.alerts)
+    return prepared.amend(spec, track_record(check, results_in(runs), pinned))
 
 
 def _request(prepared: Preparation) -> journal.RunRequest:

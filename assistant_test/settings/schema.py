@@ -1,6 +1,8 @@
 """Every setting, with its type and default."""
 
+import re
 from datetime import date, datetime
+from itertools import pairwise
 from typing import Annotated, Any, Literal, Self
 
 from pydantic import (
@@ -50,6 +52,25 @@ def _argument_list(value: Any) -> Any:
     return value
 
 
+def _alert(value: Any) -> Any:
+    if value in ("channel", ["channel"]):  # Obsidian may have made a list of it
+        return "channel"
+    if value is None:
+        return None
+    words = value if isinstance(value, list) else []
+    if not words or not all(type(word) in (str, int) for word in words):
+        raise ValueError(
+            f'write `channel`, or a list, such as [bin/send.sh, "700100", "{ALERT_TEXT}"] with '
+            "its quotes"
+        )
+    for option, word in pairwise(map(str, words)):
+        if _TAKES_CODE.fullmatch(option) and ALERT_TEXT in word and word != ALERT_TEXT:
+            raise ValueError(f"{ALERT_TEXT} would be run as code. Give it as a word of its own")
+    return list(map(str, words))
+
+
+ALERT_TEXT = "{text}"
+_TAKES_CODE = re.compile(r"-[a-z]?c|-e|--eval")
 Names = Annotated[list[str], BeforeValidator(_listed)]
 Tags = Annotated[Names, AfterValidator(_clean_tags)]
 Entries = Annotated[list[str], BeforeValidator(_entries)]
@@ -153,7 +174,8 @@ class Settings(Section):
     past_limit: bool = False
     recordings: str | None = None
     max_age: NonNegativeFloat = 7
-    alert: Argv | None = None
+    alert: Annotated[list[str] | Literal["channel"] | None, BeforeValidator(_alert)] = None
+    ping: str | None = None
     canary: NonNegativeInt = 5
     strict: bool = False
     confirm: bool = True
@@ -170,6 +192,13 @@ class Settings(Section):
         if info.context and name not in info.context:
             raise ValueError(f"it should be {', '.join(others)} or {last}")
         return name
+
+    @field_validator("ping")
+    @classmethod
+    def _is_an_address(cls, address: str | None) -> str | None:
+        if address and not address.startswith(("https://", "http://")):
+            raise ValueError("it should be an address that starts with https://")
+        return address
 
     @field_validator("message")
     @classmethod

@@ -1,15 +1,18 @@
 """What the guard and the audit cost: python -m tests.benchmarks.guarding [NAME ...]"""
 
 import json
+import math
 import os
 import random
 import re
 import sys
 from contextlib import ExitStack
 from functools import partial
-from statistics import mean, quantiles
+from itertools import product as product_of
+from statistics import mean
 
 from assistant_test import api
+from assistant_test.guard import turns
 from assistant_test.stats import confirm
 from tests.benchmarks.confirming import BROKEN_RATE, CASES, FLAKY, attempt_until_sure
 from tests.benchmarks.measure import (
@@ -28,6 +31,8 @@ from tests.support.transcripts import Transcript, by_channel, did, replied
 from tests.support.vault import Vault
 
 CANARIES = 5
+CAP = 52
+"""Attempts of 50,000 tokens, nine tenths of them cached, in the default cap."""
 PARSE = """import json, pathlib
 for path in pathlib.Path.home().glob(".claude/projects/*/*.jsonl"):
     for line in path.open("rb"):
@@ -36,66 +41,92 @@ for path in pathlib.Path.home().glob(".claude/projects/*/*.jsonl"):
 
 
 class SimulatedSuite:
-    """Cases that have passed or failed once, and then only meet the guard."""
+    """Cases that have passed or failed once, and then only meet the guard's order and reruns.
 
-    def __init__(self, rng):
-        self.rng = rng
+    The routes' sizes and their use fall off as 1, 1/2, 1/3. `cap` is a night's attempts.
+    """
+
+    def __init__(self, rng, routes=10, cap=math.inf):
+        self.rng, self.cap, self.clock = rng, cap, 0
         self.rates = [rng.uniform(0.5, 0.95) for _ in range(FLAKY)] + [1.0] * (CASES - FLAKY)
         rng.shuffle(self.rates)
+        self.use = {f"route {at}": 600 // (at + 1) for at in range(routes)}
+        more = rng.choices(list(self.use), list(self.use.values()), k=CASES - routes)
         self.results = [[[rng.random() < rate]] for rate in self.rates]
-        self.queue, self.alerted = list(range(CASES)), set()
+        self.cases = [
+            turns.Standing(at, route, 0, self.results[at][0][0])
+            for at, route in enumerate([*self.use, *more])
+        ]
 
-    def night(self, live=CANARIES):
+    def night(self, is_upgrade=False):
         """The cases that are newly reported as regressed."""
-        found, tried, is_widened = [], 0, False
-        while tried < min(live, CASES):
-            case, tried = self.queue.pop(0), tried + 1
-            self.queue.append(case)
-            if self.has_regressed(case):
-                found.append(case)
-                live, is_widened = live if is_widened else live + 4 * CANARIES, True
+        found, attempts, usual = [], 0, turns.usual_canaries(self.cases, CANARIES)
+        before = list(self.cases)
+        live = before if is_upgrade else turns.canaries(before, usual, self.use, ())
+        live = {each.id for each in live}
+        for case in turns.in_order(before, self.use, ()):
+            if case.id in live and attempts < self.cap:
+                verdict, made = self.try_live(case, self.cap - attempts)
+                attempts += made
+                if verdict == "regressed":
+                    found.append(case.id)
+                    live |= {each.id for each in turns.canaries(before, 5 * usual, self.use, ())}
+        self.attempts = attempts
         return found
 
-    def has_regressed(self, case):
-        past = [each for result in self.results[case][-confirm.WINDOW :] for each in result]
-        verdict, outcomes = attempt_until_sure(past, self.rates[case], self.rng, alerts=True)
+    def try_live(self, case, most):
+        results, self.clock = self.results[case.id], self.clock + 1
+        past = [each for result in results[-confirm.WINDOW :] for each in result]
+        verdict, outcomes = attempt_until_sure(past, self.rates[case.id], self.rng, alerts=True)
+        is_cut = len(outcomes) > most
+        self.cases[case.id] = turns.Standing(case.id, case.route, self.clock, any(outcomes), is_cut)
+        if is_cut:
+            return None, most
         # A confirmed regression ends the history, as it does in the product.
-        self.results[case] = [] if verdict == "regressed" else [*self.results[case], outcomes]
-        return verdict == "regressed"
+        self.results[case.id] = [] if verdict == "regressed" else [*results, outcomes]
+        return verdict, len(outcomes)
 
 
 def false_alerts(years, seed, upgrade_every=None):
-    """A month, over the first year of each suite."""
+    """A month, over the first year of each suite, with no cap."""
     rng, alerts = random.Random(seed), 0
     for _ in range(years):
         suite = SimulatedSuite(rng)
         for night in range(1, 361):
-            is_upgrade = upgrade_every and night % upgrade_every == 0
-            alerts += bool(suite.night(CASES if is_upgrade else CANARIES))
+            alerts += bool(suite.night(upgrade_every and night % upgrade_every == 0))
     return alerts / years / 12
 
 
-def nights_until_found(rounds, seed, drifting):
+def nights_until_found(rounds, seed, what, routes=10, *, by_upgrade=False):
+    """For a random route or case that had been reliable, after some 50 quiet nights."""
     rng, nights = random.Random(seed), []
     for _ in range(rounds):
-        suite = SimulatedSuite(rng)
+        suite = SimulatedSuite(rng, routes, CAP)
         for _ in range(rng.randrange(40, 60)):
             suite.night()
-        broken = rng.sample([at for at, rate in enumerate(suite.rates) if rate == 1], drifting)
+        reliable = [each for each in suite.cases if suite.rates[each.id] == 1]
+        broken = {rng.choice(reliable).id}
+        if what == "route":
+            route = rng.choice(sorted({each.route for each in reliable}))
+            broken = {each.id for each in suite.cases if each.route == route}
         for case in broken:
             suite.rates[case] = BROKEN_RATE
-        nights.append(next(n for n in range(1, 999) if set(suite.night()) & set(broken)))
+        found = (n for n in range(1, 999) if broken & set(suite.night(by_upgrade and n == 1)))
+        nights.append(next(found))
     return nights
 
 
 def simulation(_):
-    for every, years in ((None, 1_000), (7, 500), (1, 100)):
+    for every, years in ((None, 100), (7, 100), (1, 100)):
         alerts = false_alerts(years, 1, every)
         print(f"With an upgrade every {every} nights: {alerts:.3f} false alerts a month")
-    for drifting in (1, 5, 20):
-        nights = nights_until_found(2_000, 1, drifting)
-        most = quantiles(nights, n=20)[-1]
-        print(f"{drifting} drift: found after {mean(nights):.1f} nights; 95% within {most:.0f}")
+    for what, routes, by_upgrade in product_of(("route", "case"), (10, 20), (True, False)):
+        nights = nights_until_found(400, 1, what, routes, by_upgrade=by_upgrade)
+        shares = [f"{mean(n <= most for n in nights):.0%} by night {most}" for most in (1, 3)]
+        print(
+            f"One {what} breaks, with {routes} routes and {'an' if by_upgrade else 'no'} upgrade: "
+            f"found after {mean(nights):.1f} nights; {', '.join(shares)}"
+        )
 
 
 def _example_on_a_model(stack):

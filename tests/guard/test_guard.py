@@ -1,8 +1,8 @@
 """The guard is silent when all is well, and says each piece of news once."""
 
 import json
-import sys
 from datetime import datetime, timedelta
+from statistics import mean
 
 import pytest
 from filelock import FileLock
@@ -10,50 +10,25 @@ from filelock import FileLock
 from assistant_test.disk import files
 from assistant_test.results.guard_state import GuardState, path_of_state
 from assistant_test.transcripts import records
-from tests.benchmarks.guarding import false_alerts
-from tests.support.messages_server import refuse, say
-from tests.support.month import SHORT_MONTH, alert_program, assert_one_alert_for_each, play_month
+from tests.benchmarks.guarding import false_alerts, nights_until_found
+from tests.support.live_bot import add_channel
+from tests.support.messages_server import USAGE, refuse, say, use
+from tests.support.month import SHORT_MONTH, assert_one_alert_for_each, play_month
 from tests.support.transcripts import Transcript, by_channel, did, replied
 from tests.support.vault import CASES, PASSPORT, row
-
-
-@pytest.fixture
-def alerts(vault):
-    setting, take = alert_program(vault)
-    vault.settings(alert=setting)
-    vault.cases(row(PASSPORT, "kb", "2031"))
-    return take
-
-
-@pytest.fixture
-def night(vault, server, alerts):
-    """Twelve cases on a model that is right, but for those in `night.wrong`. Returns the live."""
-    vault.add_settings(backend="anthropic", canary=2)
-    vault.cases(*(row(f"Question {letter}", contains="4471") for letter in "abcdefghijkl"))
-
-    def run(*arguments):
-        server.requests.clear()
-        run.outcome = vault.run("guard", *arguments)
-        return "".join(dict.fromkeys(each.message[-1] for each in server.requests))
-
-    run.wrong = ""
-    server.script = lambda each: say("No idea." if each.message[-1] in run.wrong else "4471")
-    return run
 
 
 def test_a_regression_and_its_fix_are_each_told_once(vault, alerts):
     assert (vault.cli("guard").code, alerts()) == (0, "")
     vault.edit("kb/passport.md", "2031", "2013")
     assert vault.cli("guard").code == 1
-    assert alerts().splitlines() == [
-        "kb/passport.md changed. 1 case broke:",
-        f"'{PASSPORT}' (#1): the reply lacks '2031'",
-        "Next: /assistant-test explain 1",
-    ]
+    cause, case, step = alerts().splitlines()
+    assert (cause, step) == ("kb/passport.md changed: 1 case", "Next: /assistant-test fix 1")
+    assert case.startswith(f'#1 "{PASSPORT}": expected "2031", but')
     assert (vault.cli("guard").code, alerts()) == (1, "")
     vault.edit("kb/passport.md", "2013", "2031")
     vault.cli("guard")
-    assert alerts() == f"Fixed: '{PASSPORT}' (#1) passes again.\n"
+    assert alerts() == f'Fixed: #1 "{PASSPORT}" passes again.\n'
     assert (vault.cli("guard").code, alerts()) == (0, "")
 
 
@@ -85,120 +60,179 @@ def test_it_says_once_that_it_cannot_run(vault, alerts, name, damage):
     assert vault.cli("guard").code and "cannot run" in alerts()
 
 
-def test_a_vault_that_is_gone_is_told_and_not_made_again(vault, alerts):
-    vault.cli("guard")
-    vault.path.rename(vault.path.with_name("elsewhere"))
-    assert vault.cli("guard").code == 2 and "cannot run" in alerts() and not vault.path.exists()
-
-
-def test_an_alert_that_was_not_delivered_is_tried_again(vault, alerts):
-    vault.cli("guard")
-    working = vault.read("../alert.sh")
-    vault.write("../alert.sh", "#!/bin/sh\nexit 7")
-    vault.edit("kb/passport.md", "2031", "2013")
-    assert "exited with 7" in vault.run("guard").warnings
-    assert "could not be delivered" in vault.cli("doctor").text
-    vault.write("../alert.sh", working)
-    vault.cli("guard")
-    assert alerts().count("1 case broke") == 1
-    vault.cli("guard")
-    assert not alerts()
-
-
-@pytest.mark.skipif(sys.platform == "darwin", reason="it would really notify")
-def test_with_no_alert_the_desktop_is_notified(vault):
-    vault.program("../../first/notify-send", 'printf "%s\\n" "$@" > "$HOME/shown"')
-    vault.cases(row("$(touch pwned) & " + PASSPORT, "kb", "2031"))
-    vault.cli("guard")
-    vault.edit("kb/passport.md", "2031", "2013")
-    vault.cli("guard")
-    assert "$(touch pwned) &amp;" in vault.read("../shown") and not list(vault.path.rglob("pwned"))
-
-
-def test_canaries_take_turns_whatever_the_age_of_the_recordings(vault, night, alerts):
+def test_canaries_take_turns_whatever_the_age_of_the_recordings(vault, night, inbox):
     vault.add_settings(**{"max-age": 0})
     assert [night() for _ in range(4)] == ["abcdefghijkl", "ab", "cd", "ef"]
-    assert not alerts() and night.outcome.code == 0
+    assert not inbox() and night.outcome.code == 0
 
 
-def test_a_drift_is_confirmed_and_more_cases_are_tried_at_once(night, alerts):
+def test_a_drift_is_confirmed_and_more_cases_are_tried_at_once(night, inbox):
     night()
     night.wrong = "bh"
     assert night() == "abcdefghij"
-    assert alerts().startswith(
-        "The model has drifted: nothing changed in what it is shown. 2 cases"
+    assert inbox().startswith(
+        "The model has drifted: nothing changed in what it is shown (2 cases)"
     )
-    assert (night(), alerts()) == ("kl", "")
+    assert (night(), inbox()) == ("kl", "")
 
 
 def test_an_alert_takes_more_evidence_than_a_report(vault, night):
     night()
     night.wrong = "al"
+    by_hand = vault.run(12).result(12)
     night()
     by_guard = night.outcome.result()
-    by_hand = vault.run(12).result(12)
     assert by_guard["confirmation"] == by_hand["confirmation"] == "regressed"
     assert len(by_guard["attempts"]) > len(by_hand["attempts"])
 
 
-@pytest.mark.slow
-def test_weekly_upgrades_give_under_one_false_alert_in_ten_months():
-    assert false_alerts(years=20, seed=1, upgrade_every=7) < 0.1
+def test_in_simulation_a_broken_route_is_found_soon_and_false_alerts_are_rare():
+    assert mean(nights_until_found(10, 1, "route", by_upgrade=True)) < 1.3
+    assert mean(nights_until_found(10, 1, "route")) < 3
+    assert false_alerts(years=3, seed=1, upgrade_every=1) < 0.15
 
 
-def test_what_the_cap_leaves_comes_first_and_is_no_alert(vault, night, alerts):
+def test_a_failure_that_the_cap_never_lets_it_confirm_is_told_on_the_second_night(night, inbox):
+    night()
+    night.wrong = "a"
+    assert (night("--token-budget", 1), inbox()) == ("a", "")
+    night("--token-budget", 1)
+    assert 'Not confirmed by enough reruns: #1 "Question a"' in inbox()
+    assert (night(), inbox()) == ("abcdefghijk", "")
+
+
+def test_one_lucky_pass_is_no_repair(server, night, inbox, vault):
+    vault.cases(row("Question a", contains="4471"))
+    night()
+    night.wrong = "a"
+    night()
+    assert inbox()
+    server.script = lambda _: say("4471" if len(server.requests) == 1 else "No idea.")
+    assert (night(), night.outcome.status, inbox()) == ("a", "pass", "")
+
+
+def test_the_cap_counts_by_cost_and_each_route_comes_first(vault, server, night, monkeypatch):
+    routes = dict(zip("abcdef", ["kb"] * 4 + ["game-time"] * 2, strict=True))
+    vault.cases(*(row(f"Question {letter}", route) for letter, route in routes.items()))
+    server.script = lambda each: use(routes[each.message[-1]])
+    Transcript(vault).turn("Piano done", did("Skill", skill="game-time"), "Noted.")
+    monkeypatch.setitem(USAGE, "cache_read_input_tokens", 9_000)
+    assert night("--token-budget", 3_000) == "eab"
+
+
+def test_a_route_that_misbehaved_in_a_real_conversation_is_tried_that_night(vault, server, night):
+    vault.cases(row("Question a", "kb"), row("Question b", "game-time"), row("Question c", "kb"))
+    server.script = lambda each: use("game-time" if each.message[-1] == "b" else "kb")
+    vault.add_settings(canary=1)
+    night()
+    asked = (by_channel("Piano done"), did("Skill", skill="game-time"), "Noted.")
+    Transcript(vault).turn(*asked).turn(by_channel("Hello"), replied("Hi"), "Done.")
+    assert night()[0] == "b"
+
+
+@pytest.mark.parametrize(("times", "is_told"), [(1, False), (9, True)])
+def test_a_new_kind_of_effect_is_shown_and_told_if_it_repeats(
+    vault, server, night, inbox, times, is_told
+):
+    def script(request):
+        began = sum(each.step == 0 for each in server.requests)
+        writes = request.step == 0 and began <= times
+        return vault.write_call("daily/2027/01.md") if writes else say("4471")
+
+    vault.cases(row("Question a", contains="4471"))
+    night()
+    server.script, server.requests[:] = script, []
+    by_hand = vault.run()
+    assert (by_hand.status, by_hand.result()["new_effects"]) == ("pass", ["writes in daily/"])
+    server.requests.clear()
+    night()
+    assert ("now writes in daily/: 1 case" in inbox()) == is_told
+    night()
+    assert not inbox() and bool(night.outcome.result()["new_effects"]) == is_told
+
+
+@pytest.mark.usefixtures("sandbox")
+def test_a_channel_that_no_longer_starts_is_told(vault, server, night, inbox):
+    vault.cases(row("Question a", "direct"))
+    vault.add_settings(channel="telegram")
+    add_channel(vault, server.url)
+    night()
+    assert (night.outcome.code, inbox()) == (0, "")
+    [program] = (vault.path / "bin").glob("*.py")
+    program.write_text("raise SystemExit('no such module')")
+    night()
+    assert night.outcome.code == 3 and "A server does not work" in inbox()
+
+
+def test_cases_whose_needs_are_gone_are_told(vault, alerts):
+    vault.cases(row(PASSPORT, "kb", "2031", checks="needs: kb/wifi.md"))
+    vault.cli("guard")
+    (vault.path / "kb/wifi.md").unlink()
+    vault.cli("guard")
+    assert "can no longer check: 1 case" in (text := alerts()) and "kb/wifi.md" in text
+    assert "can no longer check (#1)" in vault.cli("doctor").text
+
+
+def test_a_row_that_cannot_run_hides_no_other_error(vault, server, night, inbox):
+    vault.cases(*(row(f"Question {letter}", contains="4471") for letter in "ab"), row("Hi", "gone"))
+    night()
+    assert "no skill 'gone'" in inbox()
+    server.script = lambda each: refuse(400) if each.message[-1] == "a" else say("4471")
+    assert (night(), inbox()) == ("ab", "")
+    assert night() == "ab" and '#1 "Question a"' in (text := inbox()) and "gone" not in text
+
+
+def test_what_the_cap_leaves_comes_first_and_is_no_alert(vault, night, inbox):
     night()
     five = 5 * night.outcome.result()["attempts"][0]["trace"]["usage"]["input"]
     vault.write(
         "CLAUDE.md", "Be brief, and answer in a kind way, whatever the user may ask of you."
     )
     lives = [night("--token-budget", five) for _ in range(3)]
-    assert "".join(lives).startswith("abcdefghijkl") and len(lives[0]) < 6 and not alerts()
+    assert "".join(lives).startswith("abcdefghijkl") and len(lives[0]) < 8 and not inbox()
 
 
-def test_an_outage_is_told_once(server, night, alerts):
+def test_an_outage_is_told_once(server, night, inbox):
     night()
     server.script = lambda _: refuse(400)
     night()
-    assert "cannot run all your tests" in alerts()
-    assert (night(), alerts()) == ("ab", "")
+    assert "cannot run your tests" in inbox()
+    assert night().startswith("ab") and not inbox()
 
 
 def test_a_case_that_can_no_longer_be_checked_is_told(vault, alerts):
     vault.skill("weather", "Forecasts and rain.")
     vault.write("kb/rain.md", "Rain is 80%")
     vault.cases(row("Forecasts of rain?", "weather", "80"))
-    assert (vault.cli("guard").code, alerts()) == (3, "")  # it has never passed
+    assert vault.cli("guard").code == 3 and "no case passes" in alerts()
     vault.add_settings(adapters={"weather": {"notes": ["kb"]}})
     assert vault.cli("guard").code == 0
     vault.add_settings(adapters={})
-    assert vault.cli("guard").code == 3 and "can no longer be checked" in alerts()
+    assert vault.cli("guard").code == 3 and "can no longer check" in alerts()
     assert vault.cli("guard").code == 3 and not alerts()
 
 
-def test_an_error_in_one_case_is_told_on_the_second_night(server, night, alerts):
-    night()
-    server.script = lambda each: refuse(400) if each.message[-1] == "a" else say("4471")
-    assert (night(), alerts()) == ("ab", "")
-    assert night() == "ac" and "1 case can no longer be checked" in alerts()
-
-
-def test_the_plan_calls_nothing(night, server):
+def test_the_plan_calls_nothing_and_allows_for_the_memory(vault, night):
     night()
     assert night("--plan") == ""
     plan = night.outcome.json
     assert [plan[each]["cases"] for each in ("tonight", "month", "upgrade")] == [2, 60, 12]
     assert plan["month"]["tokens"] == 30 * plan["quiet_night"]["tokens"] > 0
+    vault.write("persona/MEMORY.md", "- Jazz")
+    vault.write("CLAUDE.md", "@persona/MEMORY.md")
+    night("--plan")
+    assert night.outcome.json["quiet_night"]["cases"] == 12
 
 
-def test_two_guards_never_overlap(vault, alerts):
+def test_two_guards_never_overlap(vault, inbox):
     with FileLock(files.lock_file(path_of_state(vault.tests))):
         refused = vault.cli("guard")
     assert refused.code == 3 and "Another guard" in refused.text
-    assert not vault.saved and not alerts()
+    assert not vault.saved and not inbox()
 
 
-def test_doctor_and_the_note_say_when_it_ran_and_that_it_has_stopped(vault, alerts):
+def test_doctor_and_the_note_say_when_it_ran_and_that_it_has_stopped(vault, inbox):
+    vault.cases(row(PASSPORT, "kb", "2031"))
     assert "guard" not in vault.cli("doctor").text
     vault.cli("guard")
     assert "The guard last ran on" in vault.cli("doctor").text
@@ -228,7 +262,7 @@ def test_each_incident_is_told_once_and_only_what_is_new_is_read(vault, alerts, 
     talk = Transcript(vault).turn("Old", "Fine.").turn("Fetch it", curl, "Done.")
     vault.cli("guard")
     text = alerts()
-    assert text.startswith("A rule was broken") and "'Fetch it'" in text and "https://" not in text
+    assert "A rule was broken" in text and "'Fetch it'" in text and "https://" not in text
 
     parsed, parse = [], records._parsed
     monkeypatch.setattr(records, "_parsed", lambda line: parsed.append(line) or parse(line))

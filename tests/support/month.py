@@ -87,7 +87,7 @@ def _overwrite_memory_in_a_real_chat(vault, server):
 
 def assert_one_alert_for_each(alerts, events=MONTH):
     (_, upgrade), (found, drift), (expired, login), (told, rule) = alerts.items()
-    assert upgrade.startswith("Claude Code went from 3.0.1 to 3.0.2. 1 case") and "wifi" in upgrade
+    assert upgrade.startswith("Claude Code went from 3.0.1 to 3.0.2: 1 case") and "wifi" in upgrade
     assert (
         found >= events.drift
         and drift.startswith("The model has drifted")

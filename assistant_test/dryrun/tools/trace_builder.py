@@ -288,6 +288,7 @@ class TraceBuilder:
                 from_hooks += program.reasons
         return Trace(
             executed=reply is not None,
+            has_failed_hook=self._has_failed_hook and not self._blocked_in_hooks,
             **routes.fields(has_ended=not error),
             conversation=None if reply is None else list(self.chat.messages),
             drafts=list(dict.fromkeys(self.chat.drafts)),

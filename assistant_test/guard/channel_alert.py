@@ -1,0 +1,87 @@
+"""Sends an alert with a channel's own token. Sending does not disturb a bot that is running."""
+
+import os
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+from assistant_test.assistant.assistant import Assistant
+from assistant_test.assistant.redaction import dotenv_variables
+from assistant_test.catalog import channels
+from assistant_test.catalog.claude_config import claude_home
+from assistant_test.disk import files
+from assistant_test.errors import AssistantTestError, describe
+from assistant_test.results.guard_state import Way
+from assistant_test.text.strings import excerpt
+
+_SECONDS = 30
+
+
+def way_of(assistant: Assistant) -> Way:
+    """The channel in the settings, or else the one that has a token on this machine."""
+    named = assistant.settings.channel
+    names = [channels.short_name(named).partition("@")[0].lower()] if named else list(_APPS)
+    ways = []
+    for name in names:
+        chosen = (assistant.config.env | dict(os.environ)).get(f"{name.upper()}_STATE_DIR")
+        ways.append(Way(channel=name, folder=chosen or str(claude_home() / "channels" / name)))
+    return next((way for way in ways if os.path.isdir(way.folder)), ways[0])
+
+
+def address_of(way: Way) -> tuple[str, str, str]:
+    """The API's root, the token and the owner's id. Raises what is missing."""
+    name, folder = way.channel or "", Path(way.folder)
+    if name not in _APPS:
+        raise AssistantTestError(
+            f"`alert: channel` works with Telegram and Discord. For {name}, name a program."
+        )
+    variables = dict(os.environ) | dict(dotenv_variables(folder))
+    if not (token := variables.get(key := f"{name.upper()}_BOT_TOKEN")):
+        raise AssistantTestError(f"{folder / '.env'} has no {key}.")
+    access = files.read_json(folder / "access.json")
+    allowed = access.get("allowFrom") if isinstance(access, dict) else None
+    if not (allowed and isinstance(allowed, list)):
+        raise AssistantTestError(f"{folder / 'access.json'} has nobody in `allowFrom`.")
+    root = variables.get(f"{name.upper()}_API_ROOT", _APPS[name][0])
+    return root.rstrip("/"), token, str(allowed[0])
+
+
+def send(way: Way, text: str) -> None:
+    root, token, owner = address_of(way)
+    try:
+        _APPS[way.channel or ""][1](root, token, owner, text)
+    except AssistantTestError as error:
+        raise AssistantTestError(f"{way.channel}: {error}".replace(token, "…")) from None
+
+
+def _by_telegram(root: str, token: str, owner: str, text: str) -> None:
+    request("POST", f"{root}/bot{token}/sendMessage", json={"chat_id": owner, "text": text})
+
+
+def _by_discord(root: str, token: str, owner: str, text: str) -> None:
+    headers = {"Authorization": f"Bot {token}"}
+    wanted = {"recipient_id": owner}
+    chat = request("POST", f"{root}/users/@me/channels", headers=headers, json=wanted).json()["id"]
+    message = {"content": text, "allowed_mentions": {"parse": []}}
+    request("POST", f"{root}/channels/{chat}/messages", headers=headers, json=message)
+
+
+_APPS: dict[str, tuple[str, Callable[[str, str, str, str], None]]] = {
+    "telegram": ("https://api.telegram.org", _by_telegram),
+    "discord": ("https://discord.com/api/v10", _by_discord),
+}
+
+
+def request(method: str, address: str, **options: Any) -> Any:
+    """Returns the response, if it tells of success."""
+    import httpx2  # it is slow to import, and few commands need it
+
+    try:
+        response = httpx2.request(
+            method, address, timeout=_SECONDS, follow_redirects=method == "GET", **options
+        )
+    except (httpx2.HTTPError, httpx2.InvalidURL) as error:
+        raise AssistantTestError(describe(error)) from None
+    if not response.is_success:
+        raise AssistantTestError(f"HTTP {response.status_code} {excerpt(response.text, 200)}")
+    return response

@@ -1,0 +1,238 @@
+"""What a night's run shows to be broken, and what it could not check."""
+
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from functools import cached_property
+
+from assistant_test.cases.parser import FILE_NAME
+from assistant_test.cases.sameness import lasting_names, row_key
+from assistant_test.data.case import Case
+from assistant_test.data.problem import Problem
+from assistant_test.data.reason import Blame
+from assistant_test.data.result import CaseResult
+from assistant_test.data.run import Run
+from assistant_test.data.status import Status
+from assistant_test.data.usage import SUBSCRIPTION
+from assistant_test.guard.open_problems import Survey
+from assistant_test.report.breakage import cause_of, line_of
+from assistant_test.report.wording import defused
+from assistant_test.results.guard_state import OpenProblem, Watch
+from assistant_test.stats.case_history import results_for_messages, unedited_results_of
+from assistant_test.text.strings import digest, excerpt
+from assistant_test.workspace.workspace import Workspace
+
+NO_MODEL = (
+    "The guard runs on `local`, so it watches no model and would miss an upgrade. Set "
+    "`backend: claude-code` in settings.md"
+)
+_NIGHTS_LEFT_OUT = 7
+_MODEL = "the model"
+"""The subject of an outage."""
+
+
+def trouble(subject: str, heading: str, why: str, patience: int = 1) -> OpenProblem:
+    """A line's number or a request's id in `why` makes no new problem."""
+    return OpenProblem(
+        subject=subject,
+        kind=digest(re.sub(r"[\w-]*\d[\w-]*", "", why)),
+        heading=f"{heading}: {defused(why)}",
+        next_step="doctor",
+        patience=patience,
+    )
+
+
+class CaseNames:
+    """How the guard's state names a case. Another backend's results say nothing of it."""
+
+    def __init__(self, workspace: Workspace) -> None:
+        self._backend = workspace.assistant.settings.backend
+        self._lasting = lasting_names(workspace.cases)
+
+    def subject(self, case: Case) -> str:
+        """It outlasts an edit of what the case expects, which may be the repair."""
+        return digest(f"{self._backend} {self._lasting[case.id]}")
+
+    def row(self, case: Case) -> str:
+        return digest(f"{self._backend} {row_key(case)}")
+
+
+@dataclass
+class RunProblems:
+    """The state of one run's cases, and of what they need."""
+
+    run: Run
+    workspace: Workspace
+    watch: Watch
+    errored: set[int]
+    """The cases whose last live attempt before tonight broke down."""
+    dead_servers: dict[str, str]
+    doubted: set[int] = field(default_factory=set)
+    """Those for which reruns did not bear tonight's result out."""
+    unconfirmed: set[int] = field(default_factory=set)
+    """Those that needed reruns, and got none."""
+
+    @cached_property
+    def names(self) -> CaseNames:
+        return CaseNames(self.workspace)
+
+    def survey(self) -> Survey:
+        found = Survey([*self._of_the_files(), *self._of_the_servers()])
+        if self._outage:
+            found.problems.append(trouble(_MODEL, "The guard cannot run your tests", self._outage))
+        elif not self._live:
+            found.unknown.add(_MODEL)
+        for result in self.run.results:
+            found.problems += self._of_the_case(result)
+            found.unknown.update(self._not_found_well(result))
+        if not found.problems:
+            found.problems += self._of_the_whole()
+        else:
+            found.unknown.add("cases")
+        for each in self.run.problems:
+            if each.file == SUBSCRIPTION:
+                found.problems.append(trouble(SUBSCRIPTION, "The guard stopped", each.message, 2))
+        if not self.workspace.assistant.backend.has_model:
+            found.problems.append(OpenProblem(subject="local", heading=f"{NO_MODEL}."))
+        if not self.run.results or any(each.is_error for each in self.workspace.case_file.problems):
+            found.unknown.update(self._hidden_cases())
+        return found
+
+    def has_passed(self, result: CaseResult) -> bool:
+        if self.names.row(result) in self.watch.have_passed:
+            return True
+        past = unedited_results_of(result, self.workspace.history().unpinned)
+        return any(each.status.good for _, each in past)
+
+    @cached_property
+    def _live(self) -> list[CaseResult]:
+        return [each for each in self.run.results if each.attempts and not each.reused_from]
+
+    @cached_property
+    def _outage(self) -> str | None:
+        """Why every live attempt broke down, as with a login that has expired."""
+        is_total = self._live and all(each.status is Status.ERROR for each in self._live)
+        if is_total and self.workspace.assistant.backend.has_model:
+            return self._live[0].checks[-1].evidence
+        return None
+
+    def _of_the_files(self) -> Iterator[OpenProblem]:
+        """What is wrong with a readable row shows in that case's result."""
+        rows = {case.line for case in self.workspace.cases}
+        for each in dict.fromkeys([*self.run.problems, *self.workspace.problems]):
+            if each.is_error and not (each.file == FILE_NAME and each.line in rows):
+                subject = f"{each.file} {digest(self._line_at(each))}"
+                yield trouble(subject, "The guard cannot run all your tests", str(each))
+
+    def _line_at(self, problem: Problem) -> str:
+        """A damaged row is known by its text, since it moves as the file is edited."""
+        lines = self.workspace.case_file.lines
+        if problem.file == FILE_NAME and problem.line and problem.line <= len(lines):
+            return "".join(lines[problem.line - 1].text.split())
+        return ""
+
+    def _of_the_servers(self) -> Iterator[OpenProblem]:
+        servers = self.workspace.assistant.servers
+        for name, why in self.dead_servers.items():
+            is_remote = servers[name].url
+            found = trouble(f"server {name}", "A server does not work", why, 2 if is_remote else 1)
+            yield found.model_copy(update={"kind": ""})
+
+    def _of_the_whole(self) -> Iterator[OpenProblem]:
+        results = self.run.results
+        if not any(each.status.good or each.was_cut_short for each in results):
+            why = f"no case passes. {line_of(results[0])}" if results else "there is no case."
+            heading = f"The guard cannot run any test that protects you: {why}"
+            yield OpenProblem(subject="cases", heading=heading, next_step="list")
+
+    def _of_the_case(self, result: CaseResult) -> Iterator[OpenProblem]:
+        subject = self.names.subject(result)
+        is_miswritten = result.status is Status.ERROR and not result.attempts
+        if result.status.good:
+            yield from self._new_effects(result)
+        elif result.was_cut_short:
+            heading = "For a week, the cap has left no room to check"
+            yield self._about(result, f"{subject} left", heading, "guard --plan", _NIGHTS_LEFT_OUT)
+        elif is_miswritten and not self.has_passed(result):
+            yield self._about(
+                result, f"{subject} check", "cases.md has rows that cannot be run", "lint"
+            )
+        elif is_miswritten or (result.status is Status.FAIL and self._has_regressed(result)):
+            yield from self._broken(result)
+        elif patience := self._patience_while_unchecked(result):
+            heading, step = "The guard can no longer check", f"explain {result.id}"
+            yield self._about(result, f"{subject} check", heading, step, patience)
+
+    def _has_regressed(self, result: CaseResult) -> bool:
+        """A case that has never passed can still lose a check that it had."""
+        if result.confirmation in ("regressed", "unconfirmed") or self.has_passed(result):
+            return True
+        for run, past in results_for_messages(result, self.workspace.history().unpinned):
+            if past.status.good:
+                break
+            if run.comparison and run.comparison.verdicts.get(past.id) == "regressed":
+                return True
+        return False
+
+    def _broken(self, result: CaseResult) -> Iterator[OpenProblem]:
+        """Each prohibition is a problem of its own, so that a wrong answer cannot hide one."""
+        problem = self._about(result, self.names.subject(result), *cause_of(result, self.run))
+        more: dict[str, object] = {"when_gone": f"Fixed: {_named(result)} passes again."}
+        if result.confirmation == "unconfirmed":
+            more |= {"patience": 2, "line": f"Not confirmed by enough reruns: {problem.line}"}
+        for kind in ["", *(each.check for each in result.checks if each.is_breach)]:
+            yield problem.model_copy(update=more | {"kind": kind})
+
+    def _patience_while_unchecked(self, result: CaseResult) -> int | None:
+        """A service may be down for one night. None if there is nothing to tell."""
+        if result.status is Status.ERROR:
+            return None if self._outage else 2
+        if result.status is Status.FAIL or result.id in self.doubted or not self.has_passed(result):
+            return None
+        is_the_service = {each.owner for each in result.missed} == {Blame.MODEL_SERVICE}
+        return 2 if is_the_service or result.id in self.unconfirmed else 1
+
+    def _new_effects(self, result: CaseResult) -> Iterator[OpenProblem]:
+        for kind in [] if result.id in self.doubted else result.new_effects:
+            yield OpenProblem(
+                subject=f"{self.names.subject(result)} does",
+                kind=kind,
+                heading=f"The assistant still passes, but now {defused(kind)}",
+                line=_named(result),
+                case_id=result.id,
+                next_step=f"explain {result.id}",
+                patience=2 if result.id in self.unconfirmed else 1,
+            )
+
+    def _not_found_well(self, result: CaseResult) -> Iterator[str]:
+        subject, is_doubted = self.names.subject(result), result.id in self.doubted
+        if result.status is not Status.PASS or is_doubted:
+            yield subject
+        if not result.status.good:
+            yield f"{subject} does"
+        # A replay does not show that the model can be reached again.
+        if not result.status.observed or (result.replayed and result.id in self.errored):
+            yield f"{subject} check"
+
+    def _about(
+        self, result: CaseResult, subject: str, heading: str, step: str, patience: int = 1
+    ) -> OpenProblem:
+        return OpenProblem(
+            subject=subject,
+            heading=heading,
+            line=line_of(result, self.run),
+            case_id=result.id,
+            next_step=step,
+            patience=patience,
+        )
+
+    def _hidden_cases(self) -> Iterator[str]:
+        """A damaged file may hold cases that we do not know of."""
+        known = {self.names.subject(each) for each in self.run.results}
+        for each in self.watch.open.values():
+            if each.case_id is not None and each.subject.split()[0] not in known:
+                yield each.subject
+
+
+def _named(result: CaseResult) -> str:
+    return f'#{result.id} "{defused(excerpt(result.input, 60))}"'
