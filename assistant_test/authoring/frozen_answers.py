@@ -7,6 +7,7 @@ from datetime import datetime
 from itertools import count
 from typing import Any, NamedTuple
 
+from assistant_test.actions import shell
 from assistant_test.actions.tools import WEB_TOOLS
 from assistant_test.assistant.assistant import Assistant
 from assistant_test.assistant.redaction import Redactor
@@ -67,7 +68,7 @@ def as_fixtures(answers: list[LiveAnswer], moment: datetime, redactor: Redactor)
             exact[tool].append(entry)
         wider = {}
         if tool == "Bash":
-            wider["command"] = fixtures.wider_command(arguments["command"].split())
+            wider["command"] = _wider_command(arguments["command"].split())
         spare.setdefault((tool, str(wider)), entry | {"when": wider})
     contents = {fixtures.CLOCK: f"{moment.isoformat(timespec='seconds')}\n"}
     for tool, entries in exact.items():
@@ -78,6 +79,12 @@ def as_fixtures(answers: list[LiveAnswer], moment: datetime, redactor: Redactor)
         masked = without_secrets(entries, redactor)
         contents[f"{_file_name(tool)}.json"] = json.dumps(masked, ensure_ascii=False, indent=1)
     return contents
+
+
+def _wider_command(words: list[str]) -> str:
+    """For a script, it must not also fit the others that `python3` starts."""
+    at = shell.place_of_script(tuple(words))
+    return fixtures.wider_command(words) if at is None else " ".join(words[: at + 1]) + "*"
 
 
 def _file_name(tool: str) -> str:

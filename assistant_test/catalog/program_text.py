@@ -19,6 +19,11 @@ _STRING_OR_COMMENT = re.compile(
 )
 _ESCAPE = re.compile(r"(?:\\u[0-9a-fA-F]{4})+|\\.", re.DOTALL)
 _HOLE = re.compile(r"\{|\$[({A-Za-z_]|%[s(]|\\")
+_NETWORK = re.compile(r"urllib|requests|httpx|fetch\(|curl |https?://|socket")
+
+
+def may_go_online(source: str) -> bool:
+    return bool(_NETWORK.search(source))
 
 
 def is_program(path: PurePath) -> bool:

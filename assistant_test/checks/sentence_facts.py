@@ -17,8 +17,9 @@ _LETTER = r"[[\p{L}\p{M}\d]--\p{Han}]"
 _WORD = regex.compile(rf"{GAP}|\p{{Han}}|{_LETTER}+(?:[-_'’@.]{_LETTER}+)*", regex.V1)
 _MORE_OF_A_NAME = regex.compile(rf"(?: \p{{Lu}}{_LETTER}+)*", regex.V1)
 _CHINESE = regex.compile(r"\p{Han}+")
-_END_OF_A_SENTENCE = regex.compile(r"[.!?]\s|[。！？;；]")
-_LONGEST_KEY = 6
+_END_OF_A_SENTENCE = regex.compile(r"(?<!\b\p{Lu}\p{Ll}{1,2})\.\s|[!?。！？;；]")
+"""Not the dot of `Dr.`"""
+_LONGEST_KEY = 5
 _LONGEST_LINE = 2_000
 
 
@@ -59,12 +60,14 @@ def value_at(word: Word, line: str) -> Word:
     return Word(word.start, end, line[word.start : end], word.is_figure)
 
 
+def starts_a_sentence(at: int, words: list[Word], line: str) -> bool:
+    return not at or bool(_END_OF_A_SENTENCE.search(line, words[at - 1].end, words[at].start))
+
+
 def key_of(at: int, words: list[Word], line: str) -> str | None:
     """The key that gives the value at that place. It holds no figure, since those get renewed."""
     first = at
-    while first and at - first < _LONGEST_KEY:
-        if _END_OF_A_SENTENCE.search(line, words[first - 1].end, words[first].start):
-            break
+    while at - first < _LONGEST_KEY and not starts_a_sentence(first, words, line):
         first -= 1
     while first < at and words[first].is_figure:
         first += 1

@@ -8,9 +8,9 @@ import pytest
 from assistant_test import api
 from assistant_test.authoring.drafting.offer import offer_a_case
 from assistant_test.authoring.drafting.proposal import propose
-from tests.support.messages_server import call, say, steps, use
+from tests.support.messages_server import bash, call, say, steps, use
 from tests.support.transcripts import Transcript, by_channel, did, failed, replied
-from tests.support.vault import CASES, row
+from tests.support.vault import CASES, GAME_DESCRIPTION, row
 
 SHED, CODE = "---\ncode: 5820\nupdated: 2026-03-01\n---\n", "What is the shed code?"
 KB = did("Skill", skill="kb")
@@ -44,6 +44,8 @@ ANSWERS = [
     ("My engineer is Nordheat.", "Which engineer?", "Nordheat", "fact: [[n]] My engineer is …"),
     ("| Leo | X7654321 | 2029-05-02 |", "Leo's expiry?", "2 May 2029", "fact: [[n]] Leo … …"),
     ("- 猫叫皮皮\n", "我的猫叫什么？", "它的名字是皮皮。", "fact: [[n]] 猫叫 …"),
+    ("Leo dislikes nuts.", "What does Leo dislike?", "Nuts", "fact: [[n]] Leo dislikes …"),
+    ("- [ ] Call Rein at 15:00\n", "My list?", "Call Rein at 3 pm.", "reads: [[n]]"),
     ("Knead gently, and rest it overnight.", "Bread tips?", "Rest it overnight.", "reads: [[n]]"),
 ]  # fmt: skip
 
@@ -96,6 +98,29 @@ def test_an_answer_from_a_tool_gets_its_fixtures_and_its_clock(vault, server):
     assert drafted(vault) == {"Weather?": ["12", "deletes: nothing", "fixtures: weather"]}
     assert f"{talk.now.astimezone():%Y-%m-%d}" in server.requests[0].dump
     assert vault.run().status == "pass"
+
+
+def test_only_a_script_that_goes_online_is_frozen(vault, server, sandbox):
+    vault.settings(backend="anthropic", confirm=False)
+    vault.skill("game-time", GAME_DESCRIPTION, "Run bin/ledger.sh")
+    vault.program("bin/ledger.sh", "cat kb/ledger.md")
+    vault.program("bin/rate.sh", "curl -s https://rates.invalid")
+    vault.write("kb/ledger.md", "balance: 45 min\n")
+    ledger, rate = "bin/ledger.sh", "sh bin/rate.sh EUR"
+    talk = Transcript(vault).turn("Euro rate?", did("Bash", "1.0842", command=rate), "1.0842")
+    skill = did("Skill", skill="game-time")
+    talk.turn("My balance?", skill, did("Bash", "balance: 30 min", command=ledger), "30 minutes")
+    scripts = {
+        "Euro rate?": steps(bash(rate)),
+        "My balance?": steps(use("game-time"), bash(ledger)),
+    }
+    server.script = lambda request: scripts[request.message](request)
+    assert {message: checks[:2] for message, checks in drafted(vault).items()} == {
+        "Euro rate?": ["1.0842", "deletes: nothing"],
+        "My balance?": ["fact: [[ledger]] balance", "calls: Bash(*ledger.sh*)"],
+    }
+    vault.program("bin/ledger.sh", "exit 3")
+    assert vault.run().statuses == {1: "pass", 2: "fail"}
 
 
 def test_a_write_and_a_deletion_start_from_the_notes_as_they_were(vault, server):

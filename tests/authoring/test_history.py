@@ -8,6 +8,7 @@ from datetime import UTC, datetime, timedelta
 
 import pytest
 
+from tests.support.messages_server import use
 from tests.support.scripts import structured
 from tests.support.vault import PASSPORT, SAMPLE_FILES, row
 
@@ -106,11 +107,8 @@ def test_reading_for_context_and_a_subagents_prompt_decide_nothing(vault):
     assert "holds no message for kb" in vault.cli("import", empty, "--skill", "kb", "--yes").text
 
 
-@pytest.mark.claude_code
-def test_history_is_this_projects_spread_over_the_skills_and_free_of_secrets(
-    vault, claude_code, server
-):
-    vault.settings(backend="anthropic", message="[Telegram 12:00] {message}")
+def test_history_is_this_projects_spread_over_the_skills_and_free_of_secrets(vault, server):
+    vault.settings(message="[Telegram 12:00] {message}")
     vault.cases(row(PASSPORT, "kb"))
     asked = [PASSPORT, "wifi name", "Wifi name?", "boiler code", "bike code"]
     session(vault, transcript(*((f"[Telegram 9:41] {each}", "kb") for each in asked)))
@@ -123,17 +121,17 @@ def test_history_is_this_projects_spread_over_the_skills_and_free_of_secrets(
     shown = vault.cli("import", "--history", "--days", 7, "--total", 3, "--yes", "--json")
     assert set(rows(shown)) == {
         ("log piano, key [redacted]", "game-time"),
-        ("wifi name", "kb"),
+        ("bike code", "kb"),
         ("boiler code", "kb"),
     }
-    assert shown.err.index("log piano") < shown.err.index("wifi name") and not server.requests
+    assert shown.err.index("log piano") < shown.err.index("bike code") and not server.requests
     assert "1 more message" in shown.json["dropped"][-1]
 
 
-@pytest.mark.claude_code
-def test_a_model_is_asked_only_on_request_and_that_is_said(vault, claude_code, server):
+def test_a_model_is_asked_only_on_request_and_that_is_said(vault, server):
     session(vault, transcript(("mein Code", "game-time"), (f"Nein, das ist falsch {TOKEN}", "kb")))
-    server.script = lambda each: structured(each, {"items": [{"number": 0, "kind": "rejection"}]})
+    labels = {"items": [{"number": 0, "kind": "rejection"}]}
+    server.script = lambda each: use("kb") if each.tools else structured(each, labels)
     done = vault.run("import", "--history", "--with-model", "--backend", "anthropic", "--yes")
     assert rows(done) == [("mein Code", "kb", "correction")] and "Sending your messages" in done.err
     assert TOKEN not in server.requests[0].dump

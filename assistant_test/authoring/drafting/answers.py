@@ -1,9 +1,11 @@
 """What a draft expects of the answer: the one value that it gave, or else where it looked."""
 
+import os
 import re
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from datetime import date
+from pathlib import Path
 
 from assistant_test.actions import shell
 from assistant_test.actions.programs import OUTWARD
@@ -12,10 +14,12 @@ from assistant_test.assistant.assistant import Assistant
 from assistant_test.authoring.drafting.exchanges import Exchange
 from assistant_test.authoring.drafting.facts import FactFinder, FoundFact, terms_of
 from assistant_test.authoring.frozen_answers import LiveAnswer, answers_among
+from assistant_test.catalog.program_text import may_go_online
 from assistant_test.checks import sentence_facts
 from assistant_test.checks.facts import gives
 from assistant_test.data.base import MASK
 from assistant_test.data.trace import ToolCall, Trace
+from assistant_test.dryrun.tools.quoted_notes import text_of
 from assistant_test.text.links import WIKILINK
 from assistant_test.values.kinds import Code, Quantity
 from assistant_test.values.reading import is_date, mentions_in
@@ -51,12 +55,18 @@ def tool_answers(trace: Trace, *, of_notes_too: bool) -> list[LiveAnswer]:
             found.append(each)
     for call, output in zip(calls, outputs, strict=True):
         line = str(call.input.get("command", "")) if call.name == "Bash" else ""
-        commands = [each for each in shell.simple_commands(line) if not each.is_piped_to]
-        if len(commands) == 1 and commands[0].program in OUTWARD and call.outcome == "ran":
-            is_whole = len(shell.simple_commands(line)) == 1
-            if is_whole and call.looks_up:
+        commands = shell.simple_commands(line)
+        if len(commands) == 1 and call.outcome == "ran" and call.looks_up:
+            is_online = any(map(_may_go_online, call.scripts.values()))
+            if is_online or commands[0].program in OUTWARD:
                 found.append(LiveAnswer("Bash", {"command": " ".join(commands[0].words)}, output))
     return found
+
+
+def _may_go_online(spellings: list[str]) -> bool:
+    """Any other script really runs, so that the case fails when it breaks."""
+    paths = (Path(each) for each in spellings if os.path.isabs(each))
+    return any(may_go_online(text_of(each)) for each in paths if each.is_file())
 
 
 def answer_of(exchange: Exchange) -> str:
@@ -86,9 +96,12 @@ class AnswerReader:
         read = self._notes_read(trace)
         is_dated = any(map(_DATED.search, read))
         fact = self._finder.given_in(answer, asked, day, read, must_fit=bool(frozen))
+        told = "\n".join(each.output or "" for each in trace.calls or [] if _may_have_told(each))
         if not (fact or read or frozen):
             in_mind = dict.fromkeys([*exchange.in_mind, *self._always_in_mind], "")
             fact = self._finder.given_in(answer, asked, day, in_mind, must_fit=True)
+            if fact and gives(fact.values[0], told[:_LONGEST_ANSWER], day):
+                fact = None  # it came from a script, and stands in that note by chance
         if fact and exchange.censor.text(fact.check) == fact.check:
             return Expected([fact.check], needs_its_day=is_dated or self._may_pass(fact))
         quotable = exchange.censor.text(answer)
@@ -96,7 +109,7 @@ class AnswerReader:
             return _from_tools(quotable, asked, day, frozen)
         if note := self._drawn_on(read, terms_of(answer) - terms_of(asked)):
             return Expected([f"reads: [[{self._finder.link_to(note)}]]"], needs_its_day=is_dated)
-        if not (trace.calls and any(map(_may_have_told, trace.calls))) and not exchange.is_job:
+        if not (any(map(_may_have_told, trace.calls or [])) or exchange.is_job):
             return self._known_by_heart(quotable, asked, day, exchange.in_mind)
         return Expected()
 

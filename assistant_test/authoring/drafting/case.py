@@ -1,7 +1,6 @@
 """Makes the draft of one real exchange. It calls no model."""
 
 import re
-from collections.abc import Iterator
 from datetime import datetime
 
 from assistant_test.authoring import drafts, frozen_answers
@@ -46,7 +45,7 @@ class Drafter:
         # What it says of a deed is a courtesy, and has no value that must be there.
         has_acted = any(not each.startswith("sends:") for each in deeds.checks)
         answer = Expected() if has_acted else self.answers.expected(exchange, moment.date(), frozen)
-        checks = [*answer.checks, *deeds.checks, *self._scripts_run(exchange)]
+        checks = [*answer.checks, *deeds.checks, *([] if frozen else self._scripts_run(exchange))]
         if exchange.is_job:
             checks.insert(0, UNATTENDED)
         if (checks or answer.contains or frozen) and self._has_deleted_nothing(exchange):
@@ -99,7 +98,7 @@ class Drafter:
             return ""
         return exchange.route
 
-    def _scripts_run(self, exchange: Exchange) -> Iterator[str]:
+    def _scripts_run(self, exchange: Exchange) -> list[str]:
         """Those of the skill itself. The model may leave out the bot's, such as a clock."""
         skill = self._assistant.catalog.skill(exchange.route)
         found = []
@@ -110,7 +109,7 @@ class Drafter:
                 is_its = skill and (skill.owns(typed) or skill.mentions(name))
                 if is_its and re.fullmatch(r"[\w.+-]+", name):
                     found.append(f"calls: Bash(*{name}*)")
-        yield from list(dict.fromkeys(found))[:1]
+        return found[:1]
 
     @property
     def _senders(self) -> list[str]:

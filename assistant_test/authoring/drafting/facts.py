@@ -6,6 +6,7 @@ from contextlib import suppress
 from dataclasses import dataclass
 from datetime import date
 from functools import lru_cache
+from itertools import islice
 
 import regex
 
@@ -24,7 +25,10 @@ _LONGEST_VALUE = 60
 _MOST_LINES = 12
 _LONGEST_CHINESE_NAME = 6
 _ENDS_AN_ENTRY = re.compile(r"[;；,，\"`“”{}]")
-_STARTS_A_SENTENCE = re.compile(r"(?:^|[.!?。！？])[^\w|:：]*$")
+_BOLD = re.compile(r"\*\*(.+?)\*\*")
+_COMES_AND_GOES = re.compile(r"#|\W*\[.\] |\W*\d{4}-\d\d-\d\d")
+"""A heading states nothing, a task gets done, and a log soon has another line like this one."""
+_FEW = 3
 
 
 @dataclass(frozen=True)
@@ -47,8 +51,10 @@ class _Candidate:
     key: str
     heading: str
     values: tuple[str, ...]
-    rank: tuple[int, bool, bool]
-    """How many of the message's terms stand by it; whether it is a figure; whether it has a key."""
+    fit: int
+    """How many of the message's terms stand by it. Those of its key count most."""
+    weight: int
+    """A figure is likelier to be the answer than a name, and a name than a plain word."""
 
 
 def terms_of(text: str) -> set[str]:
@@ -97,18 +103,28 @@ class FactFinder:
             if today := self.text_of(name):
                 for text in dict.fromkeys([today, then]):
                     candidates += _candidates_in(name, text, message, asked, said - asked)
+        bold = " | ".join(_BOLD.findall(answer))
 
         def order(each: _Candidate) -> tuple[object, ...]:
-            place = answer.find(each.values[0])
-            return *each.rank, -place if place >= 0 else 0
+            value = each.values[0]
+            has_a_key = not sentence_facts.is_a_key(each.key)
+            place = max(answer.find(value), 0)
+            return value in bold, each.fit, each.weight, -place, has_a_key
 
-        for each in sorted(candidates, key=order, reverse=True):
-            if must_fit and not each.rank[0]:
-                break
-            is_given = all(gives(value, answer, day) for value in each.values)
-            is_news = is_given and not any(gives(value, message, day) for value in each.values)
-            if is_news and (found := self._checked(each.note, each.key, each.heading)):
+        given = (
+            each
+            for each in sorted(candidates, key=order, reverse=True)
+            if all(gives(value, answer, day) for value in each.values)
+            and not any(gives(value, message, day) for value in each.values)
+        )
+        for each in given:
+            if (found := self._checked(each.note, each.key, each.heading)) is None:
+                continue
+            if each.fit or (each.values[0] in bold and not must_fit):
                 return found
+            # With nothing to go by, the first of many values is only a guess.
+            others = {other.values for other in islice(given, 3 * _FEW)} - {each.values}
+            return None if must_fit or len(others) >= _FEW else found
         return None
 
     def keyed_in(self, name: str) -> Iterator[FoundFact]:
@@ -150,16 +166,17 @@ def _candidates_in(
     keyed = list(_stated_in(text)) if best else []
     for _, start, line in best:
         heading = note_facts.heading_above(start, text)
-        found = [] if line.startswith("#") else list(_in_a_sentence(line, message))
+        found = [] if _COMES_AND_GOES.match(line) else list(_in_a_sentence(line, message, asked))
         for stated in keyed:
             if start <= stated.span[0] < start + len(line) and _is_short(stated.values):
-                found.insert(0, (stated.key, stated.values))
+                found.append((stated.key, stated.values))
+        around = len(asked & terms_of(f"{title} {heading} {line}"))
         for key, values in found:
-            own = len(asked & terms_of(key))
-            fit = 2 * own + len(asked & terms_of(f"{title} {heading} {line}"))
-            is_figure = any(map(str.isdigit, "".join(values)))
-            rank = fit, is_figure, not sentence_facts.is_a_key(key)
-            yield _Candidate(name, key, heading, values, rank)
+            value = values[0]
+            is_plain = value.islower() and value.isalpha() and sentence_facts.is_a_key(key)
+            weight = 2 if any(map(str.isdigit, value)) else int(not is_plain)
+            fit = around + 2 * len(asked & terms_of(key))
+            yield _Candidate(name, key, heading, values, fit, weight)
 
 
 @lru_cache(64)
@@ -167,26 +184,31 @@ def _stated_in(text: str) -> tuple[note_facts.Stated, ...]:
     return tuple(note_facts.stated_in(text))
 
 
-def _in_a_sentence(line: str, message: str) -> Iterator[tuple[str, tuple[str, ...]]]:
-    """Its figures and names, each with the words before it. Those must hold no secret."""
+def _in_a_sentence(
+    line: str, message: str, asked: set[str]
+) -> Iterator[tuple[str, tuple[str, ...]]]:
+    """Its values, each with the words before it. Those must hold no secret."""
     found, safe, end = sentence_facts.words_in(line), redacted(line), 0
     for at, word in enumerate(found):
+        key = sentence_facts.key_of(at, found, line)
+        if word.start < end or not key or not all(each in safe for each in re.findall(r"\w+", key)):
+            continue
         value = sentence_facts.value_at(word, line)
-        if word.start >= end and _is_a_value(value, line, message):
-            key, end = sentence_facts.key_of(at, found, line), value.end
-            if key and all(each in safe for each in re.findall(r"\w+", key)):
-                yield key, (value.text,)
+        is_last = at + 1 == len(found) or sentence_facts.starts_a_sentence(at + 1, found, line)
+        # As in `Leo is allergic to peanuts`, when the message asks what Leo is allergic to.
+        completes = is_last and word.text.isascii() and len(asked & terms_of(key)) > 1
+        if completes or _is_a_figure_or_a_name(value, line, message):
+            end = value.end
+            yield key, (value.text,)
 
 
-def _is_a_value(value: Word, line: str, message: str) -> bool:
+def _is_a_figure_or_a_name(value: Word, line: str, message: str) -> bool:
     if value.is_figure:
         return True
     if regex.match(r"\p{Han}", value.text):  # what is left where the message's words end
-        is_next = value.start > 0 and line[value.start - 1] in message
-        is_new = set(value.text).isdisjoint(message)
-        return is_next and is_new and 1 < len(value.text) <= _LONGEST_CHINESE_NAME
-    is_a_name = value.text[0].isupper() and len(value.text) > 2
-    return is_a_name and not _STARTS_A_SENTENCE.search(line[: value.start])
+        is_next = line[value.start - 1] in message and set(value.text).isdisjoint(message)
+        return is_next and 1 < len(value.text) <= _LONGEST_CHINESE_NAME
+    return value.text[0].isupper() and len(value.text) > 2
 
 
 def checks_instead_of(texts: Iterable[str], assistant: Assistant) -> Iterator[tuple[str, str]]:

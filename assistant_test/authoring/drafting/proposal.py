@@ -14,6 +14,7 @@ from assistant_test.authoring.drafting.case import UNATTENDED, Drafter, substanc
 from assistant_test.authoring.drafting.real_use import RealUse, Use, are_worded_alike
 from assistant_test.authoring.drafts import Drafts
 from assistant_test.authoring.importing.entries import TAG
+from assistant_test.authoring.importing.real_messages import CORRECTION
 from assistant_test.cases.parser import FILE_NAME
 from assistant_test.cases.sameness import loose_key
 from assistant_test.data.case import EXCLUDED, Case
@@ -29,7 +30,7 @@ TOTAL = 20
 KEPT_PER_CASE = 3
 """Exchanges that are kept for each case that is wanted, since some are twins or check little."""
 _PATIENCE = 15
-"""So many drafts that check only the route are put off, in the hope of a better one."""
+"""So many weak drafts, or twins in a row, are passed over in the hope of a better one."""
 
 
 class Proposal(Drafts):
@@ -54,8 +55,7 @@ def propose(workspace: Workspace, *, total: int = TOTAL, tokens: int | None = No
         skills = first_cases.for_skills(assistant)
         skills = (each for each in skills if not chooser.cases_for_route(each.expect_skill))
         room = total - sum(first_cases.TAG in each.tags for each in chooser.suite)
-        in_turns = zip_longest(skills, first_cases.for_notes(assistant))
-        for case in filter(None, chain.from_iterable(in_turns)):
+        for case in _in_turns([skills, first_cases.for_notes(assistant)]):
             if len(chooser.cases) < room and chooser.is_new(case):
                 chooser.take(case)
     return chooser.proposal(use)
@@ -71,8 +71,9 @@ def weaknesses(cases: Iterable[Case]) -> list[str]:
     """Which of them no wrong answer could fail."""
     found = []
     for case in cases:
-        if not substance_of(case):
-            what = "that it needs no permission" if UNATTENDED in case.checks_text else "its route"
+        substance = substance_of(case)
+        if all(each.startswith(("reads:", "calls:")) for each in substance):
+            what = "where it looks" if substance else "its route"
             found.append(f"'{excerpt(case.input, 50)}' checks only {what}, and not its answer.")
     return found
 
@@ -109,21 +110,30 @@ class Chooser:
     ) -> None:
         """One for each use that has none, and then up to `room` in all, in proportion to use.
 
-        Unless it `pads`, a use that has a case gets no other that checks only the route.
+        If it `pads`, drafts that check only the route fill the room that is left then.
         """
-        waiting = [(self._priority(use), at) for at, use in enumerate(uses)]
         sources = [self._drafts_for(real, use) for use in uses]
         self._left = sum(len(use.asked) for use in uses if not use.is_job)
-        heapq.heapify(waiting)
+        waiting = sorted((self._priority(use), at) for at, use in enumerate(uses))
+        padding: list[Iterator[Case]] = []
         while waiting and len(self.cases) < total:
             _, at = heapq.heappop(waiting)
             use = uses[at]
             is_covered = self.cases_for(use) > 0
             if is_covered and (use.is_job or len(self.cases) >= room):
                 continue
-            case = next(sources[at], None)
-            if case and (pads or not is_covered or substance_of(case)) and self.take(case, use):
+            if (case := next(sources[at], None)) is None:
+                continue
+            if is_covered and not substance_of(case):
+                padding.append(chain([case], sources[at]))
+            elif self.take(case, use):
                 heapq.heappush(waiting, (self._priority(use), at))
+        for case in _in_turns(padding if pads else []):
+            if len(self.cases) >= total:
+                self._left += 1
+                return
+            if self.is_new(case):
+                self.take(case)
         if not (waiting and pads):
             self._left = 0
 
@@ -131,21 +141,16 @@ class Chooser:
         return self.cases_for(use) > 0, -use.times / (self.cases_for(use) + 1)
 
     def _drafts_for(self, real: RealUse, use: Use) -> Iterator[Case]:
-        put_off: list[Case] = []
-        for exchange in real.exchanges_of(use):
-            case: Case = self._drafter.draft(exchange)
-            if not (substance_of(case) or exchange.is_correction):
-                put_off.append(case)
-                if len(put_off) <= _PATIENCE:
-                    continue
-                case = put_off.pop(0)
+        twins = 0
+        for case in _weak_ones_last(map(self._drafter.draft, real.exchanges_of(use))):
             self._left -= not use.is_job
             if self.is_new(case):
+                twins = 0
                 yield case
-        for case in put_off:
-            self._left -= not use.is_job
-            if self.is_new(case):
-                yield case
+            elif substance_of(case) and not self._by_messages[loose_key(case)]:
+                twins += 1
+                if twins > _PATIENCE:
+                    return
 
     def is_new(self, case: Case) -> bool:
         """A message that the suite only routes is new again, if the draft checks its answer."""
@@ -194,6 +199,22 @@ class Chooser:
             expected=self._expected,
             messages=real.messages,
         )
+
+
+def _weak_ones_last(cases: Iterable[Case]) -> Iterator[Case]:
+    put_off: list[Case] = []
+    for case in cases:
+        if substance_of(case) or CORRECTION in case.tags:
+            yield case
+            continue
+        put_off.append(case)
+        if len(put_off) > _PATIENCE:
+            yield put_off.pop(0)
+    yield from put_off
+
+
+def _in_turns(sources: list[Iterator[Case]]) -> Iterator[Case]:
+    return filter(None, chain.from_iterable(zip_longest(*sources)))
 
 
 def _only_routes_alike(known: Case, draft: Case) -> bool:
