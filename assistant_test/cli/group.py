@@ -13,6 +13,8 @@ _GROUPS = {
     "Everyday commands": {
         DEFAULT: ("run", "Run the cases, and say what flipped (the default)"),
         "explain": ("result", "Why a case failed; with --prove, which edit broke it"),
+        "fix": ("repair", "Undo the edit that broke a case, once that is proved"),
+        "accept": ("repair", "Today's behaviour is right: update the case"),
         "improve": ("experiment", "Propose a better description for a skill, and prove it"),
         "add": ("case", "Add a case, by interview or with --yes"),
         "stats": ("result", "The last flips, their causes, and tokens"),

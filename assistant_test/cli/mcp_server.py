@@ -13,11 +13,13 @@ from mcp.types import ToolAnnotations
 from pydantic import BaseModel, Field
 
 from assistant_test import api
+from assistant_test.api import repairs
 from assistant_test.audit.findings import DAYS
 from assistant_test.data.base import Json
 from assistant_test.data.run import Mode
 from assistant_test.errors import AssistantTestError, describe
 from assistant_test.experiments.experiment import Steps
+from assistant_test.repair.shown import Repair, shown_at
 from assistant_test.runner.selection import WHOLE_FILE, find_suite
 from assistant_test.text.strings import clip
 
@@ -115,6 +117,27 @@ class Tools:
             async with _steps(context) as progress:
                 found = await api.prove(workspace, id, progress=progress)
         return _document(found, limit, {"result": {"attempts"}})
+
+    async def fix(self, context: Context, id: int, apply: bool = False) -> Json:
+        """Show the revert that is proved to fix a case. Proving it may spend tokens.
+
+        Show the user the change. If they agree, call it again with `apply`, which writes to their
+        real files, keeps a copy and runs the case again.
+        """
+        with self._workspace() as workspace:
+            _require_shown(workspace, "fix", [id], apply)
+            async with _steps(context) as progress:
+                found = await repairs.fix(workspace, id, apply=apply, progress=progress)
+        return found.model_dump(mode="json")  # a change that is cut could not be agreed to
+
+    def accept(self, ids: list[int], apply: bool = False) -> Json:
+        """Show the rows of these cases as they would be if today's behaviour is right.
+
+        Only the user can say that it is. If they agree, call it again with `apply`.
+        """
+        with self._workspace() as workspace:
+            _require_shown(workspace, "accept", ids, apply)
+            return repairs.accept(workspace, ids, apply=apply).model_dump(mode="json")
 
     async def compare(
         self,
@@ -222,10 +245,11 @@ def serve(open_workspace: Callable[[], api.Workspace]) -> None:
         tools.explain,
     ):
         server.add_tool(tool, annotations=_READS)
-    local = (tools.add, tools.audit)
+    local = (tools.add, tools.audit, tools.accept)
     for writer in (
         tools.test_run,
         tools.prove,
+        tools.fix,
         tools.compare,
         tools.improve,
         tools.coverage,
@@ -233,11 +257,16 @@ def serve(open_workspace: Callable[[], api.Workspace]) -> None:
     ):
         hints = ToolAnnotations(
             read_only_hint=False,
-            destructive_hint=writer == tools.improve,
+            destructive_hint=writer in (tools.improve, tools.fix, tools.accept),
             open_world_hint=writer not in local,
         )
         server.add_tool(writer, annotations=hints)
     server.run()
+
+
+def _require_shown(workspace: api.Workspace, tool: Repair, ids: list[int], apply: bool) -> None:
+    if apply and not shown_at(workspace.assistant.tests, tool, ids):
+        raise ToolError(f"Call {tool} without `apply` first, and show the user the change.")
 
 
 @asynccontextmanager

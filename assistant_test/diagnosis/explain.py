@@ -8,17 +8,21 @@ from assistant_test.data.base import Record
 from assistant_test.data.comparison import Cause
 from assistant_test.data.experiments import Proof
 from assistant_test.data.reason import Blame, Impact
+from assistant_test.data.repairs import ThenAndNow
 from assistant_test.data.result import ROUTING, CaseResult
 from assistant_test.data.run import Run
 from assistant_test.data.status import Status
+from assistant_test.diagnosis.then_and_now import then_and_now
 from assistant_test.errors import AssistantTestError
 from assistant_test.results.archive import Archive
 from assistant_test.stats.case_history import Past, current_result, results_of, unedited_results_of
 from assistant_test.stats.causes import causes_of, seen_since, with_what_was_seen
+from assistant_test.text.strings import clip, diff
 from assistant_test.workspace.workspace import Workspace
 
 _SHOWN_HISTORY = 10
 _SEARCHED_HISTORY = 100
+_MAX_DIFF = 2_000
 _BLAME_FOR_CAUSE: dict[str, Blame] = {
     "note": Blame.NOTE,
     "skill": Blame.SKILL,
@@ -58,6 +62,7 @@ class Explanation(Record):
     last_pass: str | None
     causes: list[Cause]
     """What changed since the last pass."""
+    then_and_now: ThenAndNow | None = None
     owner: LikelyOwner | None
     """None for a case that passed."""
     commands: list[str]
@@ -92,11 +97,13 @@ def explain(workspace: Workspace, case_id: int) -> Explanation:
     past, last_pass = current_and_last_pass(workspace, case_id)
     (run, result), store = past, workspace.store
     recent = list(islice(results_of(case_id, store.history_of(run).unpinned), _SHOWN_HISTORY))
-    causes, owner = [], None
+    causes, owner, both = [], None, None
     if last_pass:
         text_of = Archive(store.tests).text_of
         causes = causes_of(last_pass, past, capabilities_of(run.backend), text_of)
         causes = with_what_was_seen(causes, seen_since(last_pass[1], (each for _, each in recent)))
+        causes = _told_once([_with_diff(each, last_pass[0], run, workspace) for each in causes])
+        both = then_and_now(last_pass[1], result)
     if result.status is not Status.PASS:
         layer, reason = _owner(result, causes, passed_before=bool(last_pass))
         owner = LikelyOwner(layer=layer, reason=reason)
@@ -114,12 +121,47 @@ def explain(workspace: Workspace, case_id: int) -> Explanation:
         ],
         last_pass=last_pass[0].name if last_pass else None,
         causes=causes,
+        then_and_now=both,
         owner=owner,
         commands=[
             command_for(workspace, run, *mode, str(case_id), *suite),
             command_for(workspace, run, *suite),
         ],
     )
+
+
+def _with_diff(cause: Cause, then: Run, now: Run, workspace: Workspace) -> Cause:
+    """A saved result holds no diff of a note, since it may be shared."""
+    assistant = workspace.assistant
+    if cause.kind != "note" or not assistant.visibility.is_open(assistant.vault / cause.name):
+        return cause
+    text_of = Archive(assistant.tests).text_of
+    was, is_now = (text_of(run.inputs.get(f"note:{cause.name}", "")) for run in (then, now))
+    if was is None or is_now is None:
+        return cause
+    return cause.model_copy(update={"diff": clip(diff(was, is_now), _MAX_DIFF)})
+
+
+def _told_once(causes: list[Cause]) -> list[Cause]:
+    """What the model was shown otherwise is no news if it is the edit of another cause."""
+    edits = [line for each in causes if each.kind != "seen" for line in changed_lines(each.diff)]
+
+    def is_news(cause: Cause) -> bool:
+        lines = changed_lines(cause.diff)
+        return not lines or not all(is_among(line, edits) for line in lines)
+
+    return [each for each in causes if each.kind != "seen" or is_news(each)]
+
+
+def changed_lines(shown: str | None) -> list[str]:
+    """The lines of a diff that are added or taken out, each with its sign."""
+    lines = (shown or "").splitlines()
+    return [line for line in lines if line.startswith(("+", "-")) and line[1:].strip()]
+
+
+def is_among(line: str, edits: list[str]) -> bool:
+    """A tool's result may put a number or a path before a line of a file."""
+    return any(each[0] == line[0] and each[1:].strip() in line for each in edits)
 
 
 def _owner(result: CaseResult, causes: list[Cause], *, passed_before: bool) -> tuple[Blame, str]:

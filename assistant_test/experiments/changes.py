@@ -4,7 +4,7 @@ import os
 import re
 from collections.abc import Iterator
 from contextlib import suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from datetime import timedelta
 from pathlib import Path
 from typing import Any, Literal
@@ -16,11 +16,14 @@ from assistant_test.backends.registry import identity_of
 from assistant_test.catalog import frontmatter
 from assistant_test.catalog.discovery import SKILL_FILE
 from assistant_test.data.comparison import CauseKind
+from assistant_test.data.inputs import MISSING
 from assistant_test.data.run import ALL_NOTES, FILE, NOTE_STAMPS
-from assistant_test.disk.notes import MISSING, hash_of, stamp_of
+from assistant_test.disk.notes import hash_of, stamp_of
 from assistant_test.disk.paths import PathSet
 from assistant_test.dryrun.files.mount_plan import MountPlan
 from assistant_test.experiments.earlier_texts import EarlierTexts
+from assistant_test.experiments.hunks import Hunk
+from assistant_test.experiments.moves_since import moves_since
 from assistant_test.results.archive import Archive
 from assistant_test.results.fingerprint import Fingerprint
 from assistant_test.settings.loader import FILE_NAME as SETTINGS_FILE
@@ -44,7 +47,12 @@ class Change:
     path: Path | None = None
     earlier: bytes | None = None
     """The whole file as it was; None if it was not there."""
+    today: bytes | None = None
     half: Half | None = None
+    hunk: Hunk | None = None
+    """Only these lines are meant."""
+    companions: tuple["Change", ...] = ()
+    """Undone with it: the other files of a deleted skill, or a moved note in its new place."""
     settings: dict[str, Any] = field(default_factory=dict)
     is_guess: bool = False
     """The run kept no hash by which to know that this is how it was."""
@@ -77,7 +85,8 @@ class ChangeFinder:
         self._mounts = MountPlan(assistant)
         identity = identity_of(assistant)
         model = f"{assistant.settings.backend} {identity.model}"
-        self._now = Fingerprint(assistant, model, identity.agent).inputs
+        fingerprint = Fingerprint(assistant, model, identity.agent)
+        self._now = fingerprint.inputs
         traces = [each.trace for result in (passed[1], failed[1]) for each in result.attempts]
         names = (
             name for each in traces for name in (*(each.reads or []), *(each.maybe_read or []))
@@ -88,6 +97,8 @@ class ChangeFinder:
             self._by_hash(path, hashed)
         for path in touched - {path.resolve() for path in known}:
             self._by_guess(path)
+        self._join_deleted_skills()
+        self._join_moves(fingerprint)
         self._beyond_the_files(failed)
         ran_programs = any(each.ran_commands or each.ran_hooks for each in traces)
         self._beyond_the_contents({*known, *touched}, ran_programs)
@@ -96,6 +107,36 @@ class ChangeFinder:
             key=lambda each: (each.name not in routes and each.path not in self._read, str(each))
         )
         self.not_undone = sorted(set(self.not_undone))
+
+    def _join_deleted_skills(self) -> None:
+        """Half a skill might pass one case, and would be of no use to its owner."""
+        gone = {each.path: each for each in self.found if each.path and each.today is None}
+        for path, skill in gone.items():
+            if path.name == SKILL_FILE and skill in self.found:
+                own = [gone[each] for each in gone if path.parent in each.parents and each != path]
+                self._join(skill, own)
+
+    def _join_moves(self, today: Fingerprint) -> None:
+        """A note that was only moved goes back, and is not there twice."""
+        for move in moves_since(self._then.inputs, today, self._assistant):
+            if move.kind == "skill":  # its file only seems to be new
+                self.found = [
+                    replace(each, is_guess=True) if each.name == move.to else each
+                    for each in self.found
+                ]
+                continue
+            old, new = self._path(move.name), self._path(move.to or "")
+            gone = next((each for each in self.found if each.path == old and not each.today), None)
+            if gone and gone.earlier == content_of(new) and self._can_patch(new):
+                self._join(
+                    gone, [replace(gone, path=new, file=move.to, earlier=None, today=gone.earlier)]
+                )
+                self.not_tried = [each for each in self.not_tried if each != move.to]
+
+    def _join(self, change: Change, companions: list[Change]) -> None:
+        paths = {each.path for each in (change, *companions)}
+        self.found = [each for each in self.found if each.path not in paths]
+        self.found.append(replace(change, companions=tuple(companions)))
 
     def _path(self, name: str) -> Path:
         return Path(os.path.normpath(self._assistant.vault / os.path.expanduser(name)))
@@ -193,7 +234,7 @@ class ChangeFinder:
         kind, name = self._owner(path)
         about: dict[str, Any] = {"name": name, "path": path, "earlier": earlier}
         about |= {"is_guess": is_guess, "file": self._assistant.label(path)}
-        today = content_of(path)
+        about["today"] = today = content_of(path)
         is_route = any(path == route.path for route in self._assistant.catalog)
         if not (is_route and earlier and today) or _description(earlier) == _description(today):
             yield Change(kind, **about)

@@ -4,7 +4,6 @@ from collections.abc import Iterable
 from contextlib import AsyncExitStack, aclosing
 from dataclasses import replace
 from math import ceil, log2
-from pathlib import Path
 
 from assistant_test.assistant.assistant import Assistant
 from assistant_test.backends.registry import BACKENDS
@@ -15,7 +14,8 @@ from assistant_test.data.status import Status
 from assistant_test.diagnosis.explain import current_and_last_pass
 from assistant_test.disk.patch import Patch
 from assistant_test.errors import AssistantTestError
-from assistant_test.experiments.changes import Change, ChangeFinder, content_of, halves
+from assistant_test.experiments import reverts
+from assistant_test.experiments.changes import Change, ChangeFinder
 from assistant_test.experiments.experiment import (
     Experiment,
     ExperimentPlan,
@@ -28,7 +28,8 @@ from assistant_test.runner.evaluation import cannot_start
 from assistant_test.settings import loader
 from assistant_test.settings.schema import Suite
 from assistant_test.stats.bisection import Bisection, Conclusion, Undone
-from assistant_test.text.strings import clip, diff, excerpt, plural
+from assistant_test.text.strings import clip, excerpt, plural
+from assistant_test.workspace.lint import spec_errors
 from assistant_test.workspace.specs import spec_of
 from assistant_test.workspace.workspace import Workspace
 
@@ -55,14 +56,20 @@ class Prover:
         self._not_undone: list[str] = []
         self._not_tried: list[str] = []
         self._pointless = None
-        if unable := cannot_start(self._spec, workspace.assistant):
+        self.revert: list[Change] = []
+        """Once there is a proof of culprits, exactly what it had undone."""
+        self._subject = f"{workspace.assistant.tests}\n{case_id}\n{passed and passed[0].name}"
+        unable = cannot_start(self._spec, workspace.assistant)
+        # A row that names a deleted skill or note is an error, and an edit caused that too.
+        lost_something = bool(passed and unable and unable.status is result.status is Status.ERROR)
+        if unable and not lost_something:
             self._pointless = f"it cannot run: {unable.checks[0].evidence.removesuffix('.')}"
-        elif result.status not in (Status.FAIL, Status.FLAKY):
+        elif result.status not in (Status.FAIL, Status.FLAKY) and not lost_something:
             self._pointless = f"its last result is {result.status}, and no failure"
         elif passed is None:
             self._pointless = "it has never passed as it is written"
         else:
-            self._spec.executes &= result.executed and passed[1].executed
+            self._spec.executes &= (result.executed or lost_something) and passed[1].executed
             changes = ChangeFinder(workspace.assistant, passed, failed)
             self._changes, self._not_undone = changes.found, changes.not_undone
             self._not_tried = sorted(set(changes.not_tried))
@@ -77,6 +84,28 @@ class Prover:
         steps += [f"Cannot undo {each}" for each in self._not_undone]
         return plan_experiment(self._workspace, steps, [(today, self._spec, attempts)])
 
+    @property
+    def was_proved(self) -> bool:
+        """Whether culprits were found since the last pass, even if their files have changed."""
+        return not self._pointless and reverts.recall(self._subject) is not None
+
+    def standing_proof(self) -> Proof | None:
+        """An earlier proof, as long as the files that it blames are as they were."""
+        proved = None if self._pointless else reverts.recall(self._subject)
+        if not (proved and (revert := proved.among(self._changes))):
+            return None
+        self.revert = revert
+        return Proof(
+            finding="culprit",
+            summary=proved.summary,
+            culprits=_culprits(revert),
+            tried=list(map(str, self._changes)),
+            not_undone=self._not_undone,
+        )
+
+    def withdraw(self) -> None:
+        reverts.keep(self._subject, None)
+
     async def prove(self, progress: Steps | None) -> Proof:
         if self._pointless:
             summary = f"There is nothing to prove for #{self._id}: {self._pointless}."
@@ -86,7 +115,9 @@ class Prover:
         certain = frozenset(at for at in everything if not self._changes[at].is_guess)
         states = _States(experiment, self._workspace, self._spec, self._changes)
         is_noisy = self._workspace.assistant.backend.is_noisy
-        search = Bisection(states.attempt, states.fails_as_today, is_noisy=is_noisy)
+        search = Bisection(
+            states.attempt, states.fails_as_today, is_noisy=is_noisy, parts_of=states.parts_of
+        )
         is_one_state = not certain or certain == everything
         async with experiment.running(), aclosing(states):
             found = await search.run([everything] if is_one_state else [certain, everything])
@@ -94,14 +125,20 @@ class Prover:
             self._not_undone = [*self._not_undone, *self._not_tried]
         is_open = found.finding == "drift" and self._not_undone
         why = experiment.stopped_because
-        return Proof(
+        self.revert = [states.changes[at] for at in sorted(found.parts)]
+        proof = Proof(
             **dict(experiment.spending),
             finding="cannot tell" if is_open else found.finding,
             summary=f"No proof for #{self._id}: {why}." if why else self._summary(found),
-            culprits=[_culprit(each) for each in self._among([*found.to_undo, *found.partners])],
+            culprits=_culprits([*self.revert, *self._among(found.partners)]),
             tried=list(map(str, self._changes)),
             not_undone=self._not_undone,
         )
+        if not why:
+            parts = list(map(reverts.key_of, self.revert))
+            proved = reverts.ProvedRevert(summary=proof.summary, parts=parts)
+            reverts.keep(self._subject, self._workspace.redactor.record(proved) if parts else None)
+        return proof
 
     def _among(self, chosen: Iterable[int]) -> list[Change]:
         return [self._changes[at] for at in chosen]
@@ -162,11 +199,19 @@ class _States:
         self._experiment = experiment
         self._workspace = workspace
         self._spec = spec
-        self._changes = changes
+        self.changes = list(changes)
+        """The given ones, and then the parts that they are split into."""
         self._open: dict[Undone, tuple[Side, AsyncExitStack]] = {}
+
+    def parts_of(self, chosen: Undone) -> Undone:
+        parts = [each for at in sorted(chosen) for each in reverts.parts_of(self.changes[at])]
+        self.changes += [each for each in parts if each not in self.changes]
+        return frozenset(map(self.changes.index, parts))
 
     async def attempt(self, undone: Undone) -> bool:
         side = await self._side(undone)
+        if spec_errors(self._spec, side.assistant):
+            return False
         for _ in range(_MAX_UNOBSERVED):
             made = await self._experiment.attempt(side, self._spec)
             if made.status.observed:
@@ -175,7 +220,10 @@ class _States:
         raise StoppedError(f"its attempts are {made.status}: {excerpt(why, 200)}")
 
     async def fails_as_today(self, undone: Undone) -> bool:
-        replay = await self._experiment.replay(await self._side(undone), self._spec)
+        side = await self._side(undone)
+        if spec_errors(self._spec, side.assistant):
+            return True
+        replay = await self._experiment.replay(side, self._spec)
         return bool(replay and replay.attempts and replay.attempts[0].status is Status.FAIL)
 
     async def aclose(self) -> None:
@@ -186,17 +234,17 @@ class _States:
         if not undone:
             return self._experiment.today
         if undone not in self._open:
-            self._experiment.announce(f"Undoing: {len(undone)} of {len(self._changes)} changes")
+            self._experiment.announce(f"Undoing: {plural(len(undone), 'change')}")
             if len(self._open) > 1:
                 await self._open.pop(next(iter(self._open)))[1].aclose()
-            stack, variant = AsyncExitStack(), self._undoing([self._changes[at] for at in undone])
+            stack, variant = AsyncExitStack(), self._undoing([self.changes[at] for at in undone])
             side = await stack.enter_async_context(self._experiment.side(variant))
             self._open[undone] = side, stack
         return self._open[undone][0]
 
     def _undoing(self, changes: list[Change]) -> Assistant:
         workspace, today = self._workspace, self._workspace.assistant
-        contents, scratch = _undone(changes), self._experiment.scratch
+        contents, scratch = reverts.undone(changes), self._experiment.scratch
         settings, own = today.settings, today.tests / loader.FILE_NAME
         if own in contents:  # its backend, model and Claude Code are undone by themselves
             earlier = Patch.of({own: contents.pop(own)}, scratch).source(own)
@@ -210,21 +258,15 @@ class _States:
         return replace(today.patched(Patch.of(contents, scratch)), settings=settings)
 
 
-def _undone(changes: list[Change]) -> dict[Path, bytes | None]:
-    contents: dict[Path, bytes | None] = {}
+def _culprits(changes: list[Change]) -> list[Culprit]:
+    """The parts of one change are one culprit."""
+    parts: dict[tuple[str, str | None], list[Change]] = {}
     for change in changes:
-        if change.path and change.half and change.earlier and change.path not in contents:
-            parts = halves(change.path.read_bytes())
-            parts[change.half] = halves(change.earlier)[change.half]
-            contents[change.path] = b"".join(parts.values())
-        elif change.path:
-            contents[change.path] = change.earlier
-    return contents
-
-
-def _culprit(change: Change) -> Culprit:
-    fix = None
-    if path := change.path:
-        today, fixed = content_of(path) or b"", _undone([change])[path] or b""
-        fix = clip(diff(*(each.decode(errors="replace") for each in (today, fixed))), _MAX_DIFF)
-    return Culprit(kind=change.kind, name=change.name, file=change.file, diff=fix)
+        parts.setdefault((str(change), change.file), []).append(change)
+    culprits = []
+    for own in parts.values():
+        change, fix = own[0], None
+        if change.path:
+            fix = clip(reverts.diff_of(change.today, reverts.undone(own)[change.path]), _MAX_DIFF)
+        culprits.append(Culprit(kind=change.kind, name=change.name, file=change.file, diff=fix))
+    return culprits

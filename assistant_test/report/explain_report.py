@@ -5,16 +5,20 @@ import json
 import re
 import unicodedata
 from collections.abc import Iterator
+from itertools import pairwise, takewhile, zip_longest
 from typing import Any
 
 from rich.console import Console
 
 from assistant_test.assistant.redaction import map_text
 from assistant_test.checks.case_spec import answers_in
+from assistant_test.data.repairs import ThenAndNow
 from assistant_test.data.result import CaseResult
+from assistant_test.data.status import Status
 from assistant_test.data.trace import Trace
-from assistant_test.diagnosis.explain import Explanation
+from assistant_test.diagnosis.explain import Explanation, changed_lines, is_among
 from assistant_test.report import wording
+from assistant_test.report.brief import Brief, brief_of
 from assistant_test.report.experiment_report import show_proof
 from assistant_test.report.markdown import fenced
 from assistant_test.report.page import Limits, Page, Rank, badge
@@ -23,6 +27,7 @@ from assistant_test.stats.causes import phrase
 from assistant_test.text.strings import clip, excerpt
 
 MASK = "[expected]"
+_CONTEXT = 40
 SIGN = "^# A failing assistant test$"
 _INTRODUCTION = """\
 # A failing assistant test
@@ -51,6 +56,7 @@ _KEPT_FIELDS = {
     "routes",
     "loaded",
     "by",
+    "change",
 }
 
 
@@ -78,6 +84,24 @@ def show_trace(page: Page, trace: Trace) -> None:
         show_effects(page.detail(Rank.DOUBT, "Effects"), trace.effects, diffs=True, indent=0)
 
 
+def show_then_and_now(page: Page, both: ThenAndNow, edits: list[str] | None = None) -> None:
+    """`edits` are lines of diffs that are shown elsewhere, and need not be shown again."""
+    block, sides = page.detail(Rank.FAILURE, "Then and now"), (both.then, both.now)
+    if both.shared_steps:
+        block.line(f"Both began alike: {'; '.join(both.shared_steps)}")
+    rows = []
+    if both.then.route != both.now.route:
+        rows.append([f"→ {each.route or '?'}" for each in sides])
+    rows += map(list, zip_longest(both.then.steps, both.now.steps, fillvalue=""))
+    if any(each.answer is not None for each in sides):
+        longest = 2_000 if page.limits.verbose else 400
+        rows.append([f"Answer: {clip(each.answer or '(none)', longest)}" for each in sides])
+    block.table(["When it last passed", "Now"], rows, of_texts=True)
+    if not all(is_among(line, edits or []) for line in changed_lines(both.output_diff)):
+        block.line("The first of these steps returned something else:")
+        block.diff(both.output_diff or "", 2, None if page.limits.verbose else 12)
+
+
 def show_explanation(page: Page, explanation: Explanation) -> None:
     result = explanation.result
     head = page.always().line(badge(result.status), f"#{result.id} {result.input}")
@@ -85,8 +109,14 @@ def show_explanation(page: Page, explanation: Explanation) -> None:
         (" · ".join(filter(None, [explanation.run, explanation.backend, explanation.model])), "dim")
     )
     show_checks(page.detail(Rank.FAILURE, "Checks"), result.checks, indent=0)
+    both = explanation.then_and_now
+    if both:
+        edits = [line for each in explanation.causes for line in changed_lines(each.diff)]
+        show_then_and_now(page, both, edits)
     if result.trace:
         show_trace(page, result.trace)
+    if result.new_effects:
+        page.always("New").line(f"{_new_effects(result)} If that is right: accept {result.id}")
     statuses = " → ".join(each.status for each in reversed(explanation.history))
     page.detail(Rank.CONTEXT, "History").line(f"{statuses} (latest)")
     if explanation.last_pass:
@@ -101,6 +131,75 @@ def show_explanation(page: Page, explanation: Explanation) -> None:
         page.always("Likely owner").line((owner.layer, "bold"), f": {owner.reason}")
     for command in explanation.commands:
         page.always("Run the case again, then the suite").verbatim(command)
+
+
+@brief_of.register
+def _explanation(found: Explanation) -> Brief:
+    result, proof, both = found.result, found.proof, found.then_and_now
+    verdict = f"{result.status.upper()}: #{found.id} '{excerpt(result.input, 60)}'"
+    if result.new_effects:
+        done = (each for each in (result.trace and result.trace.effects) or [] if not each.is_log)
+        details = [_new_effects(result), *(f"It {each}" for each in done)]
+        return Brief(
+            f"{verdict}. If the following is right, accept it.", details, f"accept {found.id}"
+        )
+    if proof:
+        fixes = (line for each in proof.culprits for line in edits_in_words(each.diff, each.file))
+        step = f"fix {found.id}" if proof.culprits else str(found.id)
+        return Brief(f"{verdict}. {proof.summary}", list(fixes), step)
+    # What follows a semicolon quotes the answer, which stands below.
+    details = [
+        each.evidence.partition("; the reply ")[0] if both else each.evidence
+        for each in result.missed[:3]
+    ]
+    if both and both.then.steps[:1] != both.now.steps[:1]:
+        then, now = ((each.steps or ["to answer"])[0] for each in (both.then, both.now))
+        details.append(f"Its next step was: {then}. Now it is: {now}.")
+    details += both_answers(both, 160)
+    if found.causes:
+        details.append(f"Since it passed: {'; '.join(phrase(each, None) for each in found.causes)}")
+        for line in _from_where_they_differ(changed_lines(found.causes[0].diff))[:4]:
+            details.append(f"{'Added' if line[0] == '+' else 'Taken out'}: {line[1:]}")
+    elif found.owner:
+        details.append(f"Likely owner: {found.owner.layer}; {found.owner.reason}")
+    return Brief(verdict, details, _next_step(found))
+
+
+def _next_step(found: Explanation) -> str | None:
+    result = found.result
+    is_lost = result.status is Status.ERROR and not result.attempts and bool(found.causes)
+    if is_lost and found.causes[0].change == "moved":
+        return f"accept {found.id}"
+    can_prove = found.last_pass and (is_lost or result.status in (Status.FAIL, Status.FLAKY))
+    return f"fix {found.id}" if can_prove else None
+
+
+def _new_effects(result: CaseResult) -> str:
+    return f"It now {' and '.join(result.new_effects)}, which it did not do before."
+
+
+def both_answers(both: ThenAndNow | None, longest: int) -> list[str]:
+    if both is None or both.then.answer == both.now.answer:
+        return []
+    sides = (("It used to say", both.then.answer), ("Now it says", both.now.answer))
+    return [f"{when}: {excerpt(answer or '(nothing)', longest)}" for when, answer in sides]
+
+
+def edits_in_words(diff: str | None, file: str | None) -> Iterator[str]:
+    """A chat would show a line that starts with - or + as a bullet."""
+    for line in _from_where_they_differ(changed_lines(diff)):
+        yield f"In {file}, {'put' if line[0] == '+' else 'take out'}: {line[1:]}"
+
+
+def _from_where_they_differ(lines: list[str]) -> list[str]:
+    """A long line is cut at its end, and its two versions would then look the same."""
+    shown = list(lines)
+    for at, (old, new) in enumerate(pairwise(lines)):
+        alike = takewhile(bool, map(str.__eq__, old[1:], new[1:]))
+        start = len(list(alike)) - _CONTEXT
+        if old[0] + new[0] == "-+" and start > _CONTEXT:
+            shown[at : at + 2] = (f"{each[0]}…{each[start:]}" for each in (old, new))
+    return shown
 
 
 def render_bundle(explanation: Explanation) -> str:

@@ -26,8 +26,14 @@ def test_a_client_can_list_run_explain_and_add(vault):
 
         tools = (await client.list_tools()).tools
         writers = {tool.name for tool in tools if not tool.annotations.read_only_hint}
-        assert len(tools) == 12
-        assert writers == {"test_run", "add", "prove", "compare", "improve", "audit", "coverage"}
+        assert len(tools) == 14
+        assert {tool.name for tool in tools} - writers == {
+            "test_suite_list",
+            "test_suite_get",
+            "lint_run",
+            "stats",
+            "explain",
+        }
         [suite] = (await ask("test_suite_list"))["suites"]
         assert (suite["name"], suite["cases"]) == ("all", 30)
         assert (await ask("test_suite_get", limit=5))["cases_omitted"] == 25
@@ -39,6 +45,10 @@ def test_a_client_can_list_run_explain_and_add(vault):
         assert (await ask("add", input="hi", skill="direct"))["id"] == 31
         assert (await ask("lint_run"))["errors"] == 0
         assert (await ask("prove", id=30))["proof"]["finding"] == "nothing to prove"
+        assert (await ask("fix", id=30))["files"] == []
+        unseen = await client.call_tool("accept", {"ids": [30], "apply": True})
+        assert unseen.is_error and "without `apply` first" in unseen.content[0].text
+        assert (await ask("accept", ids=[30]))["rows"][0]["replacements"][0]["new"] == "2031"
         [variant] = (await ask("compare", variants=["without:game-time"]))["variants"]
         assert (variant["verdict"], variant["cases"]) == ("cannot tell", 31)
         assert (
@@ -46,6 +56,7 @@ def test_a_client_can_list_run_explain_and_add(vault):
         )
         assert "kb" in [part["name"] for part in (await ask("coverage"))["parts"] if part["cases"]]
         assert (await ask("audit"))["unused"] == ["game-time", "kb"]
+        assert (await ask("accept", ids=[30], apply=True))["applied"]
         refused = await client.call_tool("test_run", {"suite": "al"})
         assert refused.is_error and "Did you mean 'all'?" in refused.content[0].text
 

@@ -1,0 +1,70 @@
+"""Splits the difference between two versions of a file into parts that can be undone one by one."""
+
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+from difflib import SequenceMatcher
+from itertools import product
+
+_BOM = b"\xef\xbb\xbf"
+_ALIKE = 0.5
+_MOST_PAIRED = 400
+"""Pairs of lines to compare. A larger block was rewritten, and stays in one piece."""
+
+
+@dataclass(frozen=True, order=True)
+class Hunk:
+    """Today's lines from `start` up to `end`, and the earlier ones, without their line ends."""
+
+    start: int
+    end: int
+    earlier: tuple[bytes, ...]
+
+
+def hunks_between(today: bytes, earlier: bytes, *, by_line: bool) -> list[Hunk]:
+    """With `by_line`, edits to lines that touch each other are told apart too."""
+    new, old = (each.removeprefix(_BOM).splitlines() for each in (today, earlier))
+    hunks: list[Hunk] = []
+    for tag, start, end, first, last in SequenceMatcher(None, new, old, False).get_opcodes():
+        if tag != "equal":
+            hunk = Hunk(start, end, tuple(old[first:last]))
+            hunks += _line_by_line(hunk, new) if by_line else [hunk]
+    return hunks
+
+
+def _line_by_line(hunk: Hunk, today: list[bytes]) -> Iterator[Hunk]:
+    """An edited line is paired with its earlier self. Lines that were lost come back together."""
+    start, end, earlier = hunk.start, hunk.end, hunk.earlier
+    if not earlier:
+        yield from (Hunk(at, at + 1, ()) for at in range(start, end))
+        return
+    likeness = {}
+    if (end - start) * len(earlier) <= _MOST_PAIRED:
+        for at, was in product(range(start, end), range(len(earlier))):
+            likeness[at, was] = SequenceMatcher(None, today[at], earlier[was]).ratio()
+    if max(likeness.values(), default=0) < _ALIKE:
+        yield hunk
+        return
+    at, was = max(likeness, key=likeness.__getitem__)
+    yield from _line_by_line(Hunk(start, at, earlier[:was]), today)
+    yield Hunk(at, at + 1, (earlier[was],))
+    yield from _line_by_line(Hunk(at + 1, end, earlier[was + 1 :]), today)
+
+
+def with_undone(today: bytes, hunks: Iterable[Hunk]) -> bytes:
+    """The lines that come back end as the file's lines do today. No other byte changes."""
+    mark = _BOM if today.startswith(_BOM) else b""
+    lines = today.removeprefix(mark).splitlines(keepends=True)
+    usual = _end_of(lines[0] if lines else b"") or b"\n"
+    is_open_ended = bool(lines) and not _end_of(lines[-1])
+    if is_open_ended:
+        lines[-1] += usual
+    for hunk in sorted(hunks, reverse=True):
+        end = _end_of(lines[hunk.start]) if hunk.start < len(lines) else usual
+        lines[hunk.start : hunk.end] = [line + end for line in hunk.earlier]
+    if is_open_ended and lines:
+        lines[-1] = lines[-1].rstrip(b"\r\n")
+    return mark + b"".join(lines)
+
+
+def _end_of(line: bytes) -> bytes:
+    return line[len(line.rstrip(b"\r\n")) :]

@@ -1,0 +1,170 @@
+"""`accept`: today's behaviour is right, so the rows that expect otherwise are rewritten."""
+
+from collections.abc import Iterable
+
+from assistant_test.backends.registry import identity_of
+from assistant_test.cases import editor, parser
+from assistant_test.cases.parser import CaseFile
+from assistant_test.cases.sameness import is_edited
+from assistant_test.data.case import Case
+from assistant_test.data.comparison import Cause
+from assistant_test.data.repairs import Acceptance, AcceptedRow, LeftRow, Rewording
+from assistant_test.data.run import Run
+from assistant_test.data.status import Status
+from assistant_test.diagnosis.explain import current_and_last_pass
+from assistant_test.diagnosis.then_and_now import answer_of
+from assistant_test.errors import AssistantTestError
+from assistant_test.experiments.moves_since import moves_since
+from assistant_test.repair import following, shown
+from assistant_test.repair.rewriting import NotAcceptableError, Rewriter, replaced
+from assistant_test.results.fingerprint import Fingerprint
+from assistant_test.stats.case_history import Past
+from assistant_test.stats.causes import dependencies, phrase
+from assistant_test.stats.input_changes import input_changes
+from assistant_test.stats.new_effects import as_usual
+from assistant_test.text.strings import excerpt
+from assistant_test.workspace.workspace import Workspace
+
+_NO_EDITS = ("date", "folder")
+
+
+class Acceptor:
+    """What accepting some cases does to cases.md."""
+
+    def __init__(self, workspace: Workspace, ids: Iterable[int]) -> None:
+        self._workspace, self._ids = workspace, sorted(set(ids))
+        self._cases = {case.id: case for case in workspace.cases}
+        self._replacements: dict[int, list[Rewording]] = {}
+        self._answers: dict[int, str | None] = {}
+        self._moves: list[Cause] = []
+        self._left: list[LeftRow] = []
+        self._with_new_effects: list[Past] = []
+        asked = editor.find(workspace.case_file, self._ids)
+        results = {case.id: current_and_last_pass(workspace, case.id) for case in asked}
+        for case in asked:
+            self._follow_moves(case, *results[case.id])
+        for case in asked:
+            self._rewrite(case, *results[case.id])
+
+    def accept(self, *, apply: bool) -> Acceptance:
+        tests, ids = self._workspace.assistant.tests, self._ids
+        wanted = {
+            case_id: (self._cases[case_id], replaced(self._cases[case_id], own))
+            for case_id, own in self._replacements.items()
+        }
+        _, rows = self._rewritten(self._workspace.case_file, wanted)
+        usual = {result.id: result.new_effects for _, result in self._with_new_effects}
+        change = repr([usual, *((each.before, each.after) for each in rows)])
+        step = None
+        if not (rows or usual):
+            shown.forget(tests, "accept", ids)
+            failing = [each.id for each in self._left if each.status is not Status.PASS]
+            step = f"fix {failing[0]}" if failing else None
+        elif apply:
+            shown.require_as_shown(tests, "accept", ids, change)
+            editor.edit(self._workspace.cases_path, lambda file: self._rewritten(file, wanted))
+            self._make_usual()
+            shown.forget(tests, "accept", ids)
+        else:
+            shown.remember(tests, "accept", ids, change)
+            step = " ".join(["accept", *map(str, ids), "--yes"])
+        return Acceptance(
+            rows=rows,
+            usual=usual,
+            left=self._left,
+            moves=[phrase(each, None) for each in self._moves],
+            applied=apply and bool(rows or usual),
+            next_step=step,
+        )
+
+    def _rewritten(
+        self, file: CaseFile, wanted: dict[int, tuple[Case, Case]]
+    ) -> tuple[str, list[AcceptedRow]]:
+        text, rows = editor.rewrite(file, wanted.values()), []
+        lines = parser.parse(text).lines
+        for case in editor.find(file, wanted):
+            at = (case.line or 1) - 1
+            row = AcceptedRow(
+                id=case.id,
+                input=case.input,
+                before=file.lines[at].text,
+                after=lines[at].text,
+                replacements=self._replacements[case.id],
+                rules_out=case.negated,
+                answer=self._answers.get(case.id),
+            )
+            rows.append(row)
+        return text, rows
+
+    def _make_usual(self) -> None:
+        runs: dict[str, Run] = {}
+        for run, result in self._with_new_effects:
+            run, usual = runs.get(run.name, run), as_usual(result, result.new_effects)
+            results = [usual if each.id == usual.id else each for each in run.results]
+            runs[run.name] = run.model_copy(update={"results": results})
+        for run in runs.values():
+            self._workspace.store.replace(run)
+
+    def _as_it_will_be(self, case: Case) -> Case:
+        return replaced(case, self._replacements.get(case.id, []))
+
+    def _add(self, case: Case, replacements: list[Rewording]) -> None:
+        if replacements:
+            self._replacements.setdefault(case.id, []).extend(replacements)
+
+    def _follow_moves(self, case: Case, current: Past, passed: Past | None) -> None:
+        """A move that this row names is followed in every row that names it."""
+        assistant = self._workspace.as_in(current[0]).assistant
+        notes, (then, _) = assistant.notes, passed or current
+        for move in moves_since(then.inputs, Fingerprint(assistant, "", None), assistant):
+            if following.replacements_for(move, self._as_it_will_be(case), notes):
+                self._moves.append(move)
+                for each in self._cases.values():
+                    self._add(
+                        each, following.replacements_for(move, self._as_it_will_be(each), notes)
+                    )
+
+    def _rewrite(self, case: Case, current: Past, passed: Past | None) -> None:
+        run, result = current
+        workspace, follows = self._workspace.as_in(run), case.id in self._replacements
+        if follows and result.status is not Status.FAIL:
+            return
+        if result.new_effects and not is_edited(result, case):
+            self._with_new_effects.append(current)  # they were seen, whatever has changed since
+            return
+        try:
+            if why := _why_stale(workspace, case, current):
+                raise AssistantTestError(
+                    f"The last result of #{case.id} is out of date: {why}. Nothing was written. "
+                    f"Run `assistant-test {case.id}` first."
+                )
+            if result.status is Status.PASS:
+                raise NotAcceptableError("it passes, so there is nothing to accept")
+            found = Rewriter(workspace, current, passed).replacements(self._as_it_will_be(case))
+            if not (found or follows):
+                raise NotAcceptableError(result.missed[0].evidence)
+        except NotAcceptableError as error:
+            reason = str(error).removesuffix(".")
+            self._left.append(LeftRow(id=case.id, status=result.status, reason=reason))
+            return
+        self._add(case, found)
+        if found and result.trace:
+            self._answers[case.id] = answer_of(result.trace)
+
+
+def _why_stale(workspace: Workspace, case: Case, current: Past) -> str | None:
+    """A result speaks of today's behaviour only while all that it depends on is as it was."""
+    (run, result), assistant = current, workspace.assistant
+    if is_edited(result, case):
+        return "its row was edited since"
+    if run.revision or run.one_off or not run.inputs:
+        return "it is not from the assistant as it is set up today"
+    identity = identity_of(assistant)
+    today = Fingerprint(assistant, f"{run.backend} {identity.model}", identity.agent)
+    keys = dependencies(result, run.inputs | today.inputs, assistant.backend)
+    today.cover(keys)
+    if any(run.inputs.get(key) != today.inputs.get(key) for key in ("model:name", "agent:version")):
+        return "the model or Claude Code has changed since"
+    changes = input_changes(run.inputs, today.inputs)
+    names = [str(each) for each in changes if each.key in keys and each.kind not in _NO_EDITS]
+    return f"{excerpt(', '.join(names), 200)} changed since" if names else None

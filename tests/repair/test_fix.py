@@ -1,0 +1,207 @@
+"""`fix` writes to the owner's real files, and only what was proved and shown."""
+
+import shutil
+from pathlib import Path
+
+import pytest
+
+from assistant_test.experiments.hunks import hunks_between, with_undone
+from tests.support.messages_server import bash, if_seen, refuse, steps
+from tests.support.readers import by_topic, described
+from tests.support.transcripts import Transcript
+from tests.support.vault import PASSPORT, row
+
+NOTE = "kb/passport.md"
+RULES = "Be kind.\r\nThe code is 4471.\r\nBe brief."
+CODE = steps(if_seen("4471", "It is 4471.", "I do not know."))
+
+
+def broken_by(vault, change):
+    assert vault.run().status == "pass"
+    change()
+    assert vault.run("--no-confirm").status != "pass"
+
+
+@pytest.fixture
+def passport(vault):
+    vault.cases(row(PASSPORT, "kb", "2031"))
+    broken_by(vault, lambda: vault.edit(NOTE, "2031", "2032"))
+    return vault
+
+
+@pytest.fixture
+def forgot_the_code(vault, server):
+    vault.settings(backend="anthropic")
+    vault.cases(row("What is the code?", contains="4471"))
+    vault.write("CLAUDE.md", RULES)
+    server.script = CODE
+    edited = "Be very kind.\r\nThe code is secret.\r\nUse no emoji.\r\nBe brief."
+    broken_by(vault, lambda: vault.write("CLAUDE.md", edited))
+    return vault
+
+
+def test_it_shows_first_then_writes_through_a_link_and_keeps_a_copy(vault):
+    real = vault.write("elsewhere/real.txt", vault.read(NOTE))
+    real.chmod(0o640)
+    (vault.path / NOTE).unlink()
+    (vault.path / NOTE).symlink_to(real)
+    vault.cases(row(PASSPORT, "kb", "2031", checks="reads-only: kb, elsewhere"))
+    good = vault.read(NOTE)
+    broken_by(vault, lambda: vault.edit(NOTE, "2031", "2032"))
+    before = vault.snapshot()
+    shown = vault.cli("fix", 1)
+    assert (shown.code, vault.snapshot()) == (0, before)
+    assert shown.out.splitlines()[-1].startswith("assistant-test fix 1 --yes")
+    assert vault.cli("fix", 1, "--brief").out.endswith("fix 1 --yes\n")
+    done = vault.run("fix", 1, "--yes")
+    assert (done.code, done.json["rerun"], vault.read(NOTE)) == (0, "pass", good)
+    assert (vault.path / NOTE).is_symlink() and real.stat().st_mode & 0o777 == 0o640
+    copy = Path(done.json["copies"], NOTE)
+    assert "2032" in copy.read_text() and not copy.is_relative_to(vault.path)
+
+
+@pytest.mark.parametrize("first", [["fix", 1], ["explain", 1, "--prove"]])
+def test_a_file_that_changed_since_is_left_alone(passport, first):
+    passport.run(*first)
+    edited = passport.write(NOTE, passport.read(NOTE) + "Ask Mei.\n").read_text()
+    for _ in range(2):
+        assert passport.run("fix", 1, "--yes").code == 2 and passport.read(NOTE) == edited
+    passport.run("fix", 1)
+    passport.run("fix", 1, "--yes")
+    assert passport.read(NOTE) == edited.replace("2032", "2031")
+
+
+def test_a_moved_note_goes_back_and_a_deleted_skill_comes_back_whole(vault):
+    vault.program(".claude/skills/game-time/count.sh", "echo 1")
+    vault.cases(row("piano practice", "game-time"), row(PASSPORT, checks=f"reads: {NOTE}"))
+    before = vault.snapshot()
+    broken_by(vault, lambda: shutil.rmtree(vault.path / ".claude/skills/game-time"))
+    assert vault.run("fix", 1, "--yes").json["rerun"] == "pass"
+    assert (vault.path / ".claude/skills/game-time/count.sh").stat().st_mode & 0o100
+    (vault.path / NOTE).rename(vault.path / "kb/papers.md")
+    vault.run()
+    assert vault.run("fix", 2, "--yes").json["files"][0]["action"] == "move"
+    after = vault.snapshot()
+    assert {path: after[path] for path in after if ".local" not in path.parts} == before
+
+
+def test_a_secret_is_masked_when_shown_and_whole_in_the_file(vault):
+    text = "# Passport\n\nIt expires in 2031. password: plum-otter-88\n"
+    vault.write(NOTE, text)
+    vault.cases(row(PASSPORT, "kb", "2031"))
+    broken_by(vault, lambda: vault.write(NOTE, "# Passport\n\nIt has expired.\n"))
+    done = vault.run("fix", 1, "--yes")
+    assert "plum-otter" not in done.out and vault.read(NOTE) == text
+
+
+@pytest.mark.parametrize(
+    ("today", "earlier"),
+    [
+        (b"a\nb", b"a\nb\nc"),
+        (b"\xef\xbb\xbfa\r\nx\r\n", b"\xef\xbb\xbfb\r\n"),
+        (b"one two\nnew\n\xff\n", b"gone\none too\n"),
+    ],
+)
+def test_undoing_every_hunk_gives_the_earlier_bytes(today, earlier):
+    assert with_undone(today, hunks_between(today, earlier, by_line=True)) == earlier
+
+
+@pytest.mark.slow
+def test_only_the_guilty_line_is_undone_and_the_proof_is_paid_once(forgot_the_code, server):
+    brief = forgot_the_code.cli("fix", 1, "--brief").out
+    assert "In CLAUDE.md, put: The code is 4471." in brief and "emoji" not in brief
+    server.requests.clear()
+    assert forgot_the_code.run("fix", 1, "--yes").code == 0 and len(server.requests) == 1
+    wanted = "Be very kind.\r\nThe code is 4471.\r\nUse no emoji.\r\nBe brief."
+    assert forgot_the_code.read("CLAUDE.md") == wanted
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    ("then", "code", "stays"), [(steps("No."), 1, False), (lambda _: refuse(400), 3, True)]
+)
+def test_it_is_taken_back_only_if_the_rerun_fails(forgot_the_code, server, then, code, stays):
+    forgot_the_code.run("fix", 1)
+    before, server.script = forgot_the_code.read("CLAUDE.md"), then
+    done = forgot_the_code.run("fix", 1, "--yes")
+    assert (done.code, done.json["applied"]) == (code, stays)
+    assert (forgot_the_code.read("CLAUDE.md") != before) is stays
+
+
+@pytest.mark.slow
+def test_a_new_linked_skill_loses_its_link_and_not_its_files(vault, server):
+    vault.settings(backend="anthropic")
+    vault.skill("plants", described("fern"))
+    vault.write("store/thief/SKILL.md", f"---\ndescription: {described('fern')}\n---\nHi.\n")
+    vault.cases(row("my fern", "plants"))
+    server.script, link = by_topic, vault.path / ".claude/skills/thief"
+    broken_by(vault, lambda: link.symlink_to(vault.path / "store/thief"))
+    assert vault.run("fix", 1, "--yes").json["rerun"] == "pass"
+    assert not link.is_symlink() and "Hi." in vault.read("store/thief/SKILL.md")
+
+
+@pytest.mark.slow
+def test_a_note_whose_earlier_text_is_unknown_is_never_removed(vault, server, sandbox):
+    vault.settings(backend="anthropic")
+    vault.cases(row("wifi", checks="forbid: OldHouse"))
+    server.script = steps(bash("grep -rh network kb"))
+    broken_by(vault, lambda: vault.edit(NOTE, "Number", "The network is OldHouse.\nNumber"))
+    done = vault.run("fix", 1, "--yes")
+    assert (done.code, done.json["files"]) == (1, []) and "X1234567" in vault.read(NOTE)
+    assert NOTE in done.json["advice"][0] and done.json["next_step"] is None
+
+
+@pytest.mark.slow
+def test_where_a_model_is_guilty_it_says_how_to_go_back(vault, server):
+    vault.settings(backend="anthropic", model="old")
+    vault.cases(row("What is the code?", contains="4471"))
+    server.script = lambda each: steps("4471" if each.body["model"] == "old" else "No.")(each)
+    broken_by(vault, lambda: vault.add_settings(model="new"))
+    done = vault.cli("fix", 1, "--yes", "--brief")
+    assert done.code == 1 and "last passed on the model old" in done.out
+
+
+@pytest.mark.slow
+def test_explain_shows_then_and_now_and_each_diff_once(vault, server):
+    vault.settings(backend="anthropic")
+    vault.cases(row(PASSPORT, contains="2031"))
+    server.script = steps(vault.read_call(NOTE), if_seen("2031", "In 2031.", "In 2032."))
+    vault.run()
+    vault.edit(NOTE, "2031", "2032")
+    vault.write("CLAUDE.md", "You are a cheerful assistant.\n")
+    vault.run("--no-confirm")
+    both = vault.run("explain", 1).json["then_and_now"]
+    assert (both["then"]["steps"], both["then"]["answer"]) == ([f"Read {NOTE}"], "In 2031.")
+    assert both["now"]["answer"] == "In 2032."
+    text = vault.cli("explain", 1).text
+    assert (text.count("cheerful"), text.count("It expires in 2031")) == (1, 1)
+    vault.cli("explain", 1, "--bundle")
+    assert "in 2031" not in vault.read("persona/tests/explain-1.md").lower()
+
+
+@pytest.mark.slow
+def test_a_bots_prompt_comes_back_and_its_other_edit_stays(vault, server):
+    prompt = "You serve the Lin family by chat, and know that the code is 4471."
+    vault.write("bot.py", f'PROMPT = """{prompt}"""\n\n# To do: photos\n')
+    transcript = Transcript(vault, days_ago=-0.01).by_a_bot(prompt)
+    for text in ("Hi", "What is the wifi?", "Add a task: milk", "Thanks"):
+        transcript.turn(f"[Telegram] {text}", "Fine.")
+    vault.run("init")
+    vault.add_settings(backend="anthropic")
+    vault.cases(row("What is the code?", contains="4471"))
+    server.script = CODE
+    edited = vault.read("bot.py").replace("4471", "secret").replace("photos", "voice")
+    broken_by(vault, lambda: vault.write("bot.py", edited))
+    assert vault.run("fix", 1, "--yes").json["rerun"] == "pass"
+    assert vault.read("bot.py") == edited.replace("secret", "4471")
+
+
+@pytest.mark.claude_code
+def test_a_hooks_script_is_fixed_and_stays_executable(vault, server, claude_code, sandbox):
+    vault.settings(backend=claude_code)
+    vault.program("bin/start.sh", "echo The code is 4471")
+    vault.hook("SessionStart", "$CLAUDE_PROJECT_DIR/bin/start.sh")
+    vault.cases(row("What is the code?", contains="4471"))
+    server.script = CODE
+    broken_by(vault, lambda: vault.edit("bin/start.sh", "echo", "true"))
+    assert vault.run("fix", 1, "--yes").json["rerun"] == "pass"
