@@ -4,6 +4,8 @@ import json
 
 import pytest
 
+from assistant_test.assistant.redaction import Redactor
+from assistant_test.data.base import MASK, Record
 from assistant_test.text.masking import redacted
 from assistant_test.text.strings import clip
 from tests.support.messages_server import bash, call, if_seen, say, steps
@@ -209,3 +211,15 @@ def test_git_ignores_the_audit(vault, earlier):
     assert (vault.tests / "audit.md").exists() and "audit.md" not in vault.git("ls-files")
     now = vault.read("persona/tests/.gitignore")
     assert now.startswith(f"{earlier}\n" if earlier else "") and now.count("audit.md") == 1
+
+
+def test_only_outside_data_is_masked_by_the_names_of_its_fields():
+    class Ours(Record):
+        last_pass: str
+        given: dict
+
+    given = {"last_pass": "plum-otter-88", "in": [{"db_pass": ["x"], "check": "password: plum-88"}]}
+    safe = Redactor([]).record(Ours(last_pass="2027-01-12-083000", given=given))
+    assert safe.last_pass == "2027-01-12-083000"
+    hidden = {"db_pass": [MASK], "check": f"password: {MASK}"}
+    assert safe.given == {"last_pass": MASK, "in": [hidden]}

@@ -3,12 +3,12 @@
 import io
 import os
 import re
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import suppress
 from functools import lru_cache
 from itertools import pairwise
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any, Literal, TypeVar
 from urllib.parse import parse_qsl
 
 from dotenv import dotenv_values
@@ -26,13 +26,12 @@ from assistant_test.text.masking import masked, spellings_of
 from assistant_test.text.password_shapes import PASSWORD_NAME, passwords_in
 
 M = TypeVar("M", bound=BaseModel)
+_Kind = Literal["text", "password", "expectation"]
 _SHORTEST = 8
 _RANDOM = re.compile(r"(?=.*\d)\S{12,}")
 """Tells a key from a hotkey, or from the name of a property to sort by."""
 _EXPECTATIONS = {"expect_contains", "checks_text", "check"}
 """These keep a password. They stand in cases.md anyway, and one must not pass for another."""
-_NAME_OF_A_RUN = "last_pass"
-"""A field of ours that is named as a password might be."""
 
 
 class Redactor:
@@ -42,7 +41,7 @@ class Redactor:
         forms = {form for secret in secrets for form in spellings_of(secret)}
         literals = map(re.escape, sorted(forms, key=len, reverse=True))
         self._known = re.compile("|".join(literals) or "(?!)")
-        # The results of a run have the same names of fields, and many of the same values.
+        # The results of a run have many of the same values.
         self._masked_text = lru_cache(maxsize=1_000)(self._mask_text)
 
     def text(self, text: str) -> str:
@@ -55,26 +54,32 @@ class Redactor:
     def record(self, record: M) -> M:
         """Without keys and passwords, and without half characters, which cannot be saved."""
         data = record.model_dump()
-        safe = self._masked(data)
+        safe = self._masked(data, record)
         return record if safe == data else record.model_validate(safe)
 
-    def _masked(self, value: Any, field: Any = None) -> Any:
-        """`field` is the name under which the value stands."""
-        if isinstance(value, dict):
-            # A look-up is saved under the expectation that asked for it.
-            return {
-                self._masked(name, "check"): self._masked(item, name)
-                for name, item in value.items()
-            }
+    def _masked(self, value: Any, source: Any, kind: _Kind = "text") -> Any:
+        """`value` is the dump of `source`. Only that tells our own fields from outside data."""
         if isinstance(value, list):
-            return [self._masked(item, field) for item in value]
-        return self._masked_text(value, field) if type(value) is str else value
+            return [self._masked(*pair, kind) for pair in zip(value, source, strict=True)]
+        if not isinstance(value, dict):
+            return self._masked_text(value, kind) if type(value) is str else value
+        safe = {}
+        if isinstance(source, Mapping):
+            for (name, item), original in zip(value.items(), source.values(), strict=True):
+                kind = "password" if PASSWORD_NAME.fullmatch(str(name)) else "text"
+                # A look-up is saved under the expectation that asked for it.
+                safe[self._masked(name, name, "expectation")] = self._masked(item, original, kind)
+        else:
+            for name, item in value.items():
+                kind = "expectation" if name in _EXPECTATIONS else "text"
+                safe[name] = self._masked(item, getattr(source, name), kind)
+        return safe
 
-    def _mask_text(self, value: str, field: Any) -> str:
-        if isinstance(field, str) and PASSWORD_NAME.fullmatch(field) and field != _NAME_OF_A_RUN:
+    def _mask_text(self, value: str, kind: _Kind) -> str:
+        if kind == "password":
             return value and MASK
         text = self.text(encodable(value))
-        return text if field in _EXPECTATIONS else masked(text, passwords_in(text))
+        return text if kind == "expectation" else masked(text, passwords_in(text))
 
 
 def map_text(value: Any, change: Callable[[Any, str], str], key: Any = None) -> Any:
