@@ -17,8 +17,6 @@ if sys.platform != "win32":
 
 _PREFIX = "assistant-home-"
 """In a copy of the files the model sees this in every path, so it says nothing of a test."""
-_SWEPT = (_PREFIX, "assistant-test-")
-"""With that of earlier releases, which is as long."""
 _LOCKED = "locked"
 """A file that says that the folder's lock tells whether its run is alive."""
 _ABANDONED_SECONDS = 86_400
@@ -53,7 +51,7 @@ def is_full(folder: Path, *, unwatched: bool) -> bool:
 def _sweep() -> None:
     for entry in files.entries(tempfile.gettempdir()):
         with suppress(OSError):
-            if entry.name.startswith(_SWEPT) and _is_ours(entry):
+            if entry.name.startswith(_PREFIX) and _is_ours(entry):
                 folder = Path(entry)
                 is_old = entry.stat().st_mtime < time.time() - _ABANDONED_SECONDS
                 if (folder / _LOCKED).exists() or is_old:

@@ -25,6 +25,7 @@ from assistant_test.dryrun.sandbox import Sandbox
 from assistant_test.dryrun.scratch import scratch_folder
 from assistant_test.runner.attempts import Attempts, Replay
 from assistant_test.runner.budget import Budget
+from assistant_test.runner.evaluation import side_by_side
 from assistant_test.runner.plan import usage_per_attempt
 from assistant_test.runner.replays import Replays
 from assistant_test.runner.selection import RunOptions
@@ -147,23 +148,18 @@ class Experiment:
 
     async def for_each(self, items: Iterable[T], work: Callable[[T], Awaitable[None]]) -> None:
         """Several at a time. When the budget is spent, those that have begun are not cut off."""
-        queue, is_stopped = iter(items), False
+        is_stopped = False
 
-        async def job() -> None:
+        async def unless_stopped(item: T) -> None:
             nonlocal is_stopped
             try:
-                for item in queue:
+                if not is_stopped:
                     await work(item)
             except StoppedError:
                 is_stopped = True
 
         jobs = self.today.sandbox.sensible_jobs(self.budget.sensible_jobs())
-        try:
-            async with asyncio.TaskGroup() as group:
-                for _ in range(jobs):
-                    group.create_task(job())
-        except ExceptionGroup as errors:
-            raise errors.exceptions[0] from None
+        await side_by_side(items, unless_stopped, jobs)
         if is_stopped:
             self.go_on()
 

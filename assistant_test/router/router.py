@@ -5,7 +5,7 @@ from assistant_test.data.reason import Blame, Impact, Reason
 from assistant_test.data.trace import Candidate, Trace
 from assistant_test.data.usage import Usage
 from assistant_test.router.lexical import LexicalIndex
-from assistant_test.router.semantic import Embedder, SemanticIndex
+from assistant_test.router.semantic import SemanticIndex
 from assistant_test.router.words import foreign_script, scripts
 from assistant_test.text.strings import estimate_tokens
 
@@ -18,7 +18,7 @@ _SHOWN = 3
 class Router:
     """Picks the skill whose description is nearest to a message, without a model."""
 
-    def __init__(self, catalog: Catalog, embedder: Embedder | None = None) -> None:
+    def __init__(self, catalog: Catalog, *, semantic: bool = False) -> None:
         self._catalog = catalog
         self._routes = [
             route for route in catalog if route.offered and (route.description or route.path)
@@ -28,8 +28,8 @@ class Router:
         self._scripts = set(scripts("".join(documents)))
         self._lexical = LexicalIndex(documents)
         descriptions = [route.description or route.name for route in self._routes]
-        self._semantic = SemanticIndex(descriptions, embedder) if embedder else None
-        self._threshold = SEMANTIC_THRESHOLD if embedder else LEXICAL_THRESHOLD
+        self._semantic = SemanticIndex(descriptions) if semantic else None
+        self._threshold = SEMANTIC_THRESHOLD if semantic else LEXICAL_THRESHOLD
 
     def route(self, message: str) -> Trace:
         usage = Usage(input=estimate_tokens(self._characters + len(message)), estimated=True)

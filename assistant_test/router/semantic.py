@@ -20,27 +20,22 @@ _CLAUSE_END = re.compile(r"[,;:，；：、。]|\.\s")
 Vector = Sequence[float]
 
 
-class Embedder:
+def _embed(texts: list[str]) -> list[Vector]:
     """Embeddings are kept on disk, so the model loads only when some text is new."""
-
-    def embed(self, texts: list[str]) -> list[Vector]:
-        keys = [digest(f"{EMBEDDING_MODEL}\n{text}") for text in texts]
-        with closing(sqlite3.connect(files.cache_folder() / "embeddings.db", timeout=60)) as db:
-            db.execute("CREATE TABLE IF NOT EXISTS vectors (key TEXT PRIMARY KEY, vector BLOB)")
-            select = "SELECT key, vector FROM vectors WHERE key = ?"
-            known = dict(row for key in keys for row in db.execute(select, [key]))
-            if new := {
-                key: text for key, text in zip(keys, texts, strict=True) if key not in known
-            }:
-                vectors = _model().encode(list(new.values()), normalize_embeddings=True)
-                made = [
-                    (key, array("f", each).tobytes())
-                    for key, each in zip(new, vectors, strict=True)
-                ]
-                with db:
-                    db.executemany("INSERT OR REPLACE INTO vectors VALUES (?, ?)", made)
-                known.update(made)
-        return [array("f", known[key]) for key in keys]
+    keys = [digest(f"{EMBEDDING_MODEL}\n{text}") for text in texts]
+    with closing(sqlite3.connect(files.cache_folder() / "embeddings.db", timeout=60)) as db:
+        db.execute("CREATE TABLE IF NOT EXISTS vectors (key TEXT PRIMARY KEY, vector BLOB)")
+        select = "SELECT key, vector FROM vectors WHERE key = ?"
+        known = dict(row for key in keys for row in db.execute(select, [key]))
+        if new := {key: text for key, text in zip(keys, texts, strict=True) if key not in known}:
+            vectors = _model().encode(list(new.values()), normalize_embeddings=True)
+            made = [
+                (key, array("f", each).tobytes()) for key, each in zip(new, vectors, strict=True)
+            ]
+            with db:
+                db.executemany("INSERT OR REPLACE INTO vectors VALUES (?, ?)", made)
+            known.update(made)
+    return [array("f", known[key]) for key in keys]
 
 
 @cache
@@ -60,13 +55,12 @@ def _model() -> Any:
 class SemanticIndex:
     """Scores a message against descriptions by meaning, across languages."""
 
-    def __init__(self, descriptions: list[str], embedder: Embedder) -> None:
-        self._embedder = embedder
-        self._vectors = [embedder.embed([text, *_clauses(text)]) for text in descriptions]
+    def __init__(self, descriptions: list[str]) -> None:
+        self._vectors = [_embed([text, *_clauses(text)]) for text in descriptions]
 
     def scores(self, message: str) -> list[float]:
         """The mean of two cosines: with the whole description, and with its best clause."""
-        [query] = self._embedder.embed([message])
+        [query] = _embed([message])
         scores = []
         for vectors in self._vectors:
             whole, *clauses = (math.fsum(map(mul, query, each)) for each in vectors)

@@ -3,8 +3,9 @@
 import asyncio
 import logging
 import os
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Awaitable, Callable, Iterable, Sequence
 from dataclasses import dataclass, field
+from typing import TypeVar
 
 from assistant_test.assistant.assistant import Assistant
 from assistant_test.backends.registry import sandbox_for, start_backend
@@ -25,6 +26,7 @@ from assistant_test.runner.replays import Replays
 from assistant_test.stats.confirm import TrackRecord
 from assistant_test.workspace.lint import spec_errors
 
+T = TypeVar("T")
 _log = logging.getLogger(__name__)
 
 
@@ -79,6 +81,22 @@ def cannot_start(spec: CaseSpec, assistant: Assistant) -> CaseResult | None:
     return None
 
 
+async def side_by_side(items: Iterable[T], work: Callable[[T], Awaitable[None]], jobs: int) -> None:
+    """Works on `jobs` items at a time. An error cancels the others, and is raised as itself."""
+    queue = iter(items)
+
+    async def job() -> None:
+        for item in queue:
+            await work(item)
+
+    try:
+        async with asyncio.TaskGroup() as group:
+            for _ in range(jobs):
+                group.create_task(job())
+    except ExceptionGroup as errors:
+        raise errors.exceptions[0] from None
+
+
 @dataclass
 class _Evaluator:
     _sandbox: Sandbox
@@ -90,16 +108,12 @@ class _Evaluator:
     _results: dict[int, CaseResult] = field(default_factory=dict)
 
     async def evaluate(self, specs: Sequence[CaseSpec]) -> Evaluation:
-        queue, interrupted = iter(specs), False
+        interrupted = False
         jobs = self._runner.budget.sensible_jobs(may_stop=self._fail_fast)
         try:
-            async with asyncio.TaskGroup() as group:
-                for _ in range(self._sandbox.sensible_jobs(jobs)):
-                    group.create_task(self._work_through(queue))
+            await side_by_side(specs, self._take, self._sandbox.sensible_jobs(jobs))
         except asyncio.CancelledError:
             interrupted, self._stopped_because = True, "the run was interrupted"
-        except ExceptionGroup as errors:
-            raise errors.exceptions[0] from None
         for spec in specs:
             if spec.case.id not in self._results:
                 self._finish(self._cut_short(spec))
@@ -114,20 +128,19 @@ class _Evaluator:
             interrupted=interrupted,
         )
 
-    async def _work_through(self, queue: Iterator[CaseSpec]) -> None:
-        for spec in queue:
-            await asyncio.sleep(0)  # the local backend would otherwise never let Ctrl-C in
-            if self._has_failed_fast:
-                return
-            result = cannot_start(spec, self._sandbox.assistant)
-            result = result or await self._runner.result_of(spec)
-            if result is None:  # later cases may still be replayed, which costs nothing
-                self._stopped_because = self._stopped_because or self._runner.budget.why_spent
-                continue
-            self._finish(result)
-            if self._fail_fast and result.status in (Status.FAIL, Status.ERROR):
-                self._has_failed_fast = True
-                self._stopped_because = f"--fail-fast stopped the run at #{result.id}"
+    async def _take(self, spec: CaseSpec) -> None:
+        await asyncio.sleep(0)  # the local backend would otherwise never let Ctrl-C in
+        if self._has_failed_fast:
+            return
+        result = cannot_start(spec, self._sandbox.assistant)
+        result = result or await self._runner.result_of(spec)
+        if result is None:  # later cases may still be replayed, which costs nothing
+            self._stopped_because = self._stopped_because or self._runner.budget.why_spent
+            return
+        self._finish(result)
+        if self._fail_fast and result.status in (Status.FAIL, Status.ERROR):
+            self._has_failed_fast = True
+            self._stopped_because = f"--fail-fast stopped the run at #{result.id}"
 
     def _finish(self, result: CaseResult) -> None:
         self._results[result.id] = self._sandbox.redactor.record(result)

@@ -13,7 +13,6 @@ import pytest
 from assistant_test.backends.local.index import PassageIndex
 from assistant_test.data.catalog import Catalog, Route
 from assistant_test.router.router import Router
-from assistant_test.router.semantic import Embedder
 from tests.support.vault import PASSPORT, PIANO, REPOSITORY, row
 
 
@@ -60,7 +59,7 @@ def test_embeddings_are_added_to_the_ranking_and_cached_on_disk(monkeypatch):
     monkeypatch.setattr("assistant_test.router.semantic._model", TwoAxes)
     routes = Route("games", "games", "listed", ""), Route("kb", "passports", "listed", "")
     for _ in range(2):
-        assert Router(Catalog(routes), Embedder()).route("护照").route == "kb"
+        assert Router(Catalog(routes), semantic=True).route("护照").route == "kb"
     assert sorted(asked) == ["games", "passports", "护照"]
 
 

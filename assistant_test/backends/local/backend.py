@@ -13,7 +13,6 @@ from assistant_test.dryrun.dry_run import DryRun
 from assistant_test.dryrun.sandbox import Sandbox
 from assistant_test.errors import AssistantTestError, AttemptError
 from assistant_test.router.router import Router
-from assistant_test.router.semantic import Embedder
 from assistant_test.text.strings import estimate_tokens
 
 
@@ -22,7 +21,7 @@ class LocalBackend:
 
     def __init__(self, sandbox: Sandbox, identity: Identity) -> None:
         self._catalog = sandbox.assistant.catalog
-        self._router = Router(self._catalog, Embedder() if identity.router == "semantic" else None)
+        self._router = Router(self._catalog, semantic=identity.router == "semantic")
         self._adapters = Adapters(sandbox)
 
     async def route(self, prompt: Prompt) -> Trace:

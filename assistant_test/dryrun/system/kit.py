@@ -234,6 +234,6 @@ def _compiled(module: Path) -> bytes:
     )
 
 
-def write_script(path: Path, body: str, shell: str = "/bin/sh") -> None:
-    path.write_bytes(os.fsencode(f"#!{shell}\n{body}\n"))
+def write_script(path: Path, body: str) -> None:
+    path.write_bytes(os.fsencode(f"#!/bin/sh\n{body}\n"))
     path.chmod(0o700)
