@@ -75,6 +75,28 @@ def no_waiting_for_the_disk(monkeypatch):
     monkeypatch.setattr(os, "fsync", lambda _: None)
 
 
+@pytest.fixture(scope="session")
+def known_overlays():
+    return {}
+
+
+@pytest.fixture(autouse=True)
+def overlay_tried_once(known_overlays, monkeypatch):
+    """Each run tries which kind works, and that takes a fifth of a short run's time.
+
+    A test that plays another machine has a `bwrap` of its own, so there it is tried again.
+    """
+    tries = isolation_probe._overlay_works
+
+    def works(view, nested):
+        machine = shutil.which("bwrap"), bool(nested)
+        if machine not in known_overlays and tries(view, nested):
+            known_overlays[machine] = view.isolation
+        return known_overlays.get(machine) is view.isolation
+
+    monkeypatch.setattr(isolation_probe, "_overlay_works", works)
+
+
 @pytest.fixture
 def typed(monkeypatch):
     """Gives the next command its input, which saves starting a process for it."""
