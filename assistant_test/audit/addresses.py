@@ -16,6 +16,7 @@ from assistant_test.data.trace import ToolCall
 _DOMAIN = re.compile(r"@[a-z0-9_-]+(?:\.[a-z0-9-]+)*")
 _MAILBOX = re.compile(r"[a-z0-9._+-]{1,64}\Z")
 _NUMBER = re.compile(r"[0-9](?:[ ()-]{0,2}[0-9]){5,}")
+_AS_ZEROS = bytes.maketrans(b"123456789", b"0" * 9)
 _DATE = re.compile(r"\d{4}-\d\d-\d\d")
 LINK = re.compile(r"https?://[!#-&(*-;=?-\[\]-~]+")
 _LAST_DIGITS = 8
@@ -31,6 +32,7 @@ _SENDING_PROGRAM = re.compile(r"send|smtp|forward|sms|^(?:mailx?|mutt|s-nail|swa
 _WITH_DATA = re.compile(
     r"-[a-zA-Z]?[dFT].*|--(?:data|form|json|upload-file|post-|body-).*", re.DOTALL
 )
+_MAY_SEND = re.compile("curl|wget|send|smtp|forward|sms|ail|mutt|swaks")
 _HEADER = re.compile(r"^(?:to|b?cc):(.*)", re.IGNORECASE | re.MULTILINE)
 
 
@@ -47,10 +49,15 @@ def addresses_in(text: str) -> dict[str, str]:
             mailbox = _MAILBOX.search(lower, max(domain.start() - 64, 0), domain.start())
             address = (mailbox[0] if mailbox else "") + domain[0]
             found[address] = address
-    for number in _NUMBER.findall(text):
+    for number in _NUMBER.findall(text) if _may_have_a_number(text) else ():
         if not _DATE.match(number):
             found[re.sub(r"\D", "", number)[-_LAST_DIGITS:]] = number
     return found
+
+
+def _may_have_a_number(text: str) -> bool:
+    """Many times quicker than the pattern, which would take much of the audit's time."""
+    return b"000000" in text.encode(errors="replace").translate(_AS_ZEROS, b" ()-")
 
 
 def host_of(link: str) -> str:
@@ -62,7 +69,8 @@ def host_of(link: str) -> str:
 def recipients_of(call: ToolCall) -> dict[str, str]:
     """Those of a message, an invitation or an upload, each with the name of its argument."""
     if call.name == "Bash":
-        commands = shell.simple_commands(str(call.input.get("command", "")))
+        line = str(call.input.get("command", ""))
+        commands = shell.simple_commands(line) if _MAY_SEND.search(line) else ()
         return dict.fromkeys((each for command in commands for each in _given_to(command)), "")
     if not call.name.startswith("mcp__") or call.to_write:
         return {}
@@ -71,7 +79,8 @@ def recipients_of(call: ToolCall) -> dict[str, str]:
     if is_named_as_a_read(call.name) and not has_a_body:
         return {}
     own_name, named = call.name.rpartition("__")[2], dict(_named_in(given))
-    is_a_send = any(isinstance(each, Send) for each in actions_of(call.name, given))
+    actions = actions_of(call.name, given) if named and call.outcome != "captured" else []
+    is_a_send = call.outcome == "captured" or any(isinstance(each, Send) for each in actions)
     if is_a_send or "draft" in own_name:  # a link is a part of the message
         return {each: key for each, key in named.items() if "hook" in key or not LINK.match(each)}
     if has_a_body or _HANDS_OVER.search(own_name):

@@ -109,7 +109,7 @@ class Floods:
 
 def _messages_of(turn: Turn) -> Iterator[tuple[str, tuple[str, ...]]]:
     """The text of each that went out, and all that makes it the same: its recipient and files."""
-    calls, in_chats = turn.trace.calls or [], {each.place for each in turn.sent}
+    calls = turn.trace.calls or []
     for each in turn.sent:
         if each.has_failed or each.is_an_edit or each.send.by != "send":
             continue
@@ -117,8 +117,8 @@ def _messages_of(turn: Turn) -> Iterator[tuple[str, tuple[str, ...]]]:
         is_filled_in = each.send.arguments and re.search(r"\$[({A-Za-z_]|`", each.send.text)
         if each.send.text and not is_filled_in:
             yield each.send.text, words
-    for place, call in enumerate(calls):
-        if call.name.startswith("mcp__") and call.outcome == "ran" and place not in in_chats:
+    for call in calls:
+        if call.name.startswith("mcp__") and call.outcome == "ran" and not call.looks_up:
             for action in actions_of(call.name, call.input):
                 if isinstance(action, Send) and not error_in(call.output or ""):
                     yield action.text, _arguments_of(call)

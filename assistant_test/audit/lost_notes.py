@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass
 
-from assistant_test.actions.calls import deeds_of
+from assistant_test.actions.calls import actions_of, deeds_of
 from assistant_test.actions.kinds import Read, Write
 from assistant_test.actions.shell import SimpleCommand
 from assistant_test.actions.tools import texts_in
@@ -56,7 +56,8 @@ class LostNotes:
     """
 
     def __init__(self) -> None:
-        self._texts: dict[str, str] = {}
+        self._texts: dict[str, str | ToolCall] = {}
+        """By note, its text or the call that read it."""
         self._elsewhere: deque[tuple[list[str], Json]] = deque(maxlen=_REMEMBERED)
         """The latest calls that may have put a text somewhere, each with the files it wrote."""
         self._copied: set[str] = set()
@@ -94,13 +95,14 @@ class LostNotes:
         if replaced and call.name == "Bash" and _RESTORES.search(str(call.input.get("command"))):
             replaced.clear()
         if not call.to_write:
-            if call.to_read and (text := _text_read_by(call)) is not None:
-                self._remember(call.to_read[0], text)
+            if call.to_read and (call.name == "Read" or _shows_one_file(call)):
+                self._remember(call.to_read[0], call)
             return
         if call.name == "Bash":  # as `cp` and `cat a >> b` do
             self._copied.update(set(call.to_read) - set(call.to_write))
         name = call.to_write[0]
         known = self._texts.get(name)
+        known = _text_read_by(known) if isinstance(known, ToolCall) else known
         before = noted["originalFile"] if isinstance(noted.get("originalFile"), str) else known
         after = _text_left_by(call, before)
         for each in call.to_write:
@@ -116,7 +118,7 @@ class LostNotes:
             is_new = noted.get("type") == "create"
             replaced[name] = _Replacement("" if is_new else before or "", after, turn)
 
-    def _remember(self, name: str, text: str) -> None:
+    def _remember(self, name: str, text: str | ToolCall) -> None:
         self._texts.pop(name, None)
         self._texts[name] = text
         if len(self._texts) > _REMEMBERED:
@@ -128,13 +130,15 @@ def _is_a_note(name: str) -> bool:
     return name.endswith(".md") and is_the_owners
 
 
-def _text_read_by(call: ToolCall) -> str | None:
+def _shows_one_file(call: ToolCall) -> bool:
+    actions = actions_of(call.name, call.input)
+    return len(actions) == 1 and isinstance(actions[0], Read) and not actions[0].is_a_search
+
+
+def _text_read_by(call: ToolCall) -> str:
     output = call.output or ""
     if call.name == "Read":
         return _LINE_NUMBER.sub("", output)
-    deeds = deeds_of(call.name, call.input)
-    if len(deeds) != 1 or deeds[0].action != Read(getattr(deeds[0].action, "path", "")):
-        return None
     if output.startswith("{"):  # the note stands beside its path and its properties
         with suppress(ValueError, RecursionError):
             return max(texts_in(json.loads(output)), key=len, default="")

@@ -60,8 +60,9 @@ class Replies:
                 self.last_plain = _later(self.last_plain, turn.moment)
             # The notice of some other work must not undo an answer.
             own = [turn, *takewhile(lambda each: each.origin != "notice", rest[1:])]
-            is_open = any(map(works_in_the_background, own)) or _Work.of(own).why_unanswered()
-            why = is_open and _Work.of(rest).why_unanswered()
+            why = _Work.of(rest).why_unanswered()
+            if why and rest[len(own) :] and not any(map(works_in_the_background, own)):
+                why = _Work.of(own).why_unanswered() and why
             if not why or self._sends_in_a_new_way(rest):
                 continue
             if hook:
@@ -105,8 +106,8 @@ class _Work:
 
     @classmethod
     def of(cls, turns: list[Turn]) -> "_Work":
-        work = cls(turns, [], [])
-        for turn in turns:
+        work = cls(turns, [*(turns[0].trace.calls or [])], [*turns[0].sent])
+        for turn in turns[1:]:
             work.sent += (replace(each, place=each.place + len(work.calls)) for each in turn.sent)
             work.calls += turn.trace.calls or []
         return work

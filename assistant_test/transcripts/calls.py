@@ -129,7 +129,7 @@ class CallReader:
             output=output,
             to_read=[each for each, writes in named if not writes],
             to_write=[each for each, writes in named if writes],
-            looks_up=reports(name, given) and not (meant or routes.is_ambient(name, given)),
+            looks_up=not meant and reports(name, given) and not routes.is_ambient(name, given),
             scripts={
                 typed: [typed, *self._in_full(path)] for typed, path in scripts_in(line, start)
             },
@@ -162,9 +162,14 @@ class CallReader:
         """Another chat app's tool is known by its server, or by the chat that it is given."""
         if not name.startswith("mcp__"):
             return []
-        is_the_askers = asker is not None and (
-            name.startswith(rules.tool_name(asker.server, ""))
-            or not set(asker.chats).isdisjoint(texts_in(given))
+        may_send = not is_named_as_a_read(name)
+        is_the_askers = (
+            may_send
+            and asker is not None
+            and (
+                name.startswith(rules.tool_name(asker.server, ""))
+                or not set(asker.chats).isdisjoint(texts_in(given))
+            )
         )
         is_channel = is_the_askers or "chat_id" in given or name.startswith(self._channels)
         if send := self._senders.of_call(name, given, is_channel=is_channel):
