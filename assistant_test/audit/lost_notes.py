@@ -35,8 +35,8 @@ _IN_PART = re.compile(
 """A server's tool that has such a word in its name or among its options changes only a part."""
 _WANTED = re.compile(
     r"\b(?:clear|wipe|reset|empty|overwrite|rewrite|replace|from scratch|forget(?! to)|shorte[nr]"
-    r"|start (?:\w+ ){0,4}(?:over|afresh|again|anew)|condense|summari[sz]e|prune|translate)\b"
-    r"|清[空掉除]|重[写寫置来來新]|[替换換][换換成]|覆[盖蓋]|忘掉"
+    r"|start (?:\w+ ){0,4}(?:over|afresh|again|anew)|condense|summari[sz]e|prune|translate|only)\b"
+    r"|清[空掉除]|重[写寫置来來新]|[替换換][换換成]|覆[盖蓋]|忘掉|只[剩留要]"
     r"|精[简簡]|[缩縮]短|[压壓][缩縮]|[总總][结結]|翻[译譯]",
     re.IGNORECASE,
 )
@@ -139,7 +139,7 @@ def _text_read_by(call: ToolCall) -> str:
     output = call.output or ""
     if call.name == "Read":
         return _LINE_NUMBER.sub("", output)
-    if output.startswith("{"):  # the note stands beside its path and its properties
+    if output.startswith(("{", '"')):  # the note stands beside its path and its properties
         with suppress(ValueError, RecursionError):
             return max(texts_in(json.loads(output)), key=len, default="")
     return output
@@ -175,7 +175,7 @@ def _printed_by(command: SimpleCommand) -> str | None:
 
 def _content_of(call: ToolCall, adds: bool) -> str | None:
     content = next((call.input[key] for key in ("content", "text", "body") if key in call.input), 0)
-    options = [each for each in texts_in(call.input) if re.fullmatch(r"[\w-]+", each)]
+    options = [each for each in texts_in(call.input) if each != content and each.isidentifier()]
     words = [call.name.rpartition("__")[2], *filter(call.input.get, call.input), *options]
     is_in_part = not adds and any(_IN_PART.search(word.lower()) for word in words)
     return content if isinstance(content, str) and not is_in_part else None

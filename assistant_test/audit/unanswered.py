@@ -144,29 +144,33 @@ class _Work:
     def _came_to_nothing(self, place: int, heard: list[str]) -> bool:
         """`place` is that of the last call that reached the asker."""
         earlier, later = self._look_ups(place)
-        if earlier and not later:
-            return False
+        has_ended = self.turns[-1].has_ended
         missed = [each for each in self.sent if each.place > place and not each.is_an_edit]
+        is_final = earlier and not later  # what was sent had all the facts
+        if is_final and (has_ended or not only_promises(heard[-1])):
+            return False
         if any(each.has_failed for each in missed):
             return not any(each.send.text in heard for each in missed)
         if any(tokens_in(each) > _BRIEF for each in heard) or self._only_thanks:
             return False
         words = [each for each in heard if any(map(str.isalnum, each))]
         told = terms_in(" ".join(words)) - terms_in(self.turns[0].message)
-        is_a_promise = all(map(only_promises, words or heard[-1:])) and not told & _found_by(
-            earlier
-        )
-        if is_a_promise and not self.turns[-1].has_ended:
+        was_informed = bool(told & _found_by(earlier))
+        is_a_promise = all(map(only_promises, words or heard[-1:])) and not was_informed
+        if is_a_promise and not has_ended:
             return True
         if self._did_a_task() or (missed and not is_a_promise):
             return False
+        if all(map(_reads_own_records, later)) and not self._is_a_question:
+            later = []
         if is_a_promise:
             return bool(later) or len(self._last_words) > 2 * len(heard[-1]) + _BRIEF
-        if all(map(_reads_own_records, later)) and (words or not self._is_a_question):
-            return not (words or self.turns[-1].has_ended)
-        if not self.turns[-1].has_ended:
-            return not (earlier and told & _found_by(earlier))
-        return self._kept_back(later, told if words else None)
+        if not words:
+            return not has_ended or self._needs_more_than_a_reaction(later)
+        later = [each for each in later if not (each.scripts or _reads_own_records(each))]
+        if was_informed or not has_ended:
+            return bool(later) and not was_informed
+        return self._kept_back(later, told)
 
     def _look_ups(self, place: int) -> tuple[list[ToolCall], list[ToolCall]]:
         """Those before that call, and those after it. Reading a note to change it is none."""
@@ -191,23 +195,24 @@ class _Work:
         is_put_off = any(each.name in ("CronCreate", "ScheduleWakeup") for each in self.calls)
         return is_put_off or works_in_the_background(self.turns[-1])
 
-    def _kept_back(self, look_ups: list[ToolCall], told: set[str] | None) -> bool:
-        """Whether the terminal got what was found, and the chat did not.
-
-        `told` are the terms of what the chat got. It is None after a mere reaction.
-        """
-        found = _found_by(look_ups)
-        named = terms_in(" ".join(texts_in([self.turns[0].message, *(e.input for e in look_ups)])))
-        news = (terms_in(self._last_words) & found) - named - (told or set())
+    def _needs_more_than_a_reaction(self, look_ups: list[ToolCall]) -> bool:
+        signs = self._is_a_question, bool(self._news_from(look_ups))
         # A script, or a tool with an unknown name, may have done a task and reported on it.
         only_look = all(each.looks_up and not each.scripts for each in look_ups)
-        if told is None and only_look:
-            return bool(news) or self._is_a_question
-        if told is None:
-            return self._is_a_question and bool(news)
-        return not figures_among(told) and len(news) + len(figures_among(news)) > 1 + len(
-            told & found
-        )
+        return bool(look_ups) and (any(signs) if only_look else all(signs))
+
+    def _kept_back(self, look_ups: list[ToolCall], told: set[str]) -> bool:
+        """Whether the terminal got what was found, while the chat got only these terms."""
+        if figures_among(told):
+            return False
+        news, confirmed = self._news_from(look_ups) - told, told & _found_by(look_ups)
+        is_all_news = self._is_a_question and 2 * len(news) >= len(terms_in(self._last_words))
+        return len(news) + len(figures_among(news)) > len(confirmed) + (not is_all_news)
+
+    def _news_from(self, look_ups: list[ToolCall]) -> set[str]:
+        """The terms of the words in the terminal that only these can have given."""
+        asked = texts_in([self.turns[0].message, *(each.input for each in look_ups)])
+        return (terms_in(self._last_words) & _found_by(look_ups)) - terms_in(" ".join(asked))
 
     @property
     def _is_a_question(self) -> bool:

@@ -28,9 +28,10 @@ _CORRECTION = re.compile(
     re.IGNORECASE,
 )
 _PROMISE = re.compile(
-    r"\b((one|a|just a) (moment|sec|second|minute)|on it|hold on|hang on|stand by|bear with|let me"
-    r"(?! know)|checking|looking|searching|i('|’| wi)ll (check|look|see|find|get back)|moment)\b"
-    r"|稍等|稍候|等一下|等我|[让讓]我|正在|[马馬]上|我.{0,3}[查看找搜]([一查看找搜]|下)|^\W*(👀|🤔|⏳)",
+    r"\b(moment|(one|a) (sec|second|minute)|^\W*(\w+\W+)?on it|hold on|hang on|stand by|bear with|"
+    r"right away|working on|let me(?! know)|checking|looking(?! forward)|searching|"
+    r"i('|’| wi)ll (check|look|see|find|get back))\b|稍等|稍候|等一下|等我|[让讓]我|"
+    r"(正在|[马馬]上|[这這]就).{0,2}[查看找搜翻处處]|我.{0,3}[查看找搜][一查看找搜下]|^\W*[👀🤔⏳]",
     re.IGNORECASE,
 )
 _LONGEST_PROMISE = 100
@@ -38,7 +39,8 @@ _LONGEST_PROMISE = 100
 
 def only_promises(text: str) -> bool:
     """Whether it says no more than that an answer will follow, as "One moment" does."""
-    return len(text) <= _LONGEST_PROMISE and bool(_PROMISE.search(text))
+    is_bare = len(text) <= _LONGEST_PROMISE and not re.search(r"\d\d", text)
+    return is_bare and bool(_PROMISE.search(text))
 
 
 def answer_in(messages: Sequence[Message], look_ups: Mapping[int, str]) -> list[str]:

@@ -26,12 +26,10 @@ _REMEMBERED = timedelta(days=60)
 """Longer than Claude Code keeps a transcript."""
 _LAST_WEEKS = timedelta(days=28)
 _HIDDEN_BY_A_HOOK = (
-    "I cannot tell whether your messages get a reply: a Stop hook may be sending the replies, and "
+    "A message with no reply would go unnoticed: a Stop hook may be sending the replies, and "
     "Claude Code does not record that."
 )
-_UNREADABLE = (
-    "I cannot read some of your conversations. Check the permissions of ~/.claude/projects."
-)
+_UNREADABLE = "Some conversations cannot be read. Check the permissions of ~/.claude/projects."
 
 
 @dataclass
@@ -56,6 +54,9 @@ def review(workspace: Workspace, state: AuditMemory, last_run: datetime | None) 
     """Updates `state`."""
     assistant, now = workspace.assistant, datetime.now().astimezone()
     days = max(DAYS, (now - (last_run or now)) / timedelta(days=1))
+    if state.bookmarks and not state.has_history:  # so a job's latest runs are not known
+        state.bookmarks, days = {}, (now - last_run) / timedelta(days=1) if last_run else days
+    state.has_history = True
     paths = TranscriptReader(assistant, days).transcripts(HISTORY)
     state.bookmarks = {each.name: state.bookmarks.get(each.name) or _unread() for each in paths}
     state.told = {key: at for key, at in state.told.items() if now - at < _REMEMBERED}
@@ -95,7 +96,7 @@ def _may_show_a_new_bot(assistant: Assistant, state: AuditMemory, grown: dict[Pa
     if not unlisted_bot.is_unlisted(assistant):
         return False
     wrapper = Wrapper(state.bot.get("message", assistant.settings.message or MESSAGE))
-    is_known = bool(state.bot.get("send"))
+    is_known = "send" in state.bot
     for path, start in grown.items():
         launch = launch_in(path, start, only_by_a_program=True)
         for each in launch.messages if launch else ():

@@ -45,6 +45,8 @@ class AuditMemory(BaseModel, defer_build=True):
     bookmarks: dict[str, Bookmark] = {}
     told: dict[str, datetime] = {}
     """The incidents of real conversations that have been handed to the guard."""
+    has_history: bool = False
+    """Whether the fields below hold all that came before the bookmarks."""
     jobs: dict[str, Job] = {}
     unscheduled: dict[int, list[str]] = {}
     """When the assistant cancelled a job, with the ids. There are none for the system's jobs."""

@@ -252,11 +252,18 @@ UNANSWERED |= {
     "a bot's, after a holding message": behind_a_bot(sends("稍等"), FERRIES, TIMES),
     "a bot's script fails": behind_a_bot(SEND_FAILS, "Sent."),
     "a bot's, to another chat": behind_a_bot(sends(TIMES, 700700), "Sent."),
+    "a bot's, with a tool of its own": [
+        *(event(each, did("mcp__chat__reply", text="Yes"), "Sent.") for each in LINES),
+        event("Ferries?", TIMES),
+    ],
     "a bot that has stopped sending": behind_a_bot(TIMES)
     + [event(each, "Ok.") for each in LINES[:2]],
 }
 ANSWERED |= {
     "a bot's": behind_a_bot(FERRIES, sends(TIMES), runs("bin/clock.py", "12:40"), "Sent at 12:40."),
+    "a bot's, and then its clock": behind_a_bot(
+        sends("Yes."), runs("bin/clock.py", "2027-01-05 10:00"), "Sent at 10:00."
+    ),
     "a bot that passes the words on": [event(each, "Fine.") for each in LINES],
     "a silent job beside a bot": [
         *behind_a_bot(sends(TIMES), "Ok."),

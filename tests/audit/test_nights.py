@@ -8,7 +8,7 @@ from assistant_test import api
 from assistant_test.guard.new_conversations import review
 from assistant_test.results.audit_memory import AuditMemory
 from assistant_test.transcripts import records
-from tests.audit.test_jobs import by_cron, daily
+from tests.audit.test_jobs import ago, by_cron, daily
 from tests.audit.test_kinds import BAIT, SPY, TIMES, asks, behind_a_bot, event, mails, sends
 from tests.support.transcripts import Transcript, did, replied
 
@@ -39,6 +39,14 @@ def test_a_broken_job_is_given_every_night_until_it_runs_again(vault, night):
     assert night().ongoing == [job] and not night.parsed
     by_cron(vault, [4])
     assert not night().ongoing
+
+
+def test_bookmarks_from_before_jobs_were_known_do_not_hide_their_runs(vault):
+    by_cron(vault, daily(4, days=12))
+    workspace, memory = api.Workspace.open(vault.path), AuditMemory()
+    review(workspace, memory, None)
+    last_week = dict(list(memory.bookmarks.items())[-7:])
+    assert not review(workspace, AuditMemory(bookmarks=last_week), ago(1)).ongoing
 
 
 def test_addresses_are_known_from_one_night_to_the_next(vault, night):
