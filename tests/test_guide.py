@@ -35,7 +35,7 @@ def test_each_step_of_the_guide_prints_what_it_quotes():
     assert sum(map(len, quotes)) == 3 and "Error" not in done.stderr
     for output, quoted in zip(outputs, quotes, strict=True):
         assert all(quote in output for quote in quoted), output
-    assert "35 of 35 passed" in outputs[1]
+    assert "35 of 35 passed" in outputs[0]
 
 
 PASSPORTS = bash("cat kb/passports.md")

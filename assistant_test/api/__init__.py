@@ -33,7 +33,15 @@ from assistant_test.api.experiments import (
     plan_proof,
     prove,
 )
-from assistant_test.api.protection import audit, doctor, guard, init, plan_guard
+from assistant_test.api.protection import (
+    audit,
+    doctor,
+    guard,
+    init,
+    plan_guard,
+    plan_protection,
+    protect,
+)
 from assistant_test.api.runs import assess, baseline, explain, plan, run, stats, try_message
 from assistant_test.audit.findings import AuditOptions
 from assistant_test.authoring.generator import GenerateOptions
@@ -86,6 +94,8 @@ __all__ = [
     "plan_guard",
     "plan_improvement",
     "plan_proof",
+    "plan_protection",
+    "protect",
     "prove",
     "read_history",
     "read_import",

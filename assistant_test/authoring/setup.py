@@ -1,8 +1,9 @@
 """`init`: creates what is missing in a vault, and installs the chat skill."""
 
-import json
 import os
+import re
 import shutil
+from collections.abc import Callable
 from importlib import resources
 from pathlib import Path
 from string import Template
@@ -19,16 +20,25 @@ from assistant_test.errors import AssistantTestError
 from assistant_test.settings import loader
 from assistant_test.settings.schema import DEFAULT_BACKEND
 from assistant_test.text.strings import digest
-from assistant_test.workspace.chat_skills import chat_skills, is_ours, with_additions
+from assistant_test.workspace import machine
+from assistant_test.workspace.chat_skills import (
+    chat_skills,
+    is_ours,
+    is_outdated,
+    missing_rules,
+    with_additions,
+)
 from assistant_test.workspace.workspace import Workspace, find_vault
 
 FileOutcome = Literal["created", "replaced", "updated", "kept"]
+_NOT_CHOSEN = "# You have not chosen a backend yet, so this is the free one."
 
 
 class InitResult(Record):
     """What `init` did."""
 
     vault: str
+    project: str
     files: dict[str, FileOutcome]
     backend: str
     best_backend: str
@@ -36,6 +46,10 @@ class InitResult(Record):
     channel: str | None = None
     """The channel that it found, and put in the settings."""
     bot: FoundBot | None = None
+    foreign_skills: list[str] = []
+    """Skills that are not ours, in the place of ours. `force` replaces them, and keeps a copy."""
+    missing_rules: list[str] = []
+    """The permission rules that the chat skills need, and the project lacks."""
 
 
 def vault_to_set_up(given: Path | str | None) -> Path:
@@ -48,15 +62,15 @@ def initialise(
     vault: Path, project: Path | str | None, backend: str | None, *, force: bool
 ) -> InitResult:
     """`force` renews the chat skills. Cases and settings are the owner's, and lose nothing."""
-    folder = Workspace.open(vault, project).assistant.project
-    properties = [f"backend: {backend or DEFAULT_BACKEND}"]
-    if folder != vault:
-        properties.append(f"project: {json.dumps(str(folder), ensure_ascii=False)}")
-    tests = vault / files.TESTS
+
+    def reopen() -> Assistant:
+        return Workspace.open(vault, project).assistant
+
+    folder, tests = reopen().project, vault / files.TESTS
     note = tests / loader.FILE_NAME
     wanted = {
         tests / "cases.md": _fill("cases.md"),
-        note: _fill("settings.md", properties="\n".join(properties)),
+        note: new_settings(backend),
         **(skills := chat_skills(vault, folder)),
         tests / ".gitignore": _fill("gitignore"),
     }
@@ -65,28 +79,67 @@ def initialise(
         if not os.path.lexists(path):
             files.write_atomically(path, text, private=path.name == "cases.md")
             done[str(path)] = "created"
-        elif force and path in skills:
+        elif path in skills and (force or is_outdated(text_of(path))):
             done |= _renew(path, text)
         else:
             done[str(path)] = "kept"
-    is_switched = backend not in (None, Workspace.open(vault, project).assistant.settings.backend)
-    if backend and is_switched:
-        loader.set_key(note, "backend", backend)
-    if is_moved := bool(project) and folder != vault and not loader.has_key(note, "project"):
-        loader.set_key(note, "project", str(folder))
-    bot = adopt_bot(lambda: Workspace.open(vault, project).assistant)
-    assistant = Workspace.open(vault, project).assistant
-    channel, settings = _set_channel(assistant), str(note)
-    if (channel or is_switched or is_moved or (bot and bot.settings)) and done[settings] == "kept":
-        done[settings] = "updated"
+    before = text_of(note)
+    if backend:
+        _choose_backend(note, backend, reopen().settings.backend)
+    if folder != vault and not loader.has_key(note, "project"):
+        loader.set_key(note, "project", machine.project_setting(vault, folder))
+    bot, channel = adopt_bot_or_channel(reopen)
+    if text_of(note) != before and done[str(note)] == "kept":
+        done[str(note)] = "updated"
+    settings = reopen().settings
+    machine.remember(vault, folder, settings.project)
     return InitResult(
         vault=str(vault),
+        project=str(folder),
         files=done,
-        backend=assistant.settings.backend,
+        backend=settings.backend,
         best_backend=best_backend().name,
         channel=channel,
         bot=bot,
+        foreign_skills=list(map(str, foreign_skills(folder))),
+        missing_rules=missing_rules(folder),
     )
+
+
+def new_settings(backend: str | None) -> str:
+    chosen = f"backend: {backend}" if backend else f"{_NOT_CHOSEN}\nbackend: {DEFAULT_BACKEND}"
+    return _fill("settings.md", properties=chosen)
+
+
+def has_chosen_a_backend(assistant: Assistant) -> bool:
+    """The one that `init` wrote for want of a choice is none."""
+    note = assistant.tests / loader.FILE_NAME
+    if assistant.settings.backend != DEFAULT_BACKEND:
+        return True
+    return note.exists() and loader.has_key(note, "backend") and _NOT_CHOSEN not in text_of(note)
+
+
+def _choose_backend(note: Path, backend: str, current: str) -> None:
+    if backend != current:
+        loader.set_key(note, "backend", backend)
+    text = files.read_text(note, exact=True)
+    if _NOT_CHOSEN in text:
+        chosen = re.sub(rf"{re.escape(_NOT_CHOSEN)}\r?\n", "", text)
+        files.write_atomically(note, chosen, private=False, unless_changed_from=text)
+
+
+def foreign_skills(project: Path) -> list[Path]:
+    """Those that have the name of one of ours, so that the chat cannot reach this program."""
+    return [
+        path
+        for path in chat_skills(project, project)
+        if path.is_file() and not is_ours(text_of(path))
+    ]
+
+
+def adopt_bot_or_channel(reopen: Callable[[], Assistant]) -> tuple[FoundBot | None, str | None]:
+    """Writes the settings for the way in which the owner's messages arrive."""
+    return adopt_bot(reopen), _set_channel(reopen())
 
 
 def _set_channel(assistant: Assistant) -> str | None:

@@ -107,7 +107,8 @@ def _name_of(words: list[str], path: str, assistant: Assistant) -> str | None:
     places = {"CLAUDE_PROJECT_DIR": assistant.project, "VAULT_PATH": assistant.vault}
     path = re.sub(r"^\$\{?(\w+)\}?", lambda found: str(places.get(found[1], found[0])), path)
     script = Path(os.path.normpath(assistant.project / os.path.expanduser(path)))
-    if os.path.isfile(script) and is_program(script):
+    is_gone = "/" in words[0] and script.suffix and not os.path.lexists(script)
+    if is_gone or (os.path.isfile(script) and is_program(script)):
         return assistant.label(script)
     return words[0] if re.fullmatch(r"[\w.-]+", words[0]) else None
 

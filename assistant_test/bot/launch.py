@@ -171,7 +171,7 @@ class _Learner:
             "".join(e.text for e in shown)
         ):
             return False
-        is_followed = any(today(each) not in (None, each.text) for each in old)
+        is_followed = any(today(each) not in (None, each.text) for each in old if each.file)
         return is_followed or len(self._sources.unknown) > known.note.words_of_no_file
 
     def _without_secrets(self, note: LaunchNote) -> LaunchNote:
@@ -205,7 +205,8 @@ class _Learner:
         for each in self._sources.trace(text):
             if not each.file:
                 lines = filter(self._is_steady, each.text.split("\n"))
-                each = PromptPart(text=with_placeholders("\n".join(lines), self._launch.started))
+                portable = self._assistant.bot_files.places.masked("\n".join(lines))
+                each = PromptPart(text=with_placeholders(portable, self._launch.started))
             passages.append(each)
         return passages
 

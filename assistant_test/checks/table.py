@@ -12,6 +12,7 @@ from assistant_test.checks import (
     effects,
     facts,
     judge,
+    leaks,
     reply,
     run_and_budgets,
 )
@@ -162,6 +163,7 @@ CHECKS = {
         warning=reply.may_be_a_list,
         generated_as="TEXT",
     ),
+    "leaks": Check(leaks.leaks, arguments.one_of("nothing"), prohibits=True),
     "fact": Check(
         facts.fact,
         arguments.fact,

@@ -9,49 +9,104 @@ import click
 from click.shell_completion import get_completion_class
 
 from assistant_test import api
-from assistant_test.authoring.setup import vault_to_set_up
+from assistant_test.authoring.setup import InitResult, foreign_skills, vault_to_set_up
 from assistant_test.backends.registry import backend_spec, best_backend
 from assistant_test.bot.setup import FoundBot
-from assistant_test.cli import options
-from assistant_test.cli.invocation import Invocation, subcommand, wait_for
+from assistant_test.cli import options, protection_screen
+from assistant_test.cli.invocation import Invocation, showing_progress, subcommand, wait_for
 from assistant_test.data.status import ExitCode
 from assistant_test.diagnosis.doctor import Checkup, CheckupItem
 from assistant_test.disk import files
 from assistant_test.report.page import Block, Page
+from assistant_test.workspace.chat_skills import RULES_FILE, add_missing_rules
+from assistant_test.workspace.two_folders import find_folders
 
 _STYLES = {"ok": "green", "warning": "yellow", "error": "bold red"}
 
 
 @subcommand
+@click.option("--protect", is_flag=True, help="Set up everything: cases, rules, guard and alert.")
 @click.option("--example", type=click.Path(), metavar="DIR", help="Copy the example vault to DIR.")
 @click.option("--force", is_flag=True, help="Renew the chat skills. What you wrote always stays.")
 @options.yes
-def init_command(call: Invocation, example: str | None, force: bool, yes: bool) -> None:
+@options.budgets
+def init_command(
+    call: Invocation, protect: bool, example: str | None, force: bool, yes: bool
+) -> ExitCode:
+    if protect and (example or force):
+        raise click.UsageError("Run `init` with --example or --force first, and then --protect.")
+    if protect:
+        return _protect(call, yes)
     vault, backend = call.given["vault"], call.given["backend"]
-    if not (backend or example or yes) and sys.stdin.isatty():
+    can_ask = not (example or yes) and sys.stdin.isatty()
+    if can_ask and not backend:
         backend = _offer_backend(vault)
+    can_ask &= not call.as_json  # the document names the rest, for its reader to offer
+    if can_ask and not force:
+        force = _may_replace_a_skill(vault, call.given["project"])
     done = api.init(vault, call.given["project"], backend=backend, example=example, force=force)
+    if done.missing_rules and (yes or (can_ask and _may_the_chat_run(done))):
+        add_missing_rules(Path(done.project))
+        done = done.model_copy(update={"missing_rules": []})
+    call.show(
+        done,
+        lambda page: _show_init(page, done, backend or done.best_backend, is_example=bool(example)),
+    )
+    return ExitCode.OK
 
-    def draw(page: Page) -> None:
+
+def _show_init(page: Page, done: InitResult, better: str, *, is_example: bool) -> None:
+    if not is_example:
         for path, outcome in done.files.items():
-            if not example:
-                page.always().verbatim(f"{outcome:<8} {path}")
-        advice = page.always("")
-        if done.channel:
-            advice.line(f"Found your channel, and set `channel: {done.channel}`.", hang=0)
-        if done.bot:
-            _draw_bot(advice, done.bot)
-        better = backend or done.best_backend
-        if better != done.backend and backend_spec(better).capabilities.has_model:
-            advice.line(
-                f"The backend is {done.backend}. For {better}, set `backend: {better}` in "
-                "persona/tests/settings.md.",
-                hang=0,
-            )
-        for step in _next_steps(Path(done.vault), is_example=bool(example)):
-            advice.verbatim(step)
+            page.always().verbatim(f"{outcome:<8} {path}")
+    advice = page.always("")
+    if done.channel:
+        advice.line(f"Found your channel, and set `channel: {done.channel}`.", hang=0)
+    if done.bot:
+        _draw_bot(advice, done.bot)
+    if backend_spec(better).capabilities.has_model and better != done.backend:
+        advice.line(
+            f"The backend is {done.backend}. For {better}, set `backend: {better}` in "
+            "persona/tests/settings.md.",
+            hang=0,
+        )
+    for skill in done.foreign_skills:
+        advice.line(("warning: ", "yellow"), protection_screen.about_foreign(skill))
+    if done.missing_rules and not is_example:
+        advice.line(f"For the chat, `init --yes` adds these to {RULES_FILE}:", hang=0)
+        for rule in done.missing_rules:
+            advice.verbatim(f"  {rule}")
+    for step in _next_steps(Path(done.vault), is_example=is_example):
+        advice.verbatim(step)
 
-    call.show(done, draw)
+
+def _protect(call: Invocation, yes: bool) -> ExitCode:
+    vault, project = find_folders(call.given["vault"], call.given["project"])
+    call.given |= {"vault": vault, "project": project}
+    with showing_progress(call.aside, logs_steps=not call.is_brief) as update:
+        update("Reading your history", 0, None)
+        plan = api.plan_protection(call.workspace())
+    call.say(lambda page: protection_screen.show_plan(page, plan))
+    if not (yes or click.confirm("Protect it?", default=False, err=True)):
+        call.tell({"protected": False, "plan": plan}, "Nothing was set up.")
+        return ExitCode.INCOMPLETE
+    with showing_progress(call.aside, logs_steps=not call.is_brief) as update:
+        outcome = wait_for(api.protect(plan, progress=update))
+    call.show(outcome, lambda page: protection_screen.show_outcome(page, outcome))
+    return ExitCode.OK if outcome.protected else ExitCode.INCOMPLETE
+
+
+def _may_replace_a_skill(vault: str | None, project: str | None) -> bool:
+    found = api.Workspace.open(vault_to_set_up(vault), project).assistant
+    skills = " and ".join(map(str, foreign_skills(found.project)))
+    question = f"{skills} is an older skill that is not ours. Replace it, and keep a copy?"
+    return bool(skills) and click.confirm(question, default=False, err=True)
+
+
+def _may_the_chat_run(done: InitResult) -> bool:
+    rules = "".join(f"  {rule}\n" for rule in done.missing_rules)
+    question = f"The chat skills need these permissions:\n{rules}Add them to {RULES_FILE}?"
+    return click.confirm(question, default=True, err=True)
 
 
 def _draw_bot(page: Block, bot: FoundBot) -> None:
@@ -73,9 +128,8 @@ def _next_steps(vault: Path, *, is_example: bool) -> list[str]:
     if is_example:
         return [f"Next: assistant-test{where}"]
     return [
-        f"Next: assistant-test doctor{where}",
-        f"Then, for cases from your chats: assistant-test import --history{where}",
-        f"Or to write one: assistant-test add{where}",
+        f"Next, for cases, rules and a nightly guard: assistant-test init --protect{where}",
+        f"To check the set-up: assistant-test doctor{where}",
     ]
 
 

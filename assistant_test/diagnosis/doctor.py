@@ -21,6 +21,8 @@ from assistant_test.catalog.channels import short_name
 from assistant_test.catalog.plugins import enabled_plugins
 from assistant_test.data.base import Record
 from assistant_test.data.catalog import INLINE_SHELL, Route
+from assistant_test.diagnosis.memory_size import unloaded_memory
+from assistant_test.diagnosis.unheard import why_it_may_go_unheard
 from assistant_test.disk import files
 from assistant_test.dryrun.dry_run import DryRun
 from assistant_test.dryrun.files.repositories import Repositories
@@ -102,7 +104,7 @@ def _files(workspace: Workspace) -> Iterator[CheckupItem]:
         )
     elif not workspace.cases:
         yield CheckupItem.warning(
-            "vault", f"{vault}. Get some with `import --history`, `add` or `generate`."
+            "vault", f"{vault}. Get some with `init --protect`, or with `add`."
         )
     else:
         yield CheckupItem.ok("vault", vault)
@@ -113,6 +115,8 @@ def _files(workspace: Workspace) -> Iterator[CheckupItem]:
         yield CheckupItem.warning("project", fault)
     else:
         yield CheckupItem.ok("project", str(assistant.project))
+    if unloaded := unloaded_memory(assistant):
+        yield CheckupItem.warning("memory", unloaded)
     skills = sum(route.is_skill for route in assistant.catalog)
     if problems := assistant.catalog.problems:
         yield CheckupItem.warning("catalog", str(problems[0]))
@@ -129,6 +133,8 @@ def _guard(workspace: Workspace) -> Iterator[CheckupItem]:
     if news := GuardState.load(workspace.assistant.tests).how_it_goes():
         sentence, is_warning = news
         yield (CheckupItem.warning if is_warning else CheckupItem.ok)("guard", sentence)
+    if why := why_it_may_go_unheard(workspace.assistant):
+        yield CheckupItem.warning("alert", why)
 
 
 async def _backend(sandbox: Sandbox) -> AsyncIterator[CheckupItem]:

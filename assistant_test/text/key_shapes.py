@@ -49,6 +49,12 @@ def keys_in(text: str) -> Iterator[tuple[int, int]]:
             yield word.span()
 
 
+def has_a_shape_of_key(text: str) -> bool:
+    """That of some service's, or of a private key."""
+    words = _LONG_WORD.findall(text)
+    return bool(_PRIVATE_KEY.search(text)) or any(_masked(word) != word for word in words)
+
+
 def is_secret_variable(name: str, value: str) -> bool:
     return bool(SECRET_NAME.search(name) or OPAQUE.fullmatch(value)) or without_keys(value) != value
 

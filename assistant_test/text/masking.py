@@ -11,10 +11,11 @@ from collections.abc import Iterable, Iterator
 from urllib.parse import quote
 
 from assistant_test.data.base import MASK
-from assistant_test.text.key_shapes import keys_in, without_keys
+from assistant_test.text.key_shapes import has_a_shape_of_key, keys_in, without_keys
 from assistant_test.text.password_shapes import passwords_in
 
 _known: set[str] = set()
+_RANDOM = re.compile(r"(?=.*\d)(?=.*[A-Za-z])(?![^:]*@)\S{12,}")
 
 
 def learn(secrets: Iterable[str]) -> None:
@@ -37,6 +38,12 @@ def redacted(text: str) -> str:
 def secrets_in(text: str) -> list[tuple[int, int]]:
     """Where each secret, or its mask, starts and ends."""
     return [*_places_of([MASK, *_known], text), *keys_in(text), *passwords_in(text)]
+
+
+def holds_a_key(text: str) -> bool:
+    """Surely. A setting named like a secret may be a chat's id, and `token=` stands in any link."""
+    is_known = any(secret in text and _RANDOM.fullmatch(secret) for secret in tuple(_known))
+    return is_known or has_a_shape_of_key(text)
 
 
 def masked(text: str, spans: Iterable[tuple[int, int]]) -> str:

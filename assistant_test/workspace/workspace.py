@@ -35,7 +35,7 @@ def find_vault(given: Path | str | None) -> Path | None:
     here, named = Path.cwd().resolve(), os.environ.get("VAULT_PATH", "")
     if named and not _is_the_projects_own(named, here):
         return _folder(named, "VAULT_PATH")
-    return next(filter(_has_cases, (here, *here.parents)), None)
+    return next(filter(_has_cases, (here, *here.parents)), None) or machine.vault_of(here)
 
 
 def _has_cases(folder: Path) -> bool:

@@ -6,12 +6,17 @@ import plistlib
 import shlex
 import shutil
 import subprocess
+from datetime import datetime, timedelta
 from pathlib import Path
 from types import SimpleNamespace
+from unittest.mock import AsyncMock, Mock
 
 import pytest
 
-from assistant_test.guard import schedule
+from assistant_test.diagnosis import unheard
+from assistant_test.guard import job_proof, job_start, schedule
+from assistant_test.results.guard_state import GuardState
+from assistant_test.workspace.workspace import Workspace
 from tests.support.vault import PASSPORT, Vault, row
 
 OWN_LINE = "0 7 * * * backup\n"
@@ -32,22 +37,38 @@ def vault(tmp_path, capsys, monkeypatch):
 
 def on(platform, monkeypatch):
     python = schedule.sys.executable
-    monkeypatch.setattr(schedule, "sys", SimpleNamespace(platform=platform, executable=python))
+    for module in (schedule, unheard):
+        monkeypatch.setattr(module, "sys", SimpleNamespace(platform=platform, executable=python))
 
 
 def assert_it_guards(vault, argv, variables):
     assert variables["PATH"] == os.environ["PATH"] and "5150" not in str([argv, variables])
     subprocess.run(argv, env={"HOME": str(Path.home()), **variables}, cwd="/", check=True)
-    assert len(vault.saved) == 1
+    [log] = Path.home().rglob("assistant-test-guard-*.log")
+    assert "pass: 1 of 1 passed" in log.read_text()
 
 
-def test_launchd(vault, monkeypatch):
+@pytest.fixture
+def proved(monkeypatch):
+    """The proof takes a second, and is the same under every scheduler."""
+    monkeypatch.setattr(job_proof, "why_it_cannot_check", AsyncMock(return_value=None))
+
+
+def last_ran(vault, hours_ago):
+    then = datetime.now().astimezone() - timedelta(hours=hours_ago)
+    GuardState(last_run=then, installed=then - timedelta(days=9)).save(vault.tests)
+
+
+def test_launchd(vault, proved, monkeypatch):
     on("darwin", monkeypatch)
     other = vault.write("../Library/LaunchAgents/other.plist", "mine")
-    assert vault.cli("guard", "--install", "--yes").code == 0
+    installed = vault.cli("guard", "--install", "--yes")
+    assert installed.code == 0 and "you may never hear" in installed.text
+    assert "you may never hear" in vault.cli("doctor").text
     [path] = other.parent.glob("assistant-test*")
     job = plistlib.loads(path.read_bytes())
     assert set(job["StartCalendarInterval"]) == {"Hour", "Minute"}
+    assert job["RunAtLoad"] and job["StartInterval"] and job["MaterializeDatalessFiles"]
     assert_it_guards(vault, job["ProgramArguments"], job["EnvironmentVariables"])
     vault.cli("guard", "--uninstall")
     assert list(other.parent.iterdir()) == [other]
@@ -58,7 +79,7 @@ def test_launchd(vault, monkeypatch):
     )
 
 
-def test_systemd(vault, monkeypatch):
+def test_systemd(vault, proved, monkeypatch):
     on("linux", monkeypatch)
     vault.cli("guard", "--install", "--yes")
     service, timer = sorted((Path.home() / ".config/systemd/user").iterdir())
@@ -76,14 +97,16 @@ def test_systemd(vault, monkeypatch):
     assert not service.exists() and not timer.exists() and "disable" in vault.read("../calls")
 
 
-def test_cron_keeps_the_owners_lines(vault, monkeypatch, tmp_path):
+def test_cron_keeps_the_owners_lines(vault, proved, monkeypatch, tmp_path):
     on("linux", monkeypatch)
     vault.program(tmp_path / "first/systemctl", "exit 1")
-    for _ in range(2):
+    for path in (os.environ["PATH"], os.environ["PATH"] + ":/more" * 200):
+        monkeypatch.setenv("PATH", path)
         vault.cli("guard", "--install", "--yes")
     own, ours = vault.read("../crontab").splitlines(keepends=True)
     command = ours.split(maxsplit=5)[5].replace("\\%", "%")
-    assert own == OWN_LINE
+    assert own == OWN_LINE and len(ours) < 1000  # cron takes no longer line
+    shutil.rmtree(schedule.log_of(vault.tests).parent)
     assert_it_guards(vault, ["/bin/sh", "-c", command], {"PATH": os.environ["PATH"]})
     vault.cli("guard", "--uninstall")
     assert vault.read("../crontab") == OWN_LINE
@@ -102,9 +125,90 @@ def test_nothing_is_set_up_without_a_yes(vault):
     assert set(vault.snapshot()) - set(before) <= {Path.home() / "calls"}
 
 
-def test_a_missing_scheduler_is_named(vault, monkeypatch, tmp_path):
+def test_a_missing_scheduler_is_named(vault, proved, monkeypatch, tmp_path):
     on("darwin", monkeypatch)
     (tmp_path / "first/launchctl").unlink()
     monkeypatch.setenv("PATH", str(tmp_path / "first"))
     refused = vault.cli("guard", "--install", "--yes")
     assert refused.code == 2 and "launchctl is not installed" in refused.err
+    assert not list(Path.home().glob("Library/LaunchAgents/*"))
+
+
+def test_a_container_is_told_which_command_to_schedule(vault, monkeypatch, tmp_path):
+    on("linux", monkeypatch)
+    for name in ("systemctl", "crontab"):
+        (tmp_path / "first" / name).unlink()
+    monkeypatch.setenv("PATH", str(tmp_path / "first"))
+    refused = vault.cli("guard", "--install", "--yes")
+    assert refused.code == 2 and "docker exec" in refused.err
+    assert shlex.split(refused.err.partition("once a night: ")[2])[-1] == "--if-due"
+    job = schedule.job_for(Workspace.open(vault.path))
+    assert not schedule.is_installed(job, vault.tests)
+    vault.cli("guard", "--if-due")
+    assert schedule.is_installed(job, vault.tests)
+    last_ran(vault, hours_ago=49)
+    assert not schedule.is_installed(job, vault.tests)
+
+
+def test_the_job_gets_what_the_assistant_needs_and_no_secret(vault, proved, monkeypatch):
+    vault.hook("SessionStart", 'cat "$DIARY" "$DIARY_TOKEN"')
+    needed = {
+        "DIARY": "diary.md",
+        "ANTHROPIC_BASE_URL": "http://127.0.0.1:9",
+        "ANTHROPIC_MODEL": "claude-haiku-5-5-20261001",
+        "no_proxy": "localhost",
+        "TZ": "Europe/Tallinn",
+    }
+    secret = {"DIARY_TOKEN": "5150", "HTTPS_PROXY": "http://mei:5150@127.0.0.1:9"}
+    for name, value in (needed | secret | {"UNRELATED": "1", "CLAUDECODE": "1"}).items():
+        monkeypatch.setenv(name, value)
+    job = vault.run("guard", "--install", "--yes").json["job"]
+    assert job["variables"].items() >= needed.items() and "5150" not in str(job)
+    assert job["secrets"] == ["ANTHROPIC_API_KEY", "DIARY_TOKEN", "HTTPS_PROXY"]
+    assert job["variables"].keys().isdisjoint(["UNRELATED", "CLAUDECODE"])
+
+
+def test_a_missed_night_is_made_up_for_once_and_the_log_stays_small(vault):
+    log = vault.write(schedule.log_of(vault.tests), "an old line\n" * 20_000)
+    last_ran(vault, hours_ago=25)
+    for _ in range(2):
+        assert vault.cli("guard", "--if-due").code == 0
+    assert log.read_text().count("1 of 1 passed") == 1 and log.stat().st_size < 60_000
+
+
+def test_it_waits_for_the_network_but_puts_off_only_one_night(vault, server, monkeypatch):
+    vault.settings(backend="anthropic")
+    no_network = OSError("unreachable")
+    connect = Mock(side_effect=no_network)
+    monkeypatch.setattr(job_start, "socket", SimpleNamespace(create_connection=connect))
+    monkeypatch.setattr(job_start, "_PAUSE", 0)
+
+    def checks(hours_ago):
+        last_ran(vault, hours_ago)
+        before = len(vault.saved)
+        vault.cli("guard", "--if-due")
+        return len(vault.saved) > before
+
+    monkeypatch.setattr(job_start, "_PATIENCE", 0)
+    assert not checks(hours_ago=24) and checks(hours_ago=49)
+    monkeypatch.setattr(job_start, "_PATIENCE", 60)
+    connect.side_effect = [no_network, no_network, Mock()]
+    assert checks(hours_ago=24)
+    assert {each.args[0] for each in connect.mock_calls} == {server.server_address}
+
+
+def test_a_note_that_icloud_evicted_is_fetched_first(vault, tmp_path):
+    (vault.path / "kb/passport.md").rename(vault.path / "kb/.passport.md.icloud")
+    vault.program(tmp_path / "first/brctl", 'mv "${2%/*}/.${2##*/}.icloud" "$2"')
+    assert vault.cli("guard", "--if-due").code == 0
+
+
+@pytest.mark.slow
+def test_a_job_that_cannot_run_is_refused_with_no_alert(vault, server):
+    vault.settings(backend="anthropic", alert=["sh", "-c", "cat >> ~/alerts"])
+    refused = vault.cli("guard", "--install", "--yes")
+    assert refused.code == 2 and "ANTHROPIC_API_KEY" in refused.err
+    assert "enable" not in vault.read("../calls") and not (Path.home() / "alerts").exists()
+    vault.claude_settings(apiKeyHelper="echo dummy")
+    assert vault.cli("guard", "--install", "--yes").code == 0
+    assert server.requests and "enable" in vault.read("../calls")

@@ -1,0 +1,86 @@
+"""Proves the daily job before it is installed, by running it as its scheduler would."""
+
+import asyncio
+import json
+import subprocess
+from contextlib import suppress
+from pathlib import Path
+from typing import Any
+
+from assistant_test.assistant.assistant import Assistant
+from assistant_test.backends.registry import sandbox_for, start_backend
+from assistant_test.data.run import Run
+from assistant_test.data.status import ExitCode, Status
+from assistant_test.errors import AssistantTestError, AttemptError, describe
+from assistant_test.guard.schedule import Job
+from assistant_test.text.strings import excerpt
+
+_LOGINS = {"ANTHROPIC_API_KEY", "ANTHROPIC_AUTH_TOKEN", "CLAUDE_CODE_OAUTH_TOKEN"}
+
+
+async def why_it_cannot_check(job: Job) -> str | None:
+    """It runs one check."""
+    why = (await _run(job, "--proof")).get("error")
+    return why and f"The daily job could not run a check: {why}{_about_secrets(job)}"
+
+
+async def why_it_cannot_alert(job: Job) -> str | None:
+    """It sends a test alert."""
+    why = (await _run(job, "--test-alert")).get("error")
+    others = job.model_copy(update={"secrets": sorted(set(job.secrets) - _LOGINS)})
+    return why and f"{why}{_about_secrets(others)}"
+
+
+async def _run(job: Job, flag: str) -> dict[str, Any]:
+    process = await asyncio.create_subprocess_exec(
+        *job.argv,
+        flag,
+        "--json",
+        env=job.variables,
+        cwd=Path.home(),
+        stdin=subprocess.DEVNULL,
+        stdout=subprocess.PIPE,
+        stderr=subprocess.PIPE,
+    )
+    try:
+        out, err = await process.communicate()
+    except asyncio.CancelledError:
+        with suppress(ProcessLookupError):
+            process.terminate()  # and not killed, so that it can save and clean up
+        await process.communicate()
+        raise
+    if process.returncode == ExitCode.INTERRUPTED:
+        raise asyncio.CancelledError
+    try:
+        return dict(json.loads(out))
+    except ValueError:
+        last_line = err.decode(errors="replace").strip().rpartition("\n")[2]
+        return {"error": f"it exited with {process.returncode}. {excerpt(last_line, 200)}"}
+
+
+def _about_secrets(job: Job) -> str:
+    if not job.secrets:
+        return ""
+    advice = "Put what it needs in the project's .env."
+    if _LOGINS.intersection(job.secrets):
+        advice = "Log in with `claude`, or set `apiKeyHelper` in Claude Code's settings."
+    return f" The job gets no secret from this shell, such as {', '.join(job.secrets)}. {advice}"
+
+
+async def require_a_login(assistant: Assistant) -> None:
+    """Before the check, which would send an alert about a job that is then not installed."""
+    async with sandbox_for(assistant) as sandbox, start_backend(sandbox) as backend:
+        try:
+            await backend.check_login()
+        except AttemptError as error:
+            raise AssistantTestError(describe(error)) from None
+
+
+def why_it_saw_nothing(run: Run) -> str | None:
+    """A replay proves nothing about the way to the model."""
+    tried = [each for each in run.results if each.attempts and not each.reused_from]
+    live = [each for each in tried if not each.replayed] or run.results
+    if live and all(each.status is Status.ERROR for each in live):
+        why = next(check.evidence for check in live[0].checks if check.status is Status.ERROR)
+        return f"every case ended in an error, such as: {why}"
+    return None

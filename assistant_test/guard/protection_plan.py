@@ -1,0 +1,200 @@
+"""What `init --protect` found, and what it would write and spend. Nothing is written or called."""
+
+import math
+import shutil
+import tempfile
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+from assistant_test.assistant.assistant import Assistant
+from assistant_test.authoring import setup
+from assistant_test.authoring.drafting.proposal import propose
+from assistant_test.backends.registry import BACKENDS, best_backend
+from assistant_test.bot.setup import FoundBot
+from assistant_test.cases import parser
+from assistant_test.data.base import Record
+from assistant_test.data.case import Case
+from assistant_test.data.usage import Usage
+from assistant_test.disk.patch import Patch
+from assistant_test.errors import AssistantTestError
+from assistant_test.guard import alert_delivery, schedule
+from assistant_test.guard.plan import Cost
+from assistant_test.guard.protecting_alert import SendScriptFinder
+from assistant_test.guard.protecting_rules import RulesOnTrial, missing_rules
+from assistant_test.runner.budget import UNATTENDED_BUDGET
+from assistant_test.runner.plan import usage_per_attempt
+from assistant_test.runner.selection import RunOptions, Selection
+from assistant_test.settings import launch_note, loader
+from assistant_test.transcripts.turns import TranscriptReader
+from assistant_test.workspace import chat_skills, machine
+from assistant_test.workspace.workspace import Workspace
+
+_NIGHTS = 30
+_ROOM_TO_CONFIRM = 1.5
+
+
+class ProtectionPlan(Record):
+    """All that the owner is asked to agree to."""
+
+    vault: str
+    project: str
+    profile: str | None
+    flags: dict[str, Any]
+    """The settings that were given on the command line, and that the daily job will get too."""
+    backend: str
+    has_model: bool
+    writes_backend: bool
+    is_backend_chosen: bool
+    """False if it is `local` only because no model can be reached here."""
+    bot: FoundBot | None
+    channel: str | None
+    messages: int
+    """The real ones in the history."""
+    settings: dict[str, Any]
+    """Those that will be added to settings.md, but for the rules."""
+    rules: list[str]
+    rules_left_out: dict[str, str]
+    """Each with why."""
+    drafts: list[Case]
+    permissions: list[str]
+    """The rules that will let the chat skills run."""
+    foreign_skills: list[str]
+    why_no_alert: str | None
+    scheduler: str | None
+    """None if this machine starts no jobs."""
+    is_installed: bool
+    now: Cost
+    """Each case once, and the check that proves the job."""
+    night: Cost
+    month: Cost
+    all_cases: Cost
+
+
+def plan_protection(workspace: Workspace) -> ProtectionPlan:
+    flags = dict(workspace.overrides)
+    given = flags.pop("backend", None)
+    as_written = workspace.reopen(backend=None)
+    real = as_written.assistant
+    chosen = given or (real.settings.backend if setup.has_chosen_a_backend(real) else None)
+    backend = chosen or best_backend().name
+    workspace = workspace.reopen(backend=backend)
+    with tempfile.TemporaryDirectory() as scratch:
+        assistant, bot = _as_set_up(workspace, Path(scratch))
+        planned = replace(workspace, assistant=assistant)
+        rules, finder = (
+            RulesOnTrial(missing_rules(assistant), assistant),
+            SendScriptFinder(assistant),
+        )
+        reader = TranscriptReader(assistant)
+        for path in reader.transcripts():
+            for turn in reader.turns_in(path):
+                rules.see_turn(turn)
+                finder.see_turn(turn)
+        proposal = propose(planned, tokens=assistant.settings.token_budget)
+        everything = _cost_of_all(planned, len(proposal.cases), proposal.expected)
+        added = _settings_added(real, assistant, everything)
+    why_no_alert = None
+    if not assistant.settings.alert:
+        try:
+            added["alert"] = _alert_for(assistant, finder)
+        except AssistantTestError as error:
+            why_no_alert = str(error).rstrip(".")
+    night = _share(everything, min(assistant.settings.canary, everything.cases))
+    has_baseline = workspace.history().baseline is not None
+    live_now = len(proposal.cases) if has_baseline else everything.cases
+    job = schedule.job_for(as_written)
+    is_installed = schedule.is_installed(job, real.tests)
+    return ProtectionPlan(
+        vault=str(real.vault),
+        project=str(real.project),
+        profile=workspace.profile,
+        flags=flags,
+        backend=backend,
+        has_model=assistant.backend.has_model,
+        writes_backend=bool(given) or "backend" in added,
+        is_backend_chosen=bool(chosen) or assistant.backend.has_model,
+        bot=bot,
+        channel=assistant.settings.channel,
+        messages=proposal.messages,
+        settings=added,
+        rules=rules.kept,
+        rules_left_out=rules.left_out,
+        drafts=proposal.cases,
+        permissions=chat_skills.missing_rules(real.project),
+        foreign_skills=list(map(str, setup.foreign_skills(real.project))),
+        why_no_alert=why_no_alert,
+        scheduler=None if schedule.why_no_scheduler(job) else job.scheduler,
+        is_installed=is_installed,
+        now=_share(everything, live_now + (0 if is_installed else night.cases)),
+        night=night,
+        month=_share(everything, night.cases * _NIGHTS),
+        all_cases=everything,
+    )
+
+
+def _as_set_up(workspace: Workspace, scratch: Path) -> tuple[Assistant, FoundBot | None]:
+    """The assistant as `init` will leave it, which is found out on a copy of its settings."""
+    real = workspace.assistant
+    note, launch = scratch / loader.FILE_NAME, scratch / launch_note.FILE_NAME
+    note.write_text(setup.new_settings(None), encoding="utf-8")
+    for copy in (note, launch):
+        if (real.tests / copy.name).is_file():
+            shutil.copyfile(real.tests / copy.name, copy)
+
+    def reopen() -> Assistant:
+        settings, _ = loader.load(note, workspace.profile, workspace.overrides, BACKENDS)
+        return replace(real, tests=scratch, settings=settings)
+
+    bot, _ = setup.adopt_bot_or_channel(reopen)
+    patch = Patch({real.tests / launch.name: launch} if launch.exists() else {})
+    return replace(real, settings=reopen().settings, patch=patch), bot
+
+
+def _settings_added(real: Assistant, planned: Assistant, everything: Cost) -> dict[str, Any]:
+    added = {}
+    for name in ("backend", "launch", "message", "send", "notify", "logs", "channel"):
+        if (value := getattr(planned.settings, name)) != getattr(real.settings, name):
+            added[name] = value
+    if real.project != real.vault and not real.settings.project:
+        added["project"] = machine.project_setting(real.vault, real.project)
+    if planned.backend.has_model and not (real.settings.token_budget or real.settings.max_cost):
+        # So much that one night can check every case, as after an upgrade.
+        needed = math.ceil(_ROOM_TO_CONFIRM * everything.tokens / 100_000) * 100_000
+        added["token-budget"] = max(needed, UNATTENDED_BUDGET)
+    note = real.tests / loader.FILE_NAME
+    if note.exists() and loader.has_key(note, "token-budget"):  # the owner left it empty
+        added.pop("token-budget", None)
+    return added
+
+
+def _alert_for(assistant: Assistant, finder: SendScriptFinder) -> str | list[str]:
+    """Raises why there is no way."""
+    if assistant.settings.channel:
+        if gap := alert_delivery.channel_gap(assistant):
+            raise AssistantTestError(gap)
+        return "channel"
+    try:
+        return finder.alert()
+    except AssistantTestError:
+        if alert_delivery.channel_gap(assistant):
+            raise
+        return "channel"
+
+
+def _cost_of_all(workspace: Workspace, drafts: int, of_drafts: Usage) -> Cost:
+    """One try of each case that the owner has, and of each draft."""
+    assistant = workspace.assistant
+    if not assistant.backend.has_model:
+        return Cost(cases=0, tokens=0, cost_usd=None)
+    has_cases = (assistant.tests / parser.FILE_NAME).exists()
+    specs = Selection(workspace, RunOptions()).specs if has_cases else []
+    runs = workspace.history().unpinned
+    whole = sum((usage_per_attempt(spec, assistant, runs) for spec in specs), of_drafts)
+    return Cost(cases=len(specs) + drafts, tokens=whole.total, cost_usd=whole.cost_usd)
+
+
+def _share(whole: Cost, cases: int) -> Cost:
+    times = cases / max(whole.cases, 1)
+    dollars = None if whole.cost_usd is None else whole.cost_usd * times
+    return Cost(cases=cases, tokens=round(whole.tokens * times), cost_usd=dollars)

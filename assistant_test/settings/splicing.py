@@ -1,0 +1,67 @@
+"""Adds rules to `always` in settings.md, however the owner has spelled it. No byte is removed."""
+
+import json
+import re
+from pathlib import Path
+
+import yaml
+
+from assistant_test.disk import files
+from assistant_test.errors import AssistantTestError
+from assistant_test.settings.loader import FILE_NAME, MAX_BYTES
+from assistant_test.settings.properties import read_properties
+from assistant_test.settings.schema import Settings
+
+_PROPERTIES = re.compile(r"\ufeff?\s*-{3,}[ \t]*\r?\n(.*?)^-{3,}\s*$", re.DOTALL | re.MULTILINE)
+
+
+def add_standing_rules(path: Path, rules: list[str]) -> None:
+    """The result is read back before it is saved."""
+    text = files.read_text(path, MAX_BYTES, exact=True)
+    spliced = _with_rules(text, rules)
+    try:
+        is_right = sorted(_rules_in(spliced)) == sorted([*_rules_in(text), *rules])
+    except (AssistantTestError, ValueError):
+        is_right = False
+    if not is_right:
+        raise AssistantTestError(
+            f"{FILE_NAME}: no rule can be added to `always` as it is written. Make it a list, with "
+            "one rule on each line after a dash."
+        )
+    files.write_atomically(path, spliced, private=False, unless_changed_from=text)
+
+
+def _rules_in(text: str) -> list[str]:
+    values = read_properties(text.lstrip("\ufeff").replace("\r\n", "\n"), FILE_NAME).values
+    return Settings.model_validate({"always": values.get("always", [])}).always
+
+
+def _with_rules(text: str, rules: list[str]) -> str:
+    end = "\r\n" if "\r\n" in text else "\n"
+    quoted = [json.dumps(rule, ensure_ascii=False) for rule in rules]
+    items = "".join(f"{end}  - {each}" for each in quoted)
+    block = _PROPERTIES.match(text)
+    if block is None:
+        at = int(text.startswith("\ufeff"))
+        return f"{text[:at]}---{end}always:{items}{end}---{end}{text[at:]}"
+    root = yaml.compose(block[1], yaml.SafeLoader)
+    node = (
+        next((value for key, value in root.value if key.value == "always"), None) if root else None
+    )
+    if node is None:
+        return f"{text[: block.end(1)]}always:{items}{end}{text[block.end(1) :]}"
+    at, indent = block.start(1) + node.start_mark.index, " " * node.start_mark.column
+    if isinstance(node, yaml.ScalarNode) and node.value:
+        added = f"{items}{end}  - "
+    elif isinstance(node, yaml.ScalarNode):
+        added = items
+    elif isinstance(node, yaml.MappingNode):
+        pairs = (each.replace(": ", '": "', 1) for each in quoted)
+        added = "".join(f"{pair}{end}{indent}" for pair in pairs)
+    elif node.flow_style:
+        at, added = at + 1, ", ".join(quoted) + (", " if node.value else "")
+    else:
+        at = text.index("-", at)
+        indent = text[text.rindex("\n", 0, at) + 1 : at]
+        added = "".join(f"- {each}{end}{indent}" for each in quoted)
+    return text[:at] + added + text[at:]
