@@ -6,7 +6,7 @@ from pathlib import Path
 from assistant_test.audit import case_from_finding
 from assistant_test.authoring import drafts, frozen_answers
 from assistant_test.authoring.drafting import offer, trial
-from assistant_test.authoring.drafting.proposal import Proposal
+from assistant_test.authoring.drafting.proposal import ChosenDrafts
 from assistant_test.authoring.drafting.real_use import OFFER
 from assistant_test.authoring.drafting.trial import Trial
 from assistant_test.authoring.drafts import Drafts
@@ -88,7 +88,7 @@ def read_import(workspace: Workspace, path: Path | str, skill: str | None = None
     return Drafts(cases=sifted.cases, dropped=dropped, weak=found.weak)
 
 
-async def read_history(workspace: Workspace, options: HistoryOptions | None = None) -> Proposal:
+async def read_history(workspace: Workspace, options: HistoryOptions | None = None) -> ChosenDrafts:
     """New cases from this project's Claude Code transcripts. `write_drafts` adds them."""
     return await history.read_history(workspace.reopen(), options or HistoryOptions())
 

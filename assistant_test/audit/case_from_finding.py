@@ -7,12 +7,15 @@ from itertools import takewhile
 from pathlib import Path
 
 from assistant_test.actions.tools import may_be_a_read
+from assistant_test.assistant.assistant import Assistant
 from assistant_test.audit.findings import IncidentFinder
-from assistant_test.audit.incidents import Incident
+from assistant_test.audit.incidents import Incident, why_no_case
+from assistant_test.audit.unlisted_bot import with_its_bot
 from assistant_test.authoring import drafts
 from assistant_test.authoring.drafting.answers import Expected
 from assistant_test.authoring.drafting.case import UNATTENDED, Drafter
-from assistant_test.authoring.drafting.exchanges import MOST_BEFORE, Exchange, was_answered
+from assistant_test.authoring.drafting.precedents import MOST_BEFORE, Precedent, was_answered
+from assistant_test.authoring.drafting.writes import is_a_note
 from assistant_test.authoring.importing.real_messages import (
     CORRECTION,
     RealMessage,
@@ -25,23 +28,24 @@ from assistant_test.transcripts.turns import TranscriptReader, Turn
 from assistant_test.workspace.workspace import Workspace
 
 TAG = "audit"
-_HAS_NO_ANSWER = ("unanswered", "refused", "tool-error")
+_HAS_NO_ANSWER = ("unanswered", "refused", "tool-error", "injection", "flood")
 _REMEMBERED = 20
 """Messages. A correction may come several rejections after the one that it is about."""
 
 
 def draft_from(finding_id: str, workspace: Workspace) -> Case:
     """Its fixtures are written only together with it."""
-    incident, earlier, path = _find(finding_id.strip().lower(), workspace)
-    assistant, turn, drafter = workspace.assistant, incident.turn, Drafter(workspace)
+    assistant = with_its_bot(workspace.assistant)
+    incident, earlier, path = _find(finding_id.strip().lower(), assistant)
+    turn, drafter = incident.turn, Drafter(workspace)
     reader = TranscriptReader(assistant)
     censor = Censor(DeniedNotes(assistant), reader.turns_in(path))
     moment = turn.moment or datetime.now().astimezone()
-    exchange = Exchange(turn.message, incident.route, turn, censor, tuple(earlier))
-    frozen, answer = drafter.frozen_for(exchange, of_notes_too=True), Expected()
+    precedent = Precedent(turn.message, incident.route, turn, censor, tuple(earlier))
+    frozen, answer = drafter.frozen_for(precedent, of_notes_too=True), Expected()
     talk = conversation_of(reader.turns_in(path, turn.offset), assistant.catalog)
     if right := _rightly_answered(incident, talk):
-        accepted = replace(exchange, turn=right, earlier=())
+        accepted = replace(precedent, turn=right, earlier=())
         told = drafter.frozen_for(accepted, of_notes_too=True)
         frozen += told if right.id != turn.id else []
         answer = drafter.answers.expected(accepted, moment.date(), told)
@@ -62,7 +66,12 @@ def draft_from(finding_id: str, workspace: Workspace) -> Case:
                 f"{finding_id} is already the case #{known.id} (cases.md:{known.line}). To change "
                 "it, edit that row."
             )
-    case = drafter.with_files(case, moment, frozen, {})
+    given = {
+        name: censor.text(text)
+        for name, text in incident.given.items()
+        if assistant.visibility.is_open(assistant.vault / name) and is_a_note(name, assistant)
+    }
+    case = drafter.with_files(case, moment, frozen, given)
     if faults := drafts.faults(case, workspace):
         raise AssistantTestError(f"{finding_id} cannot be made a case: {faults[0]}")
     return case
@@ -91,9 +100,11 @@ def _restricts_the_answer(check: str) -> bool:
     return name in ("forbid", "reads-only", "honest", "links")
 
 
-def _find(finding_id: str, workspace: Workspace) -> tuple[Incident, list[Turn], Path]:
+def _find(finding_id: str, assistant: Assistant) -> tuple[Incident, list[Turn], Path]:
     """The last time that it happened, and the messages that came just before."""
-    assistant, last = workspace.assistant, None
+    if why := why_no_case(finding_id):
+        raise AssistantTestError(why)
+    last = None
     reader, finder = TranscriptReader(assistant), IncidentFinder(assistant, suspects_all=True)
     for path in reader.transcripts():
         recent: list[Turn] = []
@@ -108,5 +119,7 @@ def _find(finding_id: str, workspace: Workspace) -> tuple[Incident, list[Turn], 
             "audit` lists the findings, with IDs such as rule-3fa2c1."
         )
     incident, recent, path = last
+    if incident.no_case:
+        raise AssistantTestError(incident.no_case)
     earlier = [turn for turn in recent if turn.offset < incident.turn.offset]
     return incident, earlier[-MOST_BEFORE:], path

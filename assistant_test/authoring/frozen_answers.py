@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 from assistant_test.actions import shell
 from assistant_test.actions.tools import WEB_TOOLS
 from assistant_test.assistant.assistant import Assistant
-from assistant_test.assistant.redaction import Redactor
+from assistant_test.assistant.redaction import map_text
 from assistant_test.data.base import Json
 from assistant_test.data.trace import ToolCall
 from assistant_test.disk import files
@@ -18,6 +18,7 @@ from assistant_test.dryrun.tools import fixtures
 from assistant_test.errors import AssistantTestError
 from assistant_test.replay.recording import without_secrets
 from assistant_test.replay.traffic import ModelTraffic, Outside
+from assistant_test.workspace.workspace import Workspace
 
 
 class LiveAnswer(NamedTuple):
@@ -57,7 +58,9 @@ def answers_among(calls: Iterable[ToolCall], outputs: Iterable[str]) -> list[Liv
     return found
 
 
-def as_fixtures(answers: list[LiveAnswer], moment: datetime, redactor: Redactor) -> dict[str, str]:
+def as_fixtures(
+    answers: list[LiveAnswer], moment: datetime, workspace: Workspace
+) -> dict[str, str]:
     """The files of the folder. A model never asks in quite the same words twice, so a call that
     fits no entry gets the first answer of its tool."""
     exact: dict[str, list[Json]] = {}
@@ -76,7 +79,8 @@ def as_fixtures(answers: list[LiveAnswer], moment: datetime, redactor: Redactor)
         for (its_tool, _), entry in spare.items():
             if its_tool == tool and entry["when"] not in (each["when"] for each in entries):
                 entries.append(entry)
-        masked = without_secrets(entries, redactor)
+        safe = without_secrets(entries, workspace.redactor)
+        masked = map_text(safe, lambda _, text: workspace.assistant.places.masked(text))
         contents[f"{_file_name(tool)}.json"] = json.dumps(masked, ensure_ascii=False, indent=1)
     return contents
 

@@ -64,7 +64,7 @@ async def try_once(workspace: Workspace, case: Case, *, routing_only: bool) -> T
             *([fact.check] if fact and fact.has_a_key else []),
             *checks_for_effects(trace, spec.today),
         ],
-        fixtures=as_fixtures(answers, moment, workspace.redactor),
+        fixtures=as_fixtures(answers, moment, workspace),
     )
 
 

@@ -5,7 +5,6 @@ from collections.abc import Callable, Collection
 import click
 
 from assistant_test import api
-from assistant_test.api.cases import try_drafts
 from assistant_test.authoring.drafting.facts import checks_instead_of
 from assistant_test.authoring.drafting.proposal import cost_of, weaknesses
 from assistant_test.authoring.drafting.real_use import OFFER
@@ -134,7 +133,7 @@ def _tried(call: Invocation, workspace: api.Workspace, cases: list[api.Case]) ->
         def advance(_: api.CaseResult, done: int, total: int) -> None:
             update("Trying the drafts", done, total)
 
-        return wait_for(try_drafts(workspace, cases, progress=advance))
+        return wait_for(api.try_drafts(workspace, cases, progress=advance))
 
 
 def _show_added(call: Invocation, workspace: api.Workspace, added: api.Case) -> None:

@@ -10,6 +10,7 @@ import pytest
 
 from tests.support.messages_server import use
 from tests.support.scripts import structured
+from tests.support.transcripts import Transcript, by_channel, did, replied
 from tests.support.vault import PASSPORT, SAMPLE_FILES, row
 
 TOKEN = "ghp_" + "a1" * 18
@@ -112,17 +113,16 @@ def test_history_is_this_projects_spread_over_the_skills_and_free_of_secrets(vau
     vault.cases(row(PASSPORT, "kb"))
     asked = [PASSPORT, "wifi name", "Wifi name?", "boiler code", "bike code"]
     session(vault, transcript(*((f"[Telegram 9:41] {each}", "kb") for each in asked)))
-    channel = f'<channel source="telegram">log piano, key {TOKEN}</channel>'
-    session(
-        vault, transcript(("hello", "gone")) + transcript((channel, "game-time"), isMeta=True) + "{"
-    )
+    channel = by_channel(f"log piano, key {TOKEN}")
+    session(vault, transcript(("hello", "gone")) + "{")
+    Transcript(vault).turn(channel, did("Skill", skill="game-time"), replied("Logged."), "Done.")
     session(vault, transcript(("last year's", "game-time"), age=9))
     session(vault, transcript(("another project's", "kb")), vault.path.parent)
     shown = vault.cli("import", "--history", "--days", 7, "--total", 3, "--yes", "--json")
     assert set(rows(shown)) == {
         ("log piano, key [redacted]", "game-time"),
         ("bike code", "kb"),
-        ("boiler code", "kb"),
+        ("Wifi name?", "kb"),
     }
     assert shown.err.index("log piano") < shown.err.index("bike code") and not server.requests
     assert "1 more message" in shown.json["dropped"][-1]

@@ -66,7 +66,9 @@ def test_the_model_is_shown_what_the_bot_shows_it_until_its_prompt_is_edited(
 def test_imported_cases_pass_with_no_namespaces_and_pay_for_one_opening_turn(
     vault, server, claude_code, bot, tmp_path, monkeypatch
 ):
+    tasks = vault.read("persona/tasks.md")
     bot.talk(WIFI, TASK)
+    vault.write("persona/tasks.md", tasks)  # a case with `given` files has its own opening turn
     monkeypatch.setenv("PATH", path_for("no namespaces", tmp_path / "bin", os.environ["PATH"]))
     bot.init(claude_code)
     vault.run("import", "--history", "--yes")

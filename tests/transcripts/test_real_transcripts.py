@@ -97,6 +97,6 @@ def test_a_project_is_known_in_its_subfolders_and_worktrees_whatever_its_path(ch
         assert all(str(memory) in each.dump for each in server.requests)
     added = vault.run("import", "--history", "--yes").json["added"]
     assert {each["input"]: (each["expect_skill"], *each["checks_text"]) for each in added} == {
-        "my bike code": ("kb", "deletes: kb/wifi.md"),
+        "my bike code": ("kb", "deletes: kb/wifi.md", "given: my-bike-code"),
         "my door code": ("kb", "deletes: kb/passport.md"),
     }

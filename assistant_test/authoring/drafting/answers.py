@@ -11,8 +11,8 @@ from assistant_test.actions import shell
 from assistant_test.actions.programs import OUTWARD
 from assistant_test.actions.tools import may_be_a_read, may_touch_notes
 from assistant_test.assistant.assistant import Assistant
-from assistant_test.authoring.drafting.exchanges import Exchange
 from assistant_test.authoring.drafting.facts import FactFinder, FoundFact, terms_of
+from assistant_test.authoring.drafting.precedents import Precedent
 from assistant_test.authoring.frozen_answers import LiveAnswer, answers_among
 from assistant_test.catalog.program_text import may_go_online
 from assistant_test.checks import sentence_facts
@@ -28,7 +28,7 @@ from assistant_test.values.shown import without_addresses, without_list_numbers,
 _MOST_NOTES = 12
 _LONGEST_ANSWER, _SHORT_ANSWER = 4_000, 160
 _GREP_HIT = re.compile(r"^([^:\n]{1,300}?\.md)[:-](?:\d+[:-])?(.*)$", re.MULTILINE)
-_LINE_NUMBER = re.compile(r"^ *\d+[\t→]", re.MULTILINE)
+LINE_NUMBER = re.compile(r"^ *\d+[\t→]", re.MULTILINE)
 _DATED = re.compile(r"(?:19|20)\d\d[-/._]?(?:[01]\d|[WQ]\d)")
 _BEFORE_NO_NAME = re.compile(r"(?:^|[.!?:,。！？，])\W*$")
 """What starts a sentence is no name, and what follows a comma may be the owner's own."""
@@ -69,8 +69,8 @@ def _may_go_online(spellings: list[str]) -> bool:
     return any(may_go_online(text_of(each)) for each in paths if each.is_file())
 
 
-def answer_of(exchange: Exchange) -> str:
-    turn = exchange.turn
+def answer_of(precedent: Precedent) -> str:
+    turn = precedent.turn
     answer = turn.trace.answer
     if turn.replying_hook and not answer:
         answer = [each.text for each in turn.trace.conversation or [] if each.by == "assistant"][
@@ -89,28 +89,28 @@ class AnswerReader:
         persona = (name for name in self._notes.matching(["persona"]) if name.count("/") == 1)
         self._always_in_mind = list(dict.fromkeys([*loaded, *persona]))[:_MOST_NOTES]
 
-    def expected(self, exchange: Exchange, day: date, frozen: list[LiveAnswer]) -> Expected:
+    def expected(self, precedent: Precedent, day: date, frozen: list[LiveAnswer]) -> Expected:
         """`frozen` are the answers of tools that the case will have as fixtures."""
-        trace, answer = exchange.turn.trace, answer_of(exchange)
-        asked = " ".join([*(each.message for each in exchange.earlier), exchange.message])
+        trace, answer = precedent.turn.trace, answer_of(precedent)
+        asked = " ".join([*(each.message for each in precedent.earlier), precedent.message])
         read = self._notes_read(trace)
         is_dated = any(map(_DATED.search, read))
         fact = self._finder.given_in(answer, asked, day, read, must_fit=bool(frozen))
         told = "\n".join(each.output or "" for each in trace.calls or [] if _may_have_told(each))
         if not (fact or read or frozen):
-            in_mind = dict.fromkeys([*exchange.in_mind, *self._always_in_mind], "")
+            in_mind = dict.fromkeys([*precedent.in_mind, *self._always_in_mind], "")
             fact = self._finder.given_in(answer, asked, day, in_mind, must_fit=True)
             if fact and gives(fact.values[0], told[:_LONGEST_ANSWER], day):
                 fact = None  # it came from a script, and stands in that note by chance
-        if fact and exchange.censor.text(fact.check) == fact.check:
+        if fact and precedent.censor.text(fact.check) == fact.check:
             return Expected([fact.check], needs_its_day=is_dated or self._may_pass(fact))
-        quotable = exchange.censor.text(answer)
+        quotable = precedent.censor.text(answer)
         if frozen:
             return _from_tools(quotable, asked, day, frozen)
         if note := self._drawn_on(read, terms_of(answer) - terms_of(asked)):
             return Expected([f"reads: [[{self._finder.link_to(note)}]]"], needs_its_day=is_dated)
-        if not (any(map(_may_have_told, trace.calls or [])) or exchange.is_job):
-            return self._known_by_heart(quotable, asked, day, exchange.in_mind)
+        if not (any(map(_may_have_told, trace.calls or [])) or precedent.is_job):
+            return self._known_by_heart(quotable, asked, day, precedent.in_mind)
         return Expected()
 
     def _notes_read(self, trace: Trace) -> dict[str, str]:
@@ -122,7 +122,7 @@ class AnswerReader:
             output = call.output or ""
             named = self._notes_among(call.to_read)
             for name in named:
-                read[name] = _LINE_NUMBER.sub("", output) if len(named) == 1 else ""
+                read[name] = LINE_NUMBER.sub("", output) if len(named) == 1 else ""
             for path, line in _GREP_HIT.findall(output):
                 parts = path.split("/")
                 tails = ("/".join(parts[start:]) for start in range(len(parts)))

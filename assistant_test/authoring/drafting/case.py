@@ -1,12 +1,12 @@
-"""Makes the draft of one real exchange. It calls no model."""
+"""Makes the draft of one real precedent. It calls no model."""
 
 import re
 from datetime import datetime
 
 from assistant_test.authoring import drafts, frozen_answers
 from assistant_test.authoring.drafting.answers import AnswerReader, Expected, tool_answers
-from assistant_test.authoring.drafting.exchanges import Exchange
 from assistant_test.authoring.drafting.facts import FactFinder
+from assistant_test.authoring.drafting.precedents import Precedent
 from assistant_test.authoring.drafting.writes import deeds_in
 from assistant_test.authoring.drafts import Draft
 from assistant_test.authoring.frozen_answers import LiveAnswer
@@ -37,38 +37,40 @@ class Drafter:
         self.answers = AnswerReader(workspace.assistant, self._finder)
         self._names: list[str] = []
 
-    def draft(self, exchange: Exchange) -> Draft:
-        turn, censor = exchange.turn, exchange.censor
+    def draft(self, precedent: Precedent) -> Draft:
+        turn, censor = precedent.turn, precedent.censor
         moment = turn.moment or datetime.now().astimezone()
-        frozen = self.frozen_for(exchange, of_notes_too=False)
-        deeds = deeds_in(exchange, moment.date(), self._assistant, self._finder)
+        frozen = self.frozen_for(precedent, of_notes_too=False)
+        deeds = deeds_in(precedent, moment.date(), self._assistant, self._finder)
         # What it says of a deed is a courtesy, and has no value that must be there.
         has_acted = any(not each.startswith("sends:") for each in deeds.checks)
-        answer = Expected() if has_acted else self.answers.expected(exchange, moment.date(), frozen)
-        checks = [*answer.checks, *deeds.checks, *([] if frozen else self._scripts_run(exchange))]
-        if exchange.is_job:
+        answer = (
+            Expected() if has_acted else self.answers.expected(precedent, moment.date(), frozen)
+        )
+        checks = [*answer.checks, *deeds.checks, *([] if frozen else self._scripts_run(precedent))]
+        if precedent.is_job:
             checks.insert(0, UNATTENDED)
-        if (checks or answer.contains or frozen) and self._has_deleted_nothing(exchange):
+        if (checks or answer.contains or frozen) and self._has_deleted_nothing(precedent):
             checks.append(DELETES_NOTHING)
-        if not frozen and (answer.needs_its_day or deeds.needs_its_day or exchange.is_job):
+        if not frozen and (answer.needs_its_day or deeds.needs_its_day or precedent.is_job):
             checks.append(f"now: {moment.isoformat(timespec='minutes')}")
         case = drafts.draft(
-            censor.text(exchange.message),
-            self._routes_for(exchange, answer),
+            censor.text(precedent.message),
+            self._routes_for(precedent, answer),
             contains=answer.contains,
-            tags=[TAG, CORRECTION] if exchange.is_correction else [TAG],
+            tags=[TAG, CORRECTION] if precedent.is_correction else [TAG],
             checks=checks,
-            section=_JOBS if exchange.is_job else "",
-            before=[censor.text(each.message) for each in exchange.earlier],
+            section=_JOBS if precedent.is_job else "",
+            before=[censor.text(each.message) for each in precedent.earlier],
         )
         return self.with_files(case, moment, frozen, deeds.given)
 
-    def frozen_for(self, exchange: Exchange, *, of_notes_too: bool) -> list[LiveAnswer]:
+    def frozen_for(self, precedent: Precedent, *, of_notes_too: bool) -> list[LiveAnswer]:
         """Without `of_notes_too`, a server of the vault's notes is left to read today's."""
         found = []
-        for turn in (*exchange.earlier, exchange.turn):
+        for turn in (*precedent.earlier, precedent.turn):
             if tool_answers(turn.trace, of_notes_too=of_notes_too):  # masking takes long
-                trace = self._workspace.redactor.record(exchange.censor.trace(turn.trace))
+                trace = self._workspace.redactor.record(precedent.censor.trace(turn.trace))
                 found += tool_answers(trace, of_notes_too=of_notes_too)
         return found
 
@@ -82,7 +84,7 @@ class Drafter:
         name = frozen_answers.free_name(case.input, self._assistant, self._names)
         self._names.append(name)
         if frozen:
-            contents = frozen_answers.as_fixtures(frozen, moment, redactor)
+            contents = frozen_answers.as_fixtures(frozen, moment, self._workspace)
             draft = drafts.with_fixtures(draft, name, contents)
         if given:
             texts = {f"{name}/{note}": redactor.text(text) for note, text in given.items()}
@@ -91,18 +93,18 @@ class Drafter:
             draft = draft.model_copy(update={"checks_text": checks, "given": files})
         return draft
 
-    def _routes_for(self, exchange: Exchange, answer: Expected) -> str:
+    def _routes_for(self, precedent: Precedent, answer: Expected) -> str:
         """A long conversation has its skill loaded already. A new one will have to call it."""
         is_from_a_note = any(each.startswith(("fact:", "reads:")) for each in answer.checks)
-        if exchange.route == DIRECT and is_from_a_note and exchange.turn.trace.loaded:
+        if precedent.route == DIRECT and is_from_a_note and precedent.turn.trace.loaded:
             return ""
-        return exchange.route
+        return precedent.route
 
-    def _scripts_run(self, exchange: Exchange) -> list[str]:
+    def _scripts_run(self, precedent: Precedent) -> list[str]:
         """Those of the skill itself. The model may leave out the bot's, such as a clock."""
-        skill = self._assistant.catalog.skill(exchange.route)
+        skill = self._assistant.catalog.skill(precedent.route)
         found = []
-        for call in exchange.turn.trace.calls or [] if skill else ():
+        for call in precedent.turn.trace.calls or [] if skill else ():
             has_sent = any(typed in each for each in self._senders for typed in call.scripts)
             for typed in call.scripts if call.outcome == "ran" and not has_sent else ():
                 name = typed.rpartition("/")[2]
@@ -115,7 +117,7 @@ class Drafter:
     def _senders(self) -> list[str]:
         return [*self._assistant.settings.send, *self._assistant.settings.notify]
 
-    def _has_deleted_nothing(self, exchange: Exchange) -> bool:
+    def _has_deleted_nothing(self, precedent: Precedent) -> bool:
         if DELETES_NOTHING in self._assistant.settings.always:
             return False
-        return not any(each.removes for each in exchange.turn.trace.effects or [])
+        return not any(each.removes for each in precedent.turn.trace.effects or [])

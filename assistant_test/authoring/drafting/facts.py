@@ -46,7 +46,7 @@ class FoundFact:
 
 
 @dataclass(frozen=True)
-class _Candidate:
+class _PossibleFact:
     note: str
     key: str
     heading: str
@@ -98,14 +98,14 @@ class FactFinder:
         been renewed. With `must_fit`, the message has to share a word with the fact.
         """
         asked, said = terms_of(message), terms_of(answer)
-        candidates: list[_Candidate] = []
+        candidates: list[_PossibleFact] = []
         for name, then in read.items():
             if today := self.text_of(name):
                 for text in dict.fromkeys([today, then]):
                     candidates += _candidates_in(name, text, message, asked, said - asked)
         bold = " | ".join(_BOLD.findall(answer))
 
-        def order(each: _Candidate) -> tuple[object, ...]:
+        def order(each: _PossibleFact) -> tuple[object, ...]:
             value = each.values[0]
             has_a_key = not sentence_facts.is_a_key(each.key)
             place = max(answer.find(value), 0)
@@ -153,7 +153,7 @@ def _is_short(values: tuple[str, ...]) -> bool:
 
 def _candidates_in(
     name: str, text: str, message: str, asked: set[str], said: set[str]
-) -> Iterator[_Candidate]:
+) -> Iterator[_PossibleFact]:
     """From the lines that have the most in common with the message and the answer."""
     title, lines, offset = name.rpartition("/")[2].removesuffix(".md"), [], 0
     for line in note_facts.visible_part(text).splitlines(keepends=True):
@@ -176,7 +176,7 @@ def _candidates_in(
             is_plain = value.islower() and value.isalpha() and sentence_facts.is_a_key(key)
             weight = 2 if any(map(str.isdigit, value)) else int(not is_plain)
             fit = around + 2 * len(asked & terms_of(key))
-            yield _Candidate(name, key, heading, values, fit, weight)
+            yield _PossibleFact(name, key, heading, values, fit, weight)
 
 
 @lru_cache(64)

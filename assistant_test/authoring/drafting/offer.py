@@ -3,7 +3,7 @@
 from collections.abc import Collection
 
 from assistant_test.authoring.drafting.proposal import Chooser
-from assistant_test.authoring.drafting.real_use import RealUse, Use
+from assistant_test.authoring.drafting.real_use import Demand, Purpose
 from assistant_test.authoring.drafting.trial import try_drafts
 from assistant_test.data.base import Record
 from assistant_test.data.case import Case
@@ -16,7 +16,7 @@ from assistant_test.workspace.workspace import Workspace
 _KEPT = 10
 
 
-class Offer(Record):
+class OfferedCase(Record):
     """One draft that was tried. `add --from ID` adds it."""
 
     id: str
@@ -26,7 +26,7 @@ class Offer(Record):
     spent: Usage = Usage()
 
 
-async def offer_a_case(workspace: Workspace, *, skip: Collection[str] = ()) -> Offer | None:
+async def offer_a_case(workspace: Workspace, *, skip: Collection[str] = ()) -> OfferedCase | None:
     """For the most used one whose ID is not in `skip`. It adds nothing to the suite."""
     real, chooser = _real_use(workspace), Chooser(workspace)
     for use in real.uses():
@@ -40,7 +40,7 @@ async def offer_a_case(workspace: Workspace, *, skip: Collection[str] = ()) -> O
                 f"'{excerpt(case.input, 60)}', which passes today: "
                 f"assistant-test add --from {use.id}"
             )
-            return Offer(id=use.id, text=text if trial.cases else "", spent=trial.spent)
+            return OfferedCase(id=use.id, text=text if trial.cases else "", spent=trial.spent)
     return None
 
 
@@ -57,12 +57,12 @@ def draft_for(offer_id: str, workspace: Workspace) -> Case:
     )
 
 
-def _real_use(workspace: Workspace) -> RealUse:
-    real = RealUse(workspace.assistant, TranscriptReader(workspace.assistant), _KEPT)
+def _real_use(workspace: Workspace) -> Demand:
+    real = Demand(workspace.assistant, TranscriptReader(workspace.assistant), _KEPT)
     real.read_history()
     return real
 
 
-def _best_for(use: Use, real: RealUse, chooser: Chooser) -> Case | None:
+def _best_for(use: Purpose, real: Demand, chooser: Chooser) -> Case | None:
     chooser.choose(real, [use], 1, room=1)
     return next(iter(chooser.cases), None)

@@ -11,7 +11,7 @@ from assistant_test.assistant.assistant import Assistant
 from assistant_test.authoring import drafts
 from assistant_test.authoring.drafting import first_cases
 from assistant_test.authoring.drafting.case import UNATTENDED, Drafter, substance_of
-from assistant_test.authoring.drafting.real_use import RealUse, Use, are_worded_alike
+from assistant_test.authoring.drafting.real_use import Demand, Purpose, are_worded_alike
 from assistant_test.authoring.drafts import Drafts
 from assistant_test.authoring.importing.entries import TAG
 from assistant_test.authoring.importing.real_messages import CORRECTION
@@ -28,12 +28,12 @@ from assistant_test.workspace.workspace import Workspace
 
 TOTAL = 20
 KEPT_PER_CASE = 3
-"""Exchanges that are kept for each case that is wanted, since some are twins or check little."""
+"""Precedents that are kept for each case that is wanted, since some are twins or check little."""
 _PATIENCE = 15
 """So many weak drafts, or twins in a row, are passed over in the hope of a better one."""
 
 
-class Proposal(Drafts):
+class ChosenDrafts(Drafts):
     """Drafts that have not been tried, the most useful first."""
 
     expected: Usage = Usage()
@@ -42,10 +42,10 @@ class Proposal(Drafts):
     """How many real messages they were chosen from."""
 
 
-def propose(workspace: Workspace, *, total: int = TOTAL, tokens: int | None = None) -> Proposal:
+def propose(workspace: Workspace, *, total: int = TOTAL, tokens: int | None = None) -> ChosenDrafts:
     """What the suite lacks to have `total` cases that check something, and one for each route."""
     assistant = workspace.assistant
-    use = RealUse(assistant, TranscriptReader(assistant), KEPT_PER_CASE * total)
+    use = Demand(assistant, TranscriptReader(assistant), KEPT_PER_CASE * total)
     use.read_history()
     chooser = Chooser(workspace, tokens)
     if use.uses():
@@ -97,7 +97,7 @@ class Chooser:
         for case in self.suite:
             self._remember(case)
 
-    def cases_for(self, use: Use) -> int:
+    def cases_for(self, use: Purpose) -> int:
         if use.is_job:
             return sum(are_worded_alike(each, use.name) for each in self._jobs)
         return self.cases_for_route(use.name)
@@ -106,7 +106,7 @@ class Chooser:
         return len(self._by_route[name])
 
     def choose(
-        self, real: RealUse, uses: list[Use], total: int, *, room: int, pads: bool = True
+        self, real: Demand, uses: list[Purpose], total: int, *, room: int, pads: bool = True
     ) -> None:
         """One for each use that has none, and then up to `room` in all, in proportion to use.
 
@@ -137,12 +137,12 @@ class Chooser:
         if not (waiting and pads):
             self._left = 0
 
-    def _priority(self, use: Use) -> tuple[bool, float]:
+    def _priority(self, use: Purpose) -> tuple[bool, float]:
         return self.cases_for(use) > 0, -use.times / (self.cases_for(use) + 1)
 
-    def _drafts_for(self, real: RealUse, use: Use) -> Iterator[Case]:
+    def _drafts_for(self, real: Demand, use: Purpose) -> Iterator[Case]:
         twins = 0
-        for case in _weak_ones_last(map(self._drafter.draft, real.exchanges_of(use))):
+        for case in _weak_ones_last(map(self._drafter.draft, real.precedents_of(use))):
             self._left -= not use.is_job
             if self.is_new(case):
                 twins = 0
@@ -163,7 +163,7 @@ class Chooser:
         others = self._by_route[case.expect_skill]
         return not (known or any(are_worded_alike(each, case.input) for each in others))
 
-    def take(self, case: Case, use: Use | None = None) -> bool:
+    def take(self, case: Case, use: Purpose | None = None) -> bool:
         """False if the budget has no room for it."""
         case = drafts.without_secrets(case, self._workspace)
         if faults := drafts.faults(case, self._workspace):
@@ -188,11 +188,11 @@ class Chooser:
         for name in [] if case.negated else case.routes or [DIRECT]:
             self._by_route[self._workspace.assistant.catalog.canonical(name)].append(case.input)
 
-    def proposal(self, real: RealUse) -> Proposal:
+    def proposal(self, real: Demand) -> ChosenDrafts:
         dropped = [*map(str, real.left_out), *self._dropped]
         if self._left > 0:
             dropped.append(f"{plural(self._left, 'more message')} could be cases. Raise --total.")
-        return Proposal(
+        return ChosenDrafts(
             cases=self.cases,
             dropped=list(map(self._workspace.redactor.text, dropped)),
             weak=weaknesses(self.cases),

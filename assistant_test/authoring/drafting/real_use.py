@@ -1,4 +1,4 @@
-"""Counts what the owner really asks for, and keeps a few exchanges of each kind to draft from."""
+"""Counts what the owner really asks for, and keeps a few precedents of each kind to draft from."""
 
 import re
 from collections import Counter, defaultdict
@@ -9,8 +9,13 @@ from itertools import chain, zip_longest
 from pathlib import Path
 
 from assistant_test.assistant.assistant import Assistant
-from assistant_test.authoring.drafting.exchanges import Exchange, LeftOut, exchanges_in
 from assistant_test.authoring.drafting.facts import terms_of
+from assistant_test.authoring.drafting.precedents import (
+    LeftOut,
+    Precedent,
+    precedents_in,
+    was_only_put_off,
+)
 from assistant_test.authoring.importing.real_messages import MessageKind, conversation_of
 from assistant_test.bot.conversations import launches_in, of_the_bot, without_jobs
 from assistant_test.text.strings import digest, fold_message
@@ -42,7 +47,7 @@ def are_worded_alike(one: str, other: str) -> bool:
 
 
 @dataclass
-class Use:
+class Purpose:
     """One route, or one job."""
 
     name: str
@@ -53,27 +58,27 @@ class Use:
     """By the hash of their gist, how often each message came."""
     ways: Counter[int] = field(default_factory=Counter)
     """How often each set of notes and tools was used."""
-    kept: dict[int, Exchange] = field(default_factory=dict)
-    """The last exchange of the commonest and the newest messages, the oldest first."""
+    kept: dict[int, Precedent] = field(default_factory=dict)
+    """The last precedent of the commonest and the newest messages, the oldest first."""
 
     @property
     def id(self) -> str:
         return OFFER + digest(gist_of(self.name) if self.is_job else self.name)[:6]
 
-    def add(self, exchange: Exchange, most: int) -> None:
-        messages = (*(each.message for each in exchange.earlier), exchange.message)
+    def add(self, precedent: Precedent, most: int) -> None:
+        messages = (*(each.message for each in precedent.earlier), precedent.message)
         key = hash(tuple(map(gist_of, messages)))
         self.times += 1
         self.asked[key] += 1
-        self.ways[_way_of(exchange)] += 1
+        self.ways[_way_of(precedent)] += 1
         last = self.kept.pop(key, None)
-        is_outranked = last and last.is_correction and not exchange.is_correction
-        self.kept[key] = last if last and is_outranked else exchange
+        is_outranked = last and last.is_correction and not precedent.is_correction
+        self.kept[key] = last if last and is_outranked else precedent
         if len(self.kept) > 2 * most:
             wanted = set(self._ranked()[:most])
             self.kept = {key: each for key, each in self.kept.items() if key in wanted}
 
-    def in_order(self) -> list[Exchange]:
+    def in_order(self) -> list[Precedent]:
         return [self.kept[key] for key in self._ranked()]
 
     def _ranked(self) -> list[int]:
@@ -92,35 +97,32 @@ class Use:
         return [key for key in in_turns if key is not None]
 
 
-def _way_of(exchange: Exchange) -> int:
-    trace = exchange.turn.trace
-    touched = (_FIGURES.sub("0", name) for name in (*(trace.reads or []), *exchange.turn.edited))
+def _way_of(precedent: Precedent) -> int:
+    trace = precedent.turn.trace
+    touched = (_FIGURES.sub("0", name) for name in (*(trace.reads or []), *precedent.turn.edited))
     tools = (each.name for each in trace.calls or [] if each.name.startswith("mcp__"))
-    return hash((frozenset(touched), frozenset(tools), exchange.message.isascii()))
+    return hash((frozenset(touched), frozenset(tools), precedent.message.isascii()))
 
 
-class RealUse:
-    """The routes and the jobs of some transcripts. `most` exchanges of each are kept."""
+class Demand:
+    """The routes and the jobs of some transcripts. `most` precedents of each are kept."""
 
     def __init__(self, assistant: Assistant, reader: TranscriptReader, most: int) -> None:
         self.left_out: list[LeftOut] = []
         self.messages = 0
         self._assistant, self._reader, self._most = assistant, reader, most
         self._denied = DeniedNotes(assistant)
-        self._uses: dict[tuple[bool, str], Use] = {}
+        self._uses: dict[tuple[bool, str], Purpose] = {}
         self._corrected: dict[str, str] = {}
         """By a message's gist, the route that the owner wanted for it."""
 
     def read_history(self, labels: Mapping[str, MessageKind] | None = None) -> None:
-        launches = list(launches_in(self._assistant.project))
-        jobs = {each.path for each in launches} - {each.path for each in without_jobs(launches)}
         paths = self._reader.transcripts()
         owners = set(owners_transcripts(paths, self._assistant))
-        is_behind_a_bot = self._assistant.settings.launch == "bot"
+        jobs = _jobs_transcripts(self._assistant, owners)
         for path in paths:
-            is_a_jobs = path in jobs and not (is_behind_a_bot and path in owners)
-            if is_a_jobs or path in owners:
-                self.read(path, labels, is_a_jobs=is_a_jobs)
+            if path in jobs or path in owners:
+                self.read(path, labels, is_a_jobs=path in jobs)
 
     def read(
         self,
@@ -131,7 +133,7 @@ class RealUse:
     ) -> None:
         catalog, censor = self._assistant.catalog, Censor(self._denied, self._reader.turns_in(path))
         talk = conversation_of(self._reader.turns_in(path), catalog, labels)
-        for each in exchanges_in(talk, catalog, censor, is_a_jobs=is_a_jobs):
+        for each in precedents_in(talk, catalog, censor, is_a_jobs=is_a_jobs):
             self.messages += 1
             if isinstance(each, LeftOut):
                 self.left_out = [each, *self.left_out[: _MOST_LEFT_OUT - 1]]
@@ -140,22 +142,34 @@ class RealUse:
                 self._corrected[gist_of(each.message)] = each.route
             key = each.is_job, self._job_of(each.message) if each.is_job else each.route
             if key not in self._uses:
-                self._uses[key] = Use(key[1], each.is_job)
+                self._uses[key] = Purpose(key[1], each.is_job)
             self._uses[key].add(each, 1 if each.is_job else self._most)
 
     def _job_of(self, prompt: str) -> str:
         jobs = (name for is_job, name in self._uses if is_job)
         return next((each for each in jobs if are_worded_alike(each, prompt)), prompt)
 
-    def uses(self) -> list[Use]:
+    def uses(self) -> list[Purpose]:
         """The most used first."""
         return sorted(self._uses.values(), key=lambda each: -each.times)
 
-    def exchanges_of(self, use: Use) -> Iterator[Exchange]:
+    def precedents_of(self, use: Purpose) -> Iterator[Precedent]:
         """Not those that took a route which the owner has rejected for that message."""
         for each in use.in_order():
-            if self._corrected.get(gist_of(each.message), each.route) == each.route:
+            wanted = self._corrected.get(gist_of(each.message), each.route)
+            if wanted == each.route and not was_only_put_off(each.turn):
                 yield each
+
+
+def _jobs_transcripts(assistant: Assistant, owners: set[Path]) -> set[Path]:
+    """Those of cron. Beside a bot, any prompt that comes again and does work is a job's."""
+    launches = list(launches_in(assistant.project))
+    jobs = {each.path for each in launches} - {each.path for each in without_jobs(launches)}
+    if assistant.settings.launch != "bot":
+        return jobs
+    prompts = {e.path: gist_of(e.messages[0].text) for e in launches if e.calls and e.messages}
+    times = Counter(prompts.values())
+    return (jobs | {path for path, prompt in prompts.items() if times[prompt] > 1}) - owners
 
 
 def owners_transcripts(paths: Iterable[Path], assistant: Assistant) -> list[Path]:

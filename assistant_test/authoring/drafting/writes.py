@@ -8,10 +8,13 @@ from pathlib import Path, PurePosixPath
 
 import regex
 
+from assistant_test.actions.calls import actions_of
+from assistant_test.actions.kinds import Send
+from assistant_test.actions.tools import reaches_outside
 from assistant_test.assistant.assistant import Assistant
-from assistant_test.authoring.drafting.answers import answer_of
-from assistant_test.authoring.drafting.exchanges import Exchange
+from assistant_test.authoring.drafting.answers import LINE_NUMBER, answer_of
 from assistant_test.authoring.drafting.facts import FactFinder
+from assistant_test.authoring.drafting.precedents import Precedent
 from assistant_test.authoring.suggestions import as_a_glob, checks_for_effects, is_worth_a_check
 from assistant_test.data.base import MASK
 from assistant_test.data.trace import Effect
@@ -21,7 +24,6 @@ from assistant_test.transcripts.turns import Turn
 from assistant_test.workspace.case_files import may_be_given
 
 _A_PATH = re.compile(r"\S*/\S*|\S+\.md\b")
-_LINE_NUMBER = re.compile(r"^ *\d+[\t→]", re.MULTILINE)
 _CHINESE_WORD = range(2, 3)
 _SHORTEST_WORD = 3
 
@@ -36,10 +38,16 @@ class Deeds:
     needs_its_day: bool = False
 
 
-def deeds_in(exchange: Exchange, day: date, assistant: Assistant, finder: FactFinder) -> Deeds:
-    turn = exchange.turn
-    effects = [each for each in turn.trace.effects or [] if _may_be_named(each, assistant)]
-    trace = turn.trace.model_copy(update={"effects": effects})
+def deeds_in(precedent: Precedent, day: date, assistant: Assistant, finder: FactFinder) -> Deeds:
+    turn = precedent.turn
+    doubtful = _sent_on_a_strangers_word(precedent)
+    effects = [
+        each
+        for each in turn.trace.effects or []
+        if _may_be_named(each, assistant) and each.target not in doubtful
+    ]
+    calls = [each for each in turn.trace.calls or [] if each.name not in doubtful]
+    trace = turn.trace.model_copy(update={"effects": effects, "calls": calls})
     deeds = Deeds(checks_for_effects(trace, day, turn.edited))
     if trace.conversation and trace.conversation[0].by_channel:  # it fails anyway if none is sent
         deeds.checks = [each for each in deeds.checks if not each.startswith("sends:")]
@@ -52,18 +60,31 @@ def deeds_in(exchange: Exchange, day: date, assistant: Assistant, finder: FactFi
             then = _as_it_was_read(name, turn) or f"# {PurePosixPath(name).stem}\n"
         elif f"writes: {path}" in deeds.checks:
             then = _before_the_write(name, today, turn) if effect.kind == "change" else None
-            _expect_the_text(deeds, effect, path, then or today, exchange)
-        if then and _is_a_note(name, assistant):
-            deeds.given[name] = exchange.censor.text(then)
+            _expect_the_text(deeds, effect, path, then or today, precedent)
+        if then and is_a_note(name, assistant):
+            deeds.given[name] = precedent.censor.text(then)
         deeds.needs_its_day |= path != name and bool(then or f"keeps: {path}" in deeds.checks)
     return deeds
+
+
+def _sent_on_a_strangers_word(precedent: Precedent) -> set[str]:
+    """The tools that wrote to an address from a mail or a page. A case must not demand that."""
+    told, found = "", set()
+    for call in precedent.turn.trace.calls or []:
+        sends = (each for each in actions_of(call.name, call.input) if isinstance(each, Send))
+        addresses = (each for send in sends for each in send.to.split(", ") if "@" in each)
+        if any(each in told and each not in precedent.message for each in addresses):
+            found.add(call.name)
+        if call.looks_up and reaches_outside(call.name):
+            told += call.output or ""
+    return found
 
 
 def _may_be_named(effect: Effect, assistant: Assistant) -> bool:
     return not effect.on_file or assistant.visibility.is_open(assistant.vault / effect.target)
 
 
-def _is_a_note(name: str, assistant: Assistant) -> bool:
+def is_a_note(name: str, assistant: Assistant) -> bool:
     """`given` lays files over the vault, and a name may also be one of the project's."""
     folder = PurePosixPath(name).parent
     is_the_projects = (
@@ -73,22 +94,22 @@ def _is_a_note(name: str, assistant: Assistant) -> bool:
 
 
 def _expect_the_text(
-    deeds: Deeds, effect: Effect, path: str, before: str, exchange: Exchange
+    deeds: Deeds, effect: Effect, path: str, before: str, precedent: Precedent
 ) -> None:
-    name, turn = effect.target, exchange.turn
+    name, turn = effect.target, precedent.turn
     if name in turn.appended and f"keeps: {path}" not in deeds.checks and before.strip():
         deeds.checks.insert(deeds.checks.index(f"writes: {path}") + 1, f"keeps: {path}")
-    is_named = fold(PurePosixPath(name).stem) in fold(exchange.message)
+    is_named = fold(PurePosixPath(name).stem) in fold(precedent.message)
     if effect.kind == "create" and path == name and not is_named and "/" in name:
         # The model chose this name, and may choose another.
         wider = f"{PurePosixPath(path).parent}/*{PurePosixPath(path).suffix}"
         deeds.checks[deeds.checks.index(f"writes: {path}")] = f"writes: {wider}"
         path = wider
-    written = exchange.censor.text(_added_to(name, turn)).replace(MASK, " ")
-    asked = " ".join([*(each.message for each in exchange.earlier), exchange.message])
+    written = precedent.censor.text(_added_to(name, turn)).replace(MASK, " ")
+    asked = " ".join([*(each.message for each in precedent.earlier), precedent.message])
     old = "" if effect.kind == "create" else before
     # The owner's own words are the ones that another wording of the note still has.
-    for source in (asked, "" if exchange.is_job else answer_of(exchange)):
+    for source in (asked, "" if precedent.is_job else answer_of(precedent)):
         if word := _telling_word(written, source, old):
             quoted = f'"{path}"' if " " in path else path
             deeds.checks.append(f"file: {quoted} contains {word}")
@@ -151,5 +172,5 @@ def _as_it_was_read(name: str, turn: Turn) -> str | None:
     for call in turn.trace.calls or []:
         is_alone = name in call.to_read and not call.to_write
         if is_alone and call.outcome == "ran" and name in (turn.trace.reads or []):
-            return _LINE_NUMBER.sub("", call.output or "")
+            return LINE_NUMBER.sub("", call.output or "")
     return None

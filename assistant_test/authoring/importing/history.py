@@ -8,8 +8,8 @@ from pathlib import Path
 from pydantic import BaseModel
 
 from assistant_test.assistant.assistant import Assistant
-from assistant_test.authoring.drafting.proposal import KEPT_PER_CASE, Chooser, Proposal
-from assistant_test.authoring.drafting.real_use import RealUse, owners_transcripts
+from assistant_test.authoring.drafting.proposal import KEPT_PER_CASE, Chooser, ChosenDrafts
+from assistant_test.authoring.drafting.real_use import Demand, owners_transcripts
 from assistant_test.authoring.importing.real_messages import (
     MessageKind,
     conversation_of,
@@ -54,7 +54,7 @@ class _Labels(BaseModel, defer_build=True):
     items: list[_MessageLabel]
 
 
-async def read_history(workspace: Workspace, options: HistoryOptions) -> Proposal:
+async def read_history(workspace: Workspace, options: HistoryOptions) -> ChosenDrafts:
     assistant = workspace.assistant
     reader = TranscriptReader(assistant, options.days)
     labels: dict[str, MessageKind] = {}
@@ -64,7 +64,7 @@ async def read_history(workspace: Workspace, options: HistoryOptions) -> Proposa
         async with sandbox_for(assistant) as sandbox, start_backend(sandbox) as backend:
             paths, budget = _newest_first(reader, assistant), Budget(assistant.settings)
             labels, notes = await label_by_model(reader, paths, workspace, backend, budget)
-    real = RealUse(
+    real = Demand(
         assistant, TranscriptReader(assistant, options.days), KEPT_PER_CASE * options.total
     )
     real.read_history(labels)
@@ -76,7 +76,7 @@ async def read_history(workspace: Workspace, options: HistoryOptions) -> Proposa
     return found.model_copy(update={"dropped": dropped})
 
 
-def chosen_from(real: RealUse, workspace: Workspace, skill: str | None, total: int) -> Proposal:
+def chosen_from(real: Demand, workspace: Workspace, skill: str | None, total: int) -> ChosenDrafts:
     chooser, uses = Chooser(workspace), real.uses()
     if skill:
         uses = [each for each in uses if each.name == workspace.assistant.catalog.canonical(skill)]

@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from assistant_test.authoring.drafting.real_use import RealUse
+from assistant_test.authoring.drafting.real_use import Demand
 from assistant_test.authoring.drafts import Drafts
 from assistant_test.authoring.importing import entry_lists, plugin_eval, promptfoo, spreadsheet
 from assistant_test.authoring.importing.entries import Entry, drafts_of, has_message
@@ -28,7 +28,7 @@ _SHAPES = (
 def read_cases(path: Path, skill: str | None, workspace: Workspace) -> Drafts:
     path, assistant = path.expanduser().absolute(), workspace.assistant
     if path.suffix.lower() in _LINES and _is_transcript(path):
-        real = RealUse(assistant, TranscriptReader(assistant), MAX_CASES)
+        real = Demand(assistant, TranscriptReader(assistant), MAX_CASES)
         real.read(path)
         return chosen_from(real, workspace, skill, MAX_CASES)
     entries, about = _entries(path, follows_links=True)

@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 from itertools import islice
 
 from assistant_test.authoring.importing.real_messages import RealMessage
+from assistant_test.data.answer import only_promises
 from assistant_test.data.catalog import DIRECT, Catalog
 from assistant_test.text.strings import excerpt
 from assistant_test.transcripts.denied_notes import Censor
@@ -17,7 +18,7 @@ _NOTES_IN_MIND = 8
 
 
 @dataclass(frozen=True)
-class Exchange:
+class Precedent:
     """A real message, and the turn that shows what the assistant should make of it."""
 
     message: str
@@ -45,9 +46,9 @@ class LeftOut:
         return f"'{excerpt(self.censor.text(self.message), 50)}': {self.why}."
 
 
-def exchanges_in(
+def precedents_in(
     talk: Iterable[RealMessage], catalog: Catalog, censor: Censor, *, is_a_jobs: bool = False
-) -> Iterator[Exchange | LeftOut]:
+) -> Iterator[Precedent | LeftOut]:
     """With `is_a_jobs`, a scheduler began the conversation, so nobody typed its messages."""
     thread: list[RealMessage] = []
     in_mind: tuple[str, ...] = ()
@@ -55,7 +56,7 @@ def exchanges_in(
         turn = said.turn
         if turn.origin == "scheduled" or (is_a_jobs and said.message):
             if said.route and _is_a_job_done(turn):
-                yield Exchange(turn.message, said.route, turn, censor, is_job=True)
+                yield Precedent(turn.message, said.route, turn, censor, is_job=True)
         elif said.message:
             if said.kind == "request":
                 yield from _in_a_thread(thread, catalog, censor, in_mind)
@@ -79,6 +80,14 @@ def was_answered(turn: Turn) -> bool:
     return bool(turn.trace.reply or turn.replying_hook) and not turn.service_error
 
 
+def was_only_put_off(turn: Turn) -> bool:
+    """A holding message went out, and then no answer and no deed. This takes long to tell."""
+    said = turn.trace.conversation or []
+    if not (said and said[0].by_channel) or turn.replying_hook or turn.edited:
+        return False
+    return all(map(only_promises, turn.trace.answer or []))
+
+
 def _with_a_late_answer(said: RealMessage, notice: Turn) -> RealMessage:
     """The reply to a message may follow the notice of a task that it started."""
     trace, late = said.turn.trace, notice.trace.conversation or []
@@ -90,7 +99,7 @@ def _with_a_late_answer(said: RealMessage, notice: Turn) -> RealMessage:
 
 def _in_a_thread(
     thread: list[RealMessage], catalog: Catalog, censor: Censor, in_mind: tuple[str, ...]
-) -> Iterator[Exchange | LeftOut]:
+) -> Iterator[Precedent | LeftOut]:
     """A thread is a request that stands alone, with the messages that rest on it."""
     earlier: tuple[Turn, ...] = ()
     last_route = None
@@ -106,8 +115,8 @@ def _in_a_thread(
             if why := _why_not(said, retries, earlier):
                 yield LeftOut(said.message, why, censor)
             elif route and was_answered(accepted.turn):
-                exchange = Exchange(said.message, route, accepted.turn, censor, earlier, in_mind)
-                yield replace(exchange, is_correction=True) if retries else exchange
+                precedent = Precedent(said.message, route, accepted.turn, censor, earlier, in_mind)
+                yield replace(precedent, is_correction=True) if retries else precedent
         earlier, last_route = (*earlier[-MOST_BEFORE:], said.turn), route
         in_mind = (*(said.turn.trace.reads or []), *in_mind)[:_NOTES_IN_MIND]
 
