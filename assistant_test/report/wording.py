@@ -18,6 +18,16 @@ _UNPRINTABLE = re.compile(
     r"[\0-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff\ufffe\uffff]"
 )
 _PATH = re.compile(r"(?<![\w:/.~…)\]])/(?:[\w.@~-]+/)+(?=[\w.])")
+_LIVE_MARK = re.compile(
+    r"""
+    (?<![\w.]) @ (?=\w)           # a mention
+    | (?<![\w.]) / (?=\w)         # a command,
+      (?! login (?![\w@/-]) )     # but for the one that our own advice names,
+      (?! (?<=…/) [\w-]+ \.\w )   # and for the end of a path that was cut short
+    | \] (?=\() | \[ (?=\[)       # a link
+    """,
+    re.VERBOSE,
+)
 _HOST = re.compile(
     r"(?<![\w-])(?:[\w-]+\.)+(?:[a-zA-Z]{2}[a-zA-Z\d-]*|[^\W\0-\x7f]{2,})|(?<!\d)\d+(?:\.\d+){3}"
 )
@@ -44,16 +54,12 @@ def without_paths(text: str, folders: Iterable[str]) -> str:
 def defused(text: str) -> str:
     """With nothing that a chat would make a link, a tag, a mention or a command of.
 
-    A wikilink is put in words. `/login` stays, since our own advice names it and it does no harm.
+    It is for text that is quoted from outside. A wikilink is put in words.
     """
     text = WIKILINK.sub(_in_words, redacted(text))
     text = re.sub(r"(?i)(\w+)://\S*|\bwww\.\S*", _as_no_address, text)
     text = _HOST.sub(_as_no_host, text)
-    text = re.sub(
-        r"(?<![\w.])(@|/(?!login(?![\w@/-]))(?!(?<=…/)[\w-]+\.\w))(?=\w)|(\])(?=\()|(\[)(?=\[)",
-        r"\g<0> ",
-        text,
-    )
+    text = _LIVE_MARK.sub(r"\g<0> ", text)
     return text.replace("<", "‹").replace(">", "›")
 
 
