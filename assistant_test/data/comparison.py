@@ -18,6 +18,7 @@ CauseKind = Literal[
     "seen",
     "server",
     "program",
+    "hook",
 ]
 Change = Literal["changed", "added", "removed", "moved", "shadowed", "hidden", "failing"]
 

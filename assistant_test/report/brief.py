@@ -13,7 +13,6 @@ from assistant_test.data.run import Run
 from assistant_test.data.stats import Stats
 from assistant_test.data.status import Status
 from assistant_test.diagnosis.doctor import Checkup
-from assistant_test.diagnosis.explain import Explanation
 from assistant_test.report import wording
 from assistant_test.report.breakage import (
     Group,
@@ -26,7 +25,6 @@ from assistant_test.report.breakage import (
 from assistant_test.report.experiment_report import spending_line
 from assistant_test.report.wording import without_paths
 from assistant_test.runner.plan import Plan
-from assistant_test.stats.causes import phrase
 from assistant_test.text.strings import clip, excerpt, id_list, plural
 
 LIMIT = 1_200
@@ -54,7 +52,7 @@ class Brief:
             return clip(wording.printable(" ".join(without_paths(text, folders).split())), limit)
 
         first = line(self.verdict, 2 * _LINE)
-        last = [line(each) for each in self.closing]
+        last = [line(each, 2 * _LINE) for each in self.closing]
         if self.next_step is not None:
             last.append(line(f"Next: /assistant-test {self.next_step}"))
         room, kept = LIMIT - len("\n".join([first, *last, "And 99,999 more.", ""])), []
@@ -175,29 +173,6 @@ def _stats(stats: Stats) -> Brief:
     doubts = (f"explain {flip.id}" for flip in stats.flipped if flip.verdict != "fixed")
     step = groups[0].command if groups else next(doubts, None)
     return Brief(verdict, list(_other_flips(stats)), step, quoted=quoted, closing=closing)
-
-
-@brief_of.register
-def _explanation(found: Explanation) -> Brief:
-    result, proof = found.result, found.proof
-    verdict = f"{result.status.upper()}: #{found.id} '{excerpt(result.input, 60)}'"
-    if proof:
-        fixes = (line for each in proof.culprits for line in _changed_lines(each.diff, each.file))
-        return Brief(f"{verdict}. {proof.summary}", list(fixes), str(found.id))
-    details = [each.evidence for each in result.missed[:3]]
-    if found.causes:
-        details.append(f"Since it passed: {'; '.join(phrase(each, None) for each in found.causes)}")
-    if found.owner:
-        details.append(f"Likely owner: {found.owner.layer}; {found.owner.reason}")
-    can_prove = found.last_pass and result.status in (Status.FAIL, Status.FLAKY)
-    return Brief(verdict, details, f"explain {found.id} --prove" if can_prove else None)
-
-
-def _changed_lines(diff: str | None, file: str | None) -> Iterator[str]:
-    """In words, since a chat shows a line that starts with - or + as a bullet."""
-    for line in (diff or "").splitlines():
-        if line[:1] in "+-" and line[1:].strip():
-            yield f"In {file}, {'put' if line[0] == '+' else 'take out'}: {line[1:]}"
 
 
 @brief_of.register

@@ -78,12 +78,12 @@ def _sections(workspace: Workspace, run: Run) -> Iterator[str]:
     if others := [flip for flip in flips if flip.id not in broken]:
         yield "## Flips"
         yield from _capped(list(_other_flips(others)))
-    if failures := sorted(
-        (each for each in current if each[1].status is not Status.PASS),
-        key=lambda each: each[1].status.rank,
-    ):
+    # A row that could not start has nothing more to show than its group did.
+    missed = [each for each in current if each[1].status is not Status.PASS]
+    missed = [each for each in missed if each[1].attempts or each[1].id not in broken]
+    if failures := sorted(missed, key=lambda each: each[1].status.rank):
         yield "## Not passing"
-        gaps, said_once = wording.shared_gaps(results)
+        gaps, said_once = wording.shared_gaps(result for _, result in failures)
         yield from _capped(
             [_failure(past, workspace) for past in failures if past[1].id not in said_once]
         )

@@ -36,6 +36,7 @@ def standing(run: Run, workspace: Workspace) -> tuple[list[Past], list[int]]:
 def broken_now(run: Run, workspace: Workspace, text_of: TextOf) -> list[BrokenCase]:
     """The cases that fail or end in an error, and those that could be checked and now cannot."""
     runs, backend, found = _up_to(run, workspace), capabilities_of(run.backend), []
+    baseline = workspace.store.history_of(run, before=True).baseline
     current = {past[1].id: past for past in standing(run, workspace)[0]}
     for result in run.results:  # its row may have been edited since
         current.setdefault(result.id, (run, result))
@@ -43,8 +44,10 @@ def broken_now(run: Run, workspace: Workspace, text_of: TextOf) -> list[BrokenCa
         if result.status.good or result.was_not_tried or not result.checks:
             continue
         breakage = breakage_of((own, result), _before(own, runs), backend, text_of)
+        if baseline and not breakage.last_pass:  # it outlives a clean-up of old results
+            breakage = breakage_of((own, result), [baseline], backend, text_of)
         if breakage.last_pass or result.status is not Status.UNVERIFIED:
-            found.append(workspace.redactor.record(_as_record(breakage)))
+            found.append(workspace.redactor.record(_as_record(breakage, run)))
     return found
 
 
@@ -58,12 +61,12 @@ def _before(run: Run, runs: History) -> History:
     return History(lambda: islice(dropwhile(lambda each: each is not run, runs), 1, None))
 
 
-def _as_record(breakage: Breakage) -> BrokenCase:
+def _as_record(breakage: Breakage, run: Run) -> BrokenCase:
     result, first = breakage.result, breakage.cause
     causes = sorted(breakage.causes, key=lambda each: each is not first)
     # Where no cause can be told, none of them is a likely one.
     plain = {"diff": None} if first else {"diff": None, "is_unlikely": True}
-    is_out_of_date = first and first.change == "moved" and not result.attempts
+    is_out_of_date = first and first.change == "moved" and result.status is not Status.FAIL
     return BrokenCase(
         id=result.id,
         input=excerpt(result.input, 60),
@@ -75,5 +78,6 @@ def _as_record(breakage: Breakage) -> BrokenCase:
         causes=[each.model_copy(update=plain) for each in causes],
         diff=breakage.diff,
         last_pass=breakage.last_pass[0].name if breakage.last_pass else None,
-        command=breakage.command,
+        # What broke on another model or revision calls for no change to today's files.
+        command=f"explain {result.id}" if run.one_off else breakage.command,
     )

@@ -56,7 +56,8 @@ class Breakage:
     def heading(self) -> str:
         if self.cause:
             words = phrase(self.cause, None)
-            return "The" + words[3:] if words.startswith("the ") else words
+            # A file's name keeps its spelling.
+            return words[0].upper() + words[1:] if words.startswith(("the ", "a ")) else words
         if self.result.status is not Status.FAIL:
             return _NOT_CHECKED.get(self._blame or Blame.SET_UP, "The test could not be completed")
         if self.last_pass is None:
@@ -106,6 +107,9 @@ def breakage_of(
         if not _held_in(past[1], result):
             since.append(past)
             continue
+        if not past[0].inputs:  # the guard has thinned it, but keeps an older pass whole
+            found = found if found.last_pass else Breakage(result, backend, past)
+            continue
         causes = _causes_at_the_start(past, since, backend, text_of)
         seen = seen_since(past[1], (each for _, each in since))
         found = Breakage(result, backend, past, causes, seen)
@@ -124,10 +128,11 @@ def _history(result: CaseResult, earlier: Iterable[Run]) -> Iterator[Past]:
     """It ends where a run has already found that there is no pass, so that few files are read."""
     for run, old in islice(results_for_messages(result, earlier), _SEARCHED):
         yield run, old
-        broken = run.comparison.broken if run.comparison else []
-        has_never_passed = any(each.id == old.id and not each.last_pass for each in broken)
-        if has_never_passed and _is_broken_alike(old, result):
-            return
+        if run.comparison and _is_broken_alike(old, result):
+            known = {each.id: each.last_pass for each in run.comparison.broken}
+            # An unverified case is listed only if it once could be checked.
+            if not known.get(old.id, old.status is not Status.UNVERIFIED):
+                return
 
 
 def _with_the_one_before(results: Iterator[Past]) -> Iterator[tuple[Past, Past | None]]:

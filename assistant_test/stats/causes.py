@@ -9,6 +9,7 @@ from assistant_test.cases.sameness import is_edited
 from assistant_test.data.capabilities import Capabilities
 from assistant_test.data.comparison import Cause, ReplayFinding
 from assistant_test.data.inputs import MISSING
+from assistant_test.data.reason import Blame, Impact
 from assistant_test.data.result import CaseResult
 from assistant_test.data.run import ALL_NOTES, Run
 from assistant_test.data.status import Status
@@ -27,6 +28,7 @@ from assistant_test.text.strings import clip, diff
 
 _MAX_DIFF = 2_000
 _FILE_OF_A_SKILL = re.compile(r"^=== (\S.*)\n", re.MULTILINE)
+_CLAUDE_SETTINGS = re.compile(r"config:.*settings(\.local)?\.json")
 _PHRASES = {
     ("description", "changed"): "the description of {name} changed",
     ("description", "added"): "the skill {name} was added",
@@ -36,12 +38,15 @@ _PHRASES = {
     ("skill", "moved"): "the skill {name} was renamed to {to}",
     ("skill", "shadowed"): "the skill {name} is now taken from another file, {to}",
     ("skill", "hidden"): "the model is no longer told of the skill {name}",
+    ("instructions", "added"): "{name} is now among the instructions",
+    ("instructions", "removed"): "{name} is no longer among the instructions",
     ("note", "moved"): "the note {name} was moved to {to}",
     ("model", "changed"): "the model is now {name}",
     ("agent", "changed"): "Claude Code is now {name}",
     ("date", "changed"): "the date is now {name}",
     ("seen", "changed"): "the model was shown something else in {name}",
     ("server", "failing"): "the MCP server {name} is not working",
+    ("hook", "failing"): "a hook now fails",
     ("program", "failing"): "the script {name} now fails",
 }
 _PHRASES_OF_FILES = {
@@ -128,7 +133,7 @@ def causes_of(before: Past, after: Past, backend: Capabilities, text_of: TextOf)
     folders = {}
     for change in input_changes(old_run.inputs, new_run.inputs):
         key, kind, name = change.key, change.kind, change.name
-        if name in explained:
+        if name in explained or _is_only_unhooked(change, old_run.inputs, new_run.inputs):
             continue
         if (f"skill:{name}" if kind == "skill" else key) not in old_keys | new_keys:
             continue
@@ -136,6 +141,8 @@ def causes_of(before: Past, after: Past, backend: Capabilities, text_of: TextOf)
             folders[Cause(kind="note", name=name)] = key
         elif kind == "given" and name.split("/")[-2] in " ".join(new.checks_text):
             suspects[Cause(kind="settings", name=name.rstrip("/"))] = key
+        elif key.startswith("config:"):
+            suspects[_edit(change, old_run.inputs, new_run.inputs, text_of)] = key
         elif kind in ("date", "settings"):
             suspects[Cause.model_validate({"kind": kind, "name": name})] = key
         elif kind == "note" or _is_relevant_text(kind, name, involved, backend):
@@ -158,6 +165,15 @@ def _out_of_place(
     return list(found.values())
 
 
+def _is_only_unhooked(change: InputChange, before: Inputs, after: Inputs) -> bool:
+    """A hook's script is hashed only while a setting names it. If that changed, it is the cause."""
+    key = change.key
+    if not key.startswith("config:") or key.endswith((".json", ".md")):
+        return False
+    settings = (each for each in {*before, *after} if _CLAUDE_SETTINGS.fullmatch(each))
+    return (key in before) != (key in after) and bool(changed_keys(settings, before, after))
+
+
 def _edit(change: InputChange, before: Inputs, after: Inputs, text_of: TextOf) -> Cause:
     hashes = [inputs.get(change.key, MISSING) for inputs in (before, after)]
     fields = {"kind": change.kind, "name": change.name}
@@ -165,10 +181,11 @@ def _edit(change: InputChange, before: Inputs, after: Inputs, text_of: TextOf) -
         fields["change"] = "added" if hashes[0] == MISSING else "removed"
     was, now = ("" if each == MISSING else text_of(each) for each in hashes)
     # A result is saved in the synced vault, and may be shared, so it holds no note's diff.
-    if change.kind != "note" and was is not None and now is not None:
+    is_a_note = change.kind == "note" or (change.kind == "settings" and change.name.endswith(".md"))
+    if not is_a_note and was is not None and now is not None:
         fields["diff"] = clip(diff(was, now), _MAX_DIFF)
         if change.kind == "skill" and (script := _only_script_changed(was, now)):
-            fields["script"] = script
+            fields["script"] = _last_parts(script)
     return Cause.model_validate(fields)
 
 
@@ -192,10 +209,16 @@ def _newly_failing(old: CaseResult, new: CaseResult) -> Iterator[Cause]:
     then, now = old.trace, new.trace
     if then is None or now is None or new.status is Status.PASS:
         return
-    for server in now.missing_servers:
-        was_used = any(call.name.startswith(tool_name(server, "")) for call in then.calls or [])
-        if was_used and server not in then.missing_servers:
-            yield Cause(kind="server", name=server, change="failing")
+    used = {_server_of(call.name) for call in then.calls or []} - {None}
+    down = {_server_of(tool_name(name, "any")): name for name in now.missing_servers}
+    if now.calls and any(each.owner is Blame.TOOL for each in now.reasons_for(Impact.ERROR)):
+        last = _server_of(now.calls[-1].name)  # the attempt ended with this call
+        down.setdefault(last, last or "")
+    for server, name in down.items():
+        if server in used and name not in then.missing_servers:
+            yield Cause(kind="server", name=name, change="failing")
+    if now.has_failed_hook and not then.has_failed_hook:
+        yield Cause(kind="hook", name="", change="failing")
     worked = {_name_of(each) for each in then.programs}
     worked -= {_name_of(each) for each in then.programs if each.has_failed}
     for program in now.programs:
@@ -203,8 +226,16 @@ def _newly_failing(old: CaseResult, new: CaseResult) -> Iterator[Cause]:
             yield Cause(kind="program", name=_name_of(program), change="failing")
 
 
+def _server_of(tool: str) -> str | None:
+    return tool.split("__")[1] if tool.startswith("mcp__") else None
+
+
 def _name_of(program: ProgramCall) -> str:
-    return "/".join(PurePosixPath(next(iter(program.scripts), "")).parts[-2:])
+    return _last_parts(next(iter(program.scripts), ""))
+
+
+def _last_parts(path: str) -> str:
+    return "/".join(PurePosixPath(path).parts[-2:])
 
 
 def _is_relevant_text(kind: str, name: str, involved: set[str], backend: Capabilities) -> bool:
@@ -220,7 +251,7 @@ def phrase(cause: Cause, winner: str | None) -> str:
         return "which is new" if cause.change == "added" else "whose description changed"
     template = _PHRASES.get((cause.kind, cause.change)) or _PHRASES_OF_FILES[cause.change]
     if cause.script:
-        template = "the script {script} of the skill {name} changed"
+        template = "the skill {name} changed, in {script}"
     elif cause.was:
         template = template.replace("is now", "went from {was} to")
     return template.format_map(dict(cause))

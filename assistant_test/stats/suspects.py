@@ -62,6 +62,9 @@ class Evidence:
         taken = self.after[1].actual_skill
         order = _ORDER if self.before[1].actual_skill == taken else _IF_REROUTED
         failing = [PurePosixPath(each.name).name for each in suspects if each.kind == "program"]
+        if any(each.kind == "hook" for each in suspects):  # which one failed is not recorded
+            configs = (PurePosixPath(each.name) for each in suspects if each.kind == "settings")
+            failing += [path.name for path in configs if path.suffix != ".md"]
         weights = {cause: self._weight(cause, key, failing) for cause, key in suspects.items()}
 
         def place(cause: Cause) -> tuple[int, int, bool]:
@@ -82,7 +85,7 @@ class Evidence:
         if cause.kind == "date":
             return Weight.DATE
         if key is None:
-            return Weight.FAILING if cause.kind == "program" else Weight.POSSIBLE
+            return Weight.FAILING if cause.change == "failing" else Weight.POSSIBLE
         was, now = (self._text(past, key) for past in (self.before, self.after))
         if PurePosixPath(cause.script or cause.name).name in failing:
             return Weight.TIED

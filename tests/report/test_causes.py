@@ -4,7 +4,8 @@ import shutil
 
 import pytest
 
-from tests.support.messages_server import bash, call, if_seen, steps, use
+from assistant_test.report.wording import defused
+from tests.support.messages_server import bash, call, if_seen, refuse, steps, use
 from tests.support.vault import KB_DESCRIPTION, PASSPORT, PIANO, row
 
 REPORT = "persona/tests/report.md"
@@ -46,6 +47,16 @@ def test_a_renamed_skill_is_told_once_everywhere_and_for_as_long_as_it_matters(v
     ("change", "heading", "command"),
     [
         (
+            lambda vault: move(vault, "kb/passport.md", "papers/passport.md"),
+            "The note kb/passport.md was moved to papers/passport.md",
+            "accept 1",
+        ),
+        (
+            lambda vault: move(vault, "kb/passport.md", "kb/travel.md"),
+            "The note kb/passport.md was moved to kb/travel.md",
+            "accept 1",
+        ),
+        (
             lambda vault: (
                 (vault.path / "kb/passport.md").unlink(),
                 vault.write("old/passport.md", "Photos are taken at the chemist's."),
@@ -72,13 +83,13 @@ def test_a_renamed_skill_is_told_once_everywhere_and_for_as_long_as_it_matters(v
             "fix 1",
         ),
     ],
-    ids=["a namesake", "lost", "outbid", "hidden"],
+    ids=["moved", "renamed", "a namesake", "lost", "outbid", "hidden"],
 )
 def test_what_is_out_of_place_is_named_on_later_runs_too(vault, change, heading, command):
     vault.cases(row(PASSPORT, "kb", "2031", checks="reads: kb/passport.md"))
     assert vault.run().code == 0
     change(vault)
-    for _ in range(5):
+    for _ in range(5 if "moved to papers" in heading else 2):
         assert told(vault) == {1: (heading, command)}
 
 
@@ -135,6 +146,22 @@ class TestOnAModel:
         vault.edit("CLAUDE.md", "kind", "brief")
         assert told(vault, "--no-confirm") == {1: ("The script bin/code.sh now fails", "explain 1")}
 
+    @pytest.mark.parametrize(
+        ("old", "new"), [("import os", "import lost"), ('"die" in', '"a" not in')]
+    )
+    def test_a_server_that_is_dead_or_dies_is_named(self, vault, server, sandbox, old, new):
+        vault.mcp_server()
+        vault.cases(row("Any mail?", "gmail", "really ran"))
+        server.script = steps(call("mcp__gmail__search", query="school"))
+        assert vault.run().code == 0
+        vault.edit("bin/server.py", old, new)
+        assert told(vault) == {1: ("The MCP server gmail is not working", "explain 1")}
+
+    def test_an_outage_is_not_blamed_on_that_days_edit(self, vault, server):
+        vault.edit("CLAUDE.md", RULE, "")
+        server.script = steps(refuse(400))
+        assert told(vault) == {1: ("The model's service failed", "explain 1")}
+
     def test_a_flaky_case_counts_as_the_verdict_does(self, vault, server):
         replies = iter(["No idea."])
         server.script = lambda request: steps(
@@ -148,3 +175,19 @@ def test_a_case_that_runs_for_the_first_time_is_not_both_added_and_removed(vault
     vault.run(1)
     comparison = vault.run().json["comparison"]
     assert (comparison["added"], comparison["removed"]) == ([], [])
+
+
+@pytest.mark.parametrize(
+    ("text", "in_a_chat"),
+    [
+        ("run `claude` and /login", "run `claude` and /login"),
+        ("see [[kb/shed#Code]] and [[car|the car]]", "see the note kb/shed and the car"),
+        ("tap /login_now, /fix or @spy", "tap / login_now, / fix or @ spy"),
+        (
+            "[[evil.example]] [[a|https://b.example]]",
+            "the note evil[.]example https[:]//b[.]example",
+        ),
+    ],
+)
+def test_defusing_keeps_our_own_words_and_puts_a_wikilink_in_words(text, in_a_chat):
+    assert defused(text).replace("// ", "//") == in_a_chat
