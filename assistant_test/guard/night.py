@@ -160,7 +160,8 @@ class _Night:
         """The problems are saved first, so that none is lost if the guard is killed."""
         state, now = self._state, datetime.now().astimezone()
         open_problems.update(self._watch, self._survey)
-        state.last_run, state.quiet_since = now, state.quiet_since or now
+        state.last_run = self._watch.last_run = now
+        state.quiet_since = state.quiet_since or now
         self._save()
         folders = [Path.home(), self._tests.parents[1]]
         folders += [self.workspace.assistant.project] if self.workspace else []

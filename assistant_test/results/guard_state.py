@@ -58,6 +58,7 @@ class OpenProblem(Record):
 class Watch(BaseModel, defer_build=True):
     """What the guard knows of one backend and profile."""
 
+    last_run: datetime | None = None
     open: dict[str, OpenProblem] = {}
     delivered: dict[str, OpenProblem] = {}
     """The problems that the owner has been told of, and so takes to be open."""
@@ -114,7 +115,9 @@ class GuardState(AuditMemory):
         ran = "has not run yet"
         if self.last_run:
             ran = f"last ran on {self.last_run:%Y-%m-%d at %H:%M}"
-        still = in_short([each for watch in self.watches.values() for each in watch.due])
+        # A backend that was checked once, by hand, is not being watched.
+        watched = (w for w in self.watches.values() if latest - (w.last_run or latest) < _OVERDUE)
+        still = in_short([each for watch in watched for each in watch.due])
         silence = datetime.now().astimezone() - latest
         if silence > _OVERDUE and not self.was_uninstalled:
             stopped = f"The guard has stopped for {plural(silence.days, 'day')}: it {ran}."

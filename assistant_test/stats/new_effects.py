@@ -1,5 +1,6 @@
 """Notices that a case still passes, but does a kind of thing that it has not done before."""
 
+import re
 from collections.abc import Iterable, Iterator
 from itertools import islice, takewhile
 from pathlib import PurePosixPath
@@ -10,6 +11,7 @@ from assistant_test.data.trace import Effect, Trace
 from assistant_test.stats.case_history import LOOK_BACK, unedited_results_of
 
 _WRITES, _COMMITS = "writes in", "commits"
+_DATED = re.compile(r"20\d\d|^[WQ]?[\d\W月]+$")
 _DEEPEST = 2
 """Below that, folders are often made as they are needed, such as one for each trip."""
 
@@ -86,5 +88,5 @@ def _kind_of(effect: Effect) -> str | None:
 def _folder_of(path: str) -> str:
     """`daily/`, for `daily/2027/01/09.md`, since a new month is no new kind of place."""
     parts = PurePosixPath(path).parent.parts[:_DEEPEST]
-    lasting = list(takewhile(lambda part: not any(map(str.isdigit, part)), parts[1:]))
-    return f"{PurePosixPath(parts[0], *lasting)}/" if parts else "the top folder"
+    lasting = list(takewhile(lambda part: not _DATED.search(part), parts))
+    return f"{PurePosixPath(*lasting)}/" if lasting else "the top folder"
