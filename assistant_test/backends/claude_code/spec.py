@@ -8,11 +8,26 @@ from assistant_test.assistant.assistant import Assistant
 from assistant_test.backends.base import Backend
 from assistant_test.backends.claude_code.agent_files import agent_files
 from assistant_test.backends.claude_code.installation import bundled_claude, chosen
-from assistant_test.backends.spec import BackendSpec, Identity, has_api_key, missing_extra
-from assistant_test.catalog.claude_config import claude_state_file, login_folder, read_object
+from assistant_test.backends.spec import BackendSpec, Identity, missing_extra
+from assistant_test.catalog.claude_config import (
+    claude_home,
+    claude_state_file,
+    login_folder,
+    read_object,
+    table_in,
+)
 from assistant_test.data.capabilities import Capabilities
 from assistant_test.dryrun.sandbox import Sandbox
 from assistant_test.errors import AssistantTestError
+
+_LOGINS = (
+    "ANTHROPIC_API_KEY",
+    "ANTHROPIC_AUTH_TOKEN",
+    "CLAUDE_CODE_OAUTH_TOKEN",
+    "CLAUDE_CODE_USE_BEDROCK",
+    "CLAUDE_CODE_USE_VERTEX",
+    "CLAUDE_CODE_USE_FOUNDRY",
+)
 
 
 def _start(sandbox: Sandbox, identity: Identity) -> Backend:
@@ -34,15 +49,17 @@ def _identify(assistant: Assistant) -> Identity:
 
 
 def _seems_usable() -> bool:
+    return sys.platform != "win32" and bundled_claude() is not None and _has_a_login()
+
+
+def _has_a_login() -> bool:
+    settings = read_object(claude_home() / "settings.json")
+    variables = os.environ | table_in(settings, "env")
     return (
-        sys.platform != "win32"
-        and bundled_claude() is not None
-        and (
-            has_api_key()
-            or "CLAUDE_CODE_OAUTH_TOKEN" in os.environ
-            or (login_folder() / ".credentials.json").exists()
-            or "oauthAccount" in read_object(claude_state_file())
-        )
+        any(variables.get(name) not in (None, "", "0") for name in _LOGINS)
+        or bool(settings.get("apiKeyHelper"))
+        or (login_folder() / ".credentials.json").exists()
+        or "oauthAccount" in read_object(claude_state_file())
     )
 
 
