@@ -28,7 +28,7 @@ _OF_THE_CHAT = ("CLAUDECODE", "CLAUDE_CODE_SESSION_ID")
 _PYTHON = [sys.executable, "-P", "-m"]
 
 
-class Job(Record):
+class ChatJob(Record):
     """A request that has been permitted."""
 
     request: consent.Request
@@ -53,7 +53,7 @@ def patience() -> float:
     return 0.75 * min(int(setting) / 1000 if setting.isdecimal() else 120, 120)
 
 
-def start(job: Job) -> Output:
+def start(job: ChatJob) -> Output:
     environment = {name: value for name, value in os.environ.items() if name not in _OF_THE_CHAT}
     supervisor = subprocess.Popen(
         [*_PYTHON, __name__],
@@ -73,7 +73,7 @@ def start(job: Job) -> Output:
     return Output.model_validate_json(line)
 
 
-def supervise(job: Job) -> None:
+def supervise(job: ChatJob) -> None:
     tests = job.vault / files.TESTS
     try:
         with FileLock(files.lock_file(consent.state_file(tests)), timeout=0):
@@ -93,7 +93,7 @@ def supervise(job: Job) -> None:
             consent.ChatState.update(tests, unreported=text, question=None)
 
 
-def _run(job: Job) -> tuple[Output, bool]:
+def _run(job: ChatJob) -> tuple[Output, bool]:
     """Also returns whether the chat still waits for it."""
     folders = ["--vault", str(job.vault), "--project", str(job.project)]
     with tempfile.TemporaryFile() as no:
@@ -147,11 +147,11 @@ def _tell_the_chat(output: Output) -> bool:
     return True
 
 
-def _tell_the_owner(text: str, job: Job) -> bool:
+def _tell_the_owner(text: str, job: ChatJob) -> bool:
     with suppress(AssistantTestError, OSError):
         return alert_delivery.send(text, Workspace.open(job.vault, job.project).assistant) is None
     return False
 
 
 if __name__ == "__main__":
-    supervise(Job.model_validate_json(sys.stdin.readline()))
+    supervise(ChatJob.model_validate_json(sys.stdin.readline()))

@@ -8,12 +8,14 @@ from pathlib import Path
 from typing import Literal, Self
 
 from assistant_test.assistant.assistant import Assistant
+from assistant_test.chat import live_turn
 from assistant_test.chat.live_turn import COMMAND, LiveTurn
 from assistant_test.data.base import Record
 from assistant_test.disk import files
 from assistant_test.errors import AssistantTestError
 from assistant_test.repair.shown import shown_at
 from assistant_test.results.guard_state import path_of_state
+from assistant_test.transcripts.locate import transcripts_of, where_it_began
 
 QUESTION = 'Shall I do that? Answer "yes".'
 _YES = re.compile(
@@ -105,7 +107,7 @@ def check(request: Request, turn: LiveTurn, tests: Path) -> bool:
         _require_no_other_voice(request, turn)
     if not is_agreed and request.has_yes and request.writes == "what it shows":
         raise AssistantTestError(
-            "Nothing was written. Run it without --yes, and send the owner what it shows. "
+            "Nothing was written. First only show it, without --yes, and send the owner that. "
             'Their next message must begin with "yes".'
         )
     if is_agreed and not request.is_a_preview:
@@ -132,6 +134,24 @@ def require_a_cap(request: Request, turn: LiveTurn, assistant: Assistant) -> Non
             f"One message can start {_RUNS_FOR_A_MESSAGE} runs. The owner has to ask for more."
         )
     ChatState.update(assistant.tests, runs=[*runs, turn.moment][-_RUNS_FOR_A_MESSAGE:])
+
+
+def check_a_tool(request: Request, assistant: Assistant) -> None:
+    """For our MCP server. It outlives `/clear`, so its own session may no longer be the one."""
+    own = live_turn.transcript()
+    folder = own and where_it_began(str(own))
+    if not (own and folder and is_the_assistants(folder, assistant)):
+        return
+    recent = transcripts_of(assistant.project, datetime.now() - timedelta(minutes=1))
+    turn = live_turn.read(recent or [own], assistant)
+    if turn and not turn.is_in_terminal:  # where Claude Code asks the owner itself
+        check(request, turn, assistant.tests)
+        require_a_cap(request, turn, assistant)
+
+
+def is_the_assistants(folder: Path, assistant: Assistant) -> bool:
+    """A coding session in another folder is no chat with the assistant."""
+    return any(map(folder.is_relative_to, (assistant.project, assistant.vault)))
 
 
 def has_a_question(request: Request, tests: Path) -> bool:

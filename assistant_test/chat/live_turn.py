@@ -8,7 +8,7 @@ from datetime import datetime
 from itertools import pairwise
 from pathlib import Path
 
-from assistant_test.actions import tools
+from assistant_test.actions import rules, tools
 from assistant_test.actions.calls import deeds_of
 from assistant_test.actions.kinds import FileChange, Look, Read
 from assistant_test.actions.senders import chat_named_in
@@ -61,8 +61,9 @@ def transcript() -> Path | None:
     return max(found, key=os.path.getmtime, default=None)
 
 
-def read(path: Path, assistant: Assistant) -> LiveTurn | None:
-    turns = _last_turns(path, assistant)
+def read(paths: list[Path], assistant: Assistant) -> LiveTurn | None:
+    """From the transcript that has a call of ours under way, or else from the first."""
+    path, turns = _last_turns(paths, assistant)
     if not turns or not (turn := turns[-1]).moment:
         return None
     first = _first_record(path, turn)
@@ -92,21 +93,34 @@ def read(path: Path, assistant: Assistant) -> LiveTurn | None:
     )
 
 
-def _last_turns(path: Path, assistant: Assistant) -> list[Turn]:
+def _last_turns(paths: list[Path], assistant: Assistant) -> tuple[Path, list[Turn]]:
     """Once a call without a result has been written, so has all that the model saw before it."""
     deadline = time.monotonic() + _MOST_LAG_SECONDS
-    while True:
-        start = max(path.stat().st_size - _TAIL_BYTES, 0)
-        turns = list(TranscriptReader(assistant).turns_in(path, start))
-        is_there = turns and any(map(_is_ours_and_running, turns[-1].trace.calls or []))
-        if is_there or time.monotonic() > deadline:
-            return turns
+    while time.monotonic() < deadline:
+        for path in paths:
+            turns = _tail_of(path, assistant)
+            calls = (turns[-1].trace.calls or []) if turns else []
+            if any(not call.output and _names_us(call, assistant) for call in calls):
+                return path, turns
         time.sleep(0.1)
+    return paths[0], _tail_of(paths[0], assistant)
 
 
-def _is_ours_and_running(call: ToolCall) -> bool:
-    is_ours = call.name.startswith("mcp__") or _PROGRAM.search(str(call.input.get("command")))
-    return bool(is_ours) and not call.output
+def _tail_of(path: Path, assistant: Assistant) -> list[Turn]:
+    start = max(path.stat().st_size - _TAIL_BYTES, 0)
+    return list(TranscriptReader(assistant).turns_in(path, start))
+
+
+def _names_us(call: ToolCall, assistant: Assistant) -> bool:
+    is_a_command = call.name == "Bash" and _PROGRAM.search(str(call.input.get("command")))
+    return bool(is_a_command) or _is_our_tool(call, assistant)
+
+
+def _is_our_tool(call: ToolCall, assistant: Assistant) -> bool:
+    for name, server in assistant.all_servers.items():
+        if call.name.startswith(rules.tool_name(name, "")):
+            return any(map(_PROGRAM.fullmatch, [server.command or "", *server.args]))
+    return False
 
 
 def _first_record(path: Path, turn: Turn) -> Json:
@@ -168,7 +182,7 @@ class _Sources:
         if is_a_send or call.name in _QUIET_TOOLS or call.outcome == "refused" or not call.output:
             return
         if call.name not in ("Bash", "Read", "Grep", "Glob"):
-            self.has_outside = True
+            self.has_outside |= not _is_our_tool(call, self._assistant)
         elif call.name != "Bash" or _PROSE.search(call.output):
             self._take_deeds(call)
 

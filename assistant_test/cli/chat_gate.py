@@ -53,10 +53,9 @@ def intercept(
         if given["chat"]:
             raise
         return None
-    is_its_chat = folder and any(map(folder.is_relative_to, (own.project, own.vault)))
-    if not (given["chat"] or is_its_chat):
+    if not (given["chat"] or (folder and consent.is_the_assistants(folder, own))):
         return None
-    if not (turn := path and live_turn.read(path, own)):
+    if not (turn := path and live_turn.read([path], own)):
         raise AssistantTestError(
             "This conversation has no transcript that shows who asked. From such a chat, "
             "results can only be read."
@@ -97,7 +96,7 @@ def _ask(request: Request, workspace: Workspace) -> ExitCode:
 
 
 def _run_apart(request: Request, assistant: Assistant) -> NoReturn:
-    job = background.Job(
+    job = background.ChatJob(
         request=request,
         vault=assistant.vault,
         project=assistant.project,

@@ -15,6 +15,8 @@ from pydantic import BaseModel, Field
 from assistant_test import api
 from assistant_test.api import repairs
 from assistant_test.audit.findings import DAYS
+from assistant_test.chat import consent
+from assistant_test.chat.consent import Request
 from assistant_test.data.base import Json
 from assistant_test.data.run import Mode
 from assistant_test.errors import AssistantTestError, describe
@@ -38,9 +40,15 @@ class Tools:
         self._open_workspace = open_workspace
 
     @contextmanager
-    def _workspace(self) -> Iterator[api.Workspace]:
+    def _workspace(self, request: Request | None = None) -> Iterator[api.Workspace]:
+        """With a request, the owner's wish is checked as it is for a command from their chat."""
         try:
-            yield self._open_workspace()
+            workspace = self._open_workspace()
+            if request:
+                consent.check_a_tool(request, workspace.assistant)
+            yield workspace
+            if request and consent.has_a_question(request, workspace.assistant.tests):
+                consent.note_the_question(request, workspace.assistant.tests)
         except (AssistantTestError, OSError) as error:
             raise ToolError(describe(error)) from None
 
@@ -79,7 +87,8 @@ class Tools:
         options = api.RunOptions(
             suite=suite, ids=ids or [], mode=mode, changed=changed, offline=offline
         )
-        with self._workspace() as workspace:
+        request = Request(words=list(map(str, ids or [])), runs=True, is_free=offline)
+        with self._workspace(request) as workspace:
             async with _reporting(context) as report:
                 run = await api.run(
                     workspace,
@@ -111,7 +120,8 @@ class Tools:
 
     async def prove(self, context: Context, id: int, plan: bool = False, limit: Limit = 20) -> Json:
         """Find which change broke a case, by undoing changes in dry runs. It may spend tokens."""
-        with self._workspace() as workspace:
+        request = Request(words=["explain", str(id), "--prove"], runs=True)
+        with self._workspace(None if plan else request) as workspace:
             if plan:
                 return _document(api.plan_proof(workspace, id), limit)
             async with _steps(context) as progress:
@@ -124,7 +134,7 @@ class Tools:
         Show the user the change. If they agree, call it again with `apply`, which writes to their
         real files, keeps a copy and runs the case again.
         """
-        with self._workspace() as workspace:
+        with self._workspace(_repair("fix", [id], apply)) as workspace:
             _require_shown(workspace, "fix", [id], apply)
             async with _steps(context) as progress:
                 found = await repairs.fix(workspace, id, apply=apply, progress=progress)
@@ -135,7 +145,7 @@ class Tools:
 
         Only the user can say that it is. If they agree, call it again with `apply`.
         """
-        with self._workspace() as workspace:
+        with self._workspace(_repair("accept", ids, apply)) as workspace:
             _require_shown(workspace, "accept", ids, apply)
             return repairs.accept(workspace, ids, apply=apply).model_dump(mode="json")
 
@@ -154,7 +164,8 @@ class Tools:
         A model backend spends tokens; `plan` only says how many.
         """
         options = api.RunOptions(suite=suite, ids=ids or [], mode=mode)
-        with self._workspace() as workspace:
+        request = Request(words=["compare", *variants], runs=True)
+        with self._workspace(None if plan else request) as workspace:
             if plan:
                 return _document(api.plan_comparison(workspace, variants, options), limit)
             async with _steps(context) as progress:
@@ -174,7 +185,10 @@ class Tools:
         Show the user the diff. If they agree, call it again with `apply`, which costs nothing.
         """
         options = api.RunOptions(suite=suite)
-        with self._workspace() as workspace:
+        request = Request(
+            words=["improve", skill], runs=True, writes="what it shows", has_yes=apply
+        )
+        with self._workspace(None if plan else request) as workspace:
             if plan:
                 return _document(api.plan_improvement(workspace, skill, options), 20)
             async with _steps(context) as progress:
@@ -196,7 +210,8 @@ class Tools:
         that no case would miss lacks a test or is dead weight. It may not be safe to delete.
         """
         options = api.CoverageOptions(parts=parts or [], mutate=mutate)
-        with self._workspace() as workspace:
+        request = Request(words=["coverage", *(parts or []), "--mutate"], runs=True)
+        with self._workspace(request if mutate and not plan else None) as workspace:
             if plan:
                 return _document(api.plan_coverage(workspace, options), limit)
             async with _steps(context) as progress:
@@ -221,7 +236,7 @@ class Tools:
         before: list[str] | None = None,
     ) -> Json:
         """Add one case to cases.md. A check such as `fact: [[NOTE]] KEY` follows the vault."""
-        with self._workspace() as workspace:
+        with self._workspace(Request(words=["add"], writes="a new case")) as workspace:
             case = api.add(
                 workspace,
                 input,
@@ -262,6 +277,13 @@ def serve(open_workspace: Callable[[], api.Workspace]) -> None:
         )
         server.add_tool(writer, annotations=hints)
     server.run()
+
+
+def _repair(tool: Repair, ids: list[int], apply: bool) -> Request:
+    words = [tool, *map(str, ids)]
+    return Request(
+        words=words, runs=tool == "fix", writes="what it shows", has_yes=apply, repair=tool, ids=ids
+    )
 
 
 def _require_shown(workspace: api.Workspace, tool: Repair, ids: list[int], apply: bool) -> None:

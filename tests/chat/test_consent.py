@@ -1,11 +1,13 @@
 """What a model can and cannot make the program do, whatever the skill has told it."""
 
+import asyncio
 import json
 import os
 from datetime import UTC, datetime, timedelta
 
 import pytest
 
+from assistant_test import api
 from assistant_test.chat import background
 from assistant_test.chat.consent import QUESTION, Request
 from tests.support.transcripts import Transcript, by_channel, did, replied
@@ -140,8 +142,11 @@ def test_what_the_owner_types_into_claude_code_works_as_in_a_shell(vault, chat, 
 def test_a_long_run_leaves_the_chat_is_stopped_at_its_limit_and_reports(vault, chat, can_alert):
     vault.script("import time; time.sleep(600)", alert=["tee", "told"] if can_alert else None)
     vault.cases(row(PIANO, "game-time", "minutes"))
+    chat.owner_says("/assistant-test 1")
     request = Request(words=["1"], runs=True)
-    job = background.Job(request=request, vault=vault.path, project=vault.path, patience=0, limit=3)
+    job = background.ChatJob(
+        request=request, vault=vault.path, project=vault.path, patience=0, limit=3
+    )
     assert "goes on in the background" in background.start(job).out
 
     def told():
@@ -150,3 +155,25 @@ def test_a_long_run_leaves_the_chat_is_stopped_at_its_limit_and_reports(vault, c
         return vault.read("told") if os.path.exists(vault.path / "told") else ""
 
     eventually(lambda: "/assistant-test 1 has ended.\nIt was stopped at its limit" in told())
+
+
+def test_the_mcp_tools_are_held_to_the_same_rules(vault, chat):
+    from mcp.server.mcpserver.exceptions import ToolError
+
+    from assistant_test.cli.mcp_server import Tools
+
+    ours = {"command": "assistant-test", "args": ["mcp"]}
+    vault.write(".mcp.json", json.dumps({"mcpServers": {"tests": ours}}))
+    tools = Tools(lambda: api.Workspace.open(vault.path))
+    asyncio.run(api.run(api.Workspace.open(vault.path), api.RunOptions()))
+    (vault.path / ".claude/skills/kb").rename(vault.path / ".claude/skills/notes")
+    asyncio.run(api.run(api.Workspace.open(vault.path), api.RunOptions()))
+    chat.owner_says("Any mail?", MAIL)
+    with pytest.raises(ToolError, match="a mail"):
+        asyncio.run(tools.test_run(None))
+    chat.owner_says("I renamed it", did("mcp__tests__stats", "The skill kb was renamed."))
+    tools.accept([1])
+    with pytest.raises(ToolError, match="next message"):
+        tools.accept([1], apply=True)
+    chat.owner_says("yes")
+    assert tools.accept([1], apply=True)["applied"] and "| notes |" in vault.read(CASES)

@@ -19,9 +19,9 @@ def event(text):
     return "[Update] " + json.dumps({"chat": 424242, "at": now, "text": text}, ensure_ascii=False)
 
 
-def by_command(turns, *flags):
+def by_command(turns, *flags, allowed=ALLOWED):
     streams = ["--input-format", "stream-json", "--output-format", "stream-json", "--verbose"]
-    tools = ["--allowedTools", ",".join(ALLOWED), "--disallowedTools", "WebFetch"]
+    tools = ["--allowedTools", ",".join(allowed), "--disallowedTools", "WebFetch"]
     command = ["claude", "-p", "--model", MODEL, *streams, *tools, *flags]
     with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE) as claude:
         for text in turns:
