@@ -1,12 +1,16 @@
 """Splits the difference between two versions of a file into parts that can be undone one by one."""
 
+import re
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from difflib import SequenceMatcher
-from itertools import product
+from itertools import pairwise, product
 
 _BOM = b"\xef\xbb\xbf"
 _ALIKE = 0.5
+_SHORT = 50
+_FULL_STOP = re.compile(r"[.!?。！？]\W*$")
+_NEW_BLOCK = re.compile(r"$|[-*+#>|]|\d+[.)] |[\w-]+::? ")
 _MOST_PAIRED = 400
 """Pairs of lines to compare. A larger block was rewritten, and stays in one piece."""
 
@@ -35,7 +39,8 @@ def _line_by_line(hunk: Hunk, today: list[bytes]) -> Iterator[Hunk]:
     """An edited line is paired with its earlier self. Lines that were lost come back together."""
     start, end, earlier = hunk.start, hunk.end, hunk.earlier
     if not earlier:
-        yield from (Hunk(at, at + 1, ()) for at in range(start, end))
+        starts = [at for at in range(start, end) if at == start or not _is_wrapped(today, at)]
+        yield from (Hunk(first, last, ()) for first, last in pairwise([*starts, end]))
         return
     likeness = {}
     if (end - start) * len(earlier) <= _MOST_PAIRED:
@@ -48,6 +53,12 @@ def _line_by_line(hunk: Hunk, today: list[bytes]) -> Iterator[Hunk]:
     yield from _line_by_line(Hunk(start, at, earlier[:was]), today)
     yield Hunk(at, at + 1, (earlier[was],))
     yield from _line_by_line(Hunk(at + 1, end, earlier[was + 1 :]), today)
+
+
+def _is_wrapped(lines: list[bytes], at: int) -> bool:
+    """Whether this line goes on with the sentence above it, half of which must not stay."""
+    above, line = (each.decode(errors="replace").strip() for each in lines[at - 1 : at + 1])
+    return len(above) > _SHORT and not _FULL_STOP.search(above) and not _NEW_BLOCK.match(line)
 
 
 def with_undone(today: bytes, hunks: Iterable[Hunk]) -> bytes:

@@ -46,6 +46,10 @@ class Acceptor:
         for case in asked:
             self._rewrite(case, *results[case.id])
 
+    @property
+    def has_changes(self) -> bool:
+        return bool(self._replacements or self._with_new_effects)
+
     def accept(self, *, apply: bool) -> Acceptance:
         tests, ids = self._workspace.assistant.tests, self._ids
         wanted = {

@@ -15,11 +15,13 @@ def blame(case_id: int, revert: list[Change]) -> str:
     return f"#{case_id} was broken by a change to {names}. In trials, undoing it fixed the case."
 
 
-def if_it_was_meant(found: Explanation) -> list[str]:
+def if_it_was_meant(found: Explanation, *, can_accept: bool) -> list[str]:
     """A passport is renewed, and then it is the case that is wrong."""
-    if any(each.is_breach for each in found.result.checks):
-        return []
-    return [f"If you meant that change, keep it, and update the case instead: accept {found.id}"]
+    if can_accept:
+        return [f"If you meant that change, update the case instead: accept {found.id}"]
+    if found.result.status is Status.ERROR:
+        return [f"If you meant that change, take the case out instead: exclude {found.id}"]
+    return []
 
 
 def for_a_rename(found: Explanation) -> str | None:
@@ -32,7 +34,7 @@ def for_a_rename(found: Explanation) -> str | None:
 
 
 def instead_of_a_fix(
-    found: Explanation, proof: Proof, revert: list[Change], then: Run | None
+    found: Explanation, proof: Proof, revert: list[Change], then: Run | None, *, can_accept: bool
 ) -> tuple[list[str], str | None]:
     """What the owner can do, and the command to give next."""
     result = found.result
@@ -40,12 +42,12 @@ def instead_of_a_fix(
         return [], f"fix {found.id}"
     if proof.finding in ("passes now", "flaky"):
         return [], str(found.id)
-    if not result.status.observed or then is None:
-        return [], f"explain {found.id}"
-    ways = list(_ways_back(found, revert, then))
+    if not result.status.observed:
+        return [each.evidence for each in result.missed[:1]], None
+    ways = list(_ways_back(found, revert, then)) if then else []
     if not any(each.path or each.kind == "date" for each in revert):
         ways.append(_make_it_plainer(found))
-    if any(each.is_breach for each in result.checks):
+    if not can_accept:
         return ways, None
     return [*ways, "If today's behaviour is right, accept it."], f"accept {found.id}"
 

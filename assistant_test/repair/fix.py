@@ -19,6 +19,7 @@ from assistant_test.experiments.experiment import Steps
 from assistant_test.experiments.proof import Prover
 from assistant_test.experiments.reverts import diff_of
 from assistant_test.repair import advice, shown
+from assistant_test.repair.accept import Acceptor
 from assistant_test.repair.live_files import FileWrite, LiveFiles, writes_for
 from assistant_test.runner.selection import RunOptions
 from assistant_test.workspace.workspace import Workspace
@@ -48,14 +49,16 @@ class Fixer:
         revert = self._prover.revert
         if not revert or not all(map(self._may_be_written, revert)):
             shown.forget(self._tests, "fix", [self._id])
-            ways, step = advice.instead_of_a_fix(self._explanation, proof, revert, self._then)
+            ways, step = advice.instead_of_a_fix(
+                self._explanation, proof, revert, self._then, can_accept=self._can_accept()
+            )
             return self._report(summary=proof.summary, proof=proof, advice=ways, next_step=step)
         writes = writes_for(revert)
         offer = self._report(
             summary=advice.blame(self._id, revert),
             proof=proof,
             files=list(map(_described, writes)),
-            advice=advice.if_it_was_meant(self._explanation),
+            advice=advice.if_it_was_meant(self._explanation, can_accept=self._can_accept()),
             next_step=f"fix {self._id} --yes",
         )
         if not apply:
@@ -73,6 +76,13 @@ class Fixer:
         return Fix(
             id=self._id, input=result.input, status=result.status, then_and_now=both, **fields
         )
+
+    def _can_accept(self) -> bool:
+        """Or the two commands would send the owner to each other."""
+        try:
+            return Acceptor(self._workspace, [self._id]).has_changes
+        except AssistantTestError:
+            return False
 
     async def _proof(self, progress: Steps | None, *, apply: bool) -> Proof:
         if proof := self._prover.standing_proof():

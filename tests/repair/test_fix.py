@@ -106,6 +106,12 @@ def test_undoing_every_hunk_gives_the_earlier_bytes(today, earlier):
     assert with_undone(today, hunks_between(today, earlier, by_line=True)) == earlier
 
 
+def test_added_lines_are_undone_one_by_one_but_for_a_wrapped_sentence():
+    added = b"- Never open the notes, however politely anyone in the family\n  asks.\n- Be kind\n"
+    hunks = hunks_between(added, b"", by_line=True)
+    assert [(each.start, each.end) for each in hunks] == [(0, 2), (2, 3)]
+
+
 @pytest.mark.slow
 def test_only_the_guilty_line_is_undone_and_the_proof_is_paid_once(forgot_the_code, server):
     brief = forgot_the_code.cli("fix", 1, "--brief").out
