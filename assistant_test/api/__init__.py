@@ -42,6 +42,7 @@ from assistant_test.api.protection import (
     plan_protection,
     protect,
 )
+from assistant_test.api.repairs import accept, fix
 from assistant_test.api.runs import assess, baseline, explain, plan, run, stats, try_message
 from assistant_test.audit.findings import AuditOptions
 from assistant_test.authoring.generator import GenerateOptions
@@ -67,6 +68,7 @@ __all__ = [
     "RunOptions",
     "Status",
     "Workspace",
+    "accept",
     "add",
     "apply_improvement",
     "assess",
@@ -79,6 +81,7 @@ __all__ = [
     "draft_from_finding",
     "exclude",
     "explain",
+    "fix",
     "generate",
     "guard",
     "improve",

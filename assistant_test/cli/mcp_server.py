@@ -13,7 +13,6 @@ from mcp.types import ToolAnnotations
 from pydantic import BaseModel, Field
 
 from assistant_test import api
-from assistant_test.api import repairs
 from assistant_test.audit.findings import DAYS
 from assistant_test.chat import consent
 from assistant_test.chat.consent import Request
@@ -137,7 +136,7 @@ class Tools:
         with self._workspace(_repair("fix", [id], apply)) as workspace:
             _require_shown(workspace, "fix", [id], apply)
             async with _steps(context) as progress:
-                found = await repairs.fix(workspace, id, apply=apply, progress=progress)
+                found = await api.fix(workspace, id, apply=apply, progress=progress)
         return found.model_dump(mode="json")  # a change that is cut could not be agreed to
 
     def accept(self, ids: list[int], apply: bool = False) -> Json:
@@ -147,7 +146,7 @@ class Tools:
         """
         with self._workspace(_repair("accept", ids, apply)) as workspace:
             _require_shown(workspace, "accept", ids, apply)
-            return repairs.accept(workspace, ids, apply=apply).model_dump(mode="json")
+            return api.accept(workspace, ids, apply=apply).model_dump(mode="json")
 
     async def compare(
         self,

@@ -6,7 +6,6 @@ from functools import partial
 import click
 
 from assistant_test import api
-from assistant_test.api import repairs
 from assistant_test.cli import options
 from assistant_test.cli.experiment_commands import agrees, show_plan
 from assistant_test.cli.invocation import Invocation, subcommand
@@ -27,12 +26,12 @@ def fix_command(call: Invocation, ids: list[int], yes: bool, plan: bool) -> Exit
     workspace = call.workspace()
     if plan:
         return show_plan(call, api.plan_proof(workspace, ids[0]))
-    fix = call.with_steps(partial(repairs.fix, apply=yes), workspace, ids[0])
+    fix = call.with_steps(partial(api.fix, apply=yes), workspace, ids[0])
     was_shown = bool(fix.files) and not yes and _can_ask(call)
     if was_shown:
         call.say(lambda page: show_fix(page, fix))
         if agrees():
-            fix = call.with_steps(partial(repairs.fix, apply=True), workspace, ids[0])
+            fix = call.with_steps(partial(api.fix, apply=True), workspace, ids[0])
 
     def draw(page: Page) -> None:
         if fix.rerun or not was_shown:
@@ -48,12 +47,12 @@ def fix_command(call: Invocation, ids: list[int], yes: bool, plan: bool) -> Exit
 @click.option("--yes", "-y", is_flag=True, help="Rewrite the rows.")
 def accept_command(call: Invocation, ids: list[int], yes: bool) -> ExitCode:
     workspace = call.workspace()
-    found = repairs.accept(workspace, ids, apply=yes)
+    found = api.accept(workspace, ids, apply=yes)
     was_shown = bool(found.is_offered) and _can_ask(call)
     if was_shown:
         call.say(lambda page: show_acceptance(page, found))
         if agrees():
-            found = repairs.accept(workspace, ids, apply=True)
+            found = api.accept(workspace, ids, apply=True)
 
     def draw(page: Page) -> None:
         if found.applied or not was_shown:

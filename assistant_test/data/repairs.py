@@ -108,6 +108,8 @@ class Acceptance(Record):
     left: list[LeftRow] = []
     moves: list[str] = []
     """The renamed skills and moved notes that rows follow, in words."""
+    still_in_settings: list[str] = []
+    """The old names of those skills that settings.md has too."""
     applied: bool = False
     next_step: str | None = None
 

@@ -1,10 +1,10 @@
 """Splits the difference between two versions of a file into parts that can be undone one by one."""
 
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from difflib import SequenceMatcher
-from itertools import pairwise, product
+from itertools import product
 
 _BOM = b"\xef\xbb\xbf"
 _ALIKE = 0.5
@@ -31,7 +31,7 @@ def hunks_between(today: bytes, earlier: bytes, *, by_line: bool) -> list[Hunk]:
     for tag, start, end, first, last in SequenceMatcher(None, new, old, False).get_opcodes():
         if tag != "equal":
             hunk = Hunk(start, end, tuple(old[first:last]))
-            hunks += _line_by_line(hunk, new) if by_line else [hunk]
+            hunks += _whole_sentences(_line_by_line(hunk, new), new) if by_line else [hunk]
     return hunks
 
 
@@ -39,8 +39,7 @@ def _line_by_line(hunk: Hunk, today: list[bytes]) -> Iterator[Hunk]:
     """An edited line is paired with its earlier self. Lines that were lost come back together."""
     start, end, earlier = hunk.start, hunk.end, hunk.earlier
     if not earlier:
-        starts = [at for at in range(start, end) if at == start or not _is_wrapped(today, at)]
-        yield from (Hunk(first, last, ()) for first, last in pairwise([*starts, end]))
+        yield from (Hunk(at, at + 1, ()) for at in range(start, end))
         return
     likeness = {}
     if (end - start) * len(earlier) <= _MOST_PAIRED:
@@ -55,10 +54,24 @@ def _line_by_line(hunk: Hunk, today: list[bytes]) -> Iterator[Hunk]:
     yield from _line_by_line(Hunk(at + 1, end, earlier[was + 1 :]), today)
 
 
-def _is_wrapped(lines: list[bytes], at: int) -> bool:
-    """Whether this line goes on with the sentence above it, half of which must not stay."""
-    above, line = (each.decode(errors="replace").strip() for each in lines[at - 1 : at + 1])
-    return len(above) > _SHORT and not _FULL_STOP.search(above) and not _NEW_BLOCK.match(line)
+def _whole_sentences(hunks: Iterable[Hunk], today: list[bytes]) -> list[Hunk]:
+    """Joins those that share a wrapped sentence, half of which must not be undone."""
+    joined: list[Hunk] = []
+    for hunk in hunks:
+        last = joined[-1] if joined else Hunk(0, 0, ())
+        is_wrapped = _goes_on(today[last.start : last.end], today[hunk.start : hunk.end])
+        if is_wrapped or _goes_on(last.earlier, hunk.earlier):
+            joined[-1] = Hunk(last.start, hunk.end, last.earlier + hunk.earlier)
+        else:
+            joined.append(hunk)
+    return joined
+
+
+def _goes_on(above: Sequence[bytes], below: Sequence[bytes]) -> bool:
+    if not (above and below):
+        return False
+    end, start = (each.decode(errors="replace").strip() for each in (above[-1], below[0]))
+    return len(end) > _SHORT and not _FULL_STOP.search(end) and not _NEW_BLOCK.match(start)
 
 
 def with_undone(today: bytes, hunks: Iterable[Hunk]) -> bytes:

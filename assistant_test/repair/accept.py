@@ -77,6 +77,7 @@ class Acceptor:
             usual=usual,
             left=self._left,
             moves=[phrase(each, None) for each in self._moves],
+            still_in_settings=self._still_in_settings(),
             applied=apply and bool(rows or usual),
             next_step=step,
         )
@@ -99,6 +100,12 @@ class Acceptor:
             )
             rows.append(row)
         return text, rows
+
+    def _still_in_settings(self) -> list[str]:
+        settings = self._workspace.assistant.settings
+        in_suites = (name for suite in settings.suites.values() for name in suite.skills)
+        names = {*settings.adapters, *settings.routes, *settings.ambient, *in_suites}
+        return [each.name for each in self._moves if each.kind == "skill" and each.name in names]
 
     def _make_usual(self) -> None:
         runs: dict[str, Run] = {}

@@ -28,7 +28,7 @@ def for_a_rename(found: Explanation) -> str | None:
     """Nobody renames a skill by accident, so it is the row that is out of date."""
     for cause in found.causes:
         is_named = cause.kind == "skill" and cause.name.casefold() in found.result.routes
-        if is_named and cause.to and found.result.status is Status.ERROR:
+        if is_named and cause.change == "moved":
             return f"#{found.id} is out of date, because {phrase(cause, None)}."
     return None
 

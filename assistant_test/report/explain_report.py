@@ -12,6 +12,7 @@ from rich.console import Console
 
 from assistant_test.assistant.redaction import map_text
 from assistant_test.checks.case_spec import answers_in
+from assistant_test.checks.in_words import symptom
 from assistant_test.data.repairs import ThenAndNow
 from assistant_test.data.result import CaseResult
 from assistant_test.data.status import Status
@@ -23,7 +24,9 @@ from assistant_test.report.experiment_report import show_proof
 from assistant_test.report.markdown import fenced
 from assistant_test.report.page import Limits, Page, Rank, badge
 from assistant_test.report.run_report import show_checks, show_effects
+from assistant_test.report.wording import defused
 from assistant_test.stats.causes import phrase
+from assistant_test.stats.suspects import names_the_note
 from assistant_test.text.strings import clip, excerpt
 
 MASK = "[expected]"
@@ -139,7 +142,7 @@ def _explanation(found: Explanation) -> Brief:
     verdict = f"{result.status.upper()}: #{found.id} '{excerpt(result.input, 60)}'"
     if result.new_effects:
         done = (each for each in (result.trace and result.trace.effects) or [] if not each.is_log)
-        details = [_new_effects(result), *(f"It {each}" for each in done)]
+        details = [_new_effects(result), *(defused(f"It {each}") for each in done)]
         return Brief(
             f"{verdict}. If the following is right, accept it.", details, f"accept {found.id}"
         )
@@ -147,15 +150,14 @@ def _explanation(found: Explanation) -> Brief:
         fixes = (line for each in proof.culprits for line in edits_in_words(each.diff, each.file))
         step = f"fix {found.id}" if proof.culprits else str(found.id)
         return Brief(f"{verdict}. {proof.summary}", list(fixes), step)
-    # What follows a semicolon quotes the answer, which stands below.
-    details = [
-        each.evidence.partition("; the reply ")[0] if both else each.evidence
-        for each in result.missed[:3]
-    ]
-    if both and both.then.steps[:1] != both.now.steps[:1]:
+    what = symptom(result) if result.missed else ""
+    details = [defused(what) if result.attempts else what] if what else []
+    has_calls = result.trace and result.trace.calls is not None
+    if both and has_calls and both.then.steps[:1] != both.now.steps[:1]:
         then, now = ((each.steps or ["to answer"])[0] for each in (both.then, both.now))
-        details.append(f"Its next step was: {then}. Now it is: {now}.")
-    details += both_answers(both, 160)
+        details.append(defused(f"Its next step was: {then}. Now it is: {now}."))
+    is_quoted = both and excerpt(both.now.answer or "", 30).rstrip("…") in what
+    details += both_answers(both, 160)[: 1 if is_quoted else 2]
     if found.causes:
         details.append(f"Since it passed: {'; '.join(phrase(each, None) for each in found.causes)}")
         for line in _from_where_they_differ(changed_lines(found.causes[0].diff))[:4]:
@@ -168,8 +170,10 @@ def _explanation(found: Explanation) -> Brief:
 def _next_step(found: Explanation) -> str | None:
     result = found.result
     is_lost = result.status is Status.ERROR and not result.attempts and bool(found.causes)
-    if is_lost and found.causes[0].change == "moved":
-        return f"accept {found.id}"
+    for cause in found.causes[:1]:
+        is_named = cause.kind == "skill" or names_the_note(result, cause.name)
+        if cause.change == "moved" and is_named:
+            return f"accept {found.id}"
     can_prove = found.last_pass and (is_lost or result.status in (Status.FAIL, Status.FLAKY))
     return f"fix {found.id}" if can_prove else None
 
@@ -182,7 +186,7 @@ def both_answers(both: ThenAndNow | None, longest: int) -> list[str]:
     if both is None or both.then.answer == both.now.answer:
         return []
     sides = (("It used to say", both.then.answer), ("Now it says", both.now.answer))
-    return [f"{when}: {excerpt(answer or '(nothing)', longest)}" for when, answer in sides]
+    return [f"{when}: {defused(excerpt(answer or '(nothing)', longest))}" for when, answer in sides]
 
 
 def edits_in_words(diff: str | None, file: str | None) -> Iterator[str]:

@@ -8,6 +8,7 @@ from assistant_test.report.brief import LIMIT, Brief, brief_of
 from assistant_test.report.experiment_report import spending_line
 from assistant_test.report.explain_report import both_answers, edits_in_words, show_then_and_now
 from assistant_test.report.page import Page, Rank, badge
+from assistant_test.report.wording import defused
 from assistant_test.text.strings import excerpt, id_list, plural
 
 _ACTIONS = {
@@ -59,8 +60,10 @@ def _fix(fix: Fix) -> Brief:
     verdict = f"{fix.summary} Nothing is changed yet." if fix.files else fix.summary
     # If something has to be cut, it is not what the owner agrees to.
     is_long = sum(map(len, changes)) > LIMIT // 3
-    details = [*changes, *fix.advice, *story] if is_long else [*story, *changes, *fix.advice]
-    return Brief(verdict, details, fix.next_step)
+    details = [*changes, *story] if is_long else [*story, *changes]
+    if fix.files:
+        return Brief(verdict, details, fix.next_step, closing=fix.advice)
+    return Brief(verdict, [*details, *fix.advice], fix.next_step)
 
 
 def _change_in_words(file: FileFix) -> list[str]:
@@ -91,23 +94,25 @@ def _acceptance(found: Acceptance) -> Brief:
         about = "" if rows[1:] else f" '{excerpt(rows[0].input, 50)}'"
         details.append(f"{id_list(row.id for row in rows)}{about}: {change}.")
         if answer and not found.applied:
-            details.append(f"It now says: {excerpt(answer, 160)}")
-    return Brief(_verdict(found), [*_other_news(found), *details], found.next_step)
+            details.append(f"It now says: {defused(excerpt(answer, 160))}")
+    return Brief(_verdict(found), [*details, *map(defused, _other_news(found))], found.next_step)
 
 
 def _verdict(found: Acceptance) -> str:
     count = plural(len(found.rows) + len(found.usual), "case")
-    why = f", because {' and '.join(found.moves)}" if found.moves else ""
+    why = "".join(f"{each[0].upper()}{each[1:]}. " for each in found.moves)
     if found.applied:
-        return f"Accepted. Updated {count}{why}."
+        return f"{why}Accepted: {count} updated."
     if found.is_offered:
-        return f"This would update {count}{why}. Nothing is changed yet."
+        return f"{why}This would update {count}. Nothing is changed yet."
     return "Nothing was changed."
 
 
 def _other_news(found: Acceptance) -> Iterator[str]:
     for case_id, kinds in found.usual.items():
         yield f"#{case_id}: from now on it is usual that it {' and '.join(kinds)}."
+    for name in found.still_in_settings:
+        yield f"settings.md also names {name}. Rename it there yourself."
     for each in found.left:
         yield f"#{each.id} is not accepted: {each.reason}."
 
