@@ -89,7 +89,9 @@ class AnswerReader:
         persona = (name for name in self._notes.matching(["persona"]) if name.count("/") == 1)
         self._always_in_mind = list(dict.fromkeys([*loaded, *persona]))[:_MOST_NOTES]
 
-    def expected(self, precedent: Precedent, day: date, frozen: list[LiveAnswer]) -> Expected:
+    def expected(
+        self, precedent: Precedent, day: date, frozen: list[LiveAnswer], *, by_script: bool = False
+    ) -> Expected:
         """`frozen` are the answers of tools that the case will have as fixtures."""
         trace, answer = precedent.turn.trace, answer_of(precedent)
         asked = " ".join([*(each.message for each in precedent.earlier), precedent.message])
@@ -97,7 +99,7 @@ class AnswerReader:
         is_dated = any(map(_DATED.search, read))
         fact = self._finder.given_in(answer, asked, day, read, must_fit=bool(frozen))
         told = "\n".join(each.output or "" for each in trace.calls or [] if _may_have_told(each))
-        if not (fact or read or frozen):
+        if not (fact or read or frozen or by_script):
             in_mind = dict.fromkeys([*precedent.in_mind, *self._always_in_mind], "")
             fact = self._finder.given_in(answer, asked, day, in_mind, must_fit=True)
             if fact and gives(fact.values[0], told[:_LONGEST_ANSWER], day):

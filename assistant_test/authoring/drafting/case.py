@@ -44,10 +44,10 @@ class Drafter:
         deeds = deeds_in(precedent, moment.date(), self._assistant, self._finder)
         # What it says of a deed is a courtesy, and has no value that must be there.
         has_acted = any(not each.startswith("sends:") for each in deeds.checks)
-        answer = (
-            Expected() if has_acted else self.answers.expected(precedent, moment.date(), frozen)
-        )
-        checks = [*answer.checks, *deeds.checks, *([] if frozen else self._scripts_run(precedent))]
+        scripts, answer = [] if frozen else self._scripts_run(precedent), Expected()
+        if not has_acted:
+            answer = self.answers.expected(precedent, moment.date(), frozen, by_script=any(scripts))
+        checks = [*answer.checks, *deeds.checks, *scripts]
         if precedent.is_job:
             checks.insert(0, UNATTENDED)
         if (checks or answer.contains or frozen) and self._has_deleted_nothing(precedent):

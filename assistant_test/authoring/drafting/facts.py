@@ -28,7 +28,7 @@ _ENDS_AN_ENTRY = re.compile(r"[;；,，\"`“”{}]")
 _BOLD = re.compile(r"\*\*(.+?)\*\*")
 _COMES_AND_GOES = re.compile(r"#|\W*\[.\] |\W*\d{4}-\d\d-\d\d")
 """A heading states nothing, a task gets done, and a log soon has another line like this one."""
-_FEW = 3
+_FEW = 2
 
 
 @dataclass(frozen=True)
@@ -123,7 +123,7 @@ class FactFinder:
             if each.fit or (each.values[0] in bold and not must_fit):
                 return found
             # With nothing to go by, the first of many values is only a guess.
-            others = {other.values for other in islice(given, 3 * _FEW)} - {each.values}
+            others = {other.values for other in islice(given, _MOST_LINES)} - {each.values}
             return None if must_fit or len(others) >= _FEW else found
         return None
 

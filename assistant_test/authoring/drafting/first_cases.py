@@ -72,7 +72,7 @@ def _likeliest_notes(assistant: Assistant) -> list[str]:
     stamps, ranked = assistant.notes.stamps, []
     tops = {top: top in told for top in {name.partition("/")[0] for name in stamps}}
     for name, (_, changed, _) in stamps.items():
-        is_a_topic = not re.search(r"\d{4}|template|README|SKILL", name, re.IGNORECASE)
+        is_a_topic = not re.search(r"\d{4}|template|README|SKILL|CLAUDE", name, re.IGNORECASE)
         if name.endswith(".md") and is_a_topic and name not in instructions:
             ranked.append((not tops[name.partition("/")[0]], -changed, name))
     return [name for _, _, name in sorted(ranked)[:_NOTES_LOOKED_AT]]
@@ -82,7 +82,7 @@ def _can_be_asked_for(fact: FoundFact) -> bool:
     line = f"{fact.key}: {fact.values[0]}"
     is_short = len(fact.key) <= _LONGEST_KEY and len(fact.values[0]) <= _LONGEST_VALUE
     is_plain = len(fact.values) == 1 and len(fact.values[0].split()) <= 3
-    is_filled_in = not re.search(r"[{<\[]|_{2}", line) and len(fact.values[0]) > 1
+    is_filled_in = not re.search(r"[{<\[(]|_{2}", line) and len(fact.values[0]) > 1
     is_a_fact = fact.key.lower() not in _ABOUT_THE_NOTE and redacted(line) == line
     return is_short and is_plain and is_filled_in and is_a_fact
 

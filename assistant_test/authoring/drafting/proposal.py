@@ -11,12 +11,12 @@ from assistant_test.assistant.assistant import Assistant
 from assistant_test.authoring import drafts
 from assistant_test.authoring.drafting import first_cases
 from assistant_test.authoring.drafting.case import UNATTENDED, Drafter, substance_of
-from assistant_test.authoring.drafting.real_use import Demand, Purpose, are_worded_alike
+from assistant_test.authoring.drafting.real_use import Demand, Purpose, are_worded_alike, key_of
 from assistant_test.authoring.drafts import Drafts
 from assistant_test.authoring.importing.entries import TAG
 from assistant_test.authoring.importing.real_messages import CORRECTION
 from assistant_test.cases.parser import FILE_NAME
-from assistant_test.cases.sameness import loose_key
+from assistant_test.cases.sameness import loose_key, messages_of
 from assistant_test.data.case import EXCLUDED, Case
 from assistant_test.data.catalog import DIRECT
 from assistant_test.data.usage import Usage
@@ -113,7 +113,8 @@ class Chooser:
         If it `pads`, drafts that check only the route fill the room that is left then.
         """
         sources = [self._drafts_for(real, use) for use in uses]
-        self._left = sum(len(use.asked) for use in uses if not use.is_job)
+        known = {key_of(messages_of(each)) for each in self.suite}
+        self._left = sum(len(use.asked.keys() - known) for use in uses if not use.is_job)
         waiting = sorted((self._priority(use), at) for at, use in enumerate(uses))
         padding: list[Iterator[Case]] = []
         while waiting and len(self.cases) < total:
@@ -130,7 +131,7 @@ class Chooser:
                 heapq.heappush(waiting, (self._priority(use), at))
         for case in _in_turns(padding if pads else []):
             if len(self.cases) >= total:
-                self._left += 1
+                self._left += self.is_new(case)
                 return
             if self.is_new(case):
                 self.take(case)
@@ -143,7 +144,7 @@ class Chooser:
     def _drafts_for(self, real: Demand, use: Purpose) -> Iterator[Case]:
         twins = 0
         for case in _weak_ones_last(map(self._drafter.draft, real.precedents_of(use))):
-            self._left -= not use.is_job
+            self._left -= not (use.is_job or self._by_messages[loose_key(case)])
             if self.is_new(case):
                 twins = 0
                 yield case
@@ -224,6 +225,8 @@ def _only_routes_alike(known: Case, draft: Case) -> bool:
 
 def _subject_of(case: Case) -> object:
     """Two cases with the same subject break together. Another language may be routed otherwise."""
-    checks = (each.partition(" contains ")[0] for each in substance_of(case))
+    checks = {each.partition(" contains ")[0] for each in substance_of(case)}
+    # One script may answer questions, and also make entries.
+    is_a_question = any(e.startswith("calls:") for e in checks) and case.input.endswith(("?", "？"))
     is_chinese = bool(regex.search(r"\p{Han}", case.input))
-    return case.expect_skill, frozenset(checks), is_chinese
+    return case.expect_skill, frozenset(checks), is_chinese, is_a_question

@@ -34,6 +34,10 @@ def gist_of(message: str) -> str:
     return _FIGURES.sub("0", fold_message(message))
 
 
+def key_of(messages: Iterable[str]) -> int:
+    return hash(tuple(map(gist_of, messages)))
+
+
 @lru_cache(1_024)
 def wording_of(message: str) -> frozenset[str]:
     """Of its start, since a job's prompt may end with the day's data."""
@@ -55,7 +59,7 @@ class Purpose:
     is_job: bool
     times: int = 0
     asked: Counter[int] = field(default_factory=Counter)
-    """By the hash of their gist, how often each message came."""
+    """By their `key_of`, how often each message came."""
     ways: Counter[int] = field(default_factory=Counter)
     """How often each set of notes and tools was used."""
     kept: dict[int, Precedent] = field(default_factory=dict)
@@ -66,8 +70,7 @@ class Purpose:
         return OFFER + digest(gist_of(self.name) if self.is_job else self.name)[:6]
 
     def add(self, precedent: Precedent, most: int) -> None:
-        messages = (*(each.message for each in precedent.earlier), precedent.message)
-        key = hash(tuple(map(gist_of, messages)))
+        key = key_of([*(each.message for each in precedent.earlier), precedent.message])
         self.times += 1
         self.asked[key] += 1
         self.ways[_way_of(precedent)] += 1
