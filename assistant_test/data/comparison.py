@@ -38,6 +38,8 @@ class Cause(Record):
     """The earlier model, or version of Claude Code."""
     script: str | None = None
     """The script that changed, if the rest of its skill did not."""
+    is_tied: bool = False
+    """Something ties it to the failure, as when the edit removed the expected value."""
     is_unlikely: bool = False
     """It changed, but nothing ties it to the failure, as with a new line in the memory."""
 

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from assistant_test.checks.in_words import symptom
-from assistant_test.data.comparison import BrokenCase, Cause
+from assistant_test.data.comparison import BrokenCase
 from assistant_test.data.problem import Problem
 from assistant_test.data.result import CaseResult
 from assistant_test.data.run import Run
@@ -38,9 +38,11 @@ class Group:
     @property
     def also(self) -> str | None:
         """A sentence on the other changes that may be guilty."""
-        others: list[Cause] = [cause for each in self.cases for cause in each.causes[1:]]
-        words = dict.fromkeys(phrase(each, None) for each in others if not each.is_unlikely)
-        return f"Also, {'; '.join(list(words)[:3])}." if words else None
+        causes = (cause for each in self.cases for cause in each.causes if not cause.is_unlikely)
+        heading = self.cases[0].heading.casefold()
+        phrases = dict.fromkeys(phrase(each, None) for each in causes)
+        words = [each for each in phrases if each.casefold() not in heading]
+        return f"Also, {'; '.join(words[:3])}." if words else None
 
     def lines(self, verdicts: Mapping[int, str]) -> list[str]:
         """`verdicts` are those of the cases that have just flipped."""

@@ -66,14 +66,16 @@ def _as_record(breakage: Breakage, run: Run) -> BrokenCase:
     causes = sorted(breakage.causes, key=lambda each: each is not first)
     # Where no cause can be told, none of them is a likely one.
     plain = {"diff": None} if first else {"diff": None, "is_unlikely": True}
-    is_out_of_date = first and first.change == "moved" and result.status is not Status.FAIL
+    what = symptom(result)
+    if first and first.change == "moved" and result.status is not Status.FAIL:
+        what = f"the test still names {first.name}"
+    elif first and first.change == "removed" and not result.attempts:
+        what = f"the test cannot run without {first.name}"
     return BrokenCase(
         id=result.id,
         input=excerpt(result.input, 60),
         status=result.status,
-        symptom=f"the test still names {first.name}"
-        if first and is_out_of_date
-        else symptom(result),
+        symptom=what,
         heading=breakage.heading,
         causes=[each.model_copy(update=plain) for each in causes],
         diff=breakage.diff,

@@ -19,6 +19,7 @@ from assistant_test.stats.suspects import names_the_note
 UNKNOWN = "The cause is not known"
 _SEARCHED = 100
 _EDITS = ("description", "skill", "instructions", "note", "settings")
+_UPGRADES = ("model", "agent")
 _NOT_CHECKED = {
     Blame.MODEL_SERVICE: "The model's service failed",
     Blame.TOOL: "A tool is not working",
@@ -55,7 +56,7 @@ class Breakage:
     @property
     def heading(self) -> str:
         if self.cause:
-            words = phrase(self.cause, None)
+            words = ", and ".join(phrase(each, None) for each in self._headlined(self.cause))
             # A file's name keeps its spelling.
             return words[0].upper() + words[1:] if words.startswith(("the ", "a ")) else words
         if self.result.status is not Status.FAIL:
@@ -71,6 +72,13 @@ class Breakage:
         if is_opaque(self.result):
             return f"{UNKNOWN}, and may be in a command or a live tool"
         return UNKNOWN
+
+    def _headlined(self, cause: Cause) -> list[Cause]:
+        """An edit and an upgrade of one day are both told, unless something shows which it was."""
+        for other in [] if cause.is_tied else self.causes:
+            if not other.is_unlikely and (cause.kind in _UPGRADES) != (other.kind in _UPGRADES):
+                return [cause, other]
+        return [cause]
 
     @property
     def diff(self) -> str | None:
@@ -92,9 +100,11 @@ class Breakage:
         if cause and cause.change == "moved":
             if cause.kind == "skill" or names_the_note(result, cause.name):
                 verb = "accept"
-        elif cause and cause.kind in _EDITS and result.status is Status.FAIL and self.last_pass:
+        elif cause and cause.kind in _EDITS and self.last_pass:
             old = self.last_pass[1]
-            verb = "fix" if old.status is Status.PASS and not is_edited(old, result) else verb
+            is_broken = result.status is Status.FAIL or not result.attempts
+            if is_broken and old.status is Status.PASS and not is_edited(old, result):
+                verb = "fix"
         return f"{verb} {result.id}"
 
 

@@ -71,10 +71,12 @@ class Evidence:
             among_equals = order.index(cause.kind) if cause.kind in order else 0
             return weights[cause], among_equals, cause.name != taken
 
-        return [
-            cause.model_copy(update={"is_unlikely": weights[cause] >= Weight.UNLIKELY})
-            for cause in sorted(suspects, key=place)
-        ]
+        found = []
+        for cause in sorted(suspects, key=place):
+            weight = weights[cause]
+            marks = {"is_tied": weight < Weight.POSSIBLE, "is_unlikely": weight >= Weight.UNLIKELY}
+            found.append(cause.model_copy(update=marks))
+        return found
 
     def _weight(self, cause: Cause, key: str | None, failing: list[str]) -> Weight:
         is_gone = cause.change in ("moved", "removed", "shadowed", "hidden")

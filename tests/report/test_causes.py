@@ -70,7 +70,7 @@ def test_a_renamed_skill_is_told_once_everywhere_and_for_as_long_as_it_matters(v
                 vault.skill("cooking", "Recipes for soup."),
             ),
             "The skill kb is gone",
-            "explain 1",
+            "fix 1",
         ),
         (
             lambda vault: vault.skill("travel", f"{PASSPORT} Passport expiry."),
@@ -128,6 +128,14 @@ class TestOnAModel:
         assert heading.startswith("The model may have drifted") and command == "explain 1"
         server.script = usual
         assert "#1 passed once, which may be luck" in vault.cli("--brief").out
+
+    def test_an_edit_and_a_new_model_of_one_day_are_both_told(self, vault):
+        vault.edit("CLAUDE.md", RULE, "")
+        vault.add_settings(model="claude-haiku-5-5")
+        [(heading, _)] = told(vault, "--no-confirm").values()
+        assert heading.startswith("The model went from ") and heading.endswith(
+            ", and CLAUDE.md changed"
+        )
 
     def test_the_memory_leads_when_it_has_lost_the_answer(self, vault, server):
         vault.cases(row("What does Daniel like?", contains="jazz"))
