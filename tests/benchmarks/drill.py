@@ -13,10 +13,11 @@ The model is scripted. This measures our detection, and says nothing of how Clau
 
 import argparse
 import runpy
+import shutil
 import sys
 import tempfile
 from collections import Counter
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from textwrap import indent
 
@@ -42,32 +43,39 @@ def household_of(name, shared):
         yield Household(home, ASSISTANTS[name], shared, service, chat)
 
 
-def drill(name, changes, options):
-    """Yields each change that fits the assistant, with its outcome."""
+@contextmanager
+def protected(name, options):
     with household_of(name, options.shared.resolve()) as household:
-        assistant, protected = household.assistant, household.home.with_name("protected")
-        told = household.live_a_history()
+        assistant, told = household.assistant, household.live_a_history()
         assert all(each.value in told for each in (*assistant.facts, assistant.memory)), told
         done, test_alert = household.protect()
-        is_protected = done.returncode == 0 and test_alert
         print(f"{name}: init --protect exited with {done.returncode}", flush=True)
-        if options.verbose or not is_protected:
+        if options.verbose or done.returncode or not test_alert:
             print(indent(done.stdout + done.stderr + test_alert, "    "), flush=True)
-        household.save(protected)
-        for change in changes:
-            if change.needs and not getattr(assistant, change.needs):
-                continue
-            household.restore(protected)
-            change.apply(household)
-            alert = household.until_the_morning()
-            outcome = change.outcome(alert, household)
-            print(f"{name} {change.name}: {outcome}", flush=True)
-            if alert and (options.verbose or outcome != "right"):
-                print(indent(alert, "    "), flush=True)
-            if options.keep and outcome != "right":
-                options.keep.mkdir(parents=True, exist_ok=True)
-                household.save(options.keep / f"{name}-{change.name}")
-            yield change, outcome
+        household.save()
+        yield household
+
+
+def nights(changes, households, rounds):
+    """Each round gives every change to another of the assistants that it fits."""
+    for turn in range(rounds):
+        for place, change in enumerate(changes):
+            fitting = [name for name, each in households.items() if change.fits(each.assistant)]
+            if turn < len(fitting):
+                yield fitting[(place + turn) % len(fitting)], change
+
+
+def outcome_of(change, name, household, options):
+    household.restore()
+    change.apply(household)
+    alert = household.until_the_morning()
+    outcome = change.outcome(alert, household)
+    print(f"{name} {change.name}: {outcome}", flush=True)
+    if alert and (options.verbose or outcome != "right"):
+        print(indent(alert, "    "), flush=True)
+    if options.keep and outcome != "right":
+        shutil.copytree(household.home, options.keep / f"{name}-{change.name}", symlinks=True)
+    return outcome
 
 
 def score(name, outcomes):
@@ -88,6 +96,9 @@ def main(arguments):
     parser.add_argument("shared", type=Path)
     parser.add_argument("names", nargs="*", help="of assistants and changes; by default all")
     parser.add_argument("--changes", type=Path, nargs="+", default=OURS, help="in place of ours")
+    parser.add_argument(
+        "--rounds", type=int, default=3, help="on how many assistants each is tried"
+    )
     parser.add_argument("--keep", type=Path, help="a folder for the home of each wrong outcome")
     parser.add_argument("-v", "--verbose", action="store_true", help="show every alert")
     options = parser.parse_args(arguments)
@@ -96,12 +107,15 @@ def main(arguments):
     if unknown := set(options.names) - set(known):
         parser.error(f"there is no {', '.join(unknown)}. Choose from {', '.join(known)}.")
     changes = [each for each in changes if each.name in options.names] or changes
-    outcomes = []
-    for name in [each for each in ASSISTANTS if each in options.names] or ASSISTANTS:
-        own = list(drill(name, changes, options))
+    names = [each for each in ASSISTANTS if each in options.names] or ASSISTANTS
+    outcomes = {name: [] for name in names}
+    with ExitStack() as stack:
+        households = {name: stack.enter_context(protected(name, options)) for name in names}
+        for name, change in nights(changes, households, options.rounds):
+            outcomes[name].append((change, outcome_of(change, name, households[name], options)))
+    for name, own in outcomes.items():
         score(name, own)
-        outcomes += own
-    return 0 if score("In all", outcomes) else 1
+    return 0 if score("In all", [each for own in outcomes.values() for each in own]) else 1
 
 
 if __name__ == "__main__":

@@ -51,6 +51,9 @@ class Change:
     def name(self):
         return self.apply.__name__
 
+    def fits(self, assistant):
+        return not self.needs or getattr(assistant, self.needs) is not None
+
     def outcome(self, alert, household):
         """One of right, missed, wrong cause and false alert.
 
@@ -190,12 +193,12 @@ class Household:
         )
         return done, self._telegram.take(self.assistant.chat)
 
-    def save(self, folder):
-        subprocess.run(["cp", "-a", self.home, folder], check=True)
+    def save(self):
+        subprocess.run(["cp", "-a", self.home, f"{self.home}.saved"], check=True)
 
-    def restore(self, folder):
+    def restore(self):
         shutil.rmtree(self.home)
-        subprocess.run(["cp", "-a", folder, self.home], check=True)
+        subprocess.run(["cp", "-a", f"{self.home}.saved", self.home], check=True)
         self.job_is_scheduled = True
         self.new_model()
 
