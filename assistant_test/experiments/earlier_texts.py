@@ -5,11 +5,15 @@ from collections.abc import Iterator
 from contextlib import suppress
 from datetime import datetime
 from functools import cache
+from itertools import chain
 from pathlib import Path
 
 from assistant_test.catalog.project_folders import repository_of
+from assistant_test.disk import files
 from assistant_test.dryrun.files.git import GitError, git
-from assistant_test.results.archive import Archive
+from assistant_test.errors import AssistantTestError
+from assistant_test.results.archive import KEPT_BYTES, Archive
+from assistant_test.text.masking import redacted
 from assistant_test.text.strings import digest
 
 _SEARCHED_VERSIONS = 50
@@ -27,7 +31,7 @@ class EarlierTexts:
         """The very text that the run saw."""
         if (kept := self._archive.content_of(hashed)) is not None:
             return kept
-        for each in _versions(path):
+        for each in chain(_unmasked(self._archive.text_of(hashed), path), _versions(path)):
             if digest(each) == hashed:
                 return each
         return None
@@ -52,6 +56,15 @@ class EarlierTexts:
         with suppress(GitError):
             return git(top, "rev-list", "-1", "--first-parent", before, "HEAD").strip()
         return ""
+
+
+def _unmasked(kept: str | None, path: Path) -> Iterator[bytes]:
+    """A kept text has its keys masked. The lines that hold them may still be in today's file."""
+    with suppress(AssistantTestError):
+        today = files.read_text(path, KEPT_BYTES, exact=True)
+        whole = dict(zip(redacted(today).splitlines(), today.splitlines(), strict=False))
+        lines = (whole.get(line, line) for line in (kept or "").split("\n"))
+        yield ("\r\n" if "\r\n" in today else "\n").join(lines).encode()
 
 
 def _versions(path: Path) -> Iterator[bytes]:

@@ -44,7 +44,8 @@ def instead_of_a_fix(
         return [], str(found.id)
     if not result.status.observed:
         return [each.evidence for each in result.missed[:1]], None
-    ways = list(_ways_back(found, revert, then)) if then else []
+    is_open = proof.finding == "cannot tell"
+    ways = list(_ways_back(found, revert, then, is_open=is_open)) if then else []
     if not any(each.path or each.kind == "date" for each in revert):
         ways.append(_make_it_plainer(found))
     if not can_accept:
@@ -52,7 +53,9 @@ def instead_of_a_fix(
     return [*ways, "If today's behaviour is right, accept it."], f"accept {found.id}"
 
 
-def _ways_back(found: Explanation, revert: list[Change], then: Run) -> Iterator[str]:
+def _ways_back(
+    found: Explanation, revert: list[Change], then: Run, *, is_open: bool
+) -> Iterator[str]:
     """For what is proved guilty; or else for all that has changed."""
     kinds = {each.kind for each in revert} or {each.kind for each in found.causes}
     if "agent" in kinds and then.agent:
@@ -75,6 +78,8 @@ def _ways_back(found: Explanation, revert: list[Change], then: Run) -> Iterator[
     for cause in [] if revert else found.causes:
         if cause.change == "failing":
             yield f"First see to this: {phrase(cause, None)}. `doctor` may say why."
+        elif cause.diff and cause.kind != "seen" and not cause.is_unlikely and is_open:
+            yield f"Not proved, but likely: {phrase(cause, None)}. `explain {found.id}` shows how."
 
 
 def _make_it_plainer(found: Explanation) -> str:

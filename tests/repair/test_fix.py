@@ -12,7 +12,7 @@ from tests.support.transcripts import Transcript
 from tests.support.vault import PASSPORT, row
 
 NOTE = "kb/passport.md"
-RULES = "Be kind.\r\nThe code is 4471.\r\nBe brief."
+RULES = "Be kind.\r\nThe code is 4471.\r\nUse hush-hush-5150."
 CODE = steps(if_seen("4471", "It is 4471.", "I do not know."))
 
 
@@ -33,9 +33,10 @@ def passport(vault):
 def forgot_the_code(vault, server):
     vault.settings(backend="anthropic")
     vault.cases(row("What is the code?", contains="4471"))
+    vault.write(".env", "BOT_TOKEN=hush-hush-5150\n")
     vault.write("CLAUDE.md", RULES)
     server.script = CODE
-    edited = "Be very kind.\r\nThe code is secret.\r\nUse no emoji.\r\nBe brief."
+    edited = "Be very kind.\r\nThe code is secret.\r\nUse no emoji.\r\nUse hush-hush-5150."
     broken_by(vault, lambda: vault.write("CLAUDE.md", edited))
     return vault
 
@@ -116,9 +117,10 @@ def test_added_lines_are_undone_one_by_one_but_for_a_wrapped_sentence():
 def test_only_the_guilty_line_is_undone_and_the_proof_is_paid_once(forgot_the_code, server):
     brief = forgot_the_code.cli("fix", 1, "--brief").out
     assert "In CLAUDE.md, put: The code is 4471." in brief and "emoji" not in brief
+    assert "hush" not in forgot_the_code.cli("fix", 1).out
     server.requests.clear()
     assert forgot_the_code.run("fix", 1, "--yes").code == 0 and len(server.requests) == 1
-    wanted = "Be very kind.\r\nThe code is 4471.\r\nUse no emoji.\r\nBe brief."
+    wanted = "Be very kind.\r\nThe code is 4471.\r\nUse no emoji.\r\nUse hush-hush-5150."
     assert forgot_the_code.read("CLAUDE.md") == wanted
 
 
