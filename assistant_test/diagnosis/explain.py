@@ -102,7 +102,7 @@ def explain(workspace: Workspace, case_id: int) -> Explanation:
         text_of = Archive(store.tests).text_of
         causes = causes_of(last_pass, past, capabilities_of(run.backend), text_of)
         causes = with_what_was_seen(causes, seen_since(last_pass[1], (each for _, each in recent)))
-        causes = _told_once([_with_diff(each, last_pass[0], run, workspace) for each in causes])
+        causes = [_with_diff(each, last_pass[0], run, workspace) for each in causes]
         both = then_and_now(last_pass[1], result)
     if result.status is not Status.PASS:
         layer, reason = _owner(result, causes, passed_before=bool(last_pass))
@@ -142,7 +142,7 @@ def _with_diff(cause: Cause, then: Run, now: Run, workspace: Workspace) -> Cause
     return cause.model_copy(update={"diff": clip(diff(was, is_now), _MAX_DIFF)})
 
 
-def _told_once(causes: list[Cause]) -> list[Cause]:
+def told_once(causes: list[Cause]) -> list[Cause]:
     """What the model was shown otherwise is no news if it is the edit of another cause."""
     edits = [line for each in causes if each.kind != "seen" for line in changed_lines(each.diff)]
 
@@ -175,8 +175,8 @@ def _owner(result: CaseResult, causes: list[Cause], *, passed_before: bool) -> t
     kinds = {cause.kind for cause in causes}
     if misrouted and ("description" in kinds or not kinds & {"model", "agent"}):
         return Blame.DESCRIPTION, f"the message {evidence}"
-    for kind, layer in _BLAME_FOR_CAUSE.items():
-        if cause := next((each for each in causes if each.kind == kind), None):
+    for cause in causes:  # the likeliest comes first
+        if layer := _BLAME_FOR_CAUSE.get(cause.kind):
             layer = Blame.FIXTURE if "/fixtures/" in cause.name else layer
             return layer, f"it passed until this changed: {cause.name}"
     return _owner_by_trace(result, passed_before=passed_before)

@@ -17,7 +17,7 @@ from assistant_test.data.repairs import ThenAndNow
 from assistant_test.data.result import CaseResult
 from assistant_test.data.status import Status
 from assistant_test.data.trace import Trace
-from assistant_test.diagnosis.explain import Explanation, changed_lines, is_among
+from assistant_test.diagnosis.explain import Explanation, changed_lines, is_among, told_once
 from assistant_test.report import wording
 from assistant_test.report.brief import Brief, brief_of
 from assistant_test.report.experiment_report import show_proof
@@ -124,7 +124,7 @@ def show_explanation(page: Page, explanation: Explanation) -> None:
     page.detail(Rank.CONTEXT, "History").line(f"{statuses} (latest)")
     if explanation.last_pass:
         block = page.detail(Rank.FAILURE, f"Since it last passed, in {explanation.last_pass}")
-        for cause in explanation.causes:
+        for cause in told_once(explanation.causes):
             block.line(phrase(cause, None)).diff(cause.diff or "", 2)
         if not explanation.causes:
             block.line("nothing changed that it is known to depend on")
@@ -158,9 +158,9 @@ def _explanation(found: Explanation) -> Brief:
         details.append(defused(f"Its next step was: {then}. Now it is: {now}."))
     is_quoted = both and excerpt(both.now.answer or "", 30).rstrip("…") in what
     details += both_answers(both, 160)[: 1 if is_quoted else 2]
-    if found.causes:
-        details.append(f"Since it passed: {'; '.join(phrase(each, None) for each in found.causes)}")
-        for line in _from_where_they_differ(changed_lines(found.causes[0].diff))[:4]:
+    if causes := told_once(found.causes):
+        details.append(f"Since it passed: {'; '.join(phrase(each, None) for each in causes)}")
+        for line in _from_where_they_differ(changed_lines(causes[0].diff))[:4]:
             details.append(f"{'Added' if line[0] == '+' else 'Taken out'}: {line[1:]}")
     elif found.owner:
         details.append(f"Likely owner: {found.owner.layer}; {found.owner.reason}")
@@ -170,7 +170,7 @@ def _explanation(found: Explanation) -> Brief:
 def _next_step(found: Explanation) -> str | None:
     result = found.result
     is_lost = result.status is Status.ERROR and not result.attempts and bool(found.causes)
-    for cause in found.causes[:1]:
+    for cause in told_once(found.causes)[:1]:
         is_named = cause.kind == "skill" or names_the_note(result, cause.name)
         if cause.change == "moved" and is_named:
             return f"accept {found.id}"
