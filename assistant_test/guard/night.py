@@ -14,7 +14,7 @@ from assistant_test.errors import AssistantTestError, describe
 from assistant_test.guard import alert_delivery, channel_alert, compaction, open_problems, weekly
 from assistant_test.guard.new_conversations import Review, review
 from assistant_test.guard.nightly_run import OPTIONS, NightlyRun
-from assistant_test.guard.open_problems import Survey
+from assistant_test.guard.open_problems import Stocktake
 from assistant_test.guard.run_problems import NO_MODEL, RunProblems, trouble
 from assistant_test.guard.second_look import look_again
 from assistant_test.report import note
@@ -69,7 +69,7 @@ class _Night:
         self._tests = tests
         self._state = GuardState.load(tests)
         self._watch = self._state.watches.setdefault(scope, Watch())
-        self._survey = Survey(is_partial=True)
+        self._survey = Stocktake(is_partial=True)
         self._run: Run | None = None
         self._is_interrupted = True
 
@@ -139,7 +139,7 @@ class _Night:
             self._warn("channel", f"{dead[channel]}.")
             run = run.model_copy(update={"verdict": "incomplete"}) if not run.exit_code else run
         of_the_run = found.survey()
-        self._survey = Survey(
+        self._survey = Stocktake(
             of_the_run.problems + self._survey.problems, of_the_run.unknown | self._survey.unknown
         )
         self._watch.have_passed |= {found.names.row(r) for r in run.results if r.status.good}

@@ -16,7 +16,7 @@ _SHOWN = 3
 
 
 @dataclass
-class Survey:
+class Stocktake:
     """The whole state, as one check found it."""
 
     problems: list[OpenProblem] = field(default_factory=list)
@@ -45,7 +45,7 @@ class Alert:
         )
 
 
-def update(watch: Watch, survey: Survey) -> None:
+def update(watch: Watch, survey: Stocktake) -> None:
     found = {}
     for problem in survey.problems:
         if earlier := watch.open.get(problem.key):

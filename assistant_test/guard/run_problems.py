@@ -14,7 +14,7 @@ from assistant_test.data.result import CaseResult
 from assistant_test.data.run import Run
 from assistant_test.data.status import Status
 from assistant_test.data.usage import SUBSCRIPTION
-from assistant_test.guard.open_problems import Survey
+from assistant_test.guard.open_problems import Stocktake
 from assistant_test.report.breakage import cause_of, line_of
 from assistant_test.report.wording import defused
 from assistant_test.results.guard_state import OpenProblem, Watch
@@ -76,8 +76,8 @@ class RunProblems:
     def names(self) -> CaseNames:
         return CaseNames(self.workspace)
 
-    def survey(self) -> Survey:
-        found = Survey([*self._of_the_files(), *self._of_the_servers()])
+    def survey(self) -> Stocktake:
+        found = Stocktake([*self._of_the_files(), *self._of_the_servers()])
         if self._outage:
             found.problems.append(trouble(_MODEL, "The guard cannot run your tests", self._outage))
         elif not self._live:

@@ -26,7 +26,7 @@ _UNNOTICED = 0.1
 MIN_FAILURES = 3
 """Attempts are not quite independent, so however clean the history, two failures prove little."""
 MAX_ATTEMPTS = 13
-_ALERT_WEIGHT = 16
+_ALERT_WEIGHT = 24
 """A false alert on the owner's phone is as bad as this many false alarms in a report."""
 
 
