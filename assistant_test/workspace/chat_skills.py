@@ -106,7 +106,7 @@ def _our_lines() -> list[re.Pattern[str]]:
 
 
 def fault_of_chat_skills(vault: Path, project: Path) -> str | None:
-    """The user's own additions are not fault."""
+    """The user's own additions are no fault."""
     texts = {name: text_of(_path(project, name)) for name in OWN_SKILLS}
     if not texts[_PROGRAM]:
         return f"{project} lacks the /{_PROGRAM} skill. `assistant-test init` installs it."

@@ -62,12 +62,12 @@ def with_allowance(answer, **values):
     return replace(answer, headers={prefix + k.replace("_", "-"): v for k, v in values.items()})
 
 
-def _blocks(content):
+def blocks_of(content):
     return [{"type": "text", "text": content}] if isinstance(content, str) else content
 
 
-def _text(content):
-    return "\n".join(block.get("text", "") for block in _blocks(content))
+def text_of(content):
+    return "\n".join(block.get("text", "") for block in blocks_of(content))
 
 
 class Request:
@@ -82,13 +82,13 @@ class Request:
         self.results = []  # tool results since the last thing that the user typed
         self.step = 0  # answers since then
         for message in body["messages"]:
-            blocks = _blocks(message["content"])
+            blocks = blocks_of(message["content"])
             results = [block for block in blocks if block["type"] == "tool_result"]
-            typed = _REMINDER.sub("", _text(blocks)).strip()
+            typed = _REMINDER.sub("", text_of(blocks)).strip()
             if message["role"] == "assistant":
                 self.step += 1
             elif results:
-                self.results += [_text(block.get("content", "")) for block in results]
+                self.results += [text_of(block.get("content", "")) for block in results]
             elif message["role"] == "user" and typed:
                 self.said.append(typed)
                 self.results, self.step = [], 0
