@@ -25,8 +25,15 @@ class Archive:
     def __init__(self, tests: Path, unsaved: Mapping[str, str] | None = None) -> None:
         self._folder = tests / FOLDER
         self._unsaved = unsaved or {}
+        self._texts: dict[str, str | None] = {}
 
     def text_of(self, hashed: str) -> str | None:
+        """With its secrets masked. Many cases ask for the same few texts."""
+        if self._texts.get(hashed) is None:
+            self._texts[hashed] = self._read(hashed)
+        return self._texts[hashed]
+
+    def _read(self, hashed: str) -> str | None:
         if hashed in self._unsaved:
             return redacted(self._unsaved[hashed])
         if re.fullmatch(r"[0-9a-f]+", hashed):

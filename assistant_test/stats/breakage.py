@@ -173,7 +173,7 @@ def _causes_at_the_start(
     now = since[0]
     today = causes_of(last_pass, now, backend, text_of)
     alike = [each for each in since if each[0].inputs and _is_broken_alike(each[1], now[1])]
-    if not alike[1:]:
+    if not alike[1:] or alike[-1][0].inputs == now[0].inputs:
         return today
     at_first = causes_of(last_pass, alike[-1], backend, text_of)
     left = {(each.kind, each.name, each.change, each.to) for each in today}

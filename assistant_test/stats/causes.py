@@ -281,9 +281,13 @@ def seen_since(before: CaseResult, later: Iterable[CaseResult]) -> ReplayFinding
     return next(found, None)
 
 
+def may_be_harmless(causes: list[Cause]) -> bool:
+    """Of the difference that a replay found. It stops at the first, which may be in the memory."""
+    return len(causes) > 1 or any(each.is_unlikely and each.kind != "date" for each in causes)
+
+
 def with_what_was_seen(causes: list[Cause], seen: ReplayFinding | None) -> list[Cause]:
-    """A replay stops at the first difference. Among several changes, that may be a harmless one."""
     if not (difference := seen and seen.difference):
         return causes
     first = Cause(kind="seen", name=difference.place, diff=difference.diff)
-    return [*causes, first] if len(causes) > 1 else [first, *causes]
+    return [*causes, first] if may_be_harmless(causes) else [first, *causes]

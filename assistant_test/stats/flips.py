@@ -19,6 +19,7 @@ from assistant_test.stats.case_history import (
 )
 from assistant_test.stats.causes import (
     causes_of,
+    may_be_harmless,
     no_cause,
     phrase,
     seen_since,
@@ -119,7 +120,7 @@ class FlipFinder:
         story = f"{symptom}{joint}{'; '.join(reasons)}"
         recent = islice(results_for_messages(result, self.earlier), LOOK_BACK)
         seen = seen_since(source[1], chain([result], (each for _, each in recent)))
-        if seen and seen.difference and len(causes) > 1:
+        if seen and seen.difference and may_be_harmless(causes):
             story = f"{story}; the model first saw a difference {seen.difference}"
         elif seen and seen.difference and causes and causes[0].kind == "instructions":
             story = f"{story}: {seen.difference.change}"  # a request does not say from which file

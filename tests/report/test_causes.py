@@ -124,8 +124,9 @@ class TestOnAModel:
 
     def test_drift_is_not_blamed_on_the_memory_and_one_pass_is_no_fix(self, vault, server):
         usual, server.script = server.script, steps(use("kb"), "No idea.")
-        [(heading, command)] = told(vault).values()
-        assert heading.startswith("The model may have drifted") and command == "explain 1"
+        text = vault.cli().text
+        assert "The model may have drifted" in text and "Next: assistant-test explain 1" in text
+        assert "regressed (0 of 6): fails" in text
         server.script = usual
         assert "#1 passed once, which may be luck" in vault.cli("--brief").out
 
