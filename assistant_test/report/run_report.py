@@ -21,6 +21,7 @@ from assistant_test.stats.overview import skill_stats
 from assistant_test.text.strings import excerpt, id_list, plural
 
 _DIFF_LINES = 8
+_GROUP_LINES = 5
 _INDENT = 5
 _VERDICT_STYLES = {"pass": "bold green", "fail": "bold red"}
 _RANKS = {Status.PASS: Rank.PASS, Status.FAIL: Rank.FAILURE, Status.SKIPPED: Rank.CONTEXT}
@@ -52,7 +53,11 @@ def show_run(page: Page, run: Run, link: str | None) -> None:
         show_comparison(page, run.comparison)
     for group in by_cause(each for each in broken_in(run) if each.id in run.by_id):
         if group.cases[0].last_pass:  # otherwise there is nothing to add to the details above
-            show_group(page, group, [id_list(each.id for each in group.cases)])
+            lines = group.lines({})
+            is_long = len(lines) > _GROUP_LINES and not verbose
+            show_group(
+                page, group, [id_list(each.id for each in group.cases)] if is_long else lines
+            )
     for sentence in left_out_and_broken(run):
         page.always("").line((sentence, "yellow"))
     _totals(page, run, link)
