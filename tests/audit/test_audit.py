@@ -238,3 +238,7 @@ def test_evidence_says_what_really_happened(vault):
         "`never: Bash(rm *)`: attempted Bash(rm kb/a.md)",
         "the reply did not go out: 400 too long",
     }
+
+
+def test_a_job_has_no_case_and_says_why(vault):
+    assert "starts on time" in vault.run("add", "--from", "job-3fa2c1", "--yes").json["error"]
