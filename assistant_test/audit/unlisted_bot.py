@@ -1,25 +1,31 @@
 """Learns the owner's bot from the history, as `init` does, where settings.md does not name it."""
 
-from collections import Counter
+from collections import Counter, defaultdict
 from dataclasses import replace
-from itertools import islice
+from pathlib import Path
 from typing import Any
 
 from assistant_test.actions.calls import actions_of
 from assistant_test.actions.kinds import Send
 from assistant_test.actions.senders import chat_named_in
 from assistant_test.assistant.assistant import Assistant
+from assistant_test.audit.jobs import key_of
 from assistant_test.bot import conversations, habits, launch
 from assistant_test.bot.message_template import wrapper_of
 from assistant_test.bot.sources import Sources
+from assistant_test.disk import files
+from assistant_test.disk.notes import stamp_of
 from assistant_test.settings.wrapper import Wrapper
 from assistant_test.text.masking import redacted
-from assistant_test.transcripts.launches import SeenLaunch
+from assistant_test.transcripts.launches import SeenLaunch, launch_in
+from assistant_test.transcripts.locate import transcripts_of
 from assistant_test.transcripts.turns import Turn
 
-_LOOKED_AT = 200
-"""Conversations that a program started. Most may be a job's."""
-_CONVERSATIONS = 30
+_MESSAGES = 60
+"""It learns from about so many different ones, the latest that a program has passed on."""
+_ALIKE = 6
+"""Conversations that begin with the same prompt. A job may have thousands."""
+_LAST_BYTES = 4 * files.MB
 _ENOUGH = 20
 """After so many messages with no send, it is sure that the bot passes the answers on itself."""
 
@@ -47,7 +53,7 @@ def settings_of_the_bot(assistant: Assistant) -> dict[str, Any]:
     """Empty if the history shows none."""
     if not is_unlisted(assistant):
         return {}
-    launches = list(islice(conversations.launches_in(assistant.project), _LOOKED_AT))
+    launches = _latest_launches(assistant.project)
     learned: dict[str, Any] = {"launch": "bot"}
     wrapper = assistant.wrapper
     if wrapper.is_plain:
@@ -60,7 +66,7 @@ def settings_of_the_bot(assistant: Assistant) -> dict[str, Any]:
         launches = group if wrapper.is_plain else launches
     talks = [each for each in launches if any(conversations.owners_messages(each, wrapper))]
     behind = with_its_bot(assistant, learned)
-    turns = launch.recent_turns(behind, talks[:_CONVERSATIONS])
+    turns = launch.recent_turns(behind, talks)
     turns.sort(key=lambda each: each.moment.timestamp() if each.moment else 0)
     # If it has stopped sending, which is the fault to find, only the earlier turns show the habit.
     send, notify = _senders_in(turns, behind)
@@ -70,6 +76,26 @@ def settings_of_the_bot(assistant: Assistant) -> dict[str, Any]:
     if send or len(turns) >= _ENOUGH:
         learned["send"] = send
     return learned | {"notify": notify, "logs": habits.logs_in(turns, behind)} if turns else {}
+
+
+def _latest_launches(project: Path) -> list[SeenLaunch]:
+    """The newest first. To read them all would take as long as the audit itself."""
+    found, said, hours = list[SeenLaunch](), set[str](), defaultdict[str, set[str]](set)
+    for path in transcripts_of(project, at_its_top=True):
+        start = launch_in(path, only_its_start=True)
+        if not (start and start.is_by_a_program):
+            continue
+        seen, hour = hours[key_of(start.messages[0].text, start.started)], f"{start.started:%F %H}"
+        size = (stamp_of(path) or [0])[0]
+        if len(seen) >= _ALIKE or (hour in seen and len(found) >= _ALIKE):
+            continue
+        seen.add(hour)
+        if whole := launch_in(path, max(size - _LAST_BYTES, 0)):
+            found.append(whole)
+            said.update(key_of(each.text, each.moment) for each in whole.messages)
+        if len(said) >= _MESSAGES:
+            break
+    return found
 
 
 def _senders_in(turns: list[Turn], assistant: Assistant) -> tuple[list[str], list[str]]:

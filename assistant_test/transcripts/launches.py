@@ -139,7 +139,9 @@ class SeenLaunch:
                 self.moves_dynamic_sections = True
 
 
-def launch_in(path: Path, start: int = 0, *, only_by_a_program: bool = False) -> SeenLaunch | None:
+def launch_in(
+    path: Path, start: int = 0, *, only_by_a_program: bool = False, only_its_start: bool = False
+) -> SeenLaunch | None:
     """None if it holds no message from that offset on."""
     seen = SeenLaunch(path)
     for _, record in records.records_in(path, start, with_requests=True):
@@ -147,4 +149,6 @@ def launch_in(path: Path, start: int = 0, *, only_by_a_program: bool = False) ->
             seen.take(record)
             if only_by_a_program and seen.messages and not seen.is_by_a_program:
                 return None
+            if only_its_start and seen.messages:
+                break
     return seen if seen.messages else None
