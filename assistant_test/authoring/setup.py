@@ -86,13 +86,15 @@ def initialise(
     before = text_of(note)
     if backend:
         _choose_backend(note, backend, reopen().settings.backend)
-    if folder != vault and not loader.has_key(note, "project"):
+    is_meant = bool(project) or done[str(note)] == "created"  # and not just where we are now
+    if is_meant and folder != vault and not loader.has_key(note, "project"):
         loader.set_key(note, "project", machine.project_setting(vault, folder))
     bot, channel = adopt_bot_or_channel(reopen)
     if text_of(note) != before and done[str(note)] == "kept":
         done[str(note)] = "updated"
     settings = reopen().settings
-    machine.remember(vault, folder, settings.project)
+    if is_meant or settings.project or folder == vault or (folder / "CLAUDE.md").is_file():
+        machine.remember(vault, folder, settings.project)
     return InitResult(
         vault=str(vault),
         project=str(folder),

@@ -91,7 +91,11 @@ def _protect(call: Invocation, yes: bool) -> ExitCode:
         call.tell({"protected": False, "plan": plan}, "Nothing was set up.")
         return ExitCode.INCOMPLETE
     with showing_progress(call.aside, logs_steps=not call.is_brief) as update:
-        outcome = wait_for(api.protect(plan, progress=update))
+        try:
+            outcome = wait_for(api.protect(plan, progress=update))
+        except click.Abort:
+            call.aside.print("Stopped. Run this again to go on: no try is paid for twice.")
+            raise
     call.show(outcome, lambda page: protection_screen.show_outcome(page, outcome))
     return ExitCode.OK if outcome.protected else ExitCode.INCOMPLETE
 

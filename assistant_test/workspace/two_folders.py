@@ -30,6 +30,8 @@ def find_folders(vault: Path | str | None, project: Path | str | None) -> tuple[
         for each in _projects_with_history():
             if (each == assistant.project and is_a_project) or found in _vaults_of(each):
                 return found, each
+        if not assistant.instructions:  # it is only the folder in which the command was typed
+            return found, found
     return found, assistant.project
 
 

@@ -159,3 +159,10 @@ def test_one_command_protects_a_bot(home, claude_code, server, sandbox):
     server.script = steps(*look_up, broken_link, bash(f"bin/send.sh {OWNER} '{ANSWER}'"))
     home.cli("guard", "--if-due")
     assert "nowhere" in home.read("../outbox")
+
+
+def test_the_folder_in_which_init_is_typed_does_not_become_the_project(home, monkeypatch):
+    assert plan(home, monkeypatch)["project"] == str(home.path)
+    home.settings()
+    home.cli("init")
+    assert "project" not in home.read(SETTINGS)
