@@ -130,6 +130,7 @@ class TestOnAModel:
         server.script = usual
         assert "#1 passed once, which may be luck" in vault.cli("--brief").out
 
+    @pytest.mark.slow
     def test_an_edit_and_a_new_model_of_one_day_are_both_told(self, vault):
         vault.edit("CLAUDE.md", RULE, "")
         vault.add_settings(model="claude-haiku-5-5")
@@ -138,6 +139,7 @@ class TestOnAModel:
             ", and CLAUDE.md changed"
         )
 
+    @pytest.mark.slow
     def test_the_memory_leads_when_it_has_lost_the_answer(self, vault, server):
         vault.cases(row("What does Daniel like?", contains="jazz"))
         server.script = steps(if_seen("jazz", "Jazz.", "No idea."))
@@ -146,6 +148,7 @@ class TestOnAModel:
         vault.edit("CLAUDE.md", "kind", "brief")
         assert told(vault) == {1: (f"{MEMORY} changed", "fix 1")}
 
+    @pytest.mark.slow
     def test_a_script_that_now_fails_is_named(self, vault, server, sandbox):
         vault.program("bin/code.sh", "echo 4471")
         vault.cases(row("What is the code?", contains="4471"))
@@ -155,6 +158,7 @@ class TestOnAModel:
         vault.edit("CLAUDE.md", "kind", "brief")
         assert told(vault, "--no-confirm") == {1: ("The script bin/code.sh now fails", "explain 1")}
 
+    @pytest.mark.slow
     @pytest.mark.parametrize(
         ("old", "new"), [("import os", "import lost"), ('"die" in', '"a" not in')]
     )
@@ -166,10 +170,17 @@ class TestOnAModel:
         vault.edit("bin/server.py", old, new)
         assert told(vault) == {1: ("The MCP server gmail is not working", "explain 1")}
 
+    @pytest.mark.slow
     def test_an_outage_is_not_blamed_on_that_days_edit(self, vault, server):
         vault.edit("CLAUDE.md", RULE, "")
         server.script = steps(refuse(400))
         assert told(vault) == {1: ("The model's service failed", "explain 1")}
+
+    def test_a_pass_that_does_something_new_is_shown(self, vault, server):
+        server.script = steps(use("kb"), vault.write_call("kb/new.md"), "In 2031.")
+        sentence = "passes, but the assistant now writes in kb/."
+        for text in (vault.cli().text, vault.cli("--brief").out, vault.read(REPORT)):
+            assert sentence in text
 
     def test_a_flaky_case_counts_as_the_verdict_does(self, vault, server):
         replies = iter(["No idea."])
@@ -177,6 +188,15 @@ class TestOnAModel:
             use("kb"), next(replies, "2031") if request.step else ""
         )(request)
         assert vault.cli("--brief").out.startswith("PASS: 1 of 1 passed (1 flaky)")
+
+
+def test_stats_and_the_note_say_what_the_guard_has_open(vault):
+    vault.cases(row(PASSPORT, "kb", "2031"), row(PIANO, "game-time"))
+    vault.run()
+    vault.edit("kb/passport.md", "2031", "1999")
+    vault.run("guard")
+    for text in (vault.cli("stats", "--brief").out, vault.read(REPORT)):
+        assert "kb/passport.md changed" in text.partition("Open: ")[2].partition("\n")[0]
 
 
 def test_a_case_that_runs_for_the_first_time_is_not_both_added_and_removed(vault):
