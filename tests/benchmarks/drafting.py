@@ -11,7 +11,7 @@ from tests.support.vault import CASES, Vault
 MESSAGES, IN_EACH, NOTES = 5_000, 50, 300
 
 
-def write_history(vault):
+def write_history(vault, is_behind_a_bot):
     """No two messages are alike. They ask for facts, add tasks, search the mail, or only chat."""
     rng = random.Random(1)
     words = ["".join(rng.choices("etaoinsrhl", k=7)) for _ in range(2_000)]
@@ -44,22 +44,32 @@ def write_history(vault):
 
     for _ in range(MESSAGES // IN_EACH):
         transcript = Transcript(vault, days_ago=rng.uniform(1, 6))
+        if is_behind_a_bot:
+            transcript.by_a_bot("You answer a family's chat.")
         for _ in range(IN_EACH):
             message, calls, answer = rng.choice([look_up, look_up, add_a_task, search, chat])()
-            transcript.turn(by_channel(message), *calls, replied(answer), "Done.")
+            if is_behind_a_bot:
+                transcript.turn(f"[Chat 700100] {message}", *calls, answer)
+            else:
+                transcript.turn(by_channel(message), *calls, replied(answer), "Done.")
+
+
+def measure(vault, what):
+    def draft():
+        vault.write(CASES, "")
+        return product(vault, "import", "--history", "--backend", "local", "--yes", "--json")
+
+    ours, audit = side_by_side(draft, partial(product, vault, "audit", codes=(0, 1)))
+    added = json.loads(draft().output)
+    print(len(added["added"]), "drafts, of which", len(added["weak"]), "check no answer")
+    report(f"{MESSAGES:,} messages {what}, CPU against an audit", ours.cpu, audit.cpu, 2)
 
 
 if __name__ == "__main__":
-    with scratch_vault() as scratch:
-        example = Vault.example(scratch.path, None)
-        write_history(example)
-
-        def draft():
-            example.write(CASES, "")
-            return product(example, "import", "--history", "--backend", "local", "--yes", "--json")
-
-        ours, audit = side_by_side(draft, partial(product, example, "audit", codes=(0, 1)))
-        added = json.loads(draft().output)
-        print(len(added["added"]), "drafts, of which", len(added["weak"]), "check no answer")
-        report(f"Drafting from {MESSAGES:,} messages, CPU against an audit", ours.cpu, audit.cpu, 2)
-        report("Its memory", ours.megabytes, audit.megabytes, 2, "MB")
+    for has_a_bot in (False, True):
+        with scratch_vault() as scratch:
+            example = Vault.example(scratch.path, None)
+            write_history(example, has_a_bot)
+            if has_a_bot:
+                example.add_settings(launch="bot", message="[Chat 700100] {message}")
+            measure(example, "behind a bot" if has_a_bot else "by a channel")

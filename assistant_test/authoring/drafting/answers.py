@@ -142,7 +142,7 @@ class AnswerReader:
         text = self._finder.text_of(fact.note)[:_LONGEST_ANSWER]
         return sum(map(is_date, mentions_in(text))) > 1
 
-    def _drawn_on(self, read: Iterable[str], said: set[str]) -> str | None:
+    def _drawn_on(self, read: Iterable[str], said: frozenset[str]) -> str | None:
         """The note that has the most of the answer's words. Others may be read only by chance."""
         shared = {name: len(said & terms_of(self._finder.text_of(name))) for name in read}
         best = max(shared, key=shared.__getitem__, default=None)

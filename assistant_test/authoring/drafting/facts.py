@@ -57,12 +57,13 @@ class _PossibleFact:
     """A figure is likelier to be the answer than a name, and a name than a plain word."""
 
 
-def terms_of(text: str) -> set[str]:
+@lru_cache(2_048)
+def terms_of(text: str) -> frozenset[str]:
     """The starts of its words, so that `expires` meets `expiry`, and its pairs of characters."""
     found = set()
     for word, is_unspaced in words(simplified(text)):
         found.update(grams(word, range(2, 3)) if is_unspaced else [word[:5]])
-    return found
+    return frozenset(found)
 
 
 class FactFinder:
@@ -100,7 +101,8 @@ class FactFinder:
         asked, said = terms_of(message), terms_of(answer)
         candidates: list[_PossibleFact] = []
         for name, then in read.items():
-            if today := self.text_of(name):
+            today = self.text_of(name)
+            if today and (not must_fit or asked & (terms_of(name) | terms_of(today))):
                 for text in dict.fromkeys([today, then]):
                     candidates += _candidates_in(name, text, message, asked, said - asked)
         bold = " | ".join(_BOLD.findall(answer))
@@ -152,7 +154,7 @@ def _is_short(values: tuple[str, ...]) -> bool:
 
 
 def _candidates_in(
-    name: str, text: str, message: str, asked: set[str], said: set[str]
+    name: str, text: str, message: str, asked: frozenset[str], said: frozenset[str]
 ) -> Iterator[_PossibleFact]:
     """From the lines that have the most in common with the message and the answer."""
     title, lines, offset = name.rpartition("/")[2].removesuffix(".md"), [], 0
@@ -185,7 +187,7 @@ def _stated_in(text: str) -> tuple[note_facts.Stated, ...]:
 
 
 def _in_a_sentence(
-    line: str, message: str, asked: set[str]
+    line: str, message: str, asked: frozenset[str]
 ) -> Iterator[tuple[str, tuple[str, ...]]]:
     """Its values, each with the words before it. Those must hold no secret."""
     found, safe, end = sentence_facts.words_in(line), redacted(line), 0

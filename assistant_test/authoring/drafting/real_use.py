@@ -17,9 +17,11 @@ from assistant_test.authoring.drafting.precedents import (
     was_only_put_off,
 )
 from assistant_test.authoring.importing.real_messages import MessageKind, conversation_of
-from assistant_test.bot.conversations import launches_in, of_the_bot, without_jobs
+from assistant_test.bot.conversations import of_the_bot, without_jobs
 from assistant_test.text.strings import digest, fold_message
 from assistant_test.transcripts.denied_notes import Censor, DeniedNotes
+from assistant_test.transcripts.launches import launch_in
+from assistant_test.transcripts.locate import transcripts_of
 from assistant_test.transcripts.turns import TranscriptReader
 
 OFFER = "use-"
@@ -166,13 +168,16 @@ class Demand:
 
 def _jobs_transcripts(assistant: Assistant, owners: set[Path]) -> set[Path]:
     """Those of cron. Beside a bot, any prompt that comes again and does work is a job's."""
-    launches = list(launches_in(assistant.project))
+    has_a_bot = assistant.settings.launch == "bot"
+    paths = transcripts_of(assistant.project, at_its_top=True)
+    others = (path for path in paths if not (has_a_bot and path in owners))
+    launches = [each for path in others if (each := launch_in(path, only_by_a_program=True))]
     jobs = {each.path for each in launches} - {each.path for each in without_jobs(launches)}
-    if assistant.settings.launch != "bot":
+    if not has_a_bot:
         return jobs
     prompts = {e.path: gist_of(e.messages[0].text) for e in launches if e.calls and e.messages}
     times = Counter(prompts.values())
-    return (jobs | {path for path, prompt in prompts.items() if times[prompt] > 1}) - owners
+    return jobs | {path for path, prompt in prompts.items() if times[prompt] > 1}
 
 
 def owners_transcripts(paths: Iterable[Path], assistant: Assistant) -> list[Path]:
