@@ -122,6 +122,12 @@ class Bot:
         lacks = [f"not reproduced: {each}." for each in self.note.not_reproduced]
         return [f"{self.why_unknown}.", *lacks] if self.edited else lacks
 
+    def opens_with(self, text: str) -> bool:
+        """Whether a first message is its opening turn, perhaps before an edit, and not a job."""
+        known, seen = set(self.opening.split()), set(text.split())
+        is_alike = 2 * len(known & seen) >= len(known) or text[:40] == self.opening[:40]
+        return bool(known) and is_alike
+
     def offers(self, tool: str) -> bool:
         """An MCP server that was added since the bot last spoke will be there next time."""
         is_new = tool.startswith("mcp__") and not tool.startswith(tuple(self.note.servers))

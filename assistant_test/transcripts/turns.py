@@ -117,8 +117,8 @@ class TranscriptReader:
             and assistant.settings.launch == "bot"
         ):
             return opening
-        has_opening = bool(assistant.known_bot and assistant.known_bot.opening)
-        if is_first and has_opening and (assistant.wrapper.is_plain or not found):
+        bot, may_open = assistant.known_bot, is_first and (assistant.wrapper.is_plain or not found)
+        if may_open and bot and bot.opens_with(opening.text):
             return Opening("notice")
         is_the_owners = found or assistant.catalog.invoked_by(opening.text)
         if found and not assistant.wrapper.is_plain:

@@ -99,6 +99,18 @@ def test_jobs_and_a_terminal_are_no_bot_and_give_a_bot_no_cases(vault):
     assert jobs == ["Write the m", "[Cron] Tidy"] and len(added) == len(MESSAGES) + 2
 
 
+def test_a_job_is_not_taken_for_the_bots_opening_turn(vault):
+    for day in (3, 4, 5, 6):
+        Transcript(vault, day).by_a_bot().turn("Write the morning briefing", "Done.")
+    chat = Transcript(vault).by_a_bot().turn(f"{PROMPT} Say when you are set.", "Set.")
+    for text in MESSAGES:
+        chat.turn(f"[Telegram] {text}", "Fine.")
+    assert learned(vault)["launch"] == "bot"
+    found = vault.run("audit").json
+    assert [each["kind"] for each in found["findings"]] == ["job"]
+    assert found["messages"] == len(MESSAGES) + 4
+
+
 def test_what_the_owner_has_set_stays(vault):
     talk(vault)
     vault.settings(launch="terminal")
