@@ -11,6 +11,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from filelock import FileLock, Timeout
+from pydantic import Field
 
 from assistant_test.chat import consent
 from assistant_test.data.base import Record
@@ -21,11 +22,16 @@ from assistant_test.guard import alert_delivery
 from assistant_test.text.strings import clip
 from assistant_test.workspace.workspace import Workspace
 
-MOST_MINUTES = 30
 _SECONDS_TO_SAVE = 60
 _LONGEST_REPORT = 3_000
 _OF_THE_CHAT = ("CLAUDECODE", "CLAUDE_CODE_SESSION_ID")
 _PYTHON = [sys.executable, "-P", "-m"]
+
+
+def _patience() -> float:
+    """Most of the time that Claude Code gives a command, which is two minutes unless set."""
+    setting = os.environ.get("BASH_DEFAULT_TIMEOUT_MS", "")
+    return 0.75 * min(int(setting) / 1000 if setting.isdecimal() else 120, 120)
 
 
 class ChatJob(Record):
@@ -34,9 +40,10 @@ class ChatJob(Record):
     request: consent.Request
     vault: Path
     project: Path
-    patience: float
+    can_alert: bool
+    patience: float = Field(default_factory=_patience)
     """How many seconds the chat waits."""
-    limit: float = MOST_MINUTES * 60
+    limit: float = 30 * 60
 
 
 class Output(Record):
@@ -45,12 +52,6 @@ class Output(Record):
     code: int
     out: str = ""
     err: str = ""
-
-
-def patience() -> float:
-    """Most of the time that Claude Code gives a command, which is two minutes unless set."""
-    setting = os.environ.get("BASH_DEFAULT_TIMEOUT_MS", "")
-    return 0.75 * min(int(setting) / 1000 if setting.isdecimal() else 120, 120)
 
 
 def start(job: ChatJob) -> Output:
@@ -89,7 +90,8 @@ def supervise(job: ChatJob) -> None:
     if not (chat_waits and _tell_the_chat(output)):
         report = clip((output.out or output.err).strip(), _LONGEST_REPORT)
         text = f"{job.request.as_typed} has ended.\n{report}"
-        if not _tell_the_owner(text, job):
+        if not _tell_the_owner(text, job):  # they have not seen it, so they cannot agree to it
+            text = text.removesuffix(consent.QUESTION).strip()
             consent.ChatState.update(tests, unreported=text, question=None)
 
 
@@ -110,13 +112,13 @@ def _run(job: ChatJob) -> tuple[Output, bool]:
         )
     if output := _wait(process, job.patience):
         return output, True
-    _tell_the_chat(Output(code=ExitCode.INCOMPLETE, out=_goes_on(job.request)))
+    _tell_the_chat(Output(code=ExitCode.INCOMPLETE, out=_goes_on(job)))
     if output := _wait(process, job.limit - job.patience):
         return output, False
     process.terminate()  # it saves what it has, for --resume
     if not (output := _wait(process, _SECONDS_TO_SAVE)):
         process.kill()
-    stopped = f"It was stopped at its limit of {MOST_MINUTES} minutes.\n"
+    stopped = f"It was stopped at its limit of {job.limit / 60:.0f} minutes.\n"
     return Output(code=ExitCode.INCOMPLETE, out=stopped + (output.out if output else "")), False
 
 
@@ -130,11 +132,12 @@ def _wait(process: subprocess.Popen[str], seconds: float) -> Output | None:
     return Output(code=process.returncode, out=out, err=err)
 
 
-def _goes_on(request: consent.Request) -> str:
-    text = f"It goes on in the background for at most {MOST_MINUTES} minutes, and will report."
-    if request.is_a_preview:
-        text += " If the report ends in a question, answer it here."
-    return f"{text}\n"
+def _goes_on(job: ChatJob) -> str:
+    text = f"It goes on in the background for at most {job.limit / 60:.0f} minutes"
+    if not job.can_alert:
+        return f"{text}. No `alert` is set, so its report comes with the next command.\n"
+    asks = " If that ends in a question, answer it here." if job.request.is_a_preview else ""
+    return f"{text}, and will send its report.{asks}\n"
 
 
 def _tell_the_chat(output: Output) -> bool:

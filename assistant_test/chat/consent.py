@@ -120,9 +120,11 @@ def require_a_cap(request: Request, turn: LiveTurn, assistant: Assistant) -> Non
     if not (request.runs and assistant.backend.has_model) or request.is_free:
         return
     settings = assistant.settings
-    # The interview of `/assistant-test add` tries one message, some turns after that command.
+    # What was typed into Claude Code needs none, nor do its later steps: the `try` of the
+    # interview, and the yes to a plan.
     is_the_interview = turn.is_in_terminal and request.essence[:1] == ["try"]
-    is_their_own = is_the_interview or (turn.is_direct and _commands_in(turn))
+    is_a_yes = request.has_yes and request.writes == "what it shows"
+    is_their_own = is_the_interview or (turn.is_direct and (is_a_yes or _commands_in(turn)))
     if not (settings.token_budget or settings.max_cost or is_their_own):
         raise AssistantTestError(
             "A run from chat needs a cap, and none is set. The owner can add a line such as "

@@ -24,11 +24,12 @@ from assistant_test.workspace.workspace import Workspace, find_vault
 
 _READS = ("stats", "explain", "list", "lint", "skills", "assess", "doctor", "audit", "coverage")
 _RUNS = ("run", "routing", "quality", "try", "compare", "guard", "fix", "improve", "generate")
-_FLAGS_THAT_RUN = ("prove", "mutate", "with_model", "freeze")
+_FLAGS_THAT_RUN = ("prove", "mutate", "with_model", "freeze", "history", "finding")
 _SHOW_FIRST = ("fix", "accept", "improve", "generate", "import")
 _WRITE_AT_ONCE = ("delete", "exclude", "include", "baseline")
 _PLACES = ("vault", "project", "junit", "bundle", "example", "file")
 _CAPS = ("token_budget", "max_cost", "past_limit", "jobs", "timeout", "profile")
+_A_DAY = 86_400
 
 
 def intercept(
@@ -60,14 +61,15 @@ def intercept(
             "This conversation has no transcript that shows who asked. From such a chat, "
             "results can only be read."
         )
-    # Without --chat our rules do not apply, so Claude Code has asked the owner at the keyboard.
-    if consent.is_as_in_a_shell(request, turn) or (turn.is_in_terminal and not given["chat"]):
-        return None
-    if not consent.check(request, turn, own.tests):
-        return _ask(request, Workspace.open(own.vault, own.project))
-    assistant = open_workspace().assistant
-    consent.require_a_cap(request, turn, assistant)
-    return _run_apart(request, assistant) if request.runs or request.is_a_preview else None
+    if turn.is_in_terminal and not given["chat"]:
+        return None  # our rules do not cover it, so Claude Code has asked the owner itself
+    if not consent.is_as_in_a_shell(request, turn):
+        if not consent.check(request, turn, own.tests):
+            return _ask(request, Workspace.open(own.vault, own.project))
+        consent.require_a_cap(request, turn, open_workspace().assistant)
+    if request.runs or request.is_a_preview:
+        _run_apart(request, open_workspace().assistant, turn)
+    return None
 
 
 def _vault_of(project: Path) -> Path:
@@ -95,13 +97,15 @@ def _ask(request: Request, workspace: Workspace) -> ExitCode:
     return ExitCode.INCOMPLETE
 
 
-def _run_apart(request: Request, assistant: Assistant) -> NoReturn:
+def _run_apart(request: Request, assistant: Assistant, turn: live_turn.LiveTurn) -> NoReturn:
     job = background.ChatJob(
         request=request,
         vault=assistant.vault,
         project=assistant.project,
-        patience=background.patience(),
+        can_alert=bool(assistant.settings.alert),
     )
+    if turn.is_in_terminal:  # where the owner watches it, and Claude Code can wait
+        job = job.model_copy(update={"patience": _A_DAY, "limit": _A_DAY})
     output = background.start(job)
     click.echo(output.out, nl=False)
     click.echo(output.err, nl=False, err=True)

@@ -24,7 +24,10 @@ _PERMITTED = {"assistant-test": ["*"], "assistant-test-add": ["add *", "skills *
 
 
 def chat_skills(vault: Path, project: Path) -> dict[Path, str]:
-    """The texts are the same for every vault and on every machine."""
+    """The texts are the same for every vault and on every machine.
+
+    Their descriptions are short, since all skills share a listing of limited length.
+    """
     texts = {}
     for name in OWN_SKILLS:
         allowed = json.dumps(_command_rules(name))

@@ -9,7 +9,7 @@ import pytest
 
 from assistant_test import api
 from assistant_test.chat import background
-from assistant_test.chat.consent import QUESTION, Request
+from assistant_test.chat.consent import QUESTION, Request, note_the_question
 from tests.support.transcripts import Transcript, by_channel, did, replied
 from tests.support.vault import CASES, PASSPORT, PIANO, eventually, row
 
@@ -59,6 +59,7 @@ def test_a_paid_run_needs_the_owners_cap_and_no_flag_or_loop_raises_it(vault, ch
     chat.owner_says("Run the tests, please")
     assert "needs a cap" in chat.runs().err and chat.runs("--plan").code == 0
     assert "Only the owner" in chat.runs("--token-budget", 9_000).err
+    assert "needs a cap" in chat.runs("import", "--history").err
     vault.add_settings(token_budget=1_000)
     for flags in (["--max-cost", 9], ["--past-limit"], ["--jobs", 64], ["--junit", "x"]):
         assert "Only the owner" in chat.runs(*flags).err
@@ -130,11 +131,14 @@ def test_a_write_waits_for_a_yes_in_the_next_message(vault, chat, answers, is_de
     assert (PASSPORT not in vault.read(CASES), PIANO in vault.read(CASES)) == (is_deleted, True)
 
 
-def test_what_the_owner_types_into_claude_code_works_as_in_a_shell(vault, chat, server):
+def test_what_the_owner_types_into_claude_code_needs_no_cap(vault, chat, started):
     vault.settings(backend="anthropic")
-    assert chat.hears("/assistant-test 2 --jobs 2").runs(2, "--jobs", 2).code == 1
-    chat.hears("/assistant-test delete 1").runs("delete", 1)
-    assert server.requests and PASSPORT not in vault.read(CASES)
+    assert chat.hears("/assistant-test 2 --jobs 2").runs(2, "--jobs", 2).code == 0
+    chat.hears("/assistant-test improve kb").runs("improve", "kb")
+    assert "Nothing was written" in chat.runs("improve", "kb", "--yes").err
+    note_the_question(started[-1].request, vault.tests)  # as its process does when it ends
+    assert chat.hears("Yes").runs("improve", "kb", "--yes").code == 0
+    assert [job.request.is_a_preview for job in started] == [False, True, False]
 
 
 @pytest.mark.slow
@@ -145,7 +149,12 @@ def test_a_long_run_leaves_the_chat_is_stopped_at_its_limit_and_reports(vault, c
     chat.owner_says("/assistant-test 1")
     request = Request(words=["1"], runs=True)
     job = background.ChatJob(
-        request=request, vault=vault.path, project=vault.path, patience=0, limit=3
+        request=request,
+        vault=vault.path,
+        project=vault.path,
+        can_alert=can_alert,
+        patience=0,
+        limit=3,
     )
     assert "goes on in the background" in background.start(job).out
 

@@ -86,7 +86,7 @@ class Phone:
         return [use(skill), note] if RULE in request.dump else [use(skill)]
 
     def _about_tests(self, request, asked):
-        assert "- assistant-test: This assistant's own regression tests" in request.dump
+        assert "- assistant-test: The assistant's own tests" in request.dump
         line = re.search(r"\\n    (\S.*? ARGS --brief)", request.dump)
 
         def command(*more):

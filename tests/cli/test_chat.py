@@ -101,7 +101,7 @@ def test_that_was_wrong_adds_a_case_with_no_prompt_for_leave(vault, server, clau
 
 def test_help_leads_with_the_everyday_commands(vault):
     first = vault.cli("--help").out.split("Everyday commands:\n")[1].split("\n\n")[0]
-    assert re.findall(r"(?m)^  (\w+)", first) == ["run", "explain", "improve", "add", "stats"]
+    assert re.findall(r"(?m)^  (\w+)", first)[:4] == ["run", "explain", "fix", "accept"]
 
 
 def test_the_table_of_skills_counts_neither_a_skip_nor_a_ruled_out_route(vault):
