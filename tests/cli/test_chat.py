@@ -28,7 +28,7 @@ def test_it_gives_the_verdict_then_what_flipped_and_why_then_the_next_step(vault
     assert (cause, step) == ("kb/passport.md changed: 1 case", "Next: /assistant-test fix 1")
     assert case.startswith(f'#1 regressed, "{PASSPORT}": expected "2031", but it said')
     assert brief(vault, "stats")[1:3] == [cause, case]
-    assert brief(vault, "explain", 1)[-1] == "Next: /assistant-test explain 1 --prove"
+    assert brief(vault, "explain", 1)[-1] == "Next: /assistant-test fix 1"
     assert "put: Number X1234567. It expires in 2031." in brief(vault, "explain", 1, "--prove")[2]
     assert brief(vault, "compare", "without:game-time")[0].startswith("Cannot tell")
 
