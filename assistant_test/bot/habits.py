@@ -11,7 +11,7 @@ from assistant_test.actions import shell
 from assistant_test.actions.send_words import CHAT, LAUNCHER, text_among
 from assistant_test.actions.tools import texts_in
 from assistant_test.assistant.assistant import Assistant
-from assistant_test.catalog.program_text import is_program
+from assistant_test.catalog.program_text import is_program, may_go_online
 from assistant_test.data.trace import ToolCall
 from assistant_test.router.recognition import route_of_changes
 from assistant_test.transcripts.turns import Turn
@@ -26,7 +26,6 @@ _CHAT_SERVICE = re.compile(
     r"|discord(?:app)?\.com/api|hooks\.slack\.com|ntfy\.sh|twilio|signal-cli|outbox",
     re.IGNORECASE,
 )
-_NETWORK = re.compile(r"urllib|requests|httpx|fetch\(|curl |https?://|socket")
 _LOG = re.compile(r"(?<![a-z])(?:logs?|history|conversations?|chats?|transcripts?)(?![a-z])")
 _ID = re.compile(rf"{CHAT.pattern}|\d{{4,}}|\$\{{?\w+\}}?|typing")
 _RECEIPT = 300
@@ -129,7 +128,7 @@ def _sends(name: str, mode: str, uses: list[_Use], assistant: Assistant) -> bool
         return bool(named & _SENDS) and (has_the_chat or is_its_own)
     source = _source_of(name, assistant)
     is_for_a_chat = _CHAT_SERVICE.search(f"{name} {source}") or named & _SENDS
-    return bool(is_for_a_chat or (has_the_chat and _NETWORK.search(source)))
+    return bool(is_for_a_chat or (has_the_chat and may_go_online(source)))
 
 
 def _source_of(script: str, assistant: Assistant) -> str:

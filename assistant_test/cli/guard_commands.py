@@ -177,7 +177,7 @@ def _install(call: Invocation, yes: bool) -> ExitCode:
     return ExitCode.OK
 
 
-def _show_job(page: Page, job: schedule.Job, assistant: Assistant) -> None:
+def _show_job(page: Page, job: schedule.DailyJob, assistant: Assistant) -> None:
     for path, text in job.files.items():
         block = page.always(f"Write {path}")
         for line in text.splitlines():

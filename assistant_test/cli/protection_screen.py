@@ -21,8 +21,9 @@ def show_plan(page: Page, plan: ProtectionPlan) -> None:
         cost.line(f"Nothing. The {plan.backend} backend watches no model.", indent=2)
     else:
         cost.line(f"Now: {_about(plan.now)}.", indent=2)
-        cost.line(f"Tonight: {_about(plan.night)}. A month: {_about(plan.month)}.", indent=2)
-        cost.line(f"A night after an upgrade or a new memory: {_about(plan.all_cases)}.", indent=2)
+        cost.line(f"Tonight: {_about(plan.nights.quiet_night)}.", indent=2)
+        cost.line(f"A month: {_about(plan.nights.month)}.", indent=2)
+        cost.line(f"Each upgrade adds {_about(plan.nights.upgrade)}.", indent=2)
     warnings = [*(plan.bot.warnings if plan.bot else []), *map(about_foreign, plan.foreign_skills)]
     if plan.why_no_alert:
         warnings.append(f"No alert can reach you: {plan.why_no_alert}.")

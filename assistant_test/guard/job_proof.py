@@ -12,26 +12,26 @@ from assistant_test.backends.registry import sandbox_for, start_backend
 from assistant_test.data.run import Run
 from assistant_test.data.status import ExitCode, Status
 from assistant_test.errors import AssistantTestError, AttemptError, describe
-from assistant_test.guard.schedule import Job
+from assistant_test.guard.schedule import DailyJob
 from assistant_test.text.strings import excerpt
 
 _LOGINS = {"ANTHROPIC_API_KEY", "ANTHROPIC_AUTH_TOKEN", "CLAUDE_CODE_OAUTH_TOKEN"}
 
 
-async def why_it_cannot_check(job: Job) -> str | None:
+async def why_it_cannot_check(job: DailyJob) -> str | None:
     """It runs one check."""
     why = (await _run(job, "--proof")).get("error")
     return why and f"The daily job could not run a check: {why}{_about_secrets(job)}"
 
 
-async def why_it_cannot_alert(job: Job) -> str | None:
+async def why_it_cannot_alert(job: DailyJob) -> str | None:
     """It sends a test alert."""
     why = (await _run(job, "--test-alert")).get("error")
     others = job.model_copy(update={"secrets": sorted(set(job.secrets) - _LOGINS)})
     return why and f"{why}{_about_secrets(others)}"
 
 
-async def _run(job: Job, flag: str) -> dict[str, Any]:
+async def _run(job: DailyJob, flag: str) -> dict[str, Any]:
     process = await asyncio.create_subprocess_exec(
         *job.argv,
         flag,
@@ -58,7 +58,7 @@ async def _run(job: Job, flag: str) -> dict[str, Any]:
         return {"error": f"it exited with {process.returncode}. {excerpt(last_line, 200)}"}
 
 
-def _about_secrets(job: Job) -> str:
+def _about_secrets(job: DailyJob) -> str:
     if not job.secrets:
         return ""
     advice = "Put what it needs in the project's .env."

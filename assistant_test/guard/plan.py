@@ -2,11 +2,14 @@
 
 from itertools import islice
 
+from assistant_test.assistant.assistant import Assistant
 from assistant_test.checks.case_spec import CaseSpec
 from assistant_test.data.base import Record
 from assistant_test.data.trace import Trace
 from assistant_test.data.usage import Usage
+from assistant_test.guard import turns
 from assistant_test.guard.nightly_run import NightlyRun
+from assistant_test.results.store import History
 from assistant_test.runner.budget import Budget
 from assistant_test.runner.plan import make_plan, usage_per_attempt
 from assistant_test.settings.schema import Settings
@@ -26,18 +29,23 @@ class Cost(Record):
     cost_usd: float | None
 
 
-class GuardPlan(Record):
-    """What `guard --plan` returns."""
+class Forecast(Record):
+    """What the nights will usually cost."""
 
-    backend: str
-    token_budget: int | None
-    tonight: Cost
     quiet_night: Cost
     """The canaries, and the cases that are shown a file which changes daily."""
     month: Cost
     """Of quiet nights."""
     upgrade: Cost
     """Every case, as after a new version of Claude Code. The cap spreads it over nights."""
+
+
+class GuardPlan(Forecast):
+    """What `guard --plan` returns."""
+
+    backend: str
+    token_budget: int | None
+    tonight: Cost
 
 
 def plan_guard(workspace: Workspace) -> GuardPlan:
@@ -49,24 +57,37 @@ def plan_guard(workspace: Workspace) -> GuardPlan:
     canaries = prepared.replays.canaries if prepared.replays else set()
     usages = {spec.case.id: usage_per_attempt(spec, assistant, history) for spec in specs}
     due = [usage for each, usage in usages.items() if each in canaries or each not in replayed]
-    daily = [usages[spec.case.id] for spec in specs if _changes_daily(spec, prepared)]
-    others = len(usages) - len(daily)
-    mean = _mean(list(usages.values()))
-    quiet = _cost(_capped([*daily, *[mean] * min(prepared.canary, others)], settings))
+    usual = forecast(specs, assistant, history)
     return GuardPlan(
         backend=settings.backend,
         token_budget=settings.token_budget if assistant.backend.has_model else None,
         tonight=_cost(_capped(due, settings)),
-        quiet_night=quiet,
-        month=_share(quiet, _NIGHTS),
-        upgrade=_cost(list(usages.values())),
+        quiet_night=usual.quiet_night,
+        month=usual.month,
+        upgrade=usual.upgrade,
     )
 
 
-def _changes_daily(spec: CaseSpec, prepared: NightlyRun) -> bool:
+def forecast(specs: list[CaseSpec], assistant: Assistant, history: History) -> Forecast:
+    """Some of the cases may be drafts, which have no history yet."""
+    settings, usages, daily, standings = assistant.settings, [], [], []
+    for spec in specs:
+        usages.append(usage_per_attempt(spec, assistant, history))
+        if _changes_daily(spec, assistant, history):
+            daily.append(usages[-1])
+        route = next(map(assistant.catalog.canonical, spec.case.wanted_routes), "")
+        standings.append(turns.Standing(spec.case.id, route))
+    canaries = settings.canary
+    if "canary" not in settings.model_fields_set:
+        canaries = turns.usual_canaries(standings, canaries)
+    others = [_mean(usages)] * min(canaries, len(usages) - len(daily))
+    quiet = _cost(_capped([*daily, *others], settings))
+    return Forecast(quiet_night=quiet, month=share(quiet, _NIGHTS), upgrade=_cost(usages))
+
+
+def _changes_daily(spec: CaseSpec, assistant: Assistant, history: History) -> bool:
     """It is shown the memory or a log, or its recording has failed twice in a row to hold."""
-    assistant = prepared.assistant
-    past = unedited_results_of(spec.case, prepared.history.unpinned)
+    past = unedited_results_of(spec.case, history)
     latest = [result for _, result in islice(past, 2)]
     if len(latest) == 2 and all(each.seen and each.seen.difference for each in latest):
         return True
@@ -104,7 +125,7 @@ def _cost(usages: list[Usage]) -> Cost:
     return Cost(cases=len(usages), tokens=whole.total, cost_usd=whole.cost_usd)
 
 
-def _share(cost: Cost, times: float) -> Cost:
+def share(cost: Cost, times: float) -> Cost:
     dollars = None if cost.cost_usd is None else cost.cost_usd * times
     return Cost(
         cases=round(cost.cases * times), tokens=round(cost.tokens * times), cost_usd=dollars

@@ -185,7 +185,7 @@ class _Steps:
         if is_a_warning:
             self._notes.append(sentence)
 
-    async def _install(self, job: schedule.Job, tests: Path) -> None:
+    async def _install(self, job: schedule.DailyJob, tests: Path) -> None:
         self._progress("Running one check, as the daily job would", 0, None)
         troubles = [await job_proof.why_it_cannot_check(job), schedule.why_no_scheduler(job)]
         self._left += filter(None, troubles)
@@ -197,7 +197,7 @@ class _Steps:
             self._notes += job.notes
 
     async def _test_the_alert(
-        self, workspace: Workspace, job: schedule.Job, *, again: bool
+        self, workspace: Workspace, job: schedule.DailyJob, *, again: bool
     ) -> None:
         """It is sent as the job would send it, which lacks this shell's secrets."""
         way = alert_delivery.way_of(workspace.assistant)

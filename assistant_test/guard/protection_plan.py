@@ -15,22 +15,20 @@ from assistant_test.bot.setup import FoundBot
 from assistant_test.cases import parser
 from assistant_test.data.base import Record
 from assistant_test.data.case import Case
-from assistant_test.data.usage import Usage
 from assistant_test.disk.patch import Patch
 from assistant_test.errors import AssistantTestError
 from assistant_test.guard import alert_delivery, schedule
-from assistant_test.guard.plan import Cost
+from assistant_test.guard.plan import Cost, Forecast, forecast, share
 from assistant_test.guard.protecting_alert import SendScriptFinder
 from assistant_test.guard.protecting_rules import RulesOnTrial, missing_rules
 from assistant_test.runner.budget import UNATTENDED_BUDGET
-from assistant_test.runner.plan import usage_per_attempt
 from assistant_test.runner.selection import RunOptions, Selection
 from assistant_test.settings import launch_note, loader
 from assistant_test.transcripts.turns import TranscriptReader
 from assistant_test.workspace import chat_skills, machine
+from assistant_test.workspace.specs import spec_of
 from assistant_test.workspace.workspace import Workspace
 
-_NIGHTS = 30
 _ROOM_TO_CONFIRM = 1.5
 
 
@@ -66,9 +64,7 @@ class ProtectionPlan(Record):
     is_installed: bool
     now: Cost
     """Each case once, and the check that proves the job."""
-    night: Cost
-    month: Cost
-    all_cases: Cost
+    nights: Forecast
 
 
 def plan_protection(workspace: Workspace) -> ProtectionPlan:
@@ -82,17 +78,16 @@ def plan_protection(workspace: Workspace) -> ProtectionPlan:
     with tempfile.TemporaryDirectory() as scratch:
         assistant, bot = _as_set_up(workspace, Path(scratch))
         planned = replace(workspace, assistant=assistant)
-        rules, finder = (
-            RulesOnTrial(missing_rules(assistant), assistant),
-            SendScriptFinder(assistant),
-        )
+        rules = RulesOnTrial(missing_rules(assistant), assistant)
+        finder = SendScriptFinder(assistant)
         reader = TranscriptReader(assistant)
         for path in reader.transcripts():
             for turn in reader.turns_in(path):
                 rules.see_turn(turn)
                 finder.see_turn(turn)
         proposal = propose(planned, tokens=assistant.settings.token_budget)
-        everything = _cost_of_all(planned, len(proposal.cases), proposal.expected)
+        nights = _forecast(planned, proposal.cases)
+        everything = nights.upgrade
         added = _settings_added(real, assistant, everything)
     why_no_alert = None
     if not assistant.settings.alert:
@@ -100,11 +95,11 @@ def plan_protection(workspace: Workspace) -> ProtectionPlan:
             added["alert"] = _alert_for(assistant, finder)
         except AssistantTestError as error:
             why_no_alert = str(error).rstrip(".")
-    night = _share(everything, min(assistant.settings.canary, everything.cases))
     has_baseline = workspace.history().baseline is not None
     live_now = len(proposal.cases) if has_baseline else everything.cases
     job = schedule.job_for(as_written)
     is_installed = schedule.is_installed(job, real.tests)
+    live_now += 0 if is_installed else min(assistant.settings.canary, everything.cases)
     return ProtectionPlan(
         vault=str(real.vault),
         project=str(real.project),
@@ -126,10 +121,8 @@ def plan_protection(workspace: Workspace) -> ProtectionPlan:
         why_no_alert=why_no_alert,
         scheduler=None if schedule.why_no_scheduler(job) else job.scheduler,
         is_installed=is_installed,
-        now=_share(everything, live_now + (0 if is_installed else night.cases)),
-        night=night,
-        month=_share(everything, night.cases * _NIGHTS),
-        all_cases=everything,
+        now=share(everything, live_now / max(everything.cases, 1)),
+        nights=nights,
     )
 
 
@@ -182,19 +175,10 @@ def _alert_for(assistant: Assistant, finder: SendScriptFinder) -> str | list[str
         return "channel"
 
 
-def _cost_of_all(workspace: Workspace, drafts: int, of_drafts: Usage) -> Cost:
-    """One try of each case that the owner has, and of each draft."""
+def _forecast(workspace: Workspace, drafts: list[Case]) -> Forecast:
     assistant = workspace.assistant
-    if not assistant.backend.has_model:
-        return Cost(cases=0, tokens=0, cost_usd=None)
-    has_cases = (assistant.tests / parser.FILE_NAME).exists()
-    specs = Selection(workspace, RunOptions()).specs if has_cases else []
-    runs = workspace.history().unpinned
-    whole = sum((usage_per_attempt(spec, assistant, runs) for spec in specs), of_drafts)
-    return Cost(cases=len(specs) + drafts, tokens=whole.total, cost_usd=whole.cost_usd)
-
-
-def _share(whole: Cost, cases: int) -> Cost:
-    times = cases / max(whole.cases, 1)
-    dollars = None if whole.cost_usd is None else whole.cost_usd * times
-    return Cost(cases=cases, tokens=round(whole.tokens * times), cost_usd=dollars)
+    specs = [spec_of(each, assistant) for each in drafts]
+    if (assistant.tests / parser.FILE_NAME).exists():
+        specs += Selection(workspace, RunOptions()).specs
+    paid_for = specs if assistant.backend.has_model else []
+    return forecast(paid_for, assistant, workspace.history().unpinned)

@@ -29,7 +29,7 @@ _LONGEST_CRON_LINE = 990
 _SYSTEMS_OWN = {"/bin", "/sbin", "/usr/bin", "/usr/sbin"}
 
 
-class Job(Record):
+class DailyJob(Record):
     """All that installing the daily job would do."""
 
     scheduler: Literal["launchd", "systemd", "cron"]
@@ -59,7 +59,7 @@ class Job(Record):
         return notes
 
 
-def job_for(workspace: Workspace) -> Job:
+def job_for(workspace: Workspace) -> DailyJob:
     """It gets the profile and the flags with which the workspace was opened."""
     assistant = workspace.assistant
     argv = [sys.executable, "-P", "-m", "assistant_test", "guard", "--vault", str(assistant.vault)]
@@ -86,9 +86,9 @@ def _name_for(tests: Path) -> str:
     return f"assistant-test-guard-{digest(str(tests.resolve()))[:8]}"
 
 
-def _scheduled(tests: Path, **parts: object) -> Job:
+def _scheduled(tests: Path, **parts: object) -> DailyJob:
     common = {"scheduler": "cron", "name": _name_for(tests), "log": str(log_of(tests))}
-    job = Job.model_validate(common | parts)
+    job = DailyJob.model_validate(common | parts)
     if sys.platform == "darwin":
         return _for_launchd(job)
     if _call(["systemctl", "--user", "show-environment"]).returncode == 0:
@@ -96,7 +96,7 @@ def _scheduled(tests: Path, **parts: object) -> Job:
     return _for_cron(job)
 
 
-def _for_launchd(job: Job) -> Job:
+def _for_launchd(job: DailyJob) -> DailyJob:
     content = {
         "Label": job.name,
         "ProgramArguments": [*job.argv, _IF_DUE],
@@ -117,7 +117,7 @@ def _for_launchd(job: Job) -> Job:
     return job.model_copy(update=parts)
 
 
-def _for_systemd(job: Job) -> Job:
+def _for_systemd(job: DailyJob) -> DailyJob:
     def quoted(word: str) -> str:
         return '"' + word.replace("\\", "\\\\").replace('"', '\\"').replace("%", "%%") + '"'
 
@@ -140,7 +140,7 @@ def _for_systemd(job: Job) -> Job:
     return job.model_copy(update=parts)
 
 
-def _for_cron(job: Job) -> Job:
+def _for_cron(job: DailyJob) -> DailyJob:
     def line(command: str) -> str:
         escaped = command.replace("%", r"\%")
         return f"{MINUTE} * * * * {escaped} # {job.name}"
@@ -155,7 +155,7 @@ def _for_cron(job: Job) -> Job:
     return job.model_copy(update=parts)
 
 
-def _cron_script(job: Job) -> Path:
+def _cron_script(job: DailyJob) -> Path:
     return _config_folder() / f"assistant-test/{job.name}.sh"
 
 
@@ -163,7 +163,7 @@ def _config_folder() -> Path:
     return Path(os.environ.get("XDG_CONFIG_HOME") or Path.home() / ".config")
 
 
-def why_no_scheduler(job: Job) -> str | None:
+def why_no_scheduler(job: DailyJob) -> str | None:
     """What is left to the owner of a machine, such as a container, that starts no jobs."""
     if job.scheduler != "cron":
         return None
@@ -190,7 +190,7 @@ def _cron_is_stopped() -> bool:
     return sees_every_process and not any(b"cron" in name for name in names.values())
 
 
-def is_installed(job: Job, tests: Path) -> bool:
+def is_installed(job: DailyJob, tests: Path) -> bool:
     """Exactly as it is, and it has not stopped. With no scheduler, the owner's own starts it."""
     state = GuardState.load(tests)
     if not state.installed or has_stopped(state):
@@ -204,7 +204,7 @@ def is_installed(job: Job, tests: Path) -> bool:
     return False
 
 
-def install(job: Job, tests: Path) -> None:
+def install(job: DailyJob, tests: Path) -> None:
     """It takes the place of this vault's earlier job, if there is one."""
     _remove(job)
     with suppress(OSError):
@@ -243,7 +243,7 @@ def uninstall(tests: Path) -> bool:
     return _remove(_scheduled(tests))
 
 
-def _remove(job: Job) -> bool:
+def _remove(job: DailyJob) -> bool:
     if job.scheduler == "cron":
         others, had_it = _crontab_without(job) if shutil.which("crontab") else ([], False)
         if had_it:
@@ -263,7 +263,7 @@ def _remove(job: Job) -> bool:
     return True
 
 
-def _crontab_without(job: Job) -> tuple[list[str], bool]:
+def _crontab_without(job: DailyJob) -> tuple[list[str], bool]:
     """The owner's other lines, and whether ours was there. If we cannot read them, we stop."""
     listed = _call(["crontab", "-l"])
     if listed.returncode and listed.stderr.strip() and "no crontab" not in listed.stderr.lower():

@@ -166,3 +166,13 @@ def test_the_folder_in_which_init_is_typed_does_not_become_the_project(home, mon
     home.settings()
     home.cli("init")
     assert "project" not in home.read(SETTINGS)
+
+
+def test_the_plan_counts_every_case_each_night_if_the_memory_is_in_the_prompt(home, monkeypatch):
+    monkeypatch.setattr("click.confirm", lambda *_, **__: False)
+    home.settings(backend="anthropic", canary=1)
+    home.cases(row(PASSPORT, "kb", "2031"), row(WIFI, "kb", "LinHouse"))
+    for prompt, is_daily in (("Be brief.", False), ("@persona/MEMORY.md", True)):
+        home.write("CLAUDE.md", prompt)
+        nights = home.run("init", "--protect").json["plan"]["nights"]
+        assert nights["quiet_night"]["cases"] == (nights["upgrade"]["cases"] if is_daily else 1)
