@@ -76,9 +76,9 @@ def read(paths: list[Path], assistant: Assistant) -> LiveTurn | None:
     calls = list(turn.trace.calls or [])
     if turns[1:] and table_in(first, "attachment"):  # the message came in the middle of that turn
         calls += turns[-2].trace.calls or []
-    sources = _Sources(assistant)
+    texts = _TextsRead(assistant)
     for call in calls:
-        sources.take(call)
+        texts.take(call)
     said = _readings(turn.message, assistant) if is_owners else []
     opening = records.opening_in(first)
     is_direct = turn.origin == "typed" and opening is not None and said == [opening.text]
@@ -88,8 +88,8 @@ def read(paths: list[Path], assistant: Assistant) -> LiveTurn | None:
         previous=previous,
         is_direct=is_direct,
         is_in_terminal=is_direct and not turn.is_by_a_program,
-        has_read_notes=sources.has_notes,
-        has_read_outside=sources.has_outside or turn.has_file,
+        has_read_notes=texts.has_notes,
+        has_read_outside=texts.has_outside or turn.has_file,
     )
 
 
@@ -168,7 +168,7 @@ def _readings(message: str, assistant: Assistant) -> list[str]:
     return readings
 
 
-class _Sources:
+class _TextsRead:
     """Where the text came from that the calls of a turn have shown the model."""
 
     def __init__(self, assistant: Assistant) -> None:
