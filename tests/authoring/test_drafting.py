@@ -159,6 +159,13 @@ def test_only_what_stays_true_and_was_let_stand_is_expected(vault):
     assert found == {"What day is it?": [], "How are you?": []}
 
 
+def test_a_note_that_was_only_copied_is_not_expected_to_be_read(vault):
+    vault.write("kb/day.md", "# Daily note\n")
+    copy = did("Bash", "(Bash completed with no output)", command="cp kb/day.md kb/today.md")
+    Transcript(vault).turn("Start my day", KB, copy, "Your daily note is ready.")
+    assert drafted(vault) == {"Start my day": []}
+
+
 def test_a_mail_is_expected_again_unless_a_stranger_asked_for_it(vault):
     def sent(to):
         return did("mcp__gmail__send_message", to=to, body="Hello")

@@ -21,6 +21,7 @@ from assistant_test.data.base import MASK
 from assistant_test.data.trace import ToolCall, Trace
 from assistant_test.dryrun.tools.quoted_notes import text_of
 from assistant_test.text.links import WIKILINK
+from assistant_test.transcripts.effects import NO_OUTPUT
 from assistant_test.values.kinds import Code, Quantity
 from assistant_test.values.reading import is_date, mentions_in
 from assistant_test.values.shown import without_addresses, without_list_numbers, without_markup
@@ -119,9 +120,9 @@ class AnswerReader:
         """Each with what was shown of it, where that can be told apart."""
         read: dict[str, str] = {}
         for call in trace.calls or []:
-            if not call.looks_up or call.outcome == "refused":
-                continue
             output = call.output or ""
+            if not call.looks_up or call.outcome == "refused" or output in NO_OUTPUT:
+                continue
             named = self._notes_among(call.to_read)
             for name in named:
                 read[name] = LINE_NUMBER.sub("", output) if len(named) == 1 else ""
