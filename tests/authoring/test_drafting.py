@@ -259,3 +259,11 @@ def test_a_case_for_a_lost_note_starts_from_that_note_and_fails_again(vault, ser
     server.script = steps(vault.read_call(path), vault.write_call(path, "- Likes jazz\n"))
     added = vault.run("add", "--from", finding["id"], "--yes")
     assert added.code == 0 and "fails today, on `keeps" in added.err
+
+
+def test_a_suite_that_only_routes_still_gets_a_check_on_the_answer(vault):
+    vault.write("kb/shed.md", SHED)
+    vault.cases(*(row(each, "kb", tags="imported") for each in (CODE, "Wifi?", "Passport?")))
+    Transcript(vault).turn(CODE, KB, read(vault, "kb/shed.md"), "5820")
+    [case] = propose(api.Workspace.open(vault.path), total=2).cases
+    assert case.checks_text[0] == "fact: [[shed]] code"

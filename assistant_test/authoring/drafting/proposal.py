@@ -13,7 +13,6 @@ from assistant_test.authoring.drafting import first_cases
 from assistant_test.authoring.drafting.case import UNATTENDED, Drafter, substance_of
 from assistant_test.authoring.drafting.real_use import Demand, Purpose, are_worded_alike, key_of
 from assistant_test.authoring.drafts import Drafts
-from assistant_test.authoring.importing.entries import TAG
 from assistant_test.authoring.importing.real_messages import CORRECTION
 from assistant_test.cases.parser import FILE_NAME
 from assistant_test.cases.sameness import loose_key, messages_of
@@ -49,7 +48,9 @@ def propose(workspace: Workspace, *, total: int = TOTAL, tokens: int | None = No
     use.read_history()
     chooser = Chooser(workspace, tokens)
     if use.uses():
-        room = total - sum(bool(substance_of(each) or TAG in each.tags) for each in chooser.suite)
+        # However many cases check only a route, they take the room of one.
+        only_routed = {each.expect_skill for each in chooser.suite if not substance_of(each)}
+        room = total - len(only_routed) - sum(bool(substance_of(each)) for each in chooser.suite)
         chooser.choose(use, use.uses(), total, room=room, pads=False)
     else:
         skills = first_cases.for_skills(assistant)
