@@ -97,7 +97,7 @@ def false_alerts(years, seed, upgrade_every=None):
     return alerts / years / 12
 
 
-def nights_until_found(rounds, seed, what, routes=10, *, by_upgrade=False):
+def nights_until_found(rounds, seed, what, routes=10, *, by_upgrade=False, rate=BROKEN_RATE):
     """For a random route or case that had been reliable, after some 50 quiet nights."""
     rng, nights = random.Random(seed), []
     for _ in range(rounds):
@@ -110,7 +110,7 @@ def nights_until_found(rounds, seed, what, routes=10, *, by_upgrade=False):
             route = rng.choice(sorted({each.route for each in reliable}))
             broken = {each.id for each in suite.cases if each.route == route}
         for case in broken:
-            suite.rates[case] = BROKEN_RATE
+            suite.rates[case] = rate
         found = (n for n in range(1, 999) if broken & set(suite.night(by_upgrade and n == 1)))
         nights.append(next(found))
     return nights
@@ -120,12 +120,13 @@ def simulation(_):
     for every, years in ((None, 100), (7, 100), (1, 100)):
         alerts = false_alerts(years, 1, every)
         print(f"With an upgrade every {every} nights: {alerts:.3f} false alerts a month")
-    for what, routes, by_upgrade in product_of(("route", "case"), (10, 20), (True, False)):
-        nights = nights_until_found(400, 1, what, routes, by_upgrade=by_upgrade)
-        shares = [f"{mean(n <= most for n in nights):.0%} by night {most}" for most in (1, 3)]
+    breaks = (("route", 0), ("route", BROKEN_RATE), ("case", BROKEN_RATE))
+    for (what, rate), routes, by_upgrade in product_of(breaks, (10, 20), (True, False)):
+        nights = nights_until_found(400, 1, what, routes, by_upgrade=by_upgrade, rate=rate)
+        shares = [f"{mean(n <= most for n in nights):.1%} by night {most}" for most in (1, 3)]
         print(
-            f"One {what} breaks, with {routes} routes and {'an' if by_upgrade else 'no'} upgrade: "
-            f"found after {mean(nights):.1f} nights; {', '.join(shares)}"
+            f"One {what} drops to {rate}, with {routes} routes and {'an' if by_upgrade else 'no'} "
+            f"upgrade: found after {mean(nights):.1f} nights; {', '.join(shares)}"
         )
 
 
