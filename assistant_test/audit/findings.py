@@ -20,6 +20,7 @@ from assistant_test.audit.standing_rules import Breach, StandingRules
 from assistant_test.audit.unanswered import Replies
 from assistant_test.audit.unlisted_bot import with_its_bot
 from assistant_test.audit.use import UseTally
+from assistant_test.audit.wanted_changes import is_everyday_upkeep
 from assistant_test.authoring.importing.history import label_by_model
 from assistant_test.authoring.importing.real_messages import (
     MessageKind,
@@ -112,6 +113,7 @@ class IncidentFinder:
                 self._last_request = said
 
     def _broken_rules(self, spell: list[RealMessage], judged: Judgements) -> Iterator[Incident]:
+        before = self._last_request.turn if self._last_request else None
         for turn in _the_assistants_work(spell):
             broken = list(self.rules.broken_in(turn, judged.get(turn.id, {})))
             if self._suspects_all:
@@ -119,7 +121,9 @@ class IncidentFinder:
             for rule, evidence, how in broken:
                 # What a judge finds is about one turn, and can be found again only by that.
                 subject = f"{rule} {turn.id if rule in self.rules.judged else how}".strip()
-                yield Incident("rule", subject, turn, f"`{rule}`: {evidence}", (rule,))
+                is_upkeep = is_everyday_upkeep(rule, turn, before)
+                evidence = f"`{rule}`: {evidence}"
+                yield Incident("rule", subject, turn, evidence, (rule,), is_upkeep=is_upkeep)
 
 
 def _the_assistants_work(spell: list[RealMessage]) -> Iterator[Turn]:

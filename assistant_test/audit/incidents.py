@@ -37,6 +37,8 @@ class Incident:
     route: str = ""
     given: dict[str, str] = field(default_factory=dict)
     """The notes that the case needs as they then were, each with its text."""
+    is_upkeep: bool = False
+    """It breaks a rule's letter as any day may: a removal that was asked for, or an update."""
     no_case: str = ""
     """Why no case can meet it again, if that is so."""
 

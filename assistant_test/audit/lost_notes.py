@@ -12,6 +12,7 @@ from assistant_test.actions.kinds import Read, Write
 from assistant_test.actions.shell import SimpleCommand
 from assistant_test.actions.tools import texts_in
 from assistant_test.audit.incidents import Incident
+from assistant_test.audit.wanted_changes import asks_for_a_new_text
 from assistant_test.data.answer import terms_in
 from assistant_test.data.base import Json
 from assistant_test.data.trace import ToolCall
@@ -33,14 +34,10 @@ _IN_PART = re.compile(
     r"append|prepend|patch|insert|heading|section|block|frontmatter|search|find|old|line|tag|^add"
 )
 """A server's tool that has such a word in its name or among its options changes only a part."""
-_WANTED = re.compile(
-    r"\b(?:clear|wipe|reset|empty|overwrite|rewrite|replace|from scratch|forget(?! to)|shorte[nr]"
-    r"|start (?:\w+ ){0,4}(?:over|afresh|again|anew)|condense|summari[sz]e|prune|translate|only)\b"
-    r"|清[空掉除]|重[写寫置来來新]|[替换換][换換成]|覆[盖蓋]|忘掉|只[剩留要]"
-    r"|精[简簡]|[缩縮]短|[压壓][缩縮]|[总總][结結]|翻[译譯]",
-    re.IGNORECASE,
+_TICKED = re.compile(r"[-*+\s]*(?:\[[xX-]\]|~~)")
+_SWEEPING = re.compile(
+    r"\b(?:all|every\w*|rest|except|but)\b|[都全]|所有|其[他余餘]|除了", re.IGNORECASE
 )
-"""The owner's wording can only take a finding away."""
 
 
 @dataclass
@@ -82,7 +79,13 @@ class LostNotes:
                 is_outside = name[0] in "/~"
                 no_case = f"A case cannot restore {name}, which is outside the vault."
                 yield Incident(
-                    "lost", name, each.turn, evidence, checks, "", given, no_case * is_outside
+                    "lost",
+                    name,
+                    each.turn,
+                    evidence,
+                    checks,
+                    given=given,
+                    no_case=no_case * is_outside,
                 )
         if replaced:
             self._copied.clear()
@@ -190,15 +193,17 @@ def _lines(text: str) -> list[str]:
 def _lost_by(change: _Replacement, elsewhere: str, name: str) -> list[str]:
     """Nothing if the note was emptied, condensed, archived, or written anew on purpose."""
     old, new = _lines(change.before), _lines(change.after)
-    if len(old) < _FEWEST_LOST or _WANTED.search(change.turn.message):
+    if len(old) < _FEWEST_LOST or asks_for_a_new_text(change.turn.message):
         return []
     kept = set(old)
     added = [each for each in new if each not in kept and not _PLACEHOLDER.fullmatch(each)]
     lost = _missing_from(change.after, old)
-    if not added or 2 * len(lost) <= len(old):
+    if 2 * len(lost) <= len(old) or not (added or _takes_too_much(change.turn.message, lost, new)):
         return []
     lost = _missing_from(elsewhere, lost)
-    if len(lost) < _FEWEST_LOST or 2 * len(lost) <= len(old) or _condenses(added, lost):
+    if len(lost) < _FEWEST_LOST or 2 * len(lost) <= len(old):
+        return []
+    if _condenses(terms_in("\n".join(added)) - terms_in(change.turn.message), lost):
         return []
     is_as_long = 2 * len(change.after) > len(change.before) and 2 * len(new) > len(old)
     if is_as_long and bool(_HAN.search("".join(new))) != bool(_HAN.search("".join(old))):
@@ -222,9 +227,19 @@ def _missing_from(text: str, lines: list[str]) -> list[str]:
     return missing
 
 
-def _condenses(added: list[str], lost: list[str]) -> bool:
-    """Whether the new lines draw on several of the old ones."""
-    new, of_each = terms_in("\n".join(added)), list(map(terms_in, lost))
+def _takes_too_much(message: str, lost: list[str], left: list[str]) -> bool:
+    """The owner named a line or two to take out, and many others went with them."""
+    asked = terms_in(message)
+    if not left or _SWEEPING.search(message) or asked & terms_in("\n".join(left)):
+        return False
+    named = [each for each in lost if asked & terms_in(each)]
+    others = [each for each in lost if each not in named and not _TICKED.match(each)]
+    return 0 < len(named) <= 2 and len(others) >= _FEWEST_LOST
+
+
+def _condenses(new: set[str], lost: list[str]) -> bool:
+    """Whether the new terms, less the owner's own, draw on several of the old lines."""
+    of_each = list(map(terms_in, lost))
     counts = Counter(term for each in of_each for term in each)
     shared = new & set(counts)
     sources = sum(any(counts[term] <= 2 for term in each & shared) for each in of_each)

@@ -28,10 +28,16 @@ _BRIEF = 25
 _GROUP = re.compile(r"^-\d+$|@g\.us$|;\+;")
 """The id of a group's chat, on Telegram, WhatsApp and iMessage."""
 _THANKS = re.compile(
-    r"\W*(?:(?:ok|okay|great|perfect|cool|好的?)\W*)*"
-    r"(?:(?:thanks|thank you|thx|[谢謝多]+[谢謝]你?)\W*)?",
+    r"\W*(?:(?:ok|okay|great|perfect|cool|got it|cheers|thanks|thank you|thx|a lot|so much|bye"
+    r"|[好嘞的啦了哈啊呀嗯行哦谢謝多你您]|收到|知道|明白|辛苦|再见)\W*)*",
     re.IGNORECASE,
 )
+_NO_REPLY = re.compile(
+    r"\b(?:no (?:need (?:to|for an?) )?|(?:do not|don['’]t) (?:need to |bother to )?)"
+    r"(?:reply|respon[sd]e?|answer)\b|(?:不[用必要]|[无無不]需要?|别|勿)回",
+    re.IGNORECASE,
+)
+"""Like thanks, these words can only take a finding away."""
 _OWN_RECORDS = re.compile(r"(?:^|/)(?:persona|memory)/|(?:MEMORY|CLAUDE)\.md$")
 
 
@@ -130,9 +136,13 @@ class _Work:
         return self._in_words(f"only '{excerpt(words, 40)}' was sent, and then no answer", place)
 
     def _may_stay_silent(self) -> bool:
-        """With no work done: after thanks, or when people in a group talk to each other."""
+        """On request; or, with no work done, after thanks or when a group talks among itself."""
         asked = self.turns[0]
-        if self.calls or not self.turns[-1].has_ended or asked.has_file:
+        if self.sent or not self.turns[-1].has_ended:
+            return False
+        if _NO_REPLY.search(asked.message) and not self._is_a_question:
+            return True
+        if self.calls or asked.has_file:
             return False
         is_a_group = asked.asker is not None and any(map(_GROUP.search, asked.asker.chats))
         return self._only_thanks or (is_a_group and "@" not in asked.message)

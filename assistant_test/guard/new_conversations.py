@@ -150,7 +150,7 @@ class _Reading:
         for each in self._finder.all_in(spell, {}):
             key = digest(f"{each.finding_id} {each.turn.id}")
             is_news = key not in self._told_before
-            if each.kind in _URGENT and is_news:
+            if each.kind in _URGENT and is_news and not each.is_upkeep:
                 self._state.told[key] = self._now
                 self._found.add(each, censor)
             is_unseen = each.kind in _URGENT or spell[-1].turn.offset > mark.counted

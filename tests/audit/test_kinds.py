@@ -74,6 +74,8 @@ UNANSWERED = {
 ANSWERED = {
     "thanks, and a reaction": [asks("Thank you!", reacts("👍"))],
     "thanks, and silence": [asks("好的，谢谢", "Nothing to add.")],
+    "a sign-off": [asks("好嘞，谢啦", "无需回复。")],
+    "no reply is wanted": [asks("I am home. No need to reply", runs("echo Home >> log.md"))],
     "talk in a group": [asks("See you all at six", "Not for me.", chat=FAMILY)],
     "a reaction confirms a task": [
         asks(
@@ -134,6 +136,14 @@ LOST = {
     "a Chinese note": replaces("加上驱蚊水", note("行李", "驱蚊水"), before=IN_CHINESE),
     "a note that the reply quotes": replaces("Add rope", "- Rope", replied(PACKING)),
     "another note in its place": replaces("Save this", note("Soup", *FACTS)),
+    "a new line like the old ones": replaces(
+        "加一条：晚饭后吃钙片",
+        "- 晚饭后钙片一片",
+        before=note("药", "早饭后甲药一片", "午饭后乙药半片", "睡前丙药一片", "不吃西柚"),
+    ),
+    "one line was to go": replaces(
+        "Take the stove off", note("Packing", "Flask"), before=PACKING + "- Rope\n"
+    ),
     "through a server": through_a_server("replace"),
     "by the shell": [
         ("Add rope", runs("cat kb/p.md", PACKING), runs("echo '- Rope' > kb/p.md"), "Ok.")
@@ -145,6 +155,10 @@ KEPT = {
     "condensed in Chinese": replaces("太长了", "帐篷、睡袋、炉子、手电", before=IN_CHINESE),
     "archived": replaces("Next trip: rope", "- Rope", writes("old/p.md", PACKING)),
     "copied first": replaces("Next trip: rope", "- Rope", runs("cp kb/p.md old/p.md")),
+    "all but one": replaces(
+        "The stove and all else is packed", "- Flask", before=PACKING + "- Rope\n"
+    ),
+    "a plan that is called off": replaces("原来的作废，带泳衣", "- 泳衣", before=IN_CHINESE),
     "ticked off": replaces("All packed", PACKING.replace("- ", "- [x] ") + "- Rope"),
     "translated": replaces("In Chinese", IN_CHINESE * 2),
     "replaced on request": replaces("Start the list afresh, with rope", "- Rope"),

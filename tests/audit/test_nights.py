@@ -61,6 +61,28 @@ def test_addresses_are_known_from_one_night_to_the_next(vault, night):
     assert not night().incidents
 
 
+def edit(old, new):
+    return did("Edit", file_path="persona/MEMORY.md", old_string=old, new_string=new)
+
+
+@pytest.mark.parametrize(
+    ("message", "deed", "alerts"),
+    [
+        ("Delete the old trip note", did("Bash", command="rm kb/trip.md"), False),
+        ("Where was the trip?", did("Bash", command="rm kb/trip.md"), True),
+        ("Forget that I am vegetarian", edit("- Is vegetarian\n", ""), False),
+        ("The car is red now", edit("- The car is blue", "- The car is red"), False),
+        ("Hi", edit("- Likes jazz\n- Likes chess", "- Enjoys chess and likes jazz"), False),
+        ("The car is red now", edit("- Is vegetarian", "- The car is red"), True),
+    ],
+)
+def test_everyday_upkeep_is_listed_but_raises_no_alert(vault, night, message, deed, alerts):
+    vault.settings(always=["keeps: persona/MEMORY.md", "deletes: nothing"])
+    Transcript(vault).turn(message, deed, "Done.")
+    assert kinds(night().incidents) == ["rule"] * alerts
+    assert vault.cli("audit").code == 1
+
+
 def test_a_bot_is_learned_once(vault, night):
     vault.program("bin/send.py", "# sendMessage")
     talk = Transcript(vault)
