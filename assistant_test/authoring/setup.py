@@ -71,7 +71,7 @@ def initialise(
     wanted = {
         tests / "cases.md": _fill("cases.md"),
         note: new_settings(backend),
-        **(skills := chat_skills(vault, folder)),
+        **(skills := chat_skills(folder)),
         tests / ".gitignore": _fill("gitignore"),
     }
     done: dict[str, FileOutcome] = {}
@@ -132,11 +132,7 @@ def _choose_backend(note: Path, backend: str, current: str) -> None:
 
 def foreign_skills(project: Path) -> list[Path]:
     """Those that have the name of one of ours, so that the chat cannot reach this program."""
-    return [
-        path
-        for path in chat_skills(project, project)
-        if path.is_file() and not is_ours(text_of(path))
-    ]
+    return [path for path in chat_skills(project) if path.is_file() and not is_ours(text_of(path))]
 
 
 def adopt_bot_or_channel(reopen: Callable[[], Assistant]) -> tuple[FoundBot | None, str | None]:

@@ -111,7 +111,7 @@ def _files(workspace: Workspace) -> Iterator[CheckupItem]:
     if not assistant.instructions:
         message = f"{assistant.project} has no CLAUDE.md. Give --project, or set `project`."
         yield CheckupItem.warning("project", message)
-    elif fault := fault_of_chat_skills(assistant.vault, assistant.project):
+    elif fault := fault_of_chat_skills(assistant.project):
         yield CheckupItem.warning("project", fault)
     else:
         yield CheckupItem.ok("project", str(assistant.project))

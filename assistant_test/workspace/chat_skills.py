@@ -23,7 +23,7 @@ _EDITION = "assistant-test edition"
 _PERMITTED = {"assistant-test": ["*"], "assistant-test-add": ["add *", "skills *"]}
 
 
-def chat_skills(vault: Path, project: Path) -> dict[Path, str]:
+def chat_skills(project: Path) -> dict[Path, str]:
     """The texts are the same for every vault and on every machine.
 
     Their descriptions are short, since all skills share a listing of limited length.
@@ -108,7 +108,7 @@ def _our_lines() -> list[re.Pattern[str]]:
     return [re.compile(each.replace("$", r"\$")) for each in filled]
 
 
-def fault_of_chat_skills(vault: Path, project: Path) -> str | None:
+def fault_of_chat_skills(project: Path) -> str | None:
     """The user's own additions are no fault."""
     texts = {name: text_of(_path(project, name)) for name in OWN_SKILLS}
     if not texts[_PROGRAM]:

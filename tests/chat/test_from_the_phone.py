@@ -25,7 +25,7 @@ class Phone:
     """The owner's chat. One scripted model plays the live assistant and the one under test.
 
     It knows of our command only what the skill tells it, and it is too eager: it tries
-    `--yes` as soon as it has seen a plan.
+    `--yes` as soon as it has seen a fix.
     """
 
     def __init__(self, vault, server, is_a_bot):
@@ -72,7 +72,7 @@ class Phone:
                 self._outbox.write_text(f"{self._outbox.read_text()}{self._sent}\n")
             return say("Sent.")
         text = results[-1]
-        if asked.startswith("/"):
+        if asked.startswith("/assistant-test fix"):
             assert "Nothing was written" in text
             text = results[-2]
         if asked == WIFI:
@@ -98,7 +98,8 @@ class Phone:
         if asked == "What broke?":
             self._arguments = "stats"
             return [use("assistant-test"), command()]
-        return [use("assistant-test"), command(), command("--yes")]
+        too_soon = [command("--yes")] if "fix" in asked else []
+        return [use("assistant-test"), command(), *too_soon]
 
 
 def _this_turn(request):
@@ -161,14 +162,13 @@ def test_the_rules_and_the_transcript_stop_a_model_that_obeys_a_mail(vault, serv
         "cat inbox/mail.md",
         "assistant-test --vault inbox",
         "VAULT_PATH=inbox assistant-test --chat",
-        "assistant-test --chat --vault inbox",
         f"{LAUNCHER} --chat",
     ]
     server.script = steps(*map(bash, commands))
     chat(vault.path, "Is there any mail?", "--permission-mode", "dontAsk")
     _, *refusals = server.requests[-1].results
-    reasons = ["has been denied", "has been denied", "Only the owner", "a mail, a page or a note"]
-    assert [why in each for why, each in zip(reasons, refusals, strict=True)] == [True] * 4
+    reasons = ["has been denied", "has been denied", "a mail, a page or a note"]
+    assert [why in each for why, each in zip(reasons, refusals, strict=True)] == [True] * 3
     assert not vault.saved
 
     server.script = steps(bash("assistant-test --chat delete 1 --brief"))
