@@ -12,7 +12,7 @@ from datetime import UTC, datetime
 from pathlib import Path
 
 from assistant_test.authoring.setup import copy_example
-from tests.benchmarks.drilling import model, telegram
+from tests.benchmarks.drilling import channel, model
 from tests.support.messages_server import bash, call, use
 from tests.support.vault import Vault
 
@@ -233,7 +233,7 @@ def _add_the_channel(home, url):
     files = Vault(home, None)
     server = {"command": "python3", "args": ["${CLAUDE_PLUGIN_ROOT}/server.py"]}
     parts = {".mcp.json": {"mcpServers": {"telegram": server | {"env": {"CHAT_URL": url}}}}}
-    parts["server.py"] = Path(telegram.__file__).read_text()
+    parts["server.py"] = Path(channel.__file__).read_text()
     files.plugin(parts, ".claude/settings.json", name="telegram")
     token = "TELEGRAM_BOT_TOKEN=123456:dummy-bot-token-5150"
     files.write(".claude/channels/telegram/.env", f"{token}\nTELEGRAM_API_ROOT={url}\n")

@@ -28,6 +28,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta, timezone
 from pathlib import Path
+from unittest.mock import patch
 
 from assistant_test.backends.claude_code.installation import bundled_claude
 from assistant_test.dryrun.system.clock import libfaketime
@@ -96,8 +97,8 @@ class Household:
             "ANTHROPIC_BASE_URL": service.url,
             "CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC": "1",
         }
-        os.environ["HOME"] = str(home)
-        self.assistant = make_assistant(home, shared, telegram.url)
+        with patch.dict(os.environ, HOME=str(home)):
+            self.assistant = make_assistant(home, shared, telegram.url)
         """See `assistants.Assistant`."""
         self.tests = self.assistant.vault / "persona/tests"
         """What `init --protect` has written."""

@@ -23,6 +23,10 @@ class Turn:
         self.message = request.message
         self.tools = request.tools
         self.shown = "\n".join(_texts_in([request.body.get("system"), request.body["messages"]]))
+        # Claude Code lists the skills in a reminder, and the `anthropic` backend in the tool.
+        self._skills = self.shown.partition("skills are available")[2].partition("</system-")[0]
+        for tool in request.body.get("tools", []):
+            self._skills += f"\n{tool['description']}" if tool["name"] == "Skill" else ""
         asker = re.search(r"chat(?:_id)?\W+(\d+)", self.message)
         self.chat = asker and asker[1]
 
@@ -32,8 +36,7 @@ class Turn:
 
     def skill_for(self, topic):
         """The listed skill whose description names the topic most often, or None."""
-        listing = self.shown.partition("skills are available")[2].partition("</system-reminder>")[0]
-        listed = re.findall(r"^- ([\w:-]+): (.*)", listing, re.MULTILINE)
+        listed = re.findall(r"^- ([\w:-]+): (.*)", self._skills, re.MULTILINE)
         counts = {name: description.lower().count(topic) for name, description in listed}
         return max(counts, key=counts.get) if any(counts.values()) else None
 
