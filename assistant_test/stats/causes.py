@@ -131,7 +131,7 @@ def causes_of(before: Past, after: Past, backend: Capabilities, text_of: TextOf)
     if not backend.has_model and old.actual_skill == new.actual_skill:
         involved = set()  # with no model, a description can change nothing but the route
     folders = {}
-    for change in input_changes(old_run.inputs, new_run.inputs):
+    for change in _changes(old_run.inputs, new_run.inputs, backend):
         key, kind, name = change.key, change.kind, change.name
         if name in explained or _is_only_unhooked(change, old_run.inputs, new_run.inputs):
             continue
@@ -151,6 +151,16 @@ def causes_of(before: Past, after: Past, backend: Capabilities, text_of: TextOf)
     if not any(cause.kind == "note" for cause in suspects):
         suspects |= folders
     return Evidence(before, after, old_keys, text_of).ranked(suspects)
+
+
+def _changes(before: Inputs, after: Inputs, backend: Capabilities) -> Iterator[InputChange]:
+    """A route that is no skill is described in CLAUDE.md, and a model reads that file itself."""
+    changes = list(input_changes(before, after))
+    has_its_file = backend.has_model and any(each.kind == "instructions" for each in changes)
+    for change in changes:
+        is_a_skills = any(f"skill:{change.name}" in inputs for inputs in (before, after))
+        if change.kind != "description" or is_a_skills or not has_its_file:
+            yield change
 
 
 def _out_of_place(
