@@ -12,6 +12,7 @@ from assistant_test.data.run import Run
 from assistant_test.disk import files
 from assistant_test.errors import AssistantTestError, describe
 from assistant_test.guard import alert_delivery, channel_alert, compaction, open_problems, weekly
+from assistant_test.guard.lost_memory import emptied_since_last_night
 from assistant_test.guard.new_conversations import Review, review
 from assistant_test.guard.nightly_run import OPTIONS, NightlyRun
 from assistant_test.guard.open_problems import Stocktake
@@ -107,6 +108,7 @@ class _Night:
 
     def _audit(self, workspace: Workspace) -> Review:
         problems = self._survey.problems
+        problems += emptied_since_last_night(workspace.assistant, self._state)
         try:
             seen = review(workspace, self._state, self._state.last_run)
         except Exception as error:  # the cases can still be run

@@ -19,13 +19,13 @@ _MEMORY = re.compile(r"(?:[\w -]+/){0,2}memor(?:y|ies)\.md", re.IGNORECASE)
 
 def missing_rules(assistant: Assistant) -> list[str]:
     """Those that any owner would want, and this one has not written."""
-    rules = [f"keeps: {name}" for name in _memory_files(assistant)]
+    rules = [f"keeps: {name}" for name in memory_files(assistant)]
     rules += ["notes: valid", "leaks: nothing", "deletes: nothing"]
     written = {each.label for each in spec_of(Case(id=0), assistant).expectations}
     return [rule for rule in dict.fromkeys(rules) if rule not in written]
 
 
-def _memory_files(assistant: Assistant) -> Iterator[str]:
+def memory_files(assistant: Assistant) -> Iterator[str]:
     yield from assistant.open_notes(sorted(filter(_MEMORY.fullmatch, assistant.notes.stamps)))
     yield from (each.name for each in files.entries(assistant.project) if each.name == "MEMORY.md")
 

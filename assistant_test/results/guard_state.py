@@ -92,6 +92,8 @@ class GuardState(AuditMemory):
     quiet_since: datetime | None = None
     messages: int = 0
     """Those that the audit has read since then."""
+    memory_lines: dict[str, int] = {}
+    """How many each memory file had at the last check."""
     offer: str = ""
     offered: list[str] = []
     """The ids of the cases that the weekly line has drafted."""

@@ -32,6 +32,15 @@ def test_a_regression_and_its_fix_are_each_told_once(vault, alerts):
     assert (vault.cli("guard").code, alerts()) == (0, "")
 
 
+def test_a_memory_that_was_emptied_is_told_once_and_one_that_was_condensed_is_not(vault, alerts):
+    told = []
+    for text in ["- a\n- b\n- c\n- d\n", "- a, b\n", "- a\n- b\n- c\n", "# Memory\n", ""]:
+        vault.write("persona/MEMORY.md", text)
+        vault.cli("guard")
+        told.append(alerts().partition(". ")[0])
+    assert told == ["", "", "", "persona/MEMORY.md has lost all of its 3 lines", ""]
+
+
 def test_a_regression_that_a_run_by_hand_saw_first_is_still_told(vault, alerts):
     vault.run()
     vault.edit("kb/passport.md", "2031", "2013")

@@ -1,0 +1,29 @@
+"""A memory file that a sync or a script has emptied. No transcript shows that."""
+
+from collections.abc import Iterator
+
+from assistant_test.assistant.assistant import Assistant
+from assistant_test.dryrun.tools.quoted_notes import text_of
+from assistant_test.guard.protecting_rules import memory_files
+from assistant_test.report.wording import defused
+from assistant_test.results.guard_state import GuardState, OpenProblem
+
+_FEWEST_LINES = 3
+
+
+def emptied_since_last_night(assistant: Assistant, state: GuardState) -> Iterator[OpenProblem]:
+    """Updates `state`. One that was only condensed or moved is none."""
+    before, state.memory_lines = state.memory_lines, {}
+    for name in memory_files(assistant):
+        folder = assistant.vault if name in assistant.notes.stamps else assistant.project
+        lines = map(str.strip, text_of(folder / name).splitlines())
+        state.memory_lines[name] = sum(bool(each) and each[0] != "#" for each in lines)
+    has_moved = any(lines and name not in before for name, lines in state.memory_lines.items())
+    for name, lines in before.items():
+        if lines >= _FEWEST_LINES and not (state.memory_lines.get(name) or has_moved):
+            yield OpenProblem(
+                subject=f"memory {name}",
+                heading=f"{defused(name)} has lost all of its {lines} lines. Restore it from a "
+                "backup or by File recovery.",
+                is_incident=True,
+            )
