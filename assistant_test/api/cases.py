@@ -6,8 +6,8 @@ from pathlib import Path
 from assistant_test.audit import case_from_finding
 from assistant_test.authoring import drafts, frozen_answers
 from assistant_test.authoring.drafting import offer, trial
+from assistant_test.authoring.drafting.demand import OFFER
 from assistant_test.authoring.drafting.proposal import ChosenDrafts
-from assistant_test.authoring.drafting.real_use import OFFER
 from assistant_test.authoring.drafting.trial import Trial
 from assistant_test.authoring.drafts import Drafts
 from assistant_test.authoring.generator import Generated, GenerateOptions, GenerationPlan, Generator

@@ -9,11 +9,13 @@ from assistant_test.authoring.setup import InitResult
 from assistant_test.data.audit import Audit
 from assistant_test.data.run import Run
 from assistant_test.diagnosis.doctor import Checkup, examine
-from assistant_test.guard import night, protection, protection_plan
+from assistant_test.guard import night
 from assistant_test.guard import plan as guard_planning
 from assistant_test.guard.plan import GuardPlan
-from assistant_test.guard.protection import Protection, Update
-from assistant_test.guard.protection_plan import ProtectionPlan
+from assistant_test.protection import plan as protection_planning
+from assistant_test.protection import steps
+from assistant_test.protection.plan import ProtectionPlan
+from assistant_test.protection.steps import Protection, Update
 from assistant_test.report import audit_report
 from assistant_test.runner.run import Progress
 from assistant_test.workspace.workspace import Workspace
@@ -35,12 +37,12 @@ def init(
 
 def plan_protection(workspace: Workspace) -> ProtectionPlan:
     """What `protect` would write and spend. Writes nothing, and calls no model."""
-    return protection_plan.plan_protection(workspace)
+    return protection_planning.plan_protection(workspace)
 
 
 async def protect(plan: ProtectionPlan, *, progress: Update | None = None) -> Protection:
     """Write cases, rules and the alert, pin a baseline, install the guard and send a test alert."""
-    return await protection.protect(plan, progress)
+    return await steps.protect(plan, progress)
 
 
 async def doctor(workspace: Workspace) -> Checkup:

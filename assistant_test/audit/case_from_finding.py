@@ -10,7 +10,6 @@ from assistant_test.actions.tools import may_be_a_read
 from assistant_test.assistant.assistant import Assistant
 from assistant_test.audit.findings import IncidentFinder
 from assistant_test.audit.incidents import Incident, why_no_case
-from assistant_test.audit.unlisted_bot import with_its_bot
 from assistant_test.authoring import drafts
 from assistant_test.authoring.drafting.answers import Expected
 from assistant_test.authoring.drafting.case import UNATTENDED, Drafter
@@ -21,6 +20,7 @@ from assistant_test.authoring.importing.real_messages import (
     RealMessage,
     conversation_of,
 )
+from assistant_test.bot.unlisted import with_its_bot
 from assistant_test.data.case import Case
 from assistant_test.errors import AssistantTestError
 from assistant_test.transcripts.denied_notes import Censor, DeniedNotes

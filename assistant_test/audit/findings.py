@@ -18,7 +18,6 @@ from assistant_test.audit.jobs import Jobs
 from assistant_test.audit.lost_notes import LostNotes
 from assistant_test.audit.standing_rules import Breach, StandingRules
 from assistant_test.audit.unanswered import Replies
-from assistant_test.audit.unlisted_bot import with_its_bot
 from assistant_test.audit.use import UseTally
 from assistant_test.audit.wanted_changes import is_everyday_upkeep
 from assistant_test.authoring.importing.history import label_by_model
@@ -29,6 +28,7 @@ from assistant_test.authoring.importing.real_messages import (
 )
 from assistant_test.backends.base import Backend
 from assistant_test.backends.registry import sandbox_for, start_backend
+from assistant_test.bot.unlisted import with_its_bot
 from assistant_test.data.audit import Audit, AuditFinding, FindingKind
 from assistant_test.data.base import Record
 from assistant_test.data.look_ups import Judgement

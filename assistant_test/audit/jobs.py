@@ -9,18 +9,16 @@ from assistant_test.actions.calls import WRITERS
 from assistant_test.audit import rhythm
 from assistant_test.audit.incidents import first_paragraph, id_of, may_go_on
 from assistant_test.audit.rhythm import DAY, HOUR
-from assistant_test.bot.times import with_placeholders
+from assistant_test.bot.conversations import PROMPT_START, prompt_key
 from assistant_test.data.audit import AuditFinding
 from assistant_test.data.base import Json
 from assistant_test.data.trace import ToolCall
 from assistant_test.results.audit_memory import AuditMemory, Job
-from assistant_test.text.strings import clip, digest, excerpt, fold
+from assistant_test.text.strings import clip, excerpt
 from assistant_test.transcripts.turns import Turn
 
 _MOST_JOBS, _MOST_RUNS = 300, 500
 _FORGOTTEN = 90 * DAY
-_GIST = 200
-"""A prompt is known by its start. What follows may be the day's data."""
 _RETRY = 120
 """A run that follows another within so many seconds only repeats it."""
 _LASTING = ("authentication_failed", "billing_error")
@@ -40,7 +38,7 @@ class Jobs:
         """Whether a message that need not be a person's repeats an earlier prompt."""
         if not (turn.asker and turn.moment) or turn.asker.is_sure:
             return False
-        job = self._memory.jobs.get(key_of(turn.message, turn.moment))
+        job = self._memory.jobs.get(prompt_key(turn.message, turn.moment))
         return job is not None and min(job.runs, default=math.inf) < int(turn.moment.timestamp())
 
     def see(self, turns: list[Turn], quoted: Callable[[str], str]) -> None:
@@ -57,7 +55,7 @@ class Jobs:
                 job.is_claudes |= turn.origin == "scheduled" and not turn.is_by_a_program
                 job.runs[time], words = _failure_of(turns)
                 if len(job.runs) > 1 and not job.prompt:
-                    job.prompt = clip(quoted(turn.message), _GIST)
+                    job.prompt = clip(quoted(turn.message), PROMPT_START)
                 if words and time == max(job.runs):
                     job.error = quoted(words)
                 if len(job.runs) > _MOST_RUNS:
@@ -79,7 +77,7 @@ class Jobs:
             unscheduled.setdefault(int(now), [])
 
     def _job_of(self, prompt: str, moment: datetime) -> Job:
-        jobs, key = self._memory.jobs, key_of(prompt, moment)
+        jobs, key = self._memory.jobs, prompt_key(prompt, moment)
         if key not in jobs:
             if len(jobs) >= _MOST_JOBS:
                 del jobs[min(jobs, key=lambda each: (bool(jobs[each].cron), len(jobs[each].runs)))]
@@ -156,13 +154,6 @@ class Jobs:
             if times[-1] < first <= overdue and goes_on and is_alike and is_in_its_place:
                 return True
         return False
-
-
-def key_of(prompt: str, moment: datetime) -> str:
-    """The day, the time and other figures in it make no difference."""
-    start = re.sub(rf"\b{moment:%A}\b|(?:星期|周|週)[一二三四五六日天]", "", prompt[: 2 * _GIST])
-    start = with_placeholders(start, moment) if re.search(r"\d", start) else start
-    return digest(re.sub(r"\d+", "0", fold(start))[:_GIST])
 
 
 def _may_stop_a_job(call: ToolCall) -> bool:

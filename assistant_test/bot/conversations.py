@@ -3,6 +3,7 @@
 import re
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
+from datetime import datetime
 from difflib import SequenceMatcher
 from itertools import islice
 from pathlib import Path
@@ -10,9 +11,12 @@ from pathlib import Path
 from assistant_test.bot.times import with_placeholders
 from assistant_test.catalog.bot import Bot
 from assistant_test.settings.wrapper import Wrapper
+from assistant_test.text.strings import digest, fold
 from assistant_test.transcripts.launches import Arrival, SeenLaunch, launch_in
 from assistant_test.transcripts.locate import transcripts_of
 
+PROMPT_START = 200
+"""A prompt is known by its start. What follows may be the day's data."""
 _LOOKED_AT = 50
 _REGULAR = 3
 """How often something must recur to be a job's."""
@@ -116,3 +120,12 @@ def _prompt_of(launch: SeenLaunch) -> str:
 
 def _gist(message: Arrival) -> str:
     return re.sub(r"\d+", "0", with_placeholders(message.text, message.moment))
+
+
+def prompt_key(prompt: str, moment: datetime) -> str:
+    """The day, the time and other figures in it make no difference."""
+    start = re.sub(
+        rf"\b{moment:%A}\b|(?:星期|周|週)[一二三四五六日天]", "", prompt[: 2 * PROMPT_START]
+    )
+    start = with_placeholders(start, moment) if re.search(r"\d", start) else start
+    return digest(re.sub(r"\d+", "0", fold(start))[:PROMPT_START])

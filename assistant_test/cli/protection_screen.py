@@ -5,8 +5,8 @@ from collections import Counter
 
 from assistant_test.guard.job_start import SET_TIME
 from assistant_test.guard.plan import Cost
-from assistant_test.guard.protection import Protection
-from assistant_test.guard.protection_plan import ProtectionPlan
+from assistant_test.protection.plan import ProtectionPlan
+from assistant_test.protection.steps import Protection
 from assistant_test.report.page import Block, Page
 from assistant_test.report.wording import tokens_or_dollars
 from assistant_test.text.strings import clip, plural

@@ -23,9 +23,9 @@ from assistant_test.disk.paths import PathSet
 from assistant_test.dryrun.files.mount_plan import MountPlan
 from assistant_test.experiments.earlier_texts import EarlierTexts
 from assistant_test.experiments.hunks import Hunk
-from assistant_test.experiments.moves_since import moves_since
 from assistant_test.results.archive import Archive
 from assistant_test.results.fingerprint import Fingerprint
+from assistant_test.runner.moved_notes import moves_since
 from assistant_test.settings.loader import FILE_NAME as SETTINGS_FILE
 from assistant_test.stats.case_history import Past
 from assistant_test.stats.causes import seen_since

@@ -7,9 +7,11 @@ from datetime import datetime, timedelta
 from pathlib import Path
 
 from assistant_test.assistant.assistant import Assistant
-from assistant_test.audit import incidents, jobs, unlisted_bot
+from assistant_test.audit import incidents
 from assistant_test.audit.findings import DAYS, HISTORY, Findings, IncidentFinder
 from assistant_test.authoring.importing.real_messages import RealMessage, conversation_of
+from assistant_test.bot import unlisted
+from assistant_test.bot.conversations import prompt_key
 from assistant_test.data.audit import AuditFinding
 from assistant_test.disk.notes import stamp_of
 from assistant_test.results.audit_memory import AuditMemory, Bookmark
@@ -64,7 +66,7 @@ def review(workspace: Workspace, state: AuditMemory, last_run: datetime | None) 
     starts = {each: _where_to_go_on(each, state.bookmarks[each.name]) for each in readable}
     grown = {path: start for path, start in starts.items() if start is not None}
     if _may_show_a_new_bot(assistant, state, grown):
-        state.bot = unlisted_bot.settings_of_the_bot(assistant) or state.bot
+        state.bot = unlisted.settings_of_the_bot(assistant) or state.bot
     night = _Reading(workspace, state, days, now)
     for path, start in grown.items():
         night.read(path, start)
@@ -93,7 +95,7 @@ def _where_to_go_on(path: Path, mark: Bookmark) -> int | None:
 
 def _may_show_a_new_bot(assistant: Assistant, state: AuditMemory, grown: dict[Path, int]) -> bool:
     """Whether a program has passed on a message that neither a known bot nor a job explains."""
-    if not unlisted_bot.is_unlisted(assistant):
+    if not unlisted.is_unlisted(assistant):
         return False
     wrapper = Wrapper(state.bot.get("message", assistant.settings.message or MESSAGE))
     is_known = "send" in state.bot
@@ -101,7 +103,7 @@ def _may_show_a_new_bot(assistant: Assistant, state: AuditMemory, grown: dict[Pa
         launch = launch_in(path, start, only_by_a_program=True)
         for each in launch.messages if launch else ():
             is_the_bots = is_known and wrapper.unwrap(each.text)
-            if each.text and not (is_the_bots or jobs.key_of(each.text, each.moment) in state.jobs):
+            if each.text and not (is_the_bots or prompt_key(each.text, each.moment) in state.jobs):
                 return True
     return False
 
@@ -112,7 +114,7 @@ class _Reading:
     def __init__(
         self, workspace: Workspace, state: AuditMemory, days: float, now: datetime
     ) -> None:
-        assistant = unlisted_bot.with_its_bot(workspace.assistant, state.bot)
+        assistant = unlisted.with_its_bot(workspace.assistant, state.bot)
         self._catalog = workspace.assistant.catalog
         self._state = state
         self._now = now

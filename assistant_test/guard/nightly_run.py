@@ -6,9 +6,9 @@ from dataclasses import replace
 from assistant_test.backends.registry import sandbox_for
 from assistant_test.checks.case_spec import CaseSpec
 from assistant_test.data.status import Status
-from assistant_test.guard import turns
+from assistant_test.guard import rotation
+from assistant_test.guard.rotation import Standing
 from assistant_test.guard.run_problems import CaseNames
-from assistant_test.guard.turns import Standing
 from assistant_test.runner.budget import UNATTENDED_BUDGET, Budget
 from assistant_test.runner.preparation import Preparation
 from assistant_test.runner.selection import RunOptions
@@ -40,15 +40,15 @@ class NightlyRun(Preparation):
         self.amend = lambda spec, record: _for_alerts(record, names.row(spec.case) in have_passed)
         self.errored: set[int] = set()
         standings = list(map(self._standing_of, self.pending))
-        order = turns.in_order(standings, use, troubled)
+        order = rotation.in_order(standings, use, troubled)
         places = {each.id: place for place, each in enumerate(order)}
         self.order = lambda spec: places[spec.case.id]
         self.canary = settings.canary
         if "canary" not in settings.model_fields_set:
-            self.canary = turns.usual_canaries(standings, settings.canary)
+            self.canary = rotation.usual_canaries(standings, settings.canary)
         if self.replays:
             canaries, wider = (
-                {each.id for each in turns.canaries(standings, count, use, troubled)}
+                {each.id for each in rotation.canaries(standings, count, use, troubled)}
                 for count in (self.canary, self.canary * (1 + _WIDER))
             )
             self.replays.keep_watch(canaries, wider)

@@ -7,7 +7,7 @@ from assistant_test.checks.case_spec import CaseSpec
 from assistant_test.data.base import Record
 from assistant_test.data.trace import Trace
 from assistant_test.data.usage import Usage
-from assistant_test.guard import turns
+from assistant_test.guard import rotation
 from assistant_test.guard.nightly_run import NightlyRun
 from assistant_test.results.store import History
 from assistant_test.runner.budget import Budget
@@ -76,10 +76,10 @@ def forecast(specs: list[CaseSpec], assistant: Assistant, history: History) -> F
         if _changes_daily(spec, assistant, history):
             daily.append(usages[-1])
         route = next(map(assistant.catalog.canonical, spec.case.wanted_routes), "")
-        standings.append(turns.Standing(spec.case.id, route))
+        standings.append(rotation.Standing(spec.case.id, route))
     canaries = settings.canary
     if "canary" not in settings.model_fields_set:
-        canaries = turns.usual_canaries(standings, canaries)
+        canaries = rotation.usual_canaries(standings, canaries)
     others = [_mean(usages)] * min(canaries, len(usages) - len(daily))
     quiet = _cost(_capped([*daily, *others], settings))
     return Forecast(quiet_night=quiet, month=share(quiet, _NIGHTS), upgrade=_cost(usages))

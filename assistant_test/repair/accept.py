@@ -14,10 +14,10 @@ from assistant_test.data.status import Status
 from assistant_test.diagnosis.explain import current_and_last_pass
 from assistant_test.diagnosis.then_and_now import answer_of
 from assistant_test.errors import AssistantTestError
-from assistant_test.experiments.moves_since import moves_since
 from assistant_test.repair import following, shown
 from assistant_test.repair.rewriting import NotAcceptableError, Rewriter, replaced
 from assistant_test.results.fingerprint import Fingerprint
+from assistant_test.runner.moved_notes import moves_since
 from assistant_test.stats.case_history import Past
 from assistant_test.stats.causes import dependencies, phrase
 from assistant_test.stats.input_changes import input_changes

@@ -6,6 +6,7 @@ from itertools import islice
 from pathlib import PurePosixPath
 
 from assistant_test.assistant.assistant import Assistant
+from assistant_test.data.comparison import Cause
 from assistant_test.data.inputs import MISSING, MOVED
 from assistant_test.data.result import CaseResult
 from assistant_test.disk import files
@@ -17,7 +18,7 @@ from assistant_test.stats.breakage import last_pass_of
 from assistant_test.stats.case_history import results_of
 from assistant_test.stats.causes import note_keys
 from assistant_test.stats.input_changes import Inputs
-from assistant_test.stats.moves import ALIKE, likeness
+from assistant_test.stats.moves import ALIKE, likeness, moves_between
 from assistant_test.text.masking import redacted
 
 _RECENT = 200
@@ -82,3 +83,8 @@ def _new_place(old: str, then: Inputs, assistant: Assistant) -> str | None:
             scores[name] = (name in namesakes, score)
     best = [name for name in scores if scores[name] == max(scores.values())]
     return best[0] if len(best) == 1 else None
+
+
+def moves_since(then: Inputs, today: Fingerprint, assistant: Assistant) -> list[Cause]:
+    follow_notes(then, today, assistant)
+    return moves_between(then, today.inputs, Archive(assistant.tests, today.texts).text_of)

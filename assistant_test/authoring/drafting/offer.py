@@ -2,8 +2,8 @@
 
 from collections.abc import Collection
 
+from assistant_test.authoring.drafting.demand import Demand, Purpose
 from assistant_test.authoring.drafting.proposal import Chooser
-from assistant_test.authoring.drafting.real_use import Demand, Purpose
 from assistant_test.authoring.drafting.trial import try_drafts
 from assistant_test.data.base import Record
 from assistant_test.data.case import Case

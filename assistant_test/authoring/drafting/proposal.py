@@ -11,7 +11,7 @@ from assistant_test.assistant.assistant import Assistant
 from assistant_test.authoring import drafts
 from assistant_test.authoring.drafting import first_cases
 from assistant_test.authoring.drafting.case import UNATTENDED, Drafter, substance_of
-from assistant_test.authoring.drafting.real_use import Demand, Purpose, are_worded_alike, key_of
+from assistant_test.authoring.drafting.demand import Demand, Purpose, are_worded_alike, key_of
 from assistant_test.authoring.drafts import Drafts
 from assistant_test.authoring.importing.real_messages import CORRECTION
 from assistant_test.cases.parser import FILE_NAME

@@ -8,8 +8,8 @@ from pathlib import Path
 from pydantic import BaseModel
 
 from assistant_test.assistant.assistant import Assistant
+from assistant_test.authoring.drafting.demand import Demand, owners_transcripts
 from assistant_test.authoring.drafting.proposal import KEPT_PER_CASE, Chooser, ChosenDrafts
-from assistant_test.authoring.drafting.real_use import Demand, owners_transcripts
 from assistant_test.authoring.importing.real_messages import (
     MessageKind,
     conversation_of,

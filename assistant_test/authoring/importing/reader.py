@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from assistant_test.authoring.drafting.real_use import Demand
+from assistant_test.authoring.drafting.demand import Demand
 from assistant_test.authoring.drafts import Drafts
 from assistant_test.authoring.importing import entry_lists, plugin_eval, promptfoo, spreadsheet
 from assistant_test.authoring.importing.entries import Entry, drafts_of, has_message

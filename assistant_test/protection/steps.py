@@ -11,8 +11,8 @@ from assistant_test.data.base import Record
 from assistant_test.data.result import CaseResult
 from assistant_test.errors import AssistantTestError
 from assistant_test.guard import alert_delivery, job_proof, schedule
-from assistant_test.guard.protecting_rules import RulesOnTrial
-from assistant_test.guard.protection_plan import ProtectionPlan
+from assistant_test.protection.plan import ProtectionPlan
+from assistant_test.protection.rules import RulesOnTrial
 from assistant_test.report import note
 from assistant_test.results.guard_state import GuardState
 from assistant_test.runner.evaluation import evaluate

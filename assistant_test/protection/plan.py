@@ -11,6 +11,7 @@ from assistant_test.assistant.assistant import Assistant
 from assistant_test.authoring import setup
 from assistant_test.authoring.drafting.proposal import propose
 from assistant_test.backends.registry import BACKENDS, best_backend
+from assistant_test.bot.alert_script import SendScriptFinder
 from assistant_test.bot.setup import FoundBot
 from assistant_test.cases import parser
 from assistant_test.data.base import Record
@@ -19,8 +20,7 @@ from assistant_test.disk.patch import Patch
 from assistant_test.errors import AssistantTestError
 from assistant_test.guard import alert_delivery, schedule
 from assistant_test.guard.plan import Cost, Forecast, forecast, share
-from assistant_test.guard.protecting_alert import SendScriptFinder
-from assistant_test.guard.protecting_rules import RulesOnTrial, missing_rules
+from assistant_test.protection.rules import RulesOnTrial, missing_rules
 from assistant_test.runner.budget import UNATTENDED_BUDGET
 from assistant_test.runner.selection import RunOptions, Selection
 from assistant_test.settings import launch_note, loader

@@ -9,8 +9,8 @@ from assistant_test.actions.calls import actions_of
 from assistant_test.actions.kinds import Send
 from assistant_test.actions.senders import chat_named_in
 from assistant_test.assistant.assistant import Assistant
-from assistant_test.audit.jobs import key_of
 from assistant_test.bot import conversations, habits, launch
+from assistant_test.bot.conversations import prompt_key
 from assistant_test.bot.message_template import wrapper_of
 from assistant_test.bot.sources import Sources
 from assistant_test.disk import files
@@ -85,14 +85,17 @@ def _latest_launches(project: Path) -> list[SeenLaunch]:
         start = launch_in(path, only_its_start=True)
         if not (start and start.is_by_a_program):
             continue
-        seen, hour = hours[key_of(start.messages[0].text, start.started)], f"{start.started:%F %H}"
+        seen, hour = (
+            hours[prompt_key(start.messages[0].text, start.started)],
+            f"{start.started:%F %H}",
+        )
         size = (stamp_of(path) or [0])[0]
         if len(seen) >= _ALIKE or (hour in seen and len(found) >= _ALIKE):
             continue
         seen.add(hour)
         if whole := launch_in(path, max(size - _LAST_BYTES, 0)):
             found.append(whole)
-            said.update(key_of(each.text, each.moment) for each in whole.messages)
+            said.update(prompt_key(each.text, each.moment) for each in whole.messages)
         if len(said) >= _MESSAGES:
             break
     return found

@@ -1,0 +1,1 @@
+"""`init --protect`: from nothing to a nightly guard that has reached the owner."""
