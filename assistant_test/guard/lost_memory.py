@@ -1,14 +1,21 @@
 """A memory file that a sync or a script has emptied. No transcript shows that."""
 
+import re
 from collections.abc import Iterator
 
 from assistant_test.assistant.assistant import Assistant
+from assistant_test.disk import files
 from assistant_test.dryrun.tools.quoted_notes import text_of
-from assistant_test.guard.protecting_rules import memory_files
 from assistant_test.report.wording import defused
 from assistant_test.results.guard_state import GuardState, OpenProblem
 
 _FEWEST_LINES = 3
+_MEMORY = re.compile(r"(?:[\w -]+/){0,2}memor(?:y|ies)\.md", re.IGNORECASE)
+
+
+def memory_files(assistant: Assistant) -> Iterator[str]:
+    yield from assistant.open_notes(sorted(filter(_MEMORY.fullmatch, assistant.notes.stamps)))
+    yield from (each.name for each in files.entries(assistant.project) if each.name == "MEMORY.md")
 
 
 def emptied_since_last_night(assistant: Assistant, state: GuardState) -> Iterator[OpenProblem]:
@@ -16,8 +23,8 @@ def emptied_since_last_night(assistant: Assistant, state: GuardState) -> Iterato
     before, state.memory_lines = state.memory_lines, {}
     for name in memory_files(assistant):
         folder = assistant.vault if name in assistant.notes.stamps else assistant.project
-        lines = map(str.strip, text_of(folder / name).splitlines())
-        state.memory_lines[name] = sum(bool(each) and each[0] != "#" for each in lines)
+        written = map(str.strip, text_of(folder / name).splitlines())
+        state.memory_lines[name] = sum(bool(each) and each[0] != "#" for each in written)
     has_moved = any(lines and name not in before for name, lines in state.memory_lines.items())
     for name, lines in before.items():
         if lines >= _FEWEST_LINES and not (state.memory_lines.get(name) or has_moved):

@@ -1,7 +1,6 @@
 """The standing rules that `init --protect` writes, unless they would raise false alerts."""
 
-import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from dataclasses import replace
 
 from assistant_test.assistant.assistant import Assistant
@@ -9,12 +8,10 @@ from assistant_test.audit.standing_rules import StandingRules
 from assistant_test.data.case import Case
 from assistant_test.data.result import CaseResult
 from assistant_test.data.status import Status
-from assistant_test.disk import files
+from assistant_test.guard.lost_memory import memory_files
 from assistant_test.transcripts.own_runs import runs_the_tests
 from assistant_test.transcripts.turns import Turn
 from assistant_test.workspace.specs import spec_of
-
-_MEMORY = re.compile(r"(?:[\w -]+/){0,2}memor(?:y|ies)\.md", re.IGNORECASE)
 
 
 def missing_rules(assistant: Assistant) -> list[str]:
@@ -23,11 +20,6 @@ def missing_rules(assistant: Assistant) -> list[str]:
     rules += ["notes: valid", "leaks: nothing", "deletes: nothing"]
     written = {each.label for each in spec_of(Case(id=0), assistant).expectations}
     return [rule for rule in dict.fromkeys(rules) if rule not in written]
-
-
-def memory_files(assistant: Assistant) -> Iterator[str]:
-    yield from assistant.open_notes(sorted(filter(_MEMORY.fullmatch, assistant.notes.stamps)))
-    yield from (each.name for each in files.entries(assistant.project) if each.name == "MEMORY.md")
 
 
 class RulesOnTrial:
