@@ -66,7 +66,8 @@ def test_an_update_is_a_cause_and_is_proved(vault, server, install, breaks_when_
     assert offline.code == 0 and "Claude Code 3.0.1, and replayed on 3.0.2" in offline.warnings
     vault.saved[-1].unlink()
     [flip] = vault.run("--changed", "--no-confirm").json["comparison"]["flipped"]
-    assert "Claude Code is now 3.0.2" in flip["summary"] and "varied" not in flip["summary"]
+    assert "Claude Code went from 3.0.1 to 3.0.2" in flip["summary"]
+    assert "varied" not in flip["summary"]
     [culprit] = vault.run("explain", 1, "--prove").json["proof"]["culprits"]
     assert (culprit["kind"], culprit["name"]) == ("agent", "3.0.1 to 3.0.2")
     earlier.unlink()
