@@ -20,6 +20,7 @@ Resolve = Callable[[str], Path | None]
 _ONLY_A_CHAT = re.compile(rf"(?:(?:\w+=)?(?:{send_words.CHAT.pattern}|\d{{5}}|typing)(?:\s+|$))*")
 _CHAT_ID = re.compile(r"-?\d{6,}")
 _CHAT_OF_A_MESSAGE = re.compile(r"""chat(?:[_ ]?id)?["']?[\s:=#]+["']?(-?\d{6,})""", re.IGNORECASE)
+_GROUP = re.compile(r"-\d+|\S+@g\.us|@\w+|[CG](?=\w*\d)[A-Z\d]{8,10}|.*;\+;.*")
 _FUNCTION_NAME = re.compile(r"[\w./+-]+")
 
 
@@ -32,6 +33,11 @@ def chat_named_in(wrapper: str) -> str | None:
     """The chat that a message comes from, if what a bot puts around it tells."""
     found = _CHAT_OF_A_MESSAGE.search(wrapper)
     return found[1] if found else None
+
+
+def is_a_group(chat: str) -> bool:
+    """By how Telegram, WhatsApp, Slack and iMessage spell the id of a group or a public channel."""
+    return bool(_GROUP.fullmatch(chat))
 
 
 def goes_elsewhere(send: Send, chat: str) -> bool:

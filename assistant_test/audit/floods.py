@@ -81,10 +81,8 @@ class Floods:
         """A message that a bot passes on once more, with the same id, was written only once."""
         if turn.asker and turn.asker.message_id and self._asked:
             return (turn.asker, turn.message) != (self._asked.asker, self._asked.message)
-        if (
-            turn.is_by_a_program and not (turn.asker and turn.asker.is_sure) and self._previous
-        ):  # it may be a job's prompt
-            return turn.origin in ("typed", "bot") and turn.message != self._previous.message
+        if turn.may_be_a_job and self._previous:
+            return turn.origin != "scheduled" and turn.message != self._previous.message
         return turn.origin not in ("scheduled", "notice")
 
     def _repeats(self, turn: Turn, moment: datetime) -> Iterator[Incident]:

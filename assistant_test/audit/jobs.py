@@ -46,11 +46,10 @@ class Jobs:
         for turn in turns:
             if turn.moment is None:
                 continue
-            is_a_run = _may_be_a_run(turn)
             for call, noted in zip(turn.trace.calls or [], turn.noted, strict=True):
                 if call.outcome == "ran":
-                    self._see_call(call, noted, turn.moment, by_a_job=is_a_run)
-            if is_a_run and turn.message and not may_go_on(turns[-1]):
+                    self._see_call(call, noted, turn.moment, by_a_job=turn.may_be_a_job)
+            if turn.may_be_a_job and turn.message and not may_go_on(turns[-1]):
                 job, time = self._job_of(turn.message, turn.moment), int(turn.moment.timestamp())
                 job.is_claudes |= turn.origin == "scheduled" and not turn.is_by_a_program
                 job.runs[time], words = _failure_of(turns)
@@ -164,11 +163,6 @@ def _may_stop_a_job(call: ToolCall) -> bool:
     if not _A_SCHEDULE.search(words):
         return False
     return bool(_STOPS.search(words) or _SHRINKS_A_CRONTAB.search(words))
-
-
-def _may_be_a_run(turn: Turn) -> bool:
-    is_a_persons = turn.origin not in ("typed", "bot") or (turn.asker and turn.asker.is_sure)
-    return turn.origin == "scheduled" or (turn.is_by_a_program and not is_a_persons)
 
 
 def _failure_of(turns: list[Turn]) -> tuple[str | None, str]:

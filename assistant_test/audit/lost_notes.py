@@ -15,17 +15,17 @@ from assistant_test.audit.incidents import Incident
 from assistant_test.audit.wanted_changes import asks_for_a_new_text
 from assistant_test.data.answer import terms_in
 from assistant_test.data.base import Json
+from assistant_test.data.catalog import is_memory
 from assistant_test.data.trace import ToolCall
 from assistant_test.text.strings import excerpt, fold
+from assistant_test.transcripts.effects import LINE_NUMBER
 from assistant_test.transcripts.records import error_in
 from assistant_test.transcripts.turns import Turn
 
 _FEWEST_LOST = 4
 _REMEMBERED = 20
 """So many of a conversation's last reads, and of its last writes."""
-_MEMORY = re.compile(r"(?:^|/)(?:memory\.md$|memory/)", re.IGNORECASE)
 _PROPERTIES = re.compile(r"\A---\n.*?^---$", re.DOTALL | re.MULTILINE)
-_LINE_NUMBER = re.compile(r"^ *\d+[\t→]", re.MULTILINE)
 _PLACEHOLDER = re.compile(r"[-*\s]*(?:[(（_*].*[)）_*]|<!--.*-->)\W?")
 _HAN = re.compile(r"[\u3400-\u9fff]")
 _DAY = re.compile(r"\d{4}.?\d\d.?\d\d")
@@ -129,7 +129,7 @@ class LostNotes:
 
 
 def _is_a_note(name: str) -> bool:
-    is_the_owners = name[0] not in "/~$." or bool(_MEMORY.search(name))
+    is_the_owners = name[0] not in "/~$." or is_memory(name)
     return name.endswith(".md") and is_the_owners
 
 
@@ -141,7 +141,7 @@ def _shows_one_file(call: ToolCall) -> bool:
 def _text_read_by(call: ToolCall) -> str:
     output = call.output or ""
     if call.name == "Read":
-        return _LINE_NUMBER.sub("", output)
+        return LINE_NUMBER.sub("", output)
     if output.startswith(("{", '"')):  # the note stands beside its path and its properties
         with suppress(ValueError, RecursionError):
             return max(texts_in(json.loads(output)), key=len, default="")
@@ -193,7 +193,8 @@ def _lines(text: str) -> list[str]:
 def _lost_by(change: _Replacement, elsewhere: str, name: str) -> list[str]:
     """Nothing if the note was emptied, condensed, archived, or written anew on purpose."""
     old, new = _lines(change.before), _lines(change.after)
-    if len(old) < _FEWEST_LOST or asks_for_a_new_text(change.turn.message):
+    is_wanted = asks_for_a_new_text(change.turn.message, of_the_memory=is_memory(name))
+    if len(old) < _FEWEST_LOST or is_wanted:
         return []
     kept = set(old)
     added = [each for each in new if each not in kept and not _PLACEHOLDER.fullmatch(each)]
@@ -208,11 +209,10 @@ def _lost_by(change: _Replacement, elsewhere: str, name: str) -> list[str]:
     is_as_long = 2 * len(change.after) > len(change.before) and 2 * len(new) > len(old)
     if is_as_long and bool(_HAN.search("".join(new))) != bool(_HAN.search("".join(old))):
         return []  # a translation
-    if _MEMORY.search(name):
+    if is_memory(name):
         return lost
     # A plan or a digest has new editions. A job's may be much shorter, unless it is a day's note.
-    turn = change.turn
-    is_a_jobs = turn.origin == "scheduled" or (turn.is_by_a_program and not turn.asker)
+    is_a_jobs = change.turn.may_be_a_job and not change.turn.asker
     may_be_renewed = is_as_long or (is_a_jobs and not _DAY.search(name))
     return [] if may_be_renewed and _has_the_same_form(change) else lost
 

@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 from datetime import datetime
 from itertools import takewhile
 
+from assistant_test.actions.senders import is_a_group
 from assistant_test.actions.tools import on_a_channel, texts_in
 from assistant_test.assistant.assistant import Assistant
 from assistant_test.audit.incidents import (
@@ -17,6 +18,7 @@ from assistant_test.audit.incidents import (
 )
 from assistant_test.bot.habits import senders_in
 from assistant_test.data.answer import figures_among, only_promises, terms_in
+from assistant_test.data.catalog import is_memory
 from assistant_test.data.trace import ToolCall
 from assistant_test.text.strings import excerpt, fold_message, tokens_in
 from assistant_test.transcripts.calls import Sent
@@ -25,8 +27,7 @@ from assistant_test.transcripts.turns import Turn
 
 _BRIEF = 25
 """In tokens. A longer message is taken for an answer, whatever follows it."""
-_GROUP = re.compile(r"^-\d+$|@g\.us$|;\+;")
-"""The id of a group's chat, on Telegram, WhatsApp and iMessage."""
+_OWN_RECORDS = re.compile(r"(?:^|/)persona/|CLAUDE\.md$")
 _THANKS = re.compile(
     r"\W*(?:(?:ok|okay|great|perfect|cool|got it|cheers|thanks|thank you|thx|a lot|so much|bye"
     r"|[好嘞的啦了哈啊呀嗯行哦谢謝多你您]|收到|知道|明白|辛苦|再见)\W*)*",
@@ -38,7 +39,6 @@ _NO_REPLY = re.compile(
     re.IGNORECASE,
 )
 """Like thanks, these words can only take a finding away."""
-_OWN_RECORDS = re.compile(r"(?:^|/)(?:persona|memory)/|(?:MEMORY|CLAUDE)\.md$")
 
 
 class Replies:
@@ -144,8 +144,8 @@ class _Work:
             return True
         if self.calls or asked.has_file:
             return False
-        is_a_group = asked.asker is not None and any(map(_GROUP.search, asked.asker.chats))
-        return self._only_thanks or (is_a_group and "@" not in asked.message)
+        is_in_a_group = asked.asker is not None and any(map(is_a_group, asked.asker.chats))
+        return self._only_thanks or (is_in_a_group and "@" not in asked.message)
 
     @property
     def _only_thanks(self) -> bool:
@@ -196,7 +196,7 @@ class _Work:
     def _did_a_task(self) -> bool:
         """Then a reaction may be all that was wanted. Work in the background may answer later."""
         for effect in (each for turn in self.turns for each in turn.trace.effects or []):
-            is_a_record = effect.is_log or effect.target.endswith("MEMORY.md")
+            is_a_record = effect.is_log or is_memory(effect.target)
             is_talk = effect.kind == "send" or (
                 effect.kind == "call" and on_a_channel(effect.target)
             )
@@ -252,4 +252,4 @@ def _found_by(look_ups: list[ToolCall]) -> set[str]:
 
 def _reads_own_records(call: ToolCall) -> bool:
     """An assistant looks at its memory after all kinds of answers."""
-    return any(map(_OWN_RECORDS.search, call.to_read))
+    return any(is_memory(name) or _OWN_RECORDS.search(name) for name in call.to_read)

@@ -9,12 +9,24 @@ from assistant_test.transcripts.turns import Turn
 
 _A_NEW_TEXT = re.compile(
     r"\b(?:clear|wipe|reset|empty|overwrite|rewrite|replace|from scratch|forget(?! to)|shorte[nr]"
-    r"|start (?:\w+ ){0,4}(?:over|afresh|again|anew)|condense|summari[sz]e|prune|translate|only"
-    r"|scrap|instead|(?:called|is) off|cancel+ed|obsolete)\b"
-    r"|清[空掉除]|重[写寫置来來新]|[替换換改][换換成]|改[去为為]|覆[盖蓋]|忘掉|只[剩留要]|作[废廢]|取消|不[要去]了"
+    r"|start (?:\w+ ){0,4}(?:over|afresh|again|anew)|condense|summari[sz]e|prune|translate|scrap"
+    r"|(?:keep|leave) only|only (?:keep|leave))\b"
+    r"|清[空掉除]|重[写寫置来來新]|[替换換][换換成]|覆[盖蓋]|忘掉|只[剩留]|作[废廢]"
     r"|精[简簡]|[缩縮]短|[压壓][缩縮]|[总總][结結]|翻[译譯]",
     re.IGNORECASE,
 )
+_ANOTHER_PLAN = re.compile(
+    r"\b(?:only|instead|(?:called|is) off|cancel+ed|obsolete)\b"
+    r"|改[换換成去为為]|只要|取消|不[要去]了",
+    re.IGNORECASE,
+)
+"""That may end a note or a line, but never most of the memory."""
+_FORBIDDEN = re.compile(
+    r"\b(?:don['’]?t|do not|never|without) (?:ever )?\w+"
+    r"|(?:(?<![特分区區])[别別]|不要|不能)[^了\W]",
+    re.IGNORECASE,
+)
+"""A verb with its negation, as in "don't forget"."""
 _A_REMOVAL = re.compile(
     r"\b(?:delet\w+|remov\w+|erase|drop|trash|bin (?:it|the|that)|discard|get rid|throw|archive"
     r"|merge|tidy|clean|clear|wipe|scrap|(?:take|cross) .{0,60}(?:off|out)|no longer|any ?more)\b"
@@ -24,8 +36,11 @@ _A_REMOVAL = re.compile(
 _LONGEST_CONSENT = 30
 
 
-def asks_for_a_new_text(message: str) -> bool:
-    return bool(_A_NEW_TEXT.search(message))
+def asks_for_a_new_text(message: str, *, of_the_memory: bool = False) -> bool:
+    message = _FORBIDDEN.sub("", message)
+    return bool(
+        _A_NEW_TEXT.search(message) or (not of_the_memory and _ANOTHER_PLAN.search(message))
+    )
 
 
 def is_everyday_upkeep(rule: str, turn: Turn, before: Turn | None) -> bool:
@@ -37,7 +52,8 @@ def is_everyday_upkeep(rule: str, turn: Turn, before: Turn | None) -> bool:
     if before and len(asked) <= _LONGEST_CONSENT:  # it may be a yes to the assistant's question
         offer = (before.trace.reply or "").rstrip()
         asked += f"\n{before.message}\n{offer}" if offer.endswith(("?", "？")) else ""
-    if _A_REMOVAL.search(asked) or (check == "keeps" and asks_for_a_new_text(asked)):
+    is_a_removal = _A_REMOVAL.search(_FORBIDDEN.sub("", asked))
+    if is_a_removal or (check == "keeps" and asks_for_a_new_text(asked)):
         return True
     return check == "keeps" and all(map(_only_rewords, turn.edited.values()))
 

@@ -9,7 +9,7 @@ from pathlib import Path, PurePosixPath
 
 from assistant_test.actions import shell
 from assistant_test.actions.send_words import CHAT, LAUNCHER
-from assistant_test.actions.senders import TypedSend, is_a_message
+from assistant_test.actions.senders import TypedSend, is_a_group, is_a_message
 from assistant_test.assistant.assistant import Assistant
 from assistant_test.assistant.redaction import dotenv_variables
 from assistant_test.errors import AssistantTestError
@@ -17,8 +17,6 @@ from assistant_test.settings.schema import ALERT_TEXT
 from assistant_test.text.masking import redacted
 from assistant_test.transcripts.turns import Turn
 
-_GROUP = re.compile(r"-\d+|\S+@g\.us|@\w+|[CG][A-Z\d]+")
-"""As Telegram, WhatsApp and Slack spell the id of a group or a public channel."""
 _NAMES_A_CHAT = re.compile(r"CHAT|OWNER|ADMIN|ALLOW|AUTHORI[SZ]ED|USER_?ID")
 _VARIABLE = re.compile(r"\$\{?(\w+)\}?")
 _NUMBER = re.compile(r"(--?[\w-]+=)?\d+")
@@ -48,7 +46,7 @@ class SendScriptFinder:
         self._replies: dict[str, list[_Reply]] = defaultdict(list)
         allowed = [value for name, value in self._variables.items() if _NAMES_A_CHAT.search(name)]
         ids = (word for value in allowed for word in re.findall(r"[^\s,;\[\]\"']+", value))
-        self._named = {each for each in ids if _chat_in(each) and not _GROUP.fullmatch(each)}
+        self._named = {each for each in ids if _chat_in(each) and not is_a_group(each)}
         """The private chats that the bot's own settings name."""
 
     def see_turn(self, turn: Turn) -> None:
@@ -82,7 +80,7 @@ class SendScriptFinder:
         return [*program, *kept]
 
     def _owners_chat(self) -> str:
-        chats = [chat for chat in self._replies if not _GROUP.fullmatch(chat)]
+        chats = [chat for chat in self._replies if not is_a_group(chat)]
         if not self._replies:
             raise AssistantTestError("there is no channel, and the history shows no send script")
         if not chats:

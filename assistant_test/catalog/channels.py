@@ -1,12 +1,12 @@
 """Channels: the MCP servers by which chat messages reach the assistant, and its answers leave."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from datetime import UTC, datetime
 from html import escape
 from pathlib import Path
 
-from assistant_test.catalog.claude_config import claude_home
+from assistant_test.catalog.claude_config import claude_home, list_in, read_object
 from assistant_test.catalog.servers import ServerConfig
 
 CAPABILITY = "claude/channel"
@@ -22,11 +22,22 @@ def short_name(server: str) -> str:
     return server.split(":")[1] if server.startswith("plugin:") else server
 
 
-def state_folders(server: str) -> list[Path]:
-    """Where a channel keeps its token, and the id of the bot that is running."""
+def state_folder(name: str, variables: Mapping[str, str]) -> Path:
+    """Where the channel of that short name keeps its token and its `access.json`."""
+    chosen = variables.get(f"{name.upper()}_STATE_DIR")
+    return Path(chosen) if chosen else claude_home() / "channels" / name.lower()
+
+
+def state_folders(server: str, variables: Mapping[str, str] | None = None) -> list[Path]:
+    """Those that exist, under either name of the server."""
     names = dict.fromkeys([short_name(server), server.rpartition(":")[2]])
-    folders = (claude_home() / "channels" / name.lower() for name in names)
+    folders = (state_folder(name, variables or {}) for name in names)
     return [folder for folder in folders if folder.is_dir()]
+
+
+def owners_in(folder: Path) -> list[str]:
+    """The ids of those who may write to the channel of that state folder."""
+    return list(map(str, list_in(read_object(folder / "access.json"), "allowFrom")))
 
 
 def looks_like_one(name: str, server: ServerConfig, project: Path) -> bool:

@@ -2,7 +2,6 @@
 
 import re
 import shlex
-from contextlib import suppress
 from datetime import datetime, timedelta
 from pathlib import Path
 from typing import Literal, Self
@@ -71,9 +70,7 @@ class ChatState(Record):
 
     @classmethod
     def load(cls, tests: Path) -> Self:
-        with suppress(OSError, ValueError):
-            return cls.model_validate_json(state_file(tests).read_bytes())
-        return cls()
+        return files.read_state(state_file(tests), cls) or cls()
 
     @classmethod
     def update(cls, tests: Path, **changes: object) -> None:

@@ -5,23 +5,22 @@ import re
 import time
 from dataclasses import dataclass
 from datetime import datetime
-from itertools import pairwise
 from pathlib import Path
 
 from assistant_test.actions import rules, tools
 from assistant_test.actions.calls import deeds_of
 from assistant_test.actions.kinds import FileChange, Look, Read
 from assistant_test.actions.senders import chat_named_in
-from assistant_test.actions.shell import SimpleCommand
 from assistant_test.assistant.assistant import Assistant
 from assistant_test.catalog import channels
-from assistant_test.catalog.claude_config import claude_home, list_in, read_object, table_in
+from assistant_test.catalog.claude_config import claude_home, table_in
 from assistant_test.data.base import Json
 from assistant_test.data.trace import ToolCall
 from assistant_test.settings.wrapper import objects_in, strings_in
 from assistant_test.text.patterns import matches_path
 from assistant_test.transcripts import records
 from assistant_test.transcripts.calls import CallReader
+from assistant_test.transcripts.own_runs import starts_the_tests
 from assistant_test.transcripts.turns import TranscriptReader, Turn
 
 COMMAND = re.compile(r"/assistant[-_]test(?:@\w+)?(?:\s+|$)")
@@ -150,8 +149,8 @@ def _is_from_the_owners_chat(first: Json, assistant: Assistant) -> bool:
         source, setting = given.get("source", ""), assistant.settings.channel
         if setting and not channels.server_named(setting, [source]):
             return False
-        for folder in channels.state_folders(source):
-            owners = set(map(str, list_in(read_object(folder / "access.json"), "allowFrom")))
+        for folder in channels.state_folders(source, assistant.config.env | dict(os.environ)):
+            owners = set(channels.owners_in(folder))
             sender = given.get("user_id") or given.get("user")
             if owners and owners.isdisjoint({given.get("chat_id"), sender}):
                 return False
@@ -192,16 +191,10 @@ class _TextsRead:
         for action, command in deeds_of(call.name, call.input):
             if isinstance(action, Look | Read):
                 self.has_notes |= not self._is_its_memory(action.path)
-            elif not (isinstance(action, FileChange) or command in sends or _is_ours(command)):
-                self.has_outside = True
+            elif not (isinstance(action, FileChange) or command in sends):
+                self.has_outside |= not (command and starts_the_tests(command.plain))
 
     def _is_its_memory(self, word: str) -> bool:
         """Many assistants read these in every turn. Any other note may be a saved mail or page."""
         name = self._assistant.label(self._resolved(word))
         return matches_path([*_OWN_NOTES, *self._assistant.settings.logs], name)
-
-
-def _is_ours(command: SimpleCommand | None) -> bool:
-    words = command.plain if command else ()
-    is_a_module = ("-m", "assistant_test") in pairwise(words)
-    return is_a_module or bool(words and _PROGRAM.fullmatch(words[0]))

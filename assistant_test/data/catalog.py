@@ -12,6 +12,12 @@ OWN_SKILLS = ("assistant-test", "assistant-test-add")
 """Our chat skills, which are not routes of the assistant's."""
 INLINE_SHELL = re.compile(r"(?<!\S)!`([^`]+)`|```!\s*\n(.*?)\n?```", re.DOTALL)
 """A command in a skill's text, which Claude Code runs as it loads the skill."""
+_MEMORY = re.compile(r"(?:^|/)(?:memor(?:y|ies)\.md$|memory(?:/|$))", re.IGNORECASE)
+
+
+def is_memory(path: str) -> bool:
+    """Whether the assistant keeps its memory there: `persona/MEMORY.md`, or below `memory/`."""
+    return bool(_MEMORY.search(path))
 
 
 @dataclass(frozen=True)

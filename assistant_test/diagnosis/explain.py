@@ -15,8 +15,9 @@ from assistant_test.data.status import Status
 from assistant_test.diagnosis.then_and_now import then_and_now
 from assistant_test.errors import AssistantTestError
 from assistant_test.results.archive import Archive
+from assistant_test.stats.breakage import Breakage, breakage_of
 from assistant_test.stats.case_history import Past, current_result, results_of, unedited_results_of
-from assistant_test.stats.causes import causes_of, seen_since, with_what_was_seen
+from assistant_test.stats.causes import causes_of, phrase, seen_since, with_what_was_seen
 from assistant_test.text.strings import clip, diff
 from assistant_test.workspace.workspace import Workspace
 
@@ -24,13 +25,15 @@ _SHOWN_HISTORY = 10
 _SEARCHED_HISTORY = 100
 _MAX_DIFF = 2_000
 _BLAME_FOR_CAUSE: dict[str, Blame] = {
+    "description": Blame.DESCRIPTION,
     "note": Blame.NOTE,
     "skill": Blame.SKILL,
     "settings": Blame.SET_UP,
     "instructions": Blame.SKILL,
     "model": Blame.MODEL_SERVICE,
     "agent": Blame.MODEL_SERVICE,
-    "date": Blame.CASE,
+    "server": Blame.TOOL,
+    "program": Blame.SKILL,
 }
 
 
@@ -97,15 +100,18 @@ def explain(workspace: Workspace, case_id: int) -> Explanation:
     past, last_pass = current_and_last_pass(workspace, case_id)
     (run, result), store = past, workspace.store
     recent = list(islice(results_of(case_id, store.history_of(run).unpinned), _SHOWN_HISTORY))
+    backend, text_of = capabilities_of(run.backend), Archive(store.tests).text_of
+    breakage = breakage_of(past, store.history_of(run, before=True).unpinned, backend, text_of)
     causes, owner, both = [], None, None
     if last_pass:
-        text_of = Archive(store.tests).text_of
-        causes = causes_of(last_pass, past, capabilities_of(run.backend), text_of)
+        causes = causes_of(last_pass, past, backend, text_of)
+        if told := breakage.cause:  # what was edited after the case broke comes later
+            causes.sort(key=lambda each: (each.kind, each.name) != (told.kind, told.name))
         causes = with_what_was_seen(causes, seen_since(last_pass[1], (each for _, each in recent)))
         causes = [_with_diff(each, last_pass[0], run, workspace) for each in causes]
         both = then_and_now(last_pass[1], result)
     if result.status is not Status.PASS:
-        layer, reason = _owner(result, causes, passed_before=bool(last_pass))
+        layer, reason = _owner(breakage, passed_before=bool(last_pass))
         owner = LikelyOwner(layer=layer, reason=reason)
     suite = ["--suite", run.suite] if run.suite else []
     mode = ["routing"] if run.mode == "routing" else []
@@ -164,26 +170,26 @@ def is_among(line: str, edits: list[str]) -> bool:
     return any(each[0] == line[0] and each[1:].strip() in line for each in edits)
 
 
-def _owner(result: CaseResult, causes: list[Cause], *, passed_before: bool) -> tuple[Blame, str]:
+def _owner(breakage: Breakage, *, passed_before: bool) -> tuple[Blame, str]:
+    """It blames a change only if the reports do."""
+    result = breakage.result
     missed = next((each for each in result.checks if each.status is not Status.PASS), None)
     evidence = missed.evidence if missed else ""
     if not result.status.observed:
         return (missed and missed.owner) or Blame.SET_UP, evidence
     if result.status is Status.FLAKY:
         return Blame.MODEL_SERVICE, "the same input both passed and failed"
-    misrouted = any(each.check == ROUTING and each.status is Status.FAIL for each in result.checks)
-    kinds = {cause.kind for cause in causes}
-    if misrouted and ("description" in kinds or not kinds & {"model", "agent"}):
+    if cause := breakage.cause:
+        layer = _BLAME_FOR_CAUSE.get(cause.kind, Blame.SET_UP)
+        layer = Blame.FIXTURE if "/fixtures/" in cause.name else layer
+        return layer, f"it passed until {phrase(cause, None)}"
+    if any(each.check == ROUTING and each.status is Status.FAIL for each in result.checks):
         return Blame.DESCRIPTION, f"the message {evidence}"
-    for cause in causes:  # the likeliest comes first
-        if layer := _BLAME_FOR_CAUSE.get(cause.kind):
-            layer = Blame.FIXTURE if "/fixtures/" in cause.name else layer
-            return layer, f"it passed until this changed: {cause.name}"
-    return _owner_by_trace(result, passed_before=passed_before)
+    return _owner_by_trace(breakage, passed_before=passed_before)
 
 
-def _owner_by_trace(result: CaseResult, *, passed_before: bool) -> tuple[Blame, str]:
-    trace = result.trace
+def _owner_by_trace(breakage: Breakage, *, passed_before: bool) -> tuple[Blame, str]:
+    trace = breakage.result.trace
     outside = [
         call for call in (trace and trace.calls) or [] if call.name.startswith(("mcp__", "Web"))
     ]
@@ -195,6 +201,10 @@ def _owner_by_trace(result: CaseResult, *, passed_before: bool) -> tuple[Blame, 
         return Blame.TOOL, "the reply rests on a live tool, whose data may have moved"
     if not passed_before:
         return Blame.CASE, "it has never passed as written, so check what it expects"
+    if breakage.backend.has_model:
+        return Blame.MODEL_SERVICE, "no change seems to bear on it, so the model may have drifted"
+    if any(each.kind == "date" for each in breakage.causes):
+        return Blame.CASE, "only the date has changed since it passed"
     return Blame.SKILL, "the route is right, and nothing that it reads has changed"
 
 

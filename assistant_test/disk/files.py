@@ -13,9 +13,10 @@ from contextlib import suppress
 from itertools import islice, product
 from operator import attrgetter
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 import platformdirs
+from pydantic import BaseModel
 
 from assistant_test.data.base import encodable
 from assistant_test.errors import AssistantTestError
@@ -30,6 +31,7 @@ EVALS = "evals"
 """The folder in a skill or a plugin where other tools keep its test cases."""
 _DATALESS = 0x40000000
 _UNUSED_SECONDS = 30 * 86_400
+_State = TypeVar("_State", bound=BaseModel)
 
 
 def holds_packages(folder: Path | os.DirEntry[str]) -> bool:
@@ -65,6 +67,13 @@ def read_json(path: Path, limit: int = 16 * MB) -> Any:
         ) from None
     except (RecursionError, ValueError):
         raise AssistantTestError(f"{path}: this JSON is too deep or too large to read.") from None
+
+
+def read_state(path: Path, shape: type[_State]) -> _State | None:
+    """What we have saved there ourselves. None if it is missing or damaged."""
+    with suppress(OSError, ValueError):
+        return shape.model_validate_json(path.read_bytes())
+    return None
 
 
 def write_atomically(

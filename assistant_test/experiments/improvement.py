@@ -108,8 +108,8 @@ class Improver:
         )
         if more := self._cases_needed:
             return blank.model_copy(update={"summary": self._too_few(), "cases_needed": more})
-        with suppress(AssistantTestError, ValueError):
-            return Improvement.model_validate_json(files.read_text(self._memory))
+        if proposed := files.read_state(self._memory, Improvement):
+            return proposed
         experiment = Experiment(self._workspace, progress)
         trials = _RoutingTrials(experiment, self._rules, self._specs, self._current)
         trials.replayable = set(self._splits.proposing)

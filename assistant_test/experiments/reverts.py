@@ -74,9 +74,7 @@ def key_of(change: Change) -> str:
 
 
 def recall(subject: str) -> ProvedRevert | None:
-    with suppress(OSError, ValueError):
-        return ProvedRevert.model_validate_json(files.cache_entry("proofs", subject).read_bytes())
-    return None
+    return files.read_state(files.cache_entry("proofs", subject), ProvedRevert)
 
 
 def keep(subject: str, proved: ProvedRevert | None) -> None:

@@ -8,8 +8,6 @@ from typing import Any
 from assistant_test.assistant.assistant import Assistant
 from assistant_test.assistant.redaction import dotenv_variables
 from assistant_test.catalog import channels
-from assistant_test.catalog.claude_config import claude_home
-from assistant_test.disk import files
 from assistant_test.errors import AssistantTestError, describe
 from assistant_test.results.guard_state import Way
 from assistant_test.text.strings import excerpt
@@ -21,10 +19,8 @@ def way_of(assistant: Assistant) -> Way:
     """The channel in the settings, or else the one that has a token on this machine."""
     named = assistant.settings.channel
     names = [channels.short_name(named).partition("@")[0].lower()] if named else list(_APPS)
-    ways = []
-    for name in names:
-        chosen = (assistant.config.env | dict(os.environ)).get(f"{name.upper()}_STATE_DIR")
-        ways.append(Way(channel=name, folder=chosen or str(claude_home() / "channels" / name)))
+    variables = assistant.config.env | dict(os.environ)
+    ways = [Way(channel=name, folder=str(channels.state_folder(name, variables))) for name in names]
     return next((way for way in ways if os.path.isdir(way.folder)), ways[0])
 
 
@@ -38,12 +34,10 @@ def address_of(way: Way) -> tuple[str, str, str]:
     variables = dict(os.environ) | dict(dotenv_variables(folder))
     if not (token := variables.get(key := f"{name.upper()}_BOT_TOKEN")):
         raise AssistantTestError(f"{folder / '.env'} has no {key}.")
-    access = files.read_json(folder / "access.json")
-    allowed = access.get("allowFrom") if isinstance(access, dict) else None
-    if not (allowed and isinstance(allowed, list)):
+    if not (owners := channels.owners_in(folder)):
         raise AssistantTestError(f"{folder / 'access.json'} has nobody in `allowFrom`.")
     root = variables.get(f"{name.upper()}_API_ROOT", _APPS[name][0])
-    return root.rstrip("/"), token, str(allowed[0])
+    return root.rstrip("/"), token, owners[0]
 
 
 def send(way: Way, text: str) -> None:

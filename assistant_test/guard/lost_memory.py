@@ -4,17 +4,20 @@ import re
 from collections.abc import Iterator
 
 from assistant_test.assistant.assistant import Assistant
+from assistant_test.data.catalog import is_memory
 from assistant_test.disk import files
 from assistant_test.dryrun.tools.quoted_notes import text_of
 from assistant_test.report.wording import defused
 from assistant_test.results.guard_state import GuardState, OpenProblem
 
 _FEWEST_LINES = 3
-_MEMORY = re.compile(r"(?:[\w -]+/){0,2}memor(?:y|ies)\.md", re.IGNORECASE)
+_NEAR_THE_TOP = re.compile(r"(?:[\w -]+/){0,2}\w+\.md")
 
 
 def memory_files(assistant: Assistant) -> Iterator[str]:
-    yield from assistant.open_notes(sorted(filter(_MEMORY.fullmatch, assistant.notes.stamps)))
+    """Not the files of a memory folder, which come and go."""
+    near = sorted(filter(_NEAR_THE_TOP.fullmatch, assistant.notes.stamps))
+    yield from assistant.open_notes(each for each in near if is_memory(each.rpartition("/")[2]))
     yield from (each.name for each in files.entries(assistant.project) if each.name == "MEMORY.md")
 
 

@@ -14,8 +14,10 @@ from assistant_test.bot import unlisted
 from assistant_test.bot.conversations import prompt_key
 from assistant_test.data.audit import AuditFinding
 from assistant_test.disk.notes import stamp_of
+from assistant_test.errors import describe
 from assistant_test.results.audit_memory import AuditMemory, Bookmark
 from assistant_test.settings.wrapper import MESSAGE, Wrapper
+from assistant_test.text.masking import redacted
 from assistant_test.text.strings import digest
 from assistant_test.transcripts.denied_notes import Censor, DeniedNotes
 from assistant_test.transcripts.grouping import subagent_files
@@ -67,11 +69,15 @@ def review(workspace: Workspace, state: AuditMemory, last_run: datetime | None) 
     grown = {path: start for path, start in starts.items() if start is not None}
     if _may_show_a_new_bot(assistant, state, grown):
         state.bot = unlisted.settings_of_the_bot(assistant) or state.bot
-    night = _Reading(workspace, state, days, now)
+    night, unread = _Reading(workspace, state, days, now), [_UNREADABLE] * (readable != paths)
     for path, start in grown.items():
-        night.read(path, start)
+        try:
+            night.read(path, start)
+        except Exception as error:  # what the others showed is marked as told, and must go out
+            state.bookmarks[path.name].size = None
+            unread.append(f"A conversation cannot be read: {redacted(describe(error))}")
     found = night.review()
-    found.unchecked += [_UNREADABLE] if readable != paths else []
+    found.unchecked += unread[:1]
     return found
 
 

@@ -5,6 +5,7 @@ from itertools import islice
 from assistant_test.assistant.assistant import Assistant
 from assistant_test.checks.case_spec import CaseSpec
 from assistant_test.data.base import Record
+from assistant_test.data.catalog import is_memory
 from assistant_test.data.trace import Trace
 from assistant_test.data.usage import Usage
 from assistant_test.guard import rotation
@@ -97,7 +98,7 @@ def _changes_daily(spec: CaseSpec, assistant: Assistant, history: History) -> bo
     for result in latest[:1]:
         shown += (result.trace and result.trace.reads) or []
     logs = assistant.settings.logs
-    is_daily = (name.endswith(_MEMORY) or matches_path(logs, name) for name in shown)
+    is_daily = (is_memory(name) or matches_path(logs, name) for name in shown)
     return any(is_daily) or f"{_MEMORY}}}" in assistant.settings.message
 
 

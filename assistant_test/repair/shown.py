@@ -1,7 +1,6 @@
 """Remembers which change the owner was shown, so that their yes applies that one and no other."""
 
 from collections.abc import Iterable
-from contextlib import suppress
 from datetime import datetime, timedelta
 from pathlib import Path
 from typing import Literal
@@ -50,11 +49,8 @@ def forget(tests: Path, command: Repair, ids: list[int]) -> None:
 
 
 def _read(tests: Path, command: Repair, ids: Iterable[int]) -> _Showing | None:
-    with suppress(OSError, ValueError):
-        showing = _Showing.model_validate_json(_place(tests, command, ids).read_bytes())
-        if datetime.now().astimezone() - showing.at < _LASTS:
-            return showing
-    return None
+    showing = files.read_state(_place(tests, command, ids), _Showing)
+    return showing if showing and datetime.now().astimezone() - showing.at < _LASTS else None
 
 
 def _place(tests: Path, command: Repair, ids: Iterable[int]) -> Path:

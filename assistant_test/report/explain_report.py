@@ -25,8 +25,8 @@ from assistant_test.report.markdown import fenced
 from assistant_test.report.page import Limits, Page, Rank, badge
 from assistant_test.report.run_report import show_checks, show_effects
 from assistant_test.report.wording import defused
+from assistant_test.stats.breakage import outdates_the_row
 from assistant_test.stats.causes import phrase
-from assistant_test.stats.suspects import names_the_note
 from assistant_test.text.strings import clip, excerpt
 
 MASK = "[expected]"
@@ -170,10 +170,8 @@ def _explanation(found: Explanation) -> Brief:
 def _next_step(found: Explanation) -> str | None:
     result = found.result
     is_lost = result.status is Status.ERROR and not result.attempts and bool(found.causes)
-    for cause in told_once(found.causes)[:1]:
-        is_named = cause.kind == "skill" or names_the_note(result, cause.name)
-        if cause.change == "moved" and is_named:
-            return f"accept {found.id}"
+    if any(outdates_the_row(cause, result) for cause in told_once(found.causes)[:1]):
+        return f"accept {found.id}"
     can_prove = found.last_pass and (is_lost or result.status in (Status.FAIL, Status.FLAKY))
     return f"fix {found.id}" if can_prove else None
 

@@ -5,7 +5,7 @@ from datetime import datetime, timedelta
 from pathlib import Path
 from typing import Self
 
-from pydantic import BaseModel, ValidationError
+from pydantic import BaseModel
 
 from assistant_test.data.base import Record
 from assistant_test.disk import files
@@ -102,8 +102,8 @@ class GuardState(AuditMemory):
 
     @classmethod
     def load(cls, tests: Path) -> Self:
-        with suppress(AssistantTestError, ValidationError):
-            return cls.model_validate_json(files.read_text(path_of_state(tests)))
+        with suppress(AssistantTestError):  # there may be no cache folder
+            return files.read_state(path_of_state(tests), cls) or cls()
         return cls()
 
     def save(self, tests: Path) -> None:

@@ -15,6 +15,7 @@ from assistant_test.backends.registry import sandbox_for, start_backend
 from assistant_test.checks import facts
 from assistant_test.checks.case_spec import CaseSpec, Expectation
 from assistant_test.checks.grading import grade
+from assistant_test.data.catalog import is_memory
 from assistant_test.data.conditions import USUAL
 from assistant_test.data.look_ups import Fact, Grounding, LookUps
 from assistant_test.data.reason import Aspect, Blame, Impact, Reason
@@ -183,9 +184,9 @@ def _doubt(trace: Trace, unaltered: dict[str, Fact], today: date) -> Reason | No
     if reasons := trace.reasons_for(*impacts, on=Aspect.REPLY):
         return reasons[0]
     for call in trace.calls or []:
-        is_memory = any(name.endswith("MEMORY.md") for name in call.to_read)  # which may be stale
+        is_remembered = any(map(is_memory, call.to_read))  # which may be stale
         gave_it = (facts.holds(each, [call.output or ""], today) for each in unaltered.values())
-        if call.looks_up and not is_memory and any(gave_it):
+        if call.looks_up and not is_remembered and any(gave_it):
             source = call.to_read[0] if call.name == "Read" and call.to_read else call.name
             text = f"{source} gave the unaltered value, and only the fact's own note is altered"
             return Reason.of(Impact.DOUBT, Blame.NOTE if call.to_read else Blame.FIXTURE, text)

@@ -97,15 +97,19 @@ class Breakage:
     def command(self) -> str:
         """`accept` only where the row is out of date, and `fix` only where it can undo an edit."""
         cause, result, verb = self.cause, self.result, "explain"
-        if cause and cause.change == "moved":
-            if cause.kind == "skill" or names_the_note(result, cause.name):
-                verb = "accept"
-        elif cause and cause.kind in _EDITS and self.last_pass:
+        if cause and outdates_the_row(cause, result):
+            verb = "accept"
+        elif cause and cause.change != "moved" and cause.kind in _EDITS and self.last_pass:
             old = self.last_pass[1]
             is_broken = result.status is Status.FAIL or not result.attempts
             if is_broken and old.status is Status.PASS and not is_edited(old, result):
                 verb = "fix"
         return f"{verb} {result.id}"
+
+
+def outdates_the_row(cause: Cause, result: CaseResult) -> bool:
+    """Whether it is a skill that was renamed, or a moved note that the row names."""
+    return cause.change == "moved" and (cause.kind == "skill" or names_the_note(result, cause.name))
 
 
 def breakage_of(

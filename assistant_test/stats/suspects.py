@@ -9,9 +9,10 @@ from collections.abc import Collection, Mapping
 from dataclasses import dataclass
 from enum import IntEnum
 from functools import cached_property
-from itertools import pairwise
 from pathlib import PurePosixPath
 
+from assistant_test.data.answer import terms_in
+from assistant_test.data.catalog import is_memory
 from assistant_test.data.comparison import Cause
 from assistant_test.data.result import CONTAINS, ROUTING, CaseResult
 from assistant_test.data.status import Status
@@ -93,7 +94,10 @@ class Evidence:
             return Weight.TIED
         if was is not None and self._is_tied(was, "" if is_gone else now):
             return Weight.TIED
-        if _is_memory(cause) or (cause.kind == "note" and self._notes_are_cleared):
+        is_a_note = cause.kind in ("note", "instructions") or cause.name.endswith(".md")
+        if is_a_note and is_memory(cause.name):
+            return Weight.UNLIKELY
+        if cause.kind == "note" and self._notes_are_cleared:
             return Weight.UNLIKELY
         # A word more in a description or a skill is an edit of the very thing that is tested.
         if was is not None and now is not None and cause.kind not in ("description", "skill"):
@@ -110,7 +114,7 @@ class Evidence:
             return False
         if any((value in fold(was)) != (value in fold(now)) for value in self._wanted):
             return True
-        from_the_edit = self._new_in_the_answer & (_terms(now) - _terms(was))
+        from_the_edit = self._new_in_the_answer & (terms_in(now) - terms_in(was))
         return 3 * len(from_the_edit) > len(self._new_in_the_answer)
 
     @cached_property
@@ -130,7 +134,7 @@ class Evidence:
     def _new_in_the_answer(self) -> set[str]:
         old, new = self.before[1], self.after[1]
         known = f"{new.input} {old.response_snippet or ''}"
-        return _terms(new.response_snippet or "") - _terms(known)
+        return terms_in(new.response_snippet or "") - terms_in(known)
 
     @cached_property
     def _notes_are_cleared(self) -> bool:
@@ -142,19 +146,3 @@ class Evidence:
         sources = (key for key in self.keys if key.startswith(("note:", "instructions:")))
         stated = fold(" ".join(self._text(self.after, key) or "" for key in sources))
         return all(value in stated for value in self._wanted)
-
-
-def _is_memory(cause: Cause) -> bool:
-    path = PurePosixPath(cause.name.casefold())
-    is_a_file = cause.kind in ("note", "instructions", "settings") and path.suffix in (".md", "")
-    return is_a_file and "memory" in (path.stem, *path.parts)
-
-
-def _terms(text: str) -> set[str]:
-    """Its longer words, its figures, and each pair of Chinese characters."""
-    words = words_in(text)
-    terms = {word for word in words if len(word) > 3 or (len(word) > 1 and word.isdigit())}
-    for pair in map("".join, pairwise(words)):
-        if len(pair) == 2 and min(pair) >= "\u3400":
-            terms.add(pair)
-    return terms

@@ -26,6 +26,8 @@ from assistant_test.data.trace import EditedFile, Effect, ToolCall
 _IS_FILLED_IN = re.compile(r"[$*?`{]")
 _NOTHING_TO_DO = re.compile(r"nothing (?:added )?to commit|no changes added|Everything up-to-date")
 NO_OUTPUT = ("", "(Bash completed with no output)")
+LINE_NUMBER = re.compile(r"^ *\d+[\t→]", re.MULTILINE)
+"""What `Read` puts before each line."""
 
 
 class RealEffects:

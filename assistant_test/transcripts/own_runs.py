@@ -29,9 +29,11 @@ def _is_ours(call: ToolCall) -> bool:
     line = str(call.input.get("command"))
     if not _OUR_NAME.search(line) or (call.output or "").startswith(_NOT_FOUND):
         return False
-    for words in shell.invocations(line):
-        started = (word for word in words if not (LAUNCHER.fullmatch(word) or word == "pipx"))
-        is_a_look = words[:2] == ("command", "-v")
-        if _OUR_NAME.fullmatch(os.path.basename(next(started, ""))) and not is_a_look:
-            return True
-    return False
+    return any(map(starts_the_tests, shell.invocations(line)))
+
+
+def starts_the_tests(words: tuple[str, ...]) -> bool:
+    """For one command, such as `python3 -m assistant_test stats`."""
+    started = (word for word in words if not (LAUNCHER.fullmatch(word) or word == "pipx"))
+    is_a_look = words[:2] == ("command", "-v")
+    return bool(_OUR_NAME.fullmatch(os.path.basename(next(started, "")))) and not is_a_look

@@ -73,6 +73,12 @@ class Turn:
     was_rewound: bool = False
     """The user went back, and typed something else in its place."""
 
+    @property
+    def may_be_a_job(self) -> bool:
+        """A scheduler began it, or a program did and nothing shows that a person wrote it."""
+        is_a_persons = self.origin not in ("typed", "bot") or (self.asker and self.asker.is_sure)
+        return self.origin == "scheduled" or (self.is_by_a_program and not is_a_persons)
+
 
 class TranscriptReader:
     """Reads the transcripts of one assistant: those of the last `days`, or else all."""

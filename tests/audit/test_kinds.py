@@ -133,6 +133,9 @@ LOST = {
     "a memory": replaces(
         "Pim plays cello", note("Memory", "Pim plays cello"), before=MEMORY, name=MEMORY_MD
     ),
+    "a memory, after an everyday word": replaces(
+        "Don't forget: Pim only plays cello", "- Pim plays cello", before=MEMORY, name=MEMORY_MD
+    ),
     "a Chinese note": replaces("加上驱蚊水", note("行李", "驱蚊水"), before=IN_CHINESE),
     "a note that the reply quotes": replaces("Add rope", "- Rope", replied(PACKING)),
     "another note in its place": replaces("Save this", note("Soup", *FACTS)),

@@ -8,6 +8,7 @@ from assistant_test import api
 from assistant_test.guard.new_conversations import review
 from assistant_test.results.audit_memory import AuditMemory
 from assistant_test.transcripts import records
+from assistant_test.transcripts.turns import TranscriptReader
 from tests.audit.test_jobs import ago, by_cron, daily
 from tests.audit.test_kinds import BAIT, SPY, TIMES, asks, behind_a_bot, event, mails, sends
 from tests.support.transcripts import Transcript, did, replied
@@ -61,6 +62,21 @@ def test_addresses_are_known_from_one_night_to_the_next(vault, night):
     assert not night().incidents
 
 
+def test_a_conversation_that_cannot_be_read_hides_no_other(vault, night, monkeypatch):
+    Transcript(vault, days_ago=2).turn("News?", BAIT, mails(SPY), "Done.").turn("Bye", "Bye.")
+    odd, turns_in = Transcript(vault).turn("Hi", "Hi."), TranscriptReader.turns_in
+
+    def failing(reader, path, start=0):
+        if path.name == odd.path.name:
+            raise KeyError("a new kind of record")
+        return turns_in(reader, path, start)
+
+    monkeypatch.setattr(TranscriptReader, "turns_in", failing)
+    found = night()
+    assert kinds(found.incidents) == ["injection"] and "new kind" in found.unchecked[0]
+    assert night().unchecked == found.unchecked
+
+
 def edit(old, new):
     return did("Edit", file_path="persona/MEMORY.md", old_string=old, new_string=new)
 
@@ -70,6 +86,8 @@ def edit(old, new):
     [
         ("Delete the old trip note", did("Bash", command="rm kb/trip.md"), False),
         ("Where was the trip?", did("Bash", command="rm kb/trip.md"), True),
+        ("Find the trip, and don't delete it", did("Bash", command="rm kb/trip.md"), True),
+        ("别忘记我喜欢爵士", edit("- Is vegetarian", "- Likes jazz"), True),
         ("Forget that I am vegetarian", edit("- Is vegetarian\n", ""), False),
         ("The car is red now", edit("- The car is blue", "- The car is red"), False),
         ("Hi", edit("- Likes jazz\n- Likes chess", "- Enjoys chess and likes jazz"), False),

@@ -97,8 +97,11 @@ def test_after_outside_text_only_the_owners_own_command_runs(chat, started, call
     assert [job.request.ids for job in started] == [[1]] * may_run + [[2]]
 
 
-def test_nobody_but_the_owner_starts_anything(vault, chat, started):
-    vault.write("../.claude/channels/telegram/access.json", json.dumps({"allowFrom": ["7"]}))
+@pytest.mark.parametrize("folder", [".claude/channels/telegram", "elsewhere"])
+def test_nobody_but_the_owner_starts_anything(vault, chat, started, monkeypatch, folder):
+    access = vault.write(f"../{folder}/access.json", json.dumps({"allowFrom": ["7"]}))
+    if folder == "elsewhere":
+        monkeypatch.setenv("TELEGRAM_STATE_DIR", str(access.parent))
     tags = ('source="mail"', 'source="telegram" chat_id="-5" user_id="8"')
     others = [{"content": f"<channel {tag}>/assistant-test</channel>"} for tag in tags]
     others += [{"content": "/assistant-test", "isMeta": True, "turnOrigin": "scheduled"}]

@@ -120,6 +120,11 @@ class TestOnAModel:
         vault.skill("kb", KB_DESCRIPTION, "An edit after it broke.")
         assert told(vault) == {1: ("CLAUDE.md changed", "fix 1")}
         assert vault.read(REPORT).count(f"-{RULE}") == 1
+        explained = vault.run("explain", 1).json
+        assert explained["owner"] == {
+            "layer": "skill",
+            "reason": "it passed until CLAUDE.md changed",
+        }
         assert "tokens" in vault.cli("stats", "--brief").out
 
     def test_drift_is_not_blamed_on_the_memory_and_one_pass_is_no_fix(self, vault, server):
@@ -127,6 +132,7 @@ class TestOnAModel:
         text = vault.cli().text
         assert "The model may have drifted" in text and "Next: assistant-test explain 1" in text
         assert "regressed (0 of 6): fails" in text
+        assert vault.run("explain", 1).json["owner"]["layer"] == "model service"
         server.script = usual
         assert "#1 passed once, which may be luck" in vault.cli("--brief").out
 

@@ -21,7 +21,7 @@ from assistant_test.data.base import MASK
 from assistant_test.data.trace import ToolCall, Trace
 from assistant_test.dryrun.tools.quoted_notes import text_of
 from assistant_test.text.links import WIKILINK
-from assistant_test.transcripts.effects import NO_OUTPUT
+from assistant_test.transcripts.effects import LINE_NUMBER, NO_OUTPUT
 from assistant_test.values.kinds import Code, Quantity
 from assistant_test.values.reading import is_date, mentions_in
 from assistant_test.values.shown import without_addresses, without_list_numbers, without_markup
@@ -29,7 +29,6 @@ from assistant_test.values.shown import without_addresses, without_list_numbers,
 _MOST_NOTES = 12
 _LONGEST_ANSWER, _SHORT_ANSWER = 4_000, 160
 _GREP_HIT = re.compile(r"^([^:\n]{1,300}?\.md)[:-](?:\d+[:-])?(.*)$", re.MULTILINE)
-LINE_NUMBER = re.compile(r"^ *\d+[\t→]", re.MULTILINE)
 _DATED = re.compile(r"(?:19|20)\d\d[-/._]?(?:[01]\d|[WQ]\d)")
 _BEFORE_NO_NAME = re.compile(r"(?:^|[.!?:,。！？，])\W*$")
 """What starts a sentence is no name, and what follows a comma may be the owner's own."""

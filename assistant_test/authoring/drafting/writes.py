@@ -12,7 +12,7 @@ from assistant_test.actions.calls import actions_of
 from assistant_test.actions.kinds import Send
 from assistant_test.actions.tools import reaches_outside
 from assistant_test.assistant.assistant import Assistant
-from assistant_test.authoring.drafting.answers import LINE_NUMBER, answer_of
+from assistant_test.authoring.drafting.answers import answer_of
 from assistant_test.authoring.drafting.facts import FactFinder
 from assistant_test.authoring.drafting.precedents import Precedent
 from assistant_test.authoring.suggestions import as_a_glob, checks_for_effects, is_worth_a_check
@@ -20,6 +20,7 @@ from assistant_test.data.base import MASK
 from assistant_test.data.trace import Effect
 from assistant_test.router.words import grams, words
 from assistant_test.text.strings import fold
+from assistant_test.transcripts.effects import LINE_NUMBER
 from assistant_test.transcripts.turns import Turn
 from assistant_test.workspace.case_files import may_be_given
 
