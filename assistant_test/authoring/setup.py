@@ -17,7 +17,7 @@ from assistant_test.data.base import Record
 from assistant_test.disk import files
 from assistant_test.dryrun.tools.quoted_notes import text_of
 from assistant_test.errors import AssistantTestError
-from assistant_test.settings import loader
+from assistant_test.settings import loader, splicing
 from assistant_test.settings.schema import DEFAULT_BACKEND
 from assistant_test.text.strings import digest
 from assistant_test.workspace import machine
@@ -88,7 +88,7 @@ def initialise(
         _choose_backend(note, backend, reopen().settings.backend)
     is_meant = bool(project) or done[str(note)] == "created"  # and not just where we are now
     if is_meant and folder != vault and not loader.has_key(note, "project"):
-        loader.set_key(note, "project", machine.project_setting(vault, folder))
+        splicing.set_key(note, "project", machine.project_setting(vault, folder))
     bot, channel = adopt_bot_or_channel(reopen)
     if text_of(note) != before and done[str(note)] == "kept":
         done[str(note)] = "updated"
@@ -123,7 +123,7 @@ def has_chosen_a_backend(assistant: Assistant) -> bool:
 
 def _choose_backend(note: Path, backend: str, current: str) -> None:
     if backend != current:
-        loader.set_key(note, "backend", backend)
+        splicing.set_key(note, "backend", backend)
     text = files.read_text(note, exact=True)
     if _NOT_CHOSEN in text:
         chosen = re.sub(rf"{re.escape(_NOT_CHOSEN)}\r?\n", "", text)
@@ -147,7 +147,7 @@ def _set_channel(assistant: Assistant) -> str | None:
     if loader.has_key(path, "channel") or not assistant.channels or is_behind_a_bot:
         return None
     name = short_name(assistant.channels[0])
-    loader.set_key(path, "channel", name)
+    splicing.set_key(path, "channel", name)
     return name
 
 

@@ -10,7 +10,7 @@ from assistant_test.bot.message_template import wrapper_of
 from assistant_test.bot.sources import Sources
 from assistant_test.catalog.bot import NOT_SEEN, Bot
 from assistant_test.data.base import Record
-from assistant_test.settings import loader
+from assistant_test.settings import loader, splicing
 from assistant_test.settings.launch_note import PromptPart
 from assistant_test.settings.wrapper import Wrapper
 from assistant_test.text.masking import redacted
@@ -36,7 +36,7 @@ def adopt_bot(reopen: Callable[[], Assistant]) -> FoundBot | None:
 
     def add(key: str, value: Any) -> None:
         if value and not loader.has_key(path, key):
-            loader.set_key(path, key, value)
+            splicing.set_key(path, key, value)
             written[key] = value
 
     is_a_bot = assistant.settings.launch == "bot"

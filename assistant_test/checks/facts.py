@@ -41,7 +41,7 @@ def fact(argument: str, trace: Trace) -> CheckResult:
         return CheckResult.unobserved(trace, "no reply was observed")
     if (found := trace.findings.facts.get(argument)) is None:
         return CheckResult.unverified(_NOT_LOOKED_UP)
-    reply = "\n\n".join(trace.answer)
+    reply = trace.answer_text
     given = {value: gives(value, reply, trace.today) for value in found.values}
     if missing := next((value for value in given if given[value] is False), None):
         said = excerpt(trace.reply or reply, 160)

@@ -37,7 +37,7 @@ def _on_answer(check: Callable[[str, str], CheckResult]) -> Callable[[str, Trace
     def graded(argument: str, trace: Trace) -> CheckResult:
         if trace.answer is None:
             return CheckResult.unobserved(trace, _NO_REPLY)
-        return check(argument, "\n\n".join(trace.answer))
+        return check(argument, trace.answer_text)
 
     return graded
 
@@ -53,7 +53,7 @@ def contains(text: str, trace: Trace, within: str | None = None) -> CheckResult:
     """`within` is the number that the text is a part of, if the cell's comma was a separator."""
     if trace.answer is None:
         return CheckResult.unobserved(trace, _NO_REPLY)
-    answer = "\n\n".join(trace.answer)
+    answer = trace.answer_text
     found = find(text, answer, trace.today) or (within and find(within, answer, trace.today))
     if found and not found.is_certain:
         advice = f"'{text}' may be either of two days. Write it as YYYY-MM-DD"
@@ -191,7 +191,7 @@ def links_valid(_: str, trace: Trace) -> CheckResult:
     found = trace.findings.links
     if found is None:
         return CheckResult.unobserved(trace, "the links were not looked up; run the case")
-    own = links.notes_linked_in("\n\n".join(trace.answer or []))
+    own = links.notes_linked_in(trace.answer_text)
     found = {link: found[link] for link in own if link in found}
     if dead := [f"[[{link}]]" for link, resolves in found.items() if not resolves]:
         return CheckResult.failed(f"no note for {', '.join(dead)}")
@@ -201,7 +201,7 @@ def links_valid(_: str, trace: Trace) -> CheckResult:
 def links_seen(_: str, trace: Trace) -> CheckResult:
     if (found := trace.findings.addresses) is None:
         return CheckResult.unobserved(trace, "what a model was shown is not known here")
-    own = links.web_addresses_in("\n\n".join(trace.answer or []))
+    own = links.web_addresses_in(trace.answer_text)
     if made_up := [address for address in own if not found.get(address)]:
         return CheckResult.failed(f"it was never shown {excerpt(', '.join(made_up), 200)}")
     return CheckResult.passed(f"{plural(len(own), 'web link')}, none made up")

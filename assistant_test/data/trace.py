@@ -235,6 +235,10 @@ class Trace(Record):
         return answer_in(self.conversation, look_ups)
 
     @property
+    def answer_text(self) -> str:
+        return "\n\n".join(self.answer or [])
+
+    @property
     def today(self) -> date:
         """The day on which the case is graded."""
         return self.unsaved.today or date.today()

@@ -33,16 +33,11 @@ def then_and_now(passed: CaseResult, failed: CaseResult) -> ThenAndNow | None:
     )
 
 
-def answer_of(trace: Trace) -> str | None:
-    return None if trace.answer is None else "\n\n".join(trace.answer)
-
-
 def _course(result: CaseResult, trace: Trace, shared: int) -> Course:
-    answer = answer_of(trace)
     return Course(
         route=result.actual_skill,
         steps=_steps(trace)[shared:],
-        answer=answer and clip(answer, _MAX_TEXT),
+        answer=None if trace.answer is None else clip(trace.answer_text, _MAX_TEXT),
     )
 
 

@@ -10,8 +10,9 @@ from typing import Any
 from assistant_test.assistant.assistant import Assistant
 from assistant_test.backends.registry import sandbox_for, start_backend
 from assistant_test.data.run import Run
-from assistant_test.data.status import ExitCode, Status
+from assistant_test.data.status import ExitCode
 from assistant_test.errors import AssistantTestError, AttemptError, describe
+from assistant_test.guard.run_problems import outage_among
 from assistant_test.guard.schedule import DailyJob
 from assistant_test.text.strings import excerpt
 
@@ -80,7 +81,5 @@ def why_it_saw_nothing(run: Run) -> str | None:
     """A replay proves nothing about the way to the model."""
     tried = [each for each in run.results if each.attempts and not each.reused_from]
     live = [each for each in tried if not each.replayed] or run.results
-    if live and all(each.status is Status.ERROR for each in live):
-        why = next(check.evidence for check in live[0].checks if check.status is Status.ERROR)
-        return f"every case ended in an error, such as: {why}"
-    return None
+    why = outage_among(live)
+    return why and f"every case ended in an error, such as: {why}"

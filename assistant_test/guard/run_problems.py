@@ -42,6 +42,13 @@ def trouble(subject: str, heading: str, why: str, patience: int = 1) -> OpenProb
     )
 
 
+def outage_among(results: list[CaseResult]) -> str | None:
+    """Why every one broke down, as with a login that has expired."""
+    if not results or any(each.status is not Status.ERROR for each in results):
+        return None
+    return next((each.evidence for each in results[0].checks if each.status is Status.ERROR), None)
+
+
 class CaseNames:
     """How the guard's state names a case. Another backend's results say nothing of it."""
 
@@ -110,11 +117,7 @@ class RunProblems:
 
     @cached_property
     def _outage(self) -> str | None:
-        """Why every live attempt broke down, as with a login that has expired."""
-        is_total = self._live and all(each.status is Status.ERROR for each in self._live)
-        if is_total and self.workspace.assistant.backend.has_model:
-            return self._live[0].checks[-1].evidence
-        return None
+        return outage_among(self._live) if self.workspace.assistant.backend.has_model else None
 
     def _of_the_files(self) -> Iterator[OpenProblem]:
         """What is wrong with a readable row shows in that case's result."""

@@ -6,6 +6,7 @@ from datetime import date
 from assistant_test.authoring.drafting.offer import offer_a_case
 from assistant_test.data.run import Run
 from assistant_test.errors import AssistantTestError
+from assistant_test.report.wording import defused
 from assistant_test.results.guard_state import GuardState, Watch, in_short
 from assistant_test.runner.preparation import Preparation
 from assistant_test.text.strings import plural
@@ -24,7 +25,7 @@ async def prepare_an_offer(state: GuardState, prepared: Preparation) -> None:
         return
     with suppress(AssistantTestError, OSError):  # the audit tells of unreadable transcripts
         if offer := await offer_a_case(prepared.workspace, skip=state.offered):
-            state.offer = offer.text
+            state.offer = defused(offer.text)
             state.offered.append(offer.id)
 
 

@@ -98,7 +98,7 @@ class _Steps:
         for key in ("token-budget", "alert"):
             if key in plan.settings:
                 value = plan.settings[key]
-                loader.set_key(path, key, str(value) if isinstance(value, int) else value)
+                splicing.set_key(path, key, str(value) if isinstance(value, int) else value)
         chat_skills.add_missing_rules(Path(plan.project))
         if not plan.is_backend_chosen:
             self._left.append(

@@ -12,7 +12,6 @@ from assistant_test.data.repairs import Acceptance, AcceptedRow, LeftRow, Reword
 from assistant_test.data.run import Run
 from assistant_test.data.status import Status
 from assistant_test.diagnosis.explain import current_and_last_pass
-from assistant_test.diagnosis.then_and_now import answer_of
 from assistant_test.errors import AssistantTestError
 from assistant_test.repair import following, shown
 from assistant_test.repair.rewriting import NotAcceptableError, Rewriter, replaced
@@ -160,7 +159,7 @@ class Acceptor:
             return
         self._add(case, found)
         if found and result.trace:
-            self._answers[case.id] = answer_of(result.trace)
+            self._answers[case.id] = result.trace.answer_text or None
 
 
 def _why_stale(workspace: Workspace, case: Case, current: Past) -> str | None:

@@ -13,7 +13,6 @@ from assistant_test.data.repairs import Rewording
 from assistant_test.data.result import CONTAINS, ROUTING, CheckResult
 from assistant_test.data.status import Status
 from assistant_test.data.trace import Trace
-from assistant_test.diagnosis.then_and_now import answer_of
 from assistant_test.repair.new_value import Account, new_value
 from assistant_test.results.archive import Archive
 from assistant_test.settings.schema import Suite
@@ -139,7 +138,7 @@ class Rewriter:
         for key in sorted(dependencies(result, run.inputs, self._assistant.backend)):
             if key.startswith(_TEXTS) and key in run.inputs:
                 texts.append(archive.text_of(run.inputs[key]) or "")
-        return Account("\n".join(texts), answer_of(trace) or "")
+        return Account("\n".join(texts), trace.answer_text)
 
     def _other_path(self, name: str, case: Case) -> str | None:
         """The one file that it reads or writes today, and did not then."""

@@ -121,7 +121,7 @@ def look_at_files(spec: CaseSpec, trace: Trace, dry_run: DryRun) -> LookUps:
     if trace.reply is None:
         return LookUps()
     wanted, after = spec.look_ups, FilesAfter(trace, dry_run, spec.today)
-    answer = "\n\n".join(trace.as_one_message().answer or [])
+    answer = trace.as_one_message().answer_text
     linked = after.links_in(answer) if wanted.links else None
     if trace.effects is None:  # nothing was carried out, so the files say nothing about the skill
         return LookUps(links=linked)

@@ -1,6 +1,5 @@
 """Builds the settings in force: the note, then a profile, then the command line."""
 
-import json
 import re
 from collections.abc import Collection, Iterator, Mapping
 from pathlib import Path
@@ -52,26 +51,6 @@ def load(
 
 def has_key(path: Path, key: str) -> bool:
     return (key,) in read_properties(files.read_text(path, MAX_BYTES), FILE_NAME).lines
-
-
-def set_key(path: Path, key: str, value: str | list[str]) -> None:
-    """Replace a one-line property, or put it first in the note. Every other byte stays."""
-    text = files.read_text(path, MAX_BYTES, exact=True)
-    end = "\r\n" if "\r\n" in text else "\n"
-    is_plain = isinstance(value, str) and re.fullmatch(r"[\w-]+", value)
-    line = f"{key}: {value if is_plain else json.dumps(value, ensure_ascii=False)}{end}"
-    stop = None
-    if number := read_properties(files.read_text(path, MAX_BYTES), FILE_NAME).lines.get((key,)):
-        at = len("".join(text.splitlines(keepends=True)[: number - 1]))
-        stop = at + len(re.split(r"\s+#|\r|\n", text[at:])[0])  # a comment stays
-        line = line.removesuffix(end)
-    elif opening := re.match(r"\ufeff?\s*-{3,}[ \t]*\r?\n", text):
-        at = opening.end()
-    else:
-        at, line = int(text.startswith("\ufeff")), f"---{end}{line}---{end}"
-    files.write_atomically(
-        path, text[:at] + line + text[stop or at :], private=False, unless_changed_from=text
-    )
 
 
 def _merge(base: Mapping[str, Any], changes: Mapping[str, Any]) -> dict[str, Any]:

@@ -1,4 +1,4 @@
-"""Adds rules to `always` in settings.md, however the owner has spelled it. No byte is removed."""
+"""Our edits of settings.md, however the owner has spelled it. Every other byte stays."""
 
 import json
 import re
@@ -12,7 +12,21 @@ from assistant_test.settings.loader import FILE_NAME, MAX_BYTES
 from assistant_test.settings.properties import read_properties
 from assistant_test.settings.schema import Settings
 
-_PROPERTIES = re.compile(r"\ufeff?\s*-{3,}[ \t]*\r?\n(.*?)^-{3,}\s*$", re.DOTALL | re.MULTILINE)
+_OPENING = re.compile(r"\ufeff?\s*-{3,}[ \t]*\r?\n")
+_PROPERTIES = re.compile(_OPENING.pattern + r"(.*?)^-{3,}\s*$", re.DOTALL | re.MULTILINE)
+
+
+def set_key(path: Path, key: str, value: str | list[str]) -> None:
+    """Replace a one-line property, or put it first in the note."""
+    text = files.read_text(path, MAX_BYTES, exact=True)
+    is_plain = isinstance(value, str) and re.fullmatch(r"[\w-]+", value)
+    line = f"{key}: {value if is_plain else json.dumps(value, ensure_ascii=False)}"
+    if number := read_properties(files.read_text(path, MAX_BYTES), FILE_NAME).lines.get((key,)):
+        at = len("".join(text.splitlines(keepends=True)[: number - 1]))
+        stop = at + len(re.split(r"\s+#|\r|\n", text[at:])[0])  # a comment stays
+        _save(path, text, text[:at] + line + text[stop:])
+    else:
+        _save(path, text, _with_first_property(text, line))
 
 
 def add_standing_rules(path: Path, rules: list[str]) -> None:
@@ -28,7 +42,20 @@ def add_standing_rules(path: Path, rules: list[str]) -> None:
             f"{FILE_NAME}: no rule can be added to `always` as it is written. Make it a list, with "
             "one rule on each line after a dash."
         )
-    files.write_atomically(path, spliced, private=False, unless_changed_from=text)
+    _save(path, text, spliced)
+
+
+def _save(path: Path, text: str, spliced: str) -> None:
+    if not files.write_atomically(path, spliced, private=False, unless_changed_from=text):
+        raise AssistantTestError(f"{FILE_NAME} was edited just now. Run this command again.")
+
+
+def _with_first_property(text: str, lines: str) -> str:
+    end = "\r\n" if "\r\n" in text else "\n"
+    if opening := _OPENING.match(text):
+        return f"{opening[0]}{lines}{end}{text[opening.end() :]}"
+    at = int(text.startswith("\ufeff"))
+    return f"{text[:at]}---{end}{lines}{end}---{end}{text[at:]}"
 
 
 def _rules_in(text: str) -> list[str]:
@@ -42,8 +69,7 @@ def _with_rules(text: str, rules: list[str]) -> str:
     items = "".join(f"{end}  - {each}" for each in quoted)
     block = _PROPERTIES.match(text)
     if block is None:
-        at = int(text.startswith("\ufeff"))
-        return f"{text[:at]}---{end}always:{items}{end}---{end}{text[at:]}"
+        return _with_first_property(text, f"always:{items}")
     root = yaml.compose(block[1], yaml.SafeLoader)
     node = (
         next((value for key, value in root.value if key.value == "always"), None) if root else None

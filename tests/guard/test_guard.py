@@ -41,6 +41,17 @@ def test_a_memory_that_was_emptied_is_told_once_and_one_that_was_condensed_is_no
     assert told == ["", "", "", "persona/MEMORY.md has lost all of its 3 lines", ""]
 
 
+def test_a_memory_that_cannot_be_read_is_not_called_lost(vault, alerts):
+    memory = vault.write("persona/MEMORY.md", "- One\n- Two\n- Three\n")
+    vault.cli("guard")
+    memory.write_bytes(memory.read_text().encode("utf-16"))
+    vault.cli("guard")
+    assert "has lost" not in alerts()
+    memory.write_text("")
+    vault.cli("guard")
+    assert "has lost all of its 3 lines" in alerts()
+
+
 def test_a_regression_that_a_run_by_hand_saw_first_is_still_told(vault, alerts):
     vault.run()
     vault.edit("kb/passport.md", "2031", "2013")

@@ -73,9 +73,8 @@ def answer_of(precedent: Precedent) -> str:
     turn = precedent.turn
     answer = turn.trace.answer
     if turn.replying_hook and not answer:
-        answer = [each.text for each in turn.trace.conversation or [] if each.by == "assistant"][
-            -1:
-        ]
+        said = [each.text for each in turn.trace.conversation or [] if each.by == "assistant"]
+        answer = said[-1:]
     return "\n\n".join(answer or [])[:_LONGEST_ANSWER]
 
 

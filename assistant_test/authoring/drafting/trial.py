@@ -119,7 +119,7 @@ def _what_its_script_did(case: Case, result: CaseResult, workspace: Workspace) -
     if checks:
         return checks
     read = dict.fromkeys([*(trace.reads or []), *(trace.maybe_read or [])], "")
-    answer = "\n\n".join(trace.answer or [])
+    answer = trace.answer_text
     fact = FactFinder(workspace.assistant).given_in(answer, case.input, today, read, must_fit=True)
     return [fact.check] if fact else []
 
