@@ -70,7 +70,7 @@ def _alert(value: Any) -> Any:
 
 
 ALERT_TEXT = "{text}"
-_TAKES_CODE = re.compile(r"-[a-z]?c|-e|--eval")
+_TAKES_CODE = re.compile(r"-[a-z]*c|-e|--eval")
 Names = Annotated[list[str], BeforeValidator(_listed)]
 Tags = Annotated[Names, AfterValidator(_clean_tags)]
 Entries = Annotated[list[str], BeforeValidator(_entries)]

@@ -57,7 +57,7 @@ def add_missing_rules(project: Path) -> None:
         allowed = [*list_in(permissions, "allow"), *missing]
         settings["permissions"] = permissions | {"allow": allowed}
         text = json.dumps(settings, indent=2, ensure_ascii=False)
-        files.write_atomically(project / RULES_FILE, f"{text}\n")
+        files.write_atomically(project / RULES_FILE, f"{text}\n", private=False)
 
 
 def _command_rules(skill: str) -> list[str]:

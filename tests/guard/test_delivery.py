@@ -83,8 +83,9 @@ def test_a_send_script_gets_the_text_as_one_argument_and_the_projects_variables(
     assert vault.read("../sent").startswith("2|700100|ours|kb/passport.md changed")
 
 
-def test_the_text_is_never_run_as_code(vault):
-    vault.settings(alert=["sh", "-c", "echo {text}"])
+@pytest.mark.parametrize("option", ["-c", "-euc"])
+def test_the_text_is_never_run_as_code(vault, option):
+    vault.settings(alert=["sh", option, "echo {text}"])
     assert "would be run as code" in vault.cli("lint").err
 
 

@@ -176,3 +176,10 @@ def test_the_plan_counts_every_case_each_night_if_the_memory_is_in_the_prompt(ho
         home.write("CLAUDE.md", prompt)
         nights = home.run("init", "--protect").json["plan"]["nights"]
         assert nights["quiet_night"]["cases"] == (nights["upgrade"]["cases"] if is_daily else 1)
+
+
+def test_the_assistant_can_still_read_the_settings_that_get_the_chats_rules(vault):
+    settings = vault.write(".claude/settings.local.json", '{"model": "haiku"}')
+    settings.chmod(0o664)
+    vault.cli("init", "--yes")
+    assert "--chat" in settings.read_text() and settings.stat().st_mode & 0o777 == 0o664

@@ -2,6 +2,9 @@
 
 import pytest
 
+from assistant_test.disk import files
+from assistant_test.errors import AssistantTestError
+from assistant_test.settings import splicing
 from tests.support.vault import row
 
 SETTINGS = "persona/tests/settings.md"
@@ -39,3 +42,16 @@ def test_a_flag_wins_over_a_profile_and_a_profile_over_the_note(vault):
     vault.settings(model="a", profiles={"ci": {"backend": "anthropic", "model": "b"}})
     plans = [vault.run("--plan", "--profile", "ci", *more).json for more in ([], ["--model", "c"])]
     assert [(plan["backend"], plan["model"]) for plan in plans] == [("anthropic", m) for m in "bc"]
+
+
+def test_an_edit_that_loses_a_race_is_not_reported_as_written(vault, monkeypatch):
+    note, write = vault.write("persona/tests/settings.md", "Mine.\n"), files.write_atomically
+
+    def after_a_sync(*arguments, **options):
+        note.write_text("Synced.\n")
+        return write(*arguments, **options)
+
+    monkeypatch.setattr(files, "write_atomically", after_a_sync)
+    with pytest.raises(AssistantTestError, match="edited just now"):
+        splicing.set_key(note, "alert", "channel")
+    assert note.read_text() == "Synced.\n"
