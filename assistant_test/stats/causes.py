@@ -30,7 +30,7 @@ _MAX_DIFF = 2_000
 _FILE_OF_A_SKILL = re.compile(r"^=== (\S.*)\n", re.MULTILINE)
 _CLAUDE_SETTINGS = re.compile(r"config:.*settings(\.local)?\.json")
 _PHRASES = {
-    ("description", "changed"): "the description of {name} changed",
+    ("description", "changed"): "the description of the skill {name} changed",
     ("description", "added"): "the skill {name} was added",
     ("skill", "changed"): "the skill {name} changed",
     ("skill", "added"): "the skill {name} was added",
