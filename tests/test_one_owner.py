@@ -76,7 +76,7 @@ def test_a_flip_names_every_change_and_the_likeliest_first(vault, server, on_a_m
     vault.skill("plants", described("moon"))
     [flip] = vault.run().json["comparison"]["flipped"]
     assert [each["kind"] for each in flip["causes"]] == ["description", "instructions", "seen"]
-    assert flip["summary"].index("description of plants") < flip["summary"].index("CLAUDE.md")
+    assert flip["summary"].index("the skill plants") < flip["summary"].index("CLAUDE.md")
 
 
 @pytest.mark.parametrize(
