@@ -139,6 +139,8 @@ def look_up(text: str, key: str, heading: str) -> list[Stated]:
     if not filled:
         keys = ", ".join(dict.fromkeys(each.key for each in known[:12] if each.values))
         remedy = f"It has: {keys}" if keys else f"Add a property, or a line `{key}:: VALUE`"
+        if sentence_facts.is_a_key(key):
+            remedy = "Put those words back, or change the check"
         lack = f"has no value for '{key}'" if found else f"has no '{key}'"
         raise ValueError(f"{lack}. {remedy}")
     return _if_they_agree([each for each in filled if each.is_property] or filled, key)

@@ -83,7 +83,8 @@ class Evidence:
         is_gone = cause.change in ("moved", "removed", "shadowed", "hidden")
         if cause.kind == "server" or (is_gone and cause.kind == "skill"):
             return Weight.OUT_OF_REACH
-        if is_gone and cause.kind == "note" and names_the_note(self.after[1], cause.name):
+        is_lacking = is_gone or not self.after[1].attempts  # as when a note has lost its `fact`
+        if is_lacking and cause.kind == "note" and names_the_note(self.after[1], cause.name):
             return Weight.OUT_OF_REACH
         if cause.kind == "date":
             return Weight.DATE

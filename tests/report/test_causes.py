@@ -154,6 +154,13 @@ class TestOnAModel:
         vault.edit("CLAUDE.md", "kind", "brief")
         assert told(vault) == {1: (f"{MEMORY} changed", "fix 1")}
 
+    def test_the_memory_leads_when_it_has_lost_a_fact(self, vault, server):
+        vault.cases(row("What does Daniel like?", checks="fact: [[MEMORY]] Daniel likes …"))
+        server.script = steps("Jazz.")
+        assert vault.run().code == 0
+        vault.write(MEMORY, "- Mei likes tea\n")
+        assert told(vault) == {1: (f"{MEMORY} changed", "fix 1")}
+
     @pytest.mark.slow
     def test_a_script_that_now_fails_is_named(self, vault, server, sandbox):
         vault.program("bin/code.sh", "echo 4471")
