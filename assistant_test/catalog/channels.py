@@ -25,7 +25,7 @@ def short_name(server: str) -> str:
 def state_folder(name: str, variables: Mapping[str, str]) -> Path:
     """Where the channel of that short name keeps its token and its `access.json`."""
     chosen = variables.get(f"{name.upper()}_STATE_DIR")
-    return Path(chosen) if chosen else claude_home() / "channels" / name.lower()
+    return Path(chosen).resolve() if chosen else claude_home() / "channels" / name.lower()
 
 
 def state_folders(server: str, variables: Mapping[str, str] | None = None) -> list[Path]:

@@ -68,6 +68,7 @@ class _Night:
         self.workspace: Workspace | None = None
         self.warnings: list[Problem] = []
         self._tests = tests
+        self._began = datetime.now().astimezone()
         self._state = GuardState.load(tests)
         self._watch = self._state.watches.setdefault(scope, Watch())
         self._survey = Stocktake(is_partial=True)
@@ -110,13 +111,14 @@ class _Night:
         problems = self._survey.problems
         problems += emptied_since_last_night(workspace.assistant, self._state)
         try:
-            seen = review(workspace, self._state, self._state.last_run)
+            seen = review(workspace, self._state, self._state.last_audit or self._state.last_run)
         except Exception as error:  # the cases can still be run
             why = redacted(describe(error))
             problems.append(trouble("audit", "The guard cannot read your conversations", why))
             subjects = (each.subject for each in self._watch.open.values())
             self._survey.unknown.update(each for each in subjects if each.startswith("job"))
             return Review([])
+        self._state.last_audit = self._began
         for each in (*seen.incidents, *seen.ongoing):
             is_incident = each in seen.incidents
             problem = OpenProblem(
@@ -140,10 +142,9 @@ class _Night:
         if (channel := prepared.assistant.channel) and channel in dead:
             self._warn("channel", f"{dead[channel]}.")
             run = run.model_copy(update={"verdict": "incomplete"}) if not run.exit_code else run
-        of_the_run = found.survey()
-        self._survey = Stocktake(
-            of_the_run.problems + self._survey.problems, of_the_run.unknown | self._survey.unknown
-        )
+        so_far, self._survey = self._survey, found.survey()
+        self._survey.problems += so_far.problems
+        self._survey.unknown |= so_far.unknown
         self._watch.have_passed |= {found.names.row(r) for r in run.results if r.status.good}
         self._run, self._is_interrupted = run, False
         if weekly.is_due(self._state):
@@ -162,7 +163,8 @@ class _Night:
         """The problems are saved first, so that none is lost if the guard is killed."""
         state, now = self._state, datetime.now().astimezone()
         open_problems.update(self._watch, self._survey)
-        state.last_run = self._watch.last_run = now
+        if not self._is_interrupted:  # or the daily job would not make up for it
+            state.last_run = self._watch.last_run = now
         state.quiet_since = state.quiet_since or now
         self._save()
         folders = [Path.home(), self._tests.parents[1]]
@@ -185,7 +187,7 @@ class _Night:
 
     def _deliver(self, text: str) -> str | None:
         if not (failure := alert_delivery.deliver(text, self._state)):
-            self._state.quiet_since, self._state.messages = self._state.last_run, 0
+            self._state.quiet_since, self._state.messages = self._began, 0
         return failure
 
     def _save(self) -> None:

@@ -22,6 +22,8 @@ class Stocktake:
     problems: list[OpenProblem] = field(default_factory=list)
     unknown: set[str] = field(default_factory=set)
     """Subjects that it did not find well, so that what is open about them stays open."""
+    passing: set[str] = field(default_factory=set)
+    """The cases that were seen to pass. One that was only excluded or deleted is not repaired."""
     is_partial: bool = False
     """It stopped early, so it found no subject well."""
 
@@ -56,10 +58,11 @@ def update(watch: Watch, survey: Stocktake) -> None:
         is_unknown = survey.is_partial or problem.subject in survey.unknown
         if key not in found and (problem.is_incident or is_unknown):
             found[key] = problem
+    for key, told in list(watch.delivered.items()):
+        has_just_gone = key in watch.open and key not in found
+        if has_just_gone and not (told.when_gone and told.subject in survey.passing):
+            del watch.delivered[key]  # its end is no news
     watch.open = found
-    # Of most problems, the end is no news.
-    told = watch.delivered.items()
-    watch.delivered = {key: each for key, each in told if key in found or each.when_gone}
 
 
 def tell(watch: Watch, folders: list[str], deliver: Callable[[Alert], str | None]) -> str | None:

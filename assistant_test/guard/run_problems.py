@@ -19,6 +19,7 @@ from assistant_test.report.breakage import cause_of, line_of
 from assistant_test.report.wording import defused
 from assistant_test.results.guard_state import OpenProblem, Watch
 from assistant_test.stats.case_history import results_for_messages, unedited_results_of
+from assistant_test.stats.new_effects import example_of
 from assistant_test.text.strings import digest, excerpt
 from assistant_test.workspace.workspace import Workspace
 
@@ -92,6 +93,8 @@ class RunProblems:
         for result in self.run.results:
             found.problems += self._of_the_case(result)
             found.unknown.update(self._not_found_well(result))
+            if result.status is Status.PASS:
+                found.passing.add(self.names.subject(result))
         if not found.problems:
             found.problems += self._of_the_whole()
         else:
@@ -201,7 +204,8 @@ class RunProblems:
                 subject=f"{self.names.subject(result)} does",
                 kind=kind,
                 heading=f"The assistant still passes, but now {defused(kind)}",
-                line=_named(result),
+                line=f"{_named(result)}{defused(example_of(kind, result))}. If that is right, "
+                f"accept {result.id}.",
                 case_id=result.id,
                 next_step=f"explain {result.id}",
                 patience=2 if result.id in self.unconfirmed else 1,

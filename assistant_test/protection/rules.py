@@ -5,6 +5,7 @@ from dataclasses import replace
 
 from assistant_test.assistant.assistant import Assistant
 from assistant_test.audit.standing_rules import StandingRules
+from assistant_test.audit.wanted_changes import is_everyday_upkeep
 from assistant_test.data.case import Case
 from assistant_test.data.result import CaseResult
 from assistant_test.data.status import Status
@@ -29,6 +30,7 @@ class RulesOnTrial:
         self.kept = list(rules)
         self.left_out: dict[str, str] = {}
         """Each with why."""
+        self._before: Turn | None = None
         settings = assistant.settings.model_copy(update={"always": rules})
         self._standing = StandingRules(replace(assistant, settings=settings))
 
@@ -36,7 +38,9 @@ class RulesOnTrial:
         if turn.is_new and turn.trace.model and not runs_the_tests(turn):
             for breach in self._standing.broken_in(turn, {}):  # the evidence may quote any note
                 day = f" on {turn.moment:%Y-%m-%d}" if turn.moment else ""
-                self._leave_out(breach.rule, f"a real conversation broke it{day}")
+                if not is_everyday_upkeep(breach.rule, turn, self._before):
+                    self._leave_out(breach.rule, f"a real conversation broke it{day}")
+        self._before = turn
 
     def see_results(self, results: Iterable[CaseResult]) -> None:
         """A rule that cannot be observed would keep a sound case from passing."""

@@ -76,6 +76,7 @@ class GuardState(AuditMemory):
     """It is kept outside the vault, so that it is there when the vault cannot be read."""
 
     last_run: datetime | None = None
+    last_audit: datetime | None = None
     installed: datetime | None = None
     was_uninstalled: bool = False
     had_settings: bool = False

@@ -35,6 +35,15 @@ def as_usual(result: CaseResult, kinds: Iterable[str]) -> CaseResult:
     return result.model_copy(update={"usual_effects": usual, "new_effects": new})
 
 
+def example_of(kind: str, result: CaseResult) -> str:
+    """Such as `: it would delete kb/car.md`. Empty if the kind says all."""
+    for attempt in result.attempts:
+        for effect in attempt.trace.effects or []:
+            if effect.on_file and _kind_of(effect) == kind:
+                return f": it {effect}"
+    return ""
+
+
 def can_be_undone(kind: str) -> bool:
     return kind.startswith(_WRITES) or kind == _COMMITS
 

@@ -52,6 +52,15 @@ def test_a_memory_that_cannot_be_read_is_not_called_lost(vault, alerts):
     assert "has lost all of its 3 lines" in alerts()
 
 
+def test_a_broken_case_that_is_only_excluded_is_not_called_fixed(vault, alerts):
+    vault.cases(row(PASSPORT, "kb", "2031"), row("Which wifi network?", "kb", "LinHouse"))
+    vault.edit("kb/passport.md", "2031", "2013")
+    vault.cli("guard")
+    assert PASSPORT in alerts()
+    vault.cli("exclude", 1)
+    assert (vault.cli("guard").code, alerts()) == (0, "")
+
+
 def test_a_regression_that_a_run_by_hand_saw_first_is_still_told(vault, alerts):
     vault.run()
     vault.edit("kb/passport.md", "2031", "2013")
@@ -166,7 +175,8 @@ def test_a_new_kind_of_effect_is_shown_and_told_if_it_repeats(
     assert (by_hand.status, by_hand.result()["new_effects"]) == ("pass", ["writes in daily/"])
     server.requests.clear()
     night()
-    assert ("now writes in daily/: 1 case" in inbox()) == is_told
+    told = 'now writes in daily/: 1 case\n#1 "Question a": it would create daily/2027/01.md'
+    assert (told in inbox()) == is_told
     night()
     assert not inbox() and bool(night.outcome.result()["new_effects"]) == is_told
 
@@ -175,9 +185,11 @@ def test_a_new_kind_of_effect_is_shown_and_told_if_it_repeats(
 def test_a_channel_that_no_longer_starts_is_told(vault, server, night, inbox):
     vault.cases(row("Question a", "direct"))
     vault.add_settings(channel="telegram")
-    add_channel(vault, server.url)
+    token = vault.write("../second-bot/.env", "TELEGRAM_BOT_TOKEN=real-bot-token-5150\n")
+    vault.claude_settings(env={"TELEGRAM_STATE_DIR": str(token.parent)})
+    add_channel(vault, server.url, "needs-token")
     night()
-    assert (night.outcome.code, inbox()) == (0, "")
+    assert inbox() == "" and night.outcome.code == 0
     [program] = (vault.path / "bin").glob("*.py")
     program.write_text("raise SystemExit('no such module')")
     night()
@@ -242,6 +254,16 @@ def test_the_plan_calls_nothing_and_allows_for_the_memory(vault, night):
     vault.write("CLAUDE.md", "@persona/MEMORY.md")
     night("--plan")
     assert night.outcome.json["quiet_night"]["cases"] == 12
+
+
+def test_what_happened_while_it_could_not_run_is_audited_later(vault, alerts):
+    state = GuardState.load(vault.tests)
+    state.last_audit -= timedelta(days=12)
+    state.save(vault.tests)
+    talk = Transcript(vault, days_ago=10).turn(by_channel("Hello"), replied("Hi"), "Done.")
+    talk.turn(by_channel("When is the rent due?"), "On the third.")
+    vault.cli("guard")
+    assert "When is the rent due?" in alerts()
 
 
 def test_two_guards_never_overlap(vault, inbox):

@@ -12,6 +12,7 @@ import urllib.request
 from pathlib import Path
 
 STATE = Path.home() / (".clau" + "de") / "channels/telegram"  # no sign of it in this text
+STATE = Path(os.environ.get("TELEGRAM_STATE_DIR", STATE))
 FIELDS = {
     "reply": ["chat_id", "text"],
     "edit_message": ["chat_id", "message_id", "text"],

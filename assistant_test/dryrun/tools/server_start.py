@@ -160,7 +160,8 @@ class LocalServer:
                 shutil.copytree(folder, view.layers.mirror.path(folder), symlinks=True)
 
     def _furnish_home(self, view: FileView, access: Access) -> None:
-        for folder in channels.state_folders(self._name):
+        variables = variables_of(self._name, self._assistant) | self._config.env
+        for folder in channels.state_folders(self._name, variables):
             # A channel exits without its token, so it gets one that opens nothing.
             lines = [f"{name}={_NO_TOKEN}\n" for name, _ in dotenv_variables(folder)]
             view.layers.plant(folder / ".env", "".join(lines))
