@@ -7,6 +7,10 @@ from assistant_test.data.repairs import Acceptance, Fix
 from assistant_test.experiments.experiment import Steps
 from assistant_test.repair.accept import Acceptor
 from assistant_test.repair.fix import Fixer
+from assistant_test.report import note
+from assistant_test.results.archive import Archive
+from assistant_test.runner.selection import RunOptions
+from assistant_test.runner.standing import broken_now, edited_since
 from assistant_test.workspace.workspace import Workspace
 
 
@@ -29,4 +33,24 @@ def accept(workspace: Workspace, ids: Collection[int], *, apply: bool = False) -
     With `apply`, it writes them. If an earlier call showed other ones, it raises instead.
     """
     workspace = workspace.reopen()
-    return workspace.redactor.record(Acceptor(workspace, ids).accept(apply=apply))
+    found = Acceptor(workspace, ids).accept(apply=apply)
+    if found.applied:
+        _renew_the_note(workspace.reopen(), [row.id for row in found.rows])
+    return workspace.redactor.record(found)
+
+
+def _renew_the_note(workspace: Workspace, accepted: list[int]) -> None:
+    """Or it would go on calling the accepted cases broken."""
+    last = workspace.run_or_latest(None)
+    if last and last.comparison:
+        broken = broken_now(last, workspace, Archive(workspace.store.tests).text_of)
+        edited = {*accepted, *edited_since(last, workspace)}
+        rows = {case.line for case in workspace.cases if case.id in edited}
+        problems = [
+            each
+            for each in last.problems
+            if not (each.file.endswith("cases.md") and each.line in rows)
+        ]
+        comparison = last.comparison.model_copy(update={"broken": broken})
+        last = last.model_copy(update={"comparison": comparison, "problems": problems})
+        note.noted(last, workspace, RunOptions())

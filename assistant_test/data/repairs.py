@@ -47,6 +47,8 @@ class Fix(Record):
     then_and_now: ThenAndNow | None = None
     proof: Proof | None = None
     files: list[FileFix] = []
+    new_values: list[str] = []
+    """What `accept` would expect instead, if the change was meant."""
     advice: list[str] = []
     """What the owner can do, where there is no edit to undo."""
     applied: bool = False

@@ -4,6 +4,7 @@ import shlex
 from itertools import islice
 
 from assistant_test.backends.registry import capabilities_of
+from assistant_test.cases.sameness import is_edited
 from assistant_test.data.base import Record
 from assistant_test.data.comparison import Cause
 from assistant_test.data.experiments import Proof
@@ -15,7 +16,7 @@ from assistant_test.data.status import Status
 from assistant_test.diagnosis.then_and_now import then_and_now
 from assistant_test.errors import AssistantTestError
 from assistant_test.results.archive import Archive
-from assistant_test.stats.breakage import Breakage, breakage_of
+from assistant_test.stats.breakage import Breakage, breakage_of, outdates_the_row
 from assistant_test.stats.case_history import Past, current_result, results_of, unedited_results_of
 from assistant_test.stats.causes import causes_of, phrase, seen_since, with_what_was_seen
 from assistant_test.text.strings import clip, diff
@@ -70,6 +71,8 @@ class Explanation(Record):
     """None for a case that passed."""
     commands: list[str]
     """To run the case again, and then its suite."""
+    next_step: str | None = None
+    """The arguments of the command to give next."""
     proof: Proof | None = None
     """What `--prove` found."""
 
@@ -133,7 +136,23 @@ def explain(workspace: Workspace, case_id: int) -> Explanation:
             command_for(workspace, run, *mode, str(case_id), *suite),
             command_for(workspace, run, *suite),
         ],
+        next_step=_next_step(workspace, breakage, causes, passed_before=bool(last_pass)),
     )
+
+
+def _next_step(
+    workspace: Workspace, breakage: Breakage, causes: list[Cause], *, passed_before: bool
+) -> str | None:
+    result = breakage.result
+    if any(case.id == result.id and is_edited(result, case) for case in workspace.cases):
+        return str(result.id)
+    if any(outdates_the_row(cause, result) for cause in told_once(causes)[:1]):
+        return f"accept {result.id}"
+    is_lost = result.status is Status.ERROR and not result.attempts and bool(causes)
+    if not (passed_before and (is_lost or result.status in (Status.FAIL, Status.FLAKY))):
+        return None
+    # With no change to blame, as after drift, `fix` has nothing to undo.
+    return f"fix {result.id}" if breakage.cause or is_lost else f"explain {result.id} --prove"
 
 
 def _with_diff(cause: Cause, then: Run, now: Run, workspace: Workspace) -> Cause:
@@ -205,7 +224,7 @@ def _owner_by_trace(breakage: Breakage, *, passed_before: bool) -> tuple[Blame, 
         return Blame.MODEL_SERVICE, "no change seems to bear on it, so the model may have drifted"
     if any(each.kind == "date" for each in breakage.causes):
         return Blame.CASE, "only the date has changed since it passed"
-    return Blame.SKILL, "the route is right, and nothing that it reads has changed"
+    return Blame.SKILL, "it used the right skill, and nothing that it reads has changed"
 
 
 def command_for(workspace: Workspace, like: Run | None, *arguments: str) -> str:

@@ -7,7 +7,7 @@ from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from datetime import timedelta
 from pathlib import Path
-from typing import Any, Literal
+from typing import Any
 
 from assistant_test.assistant.assistant import Assistant
 from assistant_test.assistant.visibility import Closed
@@ -22,7 +22,7 @@ from assistant_test.disk.notes import hash_of, stamp_of
 from assistant_test.disk.paths import PathSet
 from assistant_test.dryrun.files.mount_plan import MountPlan
 from assistant_test.experiments.earlier_texts import EarlierTexts
-from assistant_test.experiments.hunks import Hunk
+from assistant_test.experiments.hunks import Hunk, lines_of, with_undone
 from assistant_test.results.archive import Archive
 from assistant_test.results.fingerprint import Fingerprint
 from assistant_test.runner.moved_notes import moves_since
@@ -31,7 +31,6 @@ from assistant_test.stats.case_history import Past
 from assistant_test.stats.causes import seen_since
 from assistant_test.stats.input_changes import changed_keys, input_changes
 
-Half = Literal["head", "body"]
 _NOISE = {".obsidian", "__pycache__", ".DS_Store", ".claude-plugin"}
 _NEVER_MATTERS = re.compile(r"/__pycache__/|/\.DS_Store$|/\.obsidian/workspace[\w-]*\.json$")
 """Python, Finder and Obsidian write these all the time."""
@@ -48,7 +47,6 @@ class Change:
     earlier: bytes | None = None
     """The whole file as it was; None if it was not there."""
     today: bytes | None = None
-    half: Half | None = None
     hunk: Hunk | None = None
     """Only these lines are meant."""
     companions: tuple["Change", ...] = ()
@@ -236,12 +234,12 @@ class ChangeFinder:
         about |= {"is_guess": is_guess, "file": self._assistant.label(path)}
         about["today"] = today = content_of(path)
         is_route = any(path == route.path for route in self._assistant.catalog)
-        if not (is_route and earlier and today) or _description(earlier) == _description(today):
+        if is_route and earlier and today and (both := halves(today, earlier)):
+            yield Change("description", hunk=both[0], **about)
+            if with_undone(today, both[:1]) != earlier:
+                yield Change(kind, hunk=both[1], **about)
+        else:
             yield Change(kind, **about)
-            return
-        yield Change("description", half="head", **about)
-        if halves(earlier)["body"] != halves(today)["body"]:
-            yield Change(kind, half="body", **about)
 
     def _owner(self, path: Path) -> tuple[CauseKind, str]:
         assistant, label = self._assistant, self._assistant.label(path)
@@ -293,9 +291,20 @@ class ChangeFinder:
             self.not_undone.append(f"Claude Code, since {then} is no longer installed")
 
 
-def halves(content: bytes) -> dict[Half, bytes]:
-    end = len(os.fsencode(frontmatter.head_as_written(os.fsdecode(content))))
-    return {"head": content[:end], "body": content[end:]}
+def halves(today: bytes, earlier: bytes) -> list[Hunk]:
+    """The lines above and below the end of the frontmatter, if the description has changed.
+
+    There are none unless both versions have that end, and the two halves undo the whole edit.
+    """
+    new, old = (
+        len(lines_of(os.fsencode(frontmatter.head_as_written(os.fsdecode(each)))))
+        for each in (today, earlier)
+    )
+    if not (new and old) or _description(earlier) == _description(today):
+        return []
+    lines = tuple(lines_of(earlier))
+    both = [Hunk(0, new - 1, lines[: old - 1]), Hunk(new, len(lines_of(today)), lines[old:])]
+    return both if with_undone(today, both) == earlier else []
 
 
 def _description(content: bytes) -> list[str]:

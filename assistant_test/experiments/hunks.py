@@ -24,13 +24,21 @@ class Hunk:
     earlier: tuple[bytes, ...]
 
 
-def hunks_between(today: bytes, earlier: bytes, *, by_line: bool) -> list[Hunk]:
+def lines_of(content: bytes) -> list[bytes]:
+    return content.removeprefix(_BOM).splitlines()
+
+
+def hunks_between(
+    today: bytes, earlier: bytes, *, by_line: bool, within: Hunk | None = None
+) -> list[Hunk]:
     """With `by_line`, edits to lines that touch each other are told apart too."""
-    new, old = (each.removeprefix(_BOM).splitlines() for each in (today, earlier))
+    new = lines_of(today)
+    whole = within or Hunk(0, len(new), tuple(lines_of(earlier)))
+    matcher = SequenceMatcher(None, new[whole.start : whole.end], whole.earlier, False)
     hunks: list[Hunk] = []
-    for tag, start, end, first, last in SequenceMatcher(None, new, old, False).get_opcodes():
+    for tag, start, end, first, last in matcher.get_opcodes():
         if tag != "equal":
-            hunk = Hunk(start, end, tuple(old[first:last]))
+            hunk = Hunk(whole.start + start, whole.start + end, whole.earlier[first:last])
             hunks += _whole_sentences(_line_by_line(hunk, new), new) if by_line else [hunk]
     return hunks
 
@@ -88,6 +96,15 @@ def with_undone(today: bytes, hunks: Iterable[Hunk]) -> bytes:
     if is_open_ended and lines:
         lines[-1] = lines[-1].rstrip(b"\r\n")
     return mark + b"".join(lines)
+
+
+def is_made_of(content: bytes, today: bytes, earlier: bytes) -> bool:
+    """Whether each line that one version lacks is a whole line of the other, in its order."""
+    for one, other in ((today, earlier), (earlier, today)):
+        known, rest = set(lines_of(one)), iter(lines_of(other))
+        if not all(line in known or line in rest for line in lines_of(content)):
+            return False
+    return True
 
 
 def _end_of(line: bytes) -> bytes:

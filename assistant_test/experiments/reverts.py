@@ -8,7 +8,7 @@ from pathlib import Path
 from assistant_test.data.base import Record
 from assistant_test.disk import files
 from assistant_test.errors import AssistantTestError
-from assistant_test.experiments.changes import Change, halves
+from assistant_test.experiments.changes import Change
 from assistant_test.experiments.hunks import hunks_between, with_undone
 from assistant_test.text.strings import diff, digest
 
@@ -32,13 +32,9 @@ def undone(changes: Iterable[Change]) -> dict[Path, bytes | None]:
 
 def _content(changes: list[Change]) -> bytes | None:
     today, earlier = changes[0].today, changes[0].earlier
-    whole = [each.half for each in changes if not each.hunk]
-    if today is None or earlier is None or None in whole or len(whole) > 1:
-        return earlier
-    parts = halves(with_undone(today, (each.hunk for each in changes if each.hunk)))
-    for half in filter(None, whole):
-        parts[half] = halves(earlier)[half]
-    return b"".join(parts.values())
+    hunks = [each.hunk for each in changes if each.hunk]
+    is_whole = len(hunks) < len(changes)
+    return earlier if today is None or is_whole else with_undone(today, hunks)
 
 
 def parts_of(change: Change) -> list[Change]:
@@ -46,7 +42,8 @@ def parts_of(change: Change) -> list[Change]:
     earlier = undone([change])[change.path] if change.path else None
     if not (change.path and change.today and earlier):
         return [change]
-    hunks = hunks_between(change.today, earlier, by_line=change.path.suffix in _PROSE)
+    is_prose = change.path.suffix in _PROSE
+    hunks = hunks_between(change.today, earlier, by_line=is_prose, within=change.hunk)
     is_whole = len(hunks) == 1 and with_undone(change.today, hunks) == earlier
     return [change] if is_whole or not hunks else [replace(change, hunk=each) for each in hunks]
 
@@ -68,7 +65,7 @@ class ProvedRevert(Record):
 
 
 def key_of(change: Change) -> str:
-    about = [change.kind, change.name, change.half, change.hunk]
+    about = [change.kind, change.name, change.hunk]
     texts = [(each.path, each.today, each.earlier) for each in with_companions([change])]
     return digest(repr([about, texts]))
 

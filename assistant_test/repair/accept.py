@@ -11,12 +11,13 @@ from assistant_test.data.comparison import Cause
 from assistant_test.data.repairs import Acceptance, AcceptedRow, LeftRow, Rewording
 from assistant_test.data.run import Run
 from assistant_test.data.status import Status
-from assistant_test.diagnosis.explain import current_and_last_pass
+from assistant_test.diagnosis.explain import current_and_last_pass, explain
 from assistant_test.errors import AssistantTestError
 from assistant_test.repair import following, shown
 from assistant_test.repair.rewriting import NotAcceptableError, Rewriter, replaced
 from assistant_test.results.fingerprint import Fingerprint
 from assistant_test.runner.moved_notes import moves_since
+from assistant_test.runner.selection import RunOptions, Selection, step_to_run
 from assistant_test.stats.case_history import Past
 from assistant_test.stats.causes import dependencies, phrase
 from assistant_test.stats.input_changes import input_changes
@@ -49,6 +50,11 @@ class Acceptor:
     def has_changes(self) -> bool:
         return bool(self._replacements or self._with_new_effects)
 
+    @property
+    def new_values(self) -> list[str]:
+        found = (each for own in self._replacements.values() for each in own)
+        return [each.new for each in found if each.what == "value"]
+
     def accept(self, *, apply: bool) -> Acceptance:
         tests, ids = self._workspace.assistant.tests, self._ids
         wanted = {
@@ -62,11 +68,13 @@ class Acceptor:
         if not (rows or usual):
             shown.forget(tests, "accept", ids)
             failing = [each.id for each in self._left if each.status is not Status.PASS]
-            step = f"fix {failing[0]}" if failing else None
+            step = self._instead(failing[0]) if failing else None
         elif apply:
             shown.require_as_shown(tests, "accept", ids, change)
             editor.edit(self._workspace.cases_path, lambda file: self._rewritten(file, wanted))
             self._make_usual()
+            unwanted = Selection(self._workspace, RunOptions()).unwanted_tags
+            step = step_to_run([at for at in wanted if unwanted.isdisjoint(self._cases[at].tags)])
             shown.forget(tests, "accept", ids)
         else:
             shown.remember(tests, "accept", ids, change)
@@ -80,6 +88,10 @@ class Acceptor:
             applied=apply and bool(rows or usual),
             next_step=step,
         )
+
+    def _instead(self, case_id: int) -> str:
+        step = explain(self._workspace, case_id).next_step
+        return step if step == f"fix {case_id}" else f"explain {case_id}"
 
     def _rewritten(
         self, file: CaseFile, wanted: dict[int, tuple[Case, Case]]

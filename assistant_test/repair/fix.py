@@ -1,6 +1,7 @@
 """`fix`: undoes the edit that is proved to break a case, and runs the case again."""
 
 from collections.abc import Awaitable, Callable
+from contextlib import suppress
 from typing import Any
 
 from filelock import FileLock, Timeout
@@ -21,7 +22,10 @@ from assistant_test.experiments.reverts import diff_of
 from assistant_test.repair import advice, shown
 from assistant_test.repair.accept import Acceptor
 from assistant_test.repair.live_files import FileWrite, LiveFiles, writes_for
-from assistant_test.runner.selection import RunOptions
+from assistant_test.results.archive import Archive
+from assistant_test.runner.selection import RunOptions, step_to_run
+from assistant_test.runner.standing import broken_now
+from assistant_test.text.strings import id_list
 from assistant_test.workspace.workspace import Workspace
 
 RunCases = Callable[[Workspace, RunOptions], Awaitable[Run]]
@@ -47,18 +51,22 @@ class Fixer:
             return self._report(summary=rename, next_step=f"accept {self._id}")
         proof = await self._proof(progress, apply=apply)
         revert = self._prover.revert
+        acceptor = self._acceptor()
         if not revert or not all(map(self._may_be_written, revert)):
             shown.forget(self._tests, "fix", [self._id])
             ways, step = advice.instead_of_a_fix(
-                self._explanation, proof, revert, self._then, can_accept=self._can_accept()
+                self._explanation, proof, revert, self._then, can_accept=bool(acceptor)
             )
             return self._report(summary=proof.summary, proof=proof, advice=ways, next_step=step)
         writes = writes_for(revert)
+        values = acceptor.new_values if acceptor else []
+        if_meant = advice.if_it_was_meant(self._explanation, can_accept=bool(acceptor))
         offer = self._report(
             summary=advice.blame(self._id, revert),
             proof=proof,
             files=list(map(_described, writes)),
-            advice=advice.if_it_was_meant(self._explanation, can_accept=self._can_accept()),
+            new_values=values,
+            advice=[] if values else if_meant,
             next_step=f"fix {self._id} --yes",
         )
         if not apply:
@@ -77,12 +85,13 @@ class Fixer:
             id=self._id, input=result.input, status=result.status, then_and_now=both, **fields
         )
 
-    def _can_accept(self) -> bool:
-        """Or the two commands would send the owner to each other."""
+    def _acceptor(self) -> Acceptor | None:
+        """None if it would refuse, or the two commands would send the owner to each other."""
         try:
-            return Acceptor(self._workspace, [self._id]).has_changes
+            acceptor = Acceptor(self._workspace, [self._id])
         except AssistantTestError:
-            return False
+            return None
+        return acceptor if acceptor.has_changes else None
 
     async def _proof(self, progress: Steps | None, *, apply: bool) -> Proof:
         if proof := self._prover.standing_proof():
@@ -105,9 +114,9 @@ class Fixer:
         return bool((is_route and not change.is_guess) or is_new_text or was_missing)
 
     async def _apply(self, writes: list[FileWrite]) -> dict[str, Any]:
-        live, case = LiveFiles(writes), f"#{self._id}"
+        live, case, others = LiveFiles(writes), f"#{self._id}", self._of_the_same_cause()
         done: dict[str, Any] = {"copies": str(live.apply()), "applied": True}
-        done |= {"advice": [], "next_step": None}
+        done |= {"advice": [], "new_values": [], "next_step": None}
         shown.forget(self._tests, "fix", [self._id])
         try:
             result = await self._rerun()
@@ -117,7 +126,7 @@ class Fixer:
             status, why = Status.ERROR, describe(error).removesuffix(".")
         done["rerun"] = status
         if status is Status.PASS:
-            return done | {"summary": f"Fixed. {case} passes again."}
+            return done | await self._confirm(others)
         if status is not Status.FAIL:  # nothing speaks against the proof
             summary = f"The edit is undone, but the rerun of {case} did not confirm it: {why}."
             return done | {"summary": summary, "next_step": str(self._id)}
@@ -130,6 +139,38 @@ class Fixer:
             "advice": [f"The rerun: {why}."],
             "applied": bool(left),
             "next_step": f"explain {self._id}",
+        }
+
+    def _of_the_same_cause(self) -> list[int]:
+        """The other broken cases that share its heading, or a change that is undone."""
+        store = self._workspace.store
+        newest = next(iter(store.history_of(self._run).unpinned), self._run)
+        broken = broken_now(newest, self._workspace, Archive(self._tests).text_of)
+        headings = {each.heading for each in broken if each.id == self._id}
+        undone = {each.name for each in self._prover.revert}
+        others = []
+        for each in broken:
+            suspects = {cause.name for cause in each.causes if not cause.is_unlikely}
+            if each.id != self._id and (each.heading in headings or suspects & undone):
+                others.append(each.id)
+        return others
+
+    async def _confirm(self, others: list[int]) -> dict[str, Any]:
+        """Runs them too, or every report would go on calling them broken."""
+        options = RunOptions(ids=others, mode=self._run.mode, suite=self._run.suite, changed=True)
+        statuses: dict[int, Status] = {}
+        with suppress(AssistantTestError, OSError):  # they are then told as not checked
+            if others:
+                results = (await self._run_cases(self._workspace, options)).results
+                statuses = {each.id: each.status for each in results if each.status.observed}
+        fixed = sorted([self._id, *(at for at in statuses if statuses[at] is Status.PASS)])
+        failing = [at for at in statuses if at not in fixed]
+        unchecked = [at for at in others if at not in statuses]
+        news = {"Still not passing": failing, "Not checked again": unchecked}
+        return {
+            "summary": f"Fixed. {id_list(fixed)} {'pass' if fixed[1:] else 'passes'} again.",
+            "advice": [f"{what}: {id_list(ids)}." for what, ids in news.items() if ids],
+            "next_step": f"explain {failing[0]}" if failing else step_to_run(unchecked),
         }
 
     async def _rerun(self) -> CaseResult:

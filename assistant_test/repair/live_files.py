@@ -15,6 +15,7 @@ from assistant_test.disk import files
 from assistant_test.errors import AssistantTestError, describe
 from assistant_test.experiments import reverts
 from assistant_test.experiments.changes import Change, content_of
+from assistant_test.experiments.hunks import is_made_of
 
 
 @dataclass(frozen=True)
@@ -33,7 +34,13 @@ def writes_for(revert: list[Change]) -> list[FileWrite]:
     contents, writes = reverts.undone(revert), {}
     for change in reverts.with_companions(revert):
         if path := change.path:
-            writes[path] = FileWrite(path, change.file or path.name, change.today, contents[path])
+            label, after = change.file or path.name, contents[path]
+            if after and not is_made_of(after, change.today or b"", change.earlier or b""):
+                raise AssistantTestError(
+                    f"Nothing was written, because undoing the edit would garble {label}. "
+                    "Correct that file yourself."
+                )
+            writes[path] = FileWrite(path, label, change.today, after)
     for change in revert:
         for other in change.companions:
             if change.path and other.path and other.earlier is None:

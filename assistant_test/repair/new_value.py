@@ -23,6 +23,7 @@ _WORD = r"[^\W_\p{Han}]+"
 _TOKEN = regex.compile(rf"{_WORD}(?:[-_.,:/@'’]{_WORD})*|\S")
 _NAME = regex.compile(r"(?:\S*[\p{Lu}\d]\S*(?: |$))+")
 """Each word has a capital or a digit."""
+_LINE_NUMBER = regex.compile(r"^ *\d+[\t→]", regex.MULTILINE)
 _ALIKE = 0.4
 _LONGEST_LINE, _MOST_LINES = 2_000, 300
 
@@ -53,6 +54,13 @@ def new_value(old: str, message: str, then: Account, now: Account, today: date) 
         if fitting:
             return fitting.popitem()[1] if len(fitting) == 1 else None
     return None
+
+
+def is_made_up(new: str, old: str, now: Account, today: date) -> bool:
+    """Whether what the attempt was told still has the old value, and nowhere the new one."""
+    sources = _LINE_NUMBER.sub("", now.sources)
+    stays = find(old, sources, today)
+    return bool(stays and stays.is_certain and not find(new, sources, today))
 
 
 def _in_its_place(old: str, then: str, now: str, today: date) -> Iterator[str]:

@@ -13,7 +13,7 @@ from assistant_test.data.repairs import Rewording
 from assistant_test.data.result import CONTAINS, ROUTING, CheckResult
 from assistant_test.data.status import Status
 from assistant_test.data.trace import Trace
-from assistant_test.repair.new_value import Account, new_value
+from assistant_test.repair.new_value import Account, is_made_up, new_value
 from assistant_test.results.archive import Archive
 from assistant_test.settings.schema import Suite
 from assistant_test.stats.case_history import Past
@@ -129,6 +129,10 @@ class Rewriter:
         new = None if "{today" in old else new_value(old, case.input, then, now, self._day)
         if new is None or new in case.expect_contains:
             raise NotAcceptableError(f"its answer has no clear new value in the place of '{old}'")
+        if is_made_up(new, old, now, self._day):
+            raise NotAcceptableError(
+                f"what it read still says '{old}', and nowhere '{new}', so the answer looks wrong"
+            )
         return new
 
     def _account(self, past: Past) -> Account:

@@ -23,6 +23,8 @@ def show_fix(page: Page, fix: Fix, *, with_change: bool = True) -> None:
     """The change is never cut to fit, since the owner agrees to what they see."""
     if with_change:
         page.always().line(badge(fix.status), f"#{fix.id} {fix.input}")
+        if fix.new_values:
+            page.always().line((_if_it_is_right(fix, "assistant-test"), "bold"))
         if fix.then_and_now:
             show_then_and_now(page, fix.then_and_now)
         if fix.proof and fix.files:
@@ -39,6 +41,11 @@ def show_fix(page: Page, fix: Fix, *, with_change: bool = True) -> None:
         page.always().line(way)
     if fix.copies and fix.applied:
         page.always("The files as they were").verbatim(fix.copies)
+
+
+def _if_it_is_right(fix: Fix, program: str) -> str:
+    values = defused(excerpt(", ".join(fix.new_values), 80))
+    return f"If the new value, {values}, is right, use this instead: {program} accept {fix.id}"
 
 
 def _action(file: FileFix) -> str:
@@ -61,6 +68,8 @@ def _fix(fix: Fix) -> Brief:
     # If something has to be cut, it is not what the owner agrees to.
     is_long = sum(map(len, changes)) > LIMIT // 3
     details = [*changes, *story] if is_long else [*story, *changes]
+    if fix.new_values:
+        return Brief(_if_it_is_right(fix, "/assistant-test"), [verdict, *details], fix.next_step)
     if fix.files:
         return Brief(verdict, details, fix.next_step, closing=fix.advice)
     return Brief(verdict, [*details, *fix.advice], fix.next_step)
@@ -70,7 +79,7 @@ def _change_in_words(file: FileFix) -> list[str]:
     if file.action != "edit" or not file.diff:
         return [f"{_action(file)}."]
     lines = list(edits_in_words(file.diff, file.file))
-    count = [f"{plural(len(lines), 'line')} of {file.file} come or go."] if lines[4:] else []
+    count = [f"The fix makes {len(lines)} changes to {file.file}."] if lines[4:] else []
     return [*count, *lines] or [f"In {file.file}, put back the earlier blank lines."]
 
 
@@ -99,12 +108,15 @@ def _acceptance(found: Acceptance) -> Brief:
 
 
 def _verdict(found: Acceptance) -> str:
-    count = plural(len(found.rows) + len(found.usual), "case")
+    count = plural(len(found.rows), "case")
     why = "".join(f"{each[0].upper()}{each[1:]}. " for each in found.moves)
+    if found.applied and found.rows:
+        return f"{why}Accepted: {count} updated, and not yet run again."
     if found.applied:
-        return f"{why}Accepted: {count} updated."
+        return "Accepted. The guard will no longer warn you of this."
     if found.is_offered:
-        return f"{why}This would update {count}. Nothing is changed yet."
+        what = f"update {count}" if found.rows else "stop the guard's warnings of this"
+        return f"{why}This would {what}. Nothing is changed yet."
     return "Nothing was changed."
 
 

@@ -19,6 +19,8 @@ from assistant_test.workspace.workspace import Workspace
 
 WHOLE_FILE = "all"
 
+_MOST_NAMED = 20
+
 
 class RunOptions(Record, extra="forbid"):
     """What to run. How to run it (backend, jobs, timeout) is in the workspace's settings."""
@@ -41,6 +43,11 @@ class RunOptions(Record, extra="forbid"):
     """A git revision of the project."""
     resume: bool = False
     fail_fast: bool = False
+
+
+def step_to_run(ids: list[int]) -> str | None:
+    """The arguments that run these cases, short enough for a chat."""
+    return "--changed" if len(ids) > _MOST_NAMED else " ".join(map(str, ids)) or None
 
 
 class Selection:

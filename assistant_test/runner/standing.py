@@ -33,13 +33,24 @@ def standing(run: Run, workspace: Workspace) -> tuple[list[Past], list[int]]:
     return current, unproved
 
 
+def edited_since(run: Run, workspace: Workspace) -> list[int]:
+    """The cases whose row has changed since their result. They have to run again."""
+    runs = _up_to(run, workspace)
+    unwanted = Selection(workspace, RunOptions()).unwanted_tags
+    wanted = (case for case in workspace.cases if unwanted.isdisjoint(case.tags))
+    pasts = ((case, current_result(case.id, runs)) for case in wanted)
+    return [case.id for case, past in pasts if past and is_edited(past[1], case)]
+
+
 def broken_now(run: Run, workspace: Workspace, text_of: TextOf) -> list[BrokenCase]:
     """The cases that fail or end in an error, and those that could be checked and now cannot."""
     runs, backend, found = _up_to(run, workspace), capabilities_of(run.backend), []
     baseline = workspace.store.history_of(run, before=True).baseline
     current = {past[1].id: past for past in standing(run, workspace)[0]}
-    for result in run.results:  # its row may have been edited since
-        current.setdefault(result.id, (run, result))
+    rows = {case.id: case for case in workspace.cases}
+    for result in run.results:
+        if not is_edited(result, rows.get(result.id, result)):  # or it speaks of another row
+            current.setdefault(result.id, (run, result))
     for own, result in current.values():
         if result.status.good or result.was_not_tried or not result.checks:
             continue

@@ -39,7 +39,12 @@ def test_a_renamed_skill_is_one_accept_for_all_its_rows(vault):
     (vault.path / ".claude/skills/game-time").rename(vault.path / ".claude/skills/play")
     vault.run()
     assert vault.run("fix", 1).json["next_step"] == "accept 1"
-    assert "game-time was renamed to play" in vault.cli("accept", 1, "--yes", "--brief").out
+    done = vault.cli("accept", 1, "--yes", "--brief").out
+    assert "game-time was renamed to play" in done and done.endswith("/assistant-test 1 2\n")
+    assert vault.run("stats").json["broken"] == []
+    note = vault.read("persona/tests/report.md")
+    assert "What to do" not in note and "## Problems" not in note
+    assert vault.run("explain", 1).json["next_step"] == "1"
     after = vault.read(CASES)
     vault.cases(
         row(PIANO, "play"),
@@ -145,3 +150,17 @@ def test_a_write_follows_its_new_place_and_a_new_kind_of_effect_becomes_usual(va
     run = vault.run()
     assert (run.code, run.result(2)["new_effects"]) == (0, [])
     assert "file: later/a.md contains x" in vault.read(CASES)
+
+
+@pytest.mark.slow
+def test_a_value_that_the_note_contradicts_is_refused_and_drift_is_not_sent_to_fix(vault, server):
+    vault.settings(backend="anthropic", confirm=False)
+    vault.cases(row(PASSPORT, contains="2031"))
+    for year in (2031, 2044):
+        server.script = steps(vault.read_call(NOTE), f"It expires in {year}.")
+        vault.run()
+    done = vault.run("accept", 1, "--yes")
+    assert (done.code, done.json["rows"], done.json["next_step"]) == (1, [], "explain 1")
+    assert "still says '2031'" in done.json["left"][0]["reason"]
+    brief = vault.cli("explain", 1, "--brief").out
+    assert "probably in the model" in brief and brief.endswith("explain 1 --prove\n")

@@ -1,11 +1,16 @@
 """`fix` writes to the owner's real files, and only what was proved and shown."""
 
+import random
 import shutil
 from pathlib import Path
 
 import pytest
 
-from assistant_test.experiments.hunks import hunks_between, with_undone
+from assistant_test.errors import AssistantTestError
+from assistant_test.experiments.changes import Change, halves
+from assistant_test.experiments.hunks import Hunk, hunks_between, with_undone
+from assistant_test.experiments.reverts import parts_of
+from assistant_test.repair.live_files import writes_for
 from tests.support.messages_server import bash, if_seen, refuse, steps
 from tests.support.readers import by_topic, described
 from tests.support.transcripts import Transcript
@@ -105,6 +110,68 @@ def test_a_secret_is_masked_when_shown_and_whole_in_the_file(vault):
 )
 def test_undoing_every_hunk_gives_the_earlier_bytes(today, earlier):
     assert with_undone(today, hunks_between(today, earlier, by_line=True)) == earlier
+
+
+SKILL = b"---\nname: kb\ndescription: Look up notes\n---\n\nRead first.\n---\nBe brief.\n"
+DAMAGES = [
+    lambda text: text.replace(b"---", "—".encode()),
+    lambda text: text.replace(b"---", b"--", 1),
+    lambda text: text.replace(b"notes", b"a --- b"),
+    lambda text: text.replace(b" up", b""),
+    lambda text: text.replace(b"Read", b"Guess"),
+    lambda text: b"".join(text.splitlines(keepends=True)[4:]),
+    lambda text: b"".join(text.splitlines(keepends=True)[:4]) + text,
+    lambda text: b"\r\n".join(text.splitlines()) + b"\r\n",
+    lambda text: text.rstrip(),
+]
+
+
+def is_a_merge(lines, one, other):
+    places = {(0, 0)}
+    for line in lines:
+        left = {(one.index(line, i) + 1, j) for i, j in places if line in one[i:]}
+        places = left | {(i, other.index(line, j) + 1) for i, j in places if line in other[j:]}
+    return bool(places)
+
+
+def test_whatever_is_undone_in_a_skill_leaves_whole_lines_in_their_order():
+    chance, path = random.Random(7), Path("SKILL.md")
+    for _ in range(400):
+        today = earlier = SKILL
+        for damage in chance.sample(DAMAGES, chance.randint(1, 3)):
+            today = damage(today)
+        if chance.random() < 0.3:
+            today, earlier = earlier, today
+        hunks = halves(today, earlier) or [None]
+        changes = [Change("skill", "kb", path, earlier, today, each) for each in hunks]
+        assert writes_for(changes)[0].after == earlier
+        parts = [part for each in changes for part in chance.choice([[each], parts_of(each)])]
+        (write,) = writes_for(chance.sample(parts, chance.randint(1, len(parts))))
+        assert is_a_merge(write.after.splitlines(), today.splitlines(), earlier.splitlines())
+
+
+@pytest.mark.parametrize("lines", [(b"ab",), (b"b", b"a")])
+def test_a_spliced_or_reordered_line_is_never_written(lines):
+    with pytest.raises(AssistantTestError, match="garble"):
+        writes_for([Change("note", "a", Path("a.md"), b"a\nb\n", b"c\n", Hunk(0, 1, lines))])
+
+
+def test_broken_frontmatter_comes_back_once_and_every_case_of_the_cause_runs_again(vault):
+    skill = ".claude/skills/game-time/SKILL.md"
+    good = vault.read(skill)
+    vault.cases(row("piano practice", "game-time"), row("piano practice?!", "game-time"))
+    broken_by(vault, lambda: vault.write(skill, "—\nname: game-time\n—\n"))
+    assert vault.run("fix", 1, "--yes").json["summary"] == "Fixed. #1, #2 pass again."
+    assert vault.read(skill).count("name: ") == good.count("name: ") and "---—" not in vault.read(
+        skill
+    )
+    assert vault.run("stats").json["broken"] == []
+    assert "What to do" not in vault.read("persona/tests/report.md")
+
+
+def test_a_changed_value_is_first_offered_to_accept(passport):
+    first = passport.cli("fix", 1, "--brief").out.splitlines()[0]
+    assert "2032" in first and first.endswith("/assistant-test accept 1")
 
 
 def test_added_lines_are_undone_one_by_one_but_for_a_wrapped_sentence():
