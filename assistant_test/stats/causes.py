@@ -123,7 +123,7 @@ def causes_of(before: Past, after: Past, backend: Capabilities, text_of: TextOf)
         *new.routes,
         *(name.casefold() for name in (old.actual_skill, new.actual_skill) if name),
     }
-    suspects: dict[Cause, str | None] = dict.fromkeys(_run_causes(old_run, new_run))
+    suspects: dict[Cause, str | None] = dict.fromkeys(_upgrades(before, after))
     suspects |= dict.fromkeys(_newly_failing(old, new))
     out_of_place = _out_of_place(old_run.inputs, new_run.inputs, old_keys, involved, text_of)
     suspects |= {cause: f"{cause.kind}:{cause.name}" for cause in out_of_place}
@@ -207,11 +207,21 @@ def _only_script_changed(was: str, now: str) -> str | None:
     return changed[0] if old[0] == new[0] and len(changed) == 1 else None
 
 
-def _run_causes(old: Run, new: Run) -> Iterator[Cause]:
-    if new.model and old.model and new.model != old.model:
-        yield Cause(kind="model", name=new.model, was=old.model)
+def _upgrades(before: Past, after: Past) -> Iterator[Cause]:
+    """One run may have several models, as when a bot has its own and a job has the default."""
+    old, new = before[0], after[0]
+    was, now = (result.trace and result.trace.model for _, result in (before, after))
+    if not (was and now) and _models_in(old).isdisjoint(_models_in(new)):
+        was, now = old.model, new.model
+    if was and now and was != now:
+        yield Cause(kind="model", name=now, was=was)
     if new.agent and new.agent != old.agent:
         yield Cause(kind="agent", name=new.agent, was=old.agent)
+
+
+def _models_in(run: Run) -> set[str]:
+    reported = (trace.model for result in run.results for trace in _traces(result))
+    return set(filter(None, [run.model, *reported]))
 
 
 def _newly_failing(old: CaseResult, new: CaseResult) -> Iterator[Cause]:
