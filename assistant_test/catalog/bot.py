@@ -14,6 +14,8 @@ from assistant_test.errors import AssistantTestError
 from assistant_test.settings.launch_note import LaunchNote, PromptPart
 from assistant_test.text.strings import digest
 
+NOT_REPRODUCED = "not reproduced: "
+"""How a warning begins that is about a limit of ours, which the owner cannot mend."""
 NOT_SEEN = (
     "settings.md has `launch: bot`, but there is no launch.md, and no conversation of this project "
     "shows how the bot starts Claude Code. Send your bot a message, and try again. To test without "
@@ -119,7 +121,7 @@ class Bot:
 
     @property
     def warnings(self) -> list[str]:
-        lacks = [f"not reproduced: {each}." for each in self.note.not_reproduced]
+        lacks = [f"{NOT_REPRODUCED}{each}." for each in self.note.not_reproduced]
         return [f"{self.why_unknown}.", *lacks] if self.edited else lacks
 
     def opens_with(self, text: str) -> bool:

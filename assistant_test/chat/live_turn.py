@@ -29,7 +29,7 @@ _TAIL_BYTES = 8 << 20
 _MOST_LAG_SECONDS = 2
 """Claude Code writes a call to the transcript a moment after it has started it."""
 _QUIET_TOOLS = ("Skill", "ToolSearch", "TodoWrite", "Write", "Edit")
-_OWN_NOTES = ["persona/*.md", "**/.claude/**", "CLAUDE.md"]
+_INSTRUCTIONS = ["**/.claude/skills/**", "CLAUDE.md"]
 _PROSE = re.compile(r"(?:[^\W\d]+\W+){2}[^\W\d]|[\u3040-\u9fff]{4}")
 """Three words in a row. A script that prints the time or "sent" gives no orders."""
 
@@ -190,11 +190,11 @@ class _TextsRead:
         sends = [each.command for each in self._senders.typed_in(line, self._resolved)]
         for action, command in deeds_of(call.name, call.input):
             if isinstance(action, Look | Read):
-                self.has_notes |= not self._is_its_memory(action.path)
+                self.has_notes |= not self._is_an_instruction(action.path)
             elif not (isinstance(action, FileChange) or command in sends):
                 self.has_outside |= not (command and starts_the_tests(command.plain))
 
-    def _is_its_memory(self, word: str) -> bool:
-        """Many assistants read these in every turn. Any other note may be a saved mail or page."""
+    def _is_an_instruction(self, word: str) -> bool:
+        """The model obeys these anyway. Any other note, memory too, may hold planted text."""
         name = self._assistant.label(self._resolved(word))
-        return matches_path([*_OWN_NOTES, *self._assistant.settings.logs], name)
+        return matches_path(_INSTRUCTIONS, name)

@@ -27,6 +27,13 @@ _RUNS = ("run", "routing", "quality", "try", "compare", "guard", "fix", "improve
 _FLAGS_THAT_RUN = ("prove", "mutate", "with_model", "freeze", "history", "finding")
 _SHOW_FIRST = ("fix", "accept", "improve", "generate", "import")
 _WRITE_AT_ONCE = ("delete", "exclude", "include", "baseline")
+_WHAT_IT_WOULD_DO = {
+    "delete": "delete these cases",
+    "exclude": "leave these cases out of every run",
+    "include": "put these cases back into the runs",
+    "baseline": "choose the run that later ones are compared with",
+    "guard": "turn off the nightly guard, and so its alerts",
+}
 _PLACES = ("vault", "project", "junit", "bundle", "example", "file")
 _CAPS = ("token_budget", "max_cost", "past_limit", "jobs", "timeout", "profile")
 _A_DAY = 86_400
@@ -65,7 +72,7 @@ def intercept(
         return None  # our rules do not cover it, so Claude Code has asked the owner itself
     if not consent.is_as_in_a_shell(request, turn):
         if not consent.check(request, turn, own.tests):
-            return _ask(request, Workspace.open(own.vault, own.project))
+            return _ask(command, request, Workspace.open(own.vault, own.project))
         consent.require_a_cap(request, turn, open_workspace().assistant)
     if request.runs or request.is_a_preview:
         _run_apart(request, open_workspace().assistant, turn)
@@ -86,9 +93,10 @@ def _vault_of(project: Path) -> Path:
     )
 
 
-def _ask(request: Request, workspace: Workspace) -> ExitCode:
+def _ask(command: str, request: Request, workspace: Workspace) -> ExitCode:
     """For a command that has no preview of its own."""
-    click.echo(f"Nothing is changed yet by {request.as_typed}")
+    deed = _WHAT_IT_WOULD_DO.get(command, "change your set-up")
+    click.echo(f"This would {deed} ({request.as_typed}). Nothing is changed yet.")
     for case in workspace.cases:
         if case.id in request.ids:
             click.echo(printable(f"#{case.id} {excerpt(case.input, 60)}"))

@@ -57,7 +57,7 @@ class Invocation:
         self.as_json: bool = given["as_json"]
         self.aside = _console(stderr=True)
         """For progress and questions, which are not part of the output."""
-        self.is_brief: bool = given["brief"] and not self.as_json
+        self.is_brief: bool = (given["brief"] or given["chat"]) and not self.as_json
         self._folders = [str(Path.home())]
         self._log = DebugLog(click.get_current_context()) if given["debug"] else None
 

@@ -75,4 +75,8 @@ class Stats(Comparison):
     agreement: list[Agreement] = []
     problems: list[Problem] = []
     guard: str | None = None
-    """When the guard last ran, and what it has open."""
+    """When the guard last ran, and what else it has open."""
+    guard_warns: bool = False
+    """It cannot run, cannot alert, or has more open than `broken` and `new_effects`."""
+    new_effects: dict[str, list[int]] = {}
+    """For each thing that passing cases did not do before, those cases."""

@@ -21,6 +21,7 @@ from assistant_test.catalog.channels import short_name
 from assistant_test.catalog.plugins import enabled_plugins
 from assistant_test.data.base import Record
 from assistant_test.data.catalog import INLINE_SHELL, Route
+from assistant_test.diagnosis.guard_news import guard_news
 from assistant_test.diagnosis.memory_size import unloaded_memory
 from assistant_test.diagnosis.unheard import why_it_may_go_unheard
 from assistant_test.disk import files
@@ -33,7 +34,6 @@ from assistant_test.dryrun.tools.hooks_left_out import hooks_left_out
 from assistant_test.dryrun.tools.observations import fixture_line
 from assistant_test.dryrun.tools.programs import Programs
 from assistant_test.errors import AssistantTestError, AttemptError, describe
-from assistant_test.results.guard_state import GuardState
 from assistant_test.text.strings import excerpt, plural
 from assistant_test.workspace.chat_skills import fault_of_chat_skills
 from assistant_test.workspace.workspace import Workspace
@@ -130,7 +130,7 @@ def _files(workspace: Workspace) -> Iterator[CheckupItem]:
 
 
 def _guard(workspace: Workspace) -> Iterator[CheckupItem]:
-    if news := GuardState.load(workspace.assistant.tests).how_it_goes():
+    if news := guard_news(workspace):
         sentence, is_warning = news
         yield (CheckupItem.warning if is_warning else CheckupItem.ok)("guard", sentence)
     if why := why_it_may_go_unheard(workspace.assistant):

@@ -6,13 +6,14 @@ from itertools import chain, islice
 from assistant_test.backends.registry import capabilities_of
 from assistant_test.data.run import Run
 from assistant_test.data.stats import Agreement, Stats
+from assistant_test.diagnosis.guard_news import guard_news
 from assistant_test.errors import AssistantTestError
 from assistant_test.results.archive import Archive
-from assistant_test.results.guard_state import GuardState
 from assistant_test.results.store import Store
-from assistant_test.runner.standing import broken_now
+from assistant_test.runner.standing import broken_now, standing
 from assistant_test.stats import overview
 from assistant_test.stats.compare import compare
+from assistant_test.stats.new_effects import ids_by_new_effect
 from assistant_test.workspace.workspace import Workspace
 
 
@@ -21,9 +22,9 @@ def gather_stats(workspace: Workspace, before: str | None, after: str | None) ->
     if (before is None) != (after is None):
         raise AssistantTestError("Name two runs, BEFORE and AFTER, or none.")
     run = workspace.run_or_latest(after)
-    guard, _ = GuardState.load(store.tests).how_it_goes() or (None, False)
     if run is None:
         recent = store.summaries(None, None)
+        guard, _ = guard_news(workspace) or (None, False)
         return Stats(suites=overview.suite_stats(recent), problems=store.problems, guard=guard)
     history = store.history_of(run, before=True)
     earlier = [store.find(before)] if before else history
@@ -32,6 +33,7 @@ def gather_stats(workspace: Workspace, before: str | None, after: str | None) ->
     comparison = compare(run, earlier, backend, text_of, history.baseline, one_offs)
     broken = broken_now(run, workspace, text_of)
     comparison = comparison.model_copy(update={"broken": broken})
+    guard, warns = guard_news(workspace, run, {each.id for each in broken}) or (None, False)
     other = next(
         (each for each in chain(earlier, one_offs) if each.name == comparison.compared_with), None
     )
@@ -42,6 +44,8 @@ def gather_stats(workspace: Workspace, before: str | None, after: str | None) ->
         verdict=run.verdict,
         statuses=Counter(result.status for result in run.results),
         guard=guard,
+        guard_warns=warns,
+        new_effects=ids_by_new_effect(result for _, result in standing(run, workspace)[0]),
         total=run.total,
         passed=run.passed,
         failed=run.failed,

@@ -9,6 +9,7 @@ from assistant_test.authoring import drafts, setup
 from assistant_test.authoring.drafting.trial import try_drafts
 from assistant_test.data.base import Record
 from assistant_test.data.result import CaseResult
+from assistant_test.diagnosis.guard_news import guard_news
 from assistant_test.errors import AssistantTestError
 from assistant_test.guard import alert_delivery, job_proof, schedule
 from assistant_test.protection.plan import ProtectionPlan
@@ -181,7 +182,7 @@ class _Steps:
         await self._test_the_alert(workspace, job, again=not is_installed)
         if not is_installed:
             await self._install(job, tests)
-        sentence, is_a_warning = GuardState.load(tests).how_it_goes() or ("", False)
+        sentence, is_a_warning = guard_news(self._open()) or ("", False)
         if is_a_warning:
             self._notes.append(sentence)
 

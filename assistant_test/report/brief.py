@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from functools import singledispatch
 
 from assistant_test.backends.registry import capabilities_of
+from assistant_test.catalog.bot import NOT_REPRODUCED
 from assistant_test.data.comparison import Comparison
 from assistant_test.data.experiments import Improvement, VariantComparison
 from assistant_test.data.problem import Problem
@@ -101,17 +102,16 @@ def _run(run: Run) -> Brief:
 
 
 def _other_flips(comparison: Comparison) -> Iterator[str]:
-    """Those of the cases that are not broken."""
+    """Those of the cases that are not broken, without the diffs that their summaries quote."""
     broken, fixed = {each.id for each in comparison.broken}, []
     for flip in comparison.flipped:
         if flip.verdict == "fixed" and not flip.may_be_luck:
-            fixed.append(flip)
+            fixed.append(flip.id)
         elif flip.id not in broken:
-            yield flip.summary
+            headline, _, _ = flip.summary.partition(": ")
+            yield f'{headline}: "{excerpt(flip.input, 60)}"'
     if fixed:
-        yield f"{id_list(each.id for each in fixed)} fixed." if fixed[1:] else fixed[0].summary
-    if comparison.compared_with and not comparison.flipped and not broken:
-        yield "No flips."
+        yield f"Fixed: {id_list(fixed)} {'pass' if fixed[1:] else 'passes'} again."
 
 
 def _not_passing(results: list[CaseResult]) -> Iterator[str]:
@@ -130,7 +130,9 @@ def _why(result: CaseResult) -> str:
 
 
 def _warnings(problems: list[Problem]) -> list[str]:
-    found = [each for each in problems if not each.is_error]
+    found = [
+        each for each in problems if not (each.is_error or each.message.startswith(NOT_REPRODUCED))
+    ]
     count = f" (1 of {len(found)})" if found[1:] else ""
     return [f"Warning{count}: {each}" for each in found[:1]]
 
@@ -165,14 +167,19 @@ def _stats(stats: Stats) -> Brief:
         verdict = (
             f"{plural(count, 'case')} {'is' if count == 1 else 'are'} broken. Last run: {last}"
         )
-    tokens = f"Used {wording.spent(stats.token_summary)}"
-    if stats.tokens.before is not None and stats.tokens.after is not None:
-        tokens += f", {stats.tokens.after - stats.tokens.before:+,} against the run before"
+    elif stats.guard_warns:  # an old pass must not read as if the assistant were being watched
+        verdict, guard = f"Not all is well. {stats.guard}", [f"Last run: {last}"]
+    tokens = f"The last run used {wording.spent(stats.token_summary)}"
+    if stats.tokens.before is not None:
+        other = "the baseline" if stats.baseline else "the one before"
+        tokens += f"; {other} used {stats.tokens.before:,} tokens"
     closing = [*guard, f"{tokens}."]
     quoted = for_a_chat(groups, stats.verdicts, _ROOM - len(" ".join(closing)))
-    doubts = (f"explain {flip.id}" for flip in stats.flipped if flip.verdict != "fixed")
-    step = groups[0].command if groups else next(doubts, None)
-    return Brief(verdict, list(_other_flips(stats)), step, quoted=quoted, closing=closing)
+    doubts = [ids[0] for ids in stats.new_effects.values()]
+    doubts += [flip.id for flip in stats.flipped if flip.verdict != "fixed"]
+    step = groups[0].command if groups else f"explain {doubts[0]}" if doubts else None
+    details = [*wording.effects_of_cases(stats.new_effects), *_other_flips(stats)]
+    return Brief(verdict, details, step, quoted=quoted, closing=closing)
 
 
 @brief_of.register

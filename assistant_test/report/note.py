@@ -9,6 +9,7 @@ from assistant_test.data.comparison import Flip
 from assistant_test.data.result import CaseResult
 from assistant_test.data.run import Run, RunSummary
 from assistant_test.data.status import Status
+from assistant_test.diagnosis.guard_news import guard_news
 from assistant_test.disk import files
 from assistant_test.report import wording
 from assistant_test.report.breakage import Group, broken_in, by_cause, unexplained
@@ -24,7 +25,6 @@ from assistant_test.report.markdown import (
     wikilink,
 )
 from assistant_test.report.stats_report import skill_row
-from assistant_test.results.guard_state import GuardState
 from assistant_test.runner.selection import RunOptions
 from assistant_test.runner.standing import standing
 from assistant_test.stats import overview
@@ -67,14 +67,14 @@ def _sections(workspace: Workspace, run: Run) -> Iterator[str]:
         yield "## What to do"
         verdicts = {flip.id: flip.verdict for flip in flips}
         yield from _capped([_group(group, verdicts) for group in groups])
-    if news := GuardState.load(workspace.assistant.tests).how_it_goes():
+    broken = {each.id for each in broken_in(run)}
+    if news := guard_news(workspace, run, broken):
         yield callout("warning" if news[1] else "info", "Guard", [inert(news[0])])
     if sentences := wording.new_effects(results):
         yield callout("warning", "New behaviour", [_bullets(list(map(inert, sentences)))])
     if problems := unexplained(run.problems, run):
         yield "## Problems"
         yield _bullets([inert(f"{each.severity}: {each}") for each in problems])
-    broken = {each.id for each in broken_in(run)}
     if others := [flip for flip in flips if flip.id not in broken]:
         yield "## Flips"
         yield from _capped(list(_other_flips(others)))

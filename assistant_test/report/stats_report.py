@@ -47,6 +47,8 @@ def show_stats(page: Page, stats: Stats) -> None:
     show_comparison(page, stats)
     for group in by_cause(stats.broken):
         show_group(page, group, group.lines({}))
+    for sentence in wording.effects_of_cases(stats.new_effects):
+        page.detail(Rank.DOUBT, "New behaviour").line(sentence)
     if stats.guard:
         page.always("").line(stats.guard)
 

@@ -10,6 +10,7 @@ from assistant_test.data.run import Run, TokenSummary
 from assistant_test.data.stats import Stats
 from assistant_test.data.status import Status
 from assistant_test.data.trace import Candidate, Effect
+from assistant_test.stats.new_effects import ids_by_new_effect
 from assistant_test.text.links import WIKILINK
 from assistant_test.text.masking import redacted
 from assistant_test.text.strings import id_list, plural
@@ -127,10 +128,10 @@ def spent(summary: TokenSummary) -> str:
 
 def new_effects(results: Iterable[CaseResult]) -> list[str]:
     """A sentence for each thing that passing cases did not do before."""
-    ids: dict[str, list[int]] = {}
-    for result in results:
-        for effect in result.new_effects:
-            ids.setdefault(effect, []).append(result.id)
+    return effects_of_cases(ids_by_new_effect(results))
+
+
+def effects_of_cases(ids: dict[str, list[int]]) -> list[str]:
     sentences = []
     for effect, own in ids.items():
         verb = "pass" if own[1:] else "passes"

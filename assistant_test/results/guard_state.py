@@ -1,5 +1,6 @@
 """What the guard remembers from one night to the next. It is this machine's alone."""
 
+from collections.abc import Callable
 from contextlib import suppress
 from datetime import datetime, timedelta
 from pathlib import Path
@@ -110,8 +111,10 @@ class GuardState(AuditMemory):
     def save(self, tests: Path) -> None:
         files.write_atomically(path_of_state(tests), self.model_dump_json())
 
-    def how_it_goes(self) -> tuple[str, bool] | None:
-        """A sentence or two, and whether it is a warning. None if there is no guard here."""
+    def how_it_goes(
+        self, is_news: Callable[[OpenProblem, datetime], bool] = lambda *_: True
+    ) -> tuple[str, bool] | None:
+        """`is_news` picks the problems to name. It also gets the time of their last check."""
         latest = max(filter(None, [self.last_run, self.installed]), default=None)
         if latest is None:
             return None
@@ -120,7 +123,7 @@ class GuardState(AuditMemory):
             ran = f"last ran on {self.last_run:%Y-%m-%d at %H:%M}"
         # A backend that was checked once, by hand, is not being watched.
         watched = (w for w in self.watches.values() if latest - (w.last_run or latest) < _OVERDUE)
-        still = in_short([each for watch in watched for each in watch.due])
+        still = in_short([p for w in watched for p in w.due if is_news(p, w.last_run or latest)])
         silence = datetime.now().astimezone() - latest
         if silence > _OVERDUE and not self.was_uninstalled:
             stopped = f"The guard has stopped for {plural(silence.days, 'day')}: it {ran}."
@@ -143,6 +146,11 @@ def in_short(problems: list[OpenProblem]) -> str:
     if len(groups) > _NAMED:
         named.append(f"and {len(groups) - _NAMED} more")
     return f" Open: {'; '.join(named)}." if named else ""
+
+
+def subject_of(backend: str | None, lasting_name: str) -> str:
+    """How a problem names its case. Another backend's results say nothing of it."""
+    return digest(f"{backend} {lasting_name}")
 
 
 def path_of_state(tests: Path) -> Path:

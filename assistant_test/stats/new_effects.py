@@ -44,6 +44,14 @@ def example_of(kind: str, result: CaseResult) -> str:
     return ""
 
 
+def ids_by_new_effect(results: Iterable[CaseResult]) -> dict[str, list[int]]:
+    ids: dict[str, list[int]] = {}
+    for result in results:
+        for effect in result.new_effects:
+            ids.setdefault(effect, []).append(result.id)
+    return ids
+
+
 def can_be_undone(kind: str) -> bool:
     return kind.startswith(_WRITES) or kind == _COMMITS
 

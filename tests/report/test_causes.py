@@ -203,15 +203,6 @@ class TestOnAModel:
         assert vault.cli("--brief").out.startswith("PASS: 1 of 1 passed (1 flaky)")
 
 
-def test_stats_and_the_note_say_what_the_guard_has_open(vault):
-    vault.cases(row(PASSPORT, "kb", "2031"), row(PIANO, "game-time"))
-    vault.run()
-    vault.edit("kb/passport.md", "2031", "1999")
-    vault.run("guard")
-    for text in (vault.cli("stats", "--brief").out, vault.read(REPORT)):
-        assert "kb/passport.md changed" in text.partition("Open: ")[2].partition("\n")[0]
-
-
 def test_a_case_that_runs_for_the_first_time_is_not_both_added_and_removed(vault):
     vault.cases(row(PASSPORT, "kb"), row(PIANO, "game-time"))
     vault.run(1)
