@@ -17,7 +17,7 @@ from assistant_test.data.usage import SUBSCRIPTION
 from assistant_test.guard.open_problems import Stocktake
 from assistant_test.report.breakage import cause_of, line_of
 from assistant_test.report.wording import defused
-from assistant_test.results.guard_state import OpenProblem, Watch
+from assistant_test.results.guard_state import OpenProblem, Watch, subject_of
 from assistant_test.stats.case_history import results_for_messages, unedited_results_of
 from assistant_test.stats.new_effects import example_of
 from assistant_test.text.strings import digest, excerpt
@@ -59,7 +59,7 @@ class CaseNames:
 
     def subject(self, case: Case) -> str:
         """It outlasts an edit of what the case expects, which may be the repair."""
-        return digest(f"{self._backend} {self._lasting[case.id]}")
+        return subject_of(self._backend, self._lasting[case.id])
 
     def row(self, case: Case) -> str:
         return digest(f"{self._backend} {row_key(case)}")
