@@ -74,6 +74,8 @@ class Stats(Comparison):
     suites: list[SuiteStats] = []
     agreement: list[Agreement] = []
     problems: list[Problem] = []
+    to_rerun: list[int] = []
+    """The cases that have not run since their row was edited. They do not count as broken."""
     guard: str | None = None
     """When the guard last ran, and what else it has open."""
     guard_warns: bool = False

@@ -10,7 +10,7 @@ from assistant_test.diagnosis.guard_news import guard_news
 from assistant_test.errors import AssistantTestError
 from assistant_test.results.archive import Archive
 from assistant_test.results.store import Store
-from assistant_test.runner.standing import broken_now, standing
+from assistant_test.runner.standing import broken_now, edited_since, standing
 from assistant_test.stats import overview
 from assistant_test.stats.compare import compare
 from assistant_test.stats.new_effects import ids_by_new_effect
@@ -43,6 +43,7 @@ def gather_stats(workspace: Workspace, before: str | None, after: str | None) ->
         backend=run.backend,
         verdict=run.verdict,
         statuses=Counter(result.status for result in run.results),
+        to_rerun=edited_since(run, workspace),
         guard=guard,
         guard_warns=warns,
         new_effects=ids_by_new_effect(result for _, result in standing(run, workspace)[0]),

@@ -26,6 +26,7 @@ from assistant_test.report.breakage import (
 from assistant_test.report.experiment_report import spending_line
 from assistant_test.report.wording import without_paths
 from assistant_test.runner.plan import Plan
+from assistant_test.runner.selection import step_to_run
 from assistant_test.text.strings import clip, excerpt, id_list, plural
 
 LIMIT = 1_200
@@ -163,21 +164,28 @@ def _stats(stats: Stats) -> Brief:
     groups = by_cause(stats.broken)
     last = f"{wording.tally_of_stats(stats)} (on {stats.backend or 'the prompt-only skill'})"
     verdict = f"{(stats.verdict or '').upper()}: {last}"
+    edited = [f"Edited, and not run since: {id_list(stats.to_rerun)}."] if stats.to_rerun else []
+    flips = [flip for flip in stats.flipped if flip.id not in stats.to_rerun]
+    stats = stats.model_copy(update={"flipped": flips})
     if count := len(stats.broken):
         verdict = (
             f"{plural(count, 'case')} {'is' if count == 1 else 'are'} broken. Last run: {last}"
         )
     elif stats.guard_warns:  # an old pass must not read as if the assistant were being watched
         verdict, guard = f"Not all is well. {stats.guard}", [f"Last run: {last}"]
+    elif edited:
+        verdict = f"{edited.pop()} Last run: {last}"
     tokens = f"The last run used {wording.spent(stats.token_summary)}"
     if stats.tokens.before is not None:
         other = "the baseline" if stats.baseline else "the one before"
         tokens += f"; {other} used {stats.tokens.before:,} tokens"
-    closing = [*guard, f"{tokens}."]
+    closing = [*edited, *guard, f"{tokens}."]
     quoted = for_a_chat(groups, stats.verdicts, _ROOM - len(" ".join(closing)))
     doubts = [ids[0] for ids in stats.new_effects.values()]
     doubts += [flip.id for flip in stats.flipped if flip.verdict != "fixed"]
-    step = groups[0].command if groups else f"explain {doubts[0]}" if doubts else None
+    step = groups[0].command if groups else step_to_run(stats.to_rerun)
+    if doubts and not step:
+        step = f"explain {doubts[0]}"
     details = [*wording.effects_of_cases(stats.new_effects), *_other_flips(stats)]
     return Brief(verdict, details, step, quoted=quoted, closing=closing)
 

@@ -49,6 +49,8 @@ def show_stats(page: Page, stats: Stats) -> None:
         show_group(page, group, group.lines({}))
     for sentence in wording.effects_of_cases(stats.new_effects):
         page.detail(Rank.DOUBT, "New behaviour").line(sentence)
+    if stats.to_rerun:
+        page.always("").line(f"Edited, and not run since: {id_list(stats.to_rerun)}")
     if stats.guard:
         page.always("").line(stats.guard)
 

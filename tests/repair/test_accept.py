@@ -41,7 +41,9 @@ def test_a_renamed_skill_is_one_accept_for_all_its_rows(vault):
     assert vault.run("fix", 1).json["next_step"] == "accept 1"
     done = vault.cli("accept", 1, "--yes", "--brief").out
     assert "game-time was renamed to play" in done and done.endswith("/assistant-test 1 2\n")
-    assert vault.run("stats").json["broken"] == []
+    stats = vault.cli("stats", "--brief").out
+    assert stats.startswith("Edited, and not run since: #1, #2.") and stats.endswith("test 1 2\n")
+    assert "broken" not in stats and "regressed" not in stats
     note = vault.read("persona/tests/report.md")
     assert "What to do" not in note and "## Problems" not in note
     assert vault.run("explain", 1).json["next_step"] == "1"
