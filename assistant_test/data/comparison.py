@@ -20,7 +20,9 @@ CauseKind = Literal[
     "program",
     "hook",
 ]
-Change = Literal["changed", "added", "removed", "moved", "shadowed", "hidden", "failing"]
+Change = Literal[
+    "changed", "added", "removed", "moved", "shadowed", "hidden", "failing", "blocking"
+]
 
 
 class Cause(Record):

@@ -198,6 +198,8 @@ class Trace(Record):
     ran_hooks: bool = False
     has_failed_hook: bool = False
     """It was not for lack of a program or a network."""
+    has_blocking_hook: bool = False
+    """One exited with 2."""
     used_live_data: bool = False
     reasons: list[Reason] = []
     missing_servers: list[str] = []

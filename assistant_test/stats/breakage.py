@@ -75,6 +75,9 @@ class Breakage:
 
     def _headlined(self, cause: Cause) -> list[Cause]:
         """An edit and an upgrade of one day are both told, unless something shows which it was."""
+        blocking = [each for each in self.causes if each.change == "blocking"]
+        if blocking and cause.kind == "settings":  # that file holds much besides its hooks
+            return [cause, *blocking]
         for other in [] if cause.is_tied else self.causes:
             if not other.is_unlikely and (cause.kind in _UPGRADES) != (other.kind in _UPGRADES):
                 return [cause, other]

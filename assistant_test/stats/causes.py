@@ -47,6 +47,7 @@ _PHRASES = {
     ("seen", "changed"): "the model was shown something else in {name}",
     ("server", "failing"): "the MCP server {name} is not working",
     ("hook", "failing"): "a hook now fails",
+    ("hook", "blocking"): "a hook now blocks a call",
     ("program", "failing"): "the script {name} now fails",
 }
 _PHRASES_OF_FILES = {
@@ -239,11 +240,17 @@ def _newly_failing(old: CaseResult, new: CaseResult) -> Iterator[Cause]:
             yield Cause(kind="server", name=name, change="failing")
     if now.has_failed_hook and not then.has_failed_hook:
         yield Cause(kind="hook", name="", change="failing")
+    elif now.has_blocking_hook and not then.has_blocking_hook and _refusals(now) > _refusals(then):
+        yield Cause(kind="hook", name="", change="blocking")
     worked = {_name_of(each) for each in then.programs}
     worked -= {_name_of(each) for each in then.programs if each.has_failed}
     for program in now.programs:
         if program.has_failed and program.scripts and _name_of(program) in worked:
             yield Cause(kind="program", name=_name_of(program), change="failing")
+
+
+def _refusals(trace: Trace) -> int:
+    return sum(call.outcome == "refused" for call in trace.calls or [])
 
 
 def _server_of(tool: str) -> str | None:

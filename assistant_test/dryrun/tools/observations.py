@@ -67,6 +67,7 @@ class Observations:
         self.blocked: list[BlockedProgram] = []
         """Whether each makes a check unverified depends on the rest of the attempt."""
         self.has_failed_hook = False
+        self.has_blocking_hook = False
         self.saw_every_start = ["unwatched"] not in events and ["ran more"] not in events
         self._ends = [each for each in events if each[:1] in (["crashed"], ["worked"])]
         self._view = view
@@ -91,6 +92,7 @@ class Observations:
                 self.unstartable = why
             case ["ended", role, code]:
                 self.has_failed_hook |= role == "owner" and code not in _HOOK_SUCCEEDED
+                self.has_blocking_hook |= role == "owner" and code == "2"
                 if not self.is_watched:
                     self._ended_unwatched(role, code)
             case ["ran", *argv] if not self._is_housekeeping(argv):

@@ -85,6 +85,7 @@ class TraceBuilder:
         self._earlier = EarlierEffects(dry_run)
         self._blocked_in_hooks: list[BlockedProgram] = []
         self._has_failed_hook = False
+        self._has_blocking_hook = False
         self._saw_every_start = dry_run.kit.watches
 
     def begin(self, message: str, *, is_the_case: bool) -> None:
@@ -217,6 +218,7 @@ class TraceBuilder:
         self.effects += [each for each in seen.effects if each not in self.effects]
         self._ran_hooks |= "owner" in seen.roles and self._dry_run.assistant.backend.runs_hooks
         self._has_failed_hook |= seen.has_failed_hook
+        self._has_blocking_hook |= seen.has_blocking_hook
         self._saw_every_start &= seen.saw_every_start
         for each in seen.blocked:
             if each.by_owner:
@@ -288,6 +290,7 @@ class TraceBuilder:
                 from_hooks += program.reasons
         return Trace(
             executed=reply is not None,
+            has_blocking_hook=self._has_blocking_hook,
             has_failed_hook=self._has_failed_hook and not self._blocked_in_hooks,
             **routes.fields(has_ended=not error),
             conversation=None if reply is None else list(self.chat.messages),
