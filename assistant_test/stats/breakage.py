@@ -11,6 +11,7 @@ from assistant_test.data.reason import Blame
 from assistant_test.data.result import ATTEMPT, CaseResult
 from assistant_test.data.run import Run
 from assistant_test.data.status import Status
+from assistant_test.disk.paths import possible_originals
 from assistant_test.stats.case_history import Past, results_for_messages, status_in
 from assistant_test.stats.causes import causes_of, is_opaque, phrase, seen_since
 from assistant_test.stats.input_changes import TextOf
@@ -102,7 +103,7 @@ class Breakage:
         cause, result, verb = self.cause, self.result, "explain"
         if cause and outdates_the_row(cause, result):
             verb = "accept"
-        elif cause and cause.change != "moved" and cause.kind in _EDITS and self.last_pass:
+        elif cause and not _was_moved(cause) and cause.kind in _EDITS and self.last_pass:
             old = self.last_pass[1]
             is_broken = result.status is Status.FAIL or not result.attempts
             if is_broken and old.status is Status.PASS and not is_edited(old, result):
@@ -112,7 +113,13 @@ class Breakage:
 
 def outdates_the_row(cause: Cause, result: CaseResult) -> bool:
     """Whether it is a skill that was renamed, or a moved note that the row names."""
-    return cause.change == "moved" and (cause.kind == "skill" or names_the_note(result, cause.name))
+    return _was_moved(cause) and (cause.kind == "skill" or names_the_note(result, cause.name))
+
+
+def _was_moved(cause: Cause) -> bool:
+    """By the owner. A note that a sync left only as a conflict's copy has to go back."""
+    is_a_conflict = cause.kind == "note" and cause.name in possible_originals(cause.to or "")
+    return cause.change == "moved" and not is_a_conflict
 
 
 def breakage_of(

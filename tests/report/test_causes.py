@@ -57,6 +57,11 @@ def test_a_renamed_skill_is_told_once_everywhere_and_for_as_long_as_it_matters(v
             "accept 1",
         ),
         (
+            lambda vault: move(vault, "kb/passport.md", "kb/passport (conflicted copy).md"),
+            "The note kb/passport.md was moved to kb/passport (conflicted copy).md",
+            "fix 1",
+        ),
+        (
             lambda vault: (
                 (vault.path / "kb/passport.md").unlink(),
                 vault.write("old/passport.md", "Photos are taken at the chemist's."),
@@ -83,7 +88,7 @@ def test_a_renamed_skill_is_told_once_everywhere_and_for_as_long_as_it_matters(v
             "fix 1",
         ),
     ],
-    ids=["moved", "renamed", "a namesake", "lost", "outbid", "hidden"],
+    ids=["moved", "renamed", "a conflict", "a namesake", "lost", "outbid", "hidden"],
 )
 def test_what_is_out_of_place_is_named_on_later_runs_too(vault, change, heading, command):
     vault.cases(row(PASSPORT, "kb", "2031", checks="reads: kb/passport.md"))
