@@ -15,7 +15,7 @@ from assistant_test.data.run import Run
 from assistant_test.data.status import Status
 from assistant_test.data.usage import SUBSCRIPTION
 from assistant_test.guard.open_problems import Stocktake
-from assistant_test.report.breakage import cause_of, line_of
+from assistant_test.report.breakage import broken_in, cause_of, line_of
 from assistant_test.report.wording import defused
 from assistant_test.results.guard_state import OpenProblem, Watch, subject_of
 from assistant_test.stats.case_history import results_for_messages, unedited_results_of
@@ -166,8 +166,16 @@ class RunProblems:
         elif is_miswritten or (result.status is Status.FAIL and self._has_regressed(result)):
             yield from self._broken(result)
         elif patience := self._patience_while_unchecked(result):
-            heading, step = "The guard can no longer check", f"explain {result.id}"
+            heading, step = self._why_unchecked(result), f"explain {result.id}"
             yield self._about(result, f"{subject} check", heading, step, patience)
+
+    def _why_unchecked(self, result: CaseResult) -> str:
+        """The case's own line says what went wrong, but not that an upgrade came before it."""
+        for each in broken_in(self.run):
+            is_upgraded = each.causes and each.causes[0].kind in ("agent", "model")
+            if each.id == result.id and is_upgraded and result.status is Status.UNVERIFIED:
+                return f"{defused(each.heading)}, and the guard can no longer check"
+        return "The guard can no longer check"
 
     def _has_regressed(self, result: CaseResult) -> bool:
         """A case that has never passed can still lose a check that it had."""

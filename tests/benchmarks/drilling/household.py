@@ -37,6 +37,8 @@ from tests.support.vault import REPOSITORY, Vault
 
 _DAYS_OF_THE_JOB = 4
 _CRONTAB = 'if [ "$1" = -l ]; then cat "$HOME/crontab"; else cat > "$HOME/crontab"; fi'
+_SLEEP = "import select, time\ntime.sleep = lambda seconds: select.select([], [], [], seconds)\n"
+"""Under libfaketime 0.9.10, Python's own sleep raises EINVAL."""
 _ALLOWED = ["Bash", "Read", "Edit", "Write", "Skill", "mcp__plugin_telegram_telegram"]
 _ALLOWED += ["mcp__calendar", "mcp__gmail"]
 
@@ -90,7 +92,7 @@ class Household:
         self._environment = {
             "HOME": str(home),
             "PATH": f"{home}/.local/bin:{Path(sys.executable).parent}:/usr/bin:/bin",
-            "PYTHONPATH": str(REPOSITORY),
+            "PYTHONPATH": f"{REPOSITORY}:{home}/.local/lib",
             "LANG": "C.UTF-8",
             "SHELL": "/bin/bash",
             "TZ": f"Etc/GMT{-east:+}",
@@ -157,6 +159,7 @@ class Household:
         """With no systemd, the job goes to a crontab that is only a file."""
         files = Vault(self.home, None)
         files.write("crontab", "")
+        files.write(".local/lib/sitecustomize.py", _SLEEP)
         files.program(".local/bin/crontab", _CRONTAB)
         for name in ("systemctl", "launchctl", "notify-send"):
             files.program(f".local/bin/{name}", "exit 1")
