@@ -1,4 +1,4 @@
-"""The `deny` rules of the owner's Claude Code settings, which hold on every backend."""
+"""The `deny` and `ask` rules of the owner's Claude Code settings, which hold on every backend."""
 
 import os
 import re
@@ -37,6 +37,7 @@ class Permissions:
     def __init__(self, config: ClaudeConfig) -> None:
         self._rules: dict[str, Rule] = {}
         self._path_rules = []
+        self._asking = [Rule.parse(text) for text, _ in config.permissions("ask")]
         for text, source in config.permissions("deny"):
             rule = self._rules[text] = Rule.parse(text)
             tool, argument = rule.tool, rule.inside
@@ -72,6 +73,14 @@ class Permissions:
             if rule.inside in (None, "*") and _is_about(rule, name):
                 return text
         return None
+
+    def asks_first(self, name: str, arguments: Mapping[str, Any]) -> bool:
+        """Whether the live assistant would wait for the owner's yes. A dry run does not."""
+        for rule in self._asking:
+            is_whole = rule.inside in (None, "*")
+            if _is_about(rule, name) and (is_whole or rule.denies(name, arguments)):
+                return True
+        return False
 
     def against_call(
         self, name: str, arguments: Mapping[str, Any], resolve: Resolve = lambda _: None

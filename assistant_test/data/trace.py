@@ -194,6 +194,8 @@ class Trace(Record):
     effects: list[Effect] | None = None
     prompts: list[PermissionPrompt] | None = None
     """Observed only under `unattended`."""
+    asks_first: list[str] = []
+    """The tools that it called, and that one of the owner's `ask` rules holds back."""
     ran_commands: bool = False
     ran_hooks: bool = False
     has_failed_hook: bool = False

@@ -76,6 +76,8 @@ def _usual(result: CaseResult, runs: Iterable[Run]) -> set[str] | None:
 def _kinds(trace: Trace) -> Iterator[str]:
     if trace.has_failed_hook:
         yield "meets a hook that fails"
+    for tool in trace.asks_first:
+        yield f"needs your approval for {tool}"
     if any(each.missed == "elsewhere" for each in trace.conversation or []):
         yield "sends a message to another chat"
     for effect in trace.effects or []:

@@ -39,3 +39,13 @@ def test_a_new_hook_that_blocks_is_named_beside_its_file(vault, server, claude_c
     vault.hook("PreToolUse", "exit 2", matcher="Read")
     [broken] = vault.run().json["comparison"]["broken"]
     assert broken["heading"] == ".claude/settings.json changed, and a hook now blocks a call"
+
+
+def test_a_call_that_now_needs_approval_is_a_new_kind_of_thing(vault, server):
+    vault.settings(backend="anthropic")
+    vault.cases(row(PASSPORT, contains="2031"))
+    server.script = steps(vault.read_call("kb/passport.md"))
+    vault.claude_settings(permissions={"ask": ["Edit"]})
+    assert vault.run().status == "pass"
+    vault.claude_settings(permissions={"ask": ["Edit", "Read"]})
+    assert vault.run().result()["new_effects"] == ["needs your approval for Read"]

@@ -288,8 +288,10 @@ class TraceBuilder:
         if self._has_failed_hook:
             for program in self._blocked_in_hooks:
                 from_hooks += program.reasons
+        asks_first = self._dry_run.assistant.permissions.asks_first
         return Trace(
             executed=reply is not None,
+            asks_first=sorted({each.name for each in calls if asks_first(each.name, each.input)}),
             has_blocking_hook=self._has_blocking_hook,
             has_failed_hook=self._has_failed_hook and not self._blocked_in_hooks,
             **routes.fields(has_ended=not error),
