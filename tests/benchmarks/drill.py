@@ -7,6 +7,7 @@ night. A breakage has to be told with its cause, and an innocent change must not
 SHARED holds scenarios/homebot.py and vaults/obsidian-claude-pkm.tar.gz. Those are other people's
 programs, so run this in a network namespace that has only loopback. It needs Linux, libfaketime
 and curl. No real job is installed. `drilling/household.py` says how to write more changes.
+Those of `drilling/blind.py` were written without sight of the product's code; give it to --changes.
 
 The model is scripted. This measures our detection, and says nothing of how Claude would do.
 """
