@@ -115,6 +115,7 @@ def test_an_alert_takes_more_evidence_than_a_report(vault, night):
     assert len(by_guard["attempts"]) > len(by_hand["attempts"])
 
 
+@pytest.mark.slow
 def test_in_simulation_a_broken_route_is_found_soon_and_false_alerts_are_rare():
     assert mean(nights_until_found(10, 1, "route", by_upgrade=True)) < 1.3
     assert mean(nights_until_found(10, 1, "route")) < 3
