@@ -35,7 +35,7 @@ _HOST = re.compile(
 _FILE = re.compile(
     r"[\w-]+\.(?:json|jsonl|ya?ml|toml|txt|csv|pdf|png|jpe?g|js|ts|base|canvas)"
     r"|(?<=[\w…]/)[\w-]+\.(?:md|sh|py)"
-    r"|(?:CLAUDE|AGENTS|SKILL|MEMORY|cases|settings|report|audit|launch|coverage|compare)\.md"
+    r"|(?i:CLAUDE|AGENTS|SKILL|MEMORY|cases|settings|report|audit|launch|coverage|compare)\.md"
 )
 """`.md`, `.sh` and `.py` are also countries, so those need a folder or a name that we know."""
 

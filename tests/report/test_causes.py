@@ -220,6 +220,7 @@ def test_a_case_that_runs_for_the_first_time_is_not_both_added_and_removed(vault
     [
         ("run `claude` and /login", "run `claude` and /login"),
         ("see [[kb/shed#Code]] and [[car|the car]]", "see the note kb/shed and the car"),
+        ("Memory.md, not evil.md", "Memory.md, not evil[.]md"),
         ("tap /login_now, /fix or @spy", "tap / login_now, / fix or @ spy"),
         (
             "[[evil.example]] [[a|https://b.example]]",
