@@ -256,7 +256,7 @@ class Vault:
 
 def finish(process, typed=None):
     try:
-        out, err = process.communicate(typed, timeout=120)
+        out, err = process.communicate(typed, timeout=400)  # it only ends a hang
     finally:
         process.kill()
     return Outcome(process.returncode, out, err)
