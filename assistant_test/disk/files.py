@@ -57,6 +57,13 @@ def read_text(path: Path, limit: int = 16 * MB, *, exact: bool = False) -> str:
     return text
 
 
+def text_or_none(path: Path, limit: int = 16 * MB, *, exact: bool = False) -> str | None:
+    """None if it is missing, too large, or no text."""
+    with suppress(AssistantTestError):
+        return read_text(path, limit, exact=exact)
+    return None
+
+
 def read_json(path: Path, limit: int = 16 * MB) -> Any:
     try:
         return json.loads(read_text(path, limit))

@@ -2,8 +2,9 @@
 
 import difflib
 import hashlib
+import re
 import unicodedata
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 
 import regex
 
@@ -25,6 +26,16 @@ def fold(text: str) -> str:
 def fold_message(text: str) -> str:
     """The form in which two cases' messages count as the same."""
     return fold(text).rstrip("?!.。")
+
+
+def without_figures(text: str) -> str:
+    """The same for two texts that differ only in their numbers."""
+    return re.sub(r"\d+", "0", text)
+
+
+def with_variables(text: str, variables: Mapping[str, object]) -> str:
+    """Fill in `$NAME` and `${NAME}`. One that is not known stays as it is."""
+    return re.sub(r"\$\{?(\w+)\}?", lambda found: str(variables.get(found[1], found[0])), text)
 
 
 def clip(text: str, limit: int) -> str:
