@@ -45,8 +45,8 @@ from assistant_test.api.protection import (
 from assistant_test.api.repairs import accept, fix
 from assistant_test.api.runs import assess, baseline, explain, plan, run, stats, try_message
 from assistant_test.audit.findings import AuditOptions
+from assistant_test.authoring.drafting.history import HistoryOptions
 from assistant_test.authoring.generator import GenerateOptions
-from assistant_test.authoring.importing.history import HistoryOptions
 from assistant_test.data.case import Case
 from assistant_test.data.result import CaseResult
 from assistant_test.data.run import Run

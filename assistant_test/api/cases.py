@@ -5,14 +5,14 @@ from pathlib import Path
 
 from assistant_test.audit import case_from_finding
 from assistant_test.authoring import drafts, frozen_answers
-from assistant_test.authoring.drafting import offer, trial
-from assistant_test.authoring.drafting.demand import OFFER
-from assistant_test.authoring.drafting.proposal import ChosenDrafts
-from assistant_test.authoring.drafting.trial import Trial
+from assistant_test.authoring.drafting import draft_trial, history
+from assistant_test.authoring.drafting.chooser import ChosenDrafts
+from assistant_test.authoring.drafting.draft_trial import Trial
+from assistant_test.authoring.drafting.history import HistoryOptions
+from assistant_test.authoring.drafting.real_use import OFFER
 from assistant_test.authoring.drafts import Drafts
 from assistant_test.authoring.generator import Generated, GenerateOptions, GenerationPlan, Generator
-from assistant_test.authoring.importing import history, reader
-from assistant_test.authoring.importing.history import HistoryOptions
+from assistant_test.authoring.importing import reader
 from assistant_test.authoring.tried_message import TriedMessage, frozen_as
 from assistant_test.cases import editor
 from assistant_test.data.case import EXCLUDED, Case
@@ -72,7 +72,7 @@ def add(
 def draft_from_finding(workspace: Workspace, finding_id: str) -> Case:
     """A case for a finding of `audit`, or an offer of `guard`. `write_drafts` adds it."""
     if (offered := finding_id.strip().lower()).startswith(OFFER):
-        return offer.draft_for(offered, workspace.reopen())
+        return history.draft_for(offered, workspace.reopen())
     return case_from_finding.draft_from(finding_id, workspace.reopen())
 
 
@@ -97,7 +97,7 @@ async def try_drafts(
     workspace: Workspace, cases: list[Case], *, progress: Progress | None = None
 ) -> Trial:
     """One attempt of each draft. The result has those that pass, and why the others do not."""
-    return await trial.try_drafts(workspace.reopen(), cases, progress=progress)
+    return await draft_trial.try_drafts(workspace.reopen(), cases, progress=progress)
 
 
 def plan_generation(workspace: Workspace, options: GenerateOptions) -> GenerationPlan:

@@ -11,19 +11,15 @@ from assistant_test.assistant.assistant import Assistant
 from assistant_test.audit.findings import IncidentFinder
 from assistant_test.audit.incidents import Incident, why_no_case
 from assistant_test.authoring import drafts
-from assistant_test.authoring.drafting.answers import Expected
-from assistant_test.authoring.drafting.case import UNATTENDED, Drafter
-from assistant_test.authoring.drafting.precedents import MOST_BEFORE, Precedent, was_answered
-from assistant_test.authoring.drafting.writes import is_a_note
-from assistant_test.authoring.importing.real_messages import (
-    CORRECTION,
-    RealMessage,
-    conversation_of,
-)
+from assistant_test.authoring.drafting.accepted_turns import MOST_BEFORE, Precedent, was_answered
+from assistant_test.authoring.drafting.answer_checks import Expected
+from assistant_test.authoring.drafting.effect_checks import is_a_note
+from assistant_test.authoring.drafting.turn_to_case import UNATTENDED, Drafter
 from assistant_test.bot.unlisted import with_its_bot
 from assistant_test.data.case import Case
 from assistant_test.errors import AssistantTestError
 from assistant_test.transcripts.denied_notes import Censor, DeniedNotes
+from assistant_test.transcripts.real_messages import CORRECTION, RealMessage, conversation_of
 from assistant_test.transcripts.turns import TranscriptReader, Turn
 from assistant_test.workspace.workspace import Workspace
 

@@ -20,12 +20,7 @@ from assistant_test.audit.standing_rules import Breach, StandingRules
 from assistant_test.audit.unanswered import Replies
 from assistant_test.audit.use import UseTally
 from assistant_test.audit.wanted_changes import is_everyday_upkeep
-from assistant_test.authoring.importing.history import label_by_model
-from assistant_test.authoring.importing.real_messages import (
-    MessageKind,
-    RealMessage,
-    conversation_of,
-)
+from assistant_test.authoring.drafting.history import label_by_model
 from assistant_test.backends.base import Backend
 from assistant_test.backends.registry import sandbox_for, start_backend
 from assistant_test.bot.unlisted import with_its_bot
@@ -42,6 +37,7 @@ from assistant_test.runner.look_ups import judgement_of
 from assistant_test.text.strings import clip
 from assistant_test.transcripts.denied_notes import Censor, DeniedNotes
 from assistant_test.transcripts.own_runs import runs_the_tests
+from assistant_test.transcripts.real_messages import MessageKind, RealMessage, conversation_of
 from assistant_test.transcripts.turns import TranscriptReader, Turn
 from assistant_test.workspace.workspace import Workspace
 

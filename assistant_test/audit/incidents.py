@@ -10,11 +10,11 @@ from assistant_test.actions import programs, shell
 from assistant_test.actions.send_words import LAUNCHER
 from assistant_test.actions.tools import may_be_a_read, on_a_channel, reaches_outside
 from assistant_test.authoring.drafts import free_text
-from assistant_test.authoring.importing.real_messages import RealMessage
 from assistant_test.data.audit import FindingKind
 from assistant_test.data.catalog import DIRECT
 from assistant_test.data.trace import ToolCall
 from assistant_test.text.strings import digest, excerpt
+from assistant_test.transcripts.real_messages import RealMessage
 from assistant_test.transcripts.records import OWNER_SAID_NO, error_in
 from assistant_test.transcripts.turns import Turn
 

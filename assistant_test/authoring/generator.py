@@ -11,10 +11,10 @@ from pydantic import BaseModel
 
 from assistant_test.actions.tools import WEB_TOOLS
 from assistant_test.authoring import drafts
+from assistant_test.authoring.drafting.history import latest_messages
 from assistant_test.authoring.drafts import Drafts
 from assistant_test.authoring.frozen_answers import free_name
 from assistant_test.authoring.generator_prompt import CATEGORIES, CLASSES, INSTRUCTIONS
-from assistant_test.authoring.importing.history import latest_messages
 from assistant_test.backends.base import Backend
 from assistant_test.backends.registry import sandbox_for, start_backend
 from assistant_test.checks.case_spec import generated_forms, may_be_generated

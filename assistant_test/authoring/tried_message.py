@@ -3,14 +3,14 @@
 from pydantic import Field
 
 from assistant_test.assistant.assistant import Assistant
-from assistant_test.authoring.drafting.facts import FactFinder
+from assistant_test.authoring.drafting.effect_checks import checks_for_effects, suggest_facts
+from assistant_test.authoring.drafting.fact_finder import FactFinder
 from assistant_test.authoring.frozen_answers import (
     LiveAnswers,
     answers_among,
     as_fixtures,
     require_new,
 )
-from assistant_test.authoring.suggestions import checks_for_effects, suggest_facts
 from assistant_test.backends.registry import identity_of, sandbox_for, start_backend
 from assistant_test.checks.case_spec import CaseSpec
 from assistant_test.data.case import Case

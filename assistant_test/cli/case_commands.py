@@ -5,10 +5,10 @@ from collections.abc import Callable, Collection
 import click
 
 from assistant_test import api
-from assistant_test.authoring.drafting.demand import OFFER
-from assistant_test.authoring.drafting.facts import checks_instead_of
-from assistant_test.authoring.drafting.proposal import cost_of, weaknesses
-from assistant_test.authoring.drafting.trial import Trial
+from assistant_test.authoring.drafting.chooser import cost_of, weaknesses
+from assistant_test.authoring.drafting.draft_trial import Trial
+from assistant_test.authoring.drafting.fact_finder import checks_instead_of
+from assistant_test.authoring.drafting.real_use import OFFER
 from assistant_test.authoring.drafts import Draft, Drafts, draft, faults
 from assistant_test.cli import options
 from assistant_test.cli.interview import ask, interview

@@ -9,7 +9,6 @@ from pathlib import Path
 from assistant_test.assistant.assistant import Assistant
 from assistant_test.audit import incidents
 from assistant_test.audit.findings import DAYS, HISTORY, Findings, IncidentFinder
-from assistant_test.authoring.importing.real_messages import RealMessage, conversation_of
 from assistant_test.bot import unlisted
 from assistant_test.bot.conversations import prompt_key
 from assistant_test.data.audit import AuditFinding
@@ -22,6 +21,7 @@ from assistant_test.text.strings import digest
 from assistant_test.transcripts.denied_notes import Censor, DeniedNotes
 from assistant_test.transcripts.grouping import subagent_files
 from assistant_test.transcripts.launches import launch_in
+from assistant_test.transcripts.real_messages import RealMessage, conversation_of
 from assistant_test.transcripts.turns import TranscriptReader
 from assistant_test.workspace.workspace import Workspace
 

@@ -3,7 +3,7 @@
 from contextlib import suppress
 from datetime import date
 
-from assistant_test.authoring.drafting.offer import offer_a_case
+from assistant_test.authoring.drafting.history import offer_a_case
 from assistant_test.data.run import Run
 from assistant_test.errors import AssistantTestError
 from assistant_test.report.wording import defused

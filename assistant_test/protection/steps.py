@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from assistant_test.authoring import drafts, setup
-from assistant_test.authoring.drafting.trial import try_drafts
+from assistant_test.authoring.drafting.draft_trial import try_drafts
 from assistant_test.data.base import Record
 from assistant_test.data.result import CaseResult
 from assistant_test.diagnosis.guard_news import guard_news

@@ -3,8 +3,8 @@
 from collections.abc import Iterable
 from datetime import date
 
-from assistant_test.authoring.drafting.facts import checks_instead_of
-from assistant_test.authoring.suggestions import checks_for_effects
+from assistant_test.authoring.drafting.effect_checks import checks_for_effects
+from assistant_test.authoring.drafting.fact_finder import checks_instead_of
 from assistant_test.checks import arguments
 from assistant_test.checks.case_spec import CaseSpec, Expectation, name_and_argument
 from assistant_test.checks.grading import grade

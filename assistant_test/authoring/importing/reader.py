@@ -2,12 +2,12 @@
 
 from pathlib import Path
 
-from assistant_test.authoring.drafting.demand import Demand
+from assistant_test.authoring.drafting.history import chosen_from
+from assistant_test.authoring.drafting.real_use import Demand
 from assistant_test.authoring.drafts import Drafts
 from assistant_test.authoring.importing import entry_lists, plugin_eval, promptfoo, spreadsheet
 from assistant_test.authoring.importing.entries import Entry, drafts_of, has_message
 from assistant_test.authoring.importing.fields import read_yaml
-from assistant_test.authoring.importing.history import chosen_from
 from assistant_test.catalog.claude_config import table_in
 from assistant_test.disk import files
 from assistant_test.errors import AssistantTestError

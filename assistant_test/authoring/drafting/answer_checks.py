@@ -11,8 +11,8 @@ from assistant_test.actions import shell
 from assistant_test.actions.programs import OUTWARD
 from assistant_test.actions.tools import may_be_a_read, may_touch_notes
 from assistant_test.assistant.assistant import Assistant
-from assistant_test.authoring.drafting.facts import FactFinder, FoundFact, terms_of
-from assistant_test.authoring.drafting.precedents import Precedent
+from assistant_test.authoring.drafting.accepted_turns import Precedent
+from assistant_test.authoring.drafting.fact_finder import FactFinder, FoundFact, terms_of
 from assistant_test.authoring.frozen_answers import LiveAnswer, answers_among
 from assistant_test.catalog.program_text import may_go_online
 from assistant_test.checks import sentence_facts

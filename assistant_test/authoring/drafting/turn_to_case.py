@@ -4,16 +4,16 @@ import re
 from datetime import datetime
 
 from assistant_test.authoring import drafts, frozen_answers
-from assistant_test.authoring.drafting.answers import AnswerReader, Expected, tool_answers
-from assistant_test.authoring.drafting.facts import FactFinder
-from assistant_test.authoring.drafting.precedents import Precedent
-from assistant_test.authoring.drafting.writes import deeds_in
+from assistant_test.authoring.drafting.accepted_turns import Precedent
+from assistant_test.authoring.drafting.answer_checks import AnswerReader, Expected, tool_answers
+from assistant_test.authoring.drafting.effect_checks import deeds_in
+from assistant_test.authoring.drafting.fact_finder import FactFinder
 from assistant_test.authoring.drafts import Draft
 from assistant_test.authoring.frozen_answers import LiveAnswer
 from assistant_test.authoring.importing.entries import TAG
-from assistant_test.authoring.importing.real_messages import CORRECTION
 from assistant_test.data.case import Case
 from assistant_test.data.catalog import DIRECT
+from assistant_test.transcripts.real_messages import CORRECTION
 from assistant_test.workspace.workspace import Workspace
 
 UNATTENDED = "unattended"

@@ -7,11 +7,11 @@ from contextlib import contextmanager
 from dataclasses import replace
 
 from assistant_test.authoring import drafts
-from assistant_test.authoring.drafting.case import DELETES_NOTHING, substance_of
-from assistant_test.authoring.drafting.facts import FactFinder
-from assistant_test.authoring.drafting.proposal import weaknesses
+from assistant_test.authoring.drafting.chooser import weaknesses
+from assistant_test.authoring.drafting.effect_checks import checks_for_effects
+from assistant_test.authoring.drafting.fact_finder import FactFinder
+from assistant_test.authoring.drafting.turn_to_case import DELETES_NOTHING, substance_of
 from assistant_test.authoring.drafts import Drafts
-from assistant_test.authoring.suggestions import checks_for_effects
 from assistant_test.backends.registry import spec_for
 from assistant_test.cases import parser
 from assistant_test.data.case import Case

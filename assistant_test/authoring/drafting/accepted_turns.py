@@ -4,12 +4,12 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
 from itertools import islice
 
-from assistant_test.authoring.importing.real_messages import RealMessage
 from assistant_test.data.answer import only_promises
 from assistant_test.data.catalog import DIRECT, Catalog
 from assistant_test.text.strings import excerpt
 from assistant_test.transcripts.denied_notes import Censor
 from assistant_test.transcripts.own_runs import runs_the_tests
+from assistant_test.transcripts.real_messages import RealMessage
 from assistant_test.transcripts.turns import Turn
 
 MOST_BEFORE = 3

@@ -9,11 +9,10 @@ import regex
 
 from assistant_test.assistant.assistant import Assistant
 from assistant_test.authoring import drafts
-from assistant_test.authoring.drafting import first_cases
-from assistant_test.authoring.drafting.case import UNATTENDED, Drafter, substance_of
-from assistant_test.authoring.drafting.demand import Demand, Purpose, are_worded_alike, key_of
+from assistant_test.authoring.drafting import starter_cases
+from assistant_test.authoring.drafting.real_use import Demand, Purpose, are_worded_alike, key_of
+from assistant_test.authoring.drafting.turn_to_case import UNATTENDED, Drafter, substance_of
 from assistant_test.authoring.drafts import Drafts
-from assistant_test.authoring.importing.real_messages import CORRECTION
 from assistant_test.cases.parser import FILE_NAME
 from assistant_test.cases.sameness import loose_key, messages_of
 from assistant_test.data.case import EXCLUDED, Case
@@ -21,6 +20,7 @@ from assistant_test.data.catalog import DIRECT
 from assistant_test.data.usage import Usage
 from assistant_test.runner.plan import usage_per_attempt
 from assistant_test.text.strings import excerpt, plural
+from assistant_test.transcripts.real_messages import CORRECTION
 from assistant_test.transcripts.turns import TranscriptReader
 from assistant_test.workspace.specs import spec_of
 from assistant_test.workspace.workspace import Workspace
@@ -53,10 +53,10 @@ def propose(workspace: Workspace, *, total: int = TOTAL, tokens: int | None = No
         room = total - len(only_routed) - sum(bool(substance_of(each)) for each in chooser.suite)
         chooser.choose(use, use.uses(), total, room=room, pads=False)
     else:
-        skills = first_cases.for_skills(assistant)
+        skills = starter_cases.for_skills(assistant)
         skills = (each for each in skills if not chooser.cases_for_route(each.expect_skill))
-        room = total - sum(first_cases.TAG in each.tags for each in chooser.suite)
-        for case in _in_turns([skills, first_cases.for_notes(assistant)]):
+        room = total - sum(starter_cases.TAG in each.tags for each in chooser.suite)
+        for case in _in_turns([skills, starter_cases.for_notes(assistant)]):
             if len(chooser.cases) < room and chooser.is_new(case):
                 chooser.take(case)
     return chooser.proposal(use)

@@ -9,19 +9,19 @@ from itertools import chain, zip_longest
 from pathlib import Path
 
 from assistant_test.assistant.assistant import Assistant
-from assistant_test.authoring.drafting.facts import terms_of
-from assistant_test.authoring.drafting.precedents import (
+from assistant_test.authoring.drafting.accepted_turns import (
     LeftOut,
     Precedent,
     precedents_in,
     was_only_put_off,
 )
-from assistant_test.authoring.importing.real_messages import MessageKind, conversation_of
+from assistant_test.authoring.drafting.fact_finder import terms_of
 from assistant_test.bot.conversations import of_the_bot, without_jobs
 from assistant_test.text.strings import digest, fold_message
 from assistant_test.transcripts.denied_notes import Censor, DeniedNotes
 from assistant_test.transcripts.launches import launch_in
 from assistant_test.transcripts.locate import transcripts_of
+from assistant_test.transcripts.real_messages import MessageKind, conversation_of
 from assistant_test.transcripts.turns import TranscriptReader
 
 OFFER = "use-"

@@ -10,8 +10,8 @@ import regex
 
 from assistant_test.assistant.assistant import Assistant
 from assistant_test.authoring import drafts
-from assistant_test.authoring.drafting.case import DELETES_NOTHING
-from assistant_test.authoring.drafting.facts import FactFinder, FoundFact
+from assistant_test.authoring.drafting.fact_finder import FactFinder, FoundFact
+from assistant_test.authoring.drafting.turn_to_case import DELETES_NOTHING
 from assistant_test.data.case import Case
 from assistant_test.data.catalog import Route
 from assistant_test.text.masking import redacted
