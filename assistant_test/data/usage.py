@@ -1,10 +1,11 @@
 """What requests to a model used: tokens, money, and a subscription's allowance."""
 
 from datetime import datetime
+from typing import Self
 
 from pydantic import Field
 
-from assistant_test.data.base import Record
+from assistant_test.data.base import Json, Record
 
 NEARLY_SPENT = 0.9
 SUBSCRIPTION = "subscription"
@@ -54,6 +55,21 @@ class Usage(Record):
     cost_usd: float | None = None
     allowance: Allowance | None = Field(default=None, exclude=True)
     """Where they left a subscription. It is not saved."""
+
+    @classmethod
+    def from_api(cls, *usages: Json) -> Self:
+        """The sum of some `usage` objects of the Messages API. What is no count is left out."""
+
+        def total(key: str) -> int:
+            return sum(each[key] for each in usages if type(each.get(key)) is int)
+
+        read, written = total("cache_read_input_tokens"), total("cache_creation_input_tokens")
+        return cls(
+            input=total("input_tokens") + read + written,
+            output=total("output_tokens"),
+            cache_read=read,
+            cache_written=written,
+        )
 
     @property
     def total(self) -> int:
