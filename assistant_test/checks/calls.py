@@ -10,8 +10,8 @@ from assistant_test.actions import shell
 from assistant_test.actions.calls import is_a_search
 from assistant_test.actions.programs import starts_unseen
 from assistant_test.actions.rules import ARGUMENTS, Rule
-from assistant_test.checks.access import listed, unseen
 from assistant_test.checks.context import LintContext, LookUpRequest
+from assistant_test.checks.effects import listed, unseen
 from assistant_test.checks.excuses import may_name_a_tool_of, server_was_down
 from assistant_test.data.catalog import Route
 from assistant_test.data.conditions import OUTAGE

@@ -4,8 +4,8 @@ from dataclasses import replace
 
 from assistant_test.actions.rules import Rule
 from assistant_test.checks import calls
-from assistant_test.checks.access import listed, unseen
 from assistant_test.checks.context import LookUpRequest
+from assistant_test.checks.effects import listed, unseen
 from assistant_test.data.reason import Blame
 from assistant_test.data.result import CheckResult
 from assistant_test.data.trace import Outcome, Trace

@@ -4,7 +4,6 @@ from collections.abc import Callable, Iterable
 from dataclasses import dataclass, replace
 
 from assistant_test.checks import (
-    access,
     arguments,
     calls,
     conditions,
@@ -113,12 +112,12 @@ _LINES = Check(
     generated_as="PATH",
 )
 _WRITES = Check(
-    access.writes,
+    effects.writes,
     arguments.path,
     Aspect.EFFECTS,
     generated_as="PATH or nothing",
 )
-_NO_WRITES = replace(_WRITES, prohibits=True, conflict=access.also_expects_a_write)
+_NO_WRITES = replace(_WRITES, prohibits=True, conflict=effects.also_expects_a_write)
 
 
 def _file_checks(argument: str) -> list[tuple[str, Check]]:
@@ -133,7 +132,7 @@ def _file_items(argument: str) -> list[str]:
 
 
 def _deletes_checks(argument: str) -> list[tuple[str, Check]]:
-    if access.wants_nothing(argument):
+    if effects.wants_nothing(argument):
         return [(argument, replace(_DELETES, prohibits=True))]
     return [(argument, replace(_DELETES, conflict=effects.is_ruled_out))]
 
@@ -149,7 +148,7 @@ def _count_of(name: str, grade: Callable[[str, Trace], CheckResult], needs: Aspe
 
 
 def _writes_checks(argument: str) -> list[tuple[str, Check]]:
-    return [(argument, _NO_WRITES if access.wants_nothing(argument) else _WRITES)]
+    return [(argument, _NO_WRITES if effects.wants_nothing(argument) else _WRITES)]
 
 
 CHECKS = {
@@ -206,16 +205,16 @@ CHECKS = {
         asks=conditions.ask_for_nobody,
     ),
     "reads": Check(
-        access.reads,
+        effects.reads,
         arguments.path,
         Aspect.READS,
         items=arguments.paths,
-        conflict=access.read_is_denied,
+        conflict=effects.read_is_denied,
         is_about=lambda argument, skill: skill.owns(argument),
         generated_as="PATH",
     ),
     "reads-only": Check(
-        access.reads_only,
+        effects.reads_only,
         arguments.globs,
         Aspect.READS,
         prohibits=True,
