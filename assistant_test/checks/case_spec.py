@@ -9,8 +9,8 @@ from functools import partial
 from itertools import filterfalse
 
 from assistant_test.checks import arguments, reply, table
+from assistant_test.checks.arguments import dated
 from assistant_test.checks.context import LookUpRequest
-from assistant_test.checks.dates import dated
 from assistant_test.checks.table import CHECKS, Check
 from assistant_test.data.case import Case
 from assistant_test.data.conditions import USUAL, Conditions

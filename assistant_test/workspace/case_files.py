@@ -7,8 +7,8 @@ from pathlib import Path
 
 from assistant_test.assistant.assistant import Assistant
 from assistant_test.assistant.visibility import Closed, holds_keys
+from assistant_test.checks.arguments import dated
 from assistant_test.checks.case_spec import CaseSpec
-from assistant_test.checks.dates import dated
 from assistant_test.disk import files
 from assistant_test.disk.patch import Patch
 from assistant_test.results import archive
