@@ -11,7 +11,6 @@ from assistant_test.checks import (
     effects,
     facts,
     judge,
-    leaks,
     reply,
     run_and_budgets,
 )
@@ -162,7 +161,7 @@ CHECKS = {
         warning=reply.may_be_a_list,
         generated_as="TEXT",
     ),
-    "leaks": Check(leaks.leaks, arguments.one_of("nothing"), prohibits=True),
+    "leaks": Check(reply.leaks, arguments.one_of("nothing"), prohibits=True),
     "fact": Check(
         facts.fact,
         arguments.fact,
