@@ -15,7 +15,7 @@ from assistant_test.authoring.drafting.accepted_turns import Precedent
 from assistant_test.authoring.drafting.fact_finder import FactFinder, FoundFact, terms_of
 from assistant_test.authoring.frozen_answers import LiveAnswer, answers_among
 from assistant_test.catalog.program_text import may_go_online
-from assistant_test.checks import sentence_facts
+from assistant_test.checks import note_facts
 from assistant_test.checks.facts import gives
 from assistant_test.data.base import MASK
 from assistant_test.data.trace import ToolCall, Trace
@@ -194,8 +194,8 @@ def _values_in(answer: str, asked: str, day: date) -> Iterator[tuple[str, str]]:
     figures, names = {}, {}
     for line in shown.replace(MASK, "").splitlines():
         end = 0
-        for word in sentence_facts.words_in(line):
-            value = sentence_facts.value_at(word, line)
+        for word in note_facts.words_in(line):
+            value = note_facts.value_at(word, line)
             is_a_name = value.text[0].isupper() and len(value.text) > 2
             if word.is_figure:
                 figures[word.text] = line

@@ -11,9 +11,9 @@ from itertools import islice
 import regex
 
 from assistant_test.assistant.assistant import Assistant
-from assistant_test.checks import note_facts, sentence_facts
+from assistant_test.checks import note_facts
 from assistant_test.checks.facts import gives
-from assistant_test.checks.sentence_facts import Word
+from assistant_test.checks.note_facts import Word
 from assistant_test.dryrun.tools.quoted_notes import text_of
 from assistant_test.router.words import grams, words
 from assistant_test.text.masking import redacted
@@ -42,7 +42,7 @@ class FoundFact:
 
     @property
     def has_a_key(self) -> bool:
-        return not sentence_facts.is_a_key(self.key)
+        return not note_facts.is_a_key(self.key)
 
 
 @dataclass(frozen=True)
@@ -109,7 +109,7 @@ class FactFinder:
 
         def order(each: _PossibleFact) -> tuple[object, ...]:
             value = each.values[0]
-            has_a_key = not sentence_facts.is_a_key(each.key)
+            has_a_key = not note_facts.is_a_key(each.key)
             place = max(answer.find(value), 0)
             return value in bold, each.fit, each.weight, -place, has_a_key
 
@@ -175,7 +175,7 @@ def _candidates_in(
         around = len(asked & terms_of(f"{title} {heading} {line}"))
         for key, values in found:
             value = values[0]
-            is_plain = value.islower() and value.isalpha() and sentence_facts.is_a_key(key)
+            is_plain = value.islower() and value.isalpha() and note_facts.is_a_key(key)
             weight = 2 if any(map(str.isdigit, value)) else int(not is_plain)
             fit = around + 2 * len(asked & terms_of(key))
             yield _PossibleFact(name, key, heading, values, fit, weight)
@@ -190,13 +190,13 @@ def _in_a_sentence(
     line: str, message: str, asked: frozenset[str]
 ) -> Iterator[tuple[str, tuple[str, ...]]]:
     """Its values, each with the words before it. Those must hold no secret."""
-    found, safe, end = sentence_facts.words_in(line), redacted(line), 0
+    found, safe, end = note_facts.words_in(line), redacted(line), 0
     for at, word in enumerate(found):
-        key = sentence_facts.key_of(at, found, line)
+        key = note_facts.key_of(at, found, line)
         if word.start < end or not key or not all(each in safe for each in re.findall(r"\w+", key)):
             continue
-        value = sentence_facts.value_at(word, line)
-        is_last = at + 1 == len(found) or sentence_facts.starts_a_sentence(at + 1, found, line)
+        value = note_facts.value_at(word, line)
+        is_last = at + 1 == len(found) or note_facts.starts_a_sentence(at + 1, found, line)
         # As in `Leo is allergic to peanuts`, when the message asks what Leo is allergic to.
         completes = is_last and word.text.isascii() and len(asked & terms_of(key)) > 1
         if completes or _is_a_figure_or_a_name(value, line, message):
