@@ -5,7 +5,7 @@ from datetime import date
 
 import regex
 
-from assistant_test.values import codes
+from assistant_test.values import numbers
 from assistant_test.values.kinds import Code, Day, Mention, Quantity, Value
 from assistant_test.values.reading import mentions_in
 from assistant_test.values.years import nearest_year
@@ -45,8 +45,8 @@ def _split_codes(
     digits = next((each.digits for each in values if isinstance(each, Code)), "")
     if anywhere and regex.fullmatch(r"\d+(?:[,' ]\d{3})+", wanted.text):
         digits = regex.sub(r"\D", "", wanted.text)
-    if codes.SHORTEST_CODE <= len(digits) <= _LONGEST_CODE:
-        for found in regex.finditer(codes.pattern_for(digits, anywhere=anywhere), text):
+    if numbers.SHORTEST_CODE <= len(digits) <= _LONGEST_CODE:
+        for found in regex.finditer(numbers.pattern_for(digits, anywhere=anywhere), text):
             if anywhere or not found[0].isdecimal():
                 yield found.span()
 
@@ -60,7 +60,7 @@ def _agrees(wanted: Value, given: Value, today: date, any_sign: bool) -> bool:
             pairs = (one.year, year), (one.month, other.month), (one.day, other.day)
             return all(asked in (None, said) for asked, said in pairs)
         case Code() as code, Code() as other_code:
-            return codes.is_same_code(code, other_code)
+            return numbers.is_same_code(code, other_code)
         case Quantity(size, unit), Quantity(other_size, other_unit) if any_sign:
             return unit == other_unit and size in (other_size, abs(other_size))
     return wanted == given

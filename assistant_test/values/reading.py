@@ -7,7 +7,7 @@ from datetime import date
 from functools import lru_cache
 from itertools import pairwise
 
-from assistant_test.values import codes, dates, durations, numbers, times
+from assistant_test.values import dates, durations, numbers, times
 from assistant_test.values.kinds import Day, Mention, Weekday
 from assistant_test.values.languages import language_of
 from assistant_test.values.years import nearest_year, with_years
@@ -24,7 +24,7 @@ _CALENDAR: tuple[Reader, ...] = (
 _FIGURES: tuple[Reader, ...] = (
     durations.durations_in,
     numbers.amounts_in,
-    codes.codes_in,
+    numbers.codes_in,
     dates.days_of_a_month,
     numbers.numbers_in,
 )
