@@ -17,11 +17,10 @@ import regex
 from assistant_test.data.base import MASK
 from assistant_test.text.masking import redacted
 from assistant_test.values import shown
-from assistant_test.values.comparing import Span, places_of
 from assistant_test.values.kinds import Code, Mention, Quantity
 from assistant_test.values.languages import AND, LETTER, UP_TO
 from assistant_test.values.numbers import NUMERAL
-from assistant_test.values.reading import is_date, mentions_in
+from assistant_test.values.reading import Span, is_date, mentions_in, places_of
 from assistant_test.values.shown import without_markup
 
 __all__ = ["Found", "find", "find_forbidden", "items_of", "mentions_in", "without_markup"]

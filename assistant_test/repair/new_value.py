@@ -14,9 +14,8 @@ import regex
 from assistant_test.checks.matching import find
 from assistant_test.data.base import MASK
 from assistant_test.text.strings import fold
-from assistant_test.values.comparing import Span, places_of
 from assistant_test.values.kinds import Day, Mention, Quantity
-from assistant_test.values.reading import mentions_in
+from assistant_test.values.reading import Span, mentions_in, places_of
 from assistant_test.values.shown import without_markup
 
 _WORD = r"[^\W_\p{Han}]+"
