@@ -10,9 +10,9 @@ from itertools import pairwise
 import regex
 
 from assistant_test.values import dates, durations, numbers, times
+from assistant_test.values.dates import nearest_year, with_years
 from assistant_test.values.kinds import Code, Day, Mention, Quantity, Value, Weekday
 from assistant_test.values.languages import language_of
-from assistant_test.values.years import nearest_year, with_years
 
 Reader = Callable[[str, str | None], Iterator[Mention]]
 """It is given a text and the text's language."""
