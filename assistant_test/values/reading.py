@@ -9,7 +9,7 @@ from itertools import pairwise
 
 import regex
 
-from assistant_test.values import dates, durations, numbers, times
+from assistant_test.values import dates, numbers, times
 from assistant_test.values.dates import nearest_year, with_years
 from assistant_test.values.kinds import Code, Day, Mention, Quantity, Value, Weekday
 from assistant_test.values.languages import language_of
@@ -24,7 +24,7 @@ _CALENDAR: tuple[Reader, ...] = (
     times.times_in,
 )
 _FIGURES: tuple[Reader, ...] = (
-    durations.durations_in,
+    times.durations_in,
     numbers.amounts_in,
     numbers.codes_in,
     dates.days_of_a_month,
