@@ -16,12 +16,12 @@ import regex
 
 from assistant_test.data.base import MASK
 from assistant_test.text.masking import redacted
-from assistant_test.values import shown
+from assistant_test.values import plain_text
 from assistant_test.values.kinds import Code, Mention, Quantity
 from assistant_test.values.languages import AND, LETTER, UP_TO
 from assistant_test.values.numbers import NUMERAL
+from assistant_test.values.plain_text import without_markup
 from assistant_test.values.reading import Span, is_date, mentions_in, places_of
-from assistant_test.values.shown import without_markup
 
 __all__ = ["Found", "find", "find_forbidden", "items_of", "mentions_in", "without_markup"]
 
@@ -83,10 +83,10 @@ def _look_for(
     phrase: str, text: str, today: date, *, forbidden: bool, whole_words: bool
 ) -> Found | None:
     for wanted, source in dict.fromkeys(_forms(phrase, text, forbidden)):
-        wanted, source = shown.tidy(wanted), shown.tidy(source)
+        wanted, source = plain_text.tidy(wanted), plain_text.tidy(source)
         if not regex.match(r"\d+[.)、] ?\D", wanted) and not wanted.count("\n"):
-            source = shown.without_list_numbers(source)
-        wanted, plain = shown.simplified(wanted), shown.simplified(source)
+            source = plain_text.without_list_numbers(source)
+        wanted, plain = plain_text.simplified(wanted), plain_text.simplified(source)
         values, words = _parsed(wanted, today, forbidden, whole_words)
         places = [places_of(each, plain, today, any_reading=forbidden) for each in values]
         is_certain = True
@@ -106,8 +106,8 @@ def _forms(phrase: str, text: str, forbidden: bool) -> Iterator[tuple[str, str]]
     has_words = any(map(str.isalnum, phrase))
     if has_words:
         wanted, source = without_markup(phrase), without_markup(text)
-        if shown.without_addresses(wanted) == wanted:
-            yield wanted, shown.without_addresses(source)
+        if plain_text.without_addresses(wanted) == wanted:
+            yield wanted, plain_text.without_addresses(source)
         if forbidden or _AS_TYPED.search(wanted):
             yield wanted, source
         if forbidden and (addresses := regex.findall(r"://\S+", text)):

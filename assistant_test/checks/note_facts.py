@@ -16,8 +16,8 @@ from assistant_test.text.links import CODE_SPAN, without_code_blocks
 from assistant_test.text.strings import fold
 from assistant_test.values.dates import month_name
 from assistant_test.values.kinds import Day, Mention
+from assistant_test.values.plain_text import without_addresses
 from assistant_test.values.reading import mentions_in
-from assistant_test.values.shown import without_addresses
 
 GAP = "…"
 _LETTER = r"[[\p{L}\p{M}\d]--\p{Han}]"

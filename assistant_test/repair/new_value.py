@@ -15,8 +15,8 @@ from assistant_test.checks.matching import find
 from assistant_test.data.base import MASK
 from assistant_test.text.strings import fold
 from assistant_test.values.kinds import Day, Mention, Quantity
+from assistant_test.values.plain_text import without_markup
 from assistant_test.values.reading import Span, mentions_in, places_of
-from assistant_test.values.shown import without_markup
 
 _WORD = r"[^\W_\p{Han}]+"
 _TOKEN = regex.compile(rf"{_WORD}(?:[-_.,:/@'’]{_WORD})*|\S")

@@ -23,8 +23,8 @@ from assistant_test.dryrun.tools.quoted_notes import text_of
 from assistant_test.text.links import WIKILINK
 from assistant_test.transcripts.effects import LINE_NUMBER, NO_OUTPUT
 from assistant_test.values.kinds import Code, Quantity
+from assistant_test.values.plain_text import without_addresses, without_list_numbers, without_markup
 from assistant_test.values.reading import is_date, mentions_in
-from assistant_test.values.shown import without_addresses, without_list_numbers, without_markup
 
 _MOST_NOTES = 12
 _LONGEST_ANSWER, _SHORT_ANSWER = 4_000, 160

@@ -18,7 +18,7 @@ from assistant_test.dryrun.tools.quoted_notes import text_of
 from assistant_test.router.words import grams, words
 from assistant_test.text.masking import redacted
 from assistant_test.text.strings import fold
-from assistant_test.values.shown import simplified
+from assistant_test.values.plain_text import simplified
 
 _LONGEST_VALUE = 60
 """More is prose, which no reply repeats word for word."""
