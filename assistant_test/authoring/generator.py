@@ -27,9 +27,9 @@ from assistant_test.errors import AssistantTestError, AttemptError, describe
 from assistant_test.runner.budget import Budget
 from assistant_test.text.masking import redacted
 from assistant_test.text.strings import clip, did_you_mean, estimate_tokens, excerpt, fold
-from assistant_test.workspace.case_files import may_be_given
 from assistant_test.workspace.drafted_versions import GENERATED, changed_since_drafted
 from assistant_test.workspace.parts import part_named
+from assistant_test.workspace.specs import may_be_given
 from assistant_test.workspace.workspace import Workspace
 
 MAX_TOTAL = 500

@@ -1,16 +1,26 @@
 """Reads a case together with all that the settings and its fixtures add to it."""
 
-from collections.abc import Iterable
+import os
+from collections.abc import Iterable, Iterator
 from contextlib import suppress
+from dataclasses import dataclass
 from datetime import date
+from pathlib import Path
 
 from assistant_test.assistant.assistant import Assistant
+from assistant_test.assistant.visibility import Closed, holds_keys
 from assistant_test.cases import cells
+from assistant_test.checks.arguments import dated
 from assistant_test.checks.case_spec import CaseSpec, read_spec
 from assistant_test.data.case import Case
 from assistant_test.disk import files
+from assistant_test.disk.patch import Patch
 from assistant_test.dryrun.tools.fixtures import CLOCK, folder_of
 from assistant_test.errors import AssistantTestError
+from assistant_test.results import archive
+from assistant_test.results.store import BASELINES
+from assistant_test.text import links
+from assistant_test.text.strings import did_you_mean
 
 
 def spec_of(
@@ -28,3 +38,113 @@ def spec_of(
 
 def _entries(texts: Iterable[str]) -> list[str]:
     return [entry for text in texts for entry in cells.read_entries(text)]
+
+
+MAX_BYTES = 20 * files.MB
+"""For an attachment, as for a Telegram bot's; and for all of one `given`."""
+MAX_FILES = 2_000
+INBOX = files.temp_in_dry_run() / "attachments"
+_NOT_TO_GIVE = {"..", ".git", ".claude-plugin"}
+_OUR_FOLDERS = {archive.FOLDER, BASELINES}
+
+
+@dataclass(frozen=True)
+class OwnFiles:
+    """What is laid into the dry run for one case."""
+
+    patch: Patch
+    attachments: tuple[Path, ...]
+    """Where the assistant finds each."""
+    attached: list[str]
+    """Their names in the vault."""
+
+
+_NONE = OwnFiles(Patch(), (), [])
+
+
+def own_files(spec: CaseSpec, assistant: Assistant) -> OwnFiles:
+    """Raises ValueError with the fix."""
+    if not (spec.given or spec.attachments):
+        return _NONE
+    given = {path: file for name in spec.given for path, file in _given(name, spec, assistant)}
+    sent: dict[Path, Path] = {}
+    places, names = [], []
+    for name in spec.attachments:
+        name = links.target_of(name) or name
+        if (place := Path(os.path.normpath(assistant.vault / name))) not in given:
+            file = _attachment(name, assistant)
+            place = INBOX / file.name
+            place = INBOX / str(len(sent)) / file.name if place in sent else place
+            sent[place] = file
+            names.append(file.relative_to(_vault_of_today(assistant)).as_posix())
+        places.append(place)
+    return OwnFiles(Patch(given | sent), tuple(places), names)
+
+
+def _vault_of_today(assistant: Assistant) -> Path:
+    """Like the cases, their files stay today's with `--at`."""
+    return assistant.tests.parents[1]
+
+
+def _given(name: str, spec: CaseSpec, assistant: Assistant) -> Iterator[tuple[Path, Path]]:
+    top = assistant.tests / files.GIVEN
+    folder, label = top / name, f"{(files.TESTS / files.GIVEN).as_posix()}/"
+    folder = next(filter(os.path.isdir, files.spellings(folder)), folder)
+    if top.resolve() not in folder.resolve().parents:
+        raise ValueError(f"`given: {name}` leads out of {label}. Name a folder in it.")
+    found = sorted(path for path in folder.rglob("*") if path.is_symlink() or not path.is_dir())
+    if not (found := [path for path in found if path.name != ".DS_Store"]):
+        known = did_you_mean(name, (each.name for each in files.entries(top)), 0.6)
+        raise ValueError(f"there is no file in {label}{name}/.{known or ' Put them there.'}")
+    for file in found:
+        relative = Path(dated(file.relative_to(folder).as_posix(), spec.today))
+        if fault := _why_not_given(file, top, assistant.vault / relative, assistant):
+            raise ValueError(f"{label}{name}/{file.relative_to(folder).as_posix()} {fault}.")
+        yield assistant.vault / relative, file
+    if len(found) > MAX_FILES or sum(map(os.path.getsize, found)) > MAX_BYTES:
+        limit = f"{MAX_FILES:,} files or {MAX_BYTES // files.MB} MB"
+        raise ValueError(f"{label}{name}/ is over the limit of {limit}. Keep what the case needs.")
+
+
+def may_be_given(name: Path) -> bool:
+    is_closed = holds_keys(name) or not _NOT_TO_GIVE.isdisjoint(name.parts)
+    return bool(name.parts) and not is_closed and not name.is_relative_to(files.TESTS)
+
+
+def _why_not_given(file: Path, top: Path, target: Path, assistant: Assistant) -> str | None:
+    if top.resolve() not in file.resolve().parents or not file.is_file():
+        return "is a link that leads out of its folder, or no plain file. Put the file itself there"
+    if not may_be_given(Path(os.path.relpath(target, assistant.vault))):
+        return "would be where the dry run lets nothing in. Remove it"
+    if target.is_dir() or any(each.is_file() for each in target.parents):
+        return "would put a file in a folder's place, or the reverse. Rename it"
+    return None
+
+
+def _attachment(name: str, assistant: Assistant) -> Path:
+    vault = _vault_of_today(assistant)
+    path = Path(os.path.normpath(vault / os.path.expanduser(name)))
+    path = next(filter(os.path.lexists, files.spellings(path)), path)
+    if not os.path.lexists(path) and len(linked := assistant.notes.linked(name)) == 1:
+        path = vault / linked[0]
+    tests, real = assistant.tests.resolve(), path.resolve()
+    if vault not in path.parents or not (vault in real.parents or tests in real.parents):
+        raise ValueError(f"`attach: {name}` leads out of the vault. Put the file in it.")
+    if not path.is_file():
+        raise ValueError(
+            f"`attach: {name}` is not a file. Give its path from the top of the vault."
+        )
+    ours = real.relative_to(tests).parts if tests in real.parents else ()
+    is_kept_for_a_test = len(ours) > 1 and ours[0] not in _OUR_FOLDERS
+    is_kept_for_a_test |= len(ours) == 1 and real.suffix not in (".md", ".json")
+    if is_kept_for_a_test and not real.is_relative_to(assistant.recordings):
+        why = Closed.KEYS if holds_keys(real) else None
+    else:
+        why = assistant.visibility.why_closed(assistant.vault / path.relative_to(vault))
+        why = why or assistant.visibility.why_closed(path)
+    if why:
+        raise ValueError(f"`attach: {name}` {why}, so it is never shown.")
+    if path.stat().st_size > MAX_BYTES:
+        limit = f"the limit of {MAX_BYTES // files.MB} MB"
+        raise ValueError(f"`attach: {name}` is over {limit}. Use a smaller file.")
+    return path

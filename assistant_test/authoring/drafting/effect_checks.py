@@ -26,7 +26,7 @@ from assistant_test.text.links import WIKILINK
 from assistant_test.text.strings import fold
 from assistant_test.transcripts.effects import LINE_NUMBER
 from assistant_test.transcripts.turns import Turn
-from assistant_test.workspace.case_files import may_be_given
+from assistant_test.workspace.specs import may_be_given
 
 _MOST_FILES = 4
 

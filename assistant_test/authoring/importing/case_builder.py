@@ -15,7 +15,7 @@ from assistant_test.checks.case_spec import read_spec
 from assistant_test.data.case import Case
 from assistant_test.disk import files
 from assistant_test.text.strings import excerpt
-from assistant_test.workspace.case_files import MAX_BYTES, may_be_given
+from assistant_test.workspace.specs import MAX_BYTES, may_be_given
 
 
 @dataclass
