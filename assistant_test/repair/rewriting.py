@@ -20,8 +20,7 @@ from assistant_test.stats.case_history import Past
 from assistant_test.stats.causes import dependencies
 from assistant_test.text.patterns import matches_path
 from assistant_test.workspace.lint import spec_errors
-from assistant_test.workspace.specs import spec_of
-from assistant_test.workspace.stated_facts import fact_in
+from assistant_test.workspace.specs import fact_in, spec_of
 from assistant_test.workspace.workspace import Workspace
 
 _TEXTS = ("note:", "skill:", "instructions:")

@@ -30,8 +30,7 @@ from assistant_test.errors import describe
 from assistant_test.replay.addresses import AddressLog
 from assistant_test.replay.traffic import ModelTraffic
 from assistant_test.runner.look_ups import look_at_files, look_up, toolless_routes
-from assistant_test.workspace.specs import OwnFiles, own_files
-from assistant_test.workspace.stated_facts import fact_in, with_altered
+from assistant_test.workspace.specs import OwnFiles, fact_in, own_files, with_altered
 
 
 async def observe(

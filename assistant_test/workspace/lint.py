@@ -27,8 +27,7 @@ from assistant_test.disk.paths import possible_originals
 from assistant_test.dryrun.tools.fixtures import why_unusable
 from assistant_test.settings import launch_note, loader
 from assistant_test.text.strings import did_you_mean, excerpt, nearest
-from assistant_test.workspace.specs import own_files, spec_of
-from assistant_test.workspace.stated_facts import fact_in, note_of_fact
+from assistant_test.workspace.specs import fact_in, note_of_fact, own_files, spec_of
 
 _BESIDE_OURS = re.compile(r"(cases|settings)[ ._(（-].*\.md", re.IGNORECASE)
 
