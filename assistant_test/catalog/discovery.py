@@ -4,7 +4,7 @@ import os
 from collections.abc import Callable, Iterator
 from pathlib import Path
 
-from assistant_test.catalog.skill_file import MAX_BYTES, RouteKind, read_skill
+from assistant_test.catalog.skills import MAX_BYTES, RouteKind, read_skill
 from assistant_test.data.catalog import OWN_SKILLS, Route
 from assistant_test.data.problem import Problem
 from assistant_test.disk import files

@@ -11,7 +11,7 @@ from pydantic import BaseModel
 
 from assistant_test.assistant.assistant import Assistant
 from assistant_test.catalog import frontmatter
-from assistant_test.catalog.skill_file import MAX_DESCRIPTION
+from assistant_test.catalog.skills import MAX_DESCRIPTION
 from assistant_test.checks.case_spec import answers_in
 from assistant_test.checks.matching import find_forbidden
 from assistant_test.data.case import Case

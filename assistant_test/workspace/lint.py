@@ -13,7 +13,7 @@ from assistant_test.actions.rules import CONNECTORS, Rule, program_of, tool_name
 from assistant_test.assistant.assistant import Assistant
 from assistant_test.cases.parser import FILE_NAME, CaseFile
 from assistant_test.cases.sameness import loose_key
-from assistant_test.catalog.skill_file import missing_scripts
+from assistant_test.catalog.skills import missing_scripts
 from assistant_test.checks.case_spec import IN_ALWAYS, CaseSpec
 from assistant_test.checks.context import LintContext
 from assistant_test.checks.excuses import may_name_a_tool_of
