@@ -29,12 +29,11 @@ def guard_news(
     cases = {subject_of(latest.backend, names[each.id]): each for each in workspace.cases}
 
     def is_news(problem: OpenProblem, checked: datetime) -> bool:
-        subject, _, aspect = problem.subject.partition(" ")
-        case = cases.get(subject)
+        case = cases.get(problem.subject)
         if not (case and (past := current_result(case.id, chain([latest], earlier)))):
             return True
         own, result = past
-        if aspect == "does":
+        if problem.aspect == "effect":
             if problem.kind in result.new_effects:
                 return run is None
             if problem.kind in (result.usual_effects or []):  # it has been accepted

@@ -26,6 +26,9 @@ from assistant_test.settings import loader
 from assistant_test.text.masking import redacted
 from assistant_test.workspace.workspace import Workspace
 
+_JOBS = "the jobs"
+"""The subject of what the audit finds to be still wrong."""
+
 
 class GuardIsRunningError(AssistantTestError):
     """Another guard has the vault. That is no trouble to tell the owner of."""
@@ -115,15 +118,14 @@ class _Night:
         except Exception as error:  # the cases can still be run
             why = redacted(describe(error))
             problems.append(trouble("audit", "The guard cannot read your conversations", why))
-            subjects = (each.subject for each in self._watch.open.values())
-            self._survey.unknown.update(each for each in subjects if each.startswith("job"))
+            self._survey.unknown.add((_JOBS, "status"))
             return Review([])
         self._state.last_audit = self._began
         for each in (*seen.incidents, *seen.ongoing):
             is_incident = each in seen.incidents
             problem = OpenProblem(
-                subject=each.id,
-                kind=f"{each.when} {each.count}" if is_incident else "",
+                subject=each.id if is_incident else _JOBS,
+                kind=f"{each.when} {each.count}" if is_incident else each.id,
                 heading=f"{title_of(each.kind)}:",
                 line=in_one_line(each),
                 next_step=f"add --from {each.id}" if is_incident else "audit",

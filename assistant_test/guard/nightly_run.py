@@ -5,6 +5,8 @@ from dataclasses import replace
 
 from assistant_test.backends.registry import sandbox_for
 from assistant_test.checks.case_spec import CaseSpec
+from assistant_test.data.case import Case
+from assistant_test.data.catalog import Catalog
 from assistant_test.data.status import Status
 from assistant_test.guard import rotation
 from assistant_test.guard.rotation import Standing
@@ -12,6 +14,7 @@ from assistant_test.guard.run_problems import CaseNames
 from assistant_test.runner.budget import UNATTENDED_BUDGET, Budget
 from assistant_test.runner.preparation import Preparation
 from assistant_test.runner.selection import RunOptions
+from assistant_test.settings.schema import Settings
 from assistant_test.stats.case_history import unedited_results_of
 from assistant_test.stats.confirm import TrackRecord
 from assistant_test.workspace.workspace import Workspace
@@ -43,28 +46,29 @@ class NightlyRun(Preparation):
         order = rotation.in_order(standings, use, troubled)
         places = {each.id: place for place, each in enumerate(order)}
         self.order = lambda spec: places[spec.case.id]
-        self.canary = settings.canary
-        if "canary" not in settings.model_fields_set:
-            self.canary = rotation.usual_canaries(standings, settings.canary)
         if self.replays:
-            canaries, wider = (
-                {each.id for each in rotation.canaries(standings, count, use, troubled)}
-                for count in (self.canary, self.canary * (1 + _WIDER))
-            )
-            self.replays.keep_watch(canaries, wider)
+            count = canary_count(standings, settings)
+            canaries = rotation.canaries(standings, count, use, troubled)
+            wider = rotation.canaries(standings, count * (1 + _WIDER), use, troubled)
+            self.replays.keep_watch({each.id for each in canaries}, {each.id for each in wider})
 
     async def dead_servers(self) -> dict[str, str]:
         """Each with why. A case may pass without one, or on what stands in for a channel."""
         if not (self.assistant.backend.has_model and self.assistant.servers):
             return {}
+        if not (first := await self._failed_starts()):
+            return {}
+        second = await self._failed_starts()  # one start can fail by chance
+        return {name: why for name, why in second.items() if name in first}
+
+    async def _failed_starts(self) -> dict[str, str]:
         async with sandbox_for(self.assistant, self.mounts) as sandbox:
             await sandbox.tools.servers.tools()
             listings = sandbox.tools.servers.listings.items()
         return {name: e.failure for name, e in listings if e.failure and not e.is_refused}
 
     def _standing_of(self, spec: CaseSpec) -> Standing:
-        case, catalog = spec.case, self.assistant.catalog
-        route = catalog.canonical(case.wanted_routes[0]) if case.wanted_routes else ""
+        case, route = spec.case, route_of(spec.case, self.assistant.catalog)
         for run, result in unedited_results_of(case, self.history.unpinned):
             if result.status is Status.ERROR and result.attempts:
                 self.errored.add(case.id)
@@ -74,6 +78,16 @@ class NightlyRun(Preparation):
                 tried = (result.recorded_at or run.timestamp).timestamp()
                 return Standing(case.id, route, tried, result.status.good)
         return Standing(case.id, route)
+
+
+def route_of(case: Case, catalog: Catalog) -> str:
+    return catalog.canonical(case.wanted_routes[0]) if case.wanted_routes else ""
+
+
+def canary_count(standings: list[Standing], settings: Settings) -> int:
+    if "canary" in settings.model_fields_set:
+        return settings.canary
+    return rotation.usual_canaries(standings, settings.canary)
 
 
 def _for_alerts(record: TrackRecord, has_passed: bool) -> TrackRecord:

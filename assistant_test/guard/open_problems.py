@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 
 from assistant_test.report.breakage import headed
 from assistant_test.report.wording import printable, without_paths
-from assistant_test.results.guard_state import OpenProblem, Watch
+from assistant_test.results.guard_state import Aspect, OpenProblem, Watch
 from assistant_test.text.strings import clip, id_list
 
 _LONGEST_ALERT = 1_800
@@ -20,8 +20,8 @@ class Stocktake:
     """The whole state, as one check found it."""
 
     problems: list[OpenProblem] = field(default_factory=list)
-    unknown: set[str] = field(default_factory=set)
-    """Subjects that it did not find well, so that what is open about them stays open."""
+    unknown: set[tuple[str, Aspect]] = field(default_factory=set)
+    """What it did not find well, by subject. What is open about that stays open."""
     passing: set[str] = field(default_factory=set)
     """The cases that were seen to pass. One that was only excluded or deleted is not repaired."""
     is_partial: bool = False
@@ -55,7 +55,7 @@ def update(watch: Watch, survey: Stocktake) -> None:
             problem = problem.model_copy(update={"nights": nights})
         found[problem.key] = problem
     for key, problem in watch.open.items():
-        is_unknown = survey.is_partial or problem.subject in survey.unknown
+        is_unknown = survey.is_partial or (problem.subject, problem.aspect) in survey.unknown
         if key not in found and (problem.is_incident or is_unknown):
             found[key] = problem
     for key, told in list(watch.delivered.items()):

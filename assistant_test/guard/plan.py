@@ -8,8 +8,8 @@ from assistant_test.data.base import Record
 from assistant_test.data.catalog import is_memory
 from assistant_test.data.trace import Trace
 from assistant_test.data.usage import Usage
-from assistant_test.guard import rotation
-from assistant_test.guard.nightly_run import NightlyRun
+from assistant_test.guard.nightly_run import NightlyRun, canary_count, route_of
+from assistant_test.guard.rotation import Standing
 from assistant_test.results.store import History
 from assistant_test.runner.budget import Budget
 from assistant_test.runner.plan import make_plan, usage_per_attempt
@@ -76,12 +76,8 @@ def forecast(specs: list[CaseSpec], assistant: Assistant, history: History) -> F
         usages.append(usage_per_attempt(spec, assistant, history))
         if _changes_daily(spec, assistant, history):
             daily.append(usages[-1])
-        route = next(map(assistant.catalog.canonical, spec.case.wanted_routes), "")
-        standings.append(rotation.Standing(spec.case.id, route))
-    canaries = settings.canary
-    if "canary" not in settings.model_fields_set:
-        canaries = rotation.usual_canaries(standings, canaries)
-    others = [_mean(usages)] * min(canaries, len(usages) - len(daily))
+        standings.append(Standing(spec.case.id, route_of(spec.case, assistant.catalog)))
+    others = [_mean(usages)] * min(canary_count(standings, settings), len(usages) - len(daily))
     quiet = _cost(_capped([*daily, *others], settings))
     return Forecast(quiet_night=quiet, month=share(quiet, _NIGHTS), upgrade=_cost(usages))
 

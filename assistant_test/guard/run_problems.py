@@ -17,7 +17,7 @@ from assistant_test.data.usage import SUBSCRIPTION
 from assistant_test.guard.open_problems import Stocktake
 from assistant_test.report.breakage import broken_in, cause_of, line_of
 from assistant_test.report.wording import defused
-from assistant_test.results.guard_state import OpenProblem, Watch, subject_of
+from assistant_test.results.guard_state import Aspect, OpenProblem, Watch, subject_of
 from assistant_test.stats.case_history import results_for_messages, unedited_results_of
 from assistant_test.stats.new_effects import example_of
 from assistant_test.text.strings import digest, excerpt
@@ -75,8 +75,10 @@ class RunProblems:
     errored: set[int]
     """The cases whose last live attempt before tonight broke down."""
     dead_servers: dict[str, str]
-    doubted: set[int] = field(default_factory=set)
-    """Those for which reruns did not bear tonight's result out."""
+    flukes: set[int] = field(default_factory=set)
+    """Those that were unverified or did something new, which reruns did not repeat."""
+    lucky: set[int] = field(default_factory=set)
+    """Those that were broken and passed tonight, but not in their reruns."""
     unconfirmed: set[int] = field(default_factory=set)
     """Those that needed reruns, and got none."""
 
@@ -89,7 +91,7 @@ class RunProblems:
         if self._outage:
             found.problems.append(trouble(_MODEL, "The guard cannot run your tests", self._outage))
         elif not self._live:
-            found.unknown.add(_MODEL)
+            found.unknown.add((_MODEL, "status"))
         for result in self.run.results:
             found.problems += self._of_the_case(result)
             found.unknown.update(self._not_found_well(result))
@@ -98,7 +100,7 @@ class RunProblems:
         if not found.problems:
             found.problems += self._of_the_whole()
         else:
-            found.unknown.add("cases")
+            found.unknown.add(("cases", "status"))
         for each in self.run.problems:
             if each.file == SUBSCRIPTION:
                 found.problems.append(trouble(SUBSCRIPTION, "The guard stopped", each.message, 2))
@@ -113,6 +115,11 @@ class RunProblems:
             return True
         past = unedited_results_of(result, self.workspace.history().unpinned)
         return any(each.status.good for _, each in past)
+
+    def is_told(self, result: CaseResult, aspect: Aspect, kind: str = "") -> bool:
+        """Or is only waiting to be delivered."""
+        about = (self.names.subject(result), aspect, kind)
+        return any((each.subject, each.aspect, each.kind) == about for each in self.watch.due)
 
     @cached_property
     def _live(self) -> list[CaseResult]:
@@ -152,22 +159,19 @@ class RunProblems:
             yield OpenProblem(subject="cases", heading=heading, next_step="list")
 
     def _of_the_case(self, result: CaseResult) -> Iterator[OpenProblem]:
-        subject = self.names.subject(result)
         is_miswritten = result.status is Status.ERROR and not result.attempts
         if result.status.good:
             yield from self._new_effects(result)
         elif result.was_cut_short:
             heading = "For a week, the cap has left no room to check"
-            yield self._about(result, f"{subject} left", heading, "guard --plan", _NIGHTS_LEFT_OUT)
+            yield self._about(result, "turn", heading, "guard --plan", _NIGHTS_LEFT_OUT)
         elif is_miswritten and not self.has_passed(result):
-            yield self._about(
-                result, f"{subject} check", "cases.md has rows that cannot be run", "lint"
-            )
+            yield self._about(result, "check", "cases.md has rows that cannot be run", "lint")
         elif is_miswritten or (result.status is Status.FAIL and self._has_regressed(result)):
             yield from self._broken(result)
         elif patience := self._patience_while_unchecked(result):
             heading, step = self._why_unchecked(result), f"explain {result.id}"
-            yield self._about(result, f"{subject} check", heading, step, patience)
+            yield self._about(result, "check", heading, step, patience)
 
     def _why_unchecked(self, result: CaseResult) -> str:
         """The case's own line says what went wrong, but not that an upgrade came before it."""
@@ -190,7 +194,7 @@ class RunProblems:
 
     def _broken(self, result: CaseResult) -> Iterator[OpenProblem]:
         """Each prohibition is a problem of its own, so that a wrong answer cannot hide one."""
-        problem = self._about(result, self.names.subject(result), *cause_of(result, self.run))
+        problem = self._about(result, "status", *cause_of(result, self.run))
         more: dict[str, object] = {"when_gone": f"Fixed: {_named(result)} passes again."}
         if result.confirmation == "unconfirmed":
             more |= {"patience": 2, "line": f"Not confirmed by enough reruns: {problem.line}"}
@@ -201,15 +205,16 @@ class RunProblems:
         """A service may be down for one night. None if there is nothing to tell."""
         if result.status is Status.ERROR:
             return None if self._outage else 2
-        if result.status is Status.FAIL or result.id in self.doubted or not self.has_passed(result):
+        if result.status is Status.FAIL or result.id in self.flukes or not self.has_passed(result):
             return None
         is_the_service = {each.owner for each in result.missed} == {Blame.MODEL_SERVICE}
         return 2 if is_the_service or result.id in self.unconfirmed else 1
 
     def _new_effects(self, result: CaseResult) -> Iterator[OpenProblem]:
-        for kind in [] if result.id in self.doubted else result.new_effects:
+        for kind in [] if result.id in self.flukes else result.new_effects:
             yield OpenProblem(
-                subject=f"{self.names.subject(result)} does",
+                subject=self.names.subject(result),
+                aspect="effect",
                 kind=kind,
                 heading=f"The assistant still passes, but now {defused(kind)}",
                 line=f"{_named(result)}{defused(example_of(kind, result))}. If that is right, "
@@ -219,21 +224,22 @@ class RunProblems:
                 patience=2 if result.id in self.unconfirmed else 1,
             )
 
-    def _not_found_well(self, result: CaseResult) -> Iterator[str]:
-        subject, is_doubted = self.names.subject(result), result.id in self.doubted
-        if result.status is not Status.PASS or is_doubted:
-            yield subject
+    def _not_found_well(self, result: CaseResult) -> Iterator[tuple[str, Aspect]]:
+        subject = self.names.subject(result)
+        if result.status is not Status.PASS or result.id in self.lucky:
+            yield subject, "status"
         if not result.status.good:
-            yield f"{subject} does"
+            yield subject, "effect"
         # A replay does not show that the model can be reached again.
         if not result.status.observed or (result.replayed and result.id in self.errored):
-            yield f"{subject} check"
+            yield subject, "check"
 
     def _about(
-        self, result: CaseResult, subject: str, heading: str, step: str, patience: int = 1
+        self, result: CaseResult, aspect: Aspect, heading: str, step: str, patience: int = 1
     ) -> OpenProblem:
         return OpenProblem(
-            subject=subject,
+            subject=self.names.subject(result),
+            aspect=aspect,
             heading=heading,
             line=line_of(result, self.run),
             case_id=result.id,
@@ -241,12 +247,12 @@ class RunProblems:
             patience=patience,
         )
 
-    def _hidden_cases(self) -> Iterator[str]:
+    def _hidden_cases(self) -> Iterator[tuple[str, Aspect]]:
         """A damaged file may hold cases that we do not know of."""
         known = {self.names.subject(each) for each in self.run.results}
         for each in self.watch.open.values():
-            if each.case_id is not None and each.subject.split()[0] not in known:
-                yield each.subject
+            if each.case_id is not None and each.subject not in known:
+                yield each.subject, each.aspect
 
 
 def _named(result: CaseResult) -> str:

@@ -13,58 +13,57 @@ _RERUNS = 2
 
 async def look_again(found: RunProblems, prepared: Preparation) -> Run:
     """Notes in `found` what the reruns did not bear out. Returns the run as it now stands."""
-    run, flukes = found.run, found.watch.flukes
-    wanted = {}
-    for result in run.results if prepared.assistant.backend.is_noisy else []:
-        subject = found.names.subject(result)
-        if result.replayed and flukes.get(subject) == result.recording:
-            found.doubted.add(result.id)
-        elif _is_news(result, found):
-            flukes.pop(subject, None)
-            wanted[result.id] = result
-    if not wanted:
+    run = found.run
+    results = {each.id: each for each in run.results}
+    for result in run.results:
+        if result.replayed and found.watch.flukes.get(_sight(result, found)) == result.recording:
+            found.flukes.add(result.id)
+    specs = [spec for spec in prepared.pending if _is_news(results[spec.case.id], found)]
+    if not (specs and prepared.assistant.backend.is_noisy):
         return run
-    specs = [spec for spec in prepared.pending if spec.case.id in wanted]
     assistant = prepared.workspace.reopen(repeat=_RERUNS, confirm=False).assistant
-    changed = {}
     for again in (await evaluate(assistant, specs, budget=prepared.budget)).results:
-        result = wanted[again.id]
         if again.status in (Status.SKIPPED, Status.ERROR):
-            found.unconfirmed.add(result.id)
-        elif again.status is not result.status and not result.new_effects:
-            found.doubted.add(result.id)
-        elif result.new_effects:
-            changed[result.id] = result = _without_what_varies(result, again)
-            repeated = (kinds_in(again.attempts) or set()) & set(result.new_effects)
-            if result.new_effects and not repeated:
-                found.doubted.add(result.id)
-        # A lucky pass is looked at again, since the case may yet be repaired.
-        if result.id in found.doubted and not _is_told(found, result, ""):
-            flukes[found.names.subject(result)] = result.recording
-    results = [changed.get(each.id, each) for each in run.results]
-    found.run = run = Run(**dict(run) | {"results": results})
-    if changed and run.name:
-        prepared.workspace.store.replace(run)
-    return run
+            found.unconfirmed.add(again.id)
+        else:
+            results[again.id] = _weigh(results[again.id], again, found)
+    if list(results.values()) != run.results:
+        found.run = Run(**dict(run) | {"results": list(results.values())})
+        if run.name:
+            prepared.workspace.store.replace(found.run)
+    return found.run
 
 
 def _is_news(result: CaseResult, found: RunProblems) -> bool:
     if not result.attempts:
         return False
-    if result.status is Status.UNVERIFIED:
-        return not _is_told(found, result, " check") and found.has_passed(result)
-    if not result.status.good:
+    if result.status is Status.PASS and found.is_told(result, "status"):
+        return True
+    if result.id in found.flukes:
         return False
-    is_a_repair = result.status is Status.PASS and _is_told(found, result, "")
-    return is_a_repair or not all(
-        _is_told(found, result, " does", kind) for kind in result.new_effects
-    )
+    if result.status is Status.UNVERIFIED:
+        return not found.is_told(result, "check") and found.has_passed(result)
+    return not all(found.is_told(result, "effect", kind) for kind in result.new_effects)
 
 
-def _is_told(found: RunProblems, result: CaseResult, aspect: str, kind: str = "") -> bool:
-    """Or is only waiting to be delivered."""
-    problem = found.watch.open.get(f"{found.names.subject(result)}{aspect} {kind}")
-    return problem is not None and problem.is_due
+def _weigh(result: CaseResult, again: CaseResult, found: RunProblems) -> CaseResult:
+    if result.status.good and again.status is not Status.PASS and found.is_told(result, "status"):
+        found.lucky.add(result.id)
+    is_a_fluke = result.status is Status.UNVERIFIED and again.status.good
+    if result.new_effects:
+        result = _without_what_varies(result, again)
+        repeated = (kinds_in(again.attempts) or set()) & set(result.new_effects)
+        was_seen_before = _sight(result, found) in found.watch.flukes
+        is_a_fluke = bool(result.new_effects) and not (repeated or was_seen_before)
+    if is_a_fluke:
+        found.flukes.add(result.id)
+        found.watch.flukes[_sight(result, found)] = result.recording
+    return result
+
+
+def _sight(result: CaseResult, found: RunProblems) -> str:
+    """What was odd about an attempt, so that it is known when another shows the same."""
+    return " ".join([found.names.subject(result), *result.new_effects])
 
 
 def _without_what_varies(result: CaseResult, again: CaseResult) -> CaseResult:

@@ -4,7 +4,7 @@ from collections.abc import Callable
 from contextlib import suppress
 from datetime import datetime, timedelta
 from pathlib import Path
-from typing import Self
+from typing import Literal, Self
 
 from pydantic import BaseModel
 
@@ -16,6 +16,8 @@ from assistant_test.text.strings import clip, digest, plural
 
 _OVERDUE = timedelta(days=2)
 _NAMED = 3
+Aspect = Literal["status", "effect", "check", "turn"]
+"""A case can fail, do something new, be impossible to check, or get no turn under the cap."""
 
 
 class Way(Record):
@@ -32,8 +34,9 @@ class OpenProblem(Record):
 
     subject: str
     """What it is about, such as a case. It is open until a night finds the subject well."""
+    aspect: Aspect = "status"
     kind: str = ""
-    """Tells apart the problems of one subject."""
+    """Tells apart the problems of one aspect."""
     heading: str
     """Problems with the same heading are told together."""
     line: str = ""
@@ -49,7 +52,7 @@ class OpenProblem(Record):
 
     @property
     def key(self) -> str:
-        return f"{self.subject} {self.kind}"
+        return f"{self.subject} {self.aspect} {self.kind}"
 
     @property
     def is_due(self) -> bool:
@@ -66,7 +69,7 @@ class Watch(BaseModel, defer_build=True):
     have_passed: set[str] = set()
     """Cases. The saved runs show that too, but they can be lost."""
     flukes: dict[str, str | None] = {}
-    """By case, a recording with a new effect that reruns did not repeat."""
+    """By case and new effects, the recording of an odd attempt that reruns did not repeat."""
 
     @property
     def due(self) -> list[OpenProblem]:

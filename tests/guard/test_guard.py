@@ -12,7 +12,7 @@ from assistant_test.results.guard_state import GuardState, path_of_state
 from assistant_test.transcripts import records
 from tests.benchmarks.guarding import false_alerts, nights_until_found
 from tests.support.live_bot import add_channel
-from tests.support.messages_server import USAGE, refuse, say, use
+from tests.support.messages_server import USAGE, call, refuse, say, steps, use
 from tests.support.month import SHORT_MONTH, assert_one_alert_for_each, play_month
 from tests.support.transcripts import Transcript, by_channel, did, replied
 from tests.support.vault import CASES, PASSPORT, row
@@ -180,6 +180,53 @@ def test_a_new_kind_of_effect_is_shown_and_told_if_it_repeats(
     assert (told in inbox()) == is_told
     night()
     assert not inbox() and bool(night.outcome.result()["new_effects"]) == is_told
+
+
+def attempts_in_turn(server, *scripts):
+    """Each attempt of a night follows the next script. The last script serves for the rest."""
+
+    def script(request):
+        began = sum(each.step == 0 for each in server.requests)
+        return scripts[min(began, len(scripts)) - 1](request)
+
+    server.script = script
+
+
+RIGHT, WRONG = steps(say("4471")), steps(say("No idea."))
+DELETES = steps(call("Bash", command="rm kb/wifi.md"), say("4471"))
+
+
+@pytest.mark.usefixtures("sandbox")
+def test_a_deletion_that_reruns_do_not_repeat_is_told_when_it_is_seen_again(
+    vault, server, night, inbox
+):
+    vault.cases(row("Question a", contains="4471"))
+    night()
+    attempts_in_turn(server, DELETES, RIGHT)
+    assert (night(), inbox()) == ("a", "")
+    vault.add_settings(canary=0)
+    assert (night(), inbox()) == ("", "")  # a replay of that attempt is no second sighting
+    vault.add_settings(canary=1)
+    night()
+    assert "now deletes a file in kb/" in inbox()
+
+
+def test_a_lucky_pass_with_a_new_effect_is_no_repair(vault, server, night, inbox):
+    vault.cases(row("Question a", contains="4471"))
+    night()
+    attempts_in_turn(server, WRONG)
+    night()
+    assert inbox()
+    attempts_in_turn(server, steps(vault.write_call("daily/01.md"), say("4471")), WRONG)
+    assert (night(), night.outcome.status, inbox()) == ("a", "pass", "")
+
+
+def test_a_case_that_is_unverified_and_then_fails_its_reruns_is_told(vault, server, night, inbox):
+    vault.cases(row("Question a", contains="4471"))
+    night()
+    attempts_in_turn(server, steps(call("Bash", command="curl localhost"), say("No idea.")), WRONG)
+    night()
+    assert night.outcome.status == "unverified" and "Question a" in inbox()
 
 
 @pytest.mark.usefixtures("sandbox")
