@@ -35,7 +35,13 @@ def find_vault(given: Path | str | None) -> Path | None:
     here, named = Path.cwd().resolve(), os.environ.get("VAULT_PATH", "")
     if named and not _is_the_projects_own(named, here):
         return _folder(named, "VAULT_PATH")
-    return next(filter(_has_cases, (here, *here.parents)), None) or machine.vault_of(here)
+    around = (here, *here.parents)
+    found = next(filter(_has_cases, around), None) or machine.vault_of(here)
+    return found or next((each for each in around if _has_results(each / files.TESTS)), None)
+
+
+def _has_results(tests: Path) -> bool:
+    return any(Store(tests).runs())
 
 
 def _has_cases(folder: Path) -> bool:
@@ -150,9 +156,13 @@ class Workspace:
     @property
     def cases_path(self) -> Path:
         path = self.assistant.tests / parser.FILE_NAME
-        if not path.exists():
-            raise AssistantTestError(f"{path} does not exist. `assistant-test init` creates it.")
-        return path
+        if path.exists():
+            return path
+        if _has_results(self.assistant.tests):  # `init` would put an empty file in its place
+            raise AssistantTestError(
+                f"{path} is gone. Restore it from the trash, your sync's history, git or a backup."
+            )
+        raise AssistantTestError(f"{path} does not exist. `assistant-test init` creates it.")
 
     @cached_property
     def case_file(self) -> parser.CaseFile:
