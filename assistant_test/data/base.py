@@ -1,5 +1,6 @@
 import re
-from typing import Any
+from collections.abc import Callable, Iterable
+from typing import Any, TypeVar
 
 from pydantic import BaseModel, ConfigDict
 from pydantic_core import PydanticSerializationError, to_json
@@ -9,6 +10,8 @@ Json = dict[str, Any]
 MASK = "[redacted]"
 """What stands in saved data where a secret stood."""
 _HALF_CHARACTER = re.compile("[\ud800-\udfff]")
+_Item = TypeVar("_Item")
+_Key = TypeVar("_Key")
 
 
 class Record(BaseModel):
@@ -30,3 +33,11 @@ def encodable(value: Any) -> Any:
     if isinstance(value, list):
         return list(map(encodable, value))
     return _HALF_CHARACTER.sub("�", value) if type(value) is str else value
+
+
+def grouped(items: Iterable[_Item], key: Callable[[_Item], _Key]) -> dict[_Key, list[_Item]]:
+    """The groups, and the items in each, keep their order."""
+    groups: dict[_Key, list[_Item]] = {}
+    for item in items:
+        groups.setdefault(key(item), []).append(item)
+    return groups

@@ -23,6 +23,32 @@ CauseKind = Literal[
 Change = Literal[
     "changed", "added", "removed", "moved", "shadowed", "hidden", "failing", "blocking"
 ]
+_PHRASES = {
+    ("description", "changed"): "the description of the skill {name} changed",
+    ("description", "added"): "the skill {name} was added",
+    ("skill", "changed"): "the skill {name} changed",
+    ("skill", "added"): "the skill {name} was added",
+    ("skill", "removed"): "the skill {name} is gone",
+    ("skill", "moved"): "the skill {name} was renamed to {to}",
+    ("skill", "shadowed"): "the skill {name} is now taken from another file, {to}",
+    ("skill", "hidden"): "the model is no longer told of the skill {name}",
+    ("instructions", "added"): "{name} is now among the instructions",
+    ("instructions", "removed"): "{name} is no longer among the instructions",
+    ("note", "moved"): "the note {name} was moved to {to}",
+    ("model", "changed"): "the model is now {name}",
+    ("agent", "changed"): "Claude Code is now {name}",
+    ("date", "changed"): "the date is now {name}",
+    ("seen", "changed"): "the model was shown something else in {name}",
+    ("server", "failing"): "the MCP server {name} is not working",
+    ("hook", "failing"): "a hook now fails",
+    ("hook", "blocking"): "a hook now blocks a call",
+    ("program", "failing"): "the script {name} now fails",
+}
+_PHRASES_OF_FILES = {
+    "changed": "{name} changed",
+    "added": "{name} was added",
+    "removed": "{name} is gone",
+}
 
 
 class Cause(Record):
@@ -44,6 +70,16 @@ class Cause(Record):
     """Something ties it to the failure, as when the edit removed the expected value."""
     is_unlikely: bool = False
     """It changed, but nothing ties it to the failure, as with a new line in the memory."""
+    has_new_value: bool = False
+    """The edit put what the answer now says in place of the expected value. It may be meant."""
+
+    def __str__(self) -> str:
+        template = _PHRASES.get((self.kind, self.change)) or _PHRASES_OF_FILES[self.change]
+        if self.script:
+            template = "the skill {name} changed, in {script}"
+        elif self.was:
+            template = template.replace("is now", "went from {was} to")
+        return template.format_map(dict(self))
 
 
 class Flip(Record):

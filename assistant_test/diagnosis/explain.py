@@ -18,7 +18,7 @@ from assistant_test.errors import AssistantTestError
 from assistant_test.results.archive import Archive
 from assistant_test.stats.breakage import Breakage, breakage_of, outdates_the_row
 from assistant_test.stats.case_history import Past, current_result, results_of, unedited_results_of
-from assistant_test.stats.causes import causes_of, phrase, seen_since, with_what_was_seen
+from assistant_test.stats.causes import causes_of, seen_since, with_what_was_seen
 from assistant_test.text.strings import clip, diff
 from assistant_test.workspace.workspace import Workspace
 
@@ -201,7 +201,7 @@ def _owner(breakage: Breakage, *, passed_before: bool) -> tuple[Blame, str]:
     if cause := breakage.cause:
         layer = _BLAME_FOR_CAUSE.get(cause.kind, Blame.SET_UP)
         layer = Blame.FIXTURE if "/fixtures/" in cause.name else layer
-        return layer, f"it passed until {phrase(cause, None)}"
+        return layer, f"it passed until {cause}"
     if any(each.check == ROUTING and each.status is Status.FAIL for each in result.checks):
         return Blame.DESCRIPTION, f"the message {evidence}"
     return _owner_by_trace(breakage, passed_before=passed_before)

@@ -19,7 +19,7 @@ from assistant_test.results.fingerprint import Fingerprint
 from assistant_test.runner.moved_notes import moves_since
 from assistant_test.runner.selection import RunOptions, Selection, step_to_run
 from assistant_test.stats.case_history import Past
-from assistant_test.stats.causes import dependencies, phrase
+from assistant_test.stats.causes import dependencies
 from assistant_test.stats.input_changes import input_changes
 from assistant_test.stats.new_effects import as_usual
 from assistant_test.text.strings import excerpt
@@ -83,7 +83,7 @@ class Acceptor:
             rows=rows,
             usual=usual,
             left=self._left,
-            moves=[phrase(each, None) for each in self._moves],
+            moves=[str(each) for each in self._moves],
             still_in_settings=self._still_in_settings(),
             applied=apply and bool(rows or usual),
             next_step=step,

@@ -7,7 +7,6 @@ from assistant_test.data.run import Run
 from assistant_test.data.status import Status
 from assistant_test.diagnosis.explain import Explanation
 from assistant_test.experiments.changes import Change
-from assistant_test.stats.causes import phrase
 
 
 def blame(case_id: int, revert: list[Change]) -> str:
@@ -29,7 +28,7 @@ def for_a_rename(found: Explanation) -> str | None:
     for cause in found.causes:
         is_named = cause.kind == "skill" and cause.name.casefold() in found.result.routes
         if is_named and cause.change == "moved":
-            return f"#{found.id} is out of date, because {phrase(cause, None)}."
+            return f"#{found.id} is out of date, because {cause}."
     return None
 
 
@@ -77,9 +76,9 @@ def _ways_back(
             yield f"The change to {change} has to be undone too."
     for cause in [] if revert else found.causes:
         if cause.change == "failing":
-            yield f"First see to this: {phrase(cause, None)}. `doctor` may say why."
+            yield f"First see to this: {cause}. `doctor` may say why."
         elif cause.diff and cause.kind != "seen" and not cause.is_unlikely and is_open:
-            yield f"Not proved, but likely: {phrase(cause, None)}. `explain {found.id}` shows how."
+            yield f"Not proved, but likely: {cause}. `explain {found.id}` shows how."
 
 
 def _make_it_plainer(found: Explanation) -> str:

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from assistant_test.checks.in_words import symptom
+from assistant_test.data.base import grouped
 from assistant_test.data.comparison import BrokenCase
 from assistant_test.data.problem import Problem
 from assistant_test.data.result import CaseResult
@@ -12,8 +13,10 @@ from assistant_test.data.run import Run
 from assistant_test.data.status import Status
 from assistant_test.report.wording import defused, without_paths
 from assistant_test.stats.breakage import UNKNOWN
-from assistant_test.stats.causes import phrase
-from assistant_test.text.strings import excerpt, id_list, plural
+from assistant_test.text.strings import clip, excerpt, id_list, plural
+
+_BEFORE_ADVICE = 220
+"""A chat cuts a long line, and must not cut the advice at its end."""
 
 
 @dataclass(frozen=True)
@@ -40,37 +43,31 @@ class Group:
         """A sentence on the other changes that may be guilty."""
         causes = (cause for each in self.cases for cause in each.causes if not cause.is_unlikely)
         heading = self.cases[0].heading.casefold()
-        phrases = dict.fromkeys(phrase(each, None) for each in causes)
+        phrases = dict.fromkeys(str(each) for each in causes)
         words = [each for each in phrases if each.casefold() not in heading]
         return f"Also, {'; '.join(words[:3])}." if words else None
 
     def lines(self, verdicts: Mapping[int, str]) -> list[str]:
         """`verdicts` are those of the cases that have just flipped."""
-        alike: dict[str, list[BrokenCase]] = {}
-        for each in self.cases:
-            alike.setdefault(each.symptom, []).append(each)
         lines = []
-        for what, cases in alike.items():
+        for what, cases in grouped(self.cases, lambda each: each.symptom).items():
             if cases[1:] and cases[0].status is not Status.FAIL:  # no message got an answer
                 lines.append(f"{id_list(each.id for each in cases)}: {what}")
-                continue
-            for each in cases:
-                lines.append(_line(each.id, each.input, what, verdicts.get(each.id)))
+            else:
+                lines += [_line(each, verdicts.get(each.id)) for each in cases]
         return lines
 
 
 def by_cause(broken: Iterable[BrokenCase]) -> list[Group]:
     """What used to work comes first, and then the causes that broke most."""
-    cases: dict[str, list[BrokenCase]] = {}
-    for each in broken:
-        cases.setdefault(each.heading, []).append(each)
 
     def urgency(group: list[BrokenCase]) -> tuple[bool, bool, int]:
         first = group[0]
         is_an_outage = first.status is not Status.FAIL and all(c.is_unlikely for c in first.causes)
         return not first.last_pass, is_an_outage, -len(group)
 
-    return [Group(each) for each in sorted(cases.values(), key=urgency)]
+    groups = grouped(broken, lambda each: each.heading).values()
+    return [Group(each) for each in sorted(groups, key=urgency)]
 
 
 def headed(heading: str, count: int) -> str:
@@ -131,13 +128,24 @@ def cause_of(result: CaseResult, run: Run) -> tuple[str, str]:
 
 def line_of(result: CaseResult, run: Run | None = None) -> str:
     """For an alert: what was expected, and what the assistant said."""
-    told = (each.symptom for each in (broken_in(run) if run else []) if each.id == result.id)
-    return _for_an_alert(_line(result.id, excerpt(result.input, 60), next(told, symptom(result))))
+    for each in broken_in(run) if run else []:
+        if each.id == result.id:
+            return _for_an_alert(_line(each))
+    return _for_an_alert(f'#{result.id} "{excerpt(result.input, 60)}": {symptom(result)}')
 
 
 def _for_an_alert(text: str) -> str:
     return defused(without_paths(text, [str(Path.home())]))
 
 
-def _line(case_id: int, message: str, what: str, verdict: str | None = None) -> str:
-    return f'#{case_id}{f" {verdict}," if verdict else ""} "{message}": {what}'
+def _line(case: BrokenCase, verdict: str | None = None) -> str:
+    label = f"#{case.id} {verdict}," if verdict else f"#{case.id}"
+    line = f'{label} "{case.input}": {case.symptom}'
+    if case.command.startswith("fix") and case.causes[0].has_new_value:
+        return f"{clip(line, _BEFORE_ADVICE)}. {if_the_value_is_right(case.id)}"
+    return line
+
+
+def if_the_value_is_right(case_id: int) -> str:
+    """A passport is renewed, and then it is the case that has to change, and not the note."""
+    return f"If the new value is right: accept {case_id}"

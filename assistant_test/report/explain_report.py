@@ -19,13 +19,13 @@ from assistant_test.data.result import CaseResult
 from assistant_test.data.trace import Trace
 from assistant_test.diagnosis.explain import Explanation, changed_lines, is_among, told_once
 from assistant_test.report import wording
+from assistant_test.report.breakage import if_the_value_is_right
 from assistant_test.report.brief import Brief, brief_of
 from assistant_test.report.experiment_report import show_proof
 from assistant_test.report.markdown import fenced
 from assistant_test.report.page import Limits, Page, Rank, badge
 from assistant_test.report.run_report import show_checks, show_effects
 from assistant_test.report.wording import defused
-from assistant_test.stats.causes import phrase
 from assistant_test.text.strings import clip, excerpt
 
 MASK = "[expected]"
@@ -134,7 +134,7 @@ def show_explanation(page: Page, explanation: Explanation) -> None:
     if explanation.last_pass:
         block = page.detail(Rank.FAILURE, f"Since it last passed, in {explanation.last_pass}")
         for cause in told_once(explanation.causes):
-            block.line(phrase(cause, None)).diff(cause.diff or "", 2)
+            block.line(str(cause)).diff(cause.diff or "", 2)
         if not explanation.causes:
             block.line("nothing changed that it is known to depend on")
     if explanation.proof:
@@ -168,14 +168,16 @@ def _explanation(found: Explanation) -> Brief:
     is_quoted = both and excerpt(both.now.answer or "", 30).rstrip("…") in what
     details += both_answers(both, 160)[: 1 if is_quoted else 2]
     if causes := told_once(found.causes):
-        details.append(f"Since it passed: {'; '.join(phrase(each, None) for each in causes)}")
+        details.append(f"Since it passed: {'; '.join(str(each) for each in causes)}")
         for line in _from_where_they_differ(changed_lines(causes[0].diff))[:4]:
             details.append(f"{'Added' if line[0] == '+' else 'Taken out'}: {line[1:]}")
     elif found.owner:
         details.append(
             f"The fault is probably in {_LAYERS[found.owner.layer]}: {found.owner.reason}"
         )
-    return Brief(verdict, details, found.next_step)
+    is_meant = found.next_step == f"fix {found.id}" and any(each.has_new_value for each in causes)
+    closing = [if_the_value_is_right(found.id)] if is_meant else []
+    return Brief(verdict, details, found.next_step, closing=closing)
 
 
 def _new_effects(result: CaseResult) -> str:

@@ -17,8 +17,7 @@ from assistant_test.runner.preparation import Preparation
 from assistant_test.stats.breakage import last_pass_of
 from assistant_test.stats.case_history import results_of
 from assistant_test.stats.causes import note_keys
-from assistant_test.stats.input_changes import Inputs
-from assistant_test.stats.moves import ALIKE, likeness, moves_between
+from assistant_test.stats.input_changes import ALIKE, Inputs, likeness, moves_between
 from assistant_test.text.masking import redacted
 
 _RECENT = 200

@@ -13,7 +13,7 @@ from assistant_test.data.run import Run
 from assistant_test.data.status import Status
 from assistant_test.disk.paths import possible_originals
 from assistant_test.stats.case_history import Past, results_for_messages, status_in
-from assistant_test.stats.causes import causes_of, is_opaque, phrase, seen_since
+from assistant_test.stats.causes import causes_of, is_opaque, seen_since
 from assistant_test.stats.input_changes import TextOf
 from assistant_test.stats.suspects import names_the_note
 
@@ -57,7 +57,7 @@ class Breakage:
     @property
     def heading(self) -> str:
         if self.cause:
-            words = ", and ".join(phrase(each, None) for each in self._headlined(self.cause))
+            words = ", and ".join(str(each) for each in self._headlined(self.cause))
             # A file's name keeps its spelling.
             return words[0].upper() + words[1:] if words.startswith(("the ", "a ")) else words
         if self.result.status is not Status.FAIL:

@@ -23,6 +23,7 @@ from assistant_test.data.status import Status
 
 Past = tuple[Run, CaseResult]
 LOOK_BACK = 10
+_ANSWER = re.compile(r"answer\s*[:：]\s*(.*)", re.IGNORECASE | re.DOTALL)
 
 
 def results_of(case_id: int, runs: Iterable[Run]) -> Iterator[Past]:
@@ -90,9 +91,6 @@ def knowing(case: Case, runs: Iterable[Run], one_offs: Iterable[Run]) -> Iterabl
     return runs
 
 
-_ANSWER = re.compile(r"answer\s*[:：]\s*(.*)", re.IGNORECASE | re.DOTALL)
-
-
 def status_in(checks: list[CheckResult], name: str) -> Status | None:
     """None if the check was not observed. An attempt that showed anything has not broken down."""
     observed = {each.check: each.status for each in checks if each.status.observed}
@@ -100,12 +98,10 @@ def status_in(checks: list[CheckResult], name: str) -> Status | None:
         return Status.PASS
     if name.startswith(CONTAINS):
         return observed.get(name) or observed.get(ALL_WORDING)
+    if name in observed:
+        return observed[name]
     passed = (label for label, status in observed.items() if status is Status.PASS)
-    if any(_implies(label, name) for label in passed):
-        implied = Status.PASS
-    else:
-        implied = None
-    return observed.get(name) or implied
+    return Status.PASS if any(_implies(label, name) for label in passed) else None
 
 
 def _implies(passed: str, other: str) -> bool:

@@ -1,11 +1,11 @@
 """The changes between two runs that could have affected one case."""
 
 import re
+from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping
 from pathlib import PurePosixPath
 
 from assistant_test.actions.rules import tool_name
-from assistant_test.cases.sameness import is_edited
 from assistant_test.data.capabilities import Capabilities
 from assistant_test.data.comparison import Cause, ReplayFinding
 from assistant_test.data.inputs import MISSING
@@ -13,7 +13,7 @@ from assistant_test.data.reason import Blame, Impact
 from assistant_test.data.result import CaseResult
 from assistant_test.data.run import ALL_NOTES, Run
 from assistant_test.data.status import Status
-from assistant_test.data.trace import ProgramCall, Trace
+from assistant_test.data.trace import Trace
 from assistant_test.stats.case_history import Past
 from assistant_test.stats.input_changes import (
     InputChange,
@@ -21,40 +21,15 @@ from assistant_test.stats.input_changes import (
     TextOf,
     changed_keys,
     input_changes,
+    moves_between,
+    skills_lost,
 )
-from assistant_test.stats.moves import moves_between, skills_lost
 from assistant_test.stats.suspects import Evidence
 from assistant_test.text.strings import clip, diff
 
 _MAX_DIFF = 2_000
 _FILE_OF_A_SKILL = re.compile(r"^=== (\S.*)\n", re.MULTILINE)
 _CLAUDE_SETTINGS = re.compile(r"config:.*settings(\.local)?\.json")
-_PHRASES = {
-    ("description", "changed"): "the description of the skill {name} changed",
-    ("description", "added"): "the skill {name} was added",
-    ("skill", "changed"): "the skill {name} changed",
-    ("skill", "added"): "the skill {name} was added",
-    ("skill", "removed"): "the skill {name} is gone",
-    ("skill", "moved"): "the skill {name} was renamed to {to}",
-    ("skill", "shadowed"): "the skill {name} is now taken from another file, {to}",
-    ("skill", "hidden"): "the model is no longer told of the skill {name}",
-    ("instructions", "added"): "{name} is now among the instructions",
-    ("instructions", "removed"): "{name} is no longer among the instructions",
-    ("note", "moved"): "the note {name} was moved to {to}",
-    ("model", "changed"): "the model is now {name}",
-    ("agent", "changed"): "Claude Code is now {name}",
-    ("date", "changed"): "the date is now {name}",
-    ("seen", "changed"): "the model was shown something else in {name}",
-    ("server", "failing"): "the MCP server {name} is not working",
-    ("hook", "failing"): "a hook now fails",
-    ("hook", "blocking"): "a hook now blocks a call",
-    ("program", "failing"): "the script {name} now fails",
-}
-_PHRASES_OF_FILES = {
-    "changed": "{name} changed",
-    "added": "{name} was added",
-    "removed": "{name} is gone",
-}
 
 
 def note_keys(result: CaseResult) -> set[str]:
@@ -82,12 +57,12 @@ def is_opaque(result: CaseResult) -> bool:
 def dependencies(result: CaseResult, inputs: Mapping[str, str], backend: Capabilities) -> set[str]:
     traces = _traces(result)
     executed = any(trace.executed for trace in traces) or bool(result.before)
-    skills = {name for trace in traces for name in (*trace.routes, *trace.loaded)} | {
-        str(call.input.get("skill"))
-        for trace in traces
-        for call in trace.calls or []
-        if call.name == "Skill"
-    }
+    skills: set[str] = set()
+    for trace in traces:
+        called = (
+            str(call.input.get("skill")) for call in trace.calls or [] if call.name == "Skill"
+        )
+        skills.update(trace.routes, trace.loaded, called)
     wanted = ["description:", "instructions:", "model:", "agent:", "harness:"]
     if backend.has_model:
         wanted += ["settings:message", "date:pinned"]
@@ -114,80 +89,69 @@ def _traces(result: CaseResult) -> list[Trace]:
 
 def causes_of(before: Past, after: Past, backend: Capabilities, text_of: TextOf) -> list[Cause]:
     """The likeliest comes first."""
-    (old_run, old), (new_run, new) = before, after
-    if not old_run.inputs or not new_run.inputs:
+    (then, old), (now, new) = ((run.inputs, result) for run, result in (before, after))
+    if not (then and now):
         return []
-    inputs = old_run.inputs | new_run.inputs
-    old_keys = dependencies(old, inputs, backend)
-    new_keys = dependencies(new, inputs, backend)
-    involved = {
-        *new.routes,
-        *(name.casefold() for name in (old.actual_skill, new.actual_skill) if name),
-    }
+    old_keys, new_keys = (dependencies(each, then | now, backend) for each in (old, new))
+    taken = (name.casefold() for name in (old.actual_skill, new.actual_skill) if name)
+    involved = {*new.routes, *taken}
     suspects: dict[Cause, str | None] = dict.fromkeys(_upgrades(before, after))
     suspects |= dict.fromkeys(_newly_failing(old, new))
-    out_of_place = _out_of_place(old_run.inputs, new_run.inputs, old_keys, involved, text_of)
-    suspects |= {cause: f"{cause.kind}:{cause.name}" for cause in out_of_place}
-    explained = {name for cause in out_of_place for name in (cause.name, cause.to)}
+    explained: set[str | None] = set()
+    for cause in (*moves_between(then, now, text_of), *skills_lost(then, now, text_of)):
+        key = f"{cause.kind}:{cause.name}"
+        is_needed = key in old_keys or (cause.kind == "skill" and cause.name.casefold() in involved)
+        if is_needed and key not in suspects.values():  # a renamed skill is not also gone
+            suspects[cause] = key
+            explained |= {cause.name, cause.to}
     if not backend.has_model and old.actual_skill == new.actual_skill:
         involved = set()  # with no model, a description can change nothing but the route
     folders = {}
-    for change in _changes(old_run.inputs, new_run.inputs, backend):
+    for change in _changes(then, now, involved, backend):
         key, kind, name = change.key, change.kind, change.name
-        if name in explained or _is_only_unhooked(change, old_run.inputs, new_run.inputs):
-            continue
-        if (f"skill:{name}" if kind == "skill" else key) not in old_keys | new_keys:
+        needed_as = f"skill:{name}" if kind == "skill" else key
+        if name in explained or needed_as not in old_keys | new_keys:
             continue
         if kind == "folder" and key in old_keys & new_keys:
             folders[Cause(kind="note", name=name)] = key
         elif kind == "given" and name.split("/")[-2] in " ".join(new.checks_text):
             suspects[Cause(kind="settings", name=name.rstrip("/"))] = key
-        elif key.startswith("config:"):
-            suspects[_edit(change, old_run.inputs, new_run.inputs, text_of)] = key
-        elif kind in ("date", "settings"):
-            suspects[Cause.model_validate({"kind": kind, "name": name})] = key
-        elif kind == "note" or _is_relevant_text(kind, name, involved, backend):
-            suspects[_edit(change, old_run.inputs, new_run.inputs, text_of)] = key
+        elif kind not in ("folder", "given"):
+            suspects[_edit(change, then, now, text_of)] = key
     # A searched folder is named only when no single note in it can be.
     if not any(cause.kind == "note" for cause in suspects):
         suspects |= folders
     return Evidence(before, after, old_keys, text_of).ranked(suspects)
 
 
-def _changes(before: Inputs, after: Inputs, backend: Capabilities) -> Iterator[InputChange]:
-    """A route that is no skill is described in CLAUDE.md, and a model reads that file itself."""
+def _changes(
+    before: Inputs, after: Inputs, routes: set[str], backend: Capabilities
+) -> Iterator[InputChange]:
+    """Without those that only follow from another, or that bear on other routes alone."""
     changes = list(input_changes(before, after))
-    has_its_file = backend.has_model and any(each.kind == "instructions" for each in changes)
+    has_instructions = backend.has_model and any(each.kind == "instructions" for each in changes)
+    has_settings = any(_CLAUDE_SETTINGS.fullmatch(each.key) for each in changes)
     for change in changes:
-        is_a_skills = any(f"skill:{change.name}" in inputs for inputs in (before, after))
-        if change.kind != "description" or is_a_skills or not has_its_file:
+        key = change.key
+        if change.kind == "description":
+            # A route that is no skill is described in CLAUDE.md, which a model reads itself.
+            is_a_skills = any(f"skill:{change.name}" in inputs for inputs in (before, after))
+            counts = change.name.casefold() in routes and (is_a_skills or not has_instructions)
+        elif key.startswith("config:") and not key.endswith((".json", ".md")):
+            # A hook's script is hashed only while a setting names it.
+            counts = (key in before and key in after) or not has_settings
+        else:
+            # With no model, CLAUDE.md matters only through the descriptions that it lists.
+            counts = change.kind != "instructions" or backend.has_model
+        if counts:
             yield change
 
 
-def _out_of_place(
-    before: Inputs, after: Inputs, keys: set[str], routes: set[str], text_of: TextOf
-) -> list[Cause]:
-    """The case's skills and notes that were moved or lost. A renamed skill is not also gone."""
-    found: dict[str, Cause] = {}
-    for cause in (*moves_between(before, after, text_of), *skills_lost(before, after, text_of)):
-        key = f"{cause.kind}:{cause.name}"
-        if key in keys or (cause.kind == "skill" and cause.name.casefold() in routes):
-            found.setdefault(key, cause)
-    return list(found.values())
-
-
-def _is_only_unhooked(change: InputChange, before: Inputs, after: Inputs) -> bool:
-    """A hook's script is hashed only while a setting names it. If that changed, it is the cause."""
-    key = change.key
-    if not key.startswith("config:") or key.endswith((".json", ".md")):
-        return False
-    settings = (each for each in {*before, *after} if _CLAUDE_SETTINGS.fullmatch(each))
-    return (key in before) != (key in after) and bool(changed_keys(settings, before, after))
-
-
 def _edit(change: InputChange, before: Inputs, after: Inputs, text_of: TextOf) -> Cause:
-    hashes = [inputs.get(change.key, MISSING) for inputs in (before, after)]
     fields = {"kind": change.kind, "name": change.name}
+    if change.key.startswith(("date:", "settings:")):  # values, of which no text is kept
+        return Cause.model_validate(fields)
+    hashes = [inputs.get(change.key, MISSING) for inputs in (before, after)]
     if MISSING in hashes:
         fields["change"] = "added" if hashes[0] == MISSING else "removed"
     was, now = ("" if each == MISSING else text_of(each) for each in hashes)
@@ -242,11 +206,19 @@ def _newly_failing(old: CaseResult, new: CaseResult) -> Iterator[Cause]:
         yield Cause(kind="hook", name="", change="failing")
     elif now.has_blocking_hook and not then.has_blocking_hook and _refusals(now) > _refusals(then):
         yield Cause(kind="hook", name="", change="blocking")
-    worked = {_name_of(each) for each in then.programs}
-    worked -= {_name_of(each) for each in then.programs if each.has_failed}
-    for program in now.programs:
-        if program.has_failed and program.scripts and _name_of(program) in worked:
-            yield Cause(kind="program", name=_name_of(program), change="failing")
+    failed_then = _scripts_that_failed(then)
+    for name, has_failed in _scripts_that_failed(now).items():
+        if has_failed and failed_then.get(name) is False:
+            yield Cause(kind="program", name=name, change="failing")
+
+
+def _scripts_that_failed(trace: Trace) -> dict[str, bool]:
+    """For each script that ran, whether it ever failed."""
+    failed: dict[str, bool] = defaultdict(bool)
+    for program in trace.programs:
+        if program.scripts:
+            failed[_last_parts(next(iter(program.scripts)))] |= program.has_failed
+    return failed
 
 
 def _refusals(trace: Trace) -> int:
@@ -257,40 +229,8 @@ def _server_of(tool: str) -> str | None:
     return tool.split("__")[1] if tool.startswith("mcp__") else None
 
 
-def _name_of(program: ProgramCall) -> str:
-    return _last_parts(next(iter(program.scripts), ""))
-
-
 def _last_parts(path: str) -> str:
     return "/".join(PurePosixPath(path).parts[-2:])
-
-
-def _is_relevant_text(kind: str, name: str, involved: set[str], backend: Capabilities) -> bool:
-    if kind == "description":
-        return name.casefold() in involved
-    # With no model, CLAUDE.md matters only through the descriptions that it lists.
-    return kind == "skill" or (kind == "instructions" and backend.has_model)
-
-
-def phrase(cause: Cause, winner: str | None) -> str:
-    """The cause in words. `winner` is a route that the sentence has just named."""
-    if cause.kind == "description" and cause.name == winner:
-        return "which is new" if cause.change == "added" else "whose description changed"
-    template = _PHRASES.get((cause.kind, cause.change)) or _PHRASES_OF_FILES[cause.change]
-    if cause.script:
-        template = "the skill {name} changed, in {script}"
-    elif cause.was:
-        template = template.replace("is now", "went from {was} to")
-    return template.format_map(dict(cause))
-
-
-def no_cause(before: Past, result: CaseResult) -> str:
-    if not before[0].inputs:
-        return "the earlier run did not record what it depended on"
-    if is_edited(before[1], result):
-        return "its row was edited"
-    unseen = ", but it uses commands or live tools" if is_opaque(result) else ""
-    return f"nothing changed that it is known to depend on{unseen}"
 
 
 def unread_changes(before: Run, after: Run) -> Iterator[str]:

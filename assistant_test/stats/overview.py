@@ -1,9 +1,11 @@
 """Figures about skills, suites and cases, from the last run and the recent ones before it."""
 
-from collections import Counter, defaultdict
+from collections import defaultdict
 from collections.abc import Iterable
+from statistics import fmean
 
 from assistant_test.cases.sameness import is_edited
+from assistant_test.data.base import grouped
 from assistant_test.data.result import CaseResult
 from assistant_test.data.run import Run, RunSummary, SkillTokens, TokenSummary
 from assistant_test.data.stats import Agreement, Confusion, FlakyCase, SkillStats, SuiteStats
@@ -43,32 +45,25 @@ def token_summary(results: list[CaseResult], *, estimated: bool) -> TokenSummary
 
 def _by_skill(results: Iterable[CaseResult]) -> dict[str, list[CaseResult]]:
     """A case that was skipped counts neither for its skill nor against it."""
-    groups = defaultdict(list)
-    for result in results:
-        if result.status is not Status.SKIPPED:
-            groups[result.skill].append(result)
-    return dict(sorted(groups.items()))
+    tried = (each for each in results if each.status is not Status.SKIPPED)
+    return dict(sorted(grouped(tried, lambda each: each.skill).items()))
 
 
 def skill_stats(
     results: list[CaseResult], now: TokenSummary, before: TokenSummary | None = None
 ) -> list[SkillStats]:
-    routed = [result for result in results if result.routing_pass is not None]
     rows = []
     for skill, group in _by_skill(results).items():
-        taken = [each.routing_pass for each in routed if each.actual_skill == skill]
-        due = []
-        for each in group:
-            if each.routing_pass is not None and each.wanted_routes:
-                due.append(each.routing_pass)
         tokens, earlier = now.by_skill.get(skill), before.by_skill.get(skill) if before else None
         rows.append(
             SkillStats(
                 name=skill,
                 cases=len(group),
                 passed=sum(each.status.good for each in group),
-                precision=_rate(taken),
-                recall=_rate(due),
+                precision=_rate(
+                    each.routing_pass for each in results if each.actual_skill == skill
+                ),
+                recall=_rate(each.routing_pass for each in group if each.wanted_routes),
                 avg_tokens=tokens and tokens.avg_input + tokens.avg_output,
                 avg_tokens_before=earlier and earlier.avg_input + earlier.avg_output,
             )
@@ -77,7 +72,7 @@ def skill_stats(
 
 
 def _rate(outcomes: Iterable[bool | None]) -> float | None:
-    known = [bool(each) for each in outcomes]
+    known = [each for each in outcomes if each is not None]
     return round(sum(known) / len(known), 3) if known else None
 
 
@@ -92,42 +87,32 @@ def confusions(results: list[CaseResult]) -> list[Confusion]:
 
 def flakiest(runs: list[Run]) -> list[FlakyCase]:
     """Cases that both passed and failed within one run, so that no edit can explain it."""
-    outcomes: dict[int, list[bool]] = defaultdict(list)
-    mixed: Counter[int] = Counter()
-    for result in (each for run in runs for each in run.results if not each.reused_from):
-        outcomes[result.id] += result.outcomes
-        mixed[result.id] += len(set(result.outcomes)) > 1
+    live = (each for run in runs for each in run.results if not each.reused_from)
     found = []
-    for case_id, count in mixed.most_common():
-        if count:
+    for case_id, results in grouped(live, lambda each: each.id).items():
+        if mixed := sum(len(set(each.outcomes)) > 1 for each in results):
+            tries = [outcome for each in results for outcome in each.outcomes]
             found.append(
-                FlakyCase(
-                    id=case_id,
-                    flaky_runs=count,
-                    passes=sum(outcomes[case_id]),
-                    attempts=len(outcomes[case_id]),
-                )
+                FlakyCase(id=case_id, flaky_runs=mixed, passes=sum(tries), attempts=len(tries))
             )
-    return found
+    return sorted(found, key=lambda case: -case.flaky_runs)
 
 
 def suite_stats(runs: list[RunSummary]) -> list[SuiteStats]:
     """From recent runs, newest first."""
-    recent: dict[str, list[RunSummary]] = defaultdict(list)
-    for run in runs:
-        if run.suite and len(recent[run.suite]) < ROLLING_RUNS:
-            recent[run.suite].append(run)
     found = []
-    for name, own in sorted(recent.items()):
-        found.append(
-            SuiteStats(
-                name=name,
-                threshold=own[0].threshold,
-                verdict=own[0].verdict,
-                scores=[run.score for run in reversed(own)],
-                rolling_pass_rate=round(sum(run.score for run in own) / len(own), 3),
+    for name, own in sorted(grouped(runs, lambda run: run.suite or "").items()):
+        scores = [run.score for run in reversed(own[:ROLLING_RUNS])]
+        if name:
+            found.append(
+                SuiteStats(
+                    name=name,
+                    threshold=own[0].threshold,
+                    verdict=own[0].verdict,
+                    scores=scores,
+                    rolling_pass_rate=round(fmean(scores), 3),
+                )
             )
-        )
     return found
 
 
@@ -142,7 +127,4 @@ def agreement(backend: str, local_runs: list[Run], model_runs: list[Run]) -> Agr
 
 
 def _latest_routed(runs: list[Run]) -> dict[int, CaseResult]:
-    latest: dict[int, CaseResult] = {}
-    for run in reversed(runs):
-        latest |= {result.id: result for result in run.results if result.actual_skill}
-    return latest
+    return {each.id: each for run in reversed(runs) for each in run.results if each.actual_skill}

@@ -17,8 +17,7 @@ from assistant_test.data.comparison import Cause
 from assistant_test.data.result import CONTAINS, ROUTING, CaseResult
 from assistant_test.data.status import Status
 from assistant_test.stats.case_history import Past
-from assistant_test.stats.input_changes import TextOf
-from assistant_test.stats.moves import words_in
+from assistant_test.stats.input_changes import TextOf, words_in
 from assistant_test.text.strings import fold
 
 # Among equals, what is particular to the case comes before what every case is shown.
@@ -76,6 +75,8 @@ class Evidence:
         for cause in sorted(suspects, key=place):
             weight = weights[cause]
             marks = {"is_tied": weight < Weight.POSSIBLE, "is_unlikely": weight >= Weight.UNLIKELY}
+            if weight is Weight.TIED and (key := suspects[cause]):
+                marks["has_new_value"] = self._has_new_value(key)
             found.append(cause.model_copy(update=marks))
         return found
 
@@ -117,6 +118,16 @@ class Evidence:
             return True
         from_the_edit = self._new_in_the_answer & (terms_in(now) - terms_in(was))
         return 3 * len(from_the_edit) > len(self._new_in_the_answer)
+
+    def _has_new_value(self, key: str) -> bool:
+        """Whether only values are missed, and the answer says what the edit put in their place."""
+        result = self.after[1]
+        if not (result.trace and all(each.check.startswith(CONTAINS) for each in result.missed)):
+            return False
+        was, now = (self._text(past, key) or "" for past in (self.before, self.after))
+        is_replaced = any(value in fold(was) and value not in fold(now) for value in self._wanted)
+        written = terms_in(now) - terms_in(was)
+        return is_replaced and not written.isdisjoint(terms_in(result.trace.answer_text))
 
     @cached_property
     def _wanted(self) -> list[str]:

@@ -4,9 +4,11 @@ import shutil
 
 import pytest
 
+from assistant_test import api
+from assistant_test.errors import AssistantTestError
 from assistant_test.report.wording import defused
 from tests.support.messages_server import bash, call, if_seen, refuse, steps, use
-from tests.support.vault import KB_DESCRIPTION, PASSPORT, PIANO, row
+from tests.support.vault import CASES, KB_DESCRIPTION, PASSPORT, PIANO, row
 
 REPORT = "persona/tests/report.md"
 MEMORY = "persona/MEMORY.md"
@@ -96,6 +98,31 @@ def test_what_is_out_of_place_is_named_on_later_runs_too(vault, change, heading,
     change(vault)
     for _ in range(5 if "moved to papers" in heading else 2):
         assert told(vault) == {1: (heading, command)}
+
+
+@pytest.mark.parametrize(("value", "is_offered"), [("2041", True), ("", False)])
+def test_a_new_value_in_a_note_shows_both_ways_out(vault, tmp_path, value, is_offered):
+    vault.settings(alert=["tee", str(tmp_path / "alert")])
+    vault.cases(row(PASSPORT, "kb", "2031"))
+    vault.run("guard")
+    vault.edit("kb/passport.md", "2031", value)
+    vault.run("guard")
+    briefs = [vault.cli(*each, "--brief").out for each in (["stats"], ["explain", 1])]
+    for text in ((tmp_path / "alert").read_text(), *briefs):
+        assert ("If the new value is right: accept 1" in text) is is_offered
+        assert text.rstrip().endswith("fix 1")
+
+
+def test_cases_that_have_vanished_are_to_be_restored(vault, monkeypatch):
+    vault.cases(row(PASSPORT, "kb"))
+    vault.run()
+    (vault.path / CASES).unlink()
+    monkeypatch.chdir(vault.path / "kb")
+    monkeypatch.delenv("VAULT_PATH", raising=False)
+    with pytest.raises(AssistantTestError, match=r"cases\.md is gone\. Restore it"):
+        api.lint(api.Workspace.open())
+    vault.saved[0].unlink()
+    assert "`assistant-test init` creates it" in vault.cli().err
 
 
 class TestOnAModel:
