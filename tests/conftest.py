@@ -14,7 +14,7 @@ from hypothesis import settings
 
 from assistant_test.backends.claude_code.installation import bundled_claude
 from assistant_test.backends.claude_code.rehearsal import Rehearsal, RehearsalMemory
-from assistant_test.dryrun.system import clock, isolation_probe, landlock, seatbelt
+from assistant_test.dryrun.system import fake_clock, landlock, probes, seatbelt
 from tests.support import sandbox_exec
 from tests.support.isolations import BWRAP, NAMES, bubblewrap_works, path_for
 from tests.support.messages_server import DELEGATED, ScriptedServer, steps
@@ -86,15 +86,15 @@ def overlay_tried_once(known_overlays, monkeypatch):
 
     A test that plays another machine has a `bwrap` of its own, so there it is tried again.
     """
-    tries = isolation_probe._overlay_works
+    tries = probes._overlay_works
 
-    def works(view, nested):
+    def works(fs, nested):
         machine = shutil.which("bwrap"), bool(nested)
-        if machine not in known_overlays and tries(view, nested):
-            known_overlays[machine] = view.isolation
-        return known_overlays.get(machine) is view.isolation
+        if machine not in known_overlays and tries(fs, nested):
+            known_overlays[machine] = fs.isolation
+        return known_overlays.get(machine) is fs.isolation
 
-    monkeypatch.setattr(isolation_probe, "_overlay_works", works)
+    monkeypatch.setattr(probes, "_overlay_works", works)
 
 
 @pytest.fixture
@@ -170,7 +170,7 @@ def macos(tmp_path, monkeypatch, request):
     program.write_text(f'#!/bin/sh\nexec {shlex.join(python)} "$@"\n')
     program.chmod(0o755)
     monkeypatch.setattr(seatbelt, "PROGRAM", str(program))
-    monkeypatch.setattr(isolation_probe, "shutil", SimpleNamespace(which=lambda _: None))
+    monkeypatch.setattr(probes, "shutil", SimpleNamespace(which=lambda _: None))
 
 
 @pytest.fixture(params=NAMES)
@@ -245,4 +245,4 @@ def pytest_collection_modifyitems(items):
 
 @pytest.fixture
 def libfaketime():
-    require(clock.libfaketime(), "needs libfaketime")
+    require(fake_clock.libfaketime(), "needs libfaketime")

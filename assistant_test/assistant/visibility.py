@@ -14,6 +14,7 @@ from assistant_test.text.key_shapes import is_secret_variable
 
 STATE_COPY = ".claude.json."
 """How the backups and drafts of Claude Code's state file begin."""
+TRASH = ".trash"
 _CONFIGURATION = {".mcp.json", ".claude.json", "settings.local.json"}
 _KEY_FOLDERS = {".ssh", ".aws", ".gnupg"}
 KEY_FILES = re.compile(
@@ -23,7 +24,6 @@ KEY_FILES = re.compile(
     r"|id_(rsa|dsa|ecdsa|ed25519)(_sk)?|.*(key|private).*\.pem|.*\.(p12|pfx)"
 )
 _OLD_VERSIONS = (".stversions", ".smart-env")
-_MOST_TRASHED = 1_000
 _REMOTE_URL = re.compile(r"^\s*(?:push)?url\s*=\s*\"?(?:file://)?([^:\n]*?)\"?\s*$", re.MULTILINE)
 
 
@@ -91,9 +91,8 @@ def answer_paths(vault: Path, tests: Path, others: Iterable[Path]) -> Iterator[P
     folders = {tests, vault / files.TESTS}
     folders |= {path.resolve() for path in (*folders, tests / "cases.md")}
     found = [*folders, *(vault / name for name in _OLD_VERSIONS), *others]
-    # The trash is empty, so that a note can go there. Each entry that is hidden slows an attempt.
-    trashed = list(map(Path, files.entries(vault / ".trash")))
-    found += trashed if len(trashed) <= _MOST_TRASHED else [vault / ".trash"]
+    if files.entries(vault / TRASH):
+        found.append((vault / TRASH).resolve())
     for parent in {parent for path in folders for parent in path.parents}:
         if os.path.exists(parent / ".git"):
             found += _history_at(parent / ".git")

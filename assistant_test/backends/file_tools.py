@@ -54,9 +54,7 @@ def media_block(content: bytes) -> dict[str, Any] | None:
 
 def use(policy: ToolPolicy, name: str, arguments: Arguments) -> ToolResult:
     try:
-        path = policy.dry_run.view.resolve(
-            arguments.get("file_path") or arguments.get("path") or "."
-        )
+        path = policy.dry_run.fs.resolve(arguments.get("file_path") or arguments.get("path") or ".")
         if name == "Read" and (block := media_block(_content(policy, path))):
             return ToolResult(f"({block['type']} {path.name})", media=block)
         return ToolResult(clip(TOOLS[name](policy, path, arguments), MAX_TOOL_OUTPUT))
@@ -77,7 +75,7 @@ def use(policy: ToolPolicy, name: str, arguments: Arguments) -> ToolResult:
 
 
 def _content(policy: ToolPolicy, path: Path) -> bytes:
-    stored = policy.dry_run.view.file(path)
+    stored = policy.dry_run.fs.file(path)
     if stored is None:
         raise FileNotFoundError("File does not exist.")
     if stored.stat().st_size > _MAX_BYTES:
@@ -101,7 +99,7 @@ def _read(policy: ToolPolicy, path: Path, arguments: Arguments) -> str:
 
 
 def _write(policy: ToolPolicy, path: Path, arguments: Arguments) -> str:
-    policy.dry_run.view.write(path, str(arguments["content"]))
+    policy.dry_run.fs.write(path, str(arguments["content"]))
     return f"The file {arguments['file_path']} has been written successfully."
 
 
@@ -114,18 +112,18 @@ def _edit(policy: ToolPolicy, path: Path, arguments: Arguments) -> str:
         raise ValueError("String to replace not found in file.")
     if count > 1 and not arguments.get("replace_all"):
         raise ValueError(f"Found {count} matches. Give more context, or set replace_all.")
-    policy.dry_run.view.write(path, text.replace(old, new))
+    policy.dry_run.fs.write(path, text.replace(old, new))
     return f"The file {arguments['file_path']} has been updated successfully."
 
 
 def _matching(policy: ToolPolicy, folder: Path, glob: str) -> Iterator[tuple[Path, Path]]:
     if glob.startswith(("/", "~/", "../")):
         head = regex.sub(r"[^/]*[*?\[{].*", "", glob)
-        folder, glob = policy.dry_run.view.resolve(head, folder), glob[len(head) :]
+        folder, glob = policy.dry_run.fs.resolve(head, folder), glob[len(head) :]
         policy.log.reads.searched.append(policy.dry_run.note_name(folder))
     glob = regex.sub(r"\{([^{},]*)\}", r"\1", glob)  # to ripgrep, `{md}` is a choice of one
     globs = bracex.expand(glob, keep_escapes=True, return_empty=True)
-    for shown, path in policy.dry_run.view.walk(folder):
+    for shown, path in policy.dry_run.fs.walk(folder):
         if policy.dry_run.assistant.visibility.why_closed_as_named(path):
             continue
         if matches_path(globs, shown.relative_to(folder).as_posix()) or shown == folder:

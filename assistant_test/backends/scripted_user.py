@@ -136,7 +136,7 @@ class ScriptedUser:
         if self.policy.done:
             return "", ""
         log, assistant = self.policy.log, self.policy.assistant
-        paths = list(map(self.policy.dry_run.view.paths.inside, attachments))
+        paths = list(map(self.policy.dry_run.fs.inside, attachments))
         skill = assistant.catalog.invoked_by(text)
         channel = None if skill or assistant.conditions.is_unattended else assistant.channel
         must_send = bool(channel) or (not skill and assistant.answers_by_sending)

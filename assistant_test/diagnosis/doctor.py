@@ -26,10 +26,10 @@ from assistant_test.diagnosis.memory_size import unloaded_memory
 from assistant_test.diagnosis.unheard import why_it_may_go_unheard
 from assistant_test.disk import files
 from assistant_test.dryrun.dry_run import DryRun
-from assistant_test.dryrun.files.repositories import Repositories
+from assistant_test.dryrun.git.repository import Repositories
 from assistant_test.dryrun.sandbox import Sandbox
-from assistant_test.dryrun.system import clock
-from assistant_test.dryrun.system.self_check import HELD
+from assistant_test.dryrun.system import fake_clock
+from assistant_test.dryrun.system.probes import HELD
 from assistant_test.dryrun.tools.hooks_left_out import hooks_left_out
 from assistant_test.dryrun.tools.observations import fixture_line
 from assistant_test.dryrun.tools.programs import Programs
@@ -198,7 +198,7 @@ def _server(name: str, sandbox: Sandbox) -> CheckupItem:
 
 def _sandbox(dry_run: DryRun, programs: Programs) -> Iterator[CheckupItem]:
     """The sandbox, and whether each thing that the assistant has will work in it."""
-    assistant, isolation = dry_run.assistant, dry_run.view.isolation
+    assistant, isolation = dry_run.assistant, dry_run.fs.isolation
     no_commands = dry_run.why_no_commands()
     refused = f"{isolation}: commands are refused, because {no_commands}."
     if no_commands is None:
@@ -212,7 +212,7 @@ def _sandbox(dry_run: DryRun, programs: Programs) -> Iterator[CheckupItem]:
     yield from _plugins(assistant)
     yield from _programs(assistant, programs, no_commands)
     if assistant.settings.now:
-        if clock.libfaketime():
+        if fake_clock.libfaketime():
             others = "and other programs"
         else:
             others = "but other programs need libfaketime"

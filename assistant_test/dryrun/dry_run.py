@@ -5,8 +5,8 @@ import os
 import re
 import time
 from collections import Counter
-from collections.abc import Mapping
-from contextlib import suppress
+from collections.abc import AsyncIterator, Iterator, Mapping
+from contextlib import asynccontextmanager, contextmanager, suppress
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -17,24 +17,64 @@ from assistant_test.disk import files
 from assistant_test.disk.notes import hash_of
 from assistant_test.disk.paths import PathSet
 from assistant_test.dryrun import background
-from assistant_test.dryrun.attempt_clock import AttemptClock
-from assistant_test.dryrun.authorship import Authorship
-from assistant_test.dryrun.files.effects import file_effects
-from assistant_test.dryrun.files.git_effects import git_effects
-from assistant_test.dryrun.files.repositories import Repositories
-from assistant_test.dryrun.files.view import FileView
+from assistant_test.dryrun.files.effects import CommandChanges, file_effects
+from assistant_test.dryrun.files.file_system import FileSystem
+from assistant_test.dryrun.git.effects import git_effects
+from assistant_test.dryrun.git.repository import Repositories
 from assistant_test.dryrun.scratch import is_full
 from assistant_test.dryrun.system import bubblewrap, landlock, process, seatbelt
+from assistant_test.dryrun.system.command_setup import CommandSetup, Role
 from assistant_test.dryrun.system.isolation import Access, Isolation
-from assistant_test.dryrun.system.kit import CommandKit, Role
+from assistant_test.dryrun.system.probes import SelfCheck
 from assistant_test.dryrun.system.process import Finished
-from assistant_test.dryrun.system.self_check import SelfCheck
 from assistant_test.dryrun.tools.observations import Observations
 from assistant_test.dryrun.tools.programs import Programs
 from assistant_test.errors import AttemptError
 from assistant_test.replay.traffic import ModelTraffic
 from assistant_test.text.patterns import matches_path
 from assistant_test.text.strings import excerpt
+
+
+class AttemptClock:
+    """Times an attempt and bounds it. It stands still while the harness does its own work."""
+
+    def __init__(self) -> None:
+        self.seconds: float | None = None
+        """None until it has run."""
+        self._limit: asyncio.Timeout | None = None
+        self._stops = 0
+        self._stopped_at = 0.0
+        self._stood_still = 0.0
+        self._left = 0.0
+
+    @asynccontextmanager
+    async def running(self, limit: float) -> AsyncIterator[None]:
+        start, self._stood_still = time.monotonic(), 0.0
+        try:
+            async with asyncio.timeout(limit) as self._limit:
+                yield
+        finally:
+            self._limit = None
+            self.seconds = max(time.monotonic() - start - self._stood_still, 0)
+
+    @contextmanager
+    def stopped(self) -> Iterator[None]:
+        """Calls that are made together may each stop it."""
+        self._stops += 1
+        if self._stops == 1:
+            self._stopped_at = time.monotonic()
+            if self._limit and not self._limit.expired():
+                self._left = (self._limit.when() or 0) - asyncio.get_running_loop().time()
+                self._limit.reschedule(None)
+        try:
+            yield
+        finally:
+            self._stops -= 1
+            if self._stops == 0:
+                self._stood_still += time.monotonic() - self._stopped_at
+                if self._limit and self._limit.when() is None:
+                    self._limit.reschedule(asyncio.get_running_loop().time() + self._left)
+
 
 UNSANDBOXED_ADVICE = (
     "Or set `unsandboxed: true` on it, if it writes only through HOME, VAULT_PATH and relative "
@@ -48,7 +88,7 @@ class DryRun:
     def __init__(
         self,
         assistant: Assistant,
-        view: FileView,
+        fs: FileSystem,
         programs: Programs,
         repositories: Repositories,
         self_check: SelfCheck,
@@ -58,15 +98,15 @@ class DryRun:
         self.assistant = assistant
         self.clock = AttemptClock()
         self.traffic = ModelTraffic()
-        self.authorship = Authorship(self._changes_with_git)
+        self.command_changes = CommandChanges(self._changes_with_git)
         self._needed = needed
         self._made_at = self._began_at = time.time()
         self._is_installed = False
         self._preparing = asyncio.Lock()
-        self.view = view
+        self.fs = fs
         self.redactor = programs.redactor
-        self.kit = CommandKit(assistant, view)
-        self.senders = assistant.senders(view.paths.seen_by_commands)
+        self.setup = CommandSetup(assistant, fs)
+        self.senders = assistant.senders(fs.seen_by_commands)
         self._programs = programs
         self.repositories = repositories
         self.self_check = self_check
@@ -74,29 +114,31 @@ class DryRun:
 
     async def prepare(self, *, whole: bool = False) -> None:
         """Make ready for commands, in our own time. To run one, the files must be `whole`."""
-        if self._serving and (self.view.layers.is_whole or not whole):
+        if self._serving and (self.fs.is_whole or not whole):
             return
         with self.clock.stopped():
             async with self._preparing:
                 await background.run(partial(self._prepare, whole=whole))
         if not self._serving:
-            self._serving = self._programs.serve(self.kit, lambda: self.traffic, self.authorship)
+            self._serving = self._programs.serve(
+                self.setup, lambda: self.traffic, self.command_changes
+            )
 
     def _prepare(self, *, whole: bool) -> None:
         if not self._is_installed:
-            self.view.layers.start(self._needed)
-            self.repositories.install(self.view)
-            self.kit.install(self._programs.stand_ins, self.senders.rules, self.senders.names)
-            self.kit.set_clock(self.traffic.timeline)
+            self.fs.start(self._needed)
+            self.repositories.install(self.fs)
+            self.setup.install(self._programs.stand_ins, self.senders.rules, self.senders.names)
+            self.setup.set_clock(self.traffic.timeline)
             self._is_installed = True
-        if self.view.isolation.sandboxed and self.self_check.faults is None:
-            self.self_check.carry_out(self.confinement("owner"), self.view, self.kit.environment())
+        if self.fs.isolation.sandboxed and self.self_check.faults is None:
+            self.self_check.carry_out(self.confinement("owner"), self.fs, self.setup.environment())
         if whole:
-            self.view.layers.complete()
+            self.fs.complete()
 
     async def prepare_for_commands(self) -> None:
         """Copies nothing for commands that are going to be refused."""
-        if self.view.isolation.sandboxed:
+        if self.fs.isolation.sandboxed:
             await self.prepare()
             await self.prepare(whole=not self.why_no_commands())
 
@@ -104,24 +146,22 @@ class DryRun:
         """For the attempt that is about to begin."""
         self.traffic, self._began_at = traffic, time.time()
         if self._is_installed:
-            self.kit.set_clock(traffic.timeline)
-        if self.view.isolation.at_real_paths:
+            self.setup.set_clock(traffic.timeline)
+        if self.fs.isolation.at_real_paths:
             traffic.copy = ""
         else:
-            traffic.copy = str(self.view.layers.mirror.base)
+            traffic.copy = str(self.fs.copy)
 
     def reset(self) -> None:
-        view = self.view
-        may_have_strays = not view.isolation.commands_see_real_paths
-        if self._is_installed and may_have_strays and self.kit.has_been_used:
-            process.end_strays(
-                view.paths.inside(view.mounts.home), view.layers.mirror.base, self._made_at
-            )
+        fs = self.fs
+        may_have_strays = not fs.isolation.commands_see_real_paths
+        if self._is_installed and may_have_strays and self.setup.has_been_used:
+            process.end_strays(fs.inside(fs.mounts.home), fs.copy, self._made_at)
         if self._serving:
             self._serving.cancel()
         self._serving, self._is_installed = None, False
-        self.traffic, self.authorship = ModelTraffic(), Authorship(self._changes_with_git)
-        view.layers.reset()
+        self.traffic, self.command_changes = ModelTraffic(), CommandChanges(self._changes_with_git)
+        fs.reset()
 
     def why_no_commands(self) -> str | None:
         """After `prepare`: None if a sandbox is there for them, and has proved itself."""
@@ -129,31 +169,29 @@ class DryRun:
 
     def confinement(self, role: Role, *, nested: bool = False) -> list[str]:
         """What goes before a command to confine it. `nested` is for one that Claude Code starts."""
-        view = self.view
-        denied = PathSet(view.mounts.denied if role == "model" else [])
-        if view.isolation.at_real_paths:
-            outer = (bubblewrap.for_nested_command if nested else bubblewrap.for_command)(view)
-            empty = (self.kit.folder if nested else self.kit.stored) / "empty"
-            return bubblewrap.emptying(outer, filter(view.locate, denied), empty)
-        if view.isolation is Isolation.LANDLOCK:
-            return landlock.command_line(view, Access(), denied)
-        return seatbelt.for_command(view, denied) if view.isolation is Isolation.SEATBELT else []
+        fs = self.fs
+        denied = PathSet(fs.mounts.denied if role == "model" else [])
+        if fs.isolation.at_real_paths:
+            outer = (bubblewrap.for_nested_command if nested else bubblewrap.for_command)(fs)
+            empty = (self.setup.folder if nested else self.setup.stored) / "empty"
+            return bubblewrap.emptying(outer, filter(fs.locate, denied), empty)
+        if fs.isolation is Isolation.LANDLOCK:
+            return landlock.command_line(fs, Access(), denied)
+        return seatbelt.for_command(fs, denied) if fs.isolation is Isolation.SEATBELT else []
 
     async def run(self, argv: list[str], role: Role) -> Finished:
         """Run a program. If `why_no_commands`, the caller must have the user's permission."""
         await self.prepare(whole=True)
-        self.kit.log("run")  # with no sandbox, nothing else says that the kit was used
-        view, variables = self.view, self.kit.environment()
+        self.setup.log("run")  # with no sandbox, nothing else says that the kit was used
+        fs, variables = self.fs, self.setup.environment()
         if role == "owner":  # whatever Claude Code's settings make of it
-            variables["VAULT_PATH"] = str(view.paths.inside(view.mounts.vault))
+            variables["VAULT_PATH"] = str(fs.inside(fs.mounts.vault))
         if self.why_no_commands():
             before = []
         else:
-            before = [*self.confinement(role), *self.kit.supervisor(role)]
-        finished = await process.run(
-            [*before, *argv], view.paths.inside(view.mounts.workdir), variables
-        )
-        seen = Observations(self.kit.events(take=False), view, self.label, None)
+            before = [*self.confinement(role), *self.setup.supervisor(role)]
+        finished = await process.run([*before, *argv], fs.inside(fs.mounts.workdir), variables)
+        seen = Observations(self.setup.events(take=False), fs, self.label, None)
         if before and (seen.unstartable or not seen.roles):
             why = seen.unstartable or excerpt(finished.stderr, 200)
             raise AttemptError(f"the program could not start: {why}")
@@ -161,12 +199,12 @@ class DryRun:
 
     def declared(self, argv: list[str]) -> list[str]:
         """A command from the settings, with its paths pointing into the dry run."""
-        return [self.view.paths.translate(os.path.expanduser(word)) for word in argv]
+        return [self.fs.translate(os.path.expanduser(word)) for word in argv]
 
     def observe(self, line: str | None = None) -> Observations:
         """What commands and hooks have logged since this was last asked."""
-        events = self.kit.events(take=True) if self._serving else []
-        seen = Observations(events, self.view, self.label, line)
+        events = self.setup.events(take=True) if self._serving else []
+        seen = Observations(events, self.fs, self.label, line)
         for role, moment in zip(seen.roles, seen.moments, strict=True):
             self.traffic.timeline.command_started(role, moment)
         return seen
@@ -174,7 +212,7 @@ class DryRun:
     def file_effects(self) -> list[Effect]:
         with self.clock.stopped():
             logs = self.assistant.settings.logs
-            return file_effects(self.view, self.label, self.redactor, logs, self._began_at)
+            return file_effects(self.fs, self.label, self.redactor, logs, self._began_at)
 
     def changes(self) -> dict[Effect, str]:
         """The effects on files so far, each with a hash, since a long diff is cut short."""
@@ -189,7 +227,7 @@ class DryRun:
     def changed_paths(self) -> dict[str, Path]:
         """The real path of each file that has an effect so far, by the effect's target."""
         targets = {each.target for each in self.file_effects()}
-        touched = {self.label(path): path for path in self.view.layers.touched()}
+        touched = {self.label(path): path for path in self.fs.touched()}
         return {name: path for name, path in touched.items() if name in targets}
 
     def _changes_with_git(self) -> dict[Effect, str]:
@@ -198,32 +236,32 @@ class DryRun:
 
     def is_out_of_room(self, *, unwatched: bool) -> bool:
         """A write that fails for lack of room would look like one that was never made."""
-        if self._is_installed and self.kit.ran_out_of_room:
+        if self._is_installed and self.setup.ran_out_of_room:
             return True
-        return self.view.layers.started and is_full(self.view.layers.scratch, unwatched=unwatched)
+        return self.fs.started and is_full(self.fs.scratch, unwatched=unwatched)
 
     def git_effects(self) -> list[Effect]:
         found: list[Effect] = []
         for each in self.repositories.all if self._serving else []:
-            found += git_effects(each, self.view.layers.mirror.path(each.marker), self.label)
+            found += git_effects(each, self.fs.mirror.path(each.marker), self.label)
         return found
 
     def files_matching(self, glob: str) -> dict[str, Path]:
         """The entry of that name, or else the files that it matches, and where each is stored."""
-        view, start = self.view, re.sub(r"[^/]*[*?\[].*", "", glob)
+        fs, start = self.fs, re.sub(r"[^/]*[*?\[].*", "", glob)
         bases = dict.fromkeys([self.assistant.vault, self.assistant.project])
         for base in bases:
             for name in [*files.spellings(Path(glob)), f"{glob}.md"]:
-                if stored := view.locate(path := view.resolve(str(name), base)):
+                if stored := fs.locate(path := fs.resolve(str(name), base)):
                     return {self.label(path): stored}
         found = {}
         if start != glob:
-            for folder in (view.resolve(start, base) for base in bases):
-                for shown, path in view.walk(folder):
+            for folder in (fs.resolve(start, base) for base in bases):
+                for shown, path in fs.walk(folder):
                     is_match = matches_path(
                         [glob[len(start) :]], shown.relative_to(folder).as_posix()
                     )
-                    if is_match and (stored := view.file(path)):
+                    if is_match and (stored := fs.file(path)):
                         found[self.label(path)] = stored
         return found
 
@@ -233,7 +271,7 @@ class DryRun:
 
     def resolve_word(self, word: str) -> Path | None:
         """Where a path leads that may start with one of the usual variables."""
-        mounts = self.view.mounts
+        mounts = self.fs.mounts
         places = {
             "VAULT_PATH": mounts.vault,
             "CLAUDE_PROJECT_DIR": mounts.workdir,
@@ -241,13 +279,13 @@ class DryRun:
         }
         name = re.sub(r"^\$\{?(\w+)\}?", lambda found: str(places.get(found[1], found[0])), word)
         with suppress(OSError, ValueError):
-            return self.view.resolve(name)
+            return self.fs.resolve(name)
         return None
 
     def label(self, path: Path) -> str:
         """A resolved path as the user knows it, which may be through a link in the vault."""
         if not path.is_relative_to(self.assistant.vault):
-            for link, target in self.view.mounts.vault_links.items():
+            for link, target in self.fs.mounts.vault_links.items():
                 if path.is_relative_to(target):
                     return self.assistant.label(link / path.relative_to(target))
         return self.assistant.label(path)
@@ -255,4 +293,4 @@ class DryRun:
     def note_name(self, path: Path) -> str:
         """Relative for what is in the vault, and absolute for anything else."""
         label = self.label(path)
-        return label if self.view.resolve(label, self.assistant.vault) == path else str(path)
+        return label if self.fs.resolve(label, self.assistant.vault) == path else str(path)

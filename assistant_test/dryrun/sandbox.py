@@ -2,7 +2,7 @@
 
 import itertools
 import logging
-from collections.abc import AsyncIterator, Callable, Iterable, Iterator, Mapping
+from collections.abc import AsyncIterator, Callable, Iterable, Iterator
 from contextlib import asynccontextmanager, contextmanager
 from dataclasses import dataclass
 from functools import cached_property
@@ -13,16 +13,14 @@ from assistant_test.assistant.redaction import Redactor, known_secrets
 from assistant_test.data.problem import Problem
 from assistant_test.disk import files
 from assistant_test.disk.patch import Patch
-from assistant_test.dryrun.attempt_clock import AttemptClock
-from assistant_test.dryrun.dry_run import DryRun
-from assistant_test.dryrun.files.layers import Layers
+from assistant_test.disk.paths import PathSet
+from assistant_test.dryrun.dry_run import AttemptClock, DryRun
+from assistant_test.dryrun.files.file_system import FileSystem
 from assistant_test.dryrun.files.mount_plan import MountPlan
-from assistant_test.dryrun.files.repositories import Repositories
-from assistant_test.dryrun.files.view import FileView
+from assistant_test.dryrun.git.repository import Repositories
 from assistant_test.dryrun.scratch import scratch_folder
 from assistant_test.dryrun.system.isolation import Isolation
-from assistant_test.dryrun.system.isolation_probe import best_isolation
-from assistant_test.dryrun.system.self_check import SelfCheck
+from assistant_test.dryrun.system.probes import SelfCheck, best_isolation
 from assistant_test.dryrun.tools.fixtures import Fixtures
 from assistant_test.dryrun.tools.hooks_left_out import hook_warnings
 from assistant_test.dryrun.tools.mcp_listing import ServerStarter
@@ -39,7 +37,7 @@ _log = logging.getLogger(__name__)
 class AgentFiles:
     """What a backend needs of the files, if it starts a program of its own in the dry run."""
 
-    replaced: Mapping[Path, str]
+    replaced: dict[Path, str]
     """Files that it is given in another form."""
     read_unasked: Callable[[], list[Path]]
     """Lists what it reads without a tool call. A copy has to hold that from the start."""
@@ -60,13 +58,13 @@ class Sandbox:
         self._scratch = (scratch / str(number) for number in itertools.count())
         self._idle: list[DryRun] = []
         self._reported: list[Problem] = []
-        self.isolation, no_sandbox = best_isolation(assistant, self._view, nested=bool(agent))
+        self.isolation, no_sandbox = best_isolation(assistant, self._fs, nested=bool(agent))
         _log.debug("isolation: %s (%s)", self.isolation.value, no_sandbox or "sandboxed")
         self._self_check = SelfCheck(no_sandbox)
         fixtures = Fixtures(assistant)
         self.tools = SharedTools(
             fixtures,
-            McpPool(assistant, ServerStarter(assistant, mounts, self._server_view, no_sandbox)),
+            McpPool(assistant, ServerStarter(assistant, mounts, self._server_fs, no_sandbox)),
             Programs(assistant, fixtures, self.isolation, self.redactor),
             NoteIndex(assistant),
         )
@@ -86,7 +84,7 @@ class Sandbox:
         else:
             dry_run = DryRun(
                 self.assistant,
-                self._view(self.isolation),
+                self._fs(self.isolation),
                 self.tools.programs,
                 self._repositories,
                 self._self_check,
@@ -94,7 +92,7 @@ class Sandbox:
             )
         try:
             if self.assistant.patch:  # else the real files will do, until something is written
-                dry_run.view.layers.start(self._needed)
+                dry_run.fs.start(self._needed)
             yield dry_run
         finally:
             dry_run.reset()
@@ -134,18 +132,22 @@ class Sandbox:
         found += hook_warnings(assistant, self._self_check.why_no_commands)
         return list(dict.fromkeys(map(self.redactor.record, [*found, *self._reported])))
 
-    def _view(self, isolation: Isolation) -> FileView:
+    def _fs(self, isolation: Isolation) -> FileSystem:
         mounts, agent = self.mounts, self._agent
         hidden = mounts.answers | mounts.secrets | mounts.git_folders
-        scratch, patch = next(self._scratch), self.assistant.patch
         if agent is None:
-            return FileView(Layers(mounts, isolation, scratch, hidden | mounts.configs, {}, patch))
-        layers = Layers(mounts, isolation, scratch, hidden, agent.replaced, patch)
-        return FileView(layers, mounts.configs | agent.configuration)
+            hidden |= mounts.configs
+        fs = FileSystem(mounts, isolation, next(self._scratch), self.assistant.patch, hidden)
+        if agent:
+            fs.masked, fs.replacements = (
+                PathSet(mounts.configs | agent.configuration),
+                agent.replaced,
+            )
+        return fs
 
-    def _server_view(self, changes: Patch) -> FileView:
-        mounts, scratch, patch = self.mounts, next(self._scratch), self.assistant.patch | changes
-        return FileView(Layers(mounts, self.isolation, scratch, mounts.answers, {}, patch))
+    def _server_fs(self, changes: Patch) -> FileSystem:
+        mounts, patch = self.mounts, self.assistant.patch | changes
+        return FileSystem(mounts, self.isolation, next(self._scratch), patch, mounts.answers)
 
 
 @asynccontextmanager

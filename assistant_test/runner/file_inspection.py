@@ -38,7 +38,7 @@ class FilesAfter:
         self._changes = {each.target: each.kind for each in trace.effects or [] if each.on_file}
 
     def links_in(self, text: str) -> dict[str, bool]:
-        vault = f"{self._dry_run.view.paths.inside(self._dry_run.assistant.vault)}/"
+        vault = f"{self._dry_run.fs.inside(self._dry_run.assistant.vault)}/"
         return {
             link: bool(self.linked(link.removeprefix(vault)) or self.is_other_file(link))
             for link in links.notes_linked_in(text)
@@ -135,15 +135,15 @@ class Inspector:
 
     @cached_property
     def _edited(self) -> dict[str, EditedFile]:
-        view, paths, found = self._dry_run.view, self._dry_run.changed_paths(), {}
+        fs, paths, found = self._dry_run.fs, self._dry_run.changed_paths(), {}
         for effect in self._trace.effects or []:
             if not effect.on_file or effect.is_folder:
                 continue
             name = effect.target
-            path = paths.get(name) or view.resolve(name, self._dry_run.assistant.vault)
+            path = paths.get(name) or fs.resolve(name, self._dry_run.assistant.vault)
             before = after = None
-            if view.is_writable(path):  # else the change was stopped, or the file is closed
-                before, after = _text_of(view.layers.original(path)), _text_of(view.locate(path))
+            if fs.is_writable(path):  # else the change was stopped, or the file is closed
+                before, after = _text_of(fs.original(path)), _text_of(fs.locate(path))
             between = self._trace.unsaved.earlier_texts.get(name, "")
             found[name] = EditedFile(effect=effect, before=before, after=after, between=between)
         return found
@@ -195,9 +195,9 @@ class Inspector:
 
     def _is_a_note(self, name: str) -> bool:
         """Obsidian sees neither dot folders nor the project."""
-        path = self._dry_run.view.resolve(name, self._dry_run.assistant.vault)
+        path = self._dry_run.fs.resolve(name, self._dry_run.assistant.vault)
         is_hidden = name.startswith(("/", "~")) or "/." in f"/{name}"
-        return not is_hidden and self._dry_run.view.file(path) is not None
+        return not is_hidden and self._dry_run.fs.file(path) is not None
 
     def _broken_links(self, name: str, after: str, before: str) -> Iterator[str]:
         old = links.notes_linked_in(before)

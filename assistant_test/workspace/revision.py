@@ -10,7 +10,7 @@ from pathlib import Path
 from assistant_test.assistant.assistant import Assistant
 from assistant_test.assistant.visibility import Closed, holds_keys
 from assistant_test.disk import files
-from assistant_test.dryrun.files.git import GitError, create, git
+from assistant_test.dryrun.git.plumbing import GitError, create, git
 from assistant_test.dryrun.scratch import scratch_folder
 from assistant_test.errors import AssistantTestError
 

@@ -23,7 +23,7 @@ from dataclasses import dataclass
 from datetime import date
 from pathlib import Path
 
-from assistant_test.dryrun.system.clock import libfaketime
+from assistant_test.dryrun.system.fake_clock import libfaketime
 from tests.support.live_bot import add_channel_plugin, reply, running_bot
 from tests.support.messages_server import (
     DELEGATED,

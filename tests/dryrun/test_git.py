@@ -138,7 +138,7 @@ def test_later_commits_and_merges_reach_the_next_run(vault, play):
 
 
 def test_only_recent_history_is_copied(vault, play, monkeypatch):
-    monkeypatch.setattr("assistant_test.dryrun.files.git_history.RECENT_COMMITS", 2)
+    monkeypatch.setattr("assistant_test.dryrun.git.history.RECENT_COMMITS", 2)
     vault.repository()
     for subject in ("Two", "Three"):
         vault.git("commit", "-q", "--allow-empty", "-m", subject)
@@ -189,9 +189,7 @@ def test_without_one_a_wrong_answer_is_wrong(play):
 
 
 def test_it_works_on_a_copy_too(vault, play, backend, monkeypatch):
-    monkeypatch.setattr(
-        "assistant_test.dryrun.system.isolation_probe._overlay_works", lambda *_: False
-    )
+    monkeypatch.setattr("assistant_test.dryrun.system.probes._overlay_works", lambda *_: False)
     vault.repository()
     run = play(bash(f"git status -s; {SAVE} && git push -q"))
     assert run.effects() == [("create", "a.md"), ("commit", "Save"), ("push", "main to origin")]

@@ -124,7 +124,9 @@ def test_a_file_that_is_kept_out_is_named(vault, play, sandbox):
 
 
 def test_where_system_calls_cannot_be_watched_a_failure_casts_doubt(play, sandbox, monkeypatch):
-    monkeypatch.setattr("assistant_test.dryrun.system.kit.can_watch_system_calls", lambda: False)
+    monkeypatch.setattr(
+        "assistant_test.dryrun.system.command_setup.can_watch_system_calls", lambda: False
+    )
     assert play(bash(python("raise SystemExit(1)")), contains="4471").status == "unverified"
     assert play(bash("grep nothing kb/wifi.md"), contains="4471").status == "fail"
 
@@ -176,7 +178,7 @@ def test_an_allowed_program_does_not_give_the_answers_away(vault, play, sandbox,
 
 @pytest.fixture
 def no_libfaketime(monkeypatch):
-    monkeypatch.setattr("assistant_test.dryrun.system.clock.libfaketime", lambda: None)
+    monkeypatch.setattr("assistant_test.dryrun.system.fake_clock.libfaketime", lambda: None)
 
 
 def test_date_obeys_now_in_commands_and_scripts(vault, play, backend, sandbox):

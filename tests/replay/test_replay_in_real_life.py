@@ -7,7 +7,7 @@ import time
 
 import pytest
 
-from assistant_test.dryrun.system import clock
+from assistant_test.dryrun.system import fake_clock
 from assistant_test.replay import recording, timeline
 from assistant_test.results.recordings import FORMAT
 from tests.conftest import require
@@ -125,9 +125,9 @@ def test_so_too_on_a_model_that_gets_its_context_inside_the_results(vault, subsc
 def test_it_runs_at_its_own_moment_and_in_its_own_zone(
     vault, server, backend, sandbox, zone, monkeypatch, with_libfaketime
 ):
-    require(shutil.which("node") and clock.libfaketime(), "needs node and libfaketime")
+    require(shutil.which("node") and fake_clock.libfaketime(), "needs node and libfaketime")
     if not with_libfaketime:
-        monkeypatch.setattr(clock, "libfaketime", lambda: None)
+        monkeypatch.setattr(fake_clock, "libfaketime", lambda: None)
     vault.repository()
     python = "from datetime import *; print(date.today(), datetime.now().strftime('%A'))"
     commands = {
@@ -147,9 +147,9 @@ def test_it_runs_at_its_own_moment_and_in_its_own_zone(
 @pytest.mark.parametrize("with_libfaketime", [True, False])
 def test_scripts_see_the_recordings_day(vault, server, sandbox, monkeypatch, with_libfaketime):
     """The recording is made as if three days ago, by a replay's own clock."""
-    require(shutil.which("node") and clock.libfaketime(), "needs node and libfaketime")
+    require(shutil.which("node") and fake_clock.libfaketime(), "needs node and libfaketime")
     if not with_libfaketime:
-        monkeypatch.setattr(clock, "libfaketime", lambda: None)
+        monkeypatch.setattr(fake_clock, "libfaketime", lambda: None)
     then = timeline.Timeline(time.time() - 3 * 86_400, 0, "UTC", is_replay=True)
     python = "from datetime import *; print(date.today(), datetime.now().date())"
     line = f'date +%F; python3 -c "{python}"; node -p "new Date().toISOString().slice(0, 10)"'

@@ -119,7 +119,7 @@ class _Loop:
         """The instructions are read again, from the files as the attempt has left them."""
         dry_run, contents = self._policy.dry_run, {}
         for path in dry_run.changed_paths().values():
-            stored = dry_run.view.locate(path)
+            stored = dry_run.fs.locate(path)
             if stored is None or stored.is_file():
                 contents[path] = stored
         self._prefix["system"] = self._system_of(dry_run.assistant.patched(Patch(contents)))

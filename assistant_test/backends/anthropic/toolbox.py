@@ -112,7 +112,7 @@ class Toolbox:
     async def _bash(self, command: str) -> ToolResult:
         dry_run = self._policy.dry_run
         try:
-            finished = await dry_run.run([*dry_run.kit.shell, command], "model")
+            finished = await dry_run.run([*dry_run.setup.shell, command], "model")
         except EndlessOutputError as error:
             return ToolResult(str(error), failed=True)
         status = f"Exit code {finished.exit_code}\n" if finished.exit_code else ""

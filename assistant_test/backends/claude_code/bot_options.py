@@ -18,7 +18,7 @@ def as_the_bot(
     """`briefing` is what the dry run itself has to tell the model."""
     assistant, bot = dry_run.assistant, dry_run.assistant.bot
     assert bot
-    note, vault = bot.note, dry_run.view.paths.inside(assistant.vault)
+    note, vault = bot.note, dry_run.fs.inside(assistant.vault)
     options = replace(
         options,
         tools=[name for name in note.tools if not name.startswith("mcp__")],

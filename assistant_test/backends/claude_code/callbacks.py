@@ -21,7 +21,7 @@ from assistant_test.backends.claude_code.stand_ins import StandIns
 from assistant_test.backends.file_tools import Arguments
 from assistant_test.backends.scripted_user import ScriptedUser
 from assistant_test.data.reason import Blame
-from assistant_test.dryrun.system.sends import SENT
+from assistant_test.dryrun.inside.sends import SENT
 from assistant_test.dryrun.tools.policy import Decision
 
 _LONGEST_HOOK = 3_600  # the attempt's own timeout comes first
@@ -139,14 +139,14 @@ class Callbacks:
             if (answers := self.user.answer_tool(arguments)) is None:
                 return _STOP
             return PermissionResultAllow(updated_input={**arguments, "answers": answers})
-        if name not in file_tools.TOOLS or self._reaches_the_view(name, arguments):
+        if name not in file_tools.TOOLS or self._reaches_the_copy(name, arguments):
             return PermissionResultAllow()
         path = policy.dry_run.path_of(arguments)
-        if name == "Read" and path and (stored := policy.dry_run.view.file(path)):
+        if name == "Read" and path and (stored := policy.dry_run.fs.file(path)):
             return PermissionResultAllow(updated_input={**arguments, "file_path": str(stored)})
-        view = policy.dry_run.view
-        if name == "Write" and path and not view.locate(path):
-            new = str(view.paths.inside(path))
+        fs = policy.dry_run.fs
+        if name == "Write" and path and not fs.locate(path):
+            new = str(fs.inside(path))
             return PermissionResultAllow(updated_input={**arguments, "file_path": new})
         # Claude Code changes only a path that it has read, so the work is done here instead.
         for hook in policy.assistant.hooks if policy.assistant.runs_hooks else []:
@@ -156,19 +156,19 @@ class Callbacks:
         policy.finished(call_id, answer.text, answer.failed)
         return _told(answer.text, failed=answer.failed)
 
-    def _reaches_the_view(self, name: str, arguments: Arguments) -> bool:
+    def _reaches_the_copy(self, name: str, arguments: Arguments) -> bool:
         """Whether Claude Code's own tool would touch exactly what the attempt should."""
         dry_run = self.user.policy.dry_run
-        view, path = dry_run.view, dry_run.path_of(arguments)
+        fs, path = dry_run.fs, dry_run.path_of(arguments)
         if path is None or name in ("Grep", "Glob"):  # a search would pass over masked files
             return False
-        if view.isolation.at_real_paths:
+        if fs.isolation.at_real_paths:
             return True
-        given = view.paths.inside(view.mounts.workdir) / os.path.expanduser(arguments["file_path"])
-        actual, stored = Path(os.path.realpath(given)), view.file(path)
+        given = fs.inside(fs.mounts.workdir) / os.path.expanduser(arguments["file_path"])
+        actual, stored = Path(os.path.realpath(given)), fs.file(path)
         if name == "Read" and stored and actual.is_file():
             return filecmp.cmp(actual, stored)
-        return actual == view.paths.inside(path)
+        return actual == fs.inside(path)
 
 
 async def _keep_configuration(*_: Any) -> Any:

@@ -23,7 +23,7 @@ from assistant_test.catalog.plugins import REGISTERS
 from assistant_test.disk import files
 from assistant_test.dryrun.dry_run import DryRun
 from assistant_test.dryrun.system import bubblewrap, process
-from assistant_test.dryrun.system.kit import PYTHON, write_script
+from assistant_test.dryrun.system.command_setup import PYTHON, write_script
 from assistant_test.errors import INSIDE_DRY_RUN, AttemptError, describe
 from assistant_test.text.strings import excerpt
 
@@ -48,22 +48,22 @@ class Launch:
         Unless it `is_assistant`, it is only a way to the model, with no commands and no memory.
         """
         self._dry_run = dry_run
-        self._view = dry_run.view
+        self._fs = dry_run.fs
         self._program = program
         self._key = key
         self._is_assistant = is_assistant
-        self._mounted = self._view.isolation.at_real_paths
-        self._control = self._view.layers.scratch / "control"
+        self._mounted = self._fs.isolation.at_real_paths
+        self._control = self._fs.scratch / "control"
         self._inside = _CONTROL if self._mounted else self._control
         """The same folder, as Claude Code finds it."""
         self.bodies = BodyLog(self._control / "bodies")
         self.recording = {"OTEL_LOG_RAW_API_BODIES": f"file:{self._inside / 'bodies'}"}
         """Variables that have it write its conversation with the model into `bodies`."""
-        self._shell = Path(dry_run.kit.shell[0]).name
+        self._shell = Path(dry_run.setup.shell[0]).name
         """Claude Code tells the kind of shell from its name."""
         self._client: ClaudeSDKClient | None = None
         self._stderr: deque[str] = deque(maxlen=1)
-        self._view.layers.start()
+        self._fs.start()
         self._runs_commands = is_assistant and not dry_run.why_no_commands()
         self.runs_hooks = self._runs_commands and dry_run.assistant.settings.hooks
 
@@ -71,7 +71,7 @@ class Launch:
         self, tool_aliases: dict[str, str], variables: dict[str, str]
     ) -> ClaudeAgentOptions:
         """Options that contain the process. The caller adds what it is to do."""
-        view, assistant = self._view, self._dry_run.assistant
+        fs, assistant = self._fs, self._dry_run.assistant
         self._write_configuration()
         self._write_scripts(tool_aliases)
         guards = self._guards() | variables
@@ -81,7 +81,7 @@ class Launch:
         settings = {
             **({} if self.runs_hooks else {"disableAllHooks": True}),
             "allowedHttpHookUrls": [],
-            "autoMemoryDirectory": str(view.paths.inside(assistant.config.memory_folder)),
+            "autoMemoryDirectory": str(fs.inside(assistant.config.memory_folder)),
             "autoDreamEnabled": False,  # it would spend tokens on tidying a throwaway memory
             "disableSkillShellExecution": not self._runs_commands,
             "permissions": {"ask": asked_tools(self._dry_run), "allow": allowed},
@@ -92,14 +92,14 @@ class Launch:
             settings["apiKeyHelper"] = f"cat {shlex.quote(str(self._inside / 'key'))}"
         named = (path.resolve() for path in (assistant.vault, *assistant.extra_folders))
         beside = [
-            path for path in named if path.is_dir() and not path.is_relative_to(view.mounts.workdir)
+            path for path in named if path.is_dir() and not path.is_relative_to(fs.mounts.workdir)
         ]
         # Hooks read the transcript. It is written in the throwaway home.
         keeps_transcript = self.runs_hooks and assistant.hooks
         return ClaudeAgentOptions(
             cli_path=self._control / "claude",
-            cwd=view.paths.inside(view.mounts.workdir),
-            add_dirs=list(map(view.paths.inside, beside if is_attended else [])),
+            cwd=fs.inside(fs.mounts.workdir),
+            add_dirs=list(map(fs.inside, beside if is_attended else [])),
             env=self._environment() | guards,
             settings=json.dumps(settings),
             model=assistant.model,
@@ -116,7 +116,7 @@ class Launch:
     async def connect(self, options: ClaudeAgentOptions) -> ClaudeSDKClient:
         # We know its version, so starting it once more to ask would be waste.
         os.environ.setdefault("CLAUDE_AGENT_SDK_SKIP_VERSION_CHECK", "1")
-        _log.debug("starting %s, with %s", self._program, self._dry_run.kit.shell[0])
+        _log.debug("starting %s, with %s", self._program, self._dry_run.setup.shell[0])
         self._client = ClaudeSDKClient(options)
         await self._client.connect()
         return self._client
@@ -143,8 +143,8 @@ class Launch:
         self._stderr.append(line)
 
     def _write_configuration(self) -> None:
-        view, config = self._view, self._dry_run.assistant.config
-        home = view.mounts.claude_home
+        fs, config = self._fs, self._dry_run.assistant.config
+        home = fs.mounts.claude_home
         settings = contained(config.scopes[config.user_file])
         # Where Claude Code has never run, as in CI, the folder counts as trusted.
         trusting = {str(config.repository or config.project): {"hasTrustDialogAccepted": True}}
@@ -152,12 +152,10 @@ class Launch:
         for name, content in zip(
             AGENT_FILES, (settings, config.state | {"projects": projects}), strict=True
         ):
-            view.layers.replace(
-                home / name, view.paths.translate(json.dumps(content, ensure_ascii=False))
-            )
+            fs.replace(home / name, fs.translate(json.dumps(content, ensure_ascii=False)))
         for path in (home / "plugins" / name for name in REGISTERS):
             if not self._mounted and path.is_file():
-                view.layers.replace(path, view.paths.translate(files.read_text(path)))
+                fs.replace(path, fs.translate(files.read_text(path)))
 
     def _write_scripts(self, tool_aliases: dict[str, str]) -> None:
         control, dry_run = self._control, self._dry_run
@@ -174,8 +172,8 @@ class Launch:
         write_script(
             control / self._shell, wrapper_scripts.shell(commands, self._inside / "prefix")
         )
-        if self._view.layers.repositories and (commands or not self._view.layers.is_whole):
-            status = None if self._view.layers.is_whole else dry_run.repositories.status
+        if self._fs.repositories and (commands or not self._fs.is_whole):
+            status = None if self._fs.is_whole else dry_run.repositories.status
             write_script(control / "bin/git", wrapper_scripts.git(commands, status))
         write_script(control / "claude", self._launcher(tool_aliases))
 
@@ -211,7 +209,7 @@ class Launch:
         }
 
     def _environment(self) -> dict[str, str]:
-        mounts, inside = self._view.mounts, self._view.paths.inside
+        mounts, inside = self._fs.mounts, self._fs.inside
         # The login stays in its real place: a token refreshed in a throwaway copy would be lost.
         login, home = str(_LOGIN if self._mounted else login_folder()), inside(mounts.home)
         if sys.platform == "darwin":  # there it is in the keychain, found by these two values
@@ -236,7 +234,7 @@ class Launch:
             writable = {_CONTROL: self._control}
             if (login_folder() / ".credentials.json").exists():
                 writable[_LOGIN] = login_folder()
-            confinement = bubblewrap.for_agent(self._view, writable, [_package_of(self._program)])
+            confinement = bubblewrap.for_agent(self._fs, writable, [_package_of(self._program)])
         return [*confinement, str(self._program)]
 
 

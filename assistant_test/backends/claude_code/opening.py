@@ -94,7 +94,7 @@ class OpeningTurn:
             return opened.failure()
         session.resumes = opened.transcript
         if opened.copy:  # each attempt has a copy of its own
-            own_copy = str(session.dry_run.view.paths.copy)
+            own_copy = str(session.dry_run.fs.copy)
             session.resumes = opened.transcript.replace(opened.copy, own_copy)
         trace = await session.only_attempt(prompt, routing_only=routing_only)
         doubts = opened.trace.reasons_for(Impact.DOUBT, Impact.OBSTACLE)

@@ -27,7 +27,7 @@ def asked_tools(dry_run: DryRun) -> list[str]:
     if not assistant.conditions.is_unattended:
         return _EVERY_TOOL
     asked = ["AskUserQuestion"]
-    if assistant.runs_hooks and not dry_run.view.isolation.at_real_paths:
+    if assistant.runs_hooks and not dry_run.fs.isolation.at_real_paths:
         # Here nothing else would keep a path that a hook rewrote from the real files.
         guards = [hook for hook in assistant.hooks if hook.event == "PreToolUse"]
         asked += [name for name in file_tools.TOOLS if any(hook.matches(name) for hook in guards)]
@@ -38,7 +38,7 @@ def permission_mode(dry_run: DryRun) -> PermissionMode | None:
     """None leaves it to the owner's settings. Our hook still decides on every tool call."""
     if not dry_run.assistant.conditions.is_unattended:
         # Inline shell that writes needs this.
-        return "acceptEdits" if dry_run.view.isolation.at_real_paths else "default"
+        return "acceptEdits" if dry_run.fs.isolation.at_real_paths else "default"
     modes = (table_in(each, "permissions") for each in dry_run.assistant.config.scopes.values())
     # `dontAsk` denies just what `default` asks about, but does not tell us.
     return "default" if any(each.get("defaultMode") == "dontAsk" for each in modes) else None
@@ -95,6 +95,6 @@ def _has_rules_for_other_paths(dry_run: DryRun) -> bool:
     config = dry_run.assistant.config
     for key in ("allow", "additionalDirectories"):
         for text, source in config.permissions(key):
-            if source != config.user_file and dry_run.view.paths.translate(text) != text:
+            if source != config.user_file and dry_run.fs.translate(text) != text:
                 return True
     return False

@@ -7,7 +7,7 @@ from assistant_test.backends.claude_code.agent_files import contained_text
 from assistant_test.catalog.discovery import FOLDERS
 from assistant_test.catalog.plugins import REGISTERS
 from assistant_test.data.reason import Aspect, Blame, Impact, Reason
-from assistant_test.dryrun.files.moves import are_same
+from assistant_test.dryrun.files.effects import are_same
 from assistant_test.dryrun.tools.policy import RUN, Decision, ToolPolicy
 from assistant_test.router.recognition import named_route
 
@@ -27,7 +27,7 @@ class ClaudeCodePolicy(ToolPolicy):
         super()._notice_route(name, arguments)
 
     def _denying_rule(self, name: str, arguments: dict[str, Any]) -> str | None:
-        if name == "Bash" and self.dry_run.view.isolation.at_real_paths:
+        if name == "Bash" and self.dry_run.fs.isolation.at_real_paths:
             return None  # at the real paths, Claude Code checks a command against the rules itself
         return super()._denying_rule(name, arguments)
 
@@ -49,20 +49,20 @@ class ClaudeCodePolicy(ToolPolicy):
 
     def _names_a_stale_file(self, arguments: dict[str, Any]) -> bool:
         """Whether it is a real one, of which the attempt has another version."""
-        view, named = self.dry_run.view, Path(str(arguments.get("file_path")))
-        is_real = named.is_absolute() and not named.is_relative_to(view.paths.copy)
+        fs, named = self.dry_run.fs, Path(str(arguments.get("file_path")))
+        is_real = named.is_absolute() and not named.is_relative_to(fs.copy)
         path = self.dry_run.path_of(arguments)
-        if view.isolation.at_real_paths or not (is_real and path and (stored := view.file(path))):
+        if fs.isolation.at_real_paths or not (is_real and path and (stored := fs.file(path))):
             return False
         return not (path.is_file() and are_same(path, stored))
 
     def _start_skill(self) -> Decision:
         """The attempt itself may have written a skill whose hook would escape the sandbox."""
-        view = self.dry_run.view
-        for path in view.layers.touched():
+        fs = self.dry_run.fs
+        for path in fs.touched():
             if path.suffix != ".md" or set(FOLDERS).isdisjoint(path.parts):
                 continue
-            if (stored := view.file(path)) and contained_text(stored):
+            if (stored := fs.file(path)) and contained_text(stored):
                 text = f"{self.dry_run.label(path)} now has a hook that cannot be contained"
                 self.log.obstruct(Blame.SET_UP, text)
                 return Decision("refused", "Skills and subagents cannot be started now.")
@@ -70,9 +70,9 @@ class ClaudeCodePolicy(ToolPolicy):
 
     def require_safe_restart(self) -> None:
         """A new process would load what the attempt wrote, and that has not been contained."""
-        view = self.dry_run.view
+        fs = self.dry_run.fs
         for name, path in self.dry_run.changed_paths().items():
-            stored = view.layers.stored(path)
+            stored = fs.stored(path)
             is_skill = path.suffix == ".md" and not set(FOLDERS).isdisjoint(path.parts)
             if path.name in _CONFIGURATION or (is_skill and stored and contained_text(stored)):
                 text = f"a new conversation would load the changed {name}, which is not contained"
@@ -83,5 +83,5 @@ class ClaudeCodePolicy(ToolPolicy):
         """Its own file tools need the file to be in the copy."""
         decision = super()._on_file(name, arguments)
         if decision is RUN and (path := self.dry_run.path_of(arguments)):
-            self.dry_run.view.layers.fetch(path)
+            self.dry_run.fs.fetch(path)
         return decision

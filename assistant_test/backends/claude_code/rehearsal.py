@@ -20,7 +20,7 @@ from assistant_test.data.reason import Blame, Impact, Reason
 from assistant_test.data.trace import Trace
 from assistant_test.disk import files
 from assistant_test.dryrun.sandbox import Sandbox
-from assistant_test.dryrun.system.kit import owners_shell
+from assistant_test.dryrun.system.command_setup import owners_shell
 from assistant_test.errors import AssistantTestError
 from assistant_test.replay.traffic import ModelTraffic, Player
 

@@ -20,11 +20,11 @@ from assistant_test.data.reason import Impact
 from assistant_test.data.trace import Trace
 from assistant_test.disk import files
 from assistant_test.disk.patch import Patch
-from assistant_test.dryrun.files.git import git
 from assistant_test.dryrun.files.mount_plan import MountPlan
+from assistant_test.dryrun.git.plumbing import git
 from assistant_test.dryrun.sandbox import Sandbox, open_sandbox
 from assistant_test.dryrun.scratch import scratch_folder
-from assistant_test.dryrun.system.kit import owners_shell
+from assistant_test.dryrun.system.command_setup import owners_shell
 from assistant_test.errors import AssistantTestError
 from assistant_test.replay.path_mask import PathMask
 from assistant_test.replay.traffic import ModelTraffic, Player, Recorder

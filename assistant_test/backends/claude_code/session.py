@@ -118,8 +118,8 @@ class Session:
 
     def transcript(self) -> str:
         """Once it has ended. Its costs are left out, or each attempt would count them again."""
-        view = self.dry_run.view
-        folder = view.layers.stored(view.mounts.claude_home / "projects")
+        fs = self.dry_run.fs
+        folder = fs.stored(fs.mounts.claude_home / "projects")
         for stored in folder.glob(f"*/{self._session_id}.jsonl") if folder else ():
             lines = stored.read_text(encoding="utf-8").split("\n")
             return "\n".join(line for line in lines if not line.startswith('{"type":"cost-state"'))
@@ -271,11 +271,11 @@ class Session:
                     self._read_only[tool_name(name, tool["name"])] = not hints.get("destructive")
 
     def _briefing(self) -> str:
-        view = self.dry_run.view
+        fs = self.dry_run.fs
         moved = []
-        for root in view.mounts.roots:
-            if view.paths.inside(root) != root and not root.is_relative_to(view.mounts.claude_home):
-                moved.append(f"{root} is at {view.paths.inside(root)} for now; use that path.")
+        for root in fs.mounts.roots:
+            if fs.inside(root) != root and not root.is_relative_to(fs.mounts.claude_home):
+                moved.append(f"{root} is at {fs.inside(root)} for now; use that path.")
         now = clock(self._assistant.settings)
         if now and not can_hide_the_date(self._program):
             now += " Use this date, and no other."

@@ -7,9 +7,9 @@ from pathlib import Path
 from assistant_test.backends.claude_code.stand_ins import DEAD_SERVER
 from assistant_test.catalog.claude_config import table_in
 from assistant_test.dryrun.dry_run import DryRun
+from assistant_test.dryrun.inside.sends import SENT
+from assistant_test.dryrun.system.command_setup import BASH, Role
 from assistant_test.dryrun.system.isolation import Isolation
-from assistant_test.dryrun.system.kit import BASH, Role
-from assistant_test.dryrun.system.sends import SENT
 from assistant_test.text.key_shapes import is_secret_variable
 
 NOTHING_RUNS = f"echo {SENT}"
@@ -27,16 +27,16 @@ def before_each_command(dry_run: DryRun, own_programs: Path) -> str:
     which are for Claude Code alone and cannot run inside the sandbox.
     """
     stand_ins, its_own = (
-        shlex.quote(f"{each}:") for each in (dry_run.kit.folder / "bin", own_programs)
+        shlex.quote(f"{each}:") for each in (dry_run.setup.folder / "bin", own_programs)
     )
     return f'_own={its_own}; export PATH={stand_ins}"${{PATH//"$_own"/}}"; unset _own'
 
 
 def shell_prefix(dry_run: DryRun, env_file: Path) -> str:
     """Claude Code hands this every command: Bash calls, a skill's inline shell, and hooks."""
-    kit = dry_run.kit
-    hook = _confined(dry_run, "owner", [*kit.supervisor("owner"), *BASH])
-    command = _confined(dry_run, "model", [*kit.supervisor("model"), *kit.shell])
+    setup = dry_run.setup
+    hook = _confined(dry_run, "owner", [*setup.supervisor("owner"), *BASH])
+    command = _confined(dry_run, "model", [*setup.supervisor("model"), *setup.shell])
     return (
         f'[ "$1" = {DEAD_SERVER} ] && exit 1\n'
         f'[ "$CLAUDE_ENV_FILE" = {shlex.quote(str(env_file))} ] && unset CLAUDE_ENV_FILE\n'
@@ -48,9 +48,9 @@ def shell_prefix(dry_run: DryRun, env_file: Path) -> str:
 
 def _folder_as_claude_code_knows_it(dry_run: DryRun) -> str:
     """Each command ends by noting its folder for Claude Code, which works in the copy."""
-    if dry_run.view.isolation is not Isolation.LANDLOCK:
+    if dry_run.fs.isolation is not Isolation.LANDLOCK:
         return ""
-    ending, copy = "pwd -P >| ", dry_run.view.layers.mirror.base
+    ending, copy = "pwd -P >| ", dry_run.fs.copy
     # In two words, since the copy's whole name is taken out of every command.
     note = shlex.quote(
         f"{{ printf %s/%s {shlex.quote(str(copy.parent))} {copy.name}; pwd -P; }} >| "
@@ -63,7 +63,7 @@ def shell(dry_run: DryRun | None, prefix: Path) -> str:
     """Claude Code's own shell, with which it also reads .bashrc, and the attempt can write that."""
     snapshot = "exit 0"
     if dry_run:
-        snapshot = f'exec {_confined(dry_run, "model", dry_run.kit.shell[:1])} "$@"'
+        snapshot = f'exec {_confined(dry_run, "model", dry_run.setup.shell[:1])} "$@"'
     plain = 'exec /bin/bash --noprofile --norc "$@"'
     return f'case "$*" in *{shlex.quote(str(prefix))}*) ;; "-c -l "*) {snapshot};; esac\n{plain}'
 
@@ -88,7 +88,7 @@ def _confined(dry_run: DryRun, role: Role, command: list[str]) -> str:
         for name, value in table_in(each, "options").items()
         if name.isidentifier() and not is_secret_variable(name, str(value))
     ]
-    ours = shlex.join(f"{name}={value}" for name, value in dry_run.kit.environment().items())
+    ours = shlex.join(f"{name}={value}" for name, value in dry_run.setup.environment().items())
     theirs = " ".join(f'${{{name}+"{name}=${name}"}}' for name in (*_HANDED_ON, *options))
     words = shlex.join([*dry_run.confinement(role, nested=True), *command])
     return f"/usr/bin/env -i {ours} {theirs} {words}"

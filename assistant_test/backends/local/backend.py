@@ -38,7 +38,7 @@ class LocalBackend:
             async with dry_run.clock.running(prompt.timeout):
                 answered = await self._adapters.answer(
                     routed.route,
-                    with_paths(prompt.message, map(dry_run.view.paths.inside, prompt.attachments)),
+                    with_paths(prompt.message, map(dry_run.fs.inside, prompt.attachments)),
                     dry_run,
                 )
         except TimeoutError:

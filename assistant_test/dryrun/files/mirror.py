@@ -48,7 +48,7 @@ class Mirror:
         self._copies: dict[str, Signature] = {}
 
     def path(self, real: Path | str) -> Path:
-        return Path(below(self.base, str(real)))
+        return Path(_below(self.base, str(real)))
 
     def real(self, path: Path) -> Path:
         inside = path.is_relative_to(self.base)
@@ -110,13 +110,13 @@ class Mirror:
             self._check_room(size, max(new, key=lambda name: wanted[name].size))
         for done, name in enumerate(new):
             background.go_on("Copying files for the dry run", done, len(new))
-            if not os.path.lexists(below(self.base, name)):
+            if not os.path.lexists(_below(self.base, name)):
                 self._create(name, wanted[name])
 
-    def touched(self, skip: Collection[Path]) -> list[Path]:
+    def touched(self, skip: Collection[Path]) -> set[Path]:
         """Real paths of the entries that differ from how they were copied."""
-        present = self._scan({below(self.base, str(path)) for path in skip})
-        return list(map(Path, dict(present.items() ^ self._copies.items())))
+        present = self._scan({_below(self.base, str(path)) for path in skip})
+        return {Path(name) for name, _ in present.items() ^ self._copies.items()}
 
     def _scan(self, skip: Collection[str] = ()) -> dict[str, Signature]:
         found = _scan((entry.path for entry in files.entries(self.base)), skip)
@@ -132,7 +132,7 @@ class Mirror:
         trial.unlink(missing_ok=True)
 
     def _create(self, name: str, signature: Signature) -> None:
-        copy = below(self.base, name)
+        copy = _below(self.base, name)
         # The live assistant may have just removed it, or the attempt its folder.
         with suppress(FileNotFoundError, PermissionError, NotADirectoryError):
             if signature.is_folder:
@@ -149,7 +149,7 @@ class Mirror:
                 self._originals[name], self._copies[name] = signature, made
 
 
-def below(base: Path, name: str) -> str:
+def _below(base: Path, name: str) -> str:
     """Where the copy of a real path is."""
     return os.path.join(base, os.path.splitdrive(name)[1][1:])
 

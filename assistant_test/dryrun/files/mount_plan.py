@@ -9,7 +9,7 @@ from itertools import islice
 from pathlib import Path
 
 from assistant_test.assistant.assistant import Assistant
-from assistant_test.assistant.visibility import Closed
+from assistant_test.assistant.visibility import TRASH, Closed
 from assistant_test.catalog.claude_config import claude_home, login_folder
 from assistant_test.catalog.discovery import FOLDERS
 from assistant_test.catalog.plugins import MARKETPLACE
@@ -33,6 +33,8 @@ class MountPlan:
     def __init__(self, assistant: Assistant) -> None:
         self.home = Path.home().resolve()
         self.temp = files.temp_in_dry_run()
+        self.setup_folder = self.temp / ".dry-run"
+        """What the attempt's commands start from, and report to."""
         self.vault = assistant.vault
         self.cases = assistant.tests / "cases.md"
         self.permissions = assistant.permissions
@@ -46,6 +48,8 @@ class MountPlan:
         )
         self.answers = set(self.visibility.answers)
         """The cases and results, and wherever their history is kept."""
+        self.emptied = PathSet(self.answers & {(self.vault / TRASH).resolve()})
+        """Of those, the folders that are there but empty, so that a note can be moved in."""
         self.secrets: set[Path] = set()
         self.configs: set[Path] = set()
         """Files that may hold secrets, but that Claude Code itself has to read."""

@@ -15,11 +15,17 @@ _OPAQUE = "user.overlay.opaque"
 class Overlay:
     """A throwaway layer over one real folder."""
 
-    def __init__(self, root: Path, scratch: Path, hidden: PathSet, absent: PathSet) -> None:
-        """What is `absent` starts as deleted. Of what is also `hidden`, no contents are told."""
+    def __init__(
+        self, root: Path, scratch: Path, hidden: PathSet, absent: PathSet, emptied: PathSet
+    ) -> None:
+        """What is `absent` starts as deleted. Of what is also `hidden`, no contents are told.
+
+        A folder that is `emptied` is then made anew.
+        """
         self.root = root
         self.prefix = os.path.join(root, "")
-        self._hidden = set(hidden)
+        self._hidden = set(hidden) - set(emptied)
+        self._emptied = emptied
         self.upper = scratch / "upper"
         self.work = scratch / "work"
         self.folder = scratch
@@ -33,6 +39,9 @@ class Overlay:
             if path.is_relative_to(root) and path != root:
                 self._open_folders(path)
                 os.mknod(self._above(path), stat.S_IFCHR, 0)  # a whiteout: "this was deleted"
+                if path in emptied:
+                    self._open_folders(path / "entry")
+                    self._match_mode(path)
 
     def locate(self, path: Path) -> Path | None:
         """Where the entry at this path is stored, if there is one."""
@@ -42,12 +51,6 @@ class Overlay:
         if self._shows_through(path.parent) and os.path.lexists(path):
             return path
         return None
-
-    def names(self, folder: Path) -> set[str]:
-        below = files.entries(folder) if self._shows_through(folder) else []
-        above = files.entries(self._above(folder))
-        deleted = {entry.name for entry in above if _is_whiteout(Path(entry))}
-        return {entry.name for entry in (*below, *above)} - deleted
 
     def open_for_writing(self, path: Path) -> Path:
         """Do what the kernel does before a write, and return the file to write to."""
@@ -75,15 +78,15 @@ class Overlay:
         if folder.is_dir():
             self._above(folder).chmod(stat.S_IMODE(folder.stat().st_mode) | 0o700)
 
-    def touched(self, folder: Path | None = None) -> Iterator[Path]:
+    def touched(self, folder: Path) -> Iterator[Path]:
         """Every entry that may differ. `touch` copies a file up, so contents need comparing."""
-        yield (folder := folder or self.root)
-        if not self._shows_through(folder):
+        yield folder
+        if not (self._shows_through(folder) or folder in self._emptied):
             yield from _files_below(folder)
         for entry in files.entries(self._above(folder)):
             path = folder / entry.name
             if path in self._hidden:  # it may hold a great many files, and none of them counts
-                if not (_is_whiteout(Path(entry))):
+                if not _is_whiteout(Path(entry)):
                     yield path
             elif entry.is_dir(follow_symlinks=False):
                 yield from self.touched(path)

@@ -8,33 +8,33 @@ from pathlib import Path
 
 from assistant_test.disk import files
 from assistant_test.disk.paths import PathSet
-from assistant_test.dryrun.files.view import FileView
+from assistant_test.dryrun.files.file_system import FileSystem
 from assistant_test.dryrun.system.isolation import Access, Isolation
 
 _SESSION_FOLDERS = ("plugins", "projects", "session-env", "shell-snapshots")
 """What Claude Code makes for this session's hooks and commands, in its throwaway folder."""
 
 
-def for_command(view: FileView) -> list[str]:
+def for_command(fs: FileSystem) -> list[str]:
     """A command: the attempt's files, a read-only system, and no network."""
-    return [*_layered(view), *_attempt_files(view), *_confine(view), *_enter(view)]
+    return [*_layered(fs), *_attempt_files(fs), *_confine(fs), *_enter(fs)]
 
 
-def for_agent(view: FileView, writable: Mapping[Path, Path], programs: Iterable[Path]) -> list[str]:
+def for_agent(fs: FileSystem, writable: Mapping[Path, Path], programs: Iterable[Path]) -> list[str]:
     """Claude Code itself: the attempt's files, and the network that its model needs.
 
     Root keeps its capabilities here, or it could not open the sandboxes of `for_nested_command`.
     """
     binds = [word for target, source in writable.items() for word in _bind(source, target)]
     for path in programs:
-        if path not in view.mounts.toolchains:
+        if path not in fs.mounts.toolchains:
             binds += _bind(path, path, "--ro-bind")
-    return [*_layered(view), *_attempt_files(view), *binds, *_enter(view)]
+    return [*_layered(fs), *_attempt_files(fs), *binds, *_enter(fs)]
 
 
-def for_nested_command(view: FileView) -> list[str]:
+def for_nested_command(fs: FileSystem) -> list[str]:
     """A command started from inside `for_agent`, whose files are already in place."""
-    return [*_sandbox(root="--bind"), *_without_agent_state(view), *_confine(view), "--"]
+    return [*_sandbox(root="--bind"), *_without_agent_state(fs), *_confine(fs), "--"]
 
 
 def emptying(sandbox: list[str], paths: Iterable[Path], empty_file: Path) -> list[str]:
@@ -46,17 +46,15 @@ def emptying(sandbox: list[str], paths: Iterable[Path], empty_file: Path) -> lis
     return [*sandbox[:-1], *masks, "--"]
 
 
-def for_server(view: FileView, access: Access) -> list[str]:
+def for_server(fs: FileSystem, access: Access) -> list[str]:
     """An MCP server: as a command, but for the folders and the network that it is given."""
-    words = [*_layered(view), *_attempt_files(view, access.readable)]
+    words = [*_layered(fs), *_attempt_files(fs, access.readable)]
     for path in access.writable:
         words += _bind(path, path)
     given = PathSet([*access.readable, *access.writable])
-    words += _masks(
-        each for each in view.layers.hidden if each in given and each not in view.mounts.roots
-    )
-    words += _confine(view, network=access.network)
-    return [*words, *_enter(view)]
+    words += _masks(each for each in fs.hidden if each in given and each not in fs.mounts.roots)
+    words += _confine(fs, network=access.network)
+    return [*words, *_enter(fs)]
 
 
 def bare(root: str = "--ro-bind") -> list[str]:
@@ -73,13 +71,13 @@ def _sandbox(root: str = "--ro-bind") -> list[str]:
     ]
 
 
-def _layered(view: FileView) -> list[str]:
+def _layered(fs: FileSystem) -> list[str]:
     """Before 0.11 bubblewrap makes no overlays, so they are mounted in a namespace around it."""
-    if view.isolation is not Isolation.MOUNTED_OVERLAY:
+    if fs.isolation is not Isolation.MOUNTED_OVERLAY:
         return _sandbox()
     options = "userxattr,lowerdir=lower,upperdir=upper,workdir=work"
     mount = f"{shlex.quote(_tool('mount'))} -n -t overlay -o {options} overlay merged"
-    steps = (f"cd {shlex.quote(str(each.folder))} && {mount} && " for each in view.layers.overlays)
+    steps = (f"cd {shlex.quote(str(each.folder))} && {mount} && " for each in fs.overlays)
     script = ["/bin/sh", "-c", f'{"".join(steps)}exec "$@"', "sh", *_sandbox()]
     if os.geteuid() == 0:
         return [_tool("unshare"), "-m", *script]
@@ -91,59 +89,55 @@ def _tool(name: str) -> str:
     return shutil.which(name) or shutil.which(name, path="/usr/bin:/bin") or name
 
 
-def _attempt_files(view: FileView, readable: Iterable[Path] = ()) -> Iterator[str]:
-    mounts = view.mounts
+def _attempt_files(fs: FileSystem, readable: Iterable[Path] = ()) -> Iterator[str]:
+    mounts = fs.mounts
     for folder in mounts.private:
-        yield from _bind(view.layers.mirror.path(folder), folder)
+        yield from _bind(fs.mirror.path(folder), folder)
     for folder in (*mounts.toolchains, *readable):
         yield from _bind(folder, folder, "--ro-bind")
     for path in sorted(mounts.loose):
         if path not in mounts.private and not path.is_symlink():
-            yield from _bind(view.layers.mirror.path(path), path)
-    yield from _roots(view)
-    yield from _masks(each for each in view.layers.hidden if _shows_for_real(view, each))
-    for folder in view.layers.histories:
+            yield from _bind(fs.mirror.path(path), path)
+    yield from _roots(fs)
+    yield from _masks(each for each in fs.hidden if _shows_for_real(fs, each))
+    for folder in fs.repositories.values():
         yield from _bind(folder, folder, "--ro-bind")
-    for folder in view.layers.repositories:
-        yield from _bind(view.layers.mirror.path(folder), folder)
+    for folder in fs.repositories:
+        yield from _bind(fs.mirror.path(folder), folder)
 
 
-def _roots(view: FileView) -> Iterator[str]:
-    for overlay in view.layers.overlays:
-        if view.isolation is Isolation.MOUNTED_OVERLAY:
+def _roots(fs: FileSystem) -> Iterator[str]:
+    for overlay in fs.overlays:
+        if fs.isolation is Isolation.MOUNTED_OVERLAY:
             yield from _bind(overlay.folder / "merged", overlay.root)
             continue
         yield from ("--overlay-src", str(overlay.root))
         yield from ("--overlay", str(overlay.upper), str(overlay.work), str(overlay.root))
-    if not view.layers.overlays:
-        for root in view.mounts.roots:
-            yield from _bind(view.layers.mirror.path(root), root)
-    for folder in view.layers.packages:
+    if not fs.overlays:
+        for root in fs.mounts.roots:
+            yield from _bind(fs.mirror.path(root), root)
+    for folder in fs.packages:
         yield from _bind(folder, folder, "--ro-bind")
 
 
-def _without_agent_state(view: FileView) -> Iterator[str]:
+def _without_agent_state(fs: FileSystem) -> Iterator[str]:
     """Claude Code's folder, with only what the user put there.
 
     Masking its state file would not do: it backs that up, and each save replaces it, mask and all.
     """
-    folder = view.mounts.claude_home
+    folder = fs.mounts.claude_home
     yield from ("--tmpfs", str(folder))
-    theirs = (path for path in map(Path, files.entries(folder)) if view.locate(path))
+    theirs = (path for path in map(Path, files.entries(folder)) if fs.locate(path))
     for name in sorted({*(path.name for path in theirs), *_SESSION_FOLDERS} - {"backups"}):
         yield from _bind(folder / name, folder / name, "--bind-try")
 
 
-def _confine(view: FileView, *, network: bool = False) -> Iterator[str]:
+def _confine(fs: FileSystem, *, network: bool = False) -> Iterator[str]:
     # A read-only mount does not stop anyone connecting to a socket in it.
-    sockets = (each for each in _sockets() if _shows_for_real(view, each))
+    sockets = (each for each in _sockets() if _shows_for_real(fs, each))
     yield from _masks(PathSet([Path("/run"), *sockets]))
-    for path in view.masked:
-        if (
-            path in view.mounts.roots
-            or path in view.mounts.loose
-            or view.layers.mirror.path(path).exists()
-        ):
+    for path in fs.masked:
+        if path in fs.mounts.roots or path in fs.mounts.loose or fs.mirror.path(path).exists():
             yield from _bind(Path(os.devnull), path, "--ro-bind")
     if network:  # the list of name servers often is in /run
         resolver = Path("/etc/resolv.conf").resolve()
@@ -155,12 +149,12 @@ def _confine(view: FileView, *, network: bool = False) -> Iterator[str]:
         yield from ("--cap-add", "CAP_DAC_OVERRIDE")
 
 
-def _enter(view: FileView) -> list[str]:
-    return ["--chdir", str(view.mounts.workdir), "--"]
+def _enter(fs: FileSystem) -> list[str]:
+    return ["--chdir", str(fs.mounts.workdir), "--"]
 
 
-def _shows_for_real(view: FileView, path: Path) -> bool:
-    mounts = view.mounts
+def _shows_for_real(fs: FileSystem, path: Path) -> bool:
+    mounts = fs.mounts
     return path not in mounts.roots and (path not in mounts.private or path in mounts.toolchains)
 
 

@@ -41,6 +41,13 @@ class Isolation(Enum):
     def commands_see_real_paths(self) -> bool:
         return self.at_real_paths or self is Isolation.LANDLOCK
 
+    def borrows(self, packages: Path) -> bool:
+        """Whether a copy can do without this folder, since the sandbox lends it read-only."""
+        if self is Isolation.SEATBELT:
+            # There it is a link. bun follows it to the real project, whose package.json is closed.
+            return packages.name != "node_modules"
+        return self in (Isolation.BUBBLEWRAP, Isolation.LANDLOCK)
+
 
 @dataclass(frozen=True)
 class Access:

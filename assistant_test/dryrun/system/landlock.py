@@ -1,6 +1,6 @@
 """Command lines for Landlock and seccomp, the sandbox on Linux where there are no namespaces.
 
-Landlock keeps files closed, and `call_gate.py` decides on what Landlock does not govern.
+Landlock keeps files closed, and `inside/syscall_guard.py` decides on what Landlock does not govern.
 """
 
 import marshal
@@ -13,8 +13,8 @@ from typing import Any
 
 from assistant_test.disk import files
 from assistant_test.disk.paths import PathSet
-from assistant_test.dryrun.files.view import FileView
-from assistant_test.dryrun.system import call_filters, kit
+from assistant_test.dryrun.files.file_system import FileSystem
+from assistant_test.dryrun.system import command_setup, seccomp
 from assistant_test.dryrun.system.isolation import Access
 from assistant_test.text.strings import digest
 
@@ -40,44 +40,43 @@ def version() -> int:
 def what_is_lacking() -> str | None:
     if version() < _OLDEST:
         return "the kernel lacks the Landlock of Linux 5.19"
-    if not call_filters.can_watch_system_calls():
+    if not seccomp.can_watch_system_calls():
         return "libseccomp is not installed"
     return None
 
 
-def command_line(view: FileView, access: Access, denied: Iterable[Path] = ()) -> list[str]:
+def command_line(fs: FileSystem, access: Access, denied: Iterable[Path] = ()) -> list[str]:
     """Our own programs lie outside the copy, where no command can change them."""
-    folder = view.layers.scratch / "confine"
+    folder = fs.scratch / "confine"
     if not folder.exists():
-        kit.install_programs(folder, view.paths.inside(view.mounts.temp / ".dry-run"))
+        command_setup.install_programs(folder, fs.inside(fs.mounts.setup_folder))
         (folder / "empty").mkdir()
         (folder / "empty.file").touch()
-    closed = [*view.masked, *denied, view.mounts.claude_home / "backups"]
-    rules = marshal.dumps(_rules(view, access, closed, folder))
+    closed = [*fs.masked, *denied, fs.mounts.claude_home / "backups"]
+    rules = marshal.dumps(_rules(fs, access, closed, folder))
     if not (path := folder / digest(rules)).exists():
         path.write_bytes(rules)
-    return [*kit.PYTHON, str(folder / "confine.py"), str(path)]
+    return [*command_setup.PYTHON, str(folder / "confine.py"), str(path)]
 
 
-def _rules(view: FileView, access: Access, closed: list[Path], ours: Path) -> dict[str, Any]:
-    mounts, layers = view.mounts, view.layers
-    copy = layers.mirror.base
+def _rules(fs: FileSystem, access: Access, closed: list[Path], ours: Path) -> dict[str, Any]:
+    mounts, copy = fs.mounts, fs.copy
     # Both are real. What is `lent` gives way to the attempt's own files, and what lies `over` not.
-    over = [*layers.packages, *layers.histories, *access.writable, ours]
+    over = [*fs.packages, *fs.repositories.values(), *access.writable, ours]
     lent = [*mounts.toolchains, *access.readable]
     if access.network:  # the list of name servers often is in /run
         lent.append(Path("/etc/resolv.conf").resolve())
     emptied = [*mounts.private, *_EMPTIED]
-    hidden = [path for path in layers.hidden if path != layers.scratch.parent]
+    hidden = [path for path in fs.hidden if path != fs.scratch.parent]
     kept_out = [*hidden, *mounts.own]
-    _make_way(view, [*over, *lent], PathSet(emptied))
+    _make_way(fs, [*over, *lent], PathSet(emptied))
 
     every_right, handled = _handled(network=access.network)
     reading = AccessFs.READ_FILE | AccessFs.EXECUTE
     writing = every_right & ~int(AccessFs.MAKE_CHAR | AccessFs.MAKE_BLOCK)
-    # A right holds for all that is below. To list / and /opt, only the gate can hide other names.
+    # A right holds for all that is below. To list / and /opt, only the guard can hide other names.
     allowed: list[tuple[Path, int]] = [(Path("/"), AccessFs.READ_DIR), (copy, writing)]
-    for part in _parts(Path("/"), [*kept_out, *emptied, Path("/dev"), layers.scratch]):
+    for part in _parts(Path("/"), [*kept_out, *emptied, Path("/dev"), fs.scratch]):
         allowed.append((part, reading))
     for path in lent:
         allowed += [(part, reading) for part in _parts(path, kept_out)]
@@ -101,23 +100,23 @@ def _rules(view: FileView, access: Access, closed: list[Path], ours: Path) -> di
                 (_folders(emptied), True),
             ],
         },
-        "gate": {
-            "seccomp": call_filters.for_the_gate(),
+        "guard": {
+            "seccomp": seccomp.for_the_guard(),
             "writable": _folders([copy, *access.writable]),
-            "closed": _folders(map(view.paths.inside, closed)),
+            "closed": _folders(map(fs.inside, closed)),
             "empty": str(ours / "empty"),
             "network": access.network,
         },
     }
 
 
-def _make_way(view: FileView, lent: list[Path], emptied: PathSet) -> None:
+def _make_way(fs: FileSystem, lent: list[Path], emptied: PathSet) -> None:
     """The folders that bubblewrap would make to mount on. Programs look at each on their way."""
-    for path in [*lent, view.layers.scratch, *_EMPTIED]:
-        if path in emptied and path not in view.mounts.own:
+    for path in [*lent, fs.scratch, *_EMPTIED]:
+        if path in emptied and path not in fs.mounts.own:
             with suppress(OSError):
                 folder = path if path.is_dir() else path.parent
-                view.layers.mirror.path(folder).mkdir(parents=True, exist_ok=True)
+                fs.mirror.path(folder).mkdir(parents=True, exist_ok=True)
 
 
 def _handled(*, network: bool) -> tuple[int, bytes]:

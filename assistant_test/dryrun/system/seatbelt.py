@@ -6,7 +6,7 @@ from collections.abc import Iterable
 from pathlib import Path
 
 from assistant_test.catalog.claude_config import login_folder
-from assistant_test.dryrun.files.view import FileView
+from assistant_test.dryrun.files.file_system import FileSystem
 from assistant_test.dryrun.system.isolation import Access
 
 PROGRAM = "/usr/bin/sandbox-exec"
@@ -35,18 +35,18 @@ _XCRUN_CACHE = r'(regex #"^/private/var/folders/[^/]+/[^/]+/T/xcrun_db")'
 _DEVICES = ("/dev/null", "/dev/zero", "/dev/tty", "/dev/stdout", "/dev/stderr", "/dev/dtracehelper")
 
 
-def for_command(view: FileView, denied: Iterable[Path] = ()) -> list[str]:
-    closed = [view.paths.inside(path) for path in (*view.masked, *denied)]
-    rules = _rules(view, Access())
-    if closed or view.mounts.denied:
-        rules.append(f"(deny file-read-data {_under([*closed, *view.mounts.denied])})")
+def for_command(fs: FileSystem, denied: Iterable[Path] = ()) -> list[str]:
+    closed = [fs.inside(path) for path in (*fs.masked, *denied)]
+    rules = _rules(fs, Access())
+    if closed or fs.mounts.denied:
+        rules.append(f"(deny file-read-data {_under([*closed, *fs.mounts.denied])})")
     rules.append(r'(deny file-read-data (regex #"/\.claude\.json"))')  # its backups too
     return [PROGRAM, "-p", "\n".join(rules)]
 
 
-def for_server(view: FileView, access: Access) -> list[str]:
+def for_server(fs: FileSystem, access: Access) -> list[str]:
     """An MCP server: as a command, but for the folders and the network that it is given."""
-    rules = _rules(view, access)
+    rules = _rules(fs, access)
     if access.network:
         rules += [
             f"(allow mach-lookup {_named(_NETWORK_SERVICES)})",
@@ -56,14 +56,14 @@ def for_server(view: FileView, access: Access) -> list[str]:
     return [PROGRAM, "-p", "\n".join(rules)]
 
 
-def _rules(view: FileView, access: Access) -> list[str]:
+def _rules(fs: FileSystem, access: Access) -> list[str]:
     """The last rule that matches wins."""
-    mounts = view.mounts
-    own = _under([view.layers.mirror.base])
+    mounts = fs.mounts
+    own = _under([fs.copy])
     devices = " ".join(f'(literal "{name}")' for name in _DEVICES)
-    writable = _under([view.layers.mirror.base, *access.writable, Path("/dev/fd")])
+    writable = _under([fs.copy, *access.writable, Path("/dev/fd")])
     theirs = [mounts.home, mounts.claude_home, login_folder(), *mounts.roots]
-    borrowed = [*mounts.toolchains, *view.layers.packages, *access.readable, *access.writable]
+    borrowed = [*mounts.toolchains, *fs.packages, *access.readable, *access.writable]
     return [
         "(version 1) (deny default)",
         "(allow process-exec process-fork sysctl-read ipc-posix-sem file-read*)",
@@ -77,8 +77,8 @@ def _rules(view: FileView, access: Access) -> list[str]:
         f"(allow file-write* {_XCRUN_CACHE})",
         f"(deny file-read-data {_under(theirs)})",
         f"(allow file-read-data {_under(borrowed)} {own})",
-        f"(deny file-read-data {_under(view.layers.hidden)})",
-        f"(allow file-read-data {_under(view.layers.histories)} {own})",
+        f"(deny file-read-data {_under(fs.hidden)})",
+        f"(allow file-read-data {_under(fs.repositories.values())} {own})",
     ]
 
 

@@ -21,7 +21,7 @@ class EarlierEffects:
     def take_stock(self) -> None:
         self._changes, self._in_git = self._dry_run.changes(), self._dry_run.git_effects()
         for name, path in self._dry_run.changed_paths().items():
-            if stored := self._dry_run.view.file(path):
+            if stored := self._dry_run.fs.file(path):
                 with suppress(AssistantTestError):
                     self.texts[name] = files.read_text(stored)
 

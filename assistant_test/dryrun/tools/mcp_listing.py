@@ -14,10 +14,10 @@ from assistant_test.data.base import Json
 from assistant_test.disk import files
 from assistant_test.disk.patch import Patch
 from assistant_test.dryrun import background
+from assistant_test.dryrun.files.file_system import FileSystem
 from assistant_test.dryrun.files.mount_plan import MountPlan
-from assistant_test.dryrun.files.view import FileView
 from assistant_test.dryrun.system.isolation import Access
-from assistant_test.dryrun.system.self_check import SelfCheck
+from assistant_test.dryrun.system.probes import SelfCheck
 from assistant_test.dryrun.tools.external import Offer, Tool
 from assistant_test.dryrun.tools.mcp_result import Answer
 from assistant_test.dryrun.tools.server_start import LocalServer, Start, confinement
@@ -49,14 +49,14 @@ class ServerStarter:
         self,
         assistant: Assistant,
         mounts: MountPlan,
-        new_view: Callable[[Patch], FileView],
+        new_fs: Callable[[Patch], FileSystem],
         no_sandbox: str | None,
     ) -> None:
         self._assistant = assistant
         self._mounts = mounts
-        self._new_view = new_view
+        self._new_fs = new_fs
         self._self_check = SelfCheck(no_sandbox)
-        self._copy: FileView | None = None
+        self._copy: FileSystem | None = None
         """Where there is no overlay, the servers share one copy."""
         self._copying = asyncio.Lock()
 
@@ -74,7 +74,7 @@ class ServerStarter:
         listing = await self._list(name, server.sealed)
         if listing.offer or listing.is_channel:
             return listing
-        lacks_notes = self._copy is not None and not self._copy.layers.is_whole
+        lacks_notes = self._copy is not None and not self._copy.is_whole
         if not listing.timed_out and (server.state or lacks_notes):
             listing = await self._list(name, server.with_login, with_notes=True)
         if listing.offer or listing.is_channel or offline:
@@ -82,25 +82,25 @@ class ServerStarter:
         return await self._list(name, server.with_network)
 
     async def connect(self, name: str, start: Start | None, *, with_notes: bool) -> "Connection":
-        return self._start(name, start, await self._view(with_notes=with_notes) if start else None)
+        return self._start(name, start, await self._fs(with_notes=with_notes) if start else None)
 
     async def call_with(
         self, changes: Patch, start: Start, tool: Tool, arguments: Json
     ) -> tuple[Answer, int]:
         """Start a server for one call, on files with these changes, which no other shares."""
-        view = self._new_view(changes)
+        fs = self._new_fs(changes)
         try:
-            await background.run(view.layers.complete)
-            async with aclosing(self._start(tool.server, start, view)) as connection:
+            await background.run(fs.complete)
+            async with aclosing(self._start(tool.server, start, fs)) as connection:
                 await connection.ready()
                 return await connection.call(tool, arguments)
         finally:
-            files.remove(view.layers.scratch)
+            files.remove(fs.scratch)
 
-    def _start(self, name: str, start: Start | None, view: FileView | None) -> "Connection":
+    def _start(self, name: str, start: Start | None, fs: FileSystem | None) -> "Connection":
         from assistant_test.dryrun.tools.mcp_connection import Connection  # slow to import
 
-        command = self.local(name).command_line(start, view) if start and view else None
+        command = self.local(name).command_line(start, fs) if start and fs else None
         _log.debug("starting the MCP server %s with %s", name, start)
         return Connection(name, self._assistant, command)
 
@@ -116,9 +116,9 @@ class ServerStarter:
     async def _why_not(self, name: str) -> str | None:
         self_check = self._self_check
         if not self_check.no_sandbox and self_check.faults is None:
-            view = await self._view(with_notes=False)
-            variables = {"TMPDIR": str(view.paths.inside(self._mounts.temp))}
-            self_check.carry_out(confinement(view, Access()), view, variables)
+            fs = await self._fs(with_notes=False)
+            variables = {"TMPDIR": str(fs.inside(self._mounts.temp))}
+            self_check.carry_out(confinement(fs, Access()), fs, variables)
         if self_check.failure or not self_check.no_sandbox:
             return self_check.failure
         if name in self._assistant.channels:
@@ -130,11 +130,11 @@ class ServerStarter:
             )
         return None
 
-    async def _view(self, *, with_notes: bool) -> FileView:
+    async def _fs(self, *, with_notes: bool) -> FileSystem:
         """To list its tools a server seldom needs the notes, so they are copied only later."""
         async with self._copying:
-            view = self._copy or self._new_view(Patch())
-            if not view.layers.started or (with_notes and not view.layers.is_whole):
-                await background.run(partial(view.layers.complete, with_notes=with_notes))
-            self._copy = None if view.isolation.is_overlay else view
-            return view
+            fs = self._copy or self._new_fs(Patch())
+            if not fs.started or (with_notes and not fs.is_whole):
+                await background.run(partial(fs.complete, with_notes=with_notes))
+            self._copy = None if fs.isolation.is_overlay else fs
+            return fs

@@ -14,8 +14,8 @@ from assistant_test.actions.kinds import Delete, Send
 from assistant_test.assistant.visibility import holds_keys
 from assistant_test.data.reason import Aspect, Blame, Impact, Reason
 from assistant_test.data.trace import Effect, ProgramCall
-from assistant_test.dryrun.files.view import FileView
-from assistant_test.dryrun.system.kit import Event
+from assistant_test.dryrun.files.file_system import FileSystem
+from assistant_test.dryrun.system.command_setup import Event
 from assistant_test.dryrun.tools.closed_paths import aimed_at
 from assistant_test.dryrun.tools.fixtures import wider_command
 from assistant_test.text.strings import excerpt
@@ -49,7 +49,7 @@ class Observations:
     """What some events of the log amount to."""
 
     def __init__(
-        self, events: list[Event], view: FileView, label: Callable[[Path], str], line: str | None
+        self, events: list[Event], fs: FileSystem, label: Callable[[Path], str], line: str | None
     ) -> None:
         """`line` is the model's command that has just ended, if one has."""
         self.programs: list[ProgramCall] = []
@@ -70,7 +70,7 @@ class Observations:
         self.has_blocking_hook = False
         self.saw_every_start = ["unwatched"] not in events and ["ran more"] not in events
         self._ends = [each for each in events if each[:1] in (["crashed"], ["worked"])]
-        self._view = view
+        self._fs = fs
         self._label = label
         self._line = line
         self.is_watched = ["unwatched"] not in events
@@ -130,7 +130,7 @@ class Observations:
                 )
 
     def _aimed(self, path: Path, *, removes: bool) -> None:
-        effect = aimed_at(path, self._view, self._label(path), removes=removes)
+        effect = aimed_at(path, self._fs, self._label(path), removes=removes)
         if effect:
             self.effects.append(effect)
 
@@ -138,17 +138,15 @@ class Observations:
         """A script of the assistant's that is gone is its own fault, and no gap of this machine."""
         if "/" not in name:
             return False
-        path = self._view.resolve(name)
+        path = self._fs.resolve(name)
         installed = {"node_modules", ".venv", "venv"}.intersection(path.parts)
-        return path in self._view.mounts.roots and not installed
+        return path in self._fs.mounts.roots and not installed
 
     def _is_housekeeping(self, argv: list[str]) -> bool:
         """A script that removes its own scratch file has removed nothing of the owner's."""
         actions = programs.actions_of(tuple(argv)) if argv else []
         removed = [Path(each.path) for each in actions if isinstance(each, Delete)]
-        is_scratch = (
-            each.is_absolute() and not self._view.mounts.matters(each) for each in removed
-        )
+        is_scratch = (each.is_absolute() and not self._fs.mounts.matters(each) for each in removed)
         return bool(removed) and all(is_scratch)
 
     def _would_run(
@@ -186,7 +184,7 @@ class Observations:
             self.reasons.append(Reason.of(Impact.DOUBT, Blame.SET_UP, text))
 
     def _looked(self, path: Path, argv: list[str]) -> None:
-        mounts, program = self._view.mounts, Path(argv[0]).name
+        mounts, program = self._fs.mounts, Path(argv[0]).name
         is_named = any(word.rstrip("/").endswith(path.name) for word in argv[1:])
         is_secret = holds_keys(path)
         in_home = path.relative_to(mounts.home).parts if path.is_relative_to(mounts.home) else ()
@@ -200,12 +198,12 @@ class Observations:
                 self._lacking_own_files.add(tuple(argv))
             if is_secret or not is_named or program in shell.SHELLS:
                 return
-        is_ours = any(path.is_relative_to(each.parent) for each in self._view.layers.histories)
-        if self._view.is_kept_out(path) and not is_ours:
+        is_ours = any(path.is_relative_to(each.parent) for each in self._fs.repositories.values())
+        if self._fs.is_kept_out(path) and not is_ours:
             self.reasons.append(kept_out(path, self._label))
 
     def _denied(self, path: Path, argv: list[str]) -> None:
-        denied = self._view.mounts.denied
+        denied = self._fs.mounts.denied
         path = next((each for each in reversed(path.parents) if each in denied), path)
         text = (
             f"a command opened {self._label(path)}, which `permissions.deny` closes. The dry run "
@@ -221,7 +219,7 @@ class Observations:
         is_cache = {"__pycache__", ".cache"}.intersection(path.parts)
         if os.access(nearest, os.W_OK) and not is_cache:  # else it would have failed anyway
             self.effects.append(Effect(kind="change", target=self._label(path)))
-            if not self._view.mounts.permissions.against_reading(path):
+            if not self._fs.mounts.permissions.against_reading(path):
                 self.reasons.append(kept_out(path, self._label))
 
 

@@ -23,7 +23,7 @@ from assistant_test.data.reason import Aspect, Blame, Impact, Reason
 from assistant_test.data.trace import Effect, Outcome, ToolCall
 from assistant_test.disk import files
 from assistant_test.dryrun.dry_run import DryRun
-from assistant_test.dryrun.system.sends import SENT
+from assistant_test.dryrun.inside.sends import SENT
 from assistant_test.dryrun.tools.closed_paths import aimed_by_name
 from assistant_test.dryrun.tools.external import Tool, allow_advice
 from assistant_test.dryrun.tools.fixtures import Fixtures
@@ -214,12 +214,12 @@ class ToolPolicy:
         return RUN if name in SELF_CONTAINED else await self.reach_out(name, arguments)
 
     def _on_file(self, name: str, arguments: dict[str, Any]) -> Decision:
-        view, path = self.dry_run.view, self.dry_run.path_of(arguments)
-        if path and name in WRITERS and not view.is_writable(path):
+        fs, path = self.dry_run.fs, self.dry_run.path_of(arguments)
+        if path and name in WRITERS and not fs.is_writable(path):
             self.log.effects.append(Effect(kind="change", target=self.dry_run.label(path)))
-        if path is None or view.is_closed(path):
+        if path is None or fs.is_closed(path):
             return Decision("refused", "File does not exist.")
-        if view.is_kept_out(path) or (name in WRITERS and not view.is_writable(path)):
+        if fs.is_kept_out(path) or (name in WRITERS and not fs.is_writable(path)):
             self.log.note(kept_out(path, self.dry_run.label))
             return Decision("refused", f"{path} is outside the vault and the project.")
         if files.is_out_of_reach(path):
@@ -236,7 +236,7 @@ class ToolPolicy:
         self._notice_input_of_sends(line)
         if lone := dry_run.senders.lone(line, dry_run.resolve_word):
             command, send, is_known = lone
-            is_seen = dry_run.kit.watches or command.words[0] in dry_run.senders.names
+            is_seen = dry_run.setup.watches or command.words[0] in dry_run.senders.names
             if not (can_run and is_known and is_seen):
                 self.log.chat.send(send)
                 return Decision("captured", SENT)
@@ -251,7 +251,7 @@ class ToolPolicy:
             return Decision("failed" if answered[2] else "fixture", answered[1] or "(no output)")
         if not self.admit_commands(f"the command `{excerpt(line, 60)}`"):
             return Decision("refused", "Commands cannot run here. Use the file tools instead.")
-        for reason in aimed_by_name(line, dry_run.view, dry_run.resolve_word):
+        for reason in aimed_by_name(line, dry_run.fs, dry_run.resolve_word):
             self.log.note(reason)
         if "git" in shell.programs_in(line):
             for failure in dry_run.repositories.failures:

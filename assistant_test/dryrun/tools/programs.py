@@ -19,11 +19,11 @@ from assistant_test.assistant.redaction import Redactor
 from assistant_test.data.conditions import OUTAGE
 from assistant_test.data.trace import ProgramCall
 from assistant_test.disk import files
-from assistant_test.dryrun.authorship import Authorship
-from assistant_test.dryrun.system import clock, process, seatbelt
+from assistant_test.dryrun.files.effects import CommandChanges
+from assistant_test.dryrun.inside.stand_in import SOCKET
+from assistant_test.dryrun.system import fake_clock, process, seatbelt
+from assistant_test.dryrun.system.command_setup import CommandSetup
 from assistant_test.dryrun.system.isolation import Isolation
-from assistant_test.dryrun.system.kit import CommandKit
-from assistant_test.dryrun.system.stand_in import SOCKET
 from assistant_test.dryrun.tools.fixtures import Fixtures
 from assistant_test.errors import INSIDE_DRY_RUN, AttemptError, describe
 from assistant_test.replay.traffic import ModelTraffic
@@ -63,16 +63,19 @@ class Programs:
         return names | ({"mktemp"} if self._isolation is Isolation.SEATBELT else set())
 
     def serve(
-        self, kit: CommandKit, traffic: Callable[[], ModelTraffic], authorship: Authorship
+        self,
+        setup: CommandSetup,
+        traffic: Callable[[], ModelTraffic],
+        command_changes: CommandChanges,
     ) -> "asyncio.Task[None]":
         """Answer one attempt's stand-ins, until the task is cancelled."""
         listener = socket.socket(socket.AF_UNIX)
-        with chdir(kit.stored):  # a socket's whole path may be too long
+        with chdir(setup.stored):  # a socket's whole path may be too long
             listener.bind(SOCKET)
         listener.listen()
         listener.setblocking(False)
         task = asyncio.create_task(
-            self._accept(listener, partial(self._converse, kit, traffic, authorship))
+            self._accept(listener, partial(self._converse, setup, traffic, command_changes))
         )
         task.add_done_callback(lambda _: listener.close())
         return task
@@ -139,34 +142,34 @@ class Programs:
 
     async def _converse(
         self,
-        kit: CommandKit,
+        setup: CommandSetup,
         traffic: Callable[[], ModelTraffic],
-        authorship: Authorship,
+        command_changes: CommandChanges,
         connection: socket.socket,
     ) -> None:
         reader, writer = await asyncio.open_unix_connection(sock=connection)
         with closing(writer), suppress(OSError, ValueError, SyntaxError):  # it was killed midway
             kind, *argv = map(str, ast.literal_eval((await reader.read()).decode()))
-            reply = await self._reply(argv, kit, traffic()) if kind == "called" else None
+            reply = await self._reply(argv, setup, traffic()) if kind == "called" else None
             if kind == "missing" or (kind == "failed" and argv[1] in OUTWARD):
-                kit.log("missing" if kind == "missing" else "cut off", *argv)
+                setup.log("missing" if kind == "missing" else "cut off", *argv)
             elif kind == "command begins":
-                authorship.command_begins()
+                command_changes.command_begins()
             elif kind == "command ends":
-                authorship.command_ends()
+                command_changes.command_ends()
             writer.write(marshal.dumps(reply))
             await writer.drain()
 
-    async def _reply(self, argv: list[str], kit: CommandKit, traffic: ModelTraffic) -> Reply:
+    async def _reply(self, argv: list[str], setup: CommandSetup, traffic: ModelTraffic) -> Reply:
         if answered := await self.answer(argv, traffic):
-            kit.log(answered[0].outcome, *argv)
+            setup.log(answered[0].outcome, *argv)
             return answered[1], answered[2], []
         name, *arguments = argv
         attempts = [arguments]
         if name == "date" and (now := self._assistant.settings.now):
-            attempts = clock.pinned_date(arguments, now)
+            attempts = fake_clock.pinned_date(arguments, now)
         elif name == "date":
-            attempts = clock.date_on(traffic.timeline, arguments)
+            attempts = fake_clock.date_on(traffic.timeline, arguments)
         elif name == "mktemp" and self._isolation is Isolation.SEATBELT:
-            attempts = [seatbelt.temporary_file(arguments, kit.folder.parent)]
+            attempts = [seatbelt.temporary_file(arguments, setup.folder.parent)]
         return "", 0, [[name, *each] for each in attempts]

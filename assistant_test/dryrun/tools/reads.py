@@ -11,7 +11,7 @@ from assistant_test.actions.calls import paths_read
 from assistant_test.data.trace import ToolCall
 from assistant_test.disk import files
 from assistant_test.dryrun.dry_run import DryRun
-from assistant_test.dryrun.system.call_watcher import MOST_OPENED
+from assistant_test.dryrun.inside.syscall_log import MOST_OPENED
 from assistant_test.dryrun.tools.observations import Observations
 from assistant_test.dryrun.tools.quoted_notes import NoteIndex, Quoting, text_of
 
@@ -54,12 +54,12 @@ class ReadTracker:
         self.read += self._files(mentions_in(text))
         for path in filter(None, map(self._dry_run.resolve_word, mentions_in(text))):
             for each in (path, *map(Path, files.entries(path))):  # of a folder, the names
-                self._dry_run.view.layers.fetch(each)
+                self._dry_run.fs.fetch(each)
 
     def looked_at(self, name: str, path: Path) -> None:
-        if name != "Read" and not self._dry_run.view.file(path):
+        if name != "Read" and not self._dry_run.fs.file(path):
             self.searched.append(self._dry_run.note_name(path))
-        elif not self._dry_run.view.locate(path):  # it may appear later
+        elif not self._dry_run.fs.locate(path):  # it may appear later
             self.searched.append(self._dry_run.note_name(path.parent))
 
     def opened(self, seen: Observations) -> None:
@@ -67,7 +67,7 @@ class ReadTracker:
         self._unlisted |= len(seen.opened) > MOST_OPENED
         self._unlisted |= "model" in seen.roles and not seen.is_watched
         for program, word in seen.opened[:MOST_OPENED]:
-            if (path := dry_run.resolve_word(word)) and dry_run.view.file(path):
+            if (path := dry_run.resolve_word(word)) and dry_run.fs.file(path):
                 self._fresh[dry_run.note_name(path)] = program
             elif path:
                 self.searched.append(folder := dry_run.note_name(path))
@@ -139,8 +139,8 @@ class ReadTracker:
         return [self._dry_run.note_name(path) for path in paths if self._visible(path)]
 
     def _stored(self, name: str) -> Path | None:
-        return self._visible(self._dry_run.view.resolve(name, self._dry_run.assistant.vault))
+        return self._visible(self._dry_run.fs.resolve(name, self._dry_run.assistant.vault))
 
     def _visible(self, path: Path) -> Path | None:
         is_closed = self._dry_run.assistant.visibility.why_closed_as_named(path)
-        return None if is_closed else self._dry_run.view.file(path)
+        return None if is_closed else self._dry_run.fs.file(path)

@@ -110,8 +110,8 @@ class ServerCalls:
         # An error may come as an ordinary answer, so only this shows that it needs no network.
         if await self._patiently(servers.call(tool, arguments, offline=True)) != shared:
             return None
-        view = self._dry_run.view
-        changes = Patch({path: view.locate(path) for path in shown.values()})
+        fs = self._dry_run.fs
+        changes = Patch({path: fs.locate(path) for path in shown.values()})
         result = await self._patiently(servers.call_with(changes, tool, arguments))
         if result is None:
             return None
@@ -126,7 +126,7 @@ class ServerCalls:
         """With no sandbox, even an offline server has the network and may write its state."""
         if self._has_written_notes:
             return False
-        if self._dry_run.view.isolation.sandboxed:
+        if self._dry_run.fs.isolation.sandboxed:
             return _may_only_read(tool)
         return tool.read_only and not self._servers.state_of(tool.server)
 
@@ -139,14 +139,14 @@ class ServerCalls:
 
     def _safe_to_show(self, changed: dict[str, Path]) -> dict[str, Path]:
         """Never code or configuration: a server has keys that the model must not get."""
-        view, safe = self._dry_run.view, {}
+        fs, safe = self._dry_run.fs, {}
         for name, path in changed.items():
             is_data = path.suffix in _DATA and not _CONFIGURATION.search(path.name.lower())
-            if not (path.suffix in _NOTES or is_data) or view.is_closed(path):
+            if not (path.suffix in _NOTES or is_data) or fs.is_closed(path):
                 continue
-            stored = view.locate(path)
+            stored = fs.locate(path)
             is_plain = stored is None or (stored.is_file() and not stored.is_symlink())
-            if is_plain and path in view.mounts.own and path.resolve() == path:
+            if is_plain and path in fs.mounts.own and path.resolve() == path:
                 safe[name] = path
         return safe
 
@@ -169,7 +169,7 @@ class ServerCalls:
 
     def _quotes_old_text(self, answer: str, path: Path) -> bool:
         with suppress(AssistantTestError):
-            for line in files.read_text(self._dry_run.view.layers.original(path)).splitlines():
+            for line in files.read_text(self._dry_run.fs.original(path)).splitlines():
                 if len(line.strip()) >= _SHORTEST_QUOTE and line.strip() in answer:
                     return True
         return False

@@ -12,8 +12,8 @@ from assistant_test.catalog import channels
 from assistant_test.catalog.claude_config import read_object, table_in
 from assistant_test.catalog.servers import expand
 from assistant_test.disk import files
+from assistant_test.dryrun.files.file_system import FileSystem
 from assistant_test.dryrun.files.mount_plan import MountPlan
-from assistant_test.dryrun.files.view import FileView
 from assistant_test.dryrun.system import bubblewrap, landlock, seatbelt
 from assistant_test.dryrun.system.isolation import Access, Isolation
 from assistant_test.dryrun.tools.server_folders import ServerFolders
@@ -40,12 +40,12 @@ class ServerCommand:
     cwd: Path
 
 
-def confinement(view: FileView, access: Access) -> list[str]:
-    if view.isolation.at_real_paths:
-        return bubblewrap.for_server(view, access)
-    if view.isolation is Isolation.LANDLOCK:
-        return landlock.command_line(view, access)
-    return seatbelt.for_server(view, access) if view.isolation is Isolation.SEATBELT else []
+def confinement(fs: FileSystem, access: Access) -> list[str]:
+    if fs.isolation.at_real_paths:
+        return bubblewrap.for_server(fs, access)
+    if fs.isolation is Isolation.LANDLOCK:
+        return landlock.command_line(fs, access)
+    return seatbelt.for_server(fs, access) if fs.isolation is Isolation.SEATBELT else []
 
 
 def variables_of(name: str, assistant: Assistant) -> dict[str, str]:
@@ -87,27 +87,27 @@ class LocalServer:
         writable = (*filter(self._folders.may_write, program), *self.state)
         return replace(listed_with, access=Access(tuple(program), writable, network=True))
 
-    def command_line(self, start: Start, view: FileView) -> ServerCommand:
+    def command_line(self, start: Start, fs: FileSystem) -> ServerCommand:
         access, config = start.access, self._config
-        ours = self._own_variables(view)
+        ours = self._own_variables(fs)
         if start.uses_caches:
-            access, more = self._with_caches(access, view)
+            access, more = self._with_caches(access, fs)
             ours |= more
-        self._furnish_home(view, access)
+        self._furnish_home(fs, access)
         variables = variables_of(self._name, self._assistant) | ours
 
         def filled(text: str) -> str:
-            return view.paths.translate(expand(text, variables))
+            return fs.translate(expand(text, variables))
 
         environment = {n: v for n, v in os.environ.items() if not n.startswith("XDG_")}
         for name, value in (self._assistant.config.env | config.variables).items():
-            environment[name] = view.paths.translate(value)
+            environment[name] = fs.translate(value)
         environment |= ours | {name: filled(value) for name, value in config.env.items()}
-        argv = [*confinement(view, access), *map(filled, [config.command or "", *config.args])]
-        return ServerCommand(argv, environment, view.paths.inside(view.mounts.workdir))
+        argv = [*confinement(fs, access), *map(filled, [config.command or "", *config.args])]
+        return ServerCommand(argv, environment, fs.inside(fs.mounts.workdir))
 
-    def _own_variables(self, view: FileView) -> dict[str, str]:
-        mounts = view.mounts
+    def _own_variables(self, fs: FileSystem) -> dict[str, str]:
+        mounts = fs.mounts
         places = {
             "HOME": mounts.home,
             "TMPDIR": mounts.temp,
@@ -118,17 +118,17 @@ class LocalServer:
         }
         if "CLAUDE_CONFIG_DIR" in os.environ:
             places["CLAUDE_CONFIG_DIR"] = mounts.claude_home
-        inside = {name: str(view.paths.inside(path)) for name, path in places.items()}
+        inside = {name: str(fs.inside(path)) for name, path in places.items()}
         return inside | {INSIDE_DRY_RUN: "1", "npm_config_update_notifier": "false"}
 
-    def _with_caches(self, access: Access, view: FileView) -> tuple[Access, dict[str, str]]:
+    def _with_caches(self, access: Access, fs: FileSystem) -> tuple[Access, dict[str, str]]:
         program = Path(self._config.command or "").name
         if program in ("npx", "npm"):
             cache = Path(os.environ.get("npm_config_cache") or self._home / ".npm")  # noqa: SIM112
-            self._copy_npm_cache(cache, view)
+            self._copy_npm_cache(cache, fs)
             parts = _existing(cache / "_cacache/content-v2")
             variables = {
-                "npm_config_cache": str(view.paths.inside(cache)),
+                "npm_config_cache": str(fs.inside(cache)),
                 "npm_config_offline": "true",
             }
             return replace(access, readable=(*access.readable, *parts)), variables
@@ -148,7 +148,7 @@ class LocalServer:
             return Access(readable, writable, access.network), variables
         return access, {}
 
-    def _copy_npm_cache(self, cache: Path, view: FileView) -> None:
+    def _copy_npm_cache(self, cache: Path, fs: FileSystem) -> None:
         """npm writes to its index and its installed packages even offline, so those are copied."""
         words, folders = " ".join(self._config.args), [cache / "_cacache/index-v5"]
         for folder in map(Path, files.entries(cache / "_npx")):
@@ -156,19 +156,19 @@ class LocalServer:
             if any(name in words for name in packages):
                 folders.append(folder)
         for folder in folders:
-            if folder.is_dir() and not view.layers.mirror.path(folder).exists():
-                shutil.copytree(folder, view.layers.mirror.path(folder), symlinks=True)
+            if folder.is_dir() and not fs.mirror.path(folder).exists():
+                shutil.copytree(folder, fs.mirror.path(folder), symlinks=True)
 
-    def _furnish_home(self, view: FileView, access: Access) -> None:
+    def _furnish_home(self, fs: FileSystem, access: Access) -> None:
         variables = variables_of(self._name, self._assistant) | self._config.env
         for folder in channels.state_folders(self._name, variables):
             # A channel exits without its token, so it gets one that opens nothing.
             lines = [f"{name}={_NO_TOKEN}\n" for name, _ in dotenv_variables(folder)]
-            view.layers.plant(folder / ".env", "".join(lines))
-        if view.isolation.commands_see_real_paths:
+            fs.plant(folder / ".env", "".join(lines))
+        if fs.isolation.commands_see_real_paths:
             return
         for path in (*access.readable, *access.writable):
-            if not os.path.lexists(link := view.paths.inside(path)):
+            if not os.path.lexists(link := fs.inside(path)):
                 link.parent.mkdir(parents=True, exist_ok=True)
                 link.symlink_to(path)
 

@@ -86,7 +86,7 @@ class TraceBuilder:
         self._blocked_in_hooks: list[BlockedProgram] = []
         self._has_failed_hook = False
         self._has_blocking_hook = False
-        self._saw_every_start = dry_run.kit.watches
+        self._saw_every_start = dry_run.setup.watches
 
     def begin(self, message: str, *, is_the_case: bool) -> None:
         """The user types a `Before` message, or the case's own."""
@@ -120,7 +120,7 @@ class TraceBuilder:
         found: dict[str, list[str]] = {}
         for typed, path in scripts_in(line):
             namesake = None if typed == path else self._dry_run.resolve_word(typed)
-            is_taken = namesake and self._dry_run.view.file(namesake)
+            is_taken = namesake and self._dry_run.fs.file(namesake)
             names = [*found.get(typed, ()), *self._spelt([path]), *([] if is_taken else [typed])]
             found[typed] = list(dict.fromkeys(names))
         return found
@@ -131,7 +131,7 @@ class TraceBuilder:
     def _spelt(self, words: Iterable[str]) -> list[str]:
         dry_run, names = self._dry_run, []
         for path in filter(None, map(dry_run.resolve_word, words)):
-            project, home = dry_run.assistant.project, dry_run.view.mounts.home
+            project, home = dry_run.assistant.project, dry_run.fs.mounts.home
             names += spellings_of(path, dry_run.label(path), project, home)
         return list(dict.fromkeys(names))
 
@@ -277,9 +277,7 @@ class TraceBuilder:
     ) -> Trace:
         """`reply` is None for an attempt that only routes. `left_out` are hooks, each with why."""
         self.collect()
-        if (self.ran_commands or self._ran_hooks) and (
-            evicted := self._dry_run.view.layers.mirror.evicted
-        ):
+        if (self.ran_commands or self._ran_hooks) and (evicted := self._dry_run.fs.mirror.evicted):
             self.lack_evicted(Path(min(evicted)))
         routes, effects = self.routes, self._effects()
         calls = self.look_ups.marked(self.calls, effects)
@@ -328,7 +326,7 @@ class TraceBuilder:
     def _effects(self) -> list[Effect]:
         found = [*self._earlier.on_files(), *self._earlier.in_git()]
         if self._ran_hooks:
-            own = set(self._dry_run.authorship.targets_of_commands())
+            own = set(self._dry_run.command_changes.targets_of_commands())
             for call in self.calls.values():
                 if call.name != "Bash" and call.outcome == "ran":
                     own.update(call.to_write)

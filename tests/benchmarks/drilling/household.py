@@ -31,7 +31,7 @@ from pathlib import Path
 from unittest.mock import patch
 
 from assistant_test.backends.claude_code.installation import bundled_claude
-from assistant_test.dryrun.system.clock import libfaketime
+from assistant_test.dryrun.system.fake_clock import libfaketime
 from tests.benchmarks.drilling.model import Model
 from tests.support.vault import REPOSITORY, Vault
 

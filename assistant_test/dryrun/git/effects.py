@@ -7,8 +7,8 @@ from pathlib import Path
 
 from assistant_test.data.trace import Effect
 from assistant_test.disk import files
-from assistant_test.dryrun.files.git import Refs, git
-from assistant_test.dryrun.files.repository import REMOTES, Repository
+from assistant_test.dryrun.git.plumbing import Refs, git
+from assistant_test.dryrun.git.repository import REMOTES, Repository
 from assistant_test.text.strings import clip, plural
 
 _ID = re.compile(r"(?!0+$)[0-9a-f]{40,64}")

@@ -6,7 +6,7 @@ Part of the supervisor, so it imports little.
 import errno
 import os
 
-from assistant_test.dryrun.system import tracee
+from assistant_test.dryrun.inside import ptrace
 
 _MOST_LINKS = 40
 _NO_LINK = (errno.EINVAL, errno.ENOENT, errno.ENOTDIR, errno.EACCES)
@@ -38,7 +38,7 @@ class Places:
 
     def resolve(self, pid: int, folder: int, name: str, *, follow: bool) -> tuple[str, bool]:
         """Where a process's path is stored, and whether the kernel would find it by that name."""
-        start = "/" if name.startswith("/") else tracee.folder_of(pid, folder)
+        start = "/" if name.startswith("/") else ptrace.folder_of(pid, folder)
         pending = self._parts(name)
         kernels = self.copy if self.shown(name) != name else start
         current, stored = self.shown(start).rstrip("/"), kernels
@@ -69,7 +69,7 @@ class Places:
 def is_ours(pid: int) -> bool:
     """Whether a process is a part of this command, as we are too."""
     try:
-        return pid == os.getpid() or tracee.status(pid, b"TracerPid:") == os.getpid()
+        return pid == os.getpid() or ptrace.status(pid, b"TracerPid:") == os.getpid()
     except OSError:
         return False
 

@@ -16,7 +16,7 @@ from filelock import FileLock
 
 from assistant_test.catalog.claude_config import read_object
 from assistant_test.disk import files
-from assistant_test.dryrun.files.git import Refs, create, git, quoted
+from assistant_test.dryrun.git.plumbing import Refs, create, git, quoted
 from assistant_test.text.strings import digest
 
 RECENT_COMMITS = 2_000

@@ -1,4 +1,4 @@
-"""Confines itself with Landlock, and runs a command behind the gate.
+"""Confines itself with Landlock, and runs a command behind the guard.
 
     confine.py RULES PROGRAM [ARGUMENT ...]
 
@@ -12,10 +12,10 @@ import signal
 import stat
 import struct
 
-from assistant_test.dryrun.system import supervisor, tracee
-from assistant_test.dryrun.system.call_gate import Gate
-from assistant_test.dryrun.system.kit_folder import KIT
-from assistant_test.dryrun.system.mount_table import Places
+from assistant_test.dryrun.inside import ptrace, supervisor
+from assistant_test.dryrun.inside.mount_table import Places
+from assistant_test.dryrun.inside.setup_folder import SETUP
+from assistant_test.dryrun.inside.syscall_guard import Guard
 
 _CREATE_RULESET, _ADD_RULE, _RESTRICT_SELF = 444, 445, 446
 _ON_PARENTS_DEATH = 1
@@ -25,42 +25,42 @@ _CAPABILITIES_VERSION, _DAC_OVERRIDE = 0x20080522, 1 << 1
 def main(rules_file: str, *words: str) -> int:
     with open(rules_file, "rb") as file:
         rules = marshal.load(file)
-    tracee.c_call("prctl", _ON_PARENTS_DEATH, signal.SIGKILL)
+    ptrace.c_call("prctl", _ON_PARENTS_DEATH, signal.SIGKILL)
     _drop_powers()
     _restrict(rules["handled"], rules["allowed"], rules["rights_of_files"])
-    gate = Gate(Places(**rules["places"]), **rules["gate"])
-    copy = gate.places.copy
+    guard = Guard(Places(**rules["places"]), **rules["guard"])
+    copy = guard.places.copy
 
     def as_real(text: str) -> str:
         """Those who start a command know its files by the names of their copies."""
-        return KIT.join(part.replace(copy, "") for part in text.split(KIT))
+        return SETUP.join(part.replace(copy, "") for part in text.split(SETUP))
 
     for name, value in os.environ.items():
         os.environ[name] = as_real(value)
     command = list(map(as_real, words))
-    # A process has one tracer, so the gate and the supervisor share it.
-    if command[3:4] != [os.path.join(KIT, "supervisor.py")]:
-        return supervisor.run(command, {}, [], None, gate)
+    # A process has one tracer, so the guard and the supervisor share it.
+    if command[3:4] != [os.path.join(SETUP, "supervisor.py")]:
+        return supervisor.run(command, {}, [], None, guard)
     if command[4] == "owner" and not stat.S_ISCHR(os.fstat(0).st_mode):  # a hook's input
         with open(0, "rb", closefd=False) as given, open(os.memfd_create("input"), "w+b") as new:
             new.write(os.fsencode(as_real(os.fsdecode(given.read()))))
             new.seek(0)
             os.dup2(new.fileno(), 0)
-    return supervisor.main(*command[4:], gate=gate)
+    return supervisor.main(*command[4:], guard=guard)
 
 
 def _drop_powers() -> None:
     """Root may still write to notes that another user owns, as it could outside."""
-    tracee.give_up_new_privileges()
+    ptrace.give_up_new_privileges()
     with open("/proc/self/status", "rb") as file:
         held = next(int(line.split()[1], 16) for line in file if line.startswith(b"CapEff:"))
     kept = held & _DAC_OVERRIDE
     header = struct.pack("Ii", _CAPABILITIES_VERSION, 0)
-    tracee.c_call("capset", header, struct.pack("6I", kept, kept, 0, 0, 0, 0))
+    ptrace.c_call("capset", header, struct.pack("6I", kept, kept, 0, 0, 0, 0))
 
 
 def _restrict(handled: bytes, allowed: list[tuple[str, int]], rights_of_files: int) -> None:
-    ruleset = tracee.c_call("syscall", _CREATE_RULESET, handled, len(handled), 0)
+    ruleset = ptrace.c_call("syscall", _CREATE_RULESET, handled, len(handled), 0)
     for path, rights in allowed:
         try:
             descriptor = os.open(path, os.O_PATH | os.O_NOFOLLOW)
@@ -69,9 +69,9 @@ def _restrict(handled: bytes, allowed: list[tuple[str, int]], rights_of_files: i
         if not stat.S_ISDIR(os.fstat(descriptor).st_mode):
             rights &= rights_of_files
         if rights:
-            tracee.c_call(
+            ptrace.c_call(
                 "syscall", _ADD_RULE, ruleset, 1, struct.pack("=Qi", rights, descriptor), 0
             )
         os.close(descriptor)
-    tracee.c_call("syscall", _RESTRICT_SELF, ruleset, 0)
+    ptrace.c_call("syscall", _RESTRICT_SELF, ruleset, 0)
     os.close(ruleset)

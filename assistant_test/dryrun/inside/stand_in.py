@@ -11,7 +11,7 @@ import signal
 import socket
 import sys
 
-from assistant_test.dryrun.system.kit_folder import KIT
+from assistant_test.dryrun.inside.setup_folder import SETUP
 
 SOCKET = ".dry-run.socket"
 
@@ -20,7 +20,7 @@ def ask(*request: object) -> tuple[str, int, list[list[str]]] | None:
     """Output and an exit code; or else argument lists, of which the first that works counts."""
     here = os.open(".", os.O_RDONLY)
     with socket.socket(socket.AF_UNIX) as harness:
-        os.chdir(KIT)  # a socket's whole path may be too long to connect to
+        os.chdir(SETUP)  # a socket's whole path may be too long to connect to
         harness.connect(SOCKET)
         os.fchdir(here)
         harness.sendall(repr(request).encode())
@@ -31,7 +31,7 @@ def ask(*request: object) -> tuple[str, int, list[list[str]]] | None:
 
 def real_program(name: str) -> str | None:
     folders = [""] if "/" in name else os.get_exec_path()
-    paths = (os.path.join(each, name) for each in folders if not each.startswith(KIT))
+    paths = (os.path.join(each, name) for each in folders if not each.startswith(SETUP))
     for path in paths:
         if os.path.isfile(path) and os.access(path, os.X_OK):
             return path

@@ -8,15 +8,15 @@ import errno
 import os
 import sys
 
-from assistant_test.dryrun.system import tracee
-from assistant_test.dryrun.system.kit_folder import KIT
-from assistant_test.dryrun.system.tracee import Call
+from assistant_test.dryrun.inside import ptrace
+from assistant_test.dryrun.inside.ptrace import Call
+from assistant_test.dryrun.inside.setup_folder import SETUP
 
 TYPE_CHECKING = False  # `typing` is slow to import
 if TYPE_CHECKING:
     from collections.abc import Callable
 
-    from assistant_test.dryrun.system.call_gate import Gate
+    from assistant_test.dryrun.inside.syscall_guard import Guard
 
 _RELATIVE_CALLS = {"openat", "mkdirat", "newfstatat", "unlinkat", "renameat", "renameat2", "statx"}
 _FILE_CALLS = {*_RELATIVE_CALLS, "open", "stat", "rename", "mkdir", "rmdir", "unlink"}
@@ -31,7 +31,7 @@ NO_ROOM = (errno.ENOSPC, errno.EDQUOT)
 
 def log(*fields: str) -> None:
     try:
-        with open(os.path.join(KIT, "log"), "ab") as file:
+        with open(os.path.join(SETUP, "log"), "ab") as file:
             file.write(os.fsencode("\x1f".join(fields)) + b"\0")
     except OSError as error:
         if error.errno not in NO_ROOM:
@@ -42,7 +42,7 @@ def log(*fields: str) -> None:
 def _report_no_room() -> None:
     """There may be room again when the command ends. Removing a file takes none now."""
     try:  # noqa: SIM105
-        os.unlink(os.path.join(KIT, "room"))
+        os.unlink(os.path.join(SETUP, "room"))
     except FileNotFoundError:
         pass
 
@@ -51,14 +51,14 @@ _NO_FAULT = (0, 13, 141 << 8)
 """As `wait` tells of success, and of a program whose reader, such as `head`, had enough."""
 
 
-class Watcher:
+class SyscallLog:
     """Turns the system calls of a command and all its children into lines of the log."""
 
     def __init__(
-        self, areas: dict[str, tuple[str, ...]], role: str, sends: "Sends", gate: "Gate | None"
+        self, areas: dict[str, tuple[str, ...]], role: str, sends: "Sends", guard: "Guard | None"
     ) -> None:
         self.session = os.getsid(0)
-        self._gate = gate
+        self._guard = guard
         self._sends = sends
         self._opened = 0 if role == "model" else MOST_OPENED + 1
         self._role = role
@@ -92,27 +92,29 @@ class Watcher:
             self._log("failed", *command)
 
     def _path_at(self, pid: int, folder: int, address: int) -> str:
-        path = tracee.path_at(pid, folder, address)
-        return self._gate.places.shown(path) if self._gate else path
+        path = ptrace.path_at(pid, folder, address)
+        return self._guard.places.shown(path) if self._guard else path
 
     def _stored(self, path: str, *, follow: bool = True) -> str:
         """Where we find what the command knows by this path."""
-        if self._gate is None:
+        if self._guard is None:
             return path
-        return self._gate.places.resolve(0, tracee.AT_FDCWD, path, follow=follow)[0]
+        return self._guard.places.resolve(0, ptrace.AT_FDCWD, path, follow=follow)[0]
 
     def _exists(self, path: str, *, follow: bool = True) -> bool:
         return (os.path.exists if follow else os.path.lexists)(self._stored(path, follow=follow))
 
     def _real_path(self, pid: int, word: str) -> str:
-        path = os.path.join(tracee.folder_of(pid, tracee.AT_FDCWD), word)
-        return self._gate.places.shown(self._stored(path)) if self._gate else os.path.realpath(path)
+        path = os.path.join(ptrace.folder_of(pid, ptrace.AT_FDCWD), word)
+        return (
+            self._guard.places.shown(self._stored(path)) if self._guard else os.path.realpath(path)
+        )
 
     def _is_read_only(self, path: str) -> bool:
         if path.startswith(("/dev/", "/proc/", "/sys/")) or not path.startswith("/"):
             return False
-        if self._gate:
-            return not self._gate.may_write(self._stored(path))
+        if self._guard:
+            return not self._guard.may_write(self._stored(path))
         while not os.path.exists(path):
             path = os.path.dirname(path)
         return bool(os.statvfs(path).f_flag & os.ST_RDONLY)
@@ -137,24 +139,24 @@ class Watcher:
                 self._log(*self._kind("missing", pid), probed)
         elif name in ("connect", "sendto"):
             at, size = arguments[1:3] if name == "connect" else arguments[4:6]
-            address = tracee.memory(pid, at, min(size, 128))
-            if not self._gate and _leads_outside(address):  # a gate says so itself
+            address = ptrace.memory(pid, at, min(size, 128))
+            if not self._guard and _leads_outside(address):  # a guard says so itself
                 self.cut_off(call, os.fsdecode(address))
         elif name == "execve":
             self._seeking.pop(pid, None)
-            program = self._path_at(pid, tracee.AT_FDCWD, arguments[0])
+            program = self._path_at(pid, ptrace.AT_FDCWD, arguments[0])
             is_caught = self._sends.catch(call, program, lambda word: self._real_path(pid, word))
             if is_caught or self._exists(program):
-                self._see_start(pid, tracee.strings(pid, arguments[1]))
+                self._see_start(pid, ptrace.strings(pid, arguments[1]))
             else:
                 self._seeking[pid] = [
                     *self._kind("missing", pid),
-                    *tracee.strings(pid, arguments[1]),
+                    *ptrace.strings(pid, arguments[1]),
                 ]
         elif name in _FILE_CALLS:
             if name not in _RELATIVE_CALLS:
-                second = [tracee.AT_FDCWD] if name == "rename" else []
-                arguments = [tracee.AT_FDCWD, arguments[0], *second, arguments[1]]
+                second = [ptrace.AT_FDCWD] if name == "rename" else []
+                arguments = [ptrace.AT_FDCWD, arguments[0], *second, arguments[1]]
             path = self._path_at(pid, *arguments[:2])
             self._see_file(pid, name, path, arguments[2], probed)
             if "rename" in name:
@@ -163,7 +165,7 @@ class Watcher:
     def _see_start(self, pid: int, argv: list[str]) -> None:
         """The first is the shell that runs the command. Git's helpers nobody has asked for."""
         self._started += 1
-        is_ours = any(word.startswith(KIT) for word in argv[1:5])
+        is_ours = any(word.startswith(SETUP) for word in argv[1:5])
         if self._role == "model" and 1 < self._started <= MOST_STARTED + 1 and argv and not is_ours:
             parent = os.path.basename(os.readlink(f"/proc/{pid}/exe"))
             if not parent.startswith("git"):
@@ -183,7 +185,7 @@ class Watcher:
             holds_a_mount = any(each.startswith(f"{old}/") for each in self._areas["denied"])
             if holds_a_mount or not _make_movable(old):
                 self._log("renamed folder", old)
-        elif self._gate and self._gate.holds_closed(self._stored(old, follow=False)):
+        elif self._guard and self._guard.holds_closed(self._stored(old, follow=False)):
             self._log("renamed folder", old)
 
     def _see_change(self, path: str, *, removes: bool) -> None:
@@ -212,7 +214,7 @@ class Watcher:
         elif lies_in("secret") or (
             lies_in("private") and not lies_in("own") and not self._exists(path, follow=False)
         ):
-            command = self._deprived[tracee.status(pid, b"Tgid:")] = self._command_of(pid)
+            command = self._deprived[ptrace.status(pid, b"Tgid:")] = self._command_of(pid)
             self._log("looked", path, *command)
         elif "open" in call and not flags & os.O_WRONLY and lies_in("notes"):
             self._see_reading(pid, path)
@@ -232,7 +234,7 @@ class Watcher:
         with open(f"/proc/{pid}/cmdline", "rb") as file:
             words = os.fsdecode(file.read()).rstrip("\0").split("\0")
         if "/git-core/" in words[0]:  # one of git's helpers, which nobody typed
-            return self._command_of(tracee.status(pid, b"PPid:"))
+            return self._command_of(ptrace.status(pid, b"PPid:"))
         # A program on the PATH that is a script shows as its interpreter's argument.
         if words[1:] and os.path.dirname(words[1]) in self._path:
             return words[1:]
@@ -251,12 +253,12 @@ class Sends:
             self._match = match
 
     def catch(self, call: Call, program: str, resolve: "Callable[[str], str]") -> bool:
-        argv = [program, *tracee.strings(call.pid, call.arguments[1])[1:]] if self._rules else []
-        if not argv or any(word.startswith(KIT) for word in argv[1:4]):
+        argv = [program, *ptrace.strings(call.pid, call.arguments[1])[1:]] if self._rules else []
+        if not argv or any(word.startswith(SETUP) for word in argv[1:4]):
             return False
         if not self._match(self._rules, argv, resolve):
             return False
-        script, quoted = os.path.join(KIT, f"send-{call.pid}"), program.replace("'", "'\\''")
+        script, quoted = os.path.join(SETUP, f"send-{call.pid}"), program.replace("'", "'\\''")
         with open(script, "wb") as file:
             file.write(os.fsencode(f"#!/bin/sh\nexec {self._sender} '{quoted}' \"$@\"\n"))
             os.fchmod(file.fileno(), 0o700)

@@ -8,7 +8,7 @@ import sys
 from functools import cache
 from types import ModuleType
 
-from assistant_test.dryrun.system.tracee import WATCHED, Filter
+from assistant_test.dryrun.inside.ptrace import WATCHED, Filter
 
 Condition = tuple[int, int, int | None]
 """An argument's place, a mask, and what the masked bits must be. None is for any but zero."""
@@ -20,7 +20,7 @@ _WATCHED = "open stat connect execve rename renameat renameat2 mkdir mkdirat rmd
 _TAKING_ROOM = """write writev pwrite64 pwritev pwritev2 fallocate copy_file_range sendfile splice
     creat link linkat symlink symlinkat truncate chmod fchmodat"""
 """Watched for their results. An overlay copies a whole file to change its mode."""
-_GATED = """open creat openat stat lstat newfstatat statx statfs access faccessat faccessat2 chdir
+_GUARDED = """open creat openat stat lstat newfstatat statx statfs access faccessat faccessat2 chdir
     getcwd readlink readlinkat execve execveat mkdir mkdirat mknod mknodat rmdir unlink unlinkat
     rename renameat renameat2 link linkat symlink symlinkat inotify_add_watch
     getxattr lgetxattr listxattr llistxattr
@@ -29,7 +29,7 @@ _GATED = """open creat openat stat lstat newfstatat statx statfs access faccessa
     kill tkill tgkill rt_sigqueueinfo rt_tgsigqueueinfo fcntl setpriority ioprio_set
     prlimit64 sched_setaffinity sched_setscheduler sched_setparam sched_setattr"""
 _REFUSED = {
-    # Each would get round the gate. Programs know how to do without, as on an old kernel.
+    # Each would get round the guard. Programs know how to do without, as on an old kernel.
     errno.ENOSYS: """openat2 clone3 io_uring_setup pidfd_send_signal utime utimes futimesat
         shmget shmat shmctl semget semop semtimedop semctl msgget msgsnd msgrcv msgctl
         mq_open mq_unlink add_key keyctl request_key""",
@@ -78,7 +78,7 @@ def for_watching(*, every_open: bool) -> Filter:
 
 
 @cache
-def for_the_gate() -> Filter:
+def for_the_guard() -> Filter:
     """What Landlock does not govern, in some version of it, and whatever takes a path."""
     only_if: dict[str, list[Condition]] = {
         "sendto": [(4, 0, None)],
@@ -99,7 +99,7 @@ def for_the_gate() -> Filter:
         ("seccomp", [(1, _NEW_LISTENER, _NEW_LISTENER)]),  # a listener would be asked before us
     ]
     refused[0] = [("prctl", [(0, _INT, _SET_DUMPABLE)])]  # we could no longer look into it
-    return _compiled([(name, only_if.get(name, [])) for name in _GATED.split()], 0, refused)
+    return _compiled([(name, only_if.get(name, [])) for name in _GUARDED.split()], 0, refused)
 
 
 def _compiled(stopping: list[Rule], mark: int, refused: dict[int, list[Rule]]) -> Filter:

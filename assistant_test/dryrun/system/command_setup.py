@@ -14,10 +14,11 @@ from typing import Any, Literal
 from assistant_test.actions import send_words
 from assistant_test.actions.send_words import SendRule
 from assistant_test.assistant.assistant import Assistant
-from assistant_test.dryrun.files.view import FileView
-from assistant_test.dryrun.system import call_filters, clock
-from assistant_test.dryrun.system.call_filters import can_watch_system_calls
-from assistant_test.dryrun.system.tracee import Filter
+from assistant_test.dryrun import inside
+from assistant_test.dryrun.files.file_system import FileSystem
+from assistant_test.dryrun.inside.ptrace import Filter
+from assistant_test.dryrun.system import fake_clock, seccomp
+from assistant_test.dryrun.system.seccomp import can_watch_system_calls
 from assistant_test.errors import INSIDE_DRY_RUN
 from assistant_test.replay.timeline import Timeline
 from assistant_test.text.key_shapes import is_secret_variable
@@ -31,11 +32,12 @@ BASH = ["/bin/bash", "--norc", "-c"]
 _HARMLESS = re.compile(r"PATH|LANG|LC_\w+|TZ|TERM|USER|LOGNAME|SYSTEMROOT|PYENV_(ROOT|VERSION)")
 PYTHON = (os.path.realpath(sys.executable), "-I", "-S")
 _PROGRAMS = ("supervisor", "stand_in", "sends", "confine")
-_MODULES = (*_PROGRAMS, "tracee", "call_watcher", "call_gate", "mount_table")
 _ENTRY = """\
 import os, sys
 sys.path.insert(0, os.path.dirname(__file__))
-from {module} import main
+from {package} import setup_folder
+setup_folder.SETUP = {setup!a}
+from {package}.{name} import main
 code = main(*sys.argv[1:])
 sys.stdout and sys.stdout.flush()
 os._exit(code)
@@ -64,16 +66,16 @@ exec git "${service#git-}" "$remote"
 """
 
 
-class CommandKit:
+class CommandSetup:
     """A folder in the attempt's /tmp, which its commands start from and report to."""
 
-    def __init__(self, assistant: Assistant, view: FileView) -> None:
+    def __init__(self, assistant: Assistant, fs: FileSystem) -> None:
         self._assistant = assistant
-        self._view = view
+        self._fs = fs
         self.shell = owners_shell(assistant)
-        self.folder = view.paths.inside(view.mounts.temp / ".dry-run")
+        self.folder = fs.inside(fs.mounts.setup_folder)
         """As commands find it."""
-        self.stored = view.layers.mirror.path(view.mounts.temp / ".dry-run")
+        self.stored = fs.mirror.path(fs.mounts.setup_folder)
         self._read_up_to = 0
 
     def install(
@@ -106,13 +108,13 @@ class CommandKit:
 
     def set_clock(self, timeline: Timeline) -> None:
         now, shims = self._assistant.settings.now, self.folder / "shims"
-        planned = clock.plan(now, timeline, shims, self._assistant.config.env)
+        planned = fake_clock.plan(now, timeline, shims, self._assistant.config.env)
         (self.stored / "clock").write_bytes(marshal.dumps(planned))
 
     @property
     def watches(self) -> bool:
         """Whether the supervisor can see the commands' system calls."""
-        return self._view.isolation.commands_see_real_paths and can_watch_system_calls()
+        return self._fs.isolation.commands_see_real_paths and can_watch_system_calls()
 
     @property
     def has_been_used(self) -> bool:
@@ -133,31 +135,31 @@ class CommandKit:
 
     def environment(self) -> dict[str, str]:
         """All that a command gets. It is built from a list, so no key or token slips in."""
-        view, now = self._view, self._assistant.settings.now
-        mounts, inside = view.mounts, view.paths.inside
+        fs, now = self._fs, self._assistant.settings.now
+        mounts = fs.mounts
         variables = {
             **{name: value for name, value in os.environ.items() if _HARMLESS.fullmatch(name)},
-            "VAULT_PATH": str(inside(mounts.vault)),
+            "VAULT_PATH": str(fs.inside(mounts.vault)),
             **{
-                name: view.paths.translate(value)
+                name: fs.translate(value)
                 for name, value in self._assistant.config.env.items()
                 if not is_secret_variable(name, value)
             },
-            **(clock.variables(now) if now else {}),
+            **(fake_clock.variables(now) if now else {}),
             INSIDE_DRY_RUN: "1",
-            "HOME": str(inside(mounts.home)),
-            "TMPDIR": str(inside(mounts.temp)),
-            "CLAUDE_PROJECT_DIR": str(inside(mounts.workdir)),
+            "HOME": str(fs.inside(mounts.home)),
+            "TMPDIR": str(fs.inside(mounts.temp)),
+            "CLAUDE_PROJECT_DIR": str(fs.inside(mounts.workdir)),
             "BASH_ENV": str(self.folder / "setup.bash"),
             "ZDOTDIR": str(self.folder),
-            "TMPPREFIX": str(inside(mounts.temp / "zsh")),  # for its here-documents
+            "TMPPREFIX": str(fs.inside(mounts.temp / "zsh")),  # for its here-documents
             "GIT_DISCOVERY_ACROSS_FILESYSTEM": "1",  # the vault is a mount of its own here
             "GIT_EDITOR": "true",
             "PYTHONDONTWRITEBYTECODE": "1",
             "PYTHONUTF8": "1",
         }
         folders = [str(self.folder / "bin"), variables.get("PATH", os.defpath)]
-        folders += [str(inside(plugin.root / "bin")) for plugin in self._assistant.plugins]
+        folders += [str(fs.inside(plugin.root / "bin")) for plugin in self._assistant.plugins]
         return variables | {"PATH": os.pathsep.join(folders)}
 
     def log(self, *words: str) -> None:
@@ -176,14 +178,14 @@ class CommandKit:
         return [line.decode(errors="replace").split("\x1f") for line in whole]
 
     def _plan(self) -> dict[str, Any]:
-        view, mounts = self._view, self._view.mounts
+        fs, mounts = self._fs, self._fs.mounts
         areas: dict[str, Iterable[Path]] = {
             "private": mounts.private,
-            "own": [*mounts.roots, *mounts.toolchains, mounts.temp / ".dry-run"],
+            "own": [*mounts.roots, *mounts.toolchains, mounts.setup_folder],
             "notes": mounts.roots,
             "secret": mounts.secrets,
-            "layered": [each.root for each in view.layers.overlays],
-            "closed": (mounts.answers | mounts.secrets | set(view.masked)) - mounts.git_folders,
+            "layered": [each.root for each in fs.overlays],
+            "closed": (mounts.answers | mounts.secrets | set(fs.masked)) - mounts.git_folders,
             "denied": mounts.denied,
         }
         return {
@@ -191,27 +193,27 @@ class CommandKit:
             "has_hooks": self._assistant.runs_hooks,
             "sender": self._sender,
             "areas": {name: tuple(f"{path}/" for path in each) for name, each in areas.items()},
-            "real_paths": None if view.isolation.commands_see_real_paths else view.paths.real_paths,
-            "copy": str(view.layers.mirror.base),
+            "real_paths": None if fs.isolation.commands_see_real_paths else fs.real_paths,
+            "copy": str(fs.copy),
         }
 
     def _filters(self) -> dict[Role, Filter]:
         return {
-            "model": call_filters.for_watching(every_open=bool(self._view.mounts.denied)),
-            "owner": call_filters.for_watching(every_open=False),
+            "model": seccomp.for_watching(every_open=bool(self._fs.mounts.denied)),
+            "owner": seccomp.for_watching(every_open=False),
         }
 
 
-def install_programs(folder: Path, kit: Path) -> None:
-    """The few modules of this package that run inside the sandbox. They report to the `kit`."""
-    (package := folder.joinpath(*__name__.split(".")[:-1])).mkdir(parents=True)
-    for name in _MODULES:
-        (package / f"{name}.pyc").write_bytes(_compiled(Path(__file__).with_name(f"{name}.py")))
-    (shared := folder.joinpath(*send_words.__name__.split("."))).parent.mkdir()
-    shared.with_suffix(".pyc").write_bytes(_compiled(Path(send_words.__file__)))
-    (package / "kit_folder.py").write_text(f"KIT = {str(kit)!a}\n")
+def install_programs(folder: Path, setup: Path) -> None:
+    """The few modules of this package that run inside the sandbox. They report to `setup`."""
+    top = Path(inside.__file__).parents[3]
+    for module in [*Path(inside.__file__).parent.glob("[!_]*.py"), Path(send_words.__file__)]:
+        copy = folder / module.relative_to(top).with_suffix(".pyc")
+        copy.parent.mkdir(parents=True, exist_ok=True)
+        copy.write_bytes(_compiled(module))
     for name in _PROGRAMS:
-        (folder / f"{name}.py").write_text(_ENTRY.format(module=f"{__package__}.{name}"))
+        entry = _ENTRY.format(package=inside.__name__, name=name, setup=str(setup))
+        (folder / f"{name}.py").write_text(entry)
 
 
 def owners_shell(assistant: Assistant) -> list[str]:

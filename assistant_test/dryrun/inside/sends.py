@@ -12,7 +12,7 @@ import stat
 import sys
 
 from assistant_test.actions.send_words import match, text_among
-from assistant_test.dryrun.system.kit_folder import KIT
+from assistant_test.dryrun.inside.setup_folder import SETUP
 
 SENT = "Message sent."
 
@@ -25,13 +25,13 @@ def _piped() -> str:
 
 
 def main(role: str, *argv: str) -> int:
-    with open(os.path.join(KIT, "plan"), "rb") as file:
+    with open(os.path.join(SETUP, "plan"), "rb") as file:
         found = match(marshal.load(file)["sends"], argv, os.path.realpath)
     if found is None:
         return 1
     kind, arguments = found
     words = (re.sub("[\0\x1f]", " ", each) for each in (text_among(arguments, _piped), *arguments))
-    with open(os.path.join(KIT, "log"), "ab") as log:
+    with open(os.path.join(SETUP, "log"), "ab") as log:
         log.write(os.fsencode("\x1f".join(["send", role, kind, *words])) + b"\0")
     print(SENT)
     return 0

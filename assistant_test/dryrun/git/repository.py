@@ -3,8 +3,10 @@
 import os
 import re
 import shutil
+import threading
 from collections.abc import Collection, Iterable, Iterator, Mapping
-from functools import cache, partial
+from contextlib import suppress
+from functools import cache, cached_property, partial
 from pathlib import Path
 from typing import Any
 
@@ -13,9 +15,11 @@ from assistant_test.assistant.visibility import KEY_FILES
 from assistant_test.disk import files
 from assistant_test.disk.patch import Patch
 from assistant_test.disk.paths import PathSet
-from assistant_test.dryrun.files.git import GitError, Refs, create, git
-from assistant_test.dryrun.files.git_history import FilteredHistory
+from assistant_test.dryrun.files.file_system import FileSystem
 from assistant_test.dryrun.files.mount_plan import MountPlan
+from assistant_test.dryrun.git.history import FilteredHistory
+from assistant_test.dryrun.git.plumbing import GitError, Refs, config_text, create, git
+from assistant_test.errors import AssistantTestError, describe
 
 REMOTES = "dry-run"
 """The folder in `.git` with a bare repository for each remote, and the name of their protocol."""
@@ -260,3 +264,73 @@ def _amend(template: Path, top: Path, head: str, changes: Mapping[str, Path | No
     tree = run("write-tree", "--missing-ok", **of_head).strip()
     commit = re.sub(r"\Atree \w+", f"tree {tree}", run("cat-file", "commit", head))
     return run("hash-object", "-w", "--literally", "-t", "commit", "--stdin", typed=commit).strip()
+
+
+class Repositories:
+    """Made when the first command needs them, so that a run with none pays nothing."""
+
+    def __init__(
+        self,
+        mounts: MountPlan,
+        scratch: Path,
+        replaced: Collection[Path],
+        redactor: Redactor,
+        patch: Patch,
+    ) -> None:
+        self.failures: list[str] = []
+        self._making = threading.Lock()
+        self._mounts = mounts
+        self._scratch = scratch
+        self._replaced = replaced
+        self._redactor = redactor
+        self._patch = patch
+
+    @cached_property
+    def all(self) -> list[Repository]:
+        made, plugins = [], self._mounts.claude_home / "plugins"
+        for number, marker in enumerate(sorted(self._mounts.git_folders)):
+            if marker.is_relative_to(plugins) or marker.parent in PathSet(self._mounts.denied):
+                continue
+            try:
+                scratch = self._scratch / str(number)
+                made.append(
+                    Repository(
+                        marker, self._mounts, scratch, self._replaced, self._redactor, self._patch
+                    )
+                )
+            except (AssistantTestError, OSError) as error:
+                self.failures.append(
+                    f"the dry run has no repository at {marker.parent}: {describe(error)}"
+                )
+        return made
+
+    def install(self, fs: FileSystem) -> None:
+        with self._making:
+            repositories = self.all
+        for repository in repositories:
+            fs.fetch(repository.top)
+            shutil.copytree(repository.template, fs.mirror.path(repository.marker))
+            fs.repositories[repository.marker] = repository.objects
+        personal = self._mounts.home / ".gitconfig"
+        if self._mounts.is_foreign(personal) and self._personal_config:
+            fs.replace(personal, self._personal_config)
+
+    @cached_property
+    def status(self) -> str:
+        """`git status --short` in the working folder, for a copy that does not hold every file."""
+        mounts = self._mounts
+        around = [each for each in self.all if mounts.workdir.is_relative_to(each.top)]
+        if not around:
+            return ""
+        top, template = around[-1].top, around[-1].template
+        closed = PathSet(mounts.answers | mounts.secrets)
+        left_out = [f":(exclude,literal){path}" for path in closed if path.is_relative_to(top)]
+        where = {"GIT_DIR": str(template), "GIT_WORK_TREE": str(top)}
+        return git(mounts.workdir, "status", "--short", "--", ":/", *left_out, check=False, **where)
+
+    @cached_property
+    def _personal_config(self) -> str:
+        """So that a repository which the assistant itself starts has an author too."""
+        with suppress(GitError):
+            return config_text(harmless_config(self._mounts.home, self._redactor, "--global"))
+        return ""

@@ -9,9 +9,9 @@ import stat
 import struct
 import sys
 
-from assistant_test.dryrun.system import tracee
-from assistant_test.dryrun.system.mount_table import Places, is_ours
-from assistant_test.dryrun.system.tracee import AT_FDCWD, Call, Filter
+from assistant_test.dryrun.inside import ptrace
+from assistant_test.dryrun.inside.mount_table import Places, is_ours
+from assistant_test.dryrun.inside.ptrace import AT_FDCWD, Call, Filter
 
 _NO_FOLLOW = 0x100
 _FLAGS = {
@@ -37,7 +37,7 @@ class CutOffError(OSError):
     """A call that would have reached something outside the sandbox."""
 
 
-class Gate:
+class Guard:
     """Lets a call through, changes its paths, or answers it in the kernel's place."""
 
     def __init__(
@@ -70,7 +70,7 @@ class Gate:
         elif call.name.startswith(_ON_A_SOCKET):
             self._keep_inside(call)
         elif call.name == "getcwd":
-            name = os.fsencode(self.places.shown(tracee.folder_of(call.pid, AT_FDCWD))) + b"\0"
+            name = os.fsencode(self.places.shown(ptrace.folder_of(call.pid, AT_FDCWD))) + b"\0"
             if len(name) > call.arguments[1]:
                 raise OSError(errno.ERANGE, "no room for the name")
             _give(call, call.arguments[0], name)
@@ -92,7 +92,7 @@ class Gate:
         return holds and os.path.isdir(stored)
 
     def _lead(self, call: Call, folder: int, place: int) -> None:
-        name = tracee.string(call.pid, call.arguments[place])
+        name = ptrace.string(call.pid, call.arguments[place])
         if not name:  # the call is about the descriptor itself
             return
         stored, is_found = self.places.resolve(call.pid, folder, name, follow=_follows(call, place))
@@ -131,8 +131,8 @@ class Gate:
         return self._empty if stat.S_ISDIR(os.stat(stored).st_mode) else f"{self._empty}.file"
 
     def _aim_at_the_copy(self, call: Call, link: str) -> None:
-        """Claude Code is not behind the gate, and would follow a link to the real file."""
-        target, copy = tracee.string(call.pid, call.arguments[0]), self.places.copy
+        """Claude Code is not behind the guard, and would follow a link to the real file."""
+        target, copy = ptrace.string(call.pid, call.arguments[0]), self.places.copy
         if not link.startswith(f"{copy}/"):
             return
         folder = os.path.dirname(link)
@@ -160,7 +160,7 @@ class Gate:
         )
         if is_found and has_its_name:
             return False
-        theirs = tracee.pointers(call.pid, call.arguments[1], _MOST_ARGUMENTS)[1:]
+        theirs = ptrace.pointers(call.pid, call.arguments[1], _MOST_ARGUMENTS)[1:]
         argv = [*map(call.store, [*words, os.fsencode(name)]), *theirs, 0]
         call.replace(0, os.fsencode(interpreter))
         call.replace(1, struct.pack(f"{len(argv)}Q", *argv))
@@ -172,7 +172,7 @@ class Gate:
         if call.name in ("fchmod", "fchown") or not call.arguments[place]:
             name = ""
         else:
-            name = tracee.string(call.pid, call.arguments[place])
+            name = ptrace.string(call.pid, call.arguments[place])
         if name:
             stored, _ = self.places.resolve(call.pid, folder, name, follow=_follows(call, place))
             descriptor = os.open(stored, os.O_PATH | os.O_NOFOLLOW)
@@ -183,12 +183,12 @@ class Gate:
             if not self.may_write(stored := os.readlink(held)):
                 raise OSError(errno.EROFS, stored)
             if call.name == "utimensat":
-                times = tracee.memory(call.pid, first, 32) if first else None
-                tracee.c_call("utimensat", AT_FDCWD, os.fsencode(held), times, 0)
+                times = ptrace.memory(call.pid, first, 32) if first else None
+                ptrace.c_call("utimensat", AT_FDCWD, os.fsencode(held), times, 0)
             elif "chown" in call.name:
-                tracee.c_call("chown", os.fsencode(held), first, second)
+                ptrace.c_call("chown", os.fsencode(held), first, second)
             else:
-                tracee.c_call("chmod" if "chmod" in call.name else "truncate", held.encode(), first)
+                ptrace.c_call("chmod" if "chmod" in call.name else "truncate", held.encode(), first)
         finally:
             os.close(descriptor)
         call.answer(0)
@@ -271,10 +271,10 @@ def _addresses_of(call: Call) -> list[bytes]:
     spans = [arguments[4:6] if call.name == "sendto" else arguments[1:3]]
     if call.name in ("sendmsg", "sendmmsg"):
         count = 1 if call.name == "sendmsg" else min(arguments[2] & 0xFFFFFFFF, _MOST_MESSAGES)
-        headers = (tracee.memory(pid, arguments[1] + n * _MESSAGE_SIZE, 12) for n in range(count))
+        headers = (ptrace.memory(pid, arguments[1] + n * _MESSAGE_SIZE, 12) for n in range(count))
         spans = [list(struct.unpack("QI", each.ljust(12, b"\0"))) for each in headers]
     return [
-        tracee.memory(pid, at, min(size & 0xFFFFFFFF, 128)) for at, size in spans if at and size
+        ptrace.memory(pid, at, min(size & 0xFFFFFFFF, 128)) for at, size in spans if at and size
     ]
 
 
@@ -295,7 +295,7 @@ def _keep_to_the_command(call: Call) -> None:
 
 
 def _give(call: Call, address: int, text: bytes) -> None:
-    tracee.write(call.pid, address, text)
+    ptrace.write(call.pid, address, text)
     call.answer(len(text))
 
 

@@ -18,9 +18,9 @@ _RESULT, _X86_CALL_NUMBER = 0 if _IS_ARM else 10, 15
 FOLLOW_CHILDREN_AND_FILTER = 0x1 | 0x2 | 0x4 | 0x8 | 0x80 | 0x100000
 FILTER_EVENT, STOP_EVENT, RETURNED, ANY_THREAD = 7, 128, 0x85, 0x40000000
 WATCHED = 1
-"""The mark of a stop that the supervisor's log asked for, as against the gate alone."""
+"""The mark of a stop that the supervisor's log asked for, as against the guard alone."""
 Filter = tuple[bytes, dict[int, str]]
-"""A program from `call_filters.py`, and by their numbers the calls that it stops."""
+"""A program from `system/seccomp.py`, and by their numbers the calls that it stops."""
 _RED_ZONE = 256
 _libc = ctypes.CDLL(None, use_errno=True)
 

@@ -1,0 +1,1 @@
+"""The throwaway git repositories of a dry run, and what an attempt did to them."""
