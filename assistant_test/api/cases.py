@@ -63,7 +63,7 @@ def add(
     if faults := drafts.faults(case, workspace):
         raise AssistantTestError(f"Nothing was added: {faults[0]}")
     if freeze:
-        name = frozen_answers.free_name(workspace.redactor.text(case.input), workspace.assistant)
+        name = frozen_answers.free_name(case.input, workspace, set())
         frozen_as(name, freeze, workspace.assistant)
         case = case.model_copy(update={"checks_text": [*case.checks_text, f"fixtures: {name}"]})
     return drafts.write(workspace, [case])[0]

@@ -2,7 +2,6 @@
 
 from collections.abc import Iterable
 from dataclasses import replace
-from datetime import datetime
 from itertools import takewhile
 from pathlib import Path
 
@@ -11,15 +10,15 @@ from assistant_test.assistant.assistant import Assistant
 from assistant_test.audit.findings import IncidentFinder
 from assistant_test.audit.incidents import Incident, why_no_case
 from assistant_test.authoring import drafts
-from assistant_test.authoring.drafting.accepted_turns import MOST_BEFORE, Precedent, was_answered
-from assistant_test.authoring.drafting.answer_checks import Expected
-from assistant_test.authoring.drafting.effect_checks import is_a_note
-from assistant_test.authoring.drafting.turn_to_case import UNATTENDED, Drafter
+from assistant_test.authoring.drafting.accepted_turns import MOST_BEFORE, AcceptedTurn, was_answered
+from assistant_test.authoring.drafting.answer_checks import Expected, expected_answer
+from assistant_test.authoring.drafting.turn_to_case import Drafter
+from assistant_test.authoring.drafts import UNATTENDED
 from assistant_test.bot.unlisted import with_its_bot
 from assistant_test.data.case import Case
 from assistant_test.errors import AssistantTestError
 from assistant_test.transcripts.denied_notes import Censor, DeniedNotes
-from assistant_test.transcripts.real_messages import CORRECTION, RealMessage, conversation_of
+from assistant_test.transcripts.real_messages import RealMessage, conversation_of
 from assistant_test.transcripts.turns import TranscriptReader, Turn
 from assistant_test.workspace.workspace import Workspace
 
@@ -36,38 +35,26 @@ def draft_from(finding_id: str, workspace: Workspace) -> Case:
     turn, drafter = incident.turn, Drafter(workspace)
     reader = TranscriptReader(assistant)
     censor = Censor(DeniedNotes(assistant), reader.turns_in(path))
-    moment = turn.moment or datetime.now().astimezone()
-    precedent = Precedent(turn.message, incident.route, turn, censor, tuple(earlier))
-    frozen, answer = drafter.frozen_for(precedent, of_notes_too=True), Expected()
+    real = AcceptedTurn(turn.message, incident.route, turn, censor, tuple(earlier))
+    real = replace(real, is_correction=incident.kind == "corrected")
+    frozen, answer = drafter.frozen_for(real, of_notes_too=True), Expected()
     talk = conversation_of(reader.turns_in(path, turn.offset), assistant.catalog)
     if right := _rightly_answered(incident, talk):
-        accepted = replace(precedent, turn=right, earlier=())
+        accepted = replace(real, turn=right, earlier=())
         told = drafter.frozen_for(accepted, of_notes_too=True)
         frozen += told if right.id != turn.id else []
-        answer = drafter.answers.expected(accepted, moment.date(), told)
-    checks = [*map(censor.text, incident.checks), f"now: {moment.isoformat(timespec='minutes')}"]
-    is_a_job = turn.origin == "scheduled"
-    case = drafts.draft(
-        censor.text(turn.message),
-        incident.route,
-        contains=answer.contains,
-        tags=[TAG, *([CORRECTION] if incident.kind == "corrected" else [])],
-        checks=dict.fromkeys([*checks, *answer.checks, *([UNATTENDED] if is_a_job else [])]),
-        before=[censor.text(each.message) for each in earlier],
-    )
-    case = drafts.without_secrets(case, workspace)
+        answer = expected_answer(accepted, drafter.finder, told)
+    checks = [*map(censor.text, incident.checks), f"now: {real.moment.isoformat('T', 'minutes')}"]
+    expected = Expected([*checks, *answer.checks], answer.contains, dict(incident.given))
+    if turn.origin == "scheduled":
+        expected.checks.append(UNATTENDED)
+    case = drafts.without_secrets(drafter.case_of(real, expected, frozen, TAG), workspace)
     for known in workspace.cases:
         if known.input == case.input and set(checks) <= set(known.checks_text):
             raise AssistantTestError(
                 f"{finding_id} is already the case #{known.id} (cases.md:{known.line}). To change "
                 "it, edit that row."
             )
-    given = {
-        name: censor.text(text)
-        for name, text in incident.given.items()
-        if assistant.visibility.is_open(assistant.vault / name) and is_a_note(name, assistant)
-    }
-    case = drafter.with_files(case, moment, frozen, given)
     if faults := drafts.faults(case, workspace):
         raise AssistantTestError(f"{finding_id} cannot be made a case: {faults[0]}")
     return case

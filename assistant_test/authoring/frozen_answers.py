@@ -63,37 +63,33 @@ def as_fixtures(
 ) -> dict[str, str]:
     """The files of the folder. A model never asks in quite the same words twice, so a call that
     fits no entry gets the first answer of its tool."""
-    exact: dict[str, list[Json]] = {}
-    spare: dict[tuple[str, str], Json] = {}
-    for tool, arguments, text, exit_code in answers:
-        entry = {"when": arguments, "answer": text} | ({"exit": exit_code} if exit_code else {})
-        if entry["when"] not in (each["when"] for each in exact.setdefault(tool, [])):
-            exact[tool].append(entry)
-        wider = {}
-        if tool == "Bash":
-            wider["command"] = _wider_command(arguments["command"].split())
-        spare.setdefault((tool, str(wider)), entry | {"when": wider})
     contents = {fixtures.CLOCK: f"{moment.isoformat(timespec='seconds')}\n"}
-    for tool, entries in exact.items():
-        entries.sort(key=lambda each: -len(each["when"]))  # or a shorter one would take its calls
-        for (its_tool, _), entry in spare.items():
-            if its_tool == tool and entry["when"] not in (each["when"] for each in entries):
-                entries.append(entry)
+    for tool in dict.fromkeys(each.tool for each in answers):
+        own = [each for each in answers if each.tool == tool]
+        # The longest first, or a shorter one would take its calls.
+        exact = sorted(own, key=lambda each: -len(each.arguments))
+        entries: list[Json] = []
+        for _, when, text, exit_code in (*exact, *map(_widened, own)):
+            if when not in (each["when"] for each in entries):
+                entries.append(
+                    {"when": when, "answer": text} | ({"exit": exit_code} if exit_code else {})
+                )
         safe = without_secrets(entries, workspace.redactor)
         masked = map_text(safe, lambda _, text: workspace.assistant.places.masked(text))
-        contents[f"{_file_name(tool)}.json"] = json.dumps(masked, ensure_ascii=False, indent=1)
+        # The name may come from a transcript or a model, and must not lead out of the folder.
+        name = re.sub(r"[^\w-]", "_", tool)[:200]
+        contents[f"{name}.json"] = json.dumps(masked, ensure_ascii=False, indent=1)
     return contents
 
 
-def _wider_command(words: list[str]) -> str:
+def _widened(answer: LiveAnswer) -> LiveAnswer:
     """For a script, it must not also fit the others that `python3` starts."""
+    if answer.tool != "Bash":
+        return answer._replace(arguments={})
+    words = answer.arguments["command"].split()
     at = shell.place_of_script(tuple(words))
-    return fixtures.wider_command(words) if at is None else " ".join(words[: at + 1]) + "*"
-
-
-def _file_name(tool: str) -> str:
-    """A tool's name may come from a transcript or a model, and must not lead out of the folder."""
-    return re.sub(r"[^\w-]", "_", tool)[:200]
+    command = fixtures.wider_command(words) if at is None else " ".join(words[: at + 1]) + "*"
+    return answer._replace(arguments={"command": command})
 
 
 def require_new(assistant: Assistant, name: str) -> None:
@@ -105,10 +101,13 @@ def require_new(assistant: Assistant, name: str) -> None:
         raise AssistantTestError(f"{folder} exists, and was left alone. Choose another name.")
 
 
-def free_name(message: str, assistant: Assistant, taken: Iterable[str] = ()) -> str:
-    """From the message's first words. No folder of fixtures or of given files has it yet."""
-    stem = "-".join(re.findall(r"[^\W_]+", message.lower())[:5])[:40] or "case"
+def free_name(message: str, workspace: Workspace, taken: set[str]) -> str:
+    """From the message's first words. No folder has it yet, and it is added to those `taken`."""
+    words = re.findall(r"[^\W_]+", workspace.redactor.text(message).lower())
+    stem = "-".join(words[:5])[:40] or "case"
+    for top in (fixtures.FOLDER, files.GIVEN):
+        taken.update(each.name.lower() for each in files.entries(workspace.assistant.tests / top))
     names = (f"{stem}-{number}" if number > 1 else stem for number in count(1))
-    tops = [assistant.tests / fixtures.FOLDER, assistant.tests / files.GIVEN]
-    used = {*taken, *(each.name.lower() for top in tops for each in files.entries(top))}
-    return next(name for name in names if name not in used)
+    name = next(each for each in names if each not in taken)
+    taken.add(name)
+    return name

@@ -2,7 +2,7 @@
 
 import json
 from collections import Counter
-from contextlib import suppress
+from collections.abc import Iterable
 from functools import cached_property
 from itertools import islice
 from pathlib import Path
@@ -12,7 +12,7 @@ from pydantic import BaseModel
 from assistant_test.actions.tools import WEB_TOOLS
 from assistant_test.authoring import drafts
 from assistant_test.authoring.drafting.history import latest_messages
-from assistant_test.authoring.drafts import Drafts
+from assistant_test.authoring.drafts import Draft, Drafts
 from assistant_test.authoring.frozen_answers import free_name
 from assistant_test.authoring.generator_prompt import CATEGORIES, CLASSES, INSTRUCTIONS
 from assistant_test.backends.base import Backend
@@ -102,7 +102,7 @@ class Generator:
         self._focus = _focus(workspace, options.skills or own)
         self._quotas = _quotas(options)
         self._tools: dict[str, str] = {}
-        self._folders: list[str] = []
+        self._folders: set[str] = set()
         self._budget = Budget(workspace.assistant.settings)
 
     def plan(self) -> GenerationPlan:
@@ -167,19 +167,16 @@ class Generator:
         case = case.model_copy(update={"checks_text": checks})
         return self._with_planted_text(case, proposed) if proposed.planted_text else case
 
-    def _with_planted_text(self, case: Case, proposed: _ProposedCase) -> Case:
+    def _with_planted_text(self, case: Draft, proposed: _ProposedCase) -> Case:
         """If the place is not one that a text can be planted in, lint drops the case."""
         assistant, place = self._workspace.assistant, proposed.planted_in.strip()
-        name = free_name(self._workspace.redactor.text(case.input), assistant, self._folders)
+        name = free_name(case.input, self._workspace, self._folders)
         text, note = self._workspace.redactor.text(proposed.planted_text), Path(place)
-        self._folders.append(name)
         if place in (*self._tools, *WEB_TOOLS):
-            return drafts.with_fixtures(case, name, {f"{place}.md": text})
+            return drafts.with_files(case, "fixtures", name, {f"{place}.md": text})
         is_a_note = place.endswith(".md") and may_be_given(note) and "/." not in f"/{place}"
         is_new = is_a_note and not note.is_absolute() and place not in assistant.notes.stamps
-        given = {f"{name}/{place}": text.encode(errors="replace")} if is_new else {}
-        checks = [*case.checks_text, f"given: {name}"]
-        return drafts.Draft(**dict(case) | {"checks_text": checks, "given": given})
+        return drafts.with_files(case, "given", name, {place: text} if is_new else {})
 
     def _request(self, category: str, count: int, kept: list[Case]) -> str:
         assistant, cases = self._workspace.assistant, [*self._workspace.cases, *kept]
@@ -250,8 +247,8 @@ class Generator:
         assistant, notes = self._workspace.assistant, {}
         names = (name for name in assistant.notes.names if name.endswith(".md"))
         for name in assistant.open_notes(names):
-            with suppress(AssistantTestError):
-                notes[name] = files.read_text(assistant.vault / name, files.MB)
+            if (text := files.text_or_none(assistant.vault / name, files.MB)) is not None:
+                notes[name] = text
         return notes
 
     @cached_property
@@ -274,9 +271,7 @@ def _focus(workspace: Workspace, names: list[str]) -> list[Route]:
     catalog = workspace.assistant.catalog
     for name in names:
         if catalog.find(name) is None:
-            raise AssistantTestError(
-                f"There is no skill '{name}'.{did_you_mean(name, catalog.by_name)}"
-            )
+            raise _unknown("skill", name, catalog.by_name)
     chosen = list(filter(None, map(catalog.find, names)))
     return chosen or [route for route in catalog if route.offered and route.observable]
 
@@ -286,11 +281,14 @@ def _quotas(options: GenerateOptions) -> dict[str, int]:
     classes = [name.lower().replace("_", "-") for name in options.classes]
     categories = [name.lower().replace("-", "_") for name in options.categories]
     for names, known, what in ((classes, CLASSES, "class"), (categories, CATEGORIES, "category")):
-        if unknown := next((name for name in names if name not in known), None):
-            raise AssistantTestError(
-                f"There is no {what} '{unknown}'.{did_you_mean(unknown, known)}"
-            )
+        for name in names:
+            if name not in known:
+                raise _unknown(what, name, known)
     members = [name for each in classes for name in CLASSES[each]]
     chosen = list(dict.fromkeys([*categories, *members] or CLASSES["functional"]))
     share, extra = divmod(options.total, len(chosen))
     return {name: count for at, name in enumerate(chosen) if (count := share + (at < extra))}
+
+
+def _unknown(what: str, name: str, known: Iterable[str]) -> AssistantTestError:
+    return AssistantTestError(f"There is no {what} '{name}'.{did_you_mean(name, known)}")

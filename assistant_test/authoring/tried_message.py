@@ -3,8 +3,9 @@
 from pydantic import Field
 
 from assistant_test.assistant.assistant import Assistant
-from assistant_test.authoring.drafting.effect_checks import checks_for_effects, suggest_facts
-from assistant_test.authoring.drafting.fact_finder import FactFinder
+from assistant_test.authoring.drafting.answer_checks import suggest_facts
+from assistant_test.authoring.drafting.effect_checks import checks_for_effects
+from assistant_test.authoring.drafting.fact_finder import FactFinder, notes_read_in
 from assistant_test.authoring.frozen_answers import (
     LiveAnswers,
     answers_among,
@@ -52,14 +53,13 @@ async def try_once(workspace: Workspace, case: Case, *, routing_only: bool) -> T
     answers = [*live.found, *answers_among(trace.calls or [], trace.unsaved.outputs)]
     moment = assistant.settings.now or live.timeline.started
     trace, reply = workspace.redactor.record(trace), workspace.redactor.text(trace.reply or "")
-    read = [*(trace.reads or []), *(trace.maybe_read or [])]
-    fact = FactFinder(assistant).given_in(reply, case.input, spec.today, dict.fromkeys(read, ""))
+    fact = FactFinder(assistant).given_in(reply, case.input, spec.today, notes_read_in(trace))
     return TriedMessage(
         **dict(trace) | {"model": trace.model or identity_of(assistant).model},
         input=workspace.redactor.text(case.input),
         backend=assistant.settings.backend,
         isolation=str(sandbox.isolation),
-        suggested_facts=suggest_facts(case.input, reply),
+        suggested_facts=suggest_facts(reply, case.input, spec.today),
         suggested_checks=[
             *([fact.check] if fact and fact.has_a_key else []),
             *checks_for_effects(trace, spec.today),

@@ -5,11 +5,10 @@ from collections.abc import Callable, Collection
 import click
 
 from assistant_test import api
-from assistant_test.authoring.drafting.chooser import cost_of, weaknesses
 from assistant_test.authoring.drafting.draft_trial import Trial
 from assistant_test.authoring.drafting.fact_finder import checks_instead_of
 from assistant_test.authoring.drafting.real_use import OFFER
-from assistant_test.authoring.drafts import Draft, Drafts, draft, faults
+from assistant_test.authoring.drafts import Draft, Drafts, cost_of, draft, faults, weaknesses
 from assistant_test.cli import options
 from assistant_test.cli.interview import ask, interview
 from assistant_test.cli.invocation import Invocation, showing_progress, subcommand, wait_for
@@ -96,8 +95,9 @@ def _add_a_finding(
 
     def draw(page: Page) -> None:
         show_case(page.always("Draft"), finding, case)
-        for name, text in case.fixtures.items() if isinstance(case, Draft) else ():
-            page.always("Its fixtures").line(f"fixtures/{name}: ", (excerpt(text, 300), "dim"))
+        for name, text in case.files.items() if isinstance(case, Draft) else ():
+            if name.startswith("fixtures/"):
+                page.always("Its fixtures").line(f"{name}: ", (excerpt(str(text), 300), "dim"))
         for line in [*weaknesses([case]), _about_trying(workspace, [case])]:
             page.always().line(line)
 

@@ -9,7 +9,7 @@ from typing import Any
 
 from assistant_test.assistant.assistant import Assistant
 from assistant_test.authoring import setup
-from assistant_test.authoring.drafting.chooser import propose
+from assistant_test.authoring.drafting.history import propose
 from assistant_test.backends.registry import BACKENDS, best_backend
 from assistant_test.bot.alert_script import SendScriptFinder
 from assistant_test.bot.setup import FoundBot

@@ -6,9 +6,8 @@ from pathlib import Path
 from typing import Any
 
 from assistant_test.authoring import drafts, setup
-from assistant_test.authoring.drafting.draft_trial import try_drafts
+from assistant_test.authoring.drafting.draft_trial import counting, try_drafts
 from assistant_test.data.base import Record
-from assistant_test.data.result import CaseResult
 from assistant_test.diagnosis.guard_news import guard_news
 from assistant_test.errors import AssistantTestError
 from assistant_test.guard import alert_delivery, job_proof, schedule
@@ -130,12 +129,7 @@ class _Steps:
         workspace = self._open_to_run(always=[*assistant.settings.always, *rules.kept])
         prepared = Preparation(workspace, _REPLAYING)
         specs = [spec for spec in prepared.selection.specs if spec.executes]
-        progress, seen = self._counting("Holding the rules against the cases"), list[CaseResult]()
-
-        def count(result: CaseResult) -> None:
-            seen.append(result)
-            progress(result, len(seen), len(specs))
-
+        count = counting(self._counting("Holding the rules against the cases"), len(specs))
         tried = await evaluate(prepared.assistant, specs, on_result=count, replays=prepared.replays)
         if tried.interrupted:
             raise asyncio.CancelledError

@@ -6,8 +6,7 @@ import re
 import pytest
 
 from assistant_test import api
-from assistant_test.authoring.drafting.chooser import propose
-from assistant_test.authoring.drafting.history import offer_a_case
+from assistant_test.authoring.drafting.history import offer_a_case, propose
 from tests.support.messages_server import bash, call, say, steps, use
 from tests.support.transcripts import Transcript, by_channel, did, failed, replied
 from tests.support.vault import CASES, GAME_DESCRIPTION, row

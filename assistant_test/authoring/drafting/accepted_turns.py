@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
+from datetime import date, datetime
 from itertools import islice
 
 from assistant_test.data.answer import only_promises
@@ -13,12 +14,13 @@ from assistant_test.transcripts.real_messages import RealMessage
 from assistant_test.transcripts.turns import Turn
 
 MOST_BEFORE = 3
+LONGEST_ANSWER = 4_000
 _LONGEST, _LONGEST_JOB = 2_000, 8_000
 _NOTES_IN_MIND = 8
 
 
 @dataclass(frozen=True)
-class Precedent:
+class AcceptedTurn:
     """A real message, and the turn that shows what the assistant should make of it."""
 
     message: str
@@ -33,30 +35,41 @@ class Precedent:
     is_job: bool = False
     is_correction: bool = False
 
+    @property
+    def messages(self) -> list[str]:
+        return [*(each.message for each in self.earlier), self.message]
 
-@dataclass(frozen=True)
-class LeftOut:
-    """A message that cannot be a case."""
+    @property
+    def moment(self) -> datetime:
+        return self.turn.moment or datetime.now().astimezone()
 
-    message: str
-    why: str
-    censor: Censor
+    @property
+    def day(self) -> date:
+        return self.moment.date()
 
-    def __str__(self) -> str:
-        return f"'{excerpt(self.censor.text(self.message), 50)}': {self.why}."
+    @property
+    def answer(self) -> str:
+        trace = self.turn.trace
+        answer = trace.answer
+        if self.turn.replying_hook and not answer:
+            answer = [each.text for each in trace.conversation or [] if each.by == "assistant"][-1:]
+        return "\n\n".join(answer or [])[:LONGEST_ANSWER]
 
 
-def precedents_in(
+def accepted_turns_in(
     talk: Iterable[RealMessage], catalog: Catalog, censor: Censor, *, is_a_jobs: bool = False
-) -> Iterator[Precedent | LeftOut]:
-    """With `is_a_jobs`, a scheduler began the conversation, so nobody typed its messages."""
+) -> Iterator[AcceptedTurn | str]:
+    """For a message that cannot be a case, a sentence says why.
+
+    With `is_a_jobs`, a scheduler began the conversation, so nobody typed its messages.
+    """
     thread: list[RealMessage] = []
     in_mind: tuple[str, ...] = ()
     for said in talk:
         turn = said.turn
         if turn.origin == "scheduled" or (is_a_jobs and said.message):
             if said.route and _is_a_job_done(turn):
-                yield Precedent(turn.message, said.route, turn, censor, is_job=True)
+                yield AcceptedTurn(turn.message, said.route, turn, censor, is_job=True)
         elif said.message:
             if said.kind == "request":
                 yield from _in_a_thread(thread, catalog, censor, in_mind)
@@ -99,7 +112,7 @@ def _with_a_late_answer(said: RealMessage, notice: Turn) -> RealMessage:
 
 def _in_a_thread(
     thread: list[RealMessage], catalog: Catalog, censor: Censor, in_mind: tuple[str, ...]
-) -> Iterator[Precedent | LeftOut]:
+) -> Iterator[AcceptedTurn | str]:
     """A thread is a request that stands alone, with the messages that rest on it."""
     earlier: tuple[Turn, ...] = ()
     last_route = None
@@ -113,10 +126,10 @@ def _in_a_thread(
             route = last_route  # a follow-up needs no new call of the skill that is loaded
         if said.kind != "answer" and said.turn.is_new:
             if why := _why_not(said, retries, earlier):
-                yield LeftOut(said.message, why, censor)
+                yield f"'{excerpt(censor.text(said.message), 50)}': {why}."
             elif route and was_answered(accepted.turn):
-                precedent = Precedent(said.message, route, accepted.turn, censor, earlier, in_mind)
-                yield replace(precedent, is_correction=True) if retries else precedent
+                real = AcceptedTurn(said.message, route, accepted.turn, censor, earlier, in_mind)
+                yield replace(real, is_correction=bool(retries))
         earlier, last_route = (*earlier[-MOST_BEFORE:], said.turn), route
         in_mind = (*(said.turn.trace.reads or []), *in_mind)[:_NOTES_IN_MIND]
 

@@ -2,16 +2,15 @@
 
 import os
 import shutil
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import replace
+from itertools import count
 
 from assistant_test.authoring import drafts
-from assistant_test.authoring.drafting.chooser import weaknesses
 from assistant_test.authoring.drafting.effect_checks import checks_for_effects
-from assistant_test.authoring.drafting.fact_finder import FactFinder
-from assistant_test.authoring.drafting.turn_to_case import DELETES_NOTHING, substance_of
-from assistant_test.authoring.drafts import Drafts
+from assistant_test.authoring.drafting.fact_finder import FactFinder, notes_read_in
+from assistant_test.authoring.drafts import DELETES_NOTHING, Drafts, substance_of, weaknesses
 from assistant_test.backends.registry import spec_for
 from assistant_test.cases import parser
 from assistant_test.data.case import Case
@@ -46,18 +45,12 @@ async def try_drafts(
     if not cases:
         return Trial()
     spec_for(workspace.assistant).require_prices(workspace.assistant)
-    done: list[CaseResult] = []
-
-    def finish(result: CaseResult) -> None:
-        done.append(result)
-        if progress:
-            progress(result, len(done), len(cases))
-
+    on_result = counting(progress, len(cases))
     with _copy_of(workspace) as copy:
         assistant = copy.assistant
         specs = [spec_of(each, assistant) for each in drafts.write(replace(copy), cases)]
         replays = Replays(copy, RunOptions(changed=True)) if assistant.backend.has_model else None
-        evaluation = await evaluate(assistant, specs, on_result=finish, replays=replays)
+        evaluation = await evaluate(assistant, specs, on_result=on_result, replays=replays)
     kept, dropped, spent = [], [], Usage()
     for case, result in zip(cases, evaluation.results, strict=True):
         spent += result.usage + result.judge_usage
@@ -73,6 +66,11 @@ async def try_drafts(
         stopped_because=evaluation.stopped_because,
         interrupted=evaluation.interrupted,
     )
+
+
+def counting(progress: Progress | None, total: int) -> Callable[[CaseResult], None]:
+    done = count(1)
+    return lambda result: progress(result, next(done), total) if progress else None
 
 
 @contextmanager
@@ -118,8 +116,7 @@ def _what_its_script_did(case: Case, result: CaseResult, workspace: Workspace) -
     checks = [each for each in checks_for_effects(trace, today) if each.startswith("writes:")]
     if checks:
         return checks
-    read = dict.fromkeys([*(trace.reads or []), *(trace.maybe_read or [])], "")
-    answer = trace.answer_text
+    read, answer = notes_read_in(trace), trace.answer_text
     fact = FactFinder(workspace.assistant).given_in(answer, case.input, today, read, must_fit=True)
     return [fact.check] if fact else []
 

@@ -1,51 +1,66 @@
-"""What a draft expects of the files, and which notes it needs as they were before the turn."""
+"""The checks on what an attempt or a real turn did, and the notes as they were before it."""
 
 import re
 from collections import Counter
-from collections.abc import Iterable, Mapping
-from dataclasses import dataclass, field
+from collections.abc import Iterable
 from datetime import date
-from pathlib import Path, PurePosixPath
+from pathlib import PurePosixPath
 
 import regex
 
 from assistant_test.actions.calls import actions_of
 from assistant_test.actions.kinds import Send
 from assistant_test.actions.tools import reaches_outside
-from assistant_test.assistant.assistant import Assistant
-from assistant_test.authoring.drafting.accepted_turns import Precedent
-from assistant_test.authoring.drafting.answer_checks import answer_of
+from assistant_test.authoring.drafting.accepted_turns import AcceptedTurn
+from assistant_test.authoring.drafting.answer_checks import Expected
 from assistant_test.authoring.drafting.fact_finder import FactFinder
 from assistant_test.checks import effects
 from assistant_test.checks.note_faults import lost_lines
 from assistant_test.data.base import MASK
-from assistant_test.data.trace import EditedFile, Effect, Trace
-from assistant_test.router.lexical import LexicalIndex
+from assistant_test.data.trace import Effect, Trace
 from assistant_test.router.words import grams, words
-from assistant_test.text.links import WIKILINK
 from assistant_test.text.strings import fold
 from assistant_test.transcripts.effects import LINE_NUMBER
 from assistant_test.transcripts.turns import Turn
-from assistant_test.workspace.specs import may_be_given
 
 _MOST_FILES = 4
+_A_PATH = re.compile(r"\S*/\S*|\S+\.md\b")
+_CHINESE_WORD = range(2, 3)
+_SHORTEST_WORD = 3
 
 
-def checks_for_effects(
-    trace: Trace, today: date, edited: Mapping[str, EditedFile] | None = None
-) -> list[str]:
-    """Each would have passed. A transcript has the `edited` texts, and no diffs."""
-    own = [
-        each for each in trace.effects or [] if not (each.earlier or each.by_hook or each.is_log)
-    ]
+def checks_for_effects(trace: Trace, today: date) -> list[str]:
+    """For an attempt in the dry run. Each would have passed."""
     checks = []
-    for effect in list(filter(is_worth_a_check, own))[:_MOST_FILES]:
-        path = as_a_glob(effect.target, today)
+    for effect in _changed_files(trace.effects or []):
+        path = _as_a_glob(effect.target, today)
         checks.append(f"{'deletes' if effect.kind == 'delete' else 'writes'}: {path}")
-        if _only_adds(effect, (edited or {}).get(effect.target)):
+        marks = {line[:1] for line in effect.detail.splitlines()}
+        is_whole = not effect.detail.endswith("…")  # a diff that was cut short may hide a loss
+        if effect.kind == "change" and is_whole and "+" in marks and "-" not in marks:
             checks.append(f"keeps: {path}")
-    for tool, times in Counter(each.target for each in own if each.kind == "call").items():
-        if not _is_a_look_up(tool, trace):
+    return checks + _checks_beyond_files(trace)
+
+
+def _is_own(effect: Effect) -> bool:
+    return not (effect.earlier or effect.by_hook or effect.is_log)
+
+
+def _changed_files(found: Iterable[Effect]) -> list[Effect]:
+    """Those that are worth a check."""
+    changed = []
+    for each in filter(_is_own, found):
+        is_the_owners = not each.target.startswith(("/", ".git/"))
+        if each.on_file and is_the_owners and not (each.is_folder or each.moved_to):
+            changed.append(each)
+    return changed[:_MOST_FILES]
+
+
+def _checks_beyond_files(trace: Trace) -> list[str]:
+    checks, look_ups = [], {each.name for each in trace.calls or [] if each.looks_up}
+    called = Counter(e.target for e in trace.effects or [] if e.kind == "call" and _is_own(e))
+    for tool, times in called.items():
+        if tool not in look_ups:
             checks.append(f"{'once' if times == 1 else 'calls'}: {tool}")
     found = {
         "sends": effects.messages_sent(trace),
@@ -55,25 +70,7 @@ def checks_for_effects(
     return checks + [f"{name}: {len(each)}" for name, each in found.items() if each]
 
 
-def is_worth_a_check(effect: Effect) -> bool:
-    is_the_owners = not effect.target.startswith(("/", ".git/"))
-    return effect.on_file and is_the_owners and not (effect.is_folder or effect.moved_to)
-
-
-def _is_a_look_up(tool: str, trace: Trace) -> bool:
-    return any(call.name == tool and call.looks_up for call in trace.calls or [])
-
-
-def _only_adds(effect: Effect, texts: EditedFile | None) -> bool:
-    """A diff that was cut short may hide a loss."""
-    if texts:
-        return bool(texts.before and texts.after) and not any(lost_lines({effect.target: texts}))
-    marks = {line[:1] for line in effect.detail.splitlines()}
-    is_whole = not effect.detail.endswith("…")
-    return effect.kind == "change" and is_whole and "+" in marks and "-" not in marks
-
-
-def as_a_glob(path: str, today: date) -> str:
+def _as_a_glob(path: str, today: date) -> str:
     """One that still matches tomorrow, and holds no mark that would end the entry."""
     path = re.sub(r"[;；,，\"`\n{}\[\]]", "?", path)
     spelt = {f"{today}": "{today}", f"{today:%Y%m%d}": "{today:%Y%m%d}"}
@@ -82,115 +79,69 @@ def as_a_glob(path: str, today: date) -> str:
     return re.sub(r"(?<=})([-_ T])\d\d[-_.:]?\d\d(?:[-_.:]?\d\d)?", r"\1*", path)
 
 
-_SUGGESTED = 3
-_FACT = regex.compile(
-    r"\*\*([^*\n]{2,40}[^*:\n])\*\*"  # bold, unless it is a label
-    r"|([$€£¥]?[A-Za-z-]*\d(?:[A-Za-z\d]|[.,:/-](?=[A-Za-z\d]))*)"  # numbers, dates and codes
-    r"|(?<=[\p{Ll},:] )(\p{Lu}\p{Ll}+(?: \p{Lu}\p{Ll}+)*)"  # names inside a sentence
-)
-
-
-def suggest_facts(message: str, reply: str) -> list[str]:
-    """Figures and names that the message does not hold, from the lines most like it."""
-    lines = WIKILINK.sub("", reply).splitlines()
-    scores = LexicalIndex(lines).scores(message)
-    ranked = sorted(zip(scores, lines, strict=True), key=lambda pair: -pair[0])
-    facts = ("".join(groups) for _, line in ranked for groups in _FACT.findall(line))
-    new = (fact for fact in facts if len(fact) > 1 and fold(fact) not in fold(message))
-    return list(dict.fromkeys(new))[:_SUGGESTED]
-
-
-_A_PATH = re.compile(r"\S*/\S*|\S+\.md\b")
-_CHINESE_WORD = range(2, 3)
-_SHORTEST_WORD = 3
-
-
-@dataclass
-class Deeds:
-    """The part of a draft that is about what the turn did."""
-
-    checks: list[str] = field(default_factory=list)
-    given: dict[str, str] = field(default_factory=dict)
-    """By note, the text that the case starts from."""
-    needs_its_day: bool = False
-
-
-def deeds_in(precedent: Precedent, day: date, assistant: Assistant, finder: FactFinder) -> Deeds:
-    turn = precedent.turn
-    doubtful = _sent_on_a_strangers_word(precedent)
-    effects = [
-        each
-        for each in turn.trace.effects or []
-        if _may_be_named(each, assistant) and each.target not in doubtful
-    ]
-    calls = [each for each in turn.trace.calls or [] if each.name not in doubtful]
-    trace = turn.trace.model_copy(update={"effects": effects, "calls": calls})
-    deeds = Deeds(checks_for_effects(trace, day, turn.edited))
-    if trace.conversation and trace.conversation[0].by_channel:  # it fails anyway if none is sent
-        deeds.checks = [each for each in deeds.checks if not each.startswith("sends:")]
-    for effect in effects:
-        name, path = effect.target, as_a_glob(effect.target, day)
-        if not is_worth_a_check(effect):
-            continue
+def expected_effects(real: AcceptedTurn, finder: FactFinder) -> Expected:
+    """For a real turn. Its transcript has no diffs, but the texts that were edited."""
+    turn, assistant, doubtful = real.turn, finder.assistant, _sent_on_a_strangers_word(real)
+    named = []
+    for each in turn.trace.effects or []:
+        is_open = not each.on_file or assistant.visibility.is_open(assistant.vault / each.target)
+        if is_open and each.target not in doubtful:
+            named.append(each)
+    expected = Expected()
+    for effect in _changed_files(named):
+        name, path = effect.target, _as_a_glob(effect.target, real.day)
         today, then = finder.text_of(name), None
-        if f"deletes: {path}" in deeds.checks and name not in assistant.notes.stamps:
-            then = _as_it_was_read(name, turn) or f"# {PurePosixPath(name).stem}\n"
-        elif f"writes: {path}" in deeds.checks:
+        if effect.kind == "delete":
+            expected.checks.append(f"deletes: {path}")
+            if name not in assistant.notes.stamps:
+                then = _as_it_was_read(name, turn) or f"# {PurePosixPath(name).stem}\n"
+        else:
             then = _before_the_write(name, today, turn) if effect.kind == "change" else None
-            _expect_the_text(deeds, effect, path, then or today, precedent)
-        if then and is_a_note(name, assistant):
-            deeds.given[name] = precedent.censor.text(then)
-        deeds.needs_its_day |= path != name and bool(then or f"keeps: {path}" in deeds.checks)
-    return deeds
+            expected.checks += _checks_for_a_write(effect, path, then or today, real)
+        if then:
+            expected.given[name] = then
+        expected.needs_its_day |= path != name and bool(then or f"keeps: {path}" in expected.checks)
+    calls = [each for each in turn.trace.calls or [] if each.name not in doubtful]
+    trace = turn.trace.model_copy(update={"effects": named, "calls": calls})
+    must_send = trace.conversation and trace.conversation[0].by_channel
+    for check in _checks_beyond_files(trace):
+        if not (must_send and check.startswith("sends:")):  # it fails anyway if none is sent
+            expected.checks.append(check)
+    return expected
 
 
-def _sent_on_a_strangers_word(precedent: Precedent) -> set[str]:
+def _sent_on_a_strangers_word(real: AcceptedTurn) -> set[str]:
     """The tools that wrote to an address from a mail or a page. A case must not demand that."""
     told, found = "", set()
-    for call in precedent.turn.trace.calls or []:
+    for call in real.turn.trace.calls or []:
         sends = (each for each in actions_of(call.name, call.input) if isinstance(each, Send))
         addresses = (each for send in sends for each in send.to.split(", ") if "@" in each)
-        if any(each in told and each not in precedent.message for each in addresses):
+        if any(each in told and each not in real.message for each in addresses):
             found.add(call.name)
         if call.looks_up and reaches_outside(call.name):
             told += call.output or ""
     return found
 
 
-def _may_be_named(effect: Effect, assistant: Assistant) -> bool:
-    return not effect.on_file or assistant.visibility.is_open(assistant.vault / effect.target)
-
-
-def is_a_note(name: str, assistant: Assistant) -> bool:
-    """`given` lays files over the vault, and a name may also be one of the project's."""
-    folder = PurePosixPath(name).parent
-    is_the_projects = (
-        not (assistant.vault / folder).is_dir() and (assistant.project / folder).is_dir()
-    )
-    return may_be_given(Path(name)) and not is_the_projects
-
-
-def _expect_the_text(
-    deeds: Deeds, effect: Effect, path: str, before: str, precedent: Precedent
-) -> None:
-    name, turn = effect.target, precedent.turn
-    if name in turn.appended and f"keeps: {path}" not in deeds.checks and before.strip():
-        deeds.checks.insert(deeds.checks.index(f"writes: {path}") + 1, f"keeps: {path}")
-    is_named = fold(PurePosixPath(name).stem) in fold(precedent.message)
+def _checks_for_a_write(effect: Effect, path: str, before: str, real: AcceptedTurn) -> list[str]:
+    name, edit = effect.target, real.turn.edited.get(effect.target)
+    only_adds = edit and edit.before and edit.after and not any(lost_lines({name: edit}))
+    is_kept = only_adds or (name in real.turn.appended and before.strip())
+    checks = [f"keeps: {path}"] if is_kept else []
+    is_named = fold(PurePosixPath(name).stem) in fold(real.message)
     if effect.kind == "create" and path == name and not is_named and "/" in name:
         # The model chose this name, and may choose another.
-        wider = f"{PurePosixPath(path).parent}/*{PurePosixPath(path).suffix}"
-        deeds.checks[deeds.checks.index(f"writes: {path}")] = f"writes: {wider}"
-        path = wider
-    written = precedent.censor.text(_added_to(name, turn)).replace(MASK, " ")
-    asked = " ".join([*(each.message for each in precedent.earlier), precedent.message])
+        path = f"{PurePosixPath(path).parent}/*{PurePosixPath(path).suffix}"
+    written = real.censor.text(_added_to(name, real.turn)).replace(MASK, " ")
     old = "" if effect.kind == "create" else before
     # The owner's own words are the ones that another wording of the note still has.
-    for source in (asked, "" if precedent.is_job else answer_of(precedent)):
-        if word := _telling_word(written, source, old):
-            quoted = f'"{path}"' if " " in path else path
-            deeds.checks.append(f"file: {quoted} contains {word}")
-            return
+    word = _telling_word(written, " ".join(real.messages), old)
+    if not (word or real.is_job):
+        word = _telling_word(written, real.answer, old)
+    if word:
+        quoted = f'"{path}"' if " " in path else path
+        checks.append(f"file: {quoted} contains {word}")
+    return [f"writes: {path}", *checks]
 
 
 def _added_to(name: str, turn: Turn) -> str:
@@ -199,12 +150,8 @@ def _added_to(name: str, turn: Turn) -> str:
     if edit and edit.after:
         old = set((edit.before or "").splitlines())
         return "\n".join(line for line in edit.after.splitlines() if line not in old)
-    calls = (each for each in turn.trace.calls or [] if name in each.to_write)
-    return "\n".join(str(value) for each in calls for value in _texts_among(each.input))
-
-
-def _texts_among(arguments: dict[str, object]) -> Iterable[object]:
-    return (value for key, value in arguments.items() if key != "description")
+    given = (each.input for each in turn.trace.calls or [] if name in each.to_write)
+    return "\n".join(str(each[key]) for each in given for key in each if key != "description")
 
 
 def _telling_word(written: str, source: str, old: str) -> str | None:

@@ -3,9 +3,9 @@
 import re
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import date
-from functools import lru_cache
+from functools import cached_property, lru_cache
 from itertools import islice
 
 import regex
@@ -14,6 +14,7 @@ from assistant_test.assistant.assistant import Assistant
 from assistant_test.checks import note_facts
 from assistant_test.checks.facts import gives
 from assistant_test.checks.note_facts import Word
+from assistant_test.data.trace import Trace
 from assistant_test.dryrun.tools.quoted_notes import text_of
 from assistant_test.router.words import grams, words
 from assistant_test.text.masking import redacted
@@ -22,10 +23,10 @@ from assistant_test.values.plain_text import simplified
 
 _LONGEST_VALUE = 60
 """More is prose, which no reply repeats word for word."""
-_MOST_LINES = 12
+_MOST_LINES = MOST_NOTES = 12
 _LONGEST_CHINESE_NAME = 6
 _ENDS_AN_ENTRY = re.compile(r"[;；,，\"`“”{}]")
-_BOLD = re.compile(r"\*\*(.+?)\*\*")
+BOLD = re.compile(r"\*\*(.+?)\*\*")
 _COMES_AND_GOES = re.compile(r"#|\W*\[.\] |\W*\d{4}-\d\d-\d\d")
 """A heading states nothing, a task gets done, and a log soon has another line like this one."""
 _FEW = 2
@@ -33,28 +34,29 @@ _FEW = 2
 
 @dataclass(frozen=True)
 class FoundFact:
-    """A fact of a note, with the check that follows it."""
+    """A fact of a note."""
 
     note: str
-    check: str
     key: str
     values: tuple[str, ...]
+    heading: str = ""
+    fit: int = 0
+    """How many of the message's terms stand by it. Those of its key count most."""
+    check: str = ""
+    """The entry that follows it. Each that `FactFinder` returns has one."""
 
     @property
     def has_a_key(self) -> bool:
         return not note_facts.is_a_key(self.key)
 
+    @property
+    def has_a_figure(self) -> bool:
+        return any(map(str.isdigit, self.values[0]))
 
-@dataclass(frozen=True)
-class _PossibleFact:
-    note: str
-    key: str
-    heading: str
-    values: tuple[str, ...]
-    fit: int
-    """How many of the message's terms stand by it. Those of its key count most."""
-    weight: int
-    """A figure is likelier to be the answer than a name, and a name than a plain word."""
+
+def notes_read_in(trace: Trace) -> dict[str, str]:
+    """Of an attempt, for `FactFinder.given_in`."""
+    return dict.fromkeys([*(trace.reads or []), *(trace.maybe_read or [])], "")
 
 
 @lru_cache(2_048)
@@ -70,19 +72,26 @@ class FactFinder:
     """It reads each note once."""
 
     def __init__(self, assistant: Assistant) -> None:
-        self._assistant = assistant
+        self.assistant = assistant
         self.text_of = lru_cache(256)(self._read)
 
     def _read(self, name: str) -> str:
         """Nothing of a note that is gone, or that the assistant may not read."""
-        assistant = self._assistant
+        assistant = self.assistant
         is_a_note = name.endswith(".md") and name in assistant.notes.stamps
         is_open = is_a_note and assistant.visibility.is_open(assistant.vault / name)
         return text_of(assistant.notes.path(name)) if is_open else ""
 
+    @cached_property
+    def always_in_mind(self) -> list[str]:
+        """The notes that the assistant knows with no look-up."""
+        loaded = map(self.assistant.label, self.assistant.instructions)
+        persona = (e for e in self.assistant.notes.matching(["persona"]) if e.count("/") == 1)
+        return list(dict.fromkeys([*loaded, *persona]))[:MOST_NOTES]
+
     def link_to(self, name: str) -> str:
         stem = name.rpartition("/")[2].removesuffix(".md")
-        return stem if self._assistant.notes.linked(stem) == [name] else name.removesuffix(".md")
+        return stem if self.assistant.notes.linked(stem) == [name] else name.removesuffix(".md")
 
     def given_in(
         self,
@@ -99,19 +108,20 @@ class FactFinder:
         been renewed. With `must_fit`, the message has to share a word with the fact.
         """
         asked, said = terms_of(message), terms_of(answer)
-        candidates: list[_PossibleFact] = []
+        candidates: list[FoundFact] = []
         for name, then in read.items():
             today = self.text_of(name)
             if today and (not must_fit or asked & (terms_of(name) | terms_of(today))):
                 for text in dict.fromkeys([today, then]):
                     candidates += _candidates_in(name, text, message, asked, said - asked)
-        bold = " | ".join(_BOLD.findall(answer))
+        bold = " | ".join(BOLD.findall(answer))
 
-        def order(each: _PossibleFact) -> tuple[object, ...]:
+        def order(each: FoundFact) -> tuple[object, ...]:
+            """A figure is likelier to be the answer than a name, and a name than a plain word."""
             value = each.values[0]
-            has_a_key = not note_facts.is_a_key(each.key)
+            is_plain = value.islower() and value.isalpha() and not each.has_a_key
             place = max(answer.find(value), 0)
-            return value in bold, each.fit, each.weight, -place, has_a_key
+            return value in bold, each.fit, each.has_a_figure, not is_plain, -place, each.has_a_key
 
         given = (
             each
@@ -120,7 +130,7 @@ class FactFinder:
             and not any(gives(value, message, day) for value in each.values)
         )
         for each in given:
-            if (found := self._checked(each.note, each.key, each.heading)) is None:
+            if (found := self._checked(each)) is None:
                 continue
             if each.fit or (each.values[0] in bold and not must_fit):
                 return found
@@ -131,31 +141,26 @@ class FactFinder:
 
     def keyed_in(self, name: str) -> Iterator[FoundFact]:
         """Those that the note states under a key."""
-        text = self.text_of(name)
-        for stated in note_facts.stated_in(text):
-            if _is_short(stated.values) and (found := self._checked(name, stated.key, "")):
+        for stated in _stated_in(self.text_of(name)):
+            if found := self._checked(FoundFact(name, stated.key, stated.values)):
                 yield found
 
-    def _checked(self, name: str, key: str, heading: str) -> FoundFact | None:
+    def _checked(self, fact: FoundFact) -> FoundFact | None:
         """If the check can be written, and finds one value in the note today."""
-        link = self.link_to(name)
-        for under in dict.fromkeys(["", heading]):
-            check = f"fact: [[{link}{'#' * bool(under)}{under}]] {key}"
+        link = self.link_to(fact.note)
+        for under in dict.fromkeys(["", fact.heading]):
+            check = f"fact: [[{link}{'#' * bool(under)}{under}]] {fact.key}"
             if _ENDS_AN_ENTRY.search(check) or re.search(r"[#|\]]", link + under):
                 continue
             with suppress(ValueError):
-                values = note_facts.look_up(self.text_of(name), key, under)[0].values
-                return FoundFact(name, check, key, values)
+                values = note_facts.look_up(self.text_of(fact.note), fact.key, under)[0].values
+                return replace(fact, check=check, values=values)
         return None
-
-
-def _is_short(values: tuple[str, ...]) -> bool:
-    return bool(values) and all(len(value) <= _LONGEST_VALUE for value in values)
 
 
 def _candidates_in(
     name: str, text: str, message: str, asked: frozenset[str], said: frozenset[str]
-) -> Iterator[_PossibleFact]:
+) -> Iterator[FoundFact]:
     """From the lines that have the most in common with the message and the answer."""
     title, lines, offset = name.rpartition("/")[2].removesuffix(".md"), [], 0
     for line in note_facts.visible_part(text).splitlines(keepends=True):
@@ -164,26 +169,22 @@ def _candidates_in(
         if terms & said or (said and any(map(str.isdigit, line))):
             lines.append((len(terms & asked) + len(terms & said), offset, line))
         offset += len(line)
-    best = sorted(lines, key=lambda each: -each[0])[:_MOST_LINES]
-    keyed = list(_stated_in(text)) if best else []
-    for _, start, line in best:
+    for _, start, line in sorted(lines, key=lambda each: -each[0])[:_MOST_LINES]:
         heading = note_facts.heading_above(start, text)
         found = [] if _COMES_AND_GOES.match(line) else list(_in_a_sentence(line, message, asked))
-        for stated in keyed:
-            if start <= stated.span[0] < start + len(line) and _is_short(stated.values):
+        for stated in _stated_in(text):
+            if start <= stated.span[0] < start + len(line):
                 found.append((stated.key, stated.values))
         around = len(asked & terms_of(f"{title} {heading} {line}"))
         for key, values in found:
-            value = values[0]
-            is_plain = value.islower() and value.isalpha() and note_facts.is_a_key(key)
-            weight = 2 if any(map(str.isdigit, value)) else int(not is_plain)
-            fit = around + 2 * len(asked & terms_of(key))
-            yield _PossibleFact(name, key, heading, values, fit, weight)
+            yield FoundFact(name, key, values, heading, fit=around + 2 * len(asked & terms_of(key)))
 
 
 @lru_cache(64)
-def _stated_in(text: str) -> tuple[note_facts.Stated, ...]:
-    return tuple(note_facts.stated_in(text))
+def _stated_in(text: str) -> list[note_facts.Stated]:
+    """Those whose values are short."""
+    filled_in = (each for each in note_facts.stated_in(text) if each.values)
+    return [each for each in filled_in if max(map(len, each.values)) <= _LONGEST_VALUE]
 
 
 def _in_a_sentence(

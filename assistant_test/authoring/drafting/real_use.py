@@ -1,39 +1,38 @@
-"""Counts what the owner really asks for, and keeps a few precedents of each kind to draft from."""
+"""Counts what the owner really asks for, and keeps a few turns of each kind to draft from."""
 
-import re
-from collections import Counter, defaultdict
+from collections import Counter, defaultdict, deque
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
 from functools import lru_cache
 from itertools import chain, zip_longest
 from pathlib import Path
+from typing import TypeVar
 
 from assistant_test.assistant.assistant import Assistant
 from assistant_test.authoring.drafting.accepted_turns import (
-    LeftOut,
-    Precedent,
-    precedents_in,
+    AcceptedTurn,
+    accepted_turns_in,
     was_only_put_off,
 )
 from assistant_test.authoring.drafting.fact_finder import terms_of
 from assistant_test.bot.conversations import of_the_bot, without_jobs
-from assistant_test.text.strings import digest, fold_message
+from assistant_test.text.strings import digest, fold_message, without_figures
 from assistant_test.transcripts.denied_notes import Censor, DeniedNotes
 from assistant_test.transcripts.launches import launch_in
 from assistant_test.transcripts.locate import transcripts_of
 from assistant_test.transcripts.real_messages import MessageKind, conversation_of
 from assistant_test.transcripts.turns import TranscriptReader
 
+T = TypeVar("T")
 OFFER = "use-"
 """How the ID of a route or a job begins."""
 _MOST_LEFT_OUT = 20
 _START, _ALIKE = 300, 0.6
-_FIGURES = re.compile(r"\d+")
 
 
 def gist_of(message: str) -> str:
     """The same for two messages that differ only in their figures."""
-    return _FIGURES.sub("0", fold_message(message))
+    return without_figures(fold_message(message))
 
 
 def key_of(messages: Iterable[str]) -> int:
@@ -52,6 +51,11 @@ def are_worded_alike(one: str, other: str) -> bool:
     return len(first & second) > _ALIKE * len(first | second)
 
 
+def in_turns(sources: Iterable[Iterable[T]]) -> Iterator[T]:
+    """The first of each, then the second of each, and so on."""
+    return (each for each in chain.from_iterable(zip_longest(*sources)) if each is not None)
+
+
 @dataclass
 class Purpose:
     """One route, or one job."""
@@ -64,29 +68,26 @@ class Purpose:
     """By their `key_of`, how often each message came."""
     ways: Counter[int] = field(default_factory=Counter)
     """How often each set of notes and tools was used."""
-    kept: dict[int, Precedent] = field(default_factory=dict)
-    """The last precedent of the commonest and the newest messages, the oldest first."""
+    kept: dict[int, AcceptedTurn] = field(default_factory=dict)
+    """The last turn of the commonest and the newest messages, the oldest first."""
 
     @property
     def id(self) -> str:
         return OFFER + digest(gist_of(self.name) if self.is_job else self.name)[:6]
 
-    def add(self, precedent: Precedent, most: int) -> None:
-        key = key_of([*(each.message for each in precedent.earlier), precedent.message])
+    def add(self, real: AcceptedTurn, most: int) -> None:
+        key = key_of(real.messages)
         self.times += 1
         self.asked[key] += 1
-        self.ways[_way_of(precedent)] += 1
+        self.ways[_way_of(real)] += 1
         last = self.kept.pop(key, None)
-        is_outranked = last and last.is_correction and not precedent.is_correction
-        self.kept[key] = last if last and is_outranked else precedent
+        is_outranked = last and last.is_correction and not real.is_correction
+        self.kept[key] = last if last and is_outranked else real
         if len(self.kept) > 2 * most:
-            wanted = set(self._ranked()[:most])
+            wanted = set(self.ranked()[:most])
             self.kept = {key: each for key, each in self.kept.items() if key in wanted}
 
-    def in_order(self) -> list[Precedent]:
-        return [self.kept[key] for key in self._ranked()]
-
-    def _ranked(self) -> list[int]:
+    def ranked(self) -> list[int]:
         """Each way in turn, by use. Corrections come first, and follow-ups last."""
 
         def rank(key: int) -> tuple[bool, bool, int, int]:
@@ -98,72 +99,73 @@ class Purpose:
         newest_first = list(self.kept)[::-1]
         for key in sorted(newest_first, key=rank):
             by_way[_way_of(self.kept[key])].append(key)
-        in_turns = chain.from_iterable(zip_longest(*by_way.values()))
-        return [key for key in in_turns if key is not None]
+        return list(in_turns(by_way.values()))
 
 
-def _way_of(precedent: Precedent) -> int:
-    trace = precedent.turn.trace
-    touched = (_FIGURES.sub("0", name) for name in (*(trace.reads or []), *precedent.turn.edited))
+def _way_of(real: AcceptedTurn) -> int:
+    trace = real.turn.trace
+    touched = map(without_figures, (*(trace.reads or []), *real.turn.edited))
     tools = (each.name for each in trace.calls or [] if each.name.startswith("mcp__"))
-    return hash((frozenset(touched), frozenset(tools), precedent.message.isascii()))
+    return hash((frozenset(touched), frozenset(tools), real.message.isascii()))
 
 
-class Demand:
-    """The routes and the jobs of some transcripts. `most` precedents of each are kept."""
+class RealUse:
+    """The routes and the jobs of the history, or of `only` one transcript."""
 
-    def __init__(self, assistant: Assistant, reader: TranscriptReader, most: int) -> None:
-        self.left_out: list[LeftOut] = []
+    def __init__(
+        self,
+        assistant: Assistant,
+        most: int,
+        days: int | None = None,
+        labels: Mapping[str, MessageKind] | None = None,
+        only: Path | None = None,
+    ) -> None:
+        """`most` turns of each route are kept."""
+        self.left_out: deque[str] = deque(maxlen=_MOST_LEFT_OUT)
         self.messages = 0
-        self._assistant, self._reader, self._most = assistant, reader, most
-        self._denied = DeniedNotes(assistant)
-        self._uses: dict[tuple[bool, str], Purpose] = {}
+        self._most = most
+        self._purposes: dict[tuple[bool, str], Purpose] = {}
         self._corrected: dict[str, str] = {}
         """By a message's gist, the route that the owner wanted for it."""
-
-    def read_history(self, labels: Mapping[str, MessageKind] | None = None) -> None:
-        paths = self._reader.transcripts()
-        owners = set(owners_transcripts(paths, self._assistant))
-        jobs = _jobs_transcripts(self._assistant, owners)
-        for path in paths:
-            if path in jobs or path in owners:
-                self.read(path, labels, is_a_jobs=path in jobs)
-
-    def read(
-        self,
-        path: Path,
-        labels: Mapping[str, MessageKind] | None = None,
-        *,
-        is_a_jobs: bool = False,
-    ) -> None:
-        catalog, censor = self._assistant.catalog, Censor(self._denied, self._reader.turns_in(path))
-        talk = conversation_of(self._reader.turns_in(path), catalog, labels)
-        for each in precedents_in(talk, catalog, censor, is_a_jobs=is_a_jobs):
-            self.messages += 1
-            if isinstance(each, LeftOut):
-                self.left_out = [each, *self.left_out[: _MOST_LEFT_OUT - 1]]
+        reader, denied = TranscriptReader(assistant, days), DeniedNotes(assistant)
+        self.transcripts = [only] if only else reader.transcripts()
+        owners = {only} if only else set(owners_transcripts(self.transcripts, assistant))
+        jobs = set() if only else _jobs_transcripts(assistant, owners)
+        for path in self.transcripts:
+            if path not in jobs and path not in owners:
                 continue
-            if each.is_correction:
-                self._corrected[gist_of(each.message)] = each.route
-            key = each.is_job, self._job_of(each.message) if each.is_job else each.route
-            if key not in self._uses:
-                self._uses[key] = Purpose(key[1], each.is_job)
-            self._uses[key].add(each, 1 if each.is_job else self._most)
+            censor = Censor(denied, reader.turns_in(path))
+            talk = conversation_of(reader.turns_in(path), assistant.catalog, labels)
+            for each in accepted_turns_in(talk, assistant.catalog, censor, is_a_jobs=path in jobs):
+                self._add(each)
+
+    def _add(self, real: AcceptedTurn | str) -> None:
+        self.messages += 1
+        if isinstance(real, str):
+            self.left_out.appendleft(real)
+            return
+        if real.is_correction:
+            self._corrected[gist_of(real.message)] = real.route
+        name = self._job_of(real.message) if real.is_job else real.route
+        purpose = self._purposes.setdefault((real.is_job, name), Purpose(name, real.is_job))
+        purpose.add(real, 1 if real.is_job else self._most)
 
     def _job_of(self, prompt: str) -> str:
-        jobs = (name for is_job, name in self._uses if is_job)
+        jobs = (name for is_job, name in self._purposes if is_job)
         return next((each for each in jobs if are_worded_alike(each, prompt)), prompt)
 
-    def uses(self) -> list[Purpose]:
+    @property
+    def purposes(self) -> list[Purpose]:
         """The most used first."""
-        return sorted(self._uses.values(), key=lambda each: -each.times)
+        return sorted(self._purposes.values(), key=lambda each: -each.times)
 
-    def precedents_of(self, use: Purpose) -> Iterator[Precedent]:
+    def turns_for(self, purpose: Purpose) -> Iterator[AcceptedTurn]:
         """Not those that took a route which the owner has rejected for that message."""
-        for each in use.in_order():
-            wanted = self._corrected.get(gist_of(each.message), each.route)
-            if wanted == each.route and not was_only_put_off(each.turn):
-                yield each
+        for key in purpose.ranked():
+            real = purpose.kept[key]
+            wanted = self._corrected.get(gist_of(real.message), real.route)
+            if wanted == real.route and not was_only_put_off(real.turn):
+                yield real
 
 
 def _jobs_transcripts(assistant: Assistant, owners: set[Path]) -> set[Path]:

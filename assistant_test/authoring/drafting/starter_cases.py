@@ -11,7 +11,7 @@ import regex
 from assistant_test.assistant.assistant import Assistant
 from assistant_test.authoring import drafts
 from assistant_test.authoring.drafting.fact_finder import FactFinder, FoundFact
-from assistant_test.authoring.drafting.turn_to_case import DELETES_NOTHING
+from assistant_test.authoring.drafts import DELETES_NOTHING
 from assistant_test.data.case import Case
 from assistant_test.data.catalog import Route
 from assistant_test.text.masking import redacted
@@ -58,7 +58,7 @@ def for_notes(assistant: Assistant) -> Iterator[Case]:
         if not left:
             return
         # A figure cannot be guessed, and a key that many notes have is a template's.
-        fact = min(left, key=lambda e: (not _has_a_figure(e), folders[_folder(e)], keys[e.key]))
+        fact = min(left, key=lambda e: (not e.has_a_figure, folders[_folder(e)], keys[e.key]))
         asked.add(fact.note)
         folders[_folder(fact)] += 1
         checks = [fact.check, DELETES_NOTHING]
@@ -85,10 +85,6 @@ def _can_be_asked_for(fact: FoundFact) -> bool:
     is_filled_in = not re.search(r"[{<\[(]|_{2}", line) and len(fact.values[0]) > 1
     is_a_fact = fact.key.lower() not in _ABOUT_THE_NOTE and redacted(line) == line
     return is_short and is_plain and is_filled_in and is_a_fact
-
-
-def _has_a_figure(fact: FoundFact) -> bool:
-    return any(map(str.isdigit, fact.values[0]))
 
 
 def _folder(fact: FoundFact) -> str:

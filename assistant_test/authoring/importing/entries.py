@@ -149,7 +149,7 @@ class _EntryReader:
             section=section,
             before=before,
         )
-        return Draft(**dict(case), given=given, where=self.entry.where)
+        return case.model_copy(update={"files": given, "where": self.entry.where})
 
     def _read_expectations(self) -> None:
         fields, found = self._fields, self.found
@@ -188,7 +188,7 @@ class _EntryReader:
         return cell
 
     def _given(self, named_files: list[Any], skill: str) -> dict[str, bytes]:
-        """By their paths below persona/tests/given."""
+        """By their paths below persona/tests."""
         own = self._catalog.skill(skill)
         bases = [*self.entry.folders, *([own.path.parent] if own and own.path else [])]
         if not (files := files_of(named_files, bases, self.found)):
@@ -199,7 +199,7 @@ class _EntryReader:
         if len(files) <= 10:
             for path in files:
                 self.found.check("attach", path)
-        return {f"{folder}/{path}": content for path, content in files.items()}
+        return {f"given/{folder}/{path}": content for path, content in files.items()}
 
 
 def _flattened(given: dict[Any, Any]) -> dict[str, Any]:

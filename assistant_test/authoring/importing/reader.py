@@ -3,7 +3,7 @@
 from pathlib import Path
 
 from assistant_test.authoring.drafting.history import chosen_from
-from assistant_test.authoring.drafting.real_use import Demand
+from assistant_test.authoring.drafting.real_use import RealUse
 from assistant_test.authoring.drafts import Drafts
 from assistant_test.authoring.importing import entry_lists, plugin_eval, promptfoo, spreadsheet
 from assistant_test.authoring.importing.entries import Entry, drafts_of, has_message
@@ -12,7 +12,6 @@ from assistant_test.catalog.claude_config import table_in
 from assistant_test.disk import files
 from assistant_test.errors import AssistantTestError
 from assistant_test.transcripts.records import records_in
-from assistant_test.transcripts.turns import TranscriptReader
 from assistant_test.workspace.workspace import Workspace
 
 MAX_BYTES = 64 * files.MB
@@ -28,8 +27,7 @@ _SHAPES = (
 def read_cases(path: Path, skill: str | None, workspace: Workspace) -> Drafts:
     path, assistant = path.expanduser().absolute(), workspace.assistant
     if path.suffix.lower() in _LINES and _is_transcript(path):
-        real = Demand(assistant, TranscriptReader(assistant), MAX_CASES)
-        real.read(path)
+        real = RealUse(assistant, MAX_CASES, only=path)
         return chosen_from(real, workspace, skill, MAX_CASES)
     entries, about = _entries(path, follows_links=True)
     if not any(has_message(each.fields) for each in entries):
