@@ -226,7 +226,7 @@ def test_a_case_that_is_unverified_and_then_fails_its_reruns_is_told(vault, serv
     night()
     attempts_in_turn(server, steps(call("Bash", command="curl localhost"), say("No idea.")), WRONG)
     night()
-    assert night.outcome.status == "unverified" and "Question a" in inbox()
+    assert night.outcome.status == "unverified" and "can no longer check" in inbox()
 
 
 @pytest.mark.usefixtures("sandbox")
