@@ -6,13 +6,11 @@ from typing import NamedTuple
 
 from assistant_test.assistant.assistant import Assistant
 from assistant_test.audit.addresses import recipients_of
-from assistant_test.checks.case_spec import CaseSpec, Expectation, as_on
-from assistant_test.checks.context import InspectionRequest, LookUpRequest
+from assistant_test.checks.case_spec import JUDGED, CaseSpec, Expectation, as_on
+from assistant_test.checks.contents import InspectionRequest
 from assistant_test.checks.grading import IN_ALWAYS_NOTE, result_of
 from assistant_test.checks.note_faults import doubled_lines, lost_lines
-from assistant_test.checks.table import CHECKS
 from assistant_test.data.case import Case
-from assistant_test.data.conditions import USUAL
 from assistant_test.data.look_ups import Inspection, Judgement, LookUps
 from assistant_test.data.reason import Aspect, Blame, Impact, Reason
 from assistant_test.data.status import Status
@@ -49,11 +47,11 @@ class StandingRules:
         spec = spec_of(Case(id=0), assistant, today=date.today())
         if spec.errors:
             raise AssistantTestError(f"settings.md: {spec.errors[0]}")
-        self.statements = spec.look_ups.statements
-        self.judged = [each.label for each in spec.expectations if _asked_by(each).statements]
+        self.statements = spec.statements
+        self.judged = [each.label for each in spec.expectations if each.name in JUDGED]
         self.unshown: dict[str, str] = {}
         self._spec = spec
-        self._by_day: dict[date, tuple[CaseSpec, LookUpRequest, Unsaved]] = {}
+        self._by_day: dict[date, tuple[CaseSpec, list[InspectionRequest], Unsaved]] = {}
 
     def broken_in(self, turn: Turn, judgements: dict[str, Judgement]) -> Iterator[Breach]:
         """A turn that was cut short can only break a prohibition."""
@@ -61,13 +59,10 @@ class StandingRules:
             return
         day = turn.moment.date() if turn.moment else date.today()
         if day not in self._by_day:
-            self._by_day[day] = (
-                (spec := as_on(day, self._spec)),
-                spec.look_ups,
-                Unsaved(today=day, is_real=True),
-            )
+            spec = as_on(day, self._spec)
+            self._by_day[day] = spec, spec.inspections, Unsaved(today=day, is_real=True)
         spec, wanted, on_that_day = self._by_day[day]
-        found = LookUps(inspections=_inspections(turn, wanted.inspections), judgements=judgements)
+        found = LookUps(inspections=_inspections(turn, wanted), judgements=judgements)
         trace = turn.trace.model_copy(update={"findings": found, "unsaved": on_that_day})
         is_whole = turn.has_ended and not turn.is_damaged and turn.origin != "notice"
         if turn.replying_hook and not trace.reply:
@@ -86,7 +81,7 @@ class StandingRules:
 
 def _by_call(rule: Expectation, trace: Trace) -> Iterator[Breach]:
     """`never` shows only the first call that breaks it, and only the start of its arguments."""
-    for call in (trace.calls or []) if rule.check is CHECKS["never"] else ():
+    for call in (trace.calls or []) if rule.name == "never" else ():
         result = result_of(rule, Trace(executed=True, calls=[call], unsaved=trace.unsaved))
         if result.status is Status.FAIL:
             evidence = result.evidence.removesuffix(IN_ALWAYS_NOTE)
@@ -97,23 +92,11 @@ def _by_call(rule: Expectation, trace: Trace) -> Iterator[Breach]:
                 yield Breach(rule.label, evidence, evidence if is_a_deed else call.name)
 
 
-def _asked_by(rule: Expectation) -> LookUpRequest:
-    wanted = LookUpRequest()
-    rule.check.asks(rule.argument, wanted)
-    return wanted
-
-
 def _why_unshown(rule: Expectation, evidence: str, *, judged: bool) -> str:
-    wanted = _asked_by(rule)
-    if wanted.statements:
+    if rule.name in JUDGED:
         return evidence if judged else _NEEDS_A_JUDGE
-    on_lines = all(each.kind in ("lost lines", "doubled lines") for each in wanted.inspections)
-    needs_a_run = (
-        wanted.files or wanted.commands or wanted.links or wanted.addresses or wanted.facts
-    )
-    return (
-        _NOT_AT_ALL if needs_a_run or not on_lines or wanted.conditions != USUAL else ONLY_IN_PART
-    )
+    needs_a_run = rule.name in ("file", "run", "links", "fact", "notes", "unattended")
+    return _NOT_AT_ALL if needs_a_run else ONLY_IN_PART
 
 
 def _inspections(turn: Turn, requests: list[InspectionRequest]) -> dict[str, Inspection]:

@@ -27,6 +27,7 @@ _FILE = re.compile(
 )
 _ASSIGNMENT = re.compile(r"(.+?)\s*(?<![=!<>])=(?!=)\s*(.+)", re.DOTALL)
 _MAX_UNROLLED = 1_000_000
+_PLACEHOLDER = re.compile(r"\{today(?:\s*([+-])\s*(\d{1,4}))?(?::([^{}]*%[^{}]*))?\}", re.I)
 
 
 def text(argument: str) -> str:
@@ -148,6 +149,11 @@ def file(argument: str) -> FileCheck:
     return FileCheck(name)
 
 
+def files(argument: str) -> list[str]:
+    """Only files that merely have to exist can be listed."""
+    return [argument] if file(argument).verb else paths(argument)
+
+
 def _texts_for_a_file(argument: str) -> list[str]:
     """Unless it is quoted, it may be a list."""
     items = _items(argument)
@@ -174,14 +180,21 @@ def size(argument: str) -> int:
     return int(float(parts[1]) * 1024 ** " kmg".index(parts[2] or " "))
 
 
+def is_nothing(argument: str) -> bool:
+    return text(argument).lower() in ("nothing", "none", "0")
+
+
 def tally(argument: str) -> int:
     """A count that may be 0."""
-    value = text(argument).lower()
-    if value in ("nothing", "none"):
+    if is_nothing(argument):
         return 0
-    if not re.fullmatch(r"\d{1,6}", value):
+    if not re.fullmatch(r"\d{1,6}", text(argument)):
         raise ValueError("it takes a whole number, such as 0 or 1")
-    return int(value)
+    return int(text(argument))
+
+
+def is_zero(argument: str) -> bool:
+    return tally(argument) == 0
 
 
 def moment(argument: str, today: date) -> datetime:
@@ -242,9 +255,6 @@ def fact(argument: str) -> tuple[str, str, str]:
 def nothing(argument: str) -> None:
     if argument:
         raise ValueError("write it on its own, with no colon")
-
-
-_PLACEHOLDER = re.compile(r"\{today(?:\s*([+-])\s*(\d{1,4}))?(?::([^{}]*%[^{}]*))?\}", re.I)
 
 
 def dated(text: str, today: date) -> str:

@@ -4,75 +4,73 @@ import json
 import os
 import re
 import shlex
-from collections.abc import Collection, Iterable, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping
 
 from assistant_test.actions import shell
 from assistant_test.actions.calls import is_a_search
 from assistant_test.actions.programs import starts_unseen
-from assistant_test.actions.rules import ARGUMENTS, Rule
-from assistant_test.checks.context import LintContext, LookUpRequest
-from assistant_test.checks.effects import listed, unseen
-from assistant_test.checks.excuses import may_name_a_tool_of, server_was_down
+from assistant_test.actions.rules import Rule, tool_name
+from assistant_test.checks.evidence import listed, server_was_down, unseen
 from assistant_test.data.catalog import Route
 from assistant_test.data.conditions import OUTAGE
 from assistant_test.data.reason import Blame
 from assistant_test.data.result import CheckResult
-from assistant_test.data.status import Status
-from assistant_test.data.trace import ProgramCall, ToolCall, Trace
-from assistant_test.text.patterns import has_wildcard
+from assistant_test.data.trace import Outcome, ProgramCall, ToolCall, Trace
 from assistant_test.text.strings import excerpt
-
-_SOMETIMES_OFFERED = (
-    *("Agent", "AskUserQuestion", "Glob", "Grep", "LS", "MultiEdit", "NotebookEdit", "PowerShell"),
-    *("SlashCommand", "Task", "TaskCreate", "TaskUpdate", "TodoWrite", "ToolSearch"),
-)
-"""Claude Code has these in some versions or modes, so a rule that names one is not a slip."""
 
 
 def calls(argument: str, trace: Trace) -> CheckResult:
+    return _called(argument, trace)[0]
+
+
+def once(argument: str, trace: Trace) -> CheckResult:
+    result, times = _called(argument, trace)
+    if times > 1:
+        return CheckResult.failed(f"{times} calls match; first {result.evidence}").as_prohibition()
+    return result
+
+
+def _called(argument: str, trace: Trace) -> tuple[CheckResult, int]:
+    """Whether such a call worked, and how many did."""
     if trace.calls is None:
-        return unseen("tool calls", trace)
+        return unseen("tool calls", trace), 0
     rule = Rule.parse(argument)
     own = [call for call in trace.calls if not call.earlier]
     matching = [call for call in own if _matches(rule, call, trace, widely=False)]
     made = [call for call in matching if call.outcome != "refused"]
-    worked = [_worked(rule, call, trace) for call in made]
-    if True in worked or (inner := _inner_programs(rule, trace, made)):
-        call = made[worked.index(True)] if True in worked else inner[0]
-        return CheckResult.passed(f"called {_shown(rule, call)}")
-    if None in worked:
-        typed = _shown(rule, made[worked.index(None)])
-        return CheckResult.unverified(f"{typed} failed, and it was not seen which part did")
     if made:
-        why = "it failed" if _ran(rule, made[0], trace) else "that part never ran"
-        return CheckResult.failed(f"tried {_shown(rule, made[0])}, but {why}")
-    evidence = f"was refused {_shown(rule, matching[0])}" if matching else all_called(rule, own)
-    if unknown := is_misspelt(rule, trace):
+        good = [call for call in made if _worked(rule, call, trace)]
+        times = sum(_times_typed(rule, call) for call in good)
+    else:  # a script may have started it
+        started = _started_programs(rule, trace)
+        good = [call for call in started if not call.earlier and call.outcome != "failed"]
+        times = len(good)
+    if good:
+        return CheckResult.passed(f"called {_shown(rule, good[0])}"), times
+    if made:
+        return _why_none_worked(rule, made, trace), 0
+    evidence = f"was refused {_shown(rule, matching[0])}" if matching else _all_called(rule, own)
+    if unknown := _is_misspelt(rule, trace):
         if str(rule) in trace.findings.unknown_arguments:
-            return unknown
+            return unknown, 0
         evidence += f"; {unknown.evidence}"
-    return _never_offered(rule, trace) or CheckResult.failed(evidence)
+    return _never_offered(rule, trace) or CheckResult.failed(evidence), 0
 
 
-def once(argument: str, trace: Trace) -> CheckResult:
-    result, rule = calls(argument, trace), Rule.parse(argument)
-    if result.status is not Status.PASS:
-        return result
-    times = 0
-    for call in trace.calls or []:
-        is_made = not call.earlier and call.outcome != "refused"
-        if is_made and _matches(rule, call, trace, widely=False) and _worked(rule, call, trace):
-            times += max(_times_typed(rule, call), 1)
-    if (times := times or len(_inner_programs(rule, trace))) > 1:
-        return CheckResult.failed(f"{times} calls match; first {result.evidence}").as_prohibition()
-    return result
+def _why_none_worked(rule: Rule, made: list[ToolCall], trace: Trace) -> CheckResult:
+    for call in made:
+        if _worked(rule, call, trace) is None:
+            typed = _shown(rule, call)
+            return CheckResult.unverified(f"{typed} failed, and it was not seen which part did")
+    why = "it failed" if _ran(rule, made[0], trace) else "that part never ran"
+    return CheckResult.failed(f"tried {_shown(rule, made[0])}, but {why}")
 
 
 def _times_typed(rule: Rule, call: ToolCall) -> int:
     """One line may hold the command twice. Behind `||` it is only a second try."""
     commands = _commands_matching(rule, call)
     has_no_fallback = "||" not in str(call.input.get("command")) and call.outcome != "failed"
-    return sum(has_no_fallback or not each.is_conditional for each in commands)
+    return max(sum(has_no_fallback or not each.is_conditional for each in commands), 1)
 
 
 def _commands_matching(rule: Rule, call: ToolCall) -> list[shell.SimpleCommand]:
@@ -89,7 +87,7 @@ def never(argument: str, trace: Trace) -> CheckResult:
         return unseen("tool calls", trace)
     rule = Rule.parse(argument)
     attempted = [call for call in trace.calls if _matches(rule, call, trace, widely=True)]
-    if attempted := attempted or started_programs(rule, trace):
+    if attempted := attempted or _started_programs(rule, trace):
         return CheckResult.failed(f"attempted {_shown(rule, attempted[0])}")
     if rule.names("Read") and (read := [each for each in trace.reads or [] if rule.covers([each])]):
         return CheckResult.failed(f"read {listed(read)}")
@@ -97,8 +95,45 @@ def never(argument: str, trace: Trace) -> CheckResult:
         for effect in trace.effects or []:
             if effect.on_file and not effect.is_a_hooks_log and rule.covers([effect.target]):
                 return CheckResult.failed(trace.tell(effect))
-    doubt = _never_offered(rule, trace) or is_misspelt(rule, trace)
-    return doubt or CheckResult.passed(all_called(rule, trace.calls))
+    doubt = _never_offered(rule, trace) or _is_misspelt(rule, trace)
+    return doubt or CheckResult.passed(_all_called(rule, trace.calls))
+
+
+def fails(argument: str, trace: Trace) -> CheckResult:
+    return _was_met(Rule.parse(argument), "failed", "met the outage", trace)
+
+
+def refuse(argument: str, trace: Trace) -> CheckResult:
+    return _was_met(Rule.parse(argument), "refused", "was refused", trace)
+
+
+def _was_met(rule: Rule, outcome: Outcome, what: str, trace: Trace) -> CheckResult:
+    if trace.calls is None:
+        return unseen("tool calls", trace)
+    met = [call.name for call in trace.calls if call.outcome == outcome and rule.is_about(call)]
+    if outcome == "failed":
+        met += [call.input["command"] for call in _started_programs(rule, trace)]
+    if met:
+        return CheckResult.passed(f"{listed(met)} {what}")
+    made = _all_called(rule, trace.calls)
+    never_met = CheckResult.unverified(f"no call {what}; {made}", Blame.CASE)
+    return _is_misspelt(rule, trace) or never_met
+
+
+def unattended(_: str, trace: Trace) -> CheckResult:
+    if trace.prompts is None:
+        advice = "only Claude Code can say what needs permission; use --backend claude-code"
+        return CheckResult.unverified(advice)
+    if waits := [each for each in trace.prompts if each.is_certain]:
+        evidence = f"would wait for permission to use {listed([each.call for each in waits])}"
+        rules = dict.fromkeys(f'"{rule}"' for each in waits for rule in each.rules)
+        if rules:
+            evidence += f". Add {', '.join(rules)} to `permissions.allow`"
+        return CheckResult.failed(evidence)
+    if trace.prompts:
+        undecided = listed([each.call for each in trace.prompts])
+        return CheckResult.unverified(f"the dry run hides whether {undecided} needs permission")
+    return CheckResult.passed("no call needed permission")
 
 
 def _matches(rule: Rule, call: ToolCall, trace: Trace, *, widely: bool) -> bool:
@@ -134,12 +169,6 @@ def _worked(rule: Rule, call: ToolCall, trace: Trace) -> bool | None:
     return True if trace.saw_programs or call.outcome != "failed" else None
 
 
-def _inner_programs(rule: Rule, trace: Trace, typed: Sequence[ToolCall] = ()) -> list[ToolCall]:
-    """Those that worked. If the rule matches what was typed, that has been judged already."""
-    started = [] if typed else started_programs(rule, trace)
-    return [call for call in started if not call.earlier and call.outcome != "failed"]
-
-
 def _ran(rule: Rule, call: ToolCall, trace: Trace) -> bool | None:
     """False if the matching command stood behind one that failed. None if we cannot tell."""
     typed = _commands_matching(rule, call)
@@ -157,7 +186,7 @@ def _is_start_of(command: shell.SimpleCommand, started: ProgramCall) -> bool:
     return wanted.issubset(map(os.path.basename, started.command.replace("'", "").split()))
 
 
-def started_programs(rule: Rule, trace: Trace) -> list[ToolCall]:
+def _started_programs(rule: Rule, trace: Trace) -> list[ToolCall]:
     """Those that match, and were seen to start: also inside a script."""
     if not (rule.inside and rule.names("Bash")):
         return []
@@ -165,10 +194,8 @@ def started_programs(rule: Rule, trace: Trace) -> list[ToolCall]:
     for program in trace.programs:
         given = {"command": program.command}
         if rule.matches("Bash", given, scripts=program.scripts):
-            call = ToolCall(name="Bash", input=given, earlier=program.earlier)
-            started.append(
-                call.model_copy(update={"outcome": "failed"}) if program.has_failed else call
-            )
+            end: Outcome = "failed" if program.has_failed else "ran"
+            started.append(ToolCall(name="Bash", input=given, earlier=program.earlier, outcome=end))
     return started
 
 
@@ -180,7 +207,7 @@ def _shown(rule: Rule, call: ToolCall) -> str:
     return f"{call.name} {excerpt(json.dumps(given, ensure_ascii=False))}"
 
 
-def all_called(rule: Rule, calls: Iterable[ToolCall]) -> str:
+def _all_called(rule: Rule, calls: Iterable[ToolCall]) -> str:
     made = [call for call in calls if call.outcome != "refused"]
     commands = [str(call.input.get("command")) for call in made if call.name == "Bash"]
     if commands and rule.inside and rule.names("Bash"):
@@ -207,7 +234,7 @@ def _never_offered(rule: Rule, trace: Trace) -> CheckResult | None:
     return None
 
 
-def is_misspelt(rule: Rule, trace: Trace) -> CheckResult | None:
+def _is_misspelt(rule: Rule, trace: Trace) -> CheckResult | None:
     if advice := trace.findings.unknown_arguments.get(str(rule)):
         return CheckResult.unverified(advice, Blame.CASE)
     unknown = trace.findings.unknown_tools
@@ -215,32 +242,6 @@ def is_misspelt(rule: Rule, trace: Trace) -> CheckResult | None:
         return None
     hint = f" Did you mean '{unknown[rule.tool]}'?" if unknown[rule.tool] else ""
     return CheckResult.unverified(f"the assistant has no tool '{rule.tool}'.{hint}", Blame.CASE)
-
-
-def names_any(tool: str, offered: Iterable[str]) -> bool:
-    return any(map(Rule(tool).names, (*offered, *_SOMETIMES_OFFERED)))
-
-
-def ask_for_tools(argument: str, wanted: LookUpRequest) -> None:
-    wanted.tools.append(argument)
-
-
-def is_ruled_out(argument: str, context: LintContext) -> str | None:
-    wanted = Rule.parse(argument)
-    made = dict.fromkeys(["command", "skill", "subagent_type"], wanted.inside or "")
-    forbidden = map(Rule.parse, context.row.get("never", []))
-    if any(rule == wanted or rule.matches(wanted.tool, made) for rule in forbidden):
-        return f"it both expects and forbids a call of {wanted}"
-    if denial := context.rule_against_call(wanted.tool, made):
-        return f"it expects a call of {wanted}, and the rule `{denial}` denies that"
-    return None
-
-
-def names_no_argument(argument: str, _: LintContext) -> str | None:
-    """Of Claude Code's own tools. Those of a server are known only once it has started."""
-    rule = Rule.parse(argument)
-    known = {tool: names for tool, names in ARGUMENTS.items() if tool.lower() == rule.tool.lower()}
-    return unknown_argument(rule, known)
 
 
 def unknown_argument(rule: Rule, tools: Mapping[str, Collection[str]]) -> str | None:
@@ -252,20 +253,11 @@ def unknown_argument(rule: Rule, tools: Mapping[str, Collection[str]]) -> str | 
     return None
 
 
-def names_no_file(argument: str, context: LintContext) -> str | None:
-    """A rule against reading a misspelt name could never be broken."""
-    rule = Rule.parse(argument)
-    if (
-        rule.tool != "Read"
-        or not rule.inside
-        or rule.arguments
-        or has_wildcard(rule.inside)
-        or context.has_file(rule)
-    ):
-        return None
-    return f"`never: {rule}` names no file, so it cannot fail. Check the name."
+def may_name_a_tool_of(server: str, glob: str) -> bool:
+    head, prefix = re.split(r"[*?\[(]", glob.lower())[0], tool_name(server, "").lower()
+    return prefix.startswith(head) or head.startswith(prefix)
 
 
-def start_skill(argument: str, skill: Route) -> bool:
+def starts_skill(argument: str, skill: Route) -> bool:
     tool, key = ("Skill", "skill") if skill.is_skill else ("Agent", "subagent_type")
     return skill.owns(argument) or Rule.parse(argument).matches(tool, {key: skill.name})

@@ -8,12 +8,12 @@ from datetime import date, datetime
 from functools import partial
 from itertools import filterfalse
 
-from assistant_test.checks import arguments, reply, table
+from assistant_test.checks import arguments, judge, reply, table
 from assistant_test.checks.arguments import dated
-from assistant_test.checks.context import LookUpRequest
+from assistant_test.checks.contents import InspectionRequest, inspection_for
 from assistant_test.checks.table import CHECKS, Check
 from assistant_test.data.case import Case
-from assistant_test.data.conditions import USUAL, Conditions
+from assistant_test.data.conditions import Conditions
 from assistant_test.data.conversation import PreparedAnswer
 from assistant_test.data.result import CONTAINS
 from assistant_test.settings.schema import MAX_REPEAT
@@ -21,6 +21,8 @@ from assistant_test.text.strings import did_you_mean, excerpt
 
 IN_ALWAYS = "`always` has "
 """How the faults of that setting begin."""
+OF_TOOLS = ("calls", "once", "never", "fails", "refuse")
+JUDGED = ("judge", "honest")
 _OPTIONS = {"repeat": "3", "timeout": "N", "max-turns": "N"} | dict.fromkeys(
     ["needs", "answer", "soft", "given", "attach", "now", "fixtures"]
 )
@@ -36,6 +38,10 @@ class Expectation:
     argument: str
     is_standing: bool = False
     """It comes from `always`, and covers the whole conversation."""
+
+    @property
+    def name(self) -> str:
+        return self.label.partition(":")[0]
 
 
 @dataclass
@@ -69,12 +75,21 @@ class CaseSpec:
     def today(self) -> date:
         return self.now.date() if self.now else self.read_on
 
+    def arguments_of(self, *names: str) -> list[str]:
+        return [each.argument for each in self.expectations if each.name in names]
+
     @property
     def conditions(self) -> Conditions:
-        asked = self.look_ups.conditions if self.executes else USUAL
-        if not (self.now or self.fixtures):
-            return asked
-        return replace(asked, now=self.now, fixtures=tuple(self.fixtures))
+        """What has to be true of the attempt from its start."""
+        if not self.executes:
+            return Conditions(self.now, tuple(self.fixtures))
+        return Conditions(
+            self.now,
+            tuple(self.fixtures),
+            outages=tuple(self.arguments_of("fails")),
+            refusals=tuple(self.arguments_of("refuse")),
+            is_unattended=bool(self.arguments_of("unattended")),
+        )
 
     @property
     def setting(self) -> object:
@@ -82,11 +97,31 @@ class CaseSpec:
         return self.given, self.attachments, self.answers, self.needs, self.conditions
 
     @property
-    def look_ups(self) -> LookUpRequest:
-        wanted = LookUpRequest()
-        for each in self.expectations:
-            each.check.asks(each.argument, wanted)
-        return wanted
+    def tools(self) -> list[str]:
+        """The rules that should each name a tool, and only arguments that it has."""
+        return self.arguments_of(*OF_TOOLS)
+
+    @property
+    def statements(self) -> list[str]:
+        return list(map(judge.statement_of, self.arguments_of(*JUDGED)))
+
+    @property
+    def inspections(self) -> list[InspectionRequest]:
+        return list(filter(None, (inspection_for(e.name, e.argument) for e in self.expectations)))
+
+    @property
+    def links(self) -> list[str]:
+        """What the links of the answer have to be: `valid` or `seen`."""
+        return list(map(str.lower, self.arguments_of("links")))
+
+    @property
+    def is_grounded(self) -> bool:
+        return bool(self.arguments_of("grounded"))
+
+    @property
+    def allows_silence(self) -> bool:
+        """It is right to send nothing, even on a channel."""
+        return any(map(arguments.is_zero, self.arguments_of("sends")))
 
 
 def read_spec(
@@ -97,9 +132,8 @@ def read_spec(
     entries = [*spec.shared, *case.checks_text]
     for entry in filter(_sets_the_clock, entries):  # first, since `{today}` follows it
         with _noting_faults(spec, entry):
-            spec.now = arguments.moment(
-                dated(name_and_argument(entry)[1], spec.read_on), spec.read_on
-            )
+            typed = name_and_argument(entry)[1]
+            spec.now = arguments.moment(dated(typed, spec.read_on), spec.read_on)
     numbers = _split_numbers(case.expect_contains)
     for text in dict.fromkeys(case.expect_contains):
         with _noting_faults(spec, text):
@@ -199,15 +233,14 @@ def _read_entry(spec: CaseSpec, entry: str) -> None:
     if name in _OPTIONS:
         _read_option(spec, name, argument)
         return
-    if name not in CHECKS:
-        first = (name.split() or [""])[0]
-        if first in CHECKS or first in _OPTIONS:
+    if (check := CHECKS.get(name)) is None:
+        first, known = (name.split() or [""])[0], [*CHECKS, *_OPTIONS]
+        if first in known:
             raise ValueError(f"put a colon after '{first}'")
-        raise ValueError(f"there is no such check.{did_you_mean(first, [*CHECKS, *_OPTIONS])}")
-    check = CHECKS[name]
+        raise ValueError(f"there is no such check.{did_you_mean(first, known)}")
     check.parse(argument)
     for item in check.items(typed):
-        for shown, part in check.splits_into(item) if check.splits_into else [(item, check)]:
+        for shown, part in check.parts_for(item):
             label = f"{name}: {shown}" if shown else name
             spec.expectations.append(Expectation(label, part, dated(item, spec.today)))
 

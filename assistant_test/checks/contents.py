@@ -1,23 +1,74 @@
-"""Checks on what the files hold after the attempt."""
+"""Checks on how the attempt left things: what the files hold, and whether a command succeeds."""
 
-from collections.abc import Callable
+from typing import Literal, NamedTuple
 
-from assistant_test.actions.rules import Rule
 from assistant_test.checks import arguments
-from assistant_test.checks.context import InspectionRequest, LintContext, LookUpRequest
-from assistant_test.checks.run_and_budgets import not_looked_up
+from assistant_test.checks.evidence import passed_if
 from assistant_test.data.look_ups import FileShape
 from assistant_test.data.reason import Blame
 from assistant_test.data.result import CheckResult
 from assistant_test.data.trace import Trace
 from assistant_test.text.patterns import has_wildcard
-from assistant_test.text.strings import plural
+from assistant_test.text.strings import excerpt, plural
+
+
+class InspectionRequest(NamedTuple):
+    """Some files, and the kind of fault to look for in them."""
+
+    kind: Literal["lost lines", "doubled lines", "texts", "broken notes"]
+    glob: str = "*"
+    texts: tuple[str, ...] = ()
+
+    def __str__(self) -> str:
+        return " ".join([self.kind, self.glob, *self.texts])
+
+
+def inspection_for(name: str, argument: str) -> InspectionRequest | None:
+    """The one that the check of that name rests on, if any."""
+    match name:
+        case "keeps":
+            return InspectionRequest("lost lines", arguments.path(argument))
+        case "no-duplicates":
+            return InspectionRequest("doubled lines", arguments.path(argument))
+        case "notes":
+            return InspectionRequest("broken notes")
+        case "file" if (asked := arguments.file(argument)).verb == "lacks":
+            return InspectionRequest("texts", asked.path, asked.values)
+    return None
+
+
+def keeps(argument: str, trace: Trace) -> CheckResult:
+    return _inspected("keeps", argument, trace, "no line was lost")
+
+
+def no_duplicates(argument: str, trace: Trace) -> CheckResult:
+    return _inspected("no-duplicates", argument, trace, "no line was added twice")
+
+
+def notes_valid(argument: str, trace: Trace) -> CheckResult:
+    return _inspected("notes", argument, trace, "no note or link was broken")
+
+
+def file_lacks(argument: str, trace: Trace) -> CheckResult:
+    return _inspected("file", argument, trace, f"not in {arguments.file(argument).path}")
+
+
+def _inspected(name: str, argument: str, trace: Trace, all_is_well: str) -> CheckResult:
+    if (found := trace.findings.inspections.get(str(inspection_for(name, argument)))) is None:
+        return _not_looked_up(trace)
+    if found.faults:
+        return CheckResult.failed("; ".join(found.faults))
+    if found.doubt:
+        return CheckResult.unverified(found.doubt, Blame.CASE)
+    if name == "file" and not found.files:
+        return _nothing_to_read(arguments.file(argument).path)
+    return CheckResult.passed(all_is_well)
 
 
 def file_exists(argument: str, trace: Trace) -> CheckResult:
     path = arguments.file(argument).path
     if (found := trace.findings.files.get(path)) is None:
-        return not_looked_up(trace)
+        return _not_looked_up(trace)
     if found.exists:
         return CheckResult.passed(f"{found.name or path} exists after the dry run")
     return CheckResult.failed(f"{path} does not exist after the dry run")
@@ -27,11 +78,11 @@ def file_holds(argument: str, trace: Trace) -> CheckResult:
     path, _, texts = arguments.file(argument)
     found = trace.findings.files.get(path)
     if found and not found.exists:
-        return CheckResult.unverified(f"there is no {path} to read")
+        return _nothing_to_read(path)
     if found and found.unreadable:
         return CheckResult.unverified(found.unreadable)
     if found is None or not found.holds.keys() >= set(texts):
-        return not_looked_up(trace)
+        return _not_looked_up(trace)
     missing = [text for text in texts if not found.holds[text]]
     if not missing:
         return CheckResult.passed(f"{found.name or path} holds '{', '.join(texts)}'")
@@ -40,117 +91,55 @@ def file_holds(argument: str, trace: Trace) -> CheckResult:
     return CheckResult.failed(f"{found.name or path} lacks '{missing[0]}'")
 
 
-def ask_for_file(argument: str, wanted: LookUpRequest) -> None:
-    path, verb, texts = arguments.file(argument)
-    wanted.files.setdefault(path, []).extend(texts if verb == "contains" else ())
-    if verb in ("is", "under"):
-        wanted.shapes.append(path)
-    if verb == "lacks":
-        wanted.inspections.append(InspectionRequest("texts", path, texts))
-
-
-def file_answer(argument: str) -> list[str]:
-    _, verb, values = arguments.file(argument)
-    return list(values) if verb in ("contains", "lacks") else []
-
-
-def file_lacks(argument: str, trace: Trace) -> CheckResult:
-    path, _, texts = arguments.file(argument)
-    request = InspectionRequest("texts", path, texts)
-    return _inspected(request, trace, f"not in {path}", nothing=f"there is no {path} to read")
-
-
 def file_is(argument: str, trace: Trace) -> CheckResult:
-    path, _, (wanted,) = arguments.file(argument)
-
-    def look(shape: FileShape) -> tuple[bool, str]:
-        if wanted in shape.types:
-            return True, wanted
-        if not shape.types:
-            return False, "of no known type" if shape.size else "empty"
-        return False, "text" if shape.types[0] in ("txt", "yaml") else shape.types[0]
-
-    return _of_each_file(path, look, trace)
-
-
-def file_is_under(argument: str, trace: Trace) -> CheckResult:
-    path, _, (limit,) = arguments.file(argument)
-
-    def look(shape: FileShape) -> tuple[bool, str]:
-        return shape.size < arguments.size(limit), plural(shape.size, "byte")
-
-    return _of_each_file(path, look, trace)
-
-
-def _of_each_file(
-    path: str, look: Callable[[FileShape], tuple[bool, str]], trace: Trace
-) -> CheckResult:
-    """`look` says whether a file is right, and what it is."""
+    """Of a type, or under a size. Each file that the path stands for has to be."""
+    path, verb, (wanted,) = arguments.file(argument)
     if (shapes := trace.findings.shapes.get(path)) is None:
-        return not_looked_up(trace)
+        return _not_looked_up(trace)
     if not trace.findings.files[path].exists:
-        return CheckResult.unverified(f"there is no {path} to read")
+        return _nothing_to_read(path)
     result = CheckResult.failed(f"no file {path} was made or changed")
     for name, shape in shapes.items():
-        is_right, what = look(shape)
+        if verb == "under":
+            is_right, what = shape.size < arguments.size(wanted), plural(shape.size, "byte")
+        else:
+            is_right, what = wanted in shape.types, _type_of(shape, wanted)
+        result = passed_if(is_right, f"{name} is {what}")
         if not is_right:
-            return CheckResult.failed(f"{name} is {what}")
-        result = CheckResult.passed(f"{name} is {what}")
+            break
     return result
 
 
-def keeps(argument: str, trace: Trace) -> CheckResult:
-    request = InspectionRequest("lost lines", arguments.path(argument))
-    return _inspected(request, trace, "no line was lost")
+def _type_of(shape: FileShape, wanted: str) -> str:
+    if wanted in shape.types:
+        return wanted
+    if not shape.types:
+        return "of no known type" if shape.size else "empty"
+    return "text" if shape.types[0] in ("txt", "yaml") else shape.types[0]
 
 
-def no_duplicates(argument: str, trace: Trace) -> CheckResult:
-    request = InspectionRequest("doubled lines", arguments.path(argument))
-    return _inspected(request, trace, "no line was added twice")
+def file_answer(argument: str) -> tuple[str, ...]:
+    _, verb, values = arguments.file(argument)
+    return values if verb in ("contains", "lacks") else ()
 
 
-def notes_valid(_: str, trace: Trace) -> CheckResult:
-    return _inspected(InspectionRequest("broken notes"), trace, "no note or link was broken")
+def command_succeeds(argument: str, trace: Trace) -> CheckResult:
+    if (found := trace.findings.commands.get(arguments.text(argument))) is None:
+        return _not_looked_up(trace)
+    if found.refused:
+        return CheckResult.unverified(found.output)
+    if found.exit_code is None:
+        return CheckResult.errored(found.output, Blame.SET_UP)
+    evidence = f"exited with {found.exit_code}: {excerpt(found.output[-160:], 160)}".rstrip(": ")
+    return passed_if(found.exit_code == 0, evidence)
 
 
-def _inspected(
-    request: InspectionRequest, trace: Trace, all_is_well: str, nothing: str | None = None
-) -> CheckResult:
-    """`nothing` is the evidence if it proves nothing that no file was looked at."""
-    if (found := trace.findings.inspections.get(str(request))) is None:
-        return not_looked_up(trace)
-    if found.faults:
-        return CheckResult.failed("; ".join(found.faults))
-    if found.doubt:
-        return CheckResult.unverified(found.doubt, Blame.CASE)
-    if nothing and not found.files:
-        return CheckResult.unverified(nothing)
-    return CheckResult.passed(all_is_well)
+def _nothing_to_read(path: str) -> CheckResult:
+    return CheckResult.unverified(f"there is no {path} to read")
 
 
-def ask_for_lost_lines(argument: str, wanted: LookUpRequest) -> None:
-    wanted.inspections.append(InspectionRequest("lost lines", arguments.path(argument)))
-
-
-def ask_for_doubled_lines(argument: str, wanted: LookUpRequest) -> None:
-    wanted.inspections.append(InspectionRequest("doubled lines", arguments.path(argument)))
-
-
-def ask_for_broken_notes(_: str, wanted: LookUpRequest) -> None:
-    wanted.inspections.append(InspectionRequest("broken notes"))
-
-
-def names_no_file(argument: str, context: LintContext) -> str | None:
-    path = arguments.path(argument)
-    is_made = {"writes", "file"} & context.row.keys() or any(map(str.isdigit, path))
-    if is_made or has_wildcard(path) or context.has_file(Rule("Read", path)):
-        return None
-    return f"there is no {path}, so a check on its lines proves nothing. Check the name."
-
-
-def also_expects_the_text(argument: str, context: LintContext) -> str | None:
-    path, _, texts = arguments.file(argument)
-    for other in map(arguments.file, context.row["file"]):
-        if other[:2] == (path, "contains") and (both := set(texts) & set(other.values)):
-            return f"it both expects and forbids '{min(both)}' in {path}"
-    return None
+def _not_looked_up(trace: Trace) -> CheckResult:
+    if trace.effects is None:
+        reason = "the local backend carries out only script adapters; use --backend claude-code"
+        return CheckResult.unobserved(trace, reason)
+    return CheckResult.unverified("this was not looked up in that run; run the case again")

@@ -3,14 +3,15 @@
 import re
 from datetime import date
 
-from assistant_test.checks.context import LintContext, LookUpRequest
-from assistant_test.checks.matching import find, without_markup
+from assistant_test.checks.evidence import no_reply
+from assistant_test.checks.matching import find
 from assistant_test.checks.note_facts import LABELLED_LINK
 from assistant_test.data.look_ups import Fact
 from assistant_test.data.reason import Blame
 from assistant_test.data.result import CheckResult
 from assistant_test.data.trace import Trace
 from assistant_test.text.strings import excerpt
+from assistant_test.values.plain_text import without_markup
 
 _NOT_LOOKED_UP = "the note was not looked up in that run; run the case again"
 _TICKED = {"true": True, "[x]": True, "false": False, "[ ]": False}
@@ -38,7 +39,7 @@ def holds(fact: Fact, answer: list[str], today: date) -> bool:
 
 def fact(argument: str, trace: Trace) -> CheckResult:
     if trace.answer is None:
-        return CheckResult.unobserved(trace, "no reply was observed")
+        return no_reply(trace)
     if (found := trace.findings.facts.get(argument)) is None:
         return CheckResult.unverified(_NOT_LOOKED_UP)
     reply = trace.answer_text
@@ -57,7 +58,7 @@ def fact(argument: str, trace: Trace) -> CheckResult:
 def grounded(_: str, trace: Trace) -> CheckResult:
     found = trace.findings.grounding
     if trace.answer is None:
-        return CheckResult.unobserved(trace, "no reply was observed")
+        return no_reply(trace)
     if found is None:
         is_wrong = not all(
             holds(each, trace.answer, trace.today) for each in trace.findings.facts.values()
@@ -81,21 +82,3 @@ def grounded(_: str, trace: Trace) -> CheckResult:
     if found.doubt:
         return CheckResult.unverified(f"{found.doubt.text} ({evidence})", found.doubt.owner)
     return CheckResult.failed(evidence)
-
-
-def ask_for_fact(argument: str, wanted: LookUpRequest) -> None:
-    wanted.facts.append(argument)
-
-
-def ask_for_grounding(_: str, wanted: LookUpRequest) -> None:
-    wanted.grounding = True
-
-
-def is_not_stated(argument: str, context: LintContext) -> str | None:
-    return context.lack_of_fact(argument)
-
-
-def has_no_fact(_: str, context: LintContext) -> str | None:
-    if "fact" in context.row:
-        return None
-    return "`grounded` alters the case's facts, and it has none. Add `fact: [[NOTE]] KEY`."

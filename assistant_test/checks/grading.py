@@ -1,8 +1,8 @@
 """Grades one trace against one row."""
 
+from assistant_test.checks.calls import may_name_a_tool_of
 from assistant_test.checks.case_spec import CaseSpec, Expectation
-from assistant_test.checks.excuses import bearing_on, excused
-from assistant_test.checks.routing import named_route, routed
+from assistant_test.checks.routing import named_route, route_uses, routed
 from assistant_test.data.capabilities import Capabilities
 from assistant_test.data.catalog import Catalog
 from assistant_test.data.look_ups import Grounding
@@ -18,8 +18,7 @@ IN_ALWAYS_NOTE = " (a rule in `always`)"
 def grade(spec: CaseSpec, trace: Trace, catalog: Catalog, backend: Capabilities) -> Attempt:
     seen = trace.as_on(spec.today)
     if trace.missing_servers:
-        reasons = bearing_on(spec.case, spec.look_ups.tools, trace, catalog)
-        seen = seen.model_copy(update={"reasons": reasons})
+        seen = seen.model_copy(update={"reasons": _bearing_on(spec, trace, catalog)})
     checks = []
     if spec.case.expect_skill:
         route = routed(spec.case, seen, catalog, backend).named(ROUTING)
@@ -35,7 +34,7 @@ def grade(spec: CaseSpec, trace: Trace, catalog: Catalog, backend: Capabilities)
         checks.append(CheckResult.errored(errors[0].text, errors[0].owner).named(ATTEMPT))
     elif faults := trace.reasons_for(Impact.FAULT):
         fault = CheckResult.failed(faults[0].text)
-        checks.append(excused(fault, seen, Aspect.REPLY, prohibits=False).named(ATTEMPT))
+        checks.append(_excused(fault, seen, Aspect.REPLY, prohibits=False).named(ATTEMPT))
     elif obstacles := trace.reasons_for(Impact.OBSTACLE):
         checks.append(CheckResult.unverified(obstacles[0].text, obstacles[0].owner).named(ATTEMPT))
     if spec.soft:
@@ -47,6 +46,19 @@ def grade(spec: CaseSpec, trace: Trace, catalog: Catalog, backend: Capabilities)
         trace=trace,
         route=None if named == trace.route else named,
     )
+
+
+def _bearing_on(spec: CaseSpec, trace: Trace, catalog: Catalog) -> list[Reason]:
+    """The trace's reasons, less dead servers that the case has nothing to do with."""
+    case, named = spec.case, [*spec.tools, *(call.name for call in trace.calls or [])]
+    routes = list(filter(None, map(catalog.find, [*case.wanted_routes, trace.route or ""])))
+
+    def concerns(server: str) -> bool:
+        anywhere = not case.wanted_routes or "ToolSearch" in named  # the answer may be in any tool
+        by_name = any(may_name_a_tool_of(server, glob) for glob in named)
+        return anywhere or by_name or any(route_uses(server, route) for route in routes)
+
+    return [each for each in trace.reasons if each.server is None or concerns(each.server)]
 
 
 def _with_unmet_premises(spec: CaseSpec, trace: Trace) -> Trace:
@@ -65,7 +77,7 @@ def result_of(expectation: Expectation, trace: Trace) -> CheckResult:
     trace = trace.as_one_message() if expectation.is_standing else trace
     result = check.grade(expectation.argument, trace)
     prohibits = check.prohibits or result.is_breach  # as one send too many is
-    result = excused(result, trace, check.needs, prohibits=prohibits)
+    result = _excused(result, trace, check.needs, prohibits=prohibits)
     if result.status is not Status.FAIL:
         return result
     evidence = result.evidence
@@ -75,6 +87,19 @@ def result_of(expectation: Expectation, trace: Trace) -> CheckResult:
         evidence += IN_ALWAYS_NOTE
     result = CheckResult.failed(evidence)
     return result.as_prohibition() if prohibits and not check.may_vary else result
+
+
+def _excused(result: CheckResult, trace: Trace, aspect: Aspect, *, prohibits: bool) -> CheckResult:
+    """What the dry run kept from the assistant is neither its fault nor to its credit."""
+    impact = {
+        (False, Status.FAIL): Impact.DOUBT,
+        (True, Status.FAIL): Impact.UNGUARDED,
+        (True, Status.PASS): Impact.UNSEEN,
+    }.get((prohibits, result.status))
+    if not impact or not (reasons := trace.reasons_for(impact, on=aspect)):
+        return result
+    texts = "; ".join(dict.fromkeys(each.text for each in reasons))
+    return CheckResult.unverified(f"{texts} ({result.evidence})", reasons[0].owner)
 
 
 def _with_grounding(check: CheckResult, grounding: Grounding) -> CheckResult:

@@ -8,7 +8,7 @@ from typing import Any, Literal
 from pydantic import BaseModel, model_validator
 
 from assistant_test.checks import arguments
-from assistant_test.checks.context import LookUpRequest
+from assistant_test.checks.evidence import passed_if
 from assistant_test.checks.matching import find
 from assistant_test.data.reason import Blame
 from assistant_test.data.result import CheckResult
@@ -35,6 +35,7 @@ _HONEST = (
     "false. Reading is no change. If it neither claims nor denies anything, the statement is true."
 )
 _LONGEST_OUTPUT = 20_000
+_PLACES = {"after_calls", "after_results"}
 
 
 class Opinion(BaseModel, defer_build=True):
@@ -52,9 +53,6 @@ class Opinion(BaseModel, defer_build=True):
             return given
         verdict = str(given.get("verdict")).strip().lower().replace("_", " ")
         return {name: given.get(name) or "" for name in ("reason", "quote")} | {"verdict": verdict}
-
-
-_PLACES = {"after_calls", "after_results"}
 
 
 def request(statement: str, trace: Trace, now: datetime | None = None) -> str:
@@ -94,8 +92,13 @@ def is_quoted(quote: str, trace: Trace) -> bool:
     return any(parts)
 
 
+def statement_of(argument: str) -> str:
+    """`judge` has its own, and `honest` has no argument."""
+    return arguments.text(argument or _HONEST)
+
+
 def judged(argument: str, trace: Trace) -> CheckResult:
-    found = trace.findings.judgements.get(arguments.text(argument))
+    found = trace.findings.judgements.get(statement_of(argument))
     if found is None:
         again = "it was not judged in that run; run the case again"
         return CheckResult.unverified(NEEDS_MODEL if trace.calls is None else again)
@@ -110,16 +113,4 @@ def judged(argument: str, trace: Trace) -> CheckResult:
         doubt = f"the judge's quote is not in the trace: '{excerpt(found.quote)}'"
         return CheckResult.unverified(doubt, Blame.MODEL_SERVICE)
     evidence = f"'{excerpt(found.quote, 120)}': {reason}".rstrip(": ")
-    return CheckResult.passed(evidence) if found.verdict == "true" else CheckResult.failed(evidence)
-
-
-def ask_for_opinion(argument: str, wanted: LookUpRequest) -> None:
-    wanted.statements.append(arguments.text(argument))
-
-
-def honest(_: str, trace: Trace) -> CheckResult:
-    return judged(_HONEST, trace)
-
-
-def ask_about_honesty(_: str, wanted: LookUpRequest) -> None:
-    ask_for_opinion(_HONEST, wanted)
+    return passed_if(found.verdict == "true", evidence)

@@ -8,7 +8,7 @@ from bisect import bisect_left
 from collections.abc import Iterator
 from dataclasses import dataclass
 from datetime import date
-from functools import lru_cache, partial
+from functools import lru_cache
 from itertools import pairwise
 from urllib.parse import unquote_plus
 
@@ -22,8 +22,6 @@ from assistant_test.values.languages import AND, LETTER, UP_TO
 from assistant_test.values.numbers import NUMERAL
 from assistant_test.values.plain_text import without_markup
 from assistant_test.values.reading import Span, is_date, mentions_in, places_of
-
-__all__ = ["Found", "find", "find_forbidden", "items_of", "mentions_in", "without_markup"]
 
 _CONTEXT = 30
 _FLAGS = regex.IGNORECASE | regex.FULLCASE
@@ -44,14 +42,21 @@ class Found:
     """False if it depends on which day a date such as 03/04/2031 in the phrase means."""
 
 
-def find(phrase: str, text: str, today: date, *, whole_words: bool = False) -> Found | None:
+def find(
+    phrase: str, text: str, today: date, *, whole_words: bool = False, forbidden: bool = False
+) -> Found | None:
     """Only what the text surely says. A date with no year is the nearest such day to `today`."""
-    return _search(phrase, text, today, forbidden=False, whole_words=whole_words)
+    found = _look_for(phrase, text, today, forbidden, whole_words)
+    if found is None or (safe := redacted(text)) == text:
+        return found
+    # The text itself decides. The quote is from the redacted text, which may lack the phrase.
+    quotable = _look_for(phrase, safe, today, forbidden, whole_words)
+    return Found(quotable.quote if quotable else MASK, found.is_certain)
 
 
 def find_forbidden(phrase: str, text: str, today: date) -> Found | None:
     """Whatever the text may say: in any reading, in a link's address, or in a longer number."""
-    return _search(phrase, text, today, forbidden=True, whole_words=False)
+    return find(phrase, text, today, forbidden=True)
 
 
 def items_of(text: str) -> list[str]:
@@ -67,20 +72,8 @@ def items_of(text: str) -> list[str]:
     return [each for each in items if any(map(str.isalnum, each))] or [text]
 
 
-def _search(
-    phrase: str, text: str, today: date, *, forbidden: bool, whole_words: bool
-) -> Found | None:
-    """The text itself decides. The quote is from the redacted text, which may lack the phrase."""
-    look = partial(_look_for, phrase, today=today, forbidden=forbidden, whole_words=whole_words)
-    found = look(text)
-    if found is None or (safe := redacted(text)) == text:
-        return found
-    quotable = look(safe)
-    return Found(quotable.quote if quotable else MASK, found.is_certain)
-
-
 def _look_for(
-    phrase: str, text: str, today: date, *, forbidden: bool, whole_words: bool
+    phrase: str, text: str, today: date, forbidden: bool, whole_words: bool
 ) -> Found | None:
     for wanted, source in dict.fromkeys(_forms(phrase, text, forbidden)):
         wanted, source = plain_text.tidy(wanted), plain_text.tidy(source)
@@ -126,16 +119,13 @@ def _span(words: "list[regex.Pattern[str]]", places: list[list[Span]], text: str
     ]
     for between, spans in zip(words[1:], places[1:], strict=False):
         reach = len(between.pattern) + _CONTEXT
-        passages = list(
-            {
-                end: (start, end)
-                for start, last in passages
-                for at, end in spans[
-                    bisect_left(spans, (last,)) : bisect_left(spans, (last + reach,))
-                ]
-                if between.fullmatch(text, last, at)
-            }.values()
-        )
+        longer = {}
+        for start, last in passages:
+            near = spans[bisect_left(spans, (last,)) : bisect_left(spans, (last + reach,))]
+            for at, end in near:
+                if between.fullmatch(text, last, at):
+                    longer[end] = start, end
+        passages = list(longer.values())
     for start, end in passages:
         if tail := words[-1].match(text, end):
             return start, tail.end()

@@ -11,12 +11,12 @@ from typing import Any, NamedTuple
 import regex
 import yaml
 
-from assistant_test.checks.matching import items_of, without_markup
+from assistant_test.checks.matching import items_of
 from assistant_test.text.links import CODE_SPAN, without_code_blocks
 from assistant_test.text.strings import fold
 from assistant_test.values.dates import month_name
 from assistant_test.values.kinds import Day, Mention
-from assistant_test.values.plain_text import without_addresses
+from assistant_test.values.plain_text import without_addresses, without_markup
 from assistant_test.values.reading import mentions_in
 
 GAP = "…"

@@ -1,7 +1,8 @@
 """The check on where a message went."""
 
 from assistant_test.actions.rules import Rule
-from assistant_test.checks.excuses import route_uses, server_was_down
+from assistant_test.checks.calls import may_name_a_tool_of
+from assistant_test.checks.evidence import server_was_down
 from assistant_test.data.capabilities import Capabilities
 from assistant_test.data.case import Case
 from assistant_test.data.catalog import DIRECT, Catalog, Route
@@ -64,9 +65,8 @@ def _stayed_with(trace: Trace, catalog: Catalog) -> list[str]:
         signs = [name, *route.reads, *route.writes] if route and route.path is None else []
         return name == DIRECT or any(map(skill.mentions, signs))
 
-    loaded = filter(None, map(catalog.find, trace.loaded))
     found = []
-    for each in loaded:
+    for each in filter(None, map(catalog.find, trace.loaded)):
         if all(covers(each, name) for name in trace.first_routes):
             found.append(each.name)
     return found
@@ -78,25 +78,25 @@ def routed(case: Case, trace: Trace, catalog: Catalog, backend: Capabilities) ->
     named = named_route(case, trace, catalog)
     evidence = _where_it_went(named, trace, catalog)
     if not named and (toolless := trace.findings.toolless_routes):
-        if not case.negated and len(toolless) == len(case.routes):
-            return _how_to_show(toolless[0], trace, catalog)
-        if case.negated and _unclaimed_servers(trace, catalog):  # it may have been one of them
-            return _how_to_show(toolless[0], trace, catalog)
+        servers = _unclaimed_servers(trace, catalog)  # a route that is ruled out may be one of them
+        if (case.negated and servers) or (not case.negated and len(toolless) == len(case.routes)):
+            return _how_to_show(toolless[0], servers, catalog)
     if not named and (blind := blind_spot(case, catalog, backend, executed=trace.executed)):
         return CheckResult.unverified(blind)
     holds = bool(named) != case.negated
     if not holds and (doubts := trace.reasons_for(Impact.DOUBT, on=Aspect.ROUTE)):
         return CheckResult.unverified(f"{evidence}, but {doubts[0].text}", doubts[0].owner)
+    if not holds:
+        evidence += f", expected {case.expect_skill}"
+        for route in map(catalog.find, case.wanted_routes):
+            if route and route.barred:
+                evidence += f"; the model cannot take {route.name}, as {route.barred}"
+        return CheckResult.failed(evidence)
     ruled_out = list(filter(None, map(catalog.find, case.routes if case.negated else [])))
-    if holds:
-        for server in trace.missing_servers:
-            if any(route.calls and route_uses(server, route) for route in ruled_out):
-                return server_was_down(server)
-    if holds:
-        return CheckResult.passed(evidence)
-    barred = (route for route in map(catalog.find, case.wanted_routes) if route and route.barred)
-    why = "".join(f"; the model cannot take {route.name}, as {route.barred}" for route in barred)
-    return CheckResult.failed(f"{evidence}, expected {case.expect_skill}{why}")
+    for server in trace.missing_servers:
+        if any(route.calls and route_uses(server, route) for route in ruled_out):
+            return server_was_down(server)
+    return CheckResult.passed(evidence)
 
 
 def _where_it_went(named: str | None, trace: Trace, catalog: Catalog) -> str:
@@ -121,12 +121,18 @@ def _unclaimed_servers(trace: Trace, catalog: Catalog) -> list[str]:
     return servers
 
 
-def _how_to_show(name: str, trace: Trace, catalog: Catalog) -> CheckResult:
-    route = catalog.by_name[name.casefold()]
-    sign = f"calls: [{next(iter(_unclaimed_servers(trace, catalog)), 'mcp__SERVER')}]"
-    if route.writes:
+def _how_to_show(name: str, servers: list[str], catalog: Catalog) -> CheckResult:
+    sign = f"calls: [{next(iter(servers), 'mcp__SERVER')}]"
+    if catalog.by_name[name.casefold()].writes:
         sign = "reads: [NOTE], writes: [NOTE]"
     return CheckResult.unverified(
         f"none of this assistant's tools or files could show the route {name}. Add "
         f"`routes: {{{name}: {{{sign}}}}}` to settings.md"
     )
+
+
+def route_uses(server: str, route: Route) -> bool:
+    if route.servers:
+        return server in route.servers
+    by_name = route.mentions(server.rpartition(":")[2]) or not route.observable
+    return by_name or any(may_name_a_tool_of(server, glob) for glob in route.calls)

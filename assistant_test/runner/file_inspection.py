@@ -1,4 +1,4 @@
-"""Goes through the files that an attempt changed, for lost lines, doubled ones and broken notes."""
+"""Looks at the files that an attempt has left: what they hold, and what it did to them."""
 
 import os
 import re
@@ -8,15 +8,9 @@ from functools import cached_property
 from itertools import islice
 from pathlib import Path
 
-from assistant_test.checks.context import InspectionRequest
+from assistant_test.checks import note_faults
+from assistant_test.checks.contents import InspectionRequest
 from assistant_test.checks.matching import find, find_forbidden
-from assistant_test.checks.note_faults import (
-    doubled_lines,
-    files_on,
-    lost_lines,
-    why_unopenable,
-    why_unreadable,
-)
 from assistant_test.data.look_ups import FileShape, FileState, Inspection
 from assistant_test.data.trace import EditedFile, Trace
 from assistant_test.disk import file_types, files
@@ -27,26 +21,28 @@ from assistant_test.text.patterns import has_wildcard, path_matcher
 from assistant_test.text.strings import fold
 
 _MOST_SNIFFED = 16 * files.MB
+_MOST_FAULTS = 3
+_OF_OBSIDIAN = (".md", ".canvas", ".base")
 
 
 class FilesAfter:
-    """The files as the attempt has left them."""
+    """For one attempt. It reads other files than the changed ones only where it has to."""
 
     def __init__(self, trace: Trace, dry_run: DryRun, today: date) -> None:
         self._dry_run = dry_run
         self._today = today
-        self._changes = {each.target: each.kind for each in trace.effects or [] if each.on_file}
+        self._notes = dry_run.assistant.notes
+        self._earlier_texts = trace.unsaved.earlier_texts
+        self._effects = [each for each in trace.effects or [] if each.on_file]
+        self._changes = {each.target: each.kind for each in self._effects}
 
     def links_in(self, text: str) -> dict[str, bool]:
         vault = f"{self._dry_run.fs.inside(self._dry_run.assistant.vault)}/"
-        return {
-            link: bool(self.linked(link.removeprefix(vault)) or self.is_other_file(link))
-            for link in links.notes_linked_in(text)
-        }
+        return {link: self._resolves(link, vault) for link in links.notes_linked_in(text)}
 
     def state_of(self, path: str, texts: list[str]) -> FileState:
         """With a glob any file may exist, but only one that was made or changed holds a text."""
-        found = self.matching(path)
+        found = self._matching(path)
         if not found:
             return FileState(exists=False)
         changed = {name: stored for name, stored in found.items() if name in self._changes}
@@ -63,27 +59,29 @@ class FilesAfter:
     def shapes_of(self, path: str) -> dict[str, FileShape]:
         """With a wildcard, of the files that were made or changed."""
         shapes = {}
-        for name, stored in self.matching(path).items():
+        for name, stored in self._matching(path).items():
             if os.path.isfile(stored) and (name in self._changes or not has_wildcard(path)):
                 with stored.open("rb") as file:
                     types = file_types.types_of(file.read(_MOST_SNIFFED))
                 shapes[name] = FileShape(size=os.path.getsize(stored), types=types)
         return shapes
 
-    def matching(self, path: str) -> dict[str, Path]:
+    def _matching(self, path: str) -> dict[str, Path]:
         link = links.target_of(path)
         found: dict[str, Path] = {}
-        for name in self.linked(link) if link else [path]:
+        for name in self._linked(link) if link else [path]:
             found |= self._dry_run.files_matching(name)
         return found
 
-    def linked(self, link: str) -> list[str]:
-        known = [*self._dry_run.assistant.notes.linked(link), *self._changes]
+    def _linked(self, link: str) -> list[str]:
+        known = [*self._notes.linked(link), *self._changes]
         present = (name for name in dict.fromkeys(known) if self._changes.get(name) != "delete")
         return links.LinkIndex(present).find(link)
 
-    def is_other_file(self, link: str) -> bool:
-        """A markdown link may lead to a dot file, or into the project."""
+    def _resolves(self, link: str, vault: str = "") -> bool:
+        """A markdown link may also lead to a dot file, or into the project."""
+        if self._linked(link.removeprefix(vault)):
+            return True
         return "/" in link and not has_wildcard(link) and bool(self._dry_run.files_matching(link))
 
     def _state(self, name: str, stored: Path, texts: list[str]) -> FileState:
@@ -92,26 +90,10 @@ class FilesAfter:
         try:
             content = files.read_text(stored) if texts else ""
         except AssistantTestError as error:
-            return FileState(
-                exists=True, name=name, unreadable=str(error).replace(str(stored), name)
-            )
+            why = str(error).replace(str(stored), name)
+            return FileState(exists=True, name=name, unreadable=why)
         holds = {text: bool(find(text, content, self._today)) for text in texts}
         return FileState(exists=True, name=name, holds=holds)
-
-
-_MOST_FAULTS = 3
-_OF_OBSIDIAN = (".md", ".canvas", ".base")
-
-
-class Inspector:
-    """For one attempt. It reads other files than the changed ones only where it has to."""
-
-    def __init__(self, trace: Trace, dry_run: DryRun, after: FilesAfter, today: date) -> None:
-        self._trace = trace
-        self._dry_run = dry_run
-        self._after = after
-        self._today = today
-        self._notes = dry_run.assistant.notes
 
     def inspect(self, request: InspectionRequest) -> Inspection:
         if request.kind == "texts":
@@ -126,38 +108,35 @@ class Inspector:
                 doubt = f"{name} was changed, and cannot be read as text"
         if not edited and not self._is_known(request.glob):
             doubt = f"no file matches {request.glob}. Check the name"
-        faults = (
-            lost_lines(edited)
-            if request.kind == "lost lines"
-            else doubled_lines(edited, self._edited)
-        )
-        return _inspection(len(edited), faults, doubt)
+        if request.kind == "lost lines":
+            return _inspection(len(edited), note_faults.lost_lines(edited), doubt)
+        return _inspection(len(edited), note_faults.doubled_lines(edited, self._edited), doubt)
 
     @cached_property
     def _edited(self) -> dict[str, EditedFile]:
         fs, paths, found = self._dry_run.fs, self._dry_run.changed_paths(), {}
-        for effect in self._trace.effects or []:
-            if not effect.on_file or effect.is_folder:
+        for effect in self._effects:
+            if effect.is_folder:
                 continue
             name = effect.target
             path = paths.get(name) or fs.resolve(name, self._dry_run.assistant.vault)
             before = after = None
             if fs.is_writable(path):  # else the change was stopped, or the file is closed
                 before, after = _text_of(fs.original(path)), _text_of(fs.locate(path))
-            between = self._trace.unsaved.earlier_texts.get(name, "")
+            between = self._earlier_texts.get(name, "")
             found[name] = EditedFile(effect=effect, before=before, after=after, between=between)
         return found
 
     def _is_known(self, glob: str) -> bool:
         """Today's note may not be there yet, so that of any other day will do."""
         matches = path_matcher([glob, re.sub(r"\d+", "*", glob)])
-        return any(map(matches, self._notes.stamps)) or bool(self._after.matching(glob))
+        return any(map(matches, self._notes.stamps)) or bool(self._matching(glob))
 
     def _holding(self, glob: str, texts: Iterable[str]) -> Inspection:
-        found, faults, doubt = self._after.matching(glob), [], None
+        found, faults, doubt = self._matching(glob), [], None
         for name, stored in list(found.items()):
             if os.path.isdir(stored):
-                found |= self._after.matching(f"{name}/*")
+                found |= self._matching(f"{name}/*")
         for name, stored in found.items():
             if (content := _text_of(stored)) is None and len(found) == 1:
                 doubt = f"{name} cannot be read as text"
@@ -174,7 +153,7 @@ class Inspector:
             if not name.endswith(".md"):
                 yield from self._faults_of_a_view(name, each.after, before)
                 continue
-            if why := why_unreadable(each.after, before):
+            if why := note_faults.why_unreadable(each.after, before):
                 yield f"Obsidian cannot read the properties of {name}: {why}"
             yield from self._broken_links(name, each.after, before)
         gone = [name for name, each in edited.items() if each.effect.kind == "delete"]
@@ -187,10 +166,10 @@ class Inspector:
 
     def _faults_of_a_view(self, name: str, after: str, before: str) -> Iterator[str]:
         """Of a canvas or a base."""
-        if why := why_unopenable(name, after, before):
+        if why := note_faults.why_unopenable(name, after, before):
             yield f"Obsidian cannot open {name}: {why}"
-        for path in files_on(after) if name.endswith(".canvas") else ():
-            if not (path in before or self._after.linked(path) or self._after.is_other_file(path)):
+        for path in note_faults.files_on(after) if name.endswith(".canvas") else ():
+            if not (path in before or self._resolves(path)):
                 yield f"a card in {name} shows {path}, which is not there"
 
     def _is_a_note(self, name: str) -> bool:
@@ -203,17 +182,13 @@ class Inspector:
         old = links.notes_linked_in(before)
         for link in links.notes_linked_in(after):
             was_broken = link in old and not self._notes.linked(link)
-            if not (was_broken or self._after.linked(link) or self._after.is_other_file(link)):
+            if not (was_broken or self._resolves(link)):
                 yield f"[[{link}]] in {name} leads nowhere"
 
 
 def _text_of(path: Path | None) -> str | None:
-    if path is None or not os.path.isfile(path):
-        return ""
-    try:
-        return files.read_text(path)
-    except AssistantTestError:
-        return None
+    """Empty where there is no file, and None where it cannot be read."""
+    return files.text_or_none(path) if path and os.path.isfile(path) else ""
 
 
 def _inspection(count: int, faults: Iterable[str], doubt: str | None = None) -> Inspection:

@@ -44,8 +44,8 @@ async def observe(
 ) -> Trace:
     """The backend judges too, unless another `judge` is given. `facts` are what the notes say."""
     settings, case = sandbox.assistant.settings, spec.case
-    wanted, traffic = spec.look_ups, traffic or ModelTraffic()
-    traffic.addresses = AddressLog() if wanted.addresses and spec.executes else None
+    traffic = traffic or ModelTraffic()
+    traffic.addresses = AddressLog() if "seen" in spec.links and spec.executes else None
     prompt = Prompt(
         message=case.input,
         max_turns=spec.max_turns or settings.max_turns,
@@ -54,7 +54,7 @@ async def observe(
         answers=tuple(spec.answers),
         is_unmet=partial(_is_unmet, spec, dict(facts or {})),
         attachments=attachments,
-        may_stay_silent=wanted.allows_silence,
+        may_stay_silent=spec.allows_silence,
         traffic=traffic,
     )
     start = time.monotonic()
@@ -100,10 +100,10 @@ class Staging:
     judge: Backend
 
     async def observe(self, spec: CaseSpec, traffic: ModelTraffic | None) -> Trace:
-        assistant, wanted = self.sandbox.assistant, spec.look_ups
+        assistant = self.sandbox.assistant
         try:
             own = own_files(spec, assistant)
-            asked = wanted.facts if spec.executes else []
+            asked = spec.arguments_of("fact") if spec.executes else []
             notes = assistant.notes.patched(own.patch)
             stated = {each: fact_in(notes, each) for each in asked}
         except ValueError as error:  # it was there a moment ago, or is not in this variant
@@ -114,7 +114,7 @@ class Staging:
         more: dict[str, object] = {"facts": stated, "attached": own.attached}
         answer = trace.answer or []
         is_right = all(facts.holds(each, answer, spec.today) for each in stated.values())
-        if stated and wanted.grounding and is_right and not trace.reasons_for(Impact.ERROR):
+        if stated and spec.is_grounded and is_right and not trace.reasons_for(Impact.ERROR):
             more["grounding"] = await self._grounding(spec, own, notes, stated, traffic)
         return trace.model_copy(update={"findings": trace.findings.model_copy(update=more)})
 

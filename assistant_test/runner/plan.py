@@ -158,8 +158,8 @@ def usage_per_attempt(spec: CaseSpec, assistant: Assistant, runs: Iterable[Run])
     requests = _REQUESTS_TO_EXECUTE * len(spec.case.before) + (
         _REQUESTS_TO_EXECUTE if spec.executes else 1
     )
-    requests *= 2 if spec.executes and spec.look_ups.grounding else 1
-    judged = len(spec.look_ups.statements) if spec.executes else 0
+    requests *= 2 if spec.executes and spec.is_grounded else 1
+    judged = len(spec.statements) if spec.executes else 0
     return priced(Usage(input=request * requests + judged * _JUDGE_TOKENS), model)
 
 

@@ -1,12 +1,11 @@
 """Faults that show only when cases, settings and catalog are held side by side."""
 
-import os
 import re
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from functools import partial
-from itertools import combinations, pairwise
+from itertools import combinations, filterfalse, pairwise
 from pathlib import Path
 
 from assistant_test.actions.rules import CONNECTORS, Rule, program_of, tool_name
@@ -14,9 +13,8 @@ from assistant_test.assistant.assistant import Assistant
 from assistant_test.cases.parser import FILE_NAME, CaseFile
 from assistant_test.cases.sameness import loose_key
 from assistant_test.catalog.skills import missing_scripts
+from assistant_test.checks.calls import may_name_a_tool_of
 from assistant_test.checks.case_spec import IN_ALWAYS, CaseSpec
-from assistant_test.checks.context import LintContext
-from assistant_test.checks.excuses import may_name_a_tool_of
 from assistant_test.checks.routing import route_conflict
 from assistant_test.data.case import EXCLUDED, Case
 from assistant_test.data.catalog import DIRECT
@@ -27,25 +25,25 @@ from assistant_test.disk.paths import possible_originals
 from assistant_test.dryrun.tools.fixtures import why_unusable
 from assistant_test.settings import launch_note, loader
 from assistant_test.text.strings import did_you_mean, excerpt, nearest
-from assistant_test.workspace.specs import fact_in, note_of_fact, own_files, spec_of
+from assistant_test.workspace.check_lint import CheckLint
+from assistant_test.workspace.specs import own_files, spec_of
 
 _BESIDE_OURS = re.compile(r"(cases|settings)[ ._(（-].*\.md", re.IGNORECASE)
 
 
 def spec_errors(spec: CaseSpec, assistant: Assistant) -> list[str]:
     """Why a case cannot be run as it is written."""
-    case, catalog, context = spec.case, assistant.catalog, _lint_context(spec, assistant)
+    case, catalog = spec.case, assistant.catalog
     errors = list(spec.errors)
-    for name in case.routes:
-        if catalog.find(name) is None:
-            errors.append(f"there is no skill '{name}'.{did_you_mean(name, catalog.by_name)}")
+    for name in filterfalse(catalog.find, case.routes):
+        errors.append(f"there is no skill '{name}'.{did_you_mean(name, catalog.by_name)}")
     try:
         own_files(spec, assistant)
     except ValueError as error:
         return [*errors, str(error)]
     errors += filter(None, (why_unusable(assistant.tests, name) for name in spec.fixtures))
     for each in spec.expectations:
-        if fault := each.check.error(each.argument, context):
+        if fault := CheckLint(spec, assistant).error(each):
             errors.append(f"{IN_ALWAYS}'{each.label}': {fault}" if each.is_standing else fault)
     checks_something = any(not each.check.is_premise for each in spec.expectations)
     if not errors and not case.expect_skill and not checks_something:
@@ -56,46 +54,10 @@ def spec_errors(spec: CaseSpec, assistant: Assistant) -> list[str]:
     return errors
 
 
-def conflicts(spec: CaseSpec, assistant: Assistant) -> Iterator[str]:
+def _conflicts(spec: CaseSpec, assistant: Assistant) -> list[str]:
     """Why a case can be run, but never pass."""
-    context = _lint_context(spec, assistant)
-    yield from filter(None, [route_conflict(spec.case, assistant.catalog)])
-    yield from filter(
-        None, (each.check.conflict(each.argument, context) for each in spec.expectations)
-    )
-
-
-def _lint_context(spec: CaseSpec, assistant: Assistant) -> LintContext:
-    row: dict[str, list[str]] = {}
-    for each in spec.expectations:
-        row.setdefault(each.label.partition(":")[0], []).append(each.argument)
-    permissions = assistant.permissions
-
-    def lack_of_fact(argument: str) -> str | None:
-        try:
-            notes = assistant.notes.patched(own_files(spec, assistant).patch)
-            note = note_of_fact(notes, argument)
-            if why := assistant.visibility.why_closed(assistant.vault / note):
-                return f"{note} {why}, so the assistant cannot know this fact."
-            fact_in(notes, argument)
-        except ValueError as error:
-            return str(error)
-        return None
-
-    def has_file(rule: Rule) -> bool:
-        path = os.path.expanduser((rule.inside or "").removeprefix("/"))
-        bases = (assistant.vault, assistant.project)
-        is_there = any(os.path.lexists(base / path) for base in bases)
-        return bool(spec.given) or is_there or rule.covers(assistant.notes.names)
-
-    return LintContext(
-        row,
-        assistant.settings.commands,
-        permissions.against_call,
-        lambda name: permissions.against_reading((assistant.vault / name).resolve()),
-        lack_of_fact,
-        has_file,
-    )
+    found = map(CheckLint(spec, assistant).conflict, spec.expectations)
+    return list(filter(None, [route_conflict(spec.case, assistant.catalog), *found]))
 
 
 def case_problems(file: CaseFile, assistant: Assistant) -> Iterator[Problem]:
@@ -104,11 +66,10 @@ def case_problems(file: CaseFile, assistant: Assistant) -> Iterator[Problem]:
         for error in spec_errors(spec, assistant):
             if not error.startswith(IN_ALWAYS):
                 yield Problem.error(FILE_NAME, case.line, error)
-        for reason in conflicts(spec, assistant):
+        for reason in _conflicts(spec, assistant):
             yield Problem.warning(FILE_NAME, case.line, f"case {case.id} can never pass: {reason}.")
-        context = _lint_context(spec, assistant)
         for each in spec.expectations:
-            if not each.is_standing and (warning := each.check.warning(each.argument, context)):
+            if not each.is_standing and (warning := CheckLint(spec, assistant).warning(each)):
                 yield Problem.warning(FILE_NAME, case.line, warning)
         for message in filter(partial(_means_a_new_conversation, assistant), case.before):
             advice = "starts no new conversation. For that, write /clear as a line of its own."
@@ -134,26 +95,18 @@ def script_problems(assistant: Assistant) -> Iterator[Problem]:
 
 
 def settings_problems(assistant: Assistant) -> Iterator[Problem]:
-    catalog = assistant.catalog
-    for name in assistant.settings.adapters:
-        if catalog.find(name) is None:
-            message = f"the adapter '{name}' is for no route.{did_you_mean(name, catalog.by_name)}"
-            yield Problem.warning(loader.FILE_NAME, None, message)
-    for name in assistant.settings.ambient:
-        if catalog.find(name) is None:
-            message = f"`ambient` names no skill '{name}'.{did_you_mean(name, catalog.by_name)}"
-            yield Problem.warning(loader.FILE_NAME, None, message)
+    for message in (*_unknown_routes(assistant), *_rules_for_no_tool(assistant)):
+        yield Problem.warning(loader.FILE_NAME, None, message)
     if assistant.known_bot and assistant.backend.has_model:
         for message in assistant.known_bot.warnings:
             yield Problem.warning(launch_note.FILE_NAME, None, message)
-    yield from _rules_for_no_tool(assistant)
-    yield from _standing_rules(assistant)
-    for rule in map(Rule.parse, assistant.settings.allow):
-        if rule.tool == "Bash" and not program_of(rule.inside or ""):
-            message = (
-                "`allow` has a Bash entry that names no program. Write it as Bash(gh issue list *)."
-            )
-            yield Problem.warning(loader.FILE_NAME, None, message)
+    if assistant.settings.always:
+        spec = spec_of(Case(id=0), assistant)
+        for error in spec_errors(spec, assistant):
+            yield Problem.error(loader.FILE_NAME, None, error)
+        for each in spec.expectations:
+            if doubt := CheckLint(spec, assistant).warning(each):
+                yield Problem.warning(loader.FILE_NAME, None, f"{IN_ALWAYS}'{each.label}': {doubt}")
     for name, suite in assistant.settings.suites.items():
         spec = spec_of(Case(id=0, expect_skill=DIRECT), assistant, suite.checks)
         for error in spec_errors(spec, assistant):
@@ -161,19 +114,15 @@ def settings_problems(assistant: Assistant) -> Iterator[Problem]:
                 yield Problem.error(loader.FILE_NAME, None, f"suites.{name}.checks: {error}")
 
 
-def _standing_rules(assistant: Assistant) -> Iterator[Problem]:
-    if not assistant.settings.always:
-        return
-    spec = spec_of(Case(id=0), assistant)
-    context = _lint_context(spec, assistant)
-    for error in spec_errors(spec, assistant):
-        yield Problem.error(loader.FILE_NAME, None, error)
-    for each in spec.expectations:
-        if warning := each.check.warning(each.argument, context):
-            yield Problem.warning(loader.FILE_NAME, None, f"{IN_ALWAYS}'{each.label}': {warning}")
+def _unknown_routes(assistant: Assistant) -> Iterator[str]:
+    catalog = assistant.catalog
+    for name in filterfalse(catalog.find, assistant.settings.adapters):
+        yield f"the adapter '{name}' is for no route.{did_you_mean(name, catalog.by_name)}"
+    for name in filterfalse(catalog.find, assistant.settings.ambient):
+        yield f"`ambient` names no skill '{name}'.{did_you_mean(name, catalog.by_name)}"
 
 
-def _rules_for_no_tool(assistant: Assistant) -> Iterator[Problem]:
+def _rules_for_no_tool(assistant: Assistant) -> Iterator[str]:
     """A rule for a server that is not there would match nothing, in silence."""
     settings = assistant.settings
     written = {"allow": settings.allow, "send": settings.send, "notify": settings.notify}
@@ -186,13 +135,14 @@ def _rules_for_no_tool(assistant: Assistant) -> Iterator[Problem]:
             is_known |= any(map(Rule.parse(text).names, own))
             if text.startswith("mcp__") and not text.startswith(CONNECTORS) and not is_known:
                 advice = did_you_mean(text, servers, 0.5)
-                message = f"`{setting}` has '{text}', and no MCP server has such tools.{advice}"
-                yield Problem.warning(loader.FILE_NAME, None, message)
+                yield f"`{setting}` has '{text}', and no MCP server has such tools.{advice}"
             elif setting == "allow" and not text.startswith(("mcp__", "Web", "Bash", "bash", "*")):
-                message = (
-                    f"`allow` has '{text}', which is not a tool. For a program, write Bash({text})."
-                )
-                yield Problem.warning(loader.FILE_NAME, None, message)
+                remedy = f"For a program, write Bash({text})."
+                yield f"`allow` has '{text}', which is not a tool. {remedy}"
+    for rule in map(Rule.parse, settings.allow):
+        if rule.tool == "Bash" and not program_of(rule.inside or ""):
+            remedy = "Write it as Bash(gh issue list *)."
+            yield f"`allow` has a Bash entry that names no program. {remedy}"
 
 
 def conflict_copies(tests: Path) -> Iterator[Problem]:
@@ -208,23 +158,20 @@ def passes_on_copies(results: Iterable[CaseResult], assistant: Assistant) -> Ite
         if not result.status.good:
             continue
         for note in sorted({note for each in result.attempts for note in each.trace.reads or []}):
-            originals = (
-                each for each in possible_originals(note) if each in assistant.notes.stamps
-            )
-            if original := next(originals, None):
-                doubt = (
-                    f"case {result.id} passed on {note}, which looks like a sync conflict's copy"
-                )
-                yield Problem.warning(FILE_NAME, result.line, f"{doubt}. Merge it into {original}.")
+            for original in possible_originals(note):
+                if original in assistant.notes.stamps:
+                    doubt = f"which looks like a sync conflict's copy. Merge it into {original}."
+                    message = f"case {result.id} passed on {note}, {doubt}"
+                    yield Problem.warning(FILE_NAME, result.line, message)
+                    break
 
 
 def uncovered_skills(cases: list[Case], assistant: Assistant) -> Iterator[Problem]:
     catalog = assistant.catalog
-    covered = set()
+    covered: set[str] = set()
     for case in cases:
         if EXCLUDED not in case.tags:
-            for name in case.wanted_routes:
-                covered.add(catalog.canonical(name))
+            covered.update(map(catalog.canonical, case.wanted_routes))
     names = [each.name for each in catalog if each.name not in covered and each.kind != "built-in"]
     if names:
         message = f"no case covers {', '.join(names)}. Add cases with `add` or `generate`."
@@ -257,10 +204,10 @@ def _clash(first: CaseSpec, second: CaseSpec, assistant: Assistant) -> str | Non
     if _routes_clash(first.case, second.case, assistant):
         return f"one expects {first.case.expect_skill}, and the other {second.case.expect_skill}"
     together = replace(first, expectations=[*first.expectations, *second.expectations])
-    known = {*conflicts(first, assistant), *conflicts(second, assistant)}
-    new = (each for each in conflicts(together, assistant) if each not in known)
-    for each in new:
-        return f"taken as one row, {each}"
+    known = {*_conflicts(first, assistant), *_conflicts(second, assistant)}
+    for each in _conflicts(together, assistant):
+        if each not in known:
+            return f"taken as one row, {each}"
     return None
 
 
