@@ -13,8 +13,8 @@ _GROUPS = {
     "Everyday commands": {
         DEFAULT: ("run", "Run the cases, and say what flipped (the default)"),
         "explain": ("result", "Why a case failed; with --prove, which edit broke it"),
-        "fix": ("repair", "Undo the edit that broke a case, once that is proved"),
-        "accept": ("repair", "Today's behaviour is right: update the case"),
+        "fix": ("result", "Undo the edit that broke a case, once that is proved"),
+        "accept": ("result", "Today's behaviour is right: update the case"),
         "improve": ("experiment", "Propose a better description for a skill, and prove it"),
         "add": ("case", "Add a case, by interview or with --yes"),
         "stats": ("result", "The last flips, their causes, and tokens"),
@@ -111,12 +111,11 @@ class CommandLine(click.Group):
 
 @click.group(
     cls=CommandLine,
-    params=list(options.EVERYWHERE),
+    params=[*options.EVERYWHERE, *options.FOR_RUNS],
     subcommand_metavar="[COMMAND | ID ...]",
     context_settings={"help_option_names": ["-h", "--help"]},
     epilog="Exit codes: 0 passed, 1 failed, 2 bad input, 3 proof incomplete, 130 interrupted.",
 )
-@options.for_runs
 @click.version_option(package_name="assistant-test")
 def command_line(**_: object) -> None:
     """Tells you what an edit to your assistant's skills broke, and why.

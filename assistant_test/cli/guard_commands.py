@@ -2,6 +2,7 @@
 
 import os
 import shlex
+from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
 
@@ -10,8 +11,15 @@ import click
 from assistant_test import api
 from assistant_test.assistant.assistant import Assistant
 from assistant_test.audit.findings import DAYS
-from assistant_test.cli import options
-from assistant_test.cli.invocation import Invocation, subcommand, wait_for
+from assistant_test.cli.context import CommandContext, subcommand, wait_for
+from assistant_test.cli.options import (
+    BUDGETS,
+    DAY_COUNT,
+    PLAN,
+    YES,
+    flag,
+    value,
+)
 from assistant_test.data.run import Run
 from assistant_test.data.status import ExitCode
 from assistant_test.diagnosis.unheard import why_it_may_go_unheard
@@ -29,103 +37,94 @@ from assistant_test.text.strings import plural
 from assistant_test.workspace.workspace import find_vault
 
 
-@subcommand
-@click.option("--install", is_flag=True, help="Show a daily job, and set it up if you agree.")
-@click.option("--uninstall", is_flag=True, help="Remove that job.")
-@click.option("--test-alert", is_flag=True, help="Send an alert that is only a test.")
-@click.option("--if-due", is_flag=True, help="Do nothing if tonight's check is done, as the job.")
-@click.option("--proof", is_flag=True, hidden=True)
-@options.yes
-@options.budgets
-@options.plan
-def guard_command(call: Invocation, yes: bool) -> ExitCode:
-    ways = {
-        "install": lambda: _install(call, yes),
-        "uninstall": lambda: _uninstall(call),
-        "plan": lambda: _plan(call),
-        "test_alert": lambda: _test_alert(call),
-        "if_due": lambda: _as_the_job(call),
-        "proof": lambda: _prove_the_job(call),
+@subcommand(
+    flag("--install", "Show a daily job, and set it up if you agree."),
+    flag("--uninstall", "Remove that job."),
+    flag("--test-alert", "Send an alert that is only a test."),
+    flag("--if-due", "Do nothing if tonight's check is done, as the job."),
+    flag("--proof", "Prove that the job can run.", hidden=True),
+    YES,
+    *BUDGETS,
+    PLAN,
+)
+def guard_command(ctx: CommandContext) -> ExitCode:
+    ways: dict[str, Callable[[CommandContext], ExitCode]] = {
+        "install": _install,
+        "uninstall": _uninstall,
+        "plan": lambda _: ctx.show(api.plan_guard(ctx.workspace()), _show_plan),
+        "test_alert": _test_alert,
+        "if_due": _as_the_job,
+        "proof": _prove_the_job,
     }
-    asked = [name for name in ways if call.given[name]]
+    asked = [name for name in ways if ctx.given[name]]
     if asked[1:]:
         flags = " and ".join(f"--{name.replace('_', '-')}" for name in asked)
         raise click.UsageError(f"guard takes only one of {flags}.")
-    return ways[asked[0]]() if asked else _guard(call)
+    return ways[asked[0]](ctx) if asked else _guard(ctx)
 
 
-def _plan(call: Invocation) -> ExitCode:
-    costs = api.plan_guard(call.workspace())
-    call.show(costs, lambda page: _show_plan(page, costs))
-    return ExitCode.OK
-
-
-def _uninstall(call: Invocation) -> ExitCode:
-    was_there = schedule.uninstall(_tests_folder(call))
+def _uninstall(ctx: CommandContext) -> ExitCode:
+    was_there = schedule.uninstall(_tests_folder(ctx))
     text = "The daily job was removed." if was_there else "This vault has no daily job."
-    call.tell({"uninstalled": was_there}, text)
-    return ExitCode.OK
+    return ctx.tell({"uninstalled": was_there}, text)
 
 
-def _test_alert(call: Invocation) -> ExitCode:
+def _test_alert(ctx: CommandContext) -> ExitCode:
     text = "This is a test from assistant-test. Its alerts about your assistant will come here."
-    if why := alert_delivery.send(text, call.workspace().assistant):
+    if why := alert_delivery.send(text, ctx.workspace().assistant):
         raise AssistantTestError(f"The test alert was not delivered: {why}")
-    call.tell({"delivered": True}, "The test alert was delivered.")
-    return ExitCode.OK
+    return ctx.tell({"delivered": True}, "The test alert was delivered.")
 
 
-def _tests_folder(call: Invocation) -> Path:
+def _tests_folder(ctx: CommandContext) -> Path:
     """Even if the vault is gone, or its settings cannot be read."""
-    if named := call.given["vault"]:
+    if named := ctx.given["vault"]:
         return Path(named).expanduser().resolve() / files.TESTS
     vault = find_vault(None)
-    return vault / files.TESTS if vault else call.workspace().assistant.tests
+    return vault / files.TESTS if vault else ctx.workspace().assistant.tests
 
 
-def _check(call: Invocation) -> Run:
-    tests, scope = _tests_folder(call), night.scope_of(call.given["backend"], call.given["profile"])
+def _check(ctx: CommandContext) -> Run:
+    tests, scope = _tests_folder(ctx), night.scope_of(ctx.given["backend"], ctx.given["profile"])
     if os.environ.get(INSIDE_DRY_RUN):
-        call.workspace()  # it refuses, and that is nothing to alert the owner to
-    return wait_for(night.guard(tests, scope, call.workspace, None))
+        ctx.workspace()  # it refuses, and that is nothing to alert the owner to
+    return wait_for(night.guard(tests, scope, ctx.workspace, None))
 
 
-def _guard(call: Invocation) -> ExitCode:
+def _guard(ctx: CommandContext) -> ExitCode:
     try:
-        run = _check(call)
+        run = _check(ctx)
     except night.GuardIsRunningError as error:
-        call.tell({"error": str(error)}, str(error))
+        ctx.tell({"error": str(error)}, str(error))
         return ExitCode.INCOMPLETE
-    link = link_to_note(_tests_folder(call)) if run.name else None
-    call.show(run, lambda page: show_run(page, run, link))
-    return run.exit_code
+    return ctx.show(run, show_run, link_to_note(_tests_folder(ctx)) if run.name else None)
 
 
-def _as_the_job(call: Invocation) -> ExitCode:
+def _as_the_job(ctx: CommandContext) -> ExitCode:
     """It prints nothing, and writes to its log."""
-    tests = _tests_folder(call)
+    tests = _tests_folder(ctx)
     state, log = schedule.note_start(tests), schedule.log_of(tests)
     if not job_start.is_due(state):
         return ExitCode.OK
     job_start.fetch_evicted_notes(tests.parents[1])
     with suppress(Exception):  # the check meets the same fault, and tells the owner
-        is_online = job_start.wait_for_the_network(call.workspace().assistant)
+        is_online = job_start.wait_for_the_network(ctx.workspace().assistant)
         if not is_online and job_start.can_wait(state):
             job_start.add_to_log(log, "There is no network, so the check waits for an hour.")
             return ExitCode.INCOMPLETE
     try:
-        return _logged_check(call).exit_code
+        return _logged_check(ctx).exit_code
     except night.GuardIsRunningError:
         return ExitCode.INCOMPLETE
     except (AssistantTestError, OSError):
         return ExitCode.USAGE
 
 
-def _logged_check(call: Invocation) -> Run:
+def _logged_check(ctx: CommandContext) -> Run:
     """The log holds no reply and no evidence, since the assistant may be able to read it."""
-    log = schedule.log_of(_tests_folder(call))
+    log = schedule.log_of(_tests_folder(ctx))
     try:
-        run = _check(call)
+        run = _check(ctx)
     except Exception as error:
         job_start.add_to_log(log, f"The check stopped: {redacted(describe(error))}")
         raise
@@ -134,16 +133,15 @@ def _logged_check(call: Invocation) -> Run:
     return run
 
 
-def _prove_the_job(call: Invocation) -> ExitCode:
+def _prove_the_job(ctx: CommandContext) -> ExitCode:
     """`--install` starts this in the job's own environment."""
-    wait_for(job_proof.require_a_login(call.workspace().assistant))
-    run = _logged_check(call)
+    wait_for(job_proof.require_a_login(ctx.workspace().assistant))
+    run = _logged_check(ctx)
     if run.verdict == "interrupted":
         return run.exit_code
     if why := job_proof.why_it_saw_nothing(run):
         raise AssistantTestError(why)
-    call.tell({"verdict": run.verdict}, "The job can run.")
-    return ExitCode.OK
+    return ctx.tell({"verdict": run.verdict}, "The job can run.")
 
 
 def _show_plan(page: Page, plan: GuardPlan) -> None:
@@ -159,22 +157,21 @@ def _show_plan(page: Page, plan: GuardPlan) -> None:
     page.always().line(f"{cap}Nothing was called on {plan.backend}.")
 
 
-def _install(call: Invocation, yes: bool) -> ExitCode:
-    workspace = call.workspace()
+def _install(ctx: CommandContext) -> ExitCode:
+    workspace = ctx.workspace()
     job = schedule.job_for(workspace)
     if why := schedule.why_no_scheduler(job):
         raise AssistantTestError(why)
-    call.say(lambda page: _show_job(page, job, workspace.assistant))
-    agrees = yes or click.confirm("Set it up?", default=False, err=True)
+    ctx.say(_show_job, job, workspace.assistant)
+    agrees = ctx.given["yes"] or click.confirm("Set it up?", default=False, err=True)
     text = "Nothing was set up."
     if agrees:
-        call.aside.print("Running one check, as the job would.")
+        ctx.aside.print("Running one check, as the job would.")
         if why := wait_for(job_proof.why_it_cannot_check(job)):
             raise AssistantTestError(f"{why} Nothing was set up.")
         schedule.install(job, workspace.assistant.tests)
         text = f"The guard will run every day at {job_start.SET_TIME}. Its log is {job.log}."
-    call.show({"installed": agrees, "job": job}, lambda page: page.always("").line(text))
-    return ExitCode.OK
+    return ctx.show({"installed": agrees, "job": job}, lambda page, _: page.always("").line(text))
 
 
 def _show_job(page: Page, job: schedule.DailyJob, assistant: Assistant) -> None:
@@ -195,13 +192,12 @@ def _show_job(page: Page, job: schedule.DailyJob, assistant: Assistant) -> None:
         page.always("Note").line((note, "yellow"))
 
 
-@subcommand
-@click.option(
-    "--days", type=click.IntRange(1, 36_500), default=DAYS, metavar="N", help=f"Default: {DAYS}."
+@subcommand(
+    value("--days", "N", f"Default: {DAYS}.", DAY_COUNT),
+    flag("--with-model", "Send the conversations to the model, to judge."),
+    *BUDGETS,
 )
-@click.option("--with-model", is_flag=True, help="Send the conversations to the model, to judge.")
-@options.budgets
-def audit_command(call: Invocation) -> ExitCode:
-    found = wait_for(api.audit(call.workspace(), call.options(api.AuditOptions)))
-    call.show(found, lambda page: show_audit(page, found))
+def audit_command(ctx: CommandContext) -> ExitCode:
+    found = wait_for(api.audit(ctx.workspace(), ctx.options(api.AuditOptions)))
+    ctx.show(found, show_audit)
     return ExitCode.FAILED if found.findings else ExitCode.OK

@@ -8,7 +8,7 @@ from assistant_test.authoring.drafts import section_for
 from assistant_test.authoring.tried_message import TriedMessage
 from assistant_test.cases import cells
 from assistant_test.checks.case_spec import read_spec
-from assistant_test.cli.invocation import Invocation
+from assistant_test.cli.context import CommandContext
 from assistant_test.cli.run_commands import show_tried
 from assistant_test.report.wording import printable
 from assistant_test.text.strings import fold
@@ -22,15 +22,15 @@ def ask(question: str, default: str | None = None) -> str:
 
 
 def interview(
-    call: Invocation, workspace: api.Workspace, given: api.Case, tried: TriedMessage
+    ctx: CommandContext, workspace: api.Workspace, given: api.Case, tried: TriedMessage
 ) -> api.Case | None:
     """Asks for what the options left out. None if the user decides against the case."""
     message = given.input
     skill = given.expect_skill or ask("Skill", tried.route)
     while faults := drafts.faults(drafts.draft(message, skill), workspace):
-        call.aside.print(printable(faults[0]), style="yellow")
+        ctx.aside.print(printable(faults[0]), style="yellow")
         skill = ask("Skill", tried.route)
-    call.say(lambda page: show_tried(page, tried))
+    ctx.say(show_tried, tried)
     contains, checks = given.expect_contains, given.checks_text
     if not contains:
         # Facts from another skill's reply would be the wrong ones to suggest.
@@ -49,7 +49,7 @@ def interview(
         contains = [each for each in items if each not in checks]
     for fact in contains:
         if tried.reply is not None and fold(fact) not in fold(tried.reply):
-            call.aside.print(printable(f"That reply does not hold '{fact}'."), style="yellow")
+            ctx.aside.print(printable(f"That reply does not hold '{fact}'."), style="yellow")
     case = drafts.draft(
         message, skill, contains=contains, tags=given.tags, checks=checks, before=given.before
     )

@@ -2,9 +2,9 @@
 
 import asyncio
 import itertools
-from collections.abc import AsyncIterator, Callable, Iterator
+from collections.abc import AsyncIterator, Awaitable, Callable, Iterator
 from contextlib import asynccontextmanager, contextmanager
-from typing import Annotated, Any
+from typing import Annotated, Any, TypeVar
 
 from mcp.server import MCPServer
 from mcp.server.mcpserver import Context
@@ -19,16 +19,20 @@ from assistant_test.chat.consent import Request
 from assistant_test.data.base import Json
 from assistant_test.data.run import Mode
 from assistant_test.errors import AssistantTestError, describe
-from assistant_test.experiments.experiment import Steps
 from assistant_test.repair.shown import Repair, shown_at
 from assistant_test.runner.selection import WHOLE_FILE, find_suite
 from assistant_test.text.strings import clip
 
+T = TypeVar("T")
 Limit = Annotated[
     int, Field(ge=0, le=200, description="Most items in any list; the rest are counted")
 ]
 _MAX_TEXT = 600
-_READS = ToolAnnotations(read_only_hint=True, open_world_hint=False)
+_READS = ("test_suite_list", "test_suite_get", "lint_run", "stats", "explain")
+_RUNS = ("test_run", "prove", "fix", "compare", "improve", "coverage")
+_ONLY_WRITES = ("add", "audit", "accept")
+_REWRITES = ("improve", "fix", "accept")
+_ATTEMPTS = {"result": {"attempts"}}
 _BULK = {"inputs": True, "case_ids": True, "never_run": True, "results": {"__all__": {"attempts"}}}
 
 
@@ -50,6 +54,17 @@ class Tools:
                 consent.note_the_question(request, workspace.assistant.tests)
         except (AssistantTestError, OSError) as error:
             raise ToolError(describe(error)) from None
+
+    @contextmanager
+    def _to_repair(self, tool: Repair, ids: list[int], apply: bool) -> Iterator[api.Workspace]:
+        words, runs = [tool, *map(str, ids)], tool == "fix"
+        request = Request(
+            words=words, runs=runs, writes="what it shows", has_yes=apply, repair=tool, ids=ids
+        )
+        with self._workspace(request) as workspace:
+            if apply and not shown_at(workspace.assistant.tests, tool, ids):
+                raise ToolError(f"Call {tool} without `apply` first, and show the user the change.")
+            yield workspace
 
     def test_suite_list(self) -> Json:
         """List the test suites. The whole of cases.md is the suite `all`."""
@@ -113,9 +128,7 @@ class Tools:
         with self._workspace() as workspace:
             found = api.explain(workspace, id)
         trace = found.result.trace
-        return _document(found, limit, {"result": {"attempts"}}) | {
-            "trace": trace and _document(trace, limit)
-        }
+        return _document(found, limit, _ATTEMPTS) | {"trace": trace and _document(trace, limit)}
 
     async def prove(self, context: Context, id: int, plan: bool = False, limit: Limit = 20) -> Json:
         """Find which change broke a case, by undoing changes in dry runs. It may spend tokens."""
@@ -123,9 +136,8 @@ class Tools:
         with self._workspace(None if plan else request) as workspace:
             if plan:
                 return _document(api.plan_proof(workspace, id), limit)
-            async with _steps(context) as progress:
-                found = await api.prove(workspace, id, progress=progress)
-        return _document(found, limit, {"result": {"attempts"}})
+            found = await _with_steps(context, api.prove, workspace, id)
+        return _document(found, limit, _ATTEMPTS)
 
     async def fix(self, context: Context, id: int, apply: bool = False) -> Json:
         """Show the revert that is proved to fix a case. Proving it may spend tokens.
@@ -133,10 +145,8 @@ class Tools:
         Show the user the change. If they agree, call it again with `apply`, which writes to their
         real files, keeps a copy and runs the case again.
         """
-        with self._workspace(_repair("fix", [id], apply)) as workspace:
-            _require_shown(workspace, "fix", [id], apply)
-            async with _steps(context) as progress:
-                found = await api.fix(workspace, id, apply=apply, progress=progress)
+        with self._to_repair("fix", [id], apply) as workspace:
+            found = await _with_steps(context, api.fix, workspace, id, apply=apply)
         return found.model_dump(mode="json")  # a change that is cut could not be agreed to
 
     def accept(self, ids: list[int], apply: bool = False) -> Json:
@@ -144,8 +154,7 @@ class Tools:
 
         Only the user can say that it is. If they agree, call it again with `apply`.
         """
-        with self._workspace(_repair("accept", ids, apply)) as workspace:
-            _require_shown(workspace, "accept", ids, apply)
+        with self._to_repair("accept", ids, apply) as workspace:
             return api.accept(workspace, ids, apply=apply).model_dump(mode="json")
 
     async def compare(
@@ -167,8 +176,7 @@ class Tools:
         with self._workspace(None if plan else request) as workspace:
             if plan:
                 return _document(api.plan_comparison(workspace, variants, options), limit)
-            async with _steps(context) as progress:
-                found = await api.compare(workspace, variants, options, progress=progress)
+            found = await _with_steps(context, api.compare, workspace, variants, options)
         return _document(found, limit)
 
     async def improve(
@@ -190,8 +198,7 @@ class Tools:
         with self._workspace(None if plan else request) as workspace:
             if plan:
                 return _document(api.plan_improvement(workspace, skill, options), 20)
-            async with _steps(context) as progress:
-                found = await api.improve(workspace, skill, options, progress=progress)
+            found = await _with_steps(context, api.improve, workspace, skill, options)
             found = api.apply_improvement(workspace, found) if apply else found
         return found.model_dump(mode="json")  # a description that is cut could not be agreed to
 
@@ -213,8 +220,7 @@ class Tools:
         with self._workspace(request if mutate and not plan else None) as workspace:
             if plan:
                 return _document(api.plan_coverage(workspace, options), limit)
-            async with _steps(context) as progress:
-                return _document(await api.coverage(workspace, options, progress=progress), limit)
+            return _document(await _with_steps(context, api.coverage, workspace, options), limit)
 
     async def audit(self, days: int = DAYS, limit: Limit = 20) -> Json:
         """Hold real conversations to the standing rules, and say what is really used.
@@ -251,43 +257,14 @@ class Tools:
 
 def serve(open_workspace: Callable[[], api.Workspace]) -> None:
     tools, server = Tools(open_workspace), MCPServer("assistant-test", log_level="WARNING")
-    for tool in (
-        tools.test_suite_list,
-        tools.test_suite_get,
-        tools.lint_run,
-        tools.stats,
-        tools.explain,
-    ):
-        server.add_tool(tool, annotations=_READS)
-    local = (tools.add, tools.audit, tools.accept)
-    for writer in (
-        tools.test_run,
-        tools.prove,
-        tools.fix,
-        tools.compare,
-        tools.improve,
-        tools.coverage,
-        *local,
-    ):
+    for name in (*_READS, *_RUNS, *_ONLY_WRITES):
         hints = ToolAnnotations(
-            read_only_hint=False,
-            destructive_hint=writer in (tools.improve, tools.fix, tools.accept),
-            open_world_hint=writer not in local,
+            read_only_hint=name in _READS,
+            destructive_hint=None if name in _READS else name in _REWRITES,
+            open_world_hint=name in _RUNS,
         )
-        server.add_tool(writer, annotations=hints)
+        server.add_tool(getattr(tools, name), annotations=hints)
     server.run()
-
-
-def _repair(tool: Repair, ids: list[int], apply: bool) -> Request:
-    words = [tool, *map(str, ids)]
-    return Request(
-        words=words, runs=tool == "fix", writes="what it shows", has_yes=apply, repair=tool, ids=ids
-    )
-
-
-def _require_shown(workspace: api.Workspace, tool: Repair, ids: list[int], apply: bool) -> None:
-    if apply and not shown_at(workspace.assistant.tests, tool, ids):
-        raise ToolError(f"Call {tool} without `apply` first, and show the user the change.")
 
 
 @asynccontextmanager
@@ -297,11 +274,12 @@ async def _reporting(context: Context) -> AsyncIterator[Callable[[int, int | Non
     await asyncio.gather(*reports)
 
 
-@asynccontextmanager
-async def _steps(context: Context) -> AsyncIterator[Steps]:
-    counter = itertools.count(1)  # the protocol wants progress to grow with every report
+async def _with_steps(
+    context: Context, work: Callable[..., Awaitable[T]], *args: Any, **more: Any
+) -> T:
+    count = itertools.count(1)  # the protocol wants progress to grow with every report
     async with _reporting(context) as report:
-        yield lambda step, _: report(next(counter), None, step)
+        return await work(*args, **more, progress=lambda step, _: report(next(count), None, step))
 
 
 def _document(record: BaseModel, limit: int, exclude: Any = None) -> Json:
@@ -318,10 +296,8 @@ def _bounded(document: Json, limit: int) -> Json:
             return list(map(shrink, value[:limit]))
         return clip(value, _MAX_TEXT) if isinstance(value, str) else value
 
-    long = {
-        name: value
-        for name, value in document.items()
-        if isinstance(value, list) and len(value) > limit
-    }
-    omitted = {f"{name}_omitted": len(value) - limit for name, value in long.items()}
-    return {name: shrink(value) for name, value in document.items()} | omitted
+    bounded = {name: shrink(value) for name, value in document.items()}
+    for name, value in document.items():
+        if isinstance(value, list) and len(value) > limit:
+            bounded[f"{name}_omitted"] = len(value) - limit
+    return bounded

@@ -1,24 +1,25 @@
-"""Options that several commands share."""
+"""Options that several commands share, and the three ways to declare one."""
 
-from collections.abc import Callable, Iterable
-from typing import Any, TypeVar
+from collections.abc import Iterable
+from typing import Any
 
 import click
 
 from assistant_test.backends.registry import BACKENDS
 
-F = TypeVar("F", bound=Callable[..., Any])
-_COUNT = click.IntRange(min=0)
-_POSITIVE = click.IntRange(min=1)
+
+def flag(names: str, help: str, **more: Any) -> click.Option:
+    """`names` are its spellings, such as `--yes -y`. A last word with no dash names its value."""
+    return click.Option(names.split(), is_flag=True, help=help, **more)
 
 
-def _together(*decorators: Callable[[Any], Any]) -> Callable[[F], F]:
-    def decorate(function: F) -> F:
-        for decorator in reversed(decorators):
-            function = decorator(function)
-        return function
+def value(names: str, metavar: str, help: str, type: Any = str, **more: Any) -> click.Option:
+    return click.Option(names.split(), metavar=metavar, help=help, type=type, **more)
 
-    return decorate
+
+def values(names: str, metavar: str, help: str = "") -> click.Option:
+    """An option that can be given several times."""
+    return value(names, metavar, help, multiple=True)
 
 
 def ids_in(words: Iterable[str]) -> list[int]:
@@ -28,108 +29,62 @@ def ids_in(words: Iterable[str]) -> list[int]:
     return list(map(int, parts))
 
 
-def case_ids(*, required: bool) -> Callable[[F], F]:
-    return click.argument(
-        "ids", nargs=-1, required=required, callback=lambda _, __, words: ids_in(words)
-    )
+_COUNT, _POSITIVE = click.IntRange(min=0), click.IntRange(min=1)
+_DOLLARS = click.FloatRange(0, min_open=True)
+DAY_COUNT = click.IntRange(1, 36_500)
 
-
+IDS = click.Argument(["ids"], nargs=-1, required=True, callback=lambda _, __, ids: ids_in(ids))
+ANY_IDS = click.Argument(["ids"], nargs=-1, callback=IDS.callback)
+YES = flag("--yes -y", "Ask nothing.")
+PLAN = flag("--plan", "Print attempts and expected tokens; call nothing.")
+REPEAT = value("--repeat", "N", "Attempts for each case.", click.IntRange(1, 100))
+TIMEOUT = value(
+    "--timeout", "SECONDS", "For each attempt.", click.FloatRange(0, 86_400, min_open=True)
+)
 EVERYWHERE = [
-    click.Option(
-        ["--vault"],
-        type=click.Path(),
-        metavar="DIR",
-        help="Default: VAULT_PATH, or the nearest one above.",
-    ),
-    click.Option(
-        ["--project"],
-        type=click.Path(),
-        metavar="DIR",
-        help="The folder with CLAUDE.md and .claude.",
-    ),
-    click.Option(["--json", "as_json"], is_flag=True, help="Print one JSON document."),
-    click.Option(
-        ["--backend"], type=click.Choice(list(BACKENDS)), help="What answers the messages."
-    ),
-    click.Option(["--model"], metavar="NAME", help="The model of a model backend."),
-    click.Option(["--profile"], metavar="NAME", help="A profile in settings.md."),
-    click.Option(["--brief"], is_flag=True, help="Print a short report, for a chat."),
-    click.Option(["--chat"], is_flag=True, help="For the chat skill: do only what the owner asks."),
-    click.Option(["--show"], type=_COUNT, metavar="N", help="Print at most N details."),
-    click.Option(
-        ["--max-chars"], type=_COUNT, metavar="N", help="Print at most N characters of details."
-    ),
-    click.Option(["--verbose", "-v"], is_flag=True, help="Also print what passed."),
-    click.Option(["--debug"], is_flag=True, help="Write a redacted log for a bug report."),
+    value("--vault", "DIR", "Default: VAULT_PATH, or the nearest one above.", click.Path()),
+    value("--project", "DIR", "The folder with CLAUDE.md and .claude.", click.Path()),
+    flag("--json as_json", "Print one JSON document."),
+    click.Option(["--backend"], type=click.Choice([*BACKENDS]), help="What answers the messages."),
+    value("--model", "NAME", "The model of a model backend."),
+    value("--profile", "NAME", "A profile in settings.md."),
+    flag("--brief", "Print a short report, for a chat."),
+    flag("--chat", "For the chat skill: do only what the owner asks."),
+    value("--show", "N", "Print at most N details.", _COUNT),
+    value("--max-chars", "N", "Print at most N characters of details.", _COUNT),
+    flag("--verbose -v", "Also print what passed."),
+    flag("--debug", "Write a redacted log for a bug report."),
 ]
-
-filters = _together(
-    click.option("--suite", metavar="NAME", help="A suite in settings.md."),
-    click.option("--tag", "tags", multiple=True, metavar="TAG", help="Cases with this tag."),
-    click.option(
-        "--section", "sections", multiple=True, metavar="TITLE", help="Cases in this section."
+FILTERS = [
+    value("--suite", "NAME", "A suite in settings.md."),
+    values("--tag tags", "TAG", "Cases with this tag."),
+    values("--section sections", "TITLE", "Cases in this section."),
+    values("--skill skills", "NAME", "Cases that name this skill."),
+]
+BUDGETS = [
+    TIMEOUT,
+    value("--jobs", "N", "Cases at a time.", click.IntRange(1, 64)),
+    value("--token-budget", "N", "Start no attempt after N tokens.", _POSITIVE),
+    value("--max-cost", "USD", "Start no attempt after this many dollars.", _DOLLARS),
+    flag(
+        "--past-limit", "Go on when a subscription is 90% spent, or on paid credit.", default=None
     ),
-    click.option(
-        "--skill", "skills", multiple=True, metavar="NAME", help="Cases that name this skill."
-    ),
-)
-timeout = click.option(
-    "--timeout",
-    type=click.FloatRange(0, 86_400, min_open=True),
-    metavar="SECONDS",
-    help="For each attempt.",
-)
-budgets = _together(
-    timeout,
-    click.option("--jobs", type=click.IntRange(1, 64), metavar="N", help="Cases at a time."),
-    click.option(
-        "--token-budget", type=_POSITIVE, metavar="N", help="Start no attempt after N tokens."
-    ),
-    click.option(
-        "--max-cost",
-        type=click.FloatRange(0, min_open=True),
-        metavar="USD",
-        help="Start no attempt after this many dollars.",
-    ),
-    click.option(
-        "--past-limit",
-        is_flag=True,
-        default=None,
-        help="Go on when a subscription is 90% spent, or on paid credit.",
-    ),
-)
-repeat = click.option(
-    "--repeat", type=click.IntRange(1, 100), metavar="N", help="Attempts for each case."
-)
-plan = click.option(
-    "--plan", is_flag=True, help="Print attempts and expected tokens; call nothing."
-)
-pacing = _together(
-    budgets,
-    repeat,
-    click.option(
-        "--no-confirm",
-        "confirm",
-        flag_value=False,
-        default=None,
-        help="Do not rerun a new failure.",
-    ),
-    click.option("--strict", is_flag=True, default=None, help="Count flaky cases as failed."),
-)
-for_runs = _together(
-    filters,
-    pacing,
-    click.option("--failed", is_flag=True, help="Only cases that did not pass last time."),
-    click.option(
-        "--changed", is_flag=True, help="Replay what would be the same; pay for the rest."
-    ),
-    click.option("--offline", is_flag=True, help="Replay recordings, and call no model."),
-    click.option("--at", metavar="REV", help="Test the project as committed at REV."),
-    click.option("--fail-fast", is_flag=True, help="Stop at the first failure or error."),
-    click.option("--resume", is_flag=True, help="Go on with the last unfinished run."),
-    plan,
-    click.option(
-        "--junit", type=click.Path(dir_okay=False), metavar="FILE", help="Also write JUnit XML."
-    ),
-)
-yes = click.option("--yes", "-y", is_flag=True, help="Ask nothing.")
+]
+PACING = [
+    *BUDGETS,
+    REPEAT,
+    flag("--no-confirm confirm", "Do not rerun a new failure.", flag_value=False, default=None),
+    flag("--strict", "Count flaky cases as failed.", default=None),
+]
+FOR_RUNS = [
+    *FILTERS,
+    *PACING,
+    flag("--failed", "Only cases that did not pass last time."),
+    flag("--changed", "Replay what would be the same; pay for the rest."),
+    flag("--offline", "Replay recordings, and call no model."),
+    value("--at", "REV", "Test the project as committed at REV."),
+    flag("--fail-fast", "Stop at the first failure or error."),
+    flag("--resume", "Go on with the last unfinished run."),
+    PLAN,
+    value("--junit", "FILE", "Also write JUnit XML.", click.Path(dir_okay=False)),
+]

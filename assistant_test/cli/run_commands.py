@@ -6,8 +6,16 @@ import click
 
 from assistant_test import api
 from assistant_test.authoring.tried_message import TriedMessage
-from assistant_test.cli import options
-from assistant_test.cli.invocation import Invocation, showing_progress, subcommand, wait_for
+from assistant_test.cli.context import CommandContext, showing_progress, subcommand, wait_for
+from assistant_test.cli.options import (
+    ANY_IDS,
+    FILTERS,
+    FOR_RUNS,
+    PACING,
+    TIMEOUT,
+    flag,
+    value,
+)
 from assistant_test.data.reason import Impact
 from assistant_test.data.run import Mode
 from assistant_test.data.status import ExitCode
@@ -17,44 +25,19 @@ from assistant_test.report.junit import SIGN, render_junit
 from assistant_test.report.note import link_to_note
 from assistant_test.report.page import Page, Rank
 from assistant_test.report.run_report import show_run
-from assistant_test.report.wording import dollars, printable, said_once, tokens_or_dollars
-from assistant_test.results.run_file import run_as_json
+from assistant_test.report.wording import dollars, said_once, tokens_or_dollars
 from assistant_test.runner.plan import REUSED, Plan
 from assistant_test.text.strings import excerpt, plural
 
 
 def _command_for(mode: Mode) -> click.Command:
-    @subcommand
-    @options.case_ids(required=False)
-    @options.for_runs
-    def made(call: Invocation, plan: bool, junit: str | None) -> ExitCode:
-        workspace, wanted = call.workspace(), call.options(api.RunOptions, mode=mode)
+    @subcommand(ANY_IDS, *FOR_RUNS)
+    def command(ctx: CommandContext, plan: bool, junit: str | None) -> ExitCode:
+        workspace, wanted = ctx.workspace(), ctx.options(api.RunOptions, mode=mode)
         if plan:
-            planned = api.plan(workspace, wanted)
-            call.show(planned, lambda page: _show_plan(page, planned))
-            return ExitCode.OK
+            return ctx.show(api.plan(workspace, wanted), _show_plan)
         if junit:  # before anything is spent
             files.require_ours(Path(junit), SIGN)
-        run = _run_with_progress(call, workspace, wanted)
-        link = link_to_note(workspace.assistant.tests) if run.name else None
-        call.show(run, lambda page: show_run(page, run, link))
-        if junit:
-            xml = render_junit(run, strict=workspace.assistant.settings.strict)
-            files.write_atomically(Path(junit), xml)
-        return run.exit_code
-
-    return made
-
-
-run_command = _command_for("all")
-routing_command = _command_for("routing")
-quality_command = _command_for("quality")
-
-
-def _run_with_progress(
-    call: Invocation, workspace: api.Workspace, wanted: api.RunOptions
-) -> api.Run:
-    with showing_progress(call.aside) as update:
         failed = 0
 
         def advance(result: api.CaseResult, done: int, total: int) -> None:
@@ -62,7 +45,20 @@ def _run_with_progress(
             failed += result.status is api.Status.FAIL
             update(f"{failed} failed" if failed else "", done, total)
 
-        return wait_for(api.run(workspace, wanted, progress=advance))
+        with showing_progress(ctx.aside) as update:
+            run = wait_for(api.run(workspace, wanted, progress=advance))
+        ctx.show(run, show_run, link_to_note(workspace.assistant.tests) if run.name else None)
+        if junit:
+            xml = render_junit(run, strict=workspace.assistant.settings.strict)
+            files.write_atomically(Path(junit), xml)
+        return run.exit_code
+
+    return command
+
+
+run_command = _command_for("all")
+routing_command = _command_for("routing")
+quality_command = _command_for("quality")
 
 
 def _show_plan(page: Page, plan: Plan) -> None:
@@ -89,21 +85,19 @@ def _show_plan(page: Page, plan: Plan) -> None:
         block.line(f"{plan.replayed} will be replayed at no cost{most}.", hang=0)
 
 
-@subcommand
-@click.argument("message", nargs=-1, required=True)
-@click.option("--routing", is_flag=True, help="Stop at the route.")
-@click.option("--freeze", metavar="NAME", help="Save what tools answered, as `fixtures: NAME`.")
-@options.timeout
-def try_command(
-    call: Invocation, message: tuple[str, ...], routing: bool, freeze: str | None
-) -> ExitCode:
-    text = " ".join(message)
+@subcommand(
+    click.Argument(["message"], nargs=-1, required=True),
+    flag("--routing", "Stop at the route."),
+    value("--freeze", "NAME", "Save what tools answered, as `fixtures: NAME`."),
+    TIMEOUT,
+)
+def try_command(ctx: CommandContext, routing: bool, freeze: str | None) -> ExitCode:
+    text = " ".join(ctx.given["message"])
     if routing and freeze:
         raise click.UsageError("--freeze needs the whole answer, so leave out --routing.")
-    tried = wait_for(api.try_message(call.workspace(), text, routing_only=routing, freeze=freeze))
-    call.show(tried, lambda page: show_tried(page, tried))
-    unseen = tried.reasons_for(Impact.ERROR, Impact.OBSTACLE) or tried.route is None
-    if unseen:
+    tried = wait_for(api.try_message(ctx.workspace(), text, routing_only=routing, freeze=freeze))
+    ctx.show(tried, show_tried)
+    if tried.reasons_for(Impact.ERROR, Impact.OBSTACLE) or tried.route is None:
         return ExitCode.INCOMPLETE
     return ExitCode.FAILED if tried.reasons_for(Impact.FAULT) else ExitCode.OK
 
@@ -129,27 +123,9 @@ def show_tried(page: Page, tried: TriedMessage) -> None:
             block.line("No tool really answered, so only the time was saved.")
 
 
-@subcommand
-@options.case_ids(required=False)
-@options.filters
-@options.pacing
-def watch_command(call: Invocation) -> ExitCode:
+@subcommand(ANY_IDS, *FILTERS, *PACING)
+def watch_command(ctx: CommandContext) -> ExitCode:
     from assistant_test.cli.watcher import FileWatcher
 
-    workspace = call.workspace()
-    link = link_to_note(workspace.assistant.tests)
-
-    def show(event: api.Run | str) -> None:
-        if isinstance(event, str):
-            call.say(lambda page: page.always().line((event, "yellow")))
-        elif call.as_json:
-            click.echo(run_as_json(event, on_one_line=True))
-        else:
-            call.show(event, lambda page: show_run(page, event, link))
-        call.aside.print("Watching. Ctrl-C stops.\n", style="dim")
-
-    def announce(saved: list[str]) -> None:
-        call.aside.print(printable(f"Saved: {excerpt(', '.join(saved), 200)}"), style="bold")
-
-    wait_for(FileWatcher(workspace, call.options(api.RunOptions), show, announce).watch())
+    wait_for(FileWatcher(ctx).watch())
     return ExitCode.INCOMPLETE

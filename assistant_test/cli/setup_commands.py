@@ -12,8 +12,15 @@ from assistant_test import api
 from assistant_test.authoring.setup import InitResult, foreign_skills, vault_to_set_up
 from assistant_test.backends.registry import backend_spec, best_backend
 from assistant_test.bot.setup import FoundBot
-from assistant_test.cli import options, protection_screen
-from assistant_test.cli.invocation import Invocation, showing_progress, subcommand, wait_for
+from assistant_test.cli import protection_screen
+from assistant_test.cli.context import CommandContext, showing_progress, subcommand, wait_for
+from assistant_test.cli.options import (
+    BUDGETS,
+    TIMEOUT,
+    YES,
+    flag,
+    value,
+)
 from assistant_test.data.status import ExitCode
 from assistant_test.diagnosis.doctor import Checkup, CheckupItem
 from assistant_test.disk import files
@@ -24,35 +31,32 @@ from assistant_test.workspace.two_folders import find_folders
 _STYLES = {"ok": "green", "warning": "yellow", "error": "bold red"}
 
 
-@subcommand
-@click.option("--protect", is_flag=True, help="Set up everything: cases, rules, guard and alert.")
-@click.option("--example", type=click.Path(), metavar="DIR", help="Copy the example vault to DIR.")
-@click.option("--force", is_flag=True, help="Renew the chat skills. What you wrote always stays.")
-@options.yes
-@options.budgets
+@subcommand(
+    flag("--protect", "Set up everything: cases, rules, guard and alert."),
+    value("--example", "DIR", "Copy the example vault to DIR.", click.Path()),
+    flag("--force", "Renew the chat skills. What you wrote always stays."),
+    YES,
+    *BUDGETS,
+)
 def init_command(
-    call: Invocation, protect: bool, example: str | None, force: bool, yes: bool
+    ctx: CommandContext, protect: bool, example: str | None, force: bool, yes: bool
 ) -> ExitCode:
     if protect and (example or force):
         raise click.UsageError("Run `init` with --example or --force first, and then --protect.")
     if protect:
-        return _protect(call, yes)
-    vault, backend = call.given["vault"], call.given["backend"]
+        return _protect(ctx, yes)
+    vault, backend = ctx.given["vault"], ctx.given["backend"]
     can_ask = not (example or yes) and sys.stdin.isatty()
     if can_ask and not backend:
         backend = _offer_backend(vault)
-    can_ask &= not call.as_json  # the document names the rest, for its reader to offer
+    can_ask &= not ctx.as_json  # the document names the rest, for its reader to offer
     if can_ask and not force:
-        force = _may_replace_a_skill(vault, call.given["project"])
-    done = api.init(vault, call.given["project"], backend=backend, example=example, force=force)
+        force = _may_replace_a_skill(vault, ctx.given["project"])
+    done = api.init(vault, ctx.given["project"], backend=backend, example=example, force=force)
     if done.missing_rules and (yes or (can_ask and _may_the_chat_run(done))):
         add_missing_rules(Path(done.project))
         done = done.model_copy(update={"missing_rules": []})
-    call.show(
-        done,
-        lambda page: _show_init(page, done, backend or done.best_backend, is_example=bool(example)),
-    )
-    return ExitCode.OK
+    return ctx.show(done, _show_init, backend or done.best_backend, is_example=bool(example))
 
 
 def _show_init(page: Page, done: InitResult, better: str, *, is_example: bool) -> None:
@@ -76,27 +80,34 @@ def _show_init(page: Page, done: InitResult, better: str, *, is_example: bool) -
         advice.line(f"For the chat, `init --yes` adds these to {RULES_FILE}:", hang=0)
         for rule in done.missing_rules:
             advice.verbatim(f"  {rule}")
-    for step in _next_steps(Path(done.vault), is_example=is_example):
-        advice.verbatim(step)
+    is_found = Path.cwd().resolve().is_relative_to(done.vault) and "VAULT_PATH" not in os.environ
+    where = "" if is_found else f" --vault {shlex.quote(done.vault)}"
+    if is_example:
+        advice.verbatim(f"Next: assistant-test{where}")
+    else:
+        advice.verbatim(
+            f"Next, for cases, rules and a nightly guard: assistant-test init --protect{where}"
+        )
+        advice.verbatim(f"To check the set-up: assistant-test doctor{where}")
 
 
-def _protect(call: Invocation, yes: bool) -> ExitCode:
-    vault, project = find_folders(call.given["vault"], call.given["project"])
-    call.given |= {"vault": vault, "project": project}
-    with showing_progress(call.aside, logs_steps=not call.is_brief) as update:
+def _protect(ctx: CommandContext, yes: bool) -> ExitCode:
+    vault, project = find_folders(ctx.given["vault"], ctx.given["project"])
+    ctx.given |= {"vault": vault, "project": project}
+    with showing_progress(ctx.aside, logs_steps=not ctx.is_brief) as update:
         update("Reading your history", 0, None)
-        plan = api.plan_protection(call.workspace())
-    call.say(lambda page: protection_screen.show_plan(page, plan))
+        plan = api.plan_protection(ctx.workspace())
+    ctx.say(protection_screen.show_plan, plan)
     if not (yes or click.confirm("Protect it?", default=False, err=True)):
-        call.tell({"protected": False, "plan": plan}, "Nothing was set up.")
+        ctx.tell({"protected": False, "plan": plan}, "Nothing was set up.")
         return ExitCode.INCOMPLETE
-    with showing_progress(call.aside, logs_steps=not call.is_brief) as update:
+    with showing_progress(ctx.aside, logs_steps=not ctx.is_brief) as update:
         try:
             outcome = wait_for(api.protect(plan, progress=update))
         except click.Abort:
-            call.aside.print("Stopped. Run this again to go on: no try is paid for twice.")
+            ctx.aside.print("Stopped. Run this again to go on: no try is paid for twice.")
             raise
-    call.show(outcome, lambda page: protection_screen.show_outcome(page, outcome))
+    ctx.show(outcome, protection_screen.show_outcome)
     return ExitCode.OK if outcome.protected else ExitCode.INCOMPLETE
 
 
@@ -120,63 +131,44 @@ def _draw_bot(page: Block, bot: FoundBot) -> None:
         page.verbatim(f"  {line}")
     if bot.settings:
         page.line("Added to persona/tests/settings.md. Check that they are right:", hang=0)
-    for key, value in bot.settings.items():
-        page.verbatim(f"  {key}: {', '.join(value) if isinstance(value, list) else value}")
+    for key, to in bot.settings.items():
+        page.verbatim(f"  {key}: {', '.join(to) if isinstance(to, list) else to}")
     for warning in bot.warnings:
         page.line(("warning: ", "yellow"), warning)
 
 
-def _next_steps(vault: Path, *, is_example: bool) -> list[str]:
-    is_found = Path.cwd().resolve().is_relative_to(vault) and "VAULT_PATH" not in os.environ
-    where = "" if is_found else f" --vault {shlex.quote(str(vault))}"
-    if is_example:
-        return [f"Next: assistant-test{where}"]
-    return [
-        f"Next, for cases, rules and a nightly guard: assistant-test init --protect{where}",
-        f"To check the set-up: assistant-test doctor{where}",
-    ]
-
-
 def _offer_backend(vault: str | None) -> str | None:
     best = best_backend()
-    if (
-        not best.capabilities.has_model
-        or (vault_to_set_up(vault) / files.TESTS / "settings.md").exists()
-    ):
+    has_settings = (vault_to_set_up(vault) / files.TESTS / "settings.md").exists()
+    if has_settings or not best.capabilities.has_model:
         return None
-    question = (
-        f"Test with the {best.name} backend? It is closest to your real assistant, and spends "
-        "tokens."
-    )
+    why = "It is closest to your real assistant, and spends tokens."
+    question = f"Test with the {best.name} backend? {why}"
     return best.name if click.confirm(question, default=True, err=True) else None
 
 
-@subcommand
-@options.timeout
-def doctor_command(call: Invocation) -> ExitCode:
+@subcommand(TIMEOUT)
+def doctor_command(ctx: CommandContext) -> ExitCode:
     try:
-        checkup = wait_for(api.doctor(call.workspace()))
+        checkup = wait_for(api.doctor(ctx.workspace()))
     except api.AssistantTestError as error:
         checkup = Checkup(checks=[CheckupItem.error("vault", str(error))])
-
-    def draw(page: Page) -> None:
-        for each in checkup.checks:
-            page.always().line(
-                (f"{each.status:<8}", _STYLES[each.status]),
-                (f"{each.name}: ", "bold"),
-                each.message,
-                hang=8,
-            )
-
-    call.show(checkup, draw)
+    ctx.show(checkup, _show_checkup)
     return ExitCode.OK if checkup.healthy else ExitCode.FAILED
 
 
-@subcommand
-def mcp_command(call: Invocation) -> None:
+def _show_checkup(page: Page, checkup: Checkup) -> None:
+    for each in checkup.checks:
+        status = (f"{each.status:<8}", _STYLES[each.status])
+        page.always().line(status, (f"{each.name}: ", "bold"), each.message, hang=8)
+
+
+@subcommand()
+def mcp_command(ctx: CommandContext) -> ExitCode:
     from assistant_test.cli.mcp_server import serve
 
-    serve(call.workspace)
+    serve(ctx.workspace)
+    return ExitCode.OK
 
 
 @click.command()

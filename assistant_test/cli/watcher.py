@@ -4,26 +4,32 @@ import asyncio
 import os
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
 
+import click
 from watchdog.events import FileSystemEvent, FileSystemEventHandler
 from watchdog.observers import Observer
 
 from assistant_test import api
+from assistant_test.cli.context import CommandContext
 from assistant_test.data.run import Run
 from assistant_test.disk.notes import Notes
 from assistant_test.dryrun.files.mount_plan import MountPlan
 from assistant_test.errors import AssistantTestError
-from assistant_test.report.note import noted, write_trouble
+from assistant_test.report.note import link_to_note, noted, write_trouble
+from assistant_test.report.run_report import show_run
+from assistant_test.report.wording import printable
 from assistant_test.results import archive
+from assistant_test.results.run_file import run_as_json
 from assistant_test.results.store import BASELINES
 from assistant_test.runner.budget import UNATTENDED_BUDGET
 from assistant_test.runner.evaluation import evaluate
 from assistant_test.runner.preparation import Preparation
 from assistant_test.runner.run import carry_out
 from assistant_test.stats.case_history import unedited_results_of
+from assistant_test.text.strings import excerpt
 
 SETTLE_SECONDS = 0.05
 PAID_SETTLE_SECONDS = 4.0
@@ -38,23 +44,16 @@ _IGNORED = {".git", ".obsidian", ".trash", ".history", "__pycache__", "node_modu
 class FileWatcher:
     """Runs the affected cases after each save, until its budget is spent."""
 
-    def __init__(
-        self,
-        workspace: api.Workspace,
-        options: api.RunOptions,
-        show: Callable[[Run | str], None],
-        announce: Callable[[list[str]], None],
-    ) -> None:
-        """`announce` is told which saved files have caused the next report."""
-        self._announce = announce
-        self._unannounced: set[Path] = set()
-        self._workspace = workspace
-        self._options = options.model_copy(update={"affected": True})
-        self._show = show
-        self._tests = workspace.assistant.tests
+    def __init__(self, ctx: CommandContext) -> None:
+        self._ctx = ctx
+        self._workspace = ctx.workspace()
+        self._options = ctx.options(api.RunOptions, affected=True)
+        self._tests = self._workspace.assistant.tests
         self._saved = asyncio.Event()
         self._paths: set[Path] = set()
         """What has been saved since the last run began."""
+        self._unannounced: set[Path] = set()
+        """The saves that have caused this run, until a report names them."""
         self._notes: Notes | None = None
         self._own_runs: list[str] = []
         self._last_seen: object = None
@@ -95,12 +94,12 @@ class FileWatcher:
         """False when there is no budget left to go on with."""
         try:
             workspace = self._workspace = self._workspace.reopen()
-            budget = workspace.assistant.settings.token_budget or UNATTENDED_BUDGET
+            tokens = workspace.assistant.settings.token_budget or UNATTENDED_BUDGET
             dollars = workspace.assistant.settings.max_cost
             if self._paid:
                 left = dollars and max(dollars - self._cost, 1e-9)
                 workspace = workspace.reopen(
-                    token_budget=max(budget - self._spent, 1), max_cost=left
+                    token_budget=max(tokens - self._spent, 1), max_cost=left
                 )
             saved, self._paths = self._paths, set()
             self._unannounced = saved
@@ -109,10 +108,10 @@ class FileWatcher:
             self._notes = workspace.assistant.notes
             is_hasty = known is not None and not self._paid and all(map(self._is_note, saved))
             await self._report(Preparation(workspace, self._options, hasty=is_hasty))
-            if is_hasty and not await _would_stand(
-                careful := Preparation(workspace, self._options)
-            ):
-                await self._report(careful)
+            if is_hasty:
+                careful = Preparation(workspace, self._options)
+                if not await _would_stand(careful):
+                    await self._report(careful)
         except AssistantTestError as error:  # a half-typed file; the next save may fix it
             self._last_seen = self._notes = None
             self._show(str(error))
@@ -120,15 +119,15 @@ class FileWatcher:
                 write_trouble(self._tests, str(error))
             return True
         if self._allowance_is_spent:
-            self._show("Watching has stopped, to leave the allowance to the live assistant.")
-            return False
-        if self._spent >= budget:
-            self._show(
-                f"The budget of {budget:,} tokens is spent. Start again, or raise --token-budget."
-            )
+            why = "Watching has stopped, to leave the allowance to the live assistant."
+        elif self._spent >= tokens:
+            why = f"The budget of {tokens:,} tokens is spent. Start again, or raise --token-budget."
         elif dollars and self._cost >= dollars:
-            self._show(f"The budget of ${dollars:g} is spent. Start again, or raise --max-cost.")
-        return self._spent < budget and not (dollars and self._cost >= dollars)
+            why = f"The budget of ${dollars:g} is spent. Start again, or raise --max-cost."
+        else:
+            return True
+        self._show(why)
+        return False
 
     def _is_note(self, path: Path) -> bool:
         """Or an editor's draft of one. Scripts and servers seldom mind, so they can come second."""
@@ -137,11 +136,8 @@ class FileWatcher:
 
     async def _report(self, prepared: Preparation) -> None:
         workspace = prepared.workspace
-        seen = (
-            workspace.cases,
-            [each.case.id for each in prepared.selection.specs],
-            workspace.problems,
-        )
+        ids = [each.case.id for each in prepared.selection.specs]
+        seen = (workspace.cases, ids, workspace.problems)
         if prepared.pending or seen != self._last_seen:
             self._last_seen = seen
             self._name_the_saves()
@@ -151,8 +147,18 @@ class FileWatcher:
         """An editor's draft is gone again by now."""
         paths = [path for path in self._unannounced if path.is_file()] or self._unannounced
         if paths:
-            self._announce(sorted(map(self._workspace.assistant.label, paths)))
+            names = excerpt(", ".join(sorted(map(self._workspace.assistant.label, paths))), 200)
+            self._ctx.aside.print(printable(f"Saved: {names}"), style="bold")
         self._unannounced = set()
+
+    def _show(self, event: Run | str) -> None:
+        if isinstance(event, str):
+            self._ctx.say(lambda page: page.always().line((event, "yellow")))
+        elif self._ctx.as_json:
+            click.echo(run_as_json(event, on_one_line=True))
+        else:
+            self._ctx.show(event, show_run, link_to_note(self._tests))
+        self._ctx.aside.print("Watching. Ctrl-C stops.\n", style="dim")
 
     def _keep(self, run: Run) -> None:
         """Each run holds every result, so the older ones that we saved can go."""
@@ -160,9 +166,8 @@ class FileWatcher:
         if run.verdict == "interrupted":
             raise asyncio.CancelledError
         summary = run.token_summary
-        self._spent += (
-            summary.total + summary.judge_input + summary.judge_output if self._paid else 0
-        )
+        if self._paid:
+            self._spent += summary.total + summary.judge_input + summary.judge_output
         self._cost += summary.cost_usd or 0
         self._allowance_is_spent = run.waits_for_a_reset
         if run.name:
@@ -179,18 +184,10 @@ class FileWatcher:
             folders |= {(path.parent, False) for path in mounts.loose if not path.is_symlink()}
         return folders
 
-    def _heard(self, paths: list[Path]) -> None:
-        self._paths.update(paths)
-        self._saved.set()
-
     @contextmanager
     def _observing(self, folders: set[tuple[Path, bool]]) -> Iterator[None]:
-        loop = asyncio.get_running_loop()
-        handler = _SaveHandler(
-            self._tests.resolve(),
-            self._workspace.assistant.recordings,
-            lambda paths: loop.call_soon_threadsafe(self._heard, paths),
-        )
+        hear = partial(asyncio.get_running_loop().call_soon_threadsafe, self._heard)
+        handler = _SaveHandler(self._tests.resolve(), self._workspace.assistant.recordings, hear)
         observer = Observer()
         for folder, recursive in folders:
             observer.schedule(handler, str(folder), recursive=recursive)
@@ -200,6 +197,10 @@ class FileWatcher:
         finally:
             observer.stop()
             observer.join()
+
+    def _heard(self, paths: list[Path]) -> None:
+        self._paths.update(paths)
+        self._saved.set()
 
 
 async def _would_stand(prepared: Preparation) -> bool:
@@ -213,25 +214,24 @@ async def _would_stand(prepared: Preparation) -> bool:
     return [last and last[1].status for last in lasts] == [each.status for each in done.results]
 
 
+@dataclass(eq=False)
 class _SaveHandler(FileSystemEventHandler):
-    def __init__(
-        self, tests: Path, recordings: Path, notify: Callable[[list[Path]], object]
-    ) -> None:
-        self._tests = tests
-        self._recordings = recordings
-        self._notify = notify
+    tests: Path
+    recordings: Path
+    notify: Callable[[list[Path]], object]
 
     def on_any_event(self, event: FileSystemEvent) -> None:
+        """The observer calls it, in a thread of its own."""
         folder_touched = event.is_directory and event.event_type == "modified"
         if event.event_type in _WRITES and not folder_touched:
             named = (Path(os.fsdecode(each)) for each in (event.src_path, event.dest_path) if each)
             if paths := list(filter(self._matters, named)):
-                self._notify(paths)
+                self.notify(paths)
 
     def _matters(self, path: Path) -> bool:
-        if path.is_relative_to(self._tests):  # the rest of this folder is our own output
-            top, *below = path.relative_to(self._tests).parts or ("",)
+        if path.is_relative_to(self.tests):  # the rest of this folder is our own output
+            top, *below = path.relative_to(self.tests).parts or ("",)
             is_input = below and top not in (archive.FOLDER, BASELINES)
-            is_ours = path.is_relative_to(self._recordings) or path.name.startswith(".")
+            is_ours = path.is_relative_to(self.recordings) or path.name.startswith(".")
             return top in ("cases.md", "settings.md") or bool(is_input and not is_ours)
-        return not _IGNORED & set(path.parts) and not path.is_relative_to(self._recordings)
+        return not _IGNORED & set(path.parts) and not path.is_relative_to(self.recordings)

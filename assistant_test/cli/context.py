@@ -8,9 +8,8 @@ import signal
 import sys
 from collections.abc import Callable, Coroutine, Iterator
 from contextlib import contextmanager, suppress
-from functools import wraps
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any, Concatenate, ParamSpec, TypeVar
 
 import click
 from pydantic import BaseModel
@@ -30,26 +29,16 @@ from assistant_test.results.run_file import run_as_json
 
 Update = Callable[[str, int, int | None], None]
 """Takes what to say, the number done, and the number to do if that is known."""
-
-
 T = TypeVar("T")
 M = TypeVar("M", bound=BaseModel)
-
-_SETTINGS = (
-    "backend",
-    "model",
-    "jobs",
-    "timeout",
-    "repeat",
-    "token_budget",
-    "max_cost",
-    "past_limit",
-    "confirm",
-    "strict",
-)
+D = TypeVar("D", bound=BaseModel | dict[str, Any])
+P = ParamSpec("P")
+Draw = Callable[Concatenate[Page, D, P], object]
+_OF_THE_WORKSPACE = ["vault", "project", "profile", "backend", "model"]
+_OF_THE_WORKSPACE += [str(each.name) for each in options.PACING]
 
 
-class Invocation:
+class CommandContext:
     """One call of the command: its shared flags, its workspace and where its output goes."""
 
     def __init__(self, given: dict[str, Any]) -> None:
@@ -62,11 +51,8 @@ class Invocation:
         self._log = DebugLog(click.get_current_context()) if given["debug"] else None
 
     def workspace(self) -> api.Workspace:
-        given = self.given
-        overrides = {name: given.get(name) for name in _SETTINGS}
-        workspace = api.Workspace.open(
-            given["vault"], given["project"], profile=given["profile"], **overrides
-        )
+        flags: dict[str, Any] = {name: self.given.get(name) for name in _OF_THE_WORKSPACE}
+        workspace = api.Workspace.open(**flags)
         self._folders += map(str, (workspace.assistant.vault, workspace.assistant.project))
         if self._log:
             self._log.redactor = workspace.redactor
@@ -77,19 +63,22 @@ class Invocation:
         named = {name: self.given.get(name) for name in kind.model_fields} | more
         return kind(**{name: value for name, value in named.items() if value is not None})
 
-    def with_steps(self, work: Callable[..., Coroutine[Any, Any, T]], *arguments: Any) -> T:
+    def with_steps(self, work: Callable[..., Coroutine[Any, Any, T]], *args: Any, **more: Any) -> T:
         """Run an experiment, and show its steps."""
         with showing_progress(self.aside, logs_steps=not self.is_brief) as update:
-            return wait_for(work(*arguments, progress=lambda step, done: update(step, done, None)))
+            return wait_for(
+                work(*args, **more, progress=lambda step, done: update(step, done, None))
+            )
 
-    def tell(self, document: dict[str, Any], sentence: str) -> None:
-        self.show(document, lambda page: page.always().line(sentence))
+    def tell(self, document: dict[str, Any], sentence: str) -> ExitCode:
+        return self.show(document, lambda page, _: page.always().line(sentence))
 
-    def show(self, document: BaseModel | dict[str, Any], draw: Callable[[Page], object]) -> None:
+    def show(self, document: D, draw: Draw[D, P], *args: P.args, **more: P.kwargs) -> ExitCode:
+        """Print the command's output. Returns the document's exit code, or OK if it has none."""
         if self.is_brief and (own := brief.brief_of(document)):
             click.echo(own.text(self._folders))
         elif not self.as_json:
-            self.say(draw)
+            self.say(draw, document, *args, **more)
         elif isinstance(document, Run):
             click.echo(run_as_json(document), nl=False)
         elif isinstance(document, BaseModel):
@@ -97,41 +86,44 @@ class Invocation:
         else:
             text = json.dumps(document, indent=1, ensure_ascii=False, default=BaseModel.model_dump)
             click.echo(encodable(text))
+        return getattr(document, "exit_code", ExitCode.OK)
 
-    def say(self, draw: Callable[[Page], object]) -> None:
+    def say(
+        self, draw: Callable[Concatenate[Page, P], object], *args: P.args, **more: P.kwargs
+    ) -> None:
         """Print for a person: on stderr if stdout is kept for JSON."""
         if self.is_brief:
-            return self._say_briefly(draw)
-        limits = Limits(self.given["show"], self.given["max_chars"], self.given["verbose"])
-        page = Page(_console(stderr=self.as_json), limits)
-        draw(page)
-        return page.print()
-
-    def _say_briefly(self, draw: Callable[[Page], object]) -> None:
-        page = Page(Console(width=100_000))
-        draw(page)
-        if lines := page.plain_lines():
+            page = Page(Console(width=100_000))
+        else:
+            limits = Limits(self.given["show"], self.given["max_chars"], self.given["verbose"])
+            page = Page(_console(stderr=self.as_json), limits)
+        draw(page, *args, **more)
+        if not self.is_brief:
+            page.print()
+        elif lines := page.plain_lines():
             click.echo(brief.Brief(lines[0], lines[1:]).text(self._folders))
 
 
-def subcommand(function: Callable[..., ExitCode | None]) -> click.Command:
-    """Adds the options of every command. The function gets the call, and the flags it names."""
-    _, *named = inspect.signature(function).parameters
+def subcommand(*own: click.Parameter) -> Callable[[Callable[..., ExitCode]], click.Command]:
+    """Adds the options of every command. The function gets the context, and the flags it names."""
 
-    @click.command()
-    @wraps(function)
-    def made(**given: Any) -> ExitCode | None:
-        call = Invocation(given)
-        if _may_be_from_a_model(given):
-            from assistant_test.cli import chat_gate  # a shell does not pay for loading it
+    def as_a_command(function: Callable[..., ExitCode]) -> click.Command:
+        _, *named = inspect.signature(function).parameters
 
-            name = str(click.get_current_context().info_name)
-            if (code := chat_gate.intercept(name, given, call.workspace)) is not None:
-                return code
-        return function(call, **{name: given[name] for name in named})
+        def start(**given: Any) -> ExitCode:
+            ctx = CommandContext(given)
+            if _may_be_from_a_model(given):
+                from assistant_test.cli import chat_gate  # a shell does not pay for loading it
 
-    made.params += options.EVERYWHERE
-    return made
+                name = str(click.get_current_context().info_name)
+                if (code := chat_gate.intercept(name, given, ctx.workspace)) is not None:
+                    return code
+            return function(ctx, **{name: given[name] for name in named})
+
+        params = [*own, *options.EVERYWHERE]
+        return click.Command(None, callback=start, params=params, help=function.__doc__)
+
+    return as_a_command
 
 
 def _may_be_from_a_model(given: dict[str, Any]) -> bool:
@@ -153,10 +145,7 @@ def showing_progress(console: Console, *, logs_steps: bool = False) -> Iterator[
                 console.print(text)
 
         REPORTER.set(say_once)
-        if logs_steps:
-            yield say_once
-        else:
-            yield (lambda *_: None)
+        yield say_once if logs_steps else lambda *_: None
         return
     columns = (
         BarColumn(),
