@@ -1,13 +1,13 @@
 """Turns the entries of a file, whatever their keys are called, into drafts."""
 
+import os
 import re
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-from assistant_test.authoring.drafts import Draft, Drafts, draft, free_text
-from assistant_test.authoring.importing import assertions
-from assistant_test.authoring.importing.case_builder import CaseBuilder, files_of
+from assistant_test.authoring.drafts import IMPORTED, Draft, Drafts, draft, free_text
+from assistant_test.authoring.importing.assertions import Expectations, is_kind
 from assistant_test.authoring.importing.entry_route import (
     Routing,
     is_overridden,
@@ -23,10 +23,14 @@ from assistant_test.authoring.importing.fields import (
     text_of,
 )
 from assistant_test.cases import cells
+from assistant_test.checks.case_spec import read_spec
+from assistant_test.data.case import Case
 from assistant_test.data.catalog import Catalog
+from assistant_test.disk.files import walk
 from assistant_test.text.strings import digest
+from assistant_test.workspace.specs import MAX_BYTES, may_be_given
 
-TAG, PARTIAL = "imported", "partial"
+PARTIAL = "partial"
 MESSAGE = names(
     "query prompt input message question utterance user_message user_input user_prompt user_query"
     " user request task text intent 输入 消息 问题 messages turns"
@@ -38,6 +42,7 @@ _ASSERTIONS = names(
 _OUTCOME = names("expected_output expected_response expected_answer expected_result ideal")
 FILES = names("files input_files attachments fixtures")
 _ANSWERS = names("user_replies user_responses replies answers")
+_MOST_ATTACHED = 10
 _OPTIONS = {"maxturns": "max-turns", "timeoutseconds": "timeout"}
 _REMARKS = names(
     "id eval_id name eval_name title description note notes comment comments reason rationale why"
@@ -94,25 +99,24 @@ class _EntryReader:
         if not has_message(entry.fields):
             raise ValueError("it has no message, under `prompt`, `query` or the like")
         self.entry = entry
-        self.found = CaseBuilder(lost=list(entry.lost))
+        self.found = Expectations(lost=list(entry.lost))
         self._catalog = catalog
         merged = _flattened(entry.fields)
         for shared in entry.shared:
             merged |= self._taken_from(_flattened(shared), merged)
         self._fields = Fields(merged)
-        self.routing = Routing.read(self._fields, catalog)
+        self.routing = Routing(self._fields, catalog)
 
     def _taken_from(self, shared: dict[str, Any], own: dict[str, Any]) -> dict[str, Any]:
         """Shared assertions, files and tags add to the entry's own. Other keys are defaults."""
         taken, spellings = {}, {key_of(name): name for name in own}
         for name, value in shared.items():
             key, is_a_list = key_of(name), isinstance(value, list)
-            adds = key in (*_ASSERTIONS, *FILES, "tags") or (is_a_list and assertions.is_kind(name))
-            if key in spellings and adds:
+            adds = key in (*_ASSERTIONS, *FILES, "tags") or (is_a_list and is_kind(name))
+            has_its_own = key in spellings and key not in MESSAGE
+            if has_its_own and adds:
                 taken[spellings[key]] = [*listed(value), *listed(own[spellings[key]])]
-            elif key in spellings.keys() - MESSAGE or is_overridden(
-                name, value, own, self._catalog
-            ):
+            elif has_its_own or is_overridden(name, value, own, self._catalog):
                 continue
             # Beside the list, `skills` may only say which skills the file has entries for.
             elif key in (*MESSAGE, "skills") or would_only_cast_doubt(name, value, own):
@@ -132,20 +136,17 @@ class _EntryReader:
         self._read_expectations()
         skill = self._skill(about)
         # Beside real expectations, or for a skill that is not to be taken, it only describes.
-        if (
-            outcome is not None
-            and not found.has_expectations
-            and self.routing.is_taken is not False
-        ):
+        so_far = read_spec(Case(id=0, expect_contains=found.contains, checks_text=found.checks))
+        if not so_far.expectations and self.routing.is_taken is not False:
             for each in listed(outcome):
-                assertions.carry(each, found)
+                found.carry(each)
         given = self._given(files, skill)
         case = draft(
             message,
             skill,
             contains=found.contains,
             checks=dict.fromkeys(found.checks),
-            tags=[TAG, *([PARTIAL] if found.lost else []), *tags],
+            tags=[IMPORTED, *([PARTIAL] if found.lost else []), *tags],
             section=section,
             before=before,
         )
@@ -154,15 +155,15 @@ class _EntryReader:
     def _read_expectations(self) -> None:
         fields, found = self._fields, self.found
         for each in fields.take_all(_ASSERTIONS):
-            assertions.carry(each, found)
+            found.carry(each)
         for answer in fields.take_all(_ANSWERS):
-            found.check("answer", free_text(text_of(answer) or ""))
+            found.add("answer", free_text(text_of(answer) or ""))
         for key, option in _OPTIONS.items():
             if value := fields.text([key]):
-                found.check(option, value)
+                found.add(option, value)
         for name, value in fields.rest().items():
-            if assertions.is_kind(name):
-                assertions.carry_named(name, value, found)
+            if is_kind(name):
+                found.carry_named(name, value)
             elif key_of(name) not in (*_REMARKS, *MESSAGE) and not name.startswith(("_", "$")):
                 found.lost.append(f"its `{name}` ({described(value)})")
 
@@ -184,21 +185,34 @@ class _EntryReader:
         for check, skills in (("calls", wanted), ("never", avoided)):
             for skill in skills:
                 if skill.casefold() not in stated:
-                    found.check(check, f"Skill({skill})")
+                    found.add(check, f"Skill({skill})")
         return cell
 
     def _given(self, named_files: list[Any], skill: str) -> dict[str, bytes]:
         """By their paths below persona/tests."""
-        own = self._catalog.skill(skill)
+        own, found = self._catalog.skill(skill), self.found
         bases = [*self.entry.folders, *([own.path.parent] if own and own.path else [])]
-        if not (files := files_of(named_files, bases, self.found)):
+        files: dict[str, bytes] = {}
+        for name, content in (pair for each in named_files for pair in _named(each)):
+            path = Path(os.path.normpath(name.replace("\\", "/")))
+            if not name or path.is_absolute() or not may_be_given(path):
+                found.lost.append(
+                    f"the file '{name}', whose path leads out, or to keys or the tests"
+                )
+            elif content is not None:
+                files[str(path)] = content.encode(errors="replace")
+            elif below := _on_disk(path, bases):
+                files |= below
+            else:  # so that the case is skipped, and does not pass without it
+                found.lost.append(f"the file '{name}', which is not beside it, or is too large")
+                found.add("needs", name)
+        if not files:
             return {}
-        stem = re.sub(r"[^a-z0-9]+", "-", skill) or TAG
+        stem = re.sub(r"[^a-z0-9]+", "-", skill) or IMPORTED
         folder = f"{stem}-{digest(str(sorted(files.items())))[:6]}"
-        self.found.check("given", folder)
-        if len(files) <= 10:
-            for path in files:
-                self.found.check("attach", path)
+        found.add("given", folder)
+        for name in files if len(files) <= _MOST_ATTACHED else ():
+            found.add("attach", name)
         return {f"given/{folder}/{path}": content for path, content in files.items()}
 
 
@@ -228,3 +242,25 @@ def _messages(given: Any) -> list[str]:
     if not texts or not all(texts):
         raise ValueError("its message is empty, or is not text")
     return list(filter(None, texts))
+
+
+def _named(given: Any) -> list[tuple[str, str | None]]:
+    if not isinstance(given, dict):
+        return [(text_of(given) or described(given), None)]
+    fields = Fields(given)
+    if name := fields.text(names("path name filename file")):
+        content = (fields.peek(each) for each in names("content contents text") if each in fields)
+        return [(name, text_of(next(content, None)))]
+    return [(str(name), text_of(content)) for name, content in given.items()]
+
+
+def _on_disk(path: Path, bases: list[Path]) -> dict[str, bytes]:
+    """A downloaded file must not reach, through a link, what is outside its folder."""
+    for base in (each.resolve() for each in bases if (each / path).exists()):
+        top = base / path
+        inside = [top] if top.is_file() else [top / name for name in sorted(walk(top))]
+        targets = map(Path.resolve, inside)
+        is_safe = all(base in e.parents and may_be_given(e.relative_to(base)) for e in targets)
+        if is_safe and sum(map(os.path.getsize, inside)) <= MAX_BYTES:
+            return {each.relative_to(base).as_posix(): each.read_bytes() for each in inside}
+    return {}

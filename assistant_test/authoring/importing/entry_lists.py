@@ -1,6 +1,5 @@
 """Finds the entries in JSON, JSON lines and YAML, however they are wrapped."""
 
-import json
 import re
 from collections.abc import Iterator
 from dataclasses import replace
@@ -22,7 +21,6 @@ from assistant_test.authoring.importing.fields import (
     key_of,
     names,
 )
-from assistant_test.errors import AssistantTestError
 
 _POSITIVE_LISTS = names("should_trigger positive positives positive_examples triggers")
 _PLAIN_LISTS = names("queries prompts messages utterances")
@@ -31,20 +29,6 @@ _EXPECTATION = re.compile("assert|expect|check|criteri|rubric|grader|scorer")
 _DEFAULTS = re.compile("(test|case|eval)?defaults?(test|case)?|common|shared|globals?")
 Shared = list[dict[Any, Any]]
 """What the groups around some entries say of them all, the nearest first."""
-
-
-def json_lines(text: str, path: Path) -> list[Any]:
-    """Less comments."""
-    found = []
-    for number, line in enumerate(map(str.strip, text.split("\n")), start=1):
-        try:
-            if line and not line.startswith(("//", "#")):
-                found.append(json.loads(line))
-        except (ValueError, RecursionError):
-            raise AssistantTestError(
-                f"{path}:{number}: this line is not valid JSON. Fix or remove it."
-            ) from None
-    return found
 
 
 def entries_in(document: Any, folders: list[Path]) -> tuple[list[Entry], str]:

@@ -2,7 +2,6 @@
 
 import re
 from collections.abc import Iterable
-from dataclasses import dataclass
 from typing import Any
 
 from assistant_test.authoring.importing.fields import (
@@ -59,58 +58,78 @@ _NOBODY = names("none null nil no_skill direct n/a")
 _NO_SUBJECT = "it does not say which skill it is about. Give --skill"
 
 
-@dataclass(frozen=True)
 class Routing:
-    """What one entry says of routes."""
+    """What one entry says of routes. Raises ValueError if it is unsure whether it means no."""
 
-    subject: str | None
-    """The skill under test, if the entry itself names it."""
-    destinations: list[str] | None
-    """Where the message belongs. Empty for nowhere, and None if it does not say."""
-    is_taken: bool | None
-    ruled_out: list[str]
-    unclear: str | None
-    """A key that expects neither a yes nor a no, as `expect: ask` does."""
-
-    @classmethod
-    def read(cls, fields: Fields, catalog: Catalog) -> "Routing":
-        """Raises ValueError for a flag that is neither true nor false."""
-        unclear = _unclear(fields.unread(), catalog)
-        has_destination = any(each in fields for each in _DESTINATION[:-1])
+    def __init__(self, fields: Fields, catalog: Catalog) -> None:
+        self._fields, self._catalog = fields, catalog
+        self.unclear = _unclear(fields.unread(), catalog)
+        """A key that expects neither a yes nor a no, as `expect: ask` does."""
+        self.destinations: list[str] | None = None
+        """Where the message belongs. Empty for nowhere, and None if it does not say."""
+        self.ruled_out: list[str] = []
+        self.is_taken: bool | None = None
         is_nobodys = any(each in fields and _is_nobody(fields.peek(each)) for each in SUBJECT)
-        subjects = _skills(fields.take_all(SUBJECT), catalog)
-        destinations = _skills(fields.take_all(_DESTINATION), catalog)
-        ruled_out: list[str] = []
-        senses = _read_flags(fields, catalog, destinations, ruled_out)
-        for name in _LABELS:
-            if name not in fields:
-                continue
-            word, is_verdict = text_of(fields.peek(name)) or "", name in _VERDICTS
-            if (sense := _sense_of(name, word)) is not None:
-                if not senses or (is_verdict and not sense):
-                    senses.append(sense)
-            elif is_verdict and word and (catalog.find(word) or _is_nobody(word)):
-                destinations, has_destination = destinations + _skills([word], catalog), True
-            else:
-                continue
-            fields.take([name])
-        if len(set(senses)) > 1:
-            raise ValueError("it says both that the skill is taken and that it is not")
-        if False not in senses and (doubt := _may_say_no(fields.unread(), is_stated=bool(senses))):
+        subjects = self._skills(fields.take_all(SUBJECT))
+        self.subject = subjects[0] if len(subjects) == 1 else None
+        """The skill under test, if the entry itself names it."""
+        if any(each in fields for each in _DESTINATION[:-1]):
+            self.destinations = []
+        self._send_to(self._skills(fields.take_all(_DESTINATION)))
+        self._read_flags()
+        self._read_labels()
+        is_stated = self.is_taken is not None
+        if self.is_taken is not False and (
+            doubt := _may_say_no(fields.unread(), is_stated=is_stated)
+        ):
             raise ValueError(f"its `{doubt}` may mean that the skill is not to be taken")
-        is_stated = destinations or has_destination or (is_nobodys and not senses)
-        own = destinations or (subjects[1:] and subjects)
+        if len(subjects) > 1 and not self.destinations:
+            self.destinations = subjects
+        elif is_nobodys and not is_stated:
+            self.destinations = self.destinations or []
         # Beside a named route, `expected: Paris` is an answer, but `expect: ask` is still a doubt.
         verdicts = (key_of(text_of(fields.peek(each))) for each in _VERDICTS)
-        if own and not any(map(_UNDECIDED.fullmatch, verdicts)):
-            unclear = None
-        return cls(
-            subject=subjects[0] if len(subjects) == 1 else None,
-            destinations=own if is_stated or own else None,
-            is_taken=senses[0] if senses else None,
-            ruled_out=ruled_out,
-            unclear=unclear,
-        )
+        if self.destinations and not any(map(_UNDECIDED.fullmatch, verdicts)):
+            self.unclear = None
+
+    def _read_flags(self) -> None:
+        """Each is true or false, or names skills."""
+        for name in (*TAKEN, *NOT_TAKEN):
+            values = self._fields.take_all([name])
+            if values and flag_of(values[0]) is not None:
+                self._say(_sense_of(name, values[0]))
+            elif name in NOT_TAKEN:
+                self.ruled_out += self._skills(values)
+            elif all(map(self._catalog.find, self._skills(values))):
+                self._send_to(self._skills(values))
+            else:
+                raise ValueError(f"its `{name}` is neither true, false nor a skill")
+
+    def _read_labels(self) -> None:
+        for name in _LABELS:
+            word, is_verdict = text_of(self._fields.peek(name)) or "", name in _VERDICTS
+            if (sense := _sense_of(name, word)) is not None:
+                if self.is_taken is None or (is_verdict and not sense):
+                    self._say(sense)
+            elif is_verdict and word and (self._catalog.find(word) or _is_nobody(word)):
+                self.destinations = [*(self.destinations or []), *self._skills([word])]
+            else:
+                continue
+            self._fields.take([name])
+
+    def _say(self, is_taken: bool | None) -> None:
+        if self.is_taken is None:
+            self.is_taken = is_taken
+        elif is_taken not in (None, self.is_taken):
+            raise ValueError("it says both that the skill is taken and that it is not")
+
+    def _send_to(self, skills: list[str]) -> None:
+        if skills:
+            self.destinations = [*(self.destinations or []), *skills]
+
+    def _skills(self, values: Iterable[Any]) -> list[str]:
+        words = (word.strip() for each in values for word in (text_of(each) or "").split(","))
+        return [named(word, self._catalog) for word in words if word and not _is_nobody(word)]
 
     def cell(self, about: str | None) -> str:
         """For the Skill column. `about` is the skill that the whole file tests."""
@@ -239,33 +258,7 @@ def _is_nobody(value: Any) -> bool:
     return value is None or key_of(value) in _NOBODY
 
 
-def _skills(values: Iterable[Any], catalog: Catalog) -> list[str]:
-    words = (word.strip() for each in values for word in (text_of(each) or "").split(","))
-    return [named(word, catalog) for word in words if word and not _is_nobody(word)]
-
-
 def named(word: str, catalog: Catalog) -> str:
     """A skill that came in a plugin may be installed without it."""
     route = catalog.find(word) or catalog.find(word.replace("/", ":").rpartition(":")[2])
     return route.name if route else word
-
-
-def _read_flags(
-    fields: Fields, catalog: Catalog, destinations: list[str], ruled_out: list[str]
-) -> list[bool]:
-    """Whether each flag says that the skill is taken. A skill that one names goes into a list."""
-    senses = []
-    for name in (*TAKEN, *NOT_TAKEN):
-        if name not in fields:
-            continue
-        values = fields.take_all([name])
-        if values and flag_of(values[0]) is not None:
-            if (sense := _sense_of(name, values[0])) is not None:
-                senses.append(sense)
-        elif name in NOT_TAKEN:
-            ruled_out += _skills(values, catalog)
-        elif all(map(catalog.find, found := _skills(values, catalog))):
-            destinations += found
-        else:
-            raise ValueError(f"its `{name}` is neither true, false nor a skill")
-    return senses

@@ -3,16 +3,10 @@
 import json
 import re
 from collections.abc import Iterable
-from pathlib import Path
 from typing import Any
 
-import yaml
-
-from assistant_test.errors import AssistantTestError
 from assistant_test.text.strings import excerpt
 
-_Loader = getattr(yaml, "CBaseLoader", yaml.BaseLoader)
-_MOST_VALUES, _DEEPEST = 300_000, 100
 _YES, _NO = {"true", "yes", "y", "1", "是"}, {"false", "no", "n", "0", "否"}
 
 
@@ -91,26 +85,3 @@ def described(value: Any) -> str:
         pairs = (f"{name}: {text_of(each) or '…'}" for name, each in value.items())
         return excerpt(", ".join(pairs))
     return excerpt(text_of(value) or "a list")
-
-
-def read_yaml(text: str, path: Path) -> Any:
-    """Every value stays text, so that `no` and 0123 are what was written."""
-    try:
-        _check_size(text, path)
-        return yaml.load(text, _Loader)
-    except (yaml.YAMLError, RecursionError) as error:
-        mark = getattr(error, "problem_mark", None)
-        fault = getattr(error, "problem", None) or "it cannot be read"
-        where = f"{path}:{mark.line + 1}" if mark else path
-        raise AssistantTestError(f"{where}: not valid YAML: {fault}.") from None
-
-
-def _check_size(text: str, path: Path) -> None:
-    """Going through a file is far quicker than building it."""
-    depth = 0
-    for count, event in enumerate(yaml.parse(text, _Loader)):
-        depth += isinstance(event, yaml.CollectionStartEvent)
-        depth -= isinstance(event, yaml.CollectionEndEvent)
-        if count > _MOST_VALUES or depth > _DEEPEST:
-            limit = f"{_MOST_VALUES:,} values or {_DEEPEST} levels"
-            raise AssistantTestError(f"{path} is over the limit of {limit}. Split it.")
