@@ -29,11 +29,7 @@ class Status(StrEnum):
 
     @classmethod
     def worst(cls, statuses: Iterable["Status"]) -> "Status":
-        present = set(statuses)
-        for status in cls:
-            if status in present:
-                return status
-        return cls.UNVERIFIED
+        return min(statuses, key=lambda each: each.rank, default=cls.UNVERIFIED)
 
 
 class ExitCode(IntEnum):

@@ -211,9 +211,8 @@ class Trace(Record):
     model: str | None = None
     usage: Usage = Usage()
     seconds: float = 0.0
-    findings: LookUps = Field(
-        default_factory=lambda: _NO_LOOK_UPS
-    )  # a plain default would be copied
+    # A plain default would be copied.
+    findings: LookUps = Field(default_factory=lambda: _NO_LOOK_UPS)
     unsaved: Unsaved = Field(default_factory=lambda: NOTHING_UNSAVED, exclude=True)
 
     @computed_field  # type: ignore[prop-decorator]

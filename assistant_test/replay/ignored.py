@@ -33,6 +33,12 @@ _FILE_OF_LINE = re.compile(r"(?![\s:>#*+\[]|- )[^:]+?\.\w{1,6}(?=$|:|-)|[^\s:]*/
 _WARNING = re.compile(r"(u?grep|egrep|rg|find|bfs): ")
 
 
+def struck(text: str) -> str:
+    for each in ALWAYS:
+        text = each.strike(text)
+    return text
+
+
 def by_file(output: str) -> str:
     """A search finds files in any order, so its lines are sorted by file. A file's keep theirs.
 

@@ -7,6 +7,7 @@ import json
 import re
 from collections.abc import Iterable, Iterator
 from functools import lru_cache
+from itertools import product
 from pathlib import Path
 
 from assistant_test.assistant.assistant import Assistant
@@ -62,12 +63,9 @@ class OwnersTexts:
     def __init__(self, assistant: Assistant, claude_folders: Iterable[Path] = ()) -> None:
         """`claude_folders` may hold more skills, which are offered once a file nearby is read."""
         routes = [route for route in assistant.catalog if route.path]
-        self._descriptions = {
-            Path(entry).stem: ""
-            for folder in claude_folders
-            for kind in FOLDERS
-            for entry in files.entries(folder / kind)
-        }
+        self._descriptions: dict[str, str] = {}
+        for folder, kind in product(claude_folders, FOLDERS):
+            self._descriptions |= {Path(entry).stem: "" for entry in files.entries(folder / kind)}
         for route in routes:
             for name in filter(None, [route.name, route.alias]):
                 self._descriptions[name] = route.description

@@ -10,7 +10,7 @@ from assistant_test.assistant.assistant import Assistant
 from assistant_test.assistant.redaction import Redactor
 from assistant_test.data.base import encodable
 from assistant_test.disk.paths import PlaceNames
-from assistant_test.replay import ignored
+from assistant_test.replay.ignored import struck
 
 COPY = "⟦copy⟧"
 """What comes before each real path where the dry run's files are elsewhere."""
@@ -41,6 +41,5 @@ class PathMask:
 
     def _shown(self, text: str) -> str:
         """Something that the model was shown, less what makes no difference."""
-        for each in ignored.ALWAYS:
-            text = each.strike(text)
-        return str(encodable(self.redactor.text(self.said(text).replace(COPY, "")))).strip()
+        text = self.said(struck(text)).replace(COPY, "")
+        return str(encodable(self.redactor.text(text))).strip()

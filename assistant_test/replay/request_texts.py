@@ -36,14 +36,16 @@ def texts_of(request: Json) -> Iterator[ShownText]:
         if message["role"] == "assistant":
             calls = {block["id"]: block for block in blocks if block.get("type") == "tool_use"}
             continue
+        results, others = {}, []
+        for block in blocks:
+            if block.get("type") == "tool_result":
+                results[block["tool_use_id"]] = block
+            else:
+                others.append(block)
         # Results come in the order in which the calls finished. We take that of the calls.
-        results = {
-            each["tool_use_id"]: each for each in blocks if each.get("type") == "tool_result"
-        }
         for call_id, call in calls.items():
             if call_id in results:
                 yield _output(call, results[call_id])
-        others = [block for block in blocks if block.get("type") != "tool_result"]
         place = CONTEXT if message["role"] == "system" else TOLD
         yield from (ShownText(place, text) for text in _texts(others))
 
@@ -58,14 +60,14 @@ def are_alike(one: list[ShownText], other: list[ShownText]) -> bool:
     return len(one) == len(other) and arranged(one) == arranged(other)
 
 
-def text_of_servers(listing: str) -> ShownText:
+def text_of_servers(listing: str) -> str:
     """What the MCP servers offer, however Claude Code goes on to present it."""
     lines = []
     for server, offer in json.loads(listing).items():
         lines.append(f"{server}: {offer['instructions'] or ''}")
         for tool in offer["tools"]:
             lines += [f"{tool['name']}: {tool['description']}", _plain(tool["schema"])]
-    return ShownText("the MCP tools", "\n".join(lines))
+    return "\n".join(lines)
 
 
 def _output(call: Json, result: Json) -> ShownText:
@@ -101,9 +103,7 @@ def _definition(tool: Json) -> str:
 
 
 def _plain(block: Json, *left_out: str) -> str:
-    kept = {
-        name: value for name, value in block.items() if name not in ("cache_control", *left_out)
-    }
+    kept = {name: block[name] for name in block if name not in ("cache_control", *left_out)}
     return json.dumps(kept, ensure_ascii=False, sort_keys=True)
 
 
@@ -111,12 +111,8 @@ def _place_of(call: Json) -> str:
     name, given = call.get("name", "a tool"), call.get("input") or {}
     if name == "Bash":
         commands = [each for each, _ in shell.named_files(str(given.get("command", "")))]
-        commands.sort(
-            key=lambda each: (
-                not programs.prints_files(each.program),
-                each.program in shell.BUILT_IN,
-            )
-        )
+        commands.sort(key=lambda each: each.program in shell.BUILT_IN)
+        commands.sort(key=lambda each: not programs.prints_files(each.program))
         name = commands[0].program if commands else name
         files = [word for each in commands[:1] for word in each.words[1:] if "." in word[1:-1]]
         given = {"file_path": files[0]} if len(files) == 1 and " " not in files[0] else {}

@@ -28,7 +28,7 @@ from assistant_test.replay.request_texts import (
 from assistant_test.replay.timeline import Span, Timeline, in_step
 
 Outside = Callable[[], Awaitable[tuple[Any, int] | None]]
-_WHOLE, _GIT = "the conversation", "git's status"
+_WHOLE, _GIT, _SETTINGS = "the conversation", "git's status", "Claude Code's settings"
 
 
 class ModelTraffic:
@@ -105,15 +105,6 @@ class _Comparable(ModelTraffic):
         """The machine's clock, also in UTC."""
         return [Span(self._start, time.time(), offset) for offset in {0, self.timeline.offset}]
 
-    @property
-    def _spans(self) -> list[Span]:
-        """With the one that `now` sets."""
-        end, spans = time.time(), self._real_spans
-        if self._now and (offset := self._now.utcoffset()) is not None:
-            start = self._now.timestamp()
-            spans.append(Span(start, start + end - self._start, offset.total_seconds()))
-        return spans
-
 
 class Recorder(_Comparable):
     """Takes a live attempt down."""
@@ -160,7 +151,10 @@ class Recorder(_Comparable):
         return answer
 
     def finish(self) -> RecordedAttempt | None:
-        self._recorded.spans = self._spans
+        self._recorded.spans = spans = self._real_spans
+        if self._now and (offset := self._now.utcoffset()) is not None:  # the clock that `now` sets
+            start = self._now.timestamp()
+            spans.append(Span(start, start + time.time() - self._start, offset.total_seconds()))
         if is_status_quoted(self._git_status, self._recorded.exchanges):
             self._recorded.git_status = self._git_status
         return None if self._is_spoilt else self._recorded
@@ -190,14 +184,13 @@ class Player(_Comparable):
         with self._lock:
             new = self._shown(request)
             if self.recorded.git_status and not self.has_answered:
-                now = ShownText(_GIT, self._git_status_in(request))
-                self._compare(ShownText(_GIT, self.recorded.git_status), now)
+                self._compare(_GIT, self.recorded.git_status, self._git_status_in(request))
             for at, exchange in enumerate(() if self.is_mismatch else self._left):
                 if self._fits(exchange, new):
                     if exchange.uses_the_web and not self.offline:
                         raise self._mismatch(None)
                     del self._left[at]
-                    reply: Json = map_text(exchange.reply, lambda _, text: self._restored(text))
+                    reply: Json = self._restored(exchange.reply)
                     self.add(request, reply)
                     return reply
             if self.is_mismatch or not self._left:
@@ -206,29 +199,26 @@ class Player(_Comparable):
             raise self._mismatch(first_difference(nearest.shown, self._in_step(nearest, new)))
 
     def through_claude_code(self, owners: OwnersTexts, settings: str) -> None:
-        self._owners, place = owners, "Claude Code's settings"
+        self._owners = owners
         if self.recorded.settings is not None:
-            self._compare(
-                ShownText(place, self.recorded.settings),
-                ShownText(place, self._mask.shown(settings)),
-            )
+            self._compare(_SETTINGS, self.recorded.settings, self._mask.shown(settings))
 
     def saw_servers(self, listing: str) -> None:
         old, new = self.recorded.servers, self._mask.shown(listing)
         if old != new:
-            self._compare(text_of_servers(old), text_of_servers(new))
+            self._compare("the MCP tools", text_of_servers(old), text_of_servers(new))
 
     async def outside(
         self, call: Any, ask: Outside, ask_offline: Outside | None = None
     ) -> tuple[Any, int] | None:
         if not self.offline:
             return await ask()
-        recorded = self._outside.get(self._key(call), [])[:1]
-        del self._outside.get(self._key(call), [])[:1]
+        left = self._outside.get(self._key(call))
+        recorded = left.pop(0) if left else None
         if ask_offline and (answer := await ask_offline()):
             return answer
-        for kept, code in recorded:
-            return map_text(kept, lambda _, text: self._restored(text)), code
+        if recorded:
+            return self._restored(recorded[0]), recorded[1]
         self._mismatch(Difference(place="the tools that really run", change=f"+{self._key(call)}"))
         return "No answer was recorded.", 1
 
@@ -238,18 +228,18 @@ class Player(_Comparable):
 
     @property
     def servers(self) -> str:
-        return self._restored(self.recorded.servers)
+        return self._mask.restored(self.recorded.servers, self.copy)
 
     def finish(self) -> None:
         if not all(each.is_aside for each in self._left):
             self._mismatch(Difference(place=_WHOLE, change="it ends sooner"))
 
-    def _restored(self, text: str) -> str:
-        return self._mask.restored(text, self.copy)
+    def _restored(self, value: Any) -> Any:
+        return map_text(value, lambda _, text: self._mask.restored(text, self.copy))
 
-    def _compare(self, old: ShownText, new: ShownText) -> None:
+    def _compare(self, place: str, old: str, new: str) -> None:
         if old != new:
-            self._mismatch(first_difference([old], [new]))
+            self._mismatch(first_difference([ShownText(place, old)], [ShownText(place, new)]))
 
     def _fits(self, exchange: Exchange, new: list[ShownText]) -> bool:
         old = exchange.shown
@@ -258,14 +248,11 @@ class Player(_Comparable):
     def _in_step(self, exchange: Exchange, new: list[ShownText]) -> list[ShownText]:
         """For the programs whose clock a replay cannot set, or sets a moment apart."""
         then, now = self.recorded.spans, [*self._real_spans, *self.recorded.spans]
-        stepped = []
-        for old, part in zip(exchange.shown, new, strict=False):
-            stepped.append(
-                part
-                if old == part
-                else ShownText(part.place, in_step(old.text, part.text, then, now))
-            )
-        return stepped + new[len(stepped) :]
+        stepped = list(new)
+        for at, (old, part) in enumerate(zip(exchange.shown, new, strict=False)):
+            if old != part:
+                stepped[at] = ShownText(part.place, in_step(old.text, part.text, then, now))
+        return stepped
 
     def _mismatch(self, difference: Difference | None) -> AttemptError:
         if not self.is_mismatch:

@@ -6,7 +6,6 @@ import os
 import re
 import uuid
 from collections.abc import Iterable
-from contextlib import suppress
 from datetime import date
 from importlib.metadata import version
 from pathlib import Path
@@ -19,11 +18,8 @@ from assistant_test.data.inputs import MISSING, NOT_OFFERED
 from assistant_test.data.run import ALL_NOTES, FILE, NOTE_STAMPS
 from assistant_test.disk import files
 from assistant_test.disk.notes import hash_of
-from assistant_test.errors import AssistantTestError
 from assistant_test.results.archive import KEPT_BYTES
-from assistant_test.settings import launch_note
-from assistant_test.settings.loader import FILE_NAME as SETTINGS_FILE
-from assistant_test.settings.wrapper import FILE as FILE_IN_A_WRAPPER
+from assistant_test.settings import launch_note, loader, wrapper
 from assistant_test.text.strings import digest
 
 _SMALL_VAULT = 2_000
@@ -39,18 +35,16 @@ class Fingerprint:
         self._notes = assistant.notes
         self.texts: dict[str, str] = {}
         """By hash, the texts that a diff may later be wanted of."""
-        self.inputs = {
-            "harness:version": version("assistant-test"),
-            "model:name": model,
-            **({"agent:version": agent} if agent else {}),
-            **self._settings(),
-        }
+        self.inputs = {"harness:version": version("assistant-test"), "model:name": model}
+        if agent:
+            self.inputs["agent:version"] = agent
+        self._settings()
         for path, text in assistant.instructions.items():
             self._keep(f"instructions:{assistant.label(path)}", text)
             self._file(path)
         if assistant.known_bot:
             self._bot(assistant.known_bot)
-        for name in FILE_IN_A_WRAPPER.findall(assistant.settings.message):
+        for name in wrapper.FILE.findall(assistant.settings.message):
             self._source_of_a_prompt(name, assistant.wrapped_file(name))
         for route in assistant.catalog:
             self._route(route)
@@ -61,17 +55,12 @@ class Fingerprint:
             self.inputs[NOTE_STAMPS] = digest(marshal.dumps(self._notes.stamps, 2))
 
     def cover(self, keys: Iterable[str]) -> dict[str, str]:
-        """Add notes and folders, as they were when the run began, and return their hashes."""
-        covered = {}
+        """Add notes and folders, as they were when the run began. Returns all the inputs."""
         for key in keys:
             kind, _, name = key.partition(":")
-            if key not in self.inputs and kind == "note":
-                self.inputs[key] = self._note(name)
-            elif key not in self.inputs and kind == "folder":
-                self.inputs[key] = self._folder(name)
-            if key in self.inputs:
-                covered[key] = self.inputs[key]
-        return covered
+            if key not in self.inputs and kind in ("note", "folder"):
+                self.inputs[key] = self._note(name) if kind == "note" else self._folder(name)
+        return self.inputs
 
     def _note(self, name: str) -> str:
         if name in self._notes.stamps:
@@ -92,11 +81,12 @@ class Fingerprint:
     def _file(self, path: Path, *, may_hold_keys: bool = False) -> None:
         """As it is on disk, so that `--prove` can put it back."""
         key = FILE + os.path.relpath(path, self._assistant.vault)
-        if key not in self.inputs and os.path.isfile(path):
-            with suppress(AssistantTestError):
-                if not may_hold_keys and self._may_be_kept(path):
-                    self._keep(key, files.read_text(path, KEPT_BYTES, exact=True))
-                    return
+        if key in self.inputs or not os.path.isfile(path):
+            return
+        is_kept = not may_hold_keys and self._may_be_kept(path)
+        if is_kept and (text := files.text_or_none(path, KEPT_BYTES, exact=True)) is not None:
+            self._keep(key, text)
+        else:
             self.inputs[key] = hash_of(path)
 
     def _bot(self, bot: Bot) -> None:
@@ -106,9 +96,8 @@ class Fingerprint:
             self._source_of_a_prompt(name, bot.followed.get(name, "") + rest)
         path = self._assistant.tests / launch_note.FILE_NAME
         words = [each.text.strip() for each in bot.note.passages if not each.file]
-        self._keep(
-            f"instructions:{self._assistant.label(path)}", "\n".join([*words, bot.equipment])
-        )
+        text = "\n".join([*words, bot.equipment])
+        self._keep(f"instructions:{self._assistant.label(path)}", text)
 
     def _source_of_a_prompt(self, name: str, text: str) -> None:
         path = self._assistant.bot_files.path_of(name)
@@ -117,19 +106,21 @@ class Fingerprint:
             self._file(path)
 
     def _may_be_kept(self, path: Path) -> bool:
-        is_settings = path == self._assistant.tests / SETTINGS_FILE
+        is_settings = path == self._assistant.tests / loader.FILE_NAME
         why_closed = self._assistant.visibility.why_closed(path)
         return is_settings or why_closed in (None, Closed.CONFIGURATION)
 
-    def _text_or_hash(self, path: Path) -> str:
-        with suppress(AssistantTestError):
-            if self._assistant.visibility.is_open(path):
-                return files.read_text(path, KEPT_BYTES)
-        return hash_of(path)
-
     def _configuration(self) -> None:
         assistant = self._assistant
-        self._file(assistant.tests / SETTINGS_FILE)
+        configs = [assistant.project / ".mcp.json", *assistant.config.scopes]
+        configs += map(Path, files.entries(assistant.tests / "fixtures"))
+        if assistant.has_user_scope:
+            configs.append(assistant.config.memory_folder / "MEMORY.md")
+        if assistant.backend.runs_hooks:
+            configs += assistant.hook_files
+        for path in filter(Path.is_file, configs):
+            self.inputs[f"config:{assistant.label(path)}"] = hash_of(path)
+        self._file(assistant.tests / loader.FILE_NAME)
         self._file(assistant.project / ".mcp.json", may_hold_keys=True)
         for path, values in assistant.config.scopes.items():
             self._file(path, may_hold_keys=not {"env", "apiKeyHelper"}.isdisjoint(values))
@@ -143,87 +134,67 @@ class Fingerprint:
         for path in (*assistant.hook_files, *(styles / name for name in files.walk(styles))):
             self._file(path, may_hold_keys=path.suffix not in _TEXTS_AND_SCRIPTS)
 
-    def _settings(self) -> dict[str, str]:
-        assistant = self._assistant
-        settings = assistant.settings
+    def _settings(self) -> None:
+        settings = self._assistant.settings
         values = settings.model_dump(mode="json")
-        groups = {
-            "message": settings.message,
-            "dry-run": [values[name] for name in ("send", "allow", "folders", "max_turns")]
-            + [*settings.notify, *settings.logs],
-            **({"message.launch": settings.launch} if settings.launch == "bot" else {}),
-            **({"message.channel": settings.channel} if settings.channel else {}),
-            **({"judge-model": settings.judge_model} if settings.judge_model else {}),
-            **({} if settings.hooks else {"hooks": False}),
-            **{
-                f"adapters.{name}": each.model_dump(mode="json")
-                for name, each in assistant.adapters.items()
-            },
-            **{f"commands.{name}": each for name, each in values["commands"].items()},
-        }
-        configs = [assistant.project / ".mcp.json", *assistant.config.scopes]
-        if assistant.has_user_scope:
-            configs.append(assistant.config.memory_folder / "MEMORY.md")
-        if assistant.backend.runs_hooks:
-            configs += assistant.hook_files
-        configs += map(Path, files.entries(assistant.tests / "fixtures"))
-        return {
-            **{
-                f"settings:{name}": digest(json.dumps(each, sort_keys=True, default=str))
-                for name, each in groups.items()
-            },
-            **{
-                f"config:{assistant.label(path)}": hash_of(path)
-                for path in configs
-                if path.is_file()
-            },
-            **(
-                {"date:pinned": settings.now.isoformat()}
-                if settings.now
-                else {"date:today": str(date.today())}
-            ),
-        }
+        of_the_dry_run = [values[name] for name in ("send", "allow", "folders", "max_turns")]
+        groups: dict[str, object] = {"message": settings.message}
+        groups["dry-run"] = [*of_the_dry_run, *settings.notify, *settings.logs]
+        if settings.launch == "bot":
+            groups["message.launch"] = settings.launch
+        if settings.channel:
+            groups["message.channel"] = settings.channel
+        if settings.judge_model:
+            groups["judge-model"] = settings.judge_model
+        if not settings.hooks:
+            groups["hooks"] = False
+        for name, adapter in self._assistant.adapters.items():
+            groups[f"adapters.{name}"] = adapter.model_dump(mode="json")
+        for name, command in values["commands"].items():
+            groups[f"commands.{name}"] = command
+        for name, group in groups.items():
+            self.inputs[f"settings:{name}"] = digest(json.dumps(group, sort_keys=True, default=str))
+        if settings.now:
+            self.inputs["date:pinned"] = settings.now.isoformat()
+        else:
+            self.inputs["date:today"] = str(date.today())
 
     def _route(self, route: Route) -> None:
         signs = {"calls": route.calls, "reads": route.reads, "writes": route.writes}
-        lines = [
-            route.description,
-            *(f"{name}: {', '.join(each)}" for name, each in signs.items() if each),
-        ]
-        self._keep(
-            f"description:{route.name}",
-            "\n".join([*lines, *([] if route.offered else [NOT_OFFERED])]),
-        )
+        lines = [f"{name}: {', '.join(each)}" for name, each in signs.items() if each]
+        if not route.offered:
+            lines.append(NOT_OFFERED)
+        self._keep(f"description:{route.name}", "\n".join([route.description, *lines]))
         adapter = self._assistant.adapters.get(route.name)
         words = _PATH_LIKE.findall(" ".join([route.body, *((adapter and adapter.script) or [])]))
-        notes = sorted(
-            {
-                word
-                for word in words
-                if word in self._notes.stamps and word.endswith((".md", ".csv", ".json", ".txt"))
-            }
-        )
+        notes, scripts = [], set()
+        for word in sorted(set(words)):
+            if word in self._notes.stamps and word.endswith((".md", ".csv", ".json", ".txt")):
+                notes.append(word)
+            elif ".." not in word and word[0] != "/":
+                scripts.add(self._assistant.project / word)
         if notes:
             self.inputs[f"mentions:{route.name}"] = "\n".join(notes)
             self.cover(f"note:{name}" for name in notes)
-        scripts = set()
-        for word in words:
-            if word not in notes and ".." not in word and word[0] != "/":
-                scripts.add(self._assistant.project / word)
-        if route.path and route.kind == "skill":
-            scripts |= {
-                route.path.parent / name
-                for name in files.walk(route.path.parent, [route.path.parent / files.EVALS])
-            }
-        parts = [route.body] if route.path else []
+        self._skill(route, scripts)
+
+    def _skill(self, route: Route, scripts: set[Path]) -> None:
+        """Its body, the files of its folder, and the scripts that it names."""
+        parts = []
         if route.path:
+            parts.append(route.body)
             self.inputs[f"body:{route.source}"] = digest(route.body)
             self._file(route.path)
+            if route.kind == "skill":
+                folder = route.path.parent
+                scripts |= {folder / name for name in files.walk(folder, [folder / files.EVALS])}
         for path in sorted(scripts - {route.path}):
             why_closed = self._assistant.visibility.why_closed(path)
             # A token is renewed by itself, which is not a change to the skill.
             if os.path.isfile(path) and why_closed not in (Closed.KEYS, Closed.ANSWERS):
-                parts.append(f"=== {self._assistant.label(path)}\n{self._text_or_hash(path)}")
+                text = None if why_closed else files.text_or_none(path, KEPT_BYTES)
+                label = self._assistant.label(path)
+                parts.append(f"=== {label}\n{hash_of(path) if text is None else text}")
                 self._file(path, may_hold_keys=why_closed is Closed.CONFIGURATION)
         if parts:
             self._keep(f"skill:{route.name}", "\n".join(parts))

@@ -10,6 +10,7 @@ import json
 import re
 import time
 from collections.abc import Iterator
+from dataclasses import replace
 from datetime import datetime
 from typing import Any
 
@@ -20,9 +21,9 @@ from assistant_test.data.reason import AFTER_ROUTING, Aspect, Blame, Impact, Rea
 from assistant_test.data.result import ALL_WORDING, ROUTING, CaseResult, CheckResult
 from assistant_test.data.run import Run, RunVerdict, SkillTokens, TokenSummary
 from assistant_test.data.status import Status
-from assistant_test.replay import ignored
+from assistant_test.replay.ignored import struck
 from assistant_test.replay.owners_texts import OWN_OPENING, OWNERS_OPENING, OwnersTexts
-from assistant_test.replay.recording import Exchange, RecordedAttempt
+from assistant_test.replay.recording import RecordedAttempt
 from assistant_test.replay.request_texts import CONTEXT, PROMPT, TOLD, ShownText
 from assistant_test.replay.timeline import Span, Timeline, fixed_zone
 
@@ -108,9 +109,8 @@ def _result(entry: Json) -> CaseResult:
     checks = []
     for name, held in ((ROUTING, routing), (ALL_WORDING, quality)):
         if held is not None:
-            checks.append(
-                (CheckResult.passed if held else CheckResult.failed)("as recorded").named(name)
-            )
+            status = Status.PASS if held else Status.FAIL
+            checks.append(CheckResult(check=name, status=status, evidence="as recorded"))
     actual, snippet = entry.get("actual_skill"), entry.get("response_snippet")
     return CaseResult(
         id=entry["id"],
@@ -203,29 +203,21 @@ class _OwnersThen(OwnersTexts):
         return [prompt.partition(_END_OF_SUBAGENT)[0].strip()] if is_the_owners else []
 
 
-def attempt_from(stored: dict[str, Any], texts: list[str], assistant: Assistant) -> RecordedAttempt:
+def renew_attempt(recorded: RecordedAttempt, assistant: Assistant) -> None:
+    """One of format 1."""
     owners = _OwnersThen(assistant) if assistant.backend.starts_an_agent else None
-    spans = [Span(*each) for each in stored["spans"]]
-    timeline, exchanges = _timeline(spans), []
-    for numbers, reply, uses_the_web in stored["exchanges"]:
-        parts = [ShownText(texts[place], texts[text]) for place, text in numbers]
+    for at, exchange in enumerate(recorded.exchanges):
         if owners:
-            parts = list(owners.among(map(_with_its_place, parts)))
+            parts = owners.among(map(_with_its_place, exchange.shown))
         else:
-            parts = [_with_its_date(part, timeline) for part in parts]
-        shown = [ShownText(place, _struck(text)) for place, text in parts if text.strip()]
-        exchanges.append(Exchange(shown, reply, uses_the_web, reply.get("type") != "message"))
-    offers = json.loads(texts[stored["servers"]])
-    servers = {
-        name: {"instructions": told, "tools": tools} for name, (told, tools) in offers.items()
-    }
-    read: dict[str, Any] = {
-        "exchanges": exchanges,
-        "servers": json.dumps(servers, ensure_ascii=False),
-        "spans": spans,
-        "timeline": timeline,
-    }
-    return RecordedAttempt(**stored | read)
+            parts = (_with_its_date(part, recorded.timeline) for part in exchange.shown)
+        shown = [ShownText(place, struck(text).strip()) for place, text in parts if text.strip()]
+        is_aside = exchange.reply.get("type") != "message"
+        recorded.exchanges[at] = replace(exchange, shown=shown, is_aside=is_aside)
+    servers = {}
+    for name, (told, tools) in json.loads(recorded.servers).items():
+        servers[name] = {"instructions": told, "tools": tools}
+    recorded.servers = json.dumps(servers, ensure_ascii=False)
 
 
 def _with_its_place(part: ShownText) -> ShownText:
@@ -244,13 +236,7 @@ def _with_its_date(part: ShownText, timeline: Timeline) -> ShownText:
     return ShownText(PROMPT, text) if part.place == PROMPT else part
 
 
-def _struck(text: str) -> str:
-    for each in ignored.ALWAYS:
-        text = each.strike(text)
-    return text.strip()
-
-
-def _timeline(spans: list[Span]) -> Timeline:
+def timeline_of(spans: list[Span]) -> Timeline:
     """The first spans are the machine's clock, in UTC and in its own zone."""
     start = spans[0].start
     offset = max((each.offset for each in spans if each.start == start), key=abs)

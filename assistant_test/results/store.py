@@ -50,26 +50,21 @@ class Store:
     @cached_property
     def files(self) -> list[RunFile]:
         """Newest first."""
-        names = (entry.name for entry in files.entries(self.tests) if entry.is_file())
         found = []
-        for name in names:
-            if name.endswith(".json") and name[0] != ".":
-                found.append(RunFile(self.tests / name))
-        for file in found:
-            if "timestamp" not in file.head:
-                self._load(file)  # says what is wrong with a stray file, however old
-        kept = self._without_copies(found)
-        return sorted(kept, key=lambda file: (file.moment, file.path.stem), reverse=True)
-
-    def _without_copies(self, found: list[RunFile]) -> list[RunFile]:
-        """A run that is there twice would be compared with itself, and show no flips."""
+        for entry in files.entries(self.tests):
+            if entry.name.endswith(".json") and entry.name[0] != "." and entry.is_file():
+                found.append(RunFile(Path(entry)))
         originals: dict[object, RunFile] = {}
         for file in sorted(found, key=lambda each: len(each.path.name)):
+            if "timestamp" not in file.head:
+                self._load(file)  # says what is wrong with a stray file, however old
+            # A run that is there twice would be compared with itself, and show no flips.
             original = originals.setdefault(file.identity, file)
             if original is not file:
                 message = f"this is a copy of {original.path.name}, and is left out. Delete it."
                 self.problems.append(Problem.warning(file.path.name, None, message))
-        return list(originals.values())
+        kept = originals.values()
+        return sorted(kept, key=lambda file: (file.moment, file.path.stem), reverse=True)
 
     def runs(self, wanted: Callable[[RunFile], bool] = lambda _: True) -> Iterator[Run]:
         return filter(None, (self._load(file) for file in self.files if wanted(file)))
@@ -120,18 +115,16 @@ class Store:
             stem = run.timestamp.strftime(NAME_FORMAT)
             names = itertools.chain([stem], (f"{stem}_{number}" for number in itertools.count(2)))
             name = next(each for each in names if not (self.tests / f"{each}.json").exists())
-            newest = self.files[0].moment if self.files else None
-            behind = newest and newest >= run.timestamp
-            place = newest + timedelta(milliseconds=1) if newest and behind else None
+            place = None
+            if self.files and self.files[0].moment >= run.timestamp:  # the clock is behind
+                place = self.files[0].moment + timedelta(milliseconds=1)
             run = run.model_copy(update={"name": name, "ordered_at": place})
-            files.write_atomically(self.tests / f"{name}.json", run_as_json(run))
-        file = RunFile(self.tests / f"{name}.json")
-        self.files.insert(0, file)
-        self._loaded[file.path] = run
+            self.replace(run)
+        self.files.insert(0, RunFile(self.tests / f"{name}.json"))
         return run
 
     def replace(self, run: Run) -> None:
-        """Write a saved run again, under its own name."""
+        """Write a run under its own name."""
         path = self.tests / f"{run.name}.json"
         files.write_atomically(path, run_as_json(run))
         self._loaded[path] = run

@@ -51,10 +51,9 @@ class LexicalIndex:
         return list(dict.fromkeys(found))
 
     def _vector(self, count: dict[str, int]) -> dict[str, float]:
-        weights = {
-            gram: (1 + math.log(times))
-            * (1 + math.log((1 + self._size) / (1 + self._holders[gram])))
-            for gram, times in count.items()
-        }
+        weights = {}
+        for gram, times in count.items():
+            rarity = 1 + math.log((1 + self._size) / (1 + self._holders[gram]))
+            weights[gram] = (1 + math.log(times)) * rarity
         length = math.hypot(*weights.values())
         return {gram: weight / length for gram, weight in weights.items()}

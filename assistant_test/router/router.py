@@ -13,6 +13,10 @@ LEXICAL_THRESHOLD = 0.06
 SEMANTIC_THRESHOLD = 0.28
 """With no score this high, the message goes to `direct`."""
 _SHOWN = 3
+_FOREIGN_SCRIPT = (
+    "no description uses this message's script ({}), so the lexical router cannot place it. Add "
+    "words in it to a description, install the `semantic` extra, or use --backend claude-code"
+)
 
 
 class Router:
@@ -39,28 +43,16 @@ class Router:
         if candidates and candidates[0].score >= self._threshold:
             return Trace(route=candidates[0].name, candidates=candidates, usage=usage)
         if candidates and not self._semantic and (script := foreign_script(message, self._scripts)):
-            gap = (
-                f"no description uses this message's script ({script}), so the lexical router "
-                "cannot place it. Add words in it to a description, install the `semantic` extra, "
-                "or use --backend claude-code"
-            )
-            return Trace(
-                candidates=candidates,
-                reasons=[Reason.of(Impact.GAP, Blame.SET_UP, gap)],
-                usage=usage,
-            )
+            gap = Reason.of(Impact.GAP, Blame.SET_UP, _FOREIGN_SCRIPT.format(script))
+            return Trace(candidates=candidates, reasons=[gap], usage=usage)
         return Trace(route=DIRECT, candidates=candidates, usage=usage)
 
     def rank(self, message: str) -> list[Candidate]:
         scores = self._lexical.scores(message)
         if self._semantic:
             scores = [a + b for a, b in zip(scores, self._semantic.scores(message), strict=True)]
-        best = sorted(range(len(scores)), key=lambda index: -scores[index])[:_SHOWN]
-        return [
-            Candidate(
-                name=self._routes[index].name,
-                score=round(scores[index], 3),
-                words=self._lexical.shared_words(message, index),
-            )
-            for index in best
-        ]
+        best = []
+        for index in sorted(range(len(scores)), key=lambda index: -scores[index])[:_SHOWN]:
+            name, shared = self._routes[index].name, self._lexical.shared_words(message, index)
+            best.append(Candidate(name=name, score=round(scores[index], 3), words=shared))
+        return best

@@ -29,12 +29,10 @@ def _embed(texts: list[str]) -> list[Vector]:
         known = dict(row for key in keys for row in db.execute(select, [key]))
         if new := {key: text for key, text in zip(keys, texts, strict=True) if key not in known}:
             vectors = _model().encode(list(new.values()), normalize_embeddings=True)
-            made = [
-                (key, array("f", each).tobytes()) for key, each in zip(new, vectors, strict=True)
-            ]
             with db:
-                db.executemany("INSERT OR REPLACE INTO vectors VALUES (?, ?)", made)
-            known.update(made)
+                for key, vector in zip(new, vectors, strict=True):
+                    known[key] = array("f", vector).tobytes()
+                    db.execute("INSERT OR REPLACE INTO vectors VALUES (?, ?)", [key, known[key]])
     return [array("f", known[key]) for key in keys]
 
 

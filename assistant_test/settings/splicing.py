@@ -8,12 +8,8 @@ import yaml
 
 from assistant_test.disk import files
 from assistant_test.errors import AssistantTestError
-from assistant_test.settings.loader import FILE_NAME, MAX_BYTES
-from assistant_test.settings.properties import read_properties
+from assistant_test.settings.loader import FILE_NAME, MAX_BYTES, Properties
 from assistant_test.settings.schema import Settings
-
-_OPENING = re.compile(r"\ufeff?\s*-{3,}[ \t]*\r?\n")
-_PROPERTIES = re.compile(_OPENING.pattern + r"(.*?)^-{3,}\s*$", re.DOTALL | re.MULTILINE)
 
 
 def set_key(path: Path, key: str, value: str | list[str]) -> None:
@@ -21,12 +17,12 @@ def set_key(path: Path, key: str, value: str | list[str]) -> None:
     text = files.read_text(path, MAX_BYTES, exact=True)
     is_plain = isinstance(value, str) and re.fullmatch(r"[\w-]+", value)
     line = f"{key}: {value if is_plain else json.dumps(value, ensure_ascii=False)}"
-    if number := read_properties(files.read_text(path, MAX_BYTES), FILE_NAME).lines.get((key,)):
-        at = len("".join(text.splitlines(keepends=True)[: number - 1]))
+    if pair := Properties(text).nodes.get((key,)):
+        at = pair[0].start_mark.index
         stop = at + len(re.split(r"\s+#|\r|\n", text[at:])[0])  # a comment stays
         _save(path, text, text[:at] + line + text[stop:])
     else:
-        _save(path, text, _with_first_property(text, line))
+        _save(path, text, _with_property(text, line, is_first=True))
 
 
 def add_standing_rules(path: Path, rules: list[str]) -> None:
@@ -50,33 +46,27 @@ def _save(path: Path, text: str, spliced: str) -> None:
         raise AssistantTestError(f"{FILE_NAME} was edited just now. Run this command again.")
 
 
-def _with_first_property(text: str, lines: str) -> str:
+def _with_property(text: str, lines: str, *, is_first: bool) -> str:
     end = "\r\n" if "\r\n" in text else "\n"
-    if opening := _OPENING.match(text):
-        return f"{opening[0]}{lines}{end}{text[opening.end() :]}"
+    if span := Properties(text).span:
+        at = span[0] if is_first else span[1]
+        return f"{text[:at]}{lines}{end}{text[at:]}"
     at = int(text.startswith("\ufeff"))
     return f"{text[:at]}---{end}{lines}{end}---{end}{text[at:]}"
 
 
 def _rules_in(text: str) -> list[str]:
-    values = read_properties(text.lstrip("\ufeff").replace("\r\n", "\n"), FILE_NAME).values
-    return Settings.model_validate({"always": values.get("always", [])}).always
+    return Settings.model_validate({"always": Properties(text).values.get("always", [])}).always
 
 
 def _with_rules(text: str, rules: list[str]) -> str:
     end = "\r\n" if "\r\n" in text else "\n"
     quoted = [json.dumps(rule, ensure_ascii=False) for rule in rules]
     items = "".join(f"{end}  - {each}" for each in quoted)
-    block = _PROPERTIES.match(text)
-    if block is None:
-        return _with_first_property(text, f"always:{items}")
-    root = yaml.compose(block[1], yaml.SafeLoader)
-    node = (
-        next((value for key, value in root.value if key.value == "always"), None) if root else None
-    )
+    _, node = Properties(text).nodes.get(("always",), (None, None))
     if node is None:
-        return f"{text[: block.end(1)]}always:{items}{end}{text[block.end(1) :]}"
-    at, indent = block.start(1) + node.start_mark.index, " " * node.start_mark.column
+        return _with_property(text, f"always:{items}", is_first=False)
+    at, indent = node.start_mark.index, " " * node.start_mark.column
     if isinstance(node, yaml.ScalarNode) and node.value:
         added = f"{items}{end}  - "
     elif isinstance(node, yaml.ScalarNode):
@@ -84,7 +74,7 @@ def _with_rules(text: str, rules: list[str]) -> str:
     elif isinstance(node, yaml.MappingNode):
         pairs = (each.replace(": ", '": "', 1) for each in quoted)
         added = "".join(f"{pair}{end}{indent}" for pair in pairs)
-    elif node.flow_style:
+    elif isinstance(node, yaml.SequenceNode) and node.flow_style:
         at, added = at + 1, ", ".join(quoted) + (", " if node.value else "")
     else:
         at = text.index("-", at)

@@ -6,7 +6,7 @@ from pathlib import Path
 import pytest
 
 from assistant_test.settings import splicing
-from assistant_test.settings.properties import read_properties
+from assistant_test.settings.loader import Properties
 from assistant_test.settings.schema import Settings
 from tests.guard.test_schedule import CRONTAB
 from tests.support.messages_server import bash, steps, use
@@ -100,7 +100,7 @@ def test_rules_are_spliced_in_however_the_owner_spells_theirs(tmp_path, written)
     (note := tmp_path / "settings.md").write_bytes(before.encode())
     splicing.add_standing_rules(note, ["keeps: a b.md", "notes: valid"])
     after = note.read_bytes().decode()
-    always = Settings.model_validate(read_properties(after, "").values).always
+    always = Settings.model_validate(Properties(after).values).always
     assert always == ["keeps: a b.md", "notes: valid", *["sends: 0"] * ("sends" in written)]
     rest = iter(after)
     assert all(character in rest for character in before)
