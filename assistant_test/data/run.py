@@ -13,7 +13,7 @@ FORMAT = 1
 ALL_NOTES, NOTE_STAMPS = "folder:.", "stamps:notes"
 """Among a run's inputs, the whole vault: by its contents, or by its sizes and times."""
 FILE = "file:"
-"""Among a run's inputs, each of the assistant's own files, by its path from the vault."""
+"""Among a run's inputs, each of the assistant's own files."""
 Mode = Literal["all", "routing", "quality"]
 RunVerdict = Literal["pass", "fail", "incomplete", "interrupted"]
 

@@ -65,8 +65,12 @@ def text_or_none(path: Path, limit: int = 16 * MB, *, exact: bool = False) -> st
 
 
 def read_json(path: Path, limit: int = 16 * MB) -> Any:
+    return parse_json(read_text(path, limit), path)
+
+
+def parse_json(text: str, path: Path) -> Any:
     try:
-        return json.loads(read_text(path, limit))
+        return json.loads(text)
     except json.JSONDecodeError as error:
         raise AssistantTestError(
             f"{path}:{error.lineno}: not valid JSON at column {error.colno}: {error.msg}. "

@@ -24,7 +24,7 @@ from assistant_test.dryrun.files.mount_plan import MountPlan
 from assistant_test.experiments.earlier_texts import EarlierTexts
 from assistant_test.experiments.hunks import Hunk, lines_of, with_undone
 from assistant_test.results.archive import Archive
-from assistant_test.results.fingerprint import Fingerprint
+from assistant_test.results.fingerprint import Fingerprint, path_of_input
 from assistant_test.runner.moved_notes import moves_since
 from assistant_test.settings.loader import FILE_NAME as SETTINGS_FILE
 from assistant_test.stats.case_history import Past
@@ -137,7 +137,7 @@ class ChangeFinder:
         self.found.append(replace(change, companions=tuple(companions)))
 
     def _path(self, name: str) -> Path:
-        return Path(os.path.normpath(self._assistant.vault / os.path.expanduser(name)))
+        return path_of_input(name, self._assistant)
 
     def _known_hashes(self) -> dict[Path, str]:
         then = self._then.inputs

@@ -25,6 +25,22 @@ from assistant_test.text.strings import digest
 _SMALL_VAULT = 2_000
 _TEXTS_AND_SCRIPTS = (".md", ".sh", ".py", ".js", ".mjs", ".ts")
 _PATH_LIKE = re.compile(r"[\w./-]+\.\w+")
+_IN_THE_PROJECT = "$CLAUDE_PROJECT_DIR/"
+
+
+def key_of_file(path: Path, assistant: Assistant) -> str:
+    """The same on each machine, wherever that has the vault, the project and the home folder."""
+    path = Path(os.path.normpath(path))
+    is_the_projects = assistant.project in path.parents and assistant.vault not in path.parents
+    return FILE + (_IN_THE_PROJECT if is_the_projects else "") + assistant.label(path)
+
+
+def path_of_input(name: str, assistant: Assistant) -> Path:
+    """For what follows `file:` or `note:` in a key."""
+    for start, folder in ((_IN_THE_PROJECT, assistant.project), ("~/", Path.home().resolve())):
+        if name.startswith(start):
+            return folder / name.removeprefix(start)
+    return Path(os.path.normpath(assistant.vault / name))
 
 
 class Fingerprint:
@@ -80,7 +96,7 @@ class Fingerprint:
 
     def _file(self, path: Path, *, may_hold_keys: bool = False) -> None:
         """As it is on disk, so that `--prove` can put it back."""
-        key = FILE + os.path.relpath(path, self._assistant.vault)
+        key = key_of_file(path, self._assistant)
         if key in self.inputs or not os.path.isfile(path):
             return
         is_kept = not may_hold_keys and self._may_be_kept(path)

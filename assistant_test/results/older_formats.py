@@ -19,13 +19,14 @@ from assistant_test.cases import cells
 from assistant_test.data.base import Json
 from assistant_test.data.reason import AFTER_ROUTING, Aspect, Blame, Impact, Reason
 from assistant_test.data.result import ALL_WORDING, ROUTING, CaseResult, CheckResult
-from assistant_test.data.run import Run, RunVerdict, SkillTokens, TokenSummary
+from assistant_test.data.run import FILE, Run, RunVerdict, SkillTokens, TokenSummary
 from assistant_test.data.status import Status
 from assistant_test.replay.ignored import struck
 from assistant_test.replay.owners_texts import OWN_OPENING, OWNERS_OPENING, OwnersTexts
 from assistant_test.replay.recording import RecordedAttempt
 from assistant_test.replay.request_texts import CONTEXT, PROMPT, TOLD, ShownText
 from assistant_test.replay.timeline import Span, Timeline, fixed_zone
+from assistant_test.results.fingerprint import key_of_file
 
 _REWORDED = {
     "mcp__recorded-web__": "mcp__builtin-web__",
@@ -139,6 +140,12 @@ def _count(value: Any) -> int:
 
 def _object(value: Any) -> Json:
     return value if isinstance(value, dict) else {}
+
+
+def renew_keys(inputs: dict[str, str], assistant: Assistant) -> None:
+    """A file outside the vault was known by its path from there, which only one machine has."""
+    for key in [key for key in inputs if key.startswith(f"{FILE}../")]:
+        inputs[key_of_file(assistant.vault / key.removeprefix(FILE), assistant)] = inputs.pop(key)
 
 
 def bring_up_to_date(document: Json) -> None:

@@ -1,5 +1,6 @@
 """A run as the JSON that is saved. Its head is enough to sort and filter by."""
 
+import json
 import re
 from contextlib import suppress
 from dataclasses import dataclass
@@ -10,18 +11,64 @@ from typing import Any
 
 from pydantic_core import from_json, to_json
 
+from assistant_test.assistant.assistant import Assistant
 from assistant_test.data.base import Json, encodable
 from assistant_test.data.result import CaseResult
 from assistant_test.data.run import FORMAT, Run, RunSummary
 from assistant_test.disk import files
+from assistant_test.disk.paths import PlaceNames
 from assistant_test.errors import AssistantTestError
-from assistant_test.results.older_formats import bring_up_to_date, run_of_the_prompt_only_skill
+from assistant_test.results import older_formats
 
 MAX_BYTES = 256 * files.MB
 NAME_FORMAT = "%Y-%m-%d-%H%M%S"
 _HEAD_BYTES = 768
 _A_YEAR = 365 * 86_400
 _DATED = re.compile(r"\d{4}-\d\d-\d\d-\d{6}(_\d+)?")
+_MEMORY = "/projects/⟦project's name⟧/memory"
+_ESCAPED_SPACE = re.compile(r"(\\[nrt])")
+
+
+class PortablePaths:
+    """Writes `⟦vault⟧/kb` for a real path in a saved run, and reads it as this machine's own.
+
+    It works on the JSON text, which is far quicker than going through each value.
+    """
+
+    def __init__(self, assistant: Assistant) -> None:
+        folders = {"vault": assistant.vault, "project": assistant.project}
+        folders["home"] = Path.home().resolve()
+        self._paths = {name: Path(_in_json(str(path))) for name, path in folders.items()}
+        self._places = PlaceNames(**self._paths)
+        # Claude Code names this folder for the project's path.
+        self._memory = f"/projects/{assistant.config.memory_folder.parent.name}/memory"
+
+    def saved(self, run: Run) -> str:
+        """A row that names a path has to stay as it is written, or it would count as edited."""
+        text = run_as_json(run).replace("⟦", r"\u27e6")  # so that only our marks are read as such
+        rows = "\n".join(map(_words_of_the_row, run.results))
+        if self._masked(_in_json(rows)) != _in_json(rows):
+            return text
+        return "\n".join(map(self._masked, text.split("\n")))
+
+    def restored(self, text: str) -> str:
+        return self._places.restored(text.replace(_MEMORY, _in_json(self._memory)))
+
+    def _masked(self, line: str) -> str:
+        line = line.replace(self._memory, _MEMORY)
+        if not any(str(path) in line for path in self._paths.values()):
+            return line
+        return "".join(map(self._places.masked, _ESCAPED_SPACE.split(line)))
+
+
+def _in_json(text: str) -> str:
+    return json.dumps(text, ensure_ascii=False)[1:-1]
+
+
+def _words_of_the_row(result: CaseResult) -> str:
+    """With those that the settings add to it."""
+    written = [result.input, *result.before, *result.expect_contains, *result.checks_text]
+    return "\n".join([*written, *(each.check for each in result.checks)])
 
 
 @dataclass
@@ -71,8 +118,9 @@ class RunFile:
             own is None or backend is None or (own, self.head.get("profile")) == (backend, profile)
         )
 
-    def load(self) -> Run:
-        document = files.read_json(self.path, MAX_BYTES)
+    def load(self, assistant: Assistant) -> Run:
+        text = PortablePaths(assistant).restored(files.read_text(self.path, MAX_BYTES))
+        document = files.parse_json(text, self.path)
         if not isinstance(document, dict) or not isinstance(document.get("results"), list):
             raise AssistantTestError(f"{self.path} is not a result file. Move it elsewhere.")
         version = document.get("format")
@@ -83,10 +131,11 @@ class RunFile:
             )
         try:
             if version:
-                bring_up_to_date(document)
+                older_formats.bring_up_to_date(document)
                 run = Run.model_validate(document)
+                older_formats.renew_keys(run.inputs, assistant)
             else:
-                run = run_of_the_prompt_only_skill(document, self.moment)
+                run = older_formats.run_of_the_prompt_only_skill(document, self.moment)
             _check_times(run)
         except (ValueError, KeyError, TypeError, AttributeError, OverflowError):
             raise AssistantTestError(f"{self.path} is damaged. Delete or restore it.") from None

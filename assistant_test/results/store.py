@@ -11,11 +11,12 @@ from pathlib import Path
 
 from filelock import FileLock
 
+from assistant_test.assistant.assistant import Assistant
 from assistant_test.data.problem import Problem
 from assistant_test.data.run import FORMAT, Run, RunSummary
 from assistant_test.disk import files
 from assistant_test.errors import AssistantTestError
-from assistant_test.results.run_file import NAME_FORMAT, RunFile, run_as_json
+from assistant_test.results.run_file import NAME_FORMAT, PortablePaths, RunFile
 
 BASELINES = "baselines"
 _CHARTED = 100
@@ -41,8 +42,9 @@ class History:
 class Store:
     """The saved runs and baselines of one vault."""
 
-    def __init__(self, tests: Path) -> None:
-        self.tests = tests
+    def __init__(self, assistant: Assistant) -> None:
+        self.tests = assistant.tests
+        self._assistant = assistant
         self.problems: list[Problem] = []
         """The files that were passed over, among those that were needed."""
         self._loaded: dict[Path, Run | None] = {}
@@ -50,12 +52,8 @@ class Store:
     @cached_property
     def files(self) -> list[RunFile]:
         """Newest first."""
-        found = []
-        for entry in files.entries(self.tests):
-            if entry.name.endswith(".json") and entry.name[0] != "." and entry.is_file():
-                found.append(RunFile(Path(entry)))
         originals: dict[object, RunFile] = {}
-        for file in sorted(found, key=lambda each: len(each.path.name)):
+        for file in sorted(_run_files(self.tests), key=lambda each: len(each.path.name)):
             if "timestamp" not in file.head:
                 self._load(file)  # says what is wrong with a stray file, however old
             # A run that is there twice would be compared with itself, and show no flips.
@@ -105,7 +103,7 @@ class Store:
         """A run by its name or path."""
         for path in (self.tests / reference, self.tests / f"{reference}.json", Path(reference)):
             if path.is_file():
-                return RunFile(path).load()
+                return RunFile(path).load(self._assistant)
         raise AssistantTestError(
             f"There is no run '{reference}'. The runs are the JSON files in {self.tests}."
         )
@@ -126,7 +124,7 @@ class Store:
     def replace(self, run: Run) -> None:
         """Write a run under its own name."""
         path = self.tests / f"{run.name}.json"
-        files.write_atomically(path, run_as_json(run))
+        self._write(path, run)
         self._loaded[path] = run
 
     def delete(self, name: str) -> None:
@@ -145,7 +143,10 @@ class Store:
         """Keep a copy, so that the baseline outlives a clean-up of old results."""
         if run.format != FORMAT:
             raise AssistantTestError(f"{run.name} is from the prompt-only skill. Pin a newer run.")
-        files.write_atomically(self._baseline_path(run.backend, run.profile), run_as_json(run))
+        self._write(self._baseline_path(run.backend, run.profile), run)
+
+    def _write(self, path: Path, run: Run) -> None:
+        files.write_atomically(path, PortablePaths(self._assistant).saved(run))
 
     def _baseline_path(self, backend: str | None, profile: str | None) -> Path:
         name = re.sub(r"[^\w.-]", "_", ".".join(filter(None, [backend or "none", profile])))
@@ -154,12 +155,22 @@ class Store:
     def _load(self, file: RunFile) -> Run | None:
         if file.path not in self._loaded:
             try:
-                self._loaded[file.path] = file.load()
+                self._loaded[file.path] = file.load(self._assistant)
             except AssistantTestError as error:
                 self._loaded[file.path] = None
                 message = f"{str(error).replace(f'{self.tests}/', '')} It is left out of history."
                 self.problems.append(Problem.warning(file.path.name, None, message))
         return self._loaded[file.path]
+
+
+def has_results(tests: Path) -> bool:
+    return any("timestamp" in each.head or "results" in each.head for each in _run_files(tests))
+
+
+def _run_files(tests: Path) -> Iterator[RunFile]:
+    for entry in files.entries(tests):
+        if entry.name.endswith(".json") and entry.name[0] != "." and entry.is_file():
+            yield RunFile(Path(entry))
 
 
 AUDIT_NOTE = "audit.md"

@@ -21,7 +21,7 @@ from assistant_test.data.run import Run
 from assistant_test.disk import files
 from assistant_test.disk.patch import Patch
 from assistant_test.errors import INSIDE_DRY_RUN, AssistantTestError
-from assistant_test.results.store import History, Store
+from assistant_test.results.store import History, Store, has_results
 from assistant_test.settings import loader
 from assistant_test.text import masking
 from assistant_test.workspace import lint, machine
@@ -37,11 +37,7 @@ def find_vault(given: Path | str | None) -> Path | None:
         return _folder(named, "VAULT_PATH")
     around = (here, *here.parents)
     found = next(filter(_has_cases, around), None) or machine.vault_of(here)
-    return found or next((each for each in around if _has_results(each / files.TESTS)), None)
-
-
-def _has_results(tests: Path) -> bool:
-    return any(Store(tests).runs())
+    return found or next((each for each in around if has_results(each / files.TESTS)), None)
 
 
 def _has_cases(folder: Path) -> bool:
@@ -158,7 +154,7 @@ class Workspace:
         path = self.assistant.tests / parser.FILE_NAME
         if path.exists():
             return path
-        if _has_results(self.assistant.tests):  # `init` would put an empty file in its place
+        if has_results(self.assistant.tests):  # `init` would put an empty file in its place
             raise AssistantTestError(
                 f"{path} is gone. Restore it from the trash, your sync's history, git or a backup."
             )
@@ -174,7 +170,7 @@ class Workspace:
 
     @cached_property
     def store(self) -> Store:
-        return Store(self.assistant.tests)
+        return Store(self.assistant)
 
     @cached_property
     def one_off(self) -> str | None:

@@ -4,14 +4,20 @@ import json
 import shutil
 import subprocess
 import sys
+from datetime import datetime
 from pathlib import Path
 
 import pytest
 
+from assistant_test.data.result import CaseResult
+from assistant_test.data.run import Run
 from assistant_test.workspace.machine import LAUNCHER
-from tests.support.messages_server import call, steps
+from assistant_test.workspace.workspace import Workspace
+from tests.support.messages_server import call, if_seen, steps
 from tests.support.transcripts import Transcript
 from tests.support.vault import PASSPORT, Vault, row
+
+SEEN = if_seen("at 4471", "At 4471.", "I do not know.")
 
 
 def texts_in(*folders):
@@ -71,6 +77,73 @@ def test_neither_changes_what_the_other_wrote_and_the_chat_works_on_both(
     assert done.returncode == 0 and "1 of 1" in done.stdout, done.stderr
     run = server.run().json
     assert run["verdict"] == "pass" and not run["comparison"]["flipped"]
+
+
+@pytest.fixture
+def play_on(server):
+    """The model reads a file of the project, and a note."""
+
+    def play(vault, project, *arguments):
+        reads = [project / "hours.txt", vault.path / "kb/paths.md"]
+        server.script = steps(*(call("Read", file_path=str(each)) for each in reads), SEEN)
+        return vault.run(*arguments, "--project", project)
+
+    return play
+
+
+def test_a_run_of_the_other_is_graded_and_explained_as_its_own(
+    vault, project, sync_to_the_server, play_on
+):
+    vault.settings(backend="anthropic", confirm=False)
+    (vault.path / "CLAUDE.md").unlink()  # only the project has one
+    vault.write("../bot/hours.txt", "It opens at 4471.\n")
+    vault.write("kb/paths.md", "⟦vault⟧ is a mark.\n")
+    checks = "calls: Read(hours.txt); reads: kb/paths.md"
+    vault.cases(row("When does ⟦home⟧ open?", contains="4471", checks=checks))
+    assert play_on(vault, project).status == "pass"
+    play_on(vault, project, "baseline")
+    for name, content in texts_in(vault.tests).items():
+        assert bytes(Path.home()) not in content, name
+
+    other, its_project = sync_to_the_server()
+    assessed = play_on(other, its_project, "assess").json
+    assert (assessed["holding"], assessed["findings"]) == (1, [])
+    (its_project / "hours.txt").write_text("It is closed.\n")
+    [flip] = play_on(other, its_project).json["comparison"]["flipped"]
+    assert [each["name"] for each in flip["causes"]] == [f"{its_project}/hours.txt"]
+    plan = play_on(other, its_project, "explain", 1, "--prove", "--plan").out
+    assert "hours.txt" in plan and "CLAUDE.md" not in plan
+
+
+def test_paths_at_the_start_of_a_line_and_the_memory_are_read_as_its_own(
+    vault, project, sync_to_the_server
+):
+    def paths_of(workspace):
+        memory = workspace.assistant.config.memory_folder
+        return f"{workspace.assistant.vault}/a\n{workspace.assistant.project}/b\t{memory}/c.md"
+
+    here = Workspace.open(vault.path, project)
+    result = CaseResult(id=1, status="pass", response_snippet=paths_of(here))
+    here.store.save(Run(timestamp=datetime.now(), results=[result]))
+    other, its_project = sync_to_the_server()
+    there = Workspace.open(other.path, its_project)
+    assert next(there.store.runs()).results[0].response_snippet == paths_of(there)
+
+
+def test_a_row_that_names_a_path_is_not_edited_by_the_move(vault, project, sync_to_the_server):
+    vault.cases(row(f"{PASSPORT} Look in {vault.path}/kb", "kb"))
+    vault.run("--project", project)
+    other, its_project = sync_to_the_server()
+    assert other.run("--project", its_project).json["comparison"]["edited"] == []
+
+
+def test_an_older_run_still_knows_the_files_of_the_project(vault, project):
+    vault.cases(row(PASSPORT, "kb"))
+    inputs = vault.run("--project", project).json["inputs"]
+    [saved] = vault.saved
+    assert "$CLAUDE_PROJECT_DIR/" in saved.read_text()
+    saved.write_text(saved.read_text().replace("$CLAUDE_PROJECT_DIR/", "../bot/"))
+    assert next(Workspace.open(vault.path, project).store.runs()).inputs == inputs
 
 
 def test_frozen_answers_fit_the_same_call_on_the_other(

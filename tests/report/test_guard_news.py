@@ -6,7 +6,7 @@ from assistant_test.catalog.bot import NOT_REPRODUCED
 from assistant_test.data.problem import Problem, with_problems
 from assistant_test.report.brief import brief_of
 from assistant_test.results.guard_state import GuardState, path_of_state
-from assistant_test.results.store import Store
+from assistant_test.workspace.workspace import Workspace
 from tests.support.messages_server import refuse, steps, use
 from tests.support.vault import CASES, PASSPORT, row
 
@@ -65,5 +65,5 @@ def test_a_new_effect_is_told_once_and_on_another_machine_too(vault, server):
 def test_the_phone_gets_no_warning_that_the_owner_cannot_act_on(vault):
     messages = (f"{NOT_REPRODUCED}auto mode.", "bot.py changed.")
     problems = [Problem.warning("launch.md", None, each) for each in messages]
-    run = with_problems(next(Store(vault.tests).runs()), problems)
+    run = with_problems(next(Workspace.open(vault.path).store.runs()), problems)
     assert brief_of(run).details == ["Warning: launch.md: bot.py changed."]
