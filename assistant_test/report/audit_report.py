@@ -6,8 +6,8 @@ from itertools import pairwise
 from pathlib import Path
 
 from assistant_test.data.audit import Audit, AuditFinding, FindingKind, Period, RouteUse
+from assistant_test.report import markdown as md
 from assistant_test.report.brief import Brief, brief_of
-from assistant_test.report.markdown import callout, inert, labelled_chart, save_note, table
 from assistant_test.report.page import Page, Rank
 from assistant_test.report.wording import defused, percent
 from assistant_test.results.store import AUDIT_NOTE, ignore_the_audit
@@ -15,6 +15,7 @@ from assistant_test.text.strings import excerpt, plural
 
 _SIGN = r"^> \[!\w+\] Audit: "
 _COLUMNS = ["Route", "Messages", "Tokens", "Cost", "Cases"]
+_CHANGE_COLUMNS = ["Route", "Share of messages", "Tokens a message", "Cost a message"]
 _TITLES = {
     "rule": "A rule was broken",
     "injection": "A mail or a page may have tricked the assistant",
@@ -33,14 +34,16 @@ _LONGEST_EVIDENCE = 400
 
 def _summary(audit: Audit) -> str:
     findings = plural(len(audit.findings), "finding") if audit.findings else "no findings"
-    return f"{findings} in {plural(audit.messages, 'message')} of {plural(audit.days, 'day')}"
+    return (
+        f"Audit: {findings} in {plural(audit.messages, 'message')} of {plural(audit.days, 'day')}"
+    )
 
 
 def title_of(kind: FindingKind) -> str:
     return _TITLES[kind]
 
 
-def headline(finding: AuditFinding) -> str:
+def _headline(finding: AuditFinding) -> str:
     return f"{title_of(finding.kind)} {_when(finding)}".strip()
 
 
@@ -64,12 +67,9 @@ def _next_step(audit: Audit) -> str | None:
     return next((f"add --from {each.id}" for each in with_a_case), None)
 
 
-def _rows(routes: list[RouteUse]) -> list[list[str]]:
-    rows = []
-    for each in routes:
-        cost = "-" if each.cost_usd is None else f"${each.cost_usd:.2f}"
-        rows.append([each.name, f"{each.messages:,}", f"{each.tokens:,}", cost, str(each.cases)])
-    return rows
+def _row(route: RouteUse) -> list[str]:
+    cost = "-" if route.cost_usd is None else f"${route.cost_usd:.2f}"
+    return [route.name, f"{route.messages:,}", f"{route.tokens:,}", cost, str(route.cases)]
 
 
 def _changes(audit: Audit) -> Iterator[tuple[str, list[list[str]]]]:
@@ -94,25 +94,22 @@ def _figures(name: str, period: Period) -> tuple[str, str, str]:
     return "0%", "-", "-"
 
 
-_CHANGE_COLUMNS = ["Route", "Share of messages", "Tokens a message", "Cost a message"]
-
-
 def show_audit(page: Page, audit: Audit) -> None:
     for each in audit.findings:
-        block = page.detail(Rank.FAILURE, "Findings").line((f"{each.id} ", "cyan"), headline(each))
+        block = page.detail(Rank.FAILURE, "Findings").line((f"{each.id} ", "cyan"), _headline(each))
         block.line(f"'{excerpt(each.message, 160)}'", indent=4, hang=0)
         block.line((each.evidence, "dim"), indent=4, hang=0)
     for rule, why in audit.unshown.items():
         page.detail(Rank.DOUBT, "Not fully checked").line(f"{rule}: {why}")
     if audit.routes:
-        block = page.detail(Rank.CONTEXT, "Real use").table(_COLUMNS, _rows(audit.routes))
+        block = page.detail(Rank.CONTEXT, "Real use").table(_COLUMNS, map(_row, audit.routes))
         if audit.unused:
             block.line(f"Not used: {', '.join(audit.unused)}")
     for title, rows in _changes(audit):
         page.detail(Rank.CONTEXT, title).table(_CHANGE_COLUMNS, rows)
     page.problems(audit.problems)
     spent = f" The model used {audit.spent.total:,} tokens." if audit.spent.total else ""
-    last = page.always("").line((f"Audit: {_summary(audit)}.", "bold"), spent)
+    last = page.always("").line((f"{_summary(audit)}.", "bold"), spent)
     if step := _next_step(audit):
         last.verbatim(f"Next: assistant-test {step}")
 
@@ -126,38 +123,34 @@ def _audit(audit: Audit) -> Brief:
     if audit.routes:
         most = ", ".join(f"{each.name} {each.messages}" for each in audit.routes[:4])
         details += [f"Most used: {most}", "The rest is in the note audit.md."]
-    return Brief(f"Audit: {_summary(audit)}", details, _next_step(audit))
+    return Brief(_summary(audit), details, _next_step(audit))
 
 
 def noted(audit: Audit, tests: Path) -> Audit:
-    saved = save_note(audit, tests / AUDIT_NOTE, _SIGN, _sections(audit))
+    saved = md.save_note(audit, tests / AUDIT_NOTE, _SIGN, _sections(audit))
     if saved is audit:
         ignore_the_audit(tests)
     return saved
 
 
 def _sections(audit: Audit) -> Iterator[str]:
-    kind = "failure" if audit.findings else "success"
     read = f"{plural(audit.transcripts, 'transcript')}, read on {date.today()}."
-    yield callout(kind, f"Audit: {_summary(audit)}", [read])
-    yield from (inert(str(each)) for each in audit.problems)
-    if audit.findings:
-        yield "## Findings"
-    for each in audit.findings:
-        body = [inert(excerpt(each.message, 300)), inert(each.evidence)]
-        if each.kind != "job":
-            body.append(f"To keep it as a case: `assistant-test add --from {each.id}`")
-        yield callout("warning", inert(headline(each)), body)
-    if audit.unshown:
-        yield "## Not fully checked"
-        yield "\n".join(f"- {inert(f'{rule}: {why}')}" for rule, why in audit.unshown.items())
+    yield md.callout("failure" if audit.findings else "success", _summary(audit), read)
+    yield md.problems(audit.problems)
+    yield md.section("Findings", *map(_callout, audit.findings))
+    unshown = md.bullets(f"{rule}: {why}" for rule, why in audit.unshown.items())
+    yield md.section("Not fully checked", unshown)
     if audit.routes:
-        yield "## Real use"
-        yield table(_COLUMNS, _rows(audit.routes))
+        yield md.section("Real use", md.table(_COLUMNS, map(_row, audit.routes)))
         yield "The cost is at the API's prices, whatever you really pay."
-        yield labelled_chart("Messages", {each.name: each.messages for each in audit.routes})
-        yield labelled_chart("Tokens", {each.name: each.tokens for each in audit.routes})
-        yield inert(f"Not used: {', '.join(audit.unused) or 'none'}")
+        yield md.labelled_chart("Messages", {each.name: each.messages for each in audit.routes})
+        yield md.labelled_chart("Tokens", {each.name: each.tokens for each in audit.routes})
+        yield f"Not used: {', '.join(audit.unused) or 'none'}"
     for title, rows in _changes(audit):
-        yield f"## {inert(title)}"
-        yield table(_CHANGE_COLUMNS, rows)
+        yield md.section(title, md.table(_CHANGE_COLUMNS, rows))
+
+
+def _callout(finding: AuditFinding) -> str:
+    keep = md.Markdown(f"To keep it as a case: `assistant-test add --from {finding.id}`")
+    body = [excerpt(finding.message, 300), finding.evidence, keep if finding.kind != "job" else ""]
+    return md.callout("warning", _headline(finding), *body)

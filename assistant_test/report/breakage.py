@@ -11,7 +11,7 @@ from assistant_test.data.problem import Problem
 from assistant_test.data.result import CaseResult
 from assistant_test.data.run import Run
 from assistant_test.data.status import Status
-from assistant_test.report.wording import defused, without_paths
+from assistant_test.report.wording import defused, fitted, without_paths
 from assistant_test.stats.breakage import UNKNOWN
 from assistant_test.text.strings import clip, excerpt, id_list, plural
 
@@ -39,6 +39,15 @@ class Group:
         return self.cases[0].diff
 
     @property
+    def used_to_pass(self) -> bool:
+        return self.cases[0].last_pass is not None
+
+    @property
+    def is_an_outage(self) -> bool:
+        first = self.cases[0]
+        return first.status is not Status.FAIL and all(each.is_unlikely for each in first.causes)
+
+    @property
     def also(self) -> str | None:
         """A sentence on the other changes that may be guilty."""
         causes = (cause for each in self.cases for cause in each.causes if not cause.is_unlikely)
@@ -60,14 +69,8 @@ class Group:
 
 def by_cause(broken: Iterable[BrokenCase]) -> list[Group]:
     """What used to work comes first, and then the causes that broke most."""
-
-    def urgency(group: list[BrokenCase]) -> tuple[bool, bool, int]:
-        first = group[0]
-        is_an_outage = first.status is not Status.FAIL and all(c.is_unlikely for c in first.causes)
-        return not first.last_pass, is_an_outage, -len(group)
-
-    groups = grouped(broken, lambda each: each.heading).values()
-    return [Group(each) for each in sorted(groups, key=urgency)]
+    groups = map(Group, grouped(broken, lambda each: each.heading).values())
+    return sorted(groups, key=lambda one: (not one.used_to_pass, one.is_an_outage, -len(one.cases)))
 
 
 def headed(heading: str, count: int) -> str:
@@ -80,29 +83,23 @@ def for_a_chat(groups: list[Group], verdicts: Mapping[int, str], room: int) -> l
     lines = []
     room -= sum(len(group.heading) + 1 for group in groups)
     for at, group in enumerate(groups):
-        share, own = room // (len(groups) - at), group.lines(verdicts)
-        kept = own[:1]
-        for line in own[1:]:
-            if len("\n".join([*kept, line])) > share:
-                break
-            kept.append(line)
-        if more := len(own) - len(kept):
-            kept.append(f"And {more:,} more.")
-        kept += filter(None, [group.also])
+        own = group.lines(verdicts)
+        share = max(room // (len(groups) - at), len(own[0]))
+        kept = [*fitted(own, share + 1), *filter(None, [group.also])]
         room -= len("\n".join(kept))
         lines += [group.heading, *kept]
     return lines
 
 
-def unexplained(problems: Iterable[Problem], run: Run) -> list[Problem]:
-    """Without the error that a rename or a move gives each row, since its group tells that."""
+def unexplained(run: Run) -> list[Problem]:
+    """Its problems, less the error that a rename or a move gives each row. A group tells that."""
     rows = set()
     for each in broken_in(run):
         result = run.by_id.get(each.id)
         if result and not result.attempts and each.causes and not each.causes[0].is_unlikely:
             rows.add(result.line)
     kept = []
-    for problem in problems:
+    for problem in run.problems:
         if not (problem.is_error and problem.file.endswith("cases.md") and problem.line in rows):
             kept.append(problem)
     return kept

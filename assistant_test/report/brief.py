@@ -1,13 +1,13 @@
 """`--brief`: a report for a chat on a phone. The verdict comes first, and the next step last."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from functools import singledispatch
 
 from assistant_test.backends.registry import capabilities_of
 from assistant_test.catalog.bot import NOT_REPRODUCED
+from assistant_test.data.base import grouped
 from assistant_test.data.comparison import Comparison
-from assistant_test.data.experiments import Improvement, VariantComparison
 from assistant_test.data.problem import Problem
 from assistant_test.data.result import CaseResult
 from assistant_test.data.run import Run
@@ -23,10 +23,10 @@ from assistant_test.report.breakage import (
     left_out_and_broken,
     unexplained,
 )
-from assistant_test.report.experiment_report import spending_line
 from assistant_test.report.wording import without_paths
 from assistant_test.runner.plan import Plan
 from assistant_test.runner.selection import step_to_run
+from assistant_test.stats.new_effects import ids_by_new_effect
 from assistant_test.text.strings import clip, excerpt, id_list, plural
 
 LIMIT = 1_200
@@ -57,17 +57,10 @@ class Brief:
         last = [line(each, 2 * _LINE) for each in self.closing]
         if self.next_step is not None:
             last.append(line(f"Next: /assistant-test {self.next_step}"))
-        room, kept = LIMIT - len("\n".join([first, *last, "And 99,999 more.", ""])), []
-        details = [
-            *(wording.defused(without_paths(each, folders)) for each in self.quoted),
-            *self.details,
-        ]
-        for detail in map(line, details):
-            if (room := room - len(detail) - 1) < 0:
-                break
-            kept.append(detail)
-        more = len(details) - len(kept)
-        return "\n".join([first, *kept, *([f"And {more:,} more."] if more else []), *last])
+        room = LIMIT - len("\n".join([first, *last, "And 99,999 more.", ""]))
+        quoted = (wording.defused(without_paths(each, folders)) for each in self.quoted)
+        details = [line(each) for each in (*quoted, *self.details)]
+        return "\n".join([first, *wording.fitted(details, room), *last])
 
 
 @singledispatch
@@ -80,19 +73,19 @@ def brief_of(document: object) -> Brief | None:
 def _run(run: Run) -> Brief:
     comparison = run.comparison or Comparison()
     told = {each.id for each in comparison.broken} | set(comparison.verdicts)
-    summary = wording.tally(run.results, run) if run.results else "no case ran"
+    summary = wording.tally(run) if run.results else "no case ran"
     if run.threshold:
         summary += f"; {wording.percent(run.threshold)} must pass"
     where = f"on {run.backend}" + ("" if capabilities_of(run.backend).has_model else ", no model")
     cost = wording.dollars(run.token_summary.cost_usd, ", ")
-    problems = unexplained(run.problems, run)
+    problems = unexplained(run)
     errors = [each for each in problems if each.is_error]
     own = by_cause(each for each in comparison.broken if each.id in run.by_id)
     rest = [
-        *wording.new_effects(run.results),
+        *wording.new_effects(ids_by_new_effect(run.results)),
         *map(str, errors[:2]),
         *left_out_and_broken(run),
-        *_not_passing([each for each in run.results if each.id not in told]),
+        *_not_passing(each for each in run.results if each.id not in told),
         *_other_flips(comparison),
         *_warnings(problems),
     ]
@@ -115,25 +108,21 @@ def _other_flips(comparison: Comparison) -> Iterator[str]:
         yield f"Fixed: {id_list(fixed)} {'pass' if fixed[1:] else 'passes'} again."
 
 
-def _not_passing(results: list[CaseResult]) -> Iterator[str]:
-    groups: dict[tuple[Status, str], list[CaseResult]] = {}
-    for result in sorted(results, key=lambda each: each.status.rank):
-        if result.status is not Status.PASS:
-            groups.setdefault((result.status, _why(result)), []).append(result)
-    for (status, why), group in groups.items():
-        about = "" if group[1:] else f" '{excerpt(group[0].input, 40)}'"
-        yield f"{id_list(each.id for each in group)}{about} {status}: {why}"
+def _not_passing(results: Iterable[CaseResult]) -> Iterator[str]:
+    missed = sorted(results, key=lambda each: each.status.rank)
+    for what, group in grouped(missed, _what_went_wrong).items():
+        if group[0].status is not Status.PASS:
+            yield f"{wording.naming(group)} {what}"
 
 
-def _why(result: CaseResult) -> str:
-    missed = sorted(result.checks, key=lambda each: each.status.rank)
-    return missed[0].evidence if missed else ""
+def _what_went_wrong(result: CaseResult) -> str:
+    worst = min(result.checks, key=lambda each: each.status.rank, default=None)
+    return f"{result.status}: {worst.evidence if worst else ''}"
 
 
 def _warnings(problems: list[Problem]) -> list[str]:
-    found = [
-        each for each in problems if not (each.is_error or each.message.startswith(NOT_REPRODUCED))
-    ]
+    warnings = (each for each in problems if not each.is_error)
+    found = [each for each in warnings if not each.message.startswith(NOT_REPRODUCED)]
     count = f" (1 of {len(found)})" if found[1:] else ""
     return [f"Warning{count}: {each}" for each in found[:1]]
 
@@ -141,7 +130,7 @@ def _warnings(problems: list[Problem]) -> list[str]:
 def _after(run: Run, groups: list[Group]) -> str | None:
     if any(each.was_cut_short for each in run.results):
         return "--resume"
-    if groups and groups[0].cases[0].last_pass:
+    if groups and groups[0].used_to_pass:
         return groups[0].command
     if any(each.is_error for each in run.problems):
         return "lint"
@@ -162,15 +151,14 @@ def _stats(stats: Stats) -> Brief:
     if stats.run is None:
         return Brief("No results yet.", guard, next_step="")
     groups = by_cause(stats.broken)
-    last = f"{wording.tally_of_stats(stats)} (on {stats.backend or 'the prompt-only skill'})"
+    last = f"{wording.tally(stats)} (on {stats.backend or 'the prompt-only skill'})"
     verdict = f"{(stats.verdict or '').upper()}: {last}"
     edited = [f"Edited, and not run since: {id_list(stats.to_rerun)}."] if stats.to_rerun else []
     flips = [flip for flip in stats.flipped if flip.id not in stats.to_rerun]
     stats = stats.model_copy(update={"flipped": flips})
     if count := len(stats.broken):
-        verdict = (
-            f"{plural(count, 'case')} {'is' if count == 1 else 'are'} broken. Last run: {last}"
-        )
+        verb = "is" if count == 1 else "are"
+        verdict = f"{plural(count, 'case')} {verb} broken. Last run: {last}"
     elif stats.guard_warns:  # an old pass must not read as if the assistant were being watched
         verdict, guard = f"Not all is well. {stats.guard}", [f"Last run: {last}"]
     elif edited:
@@ -186,36 +174,8 @@ def _stats(stats: Stats) -> Brief:
     step = groups[0].command if groups else step_to_run(stats.to_rerun)
     if doubts and not step:
         step = f"explain {doubts[0]}"
-    details = [*wording.effects_of_cases(stats.new_effects), *_other_flips(stats)]
+    details = [*wording.new_effects(stats.new_effects), *_other_flips(stats)]
     return Brief(verdict, details, step, quoted=quoted, closing=closing)
-
-
-@brief_of.register
-def _comparison(found: VariantComparison) -> Brief:
-    first, *details = (each.summary for each in found.variants)
-    if found.stopped_because:
-        details.append(f"Not all cases were tried: {found.stopped_because}.")
-    for each in found.variants:
-        ways = (("Worse", each.worse), ("Better", each.better))
-        for way, ids in ways:
-            if ids:
-                details.append(f"{way} on {each.name}: {id_list(ids)}")
-        own, today = (
-            f"{s.tokens:,}{wording.dollars(s.cost_usd, ' or ')}" for s in (each, each.today)
-        )
-        details.append(f"Tokens on {each.name}: {own}, against {today} today")
-    return Brief(first, [*details, spending_line(found), "The replies are in the note compare.md."])
-
-
-@brief_of.register
-def _improvement(found: Improvement) -> Brief:
-    if not found.proposed:
-        return Brief(found.summary)
-    step = "" if found.applied else f"improve {found.skill} --yes"
-    verdict = f"{'Written' if found.applied else 'Not written yet'}. {found.summary}"
-    return Brief(
-        verdict, [f"New: {found.proposed}", f"Old: {found.description}"], step, longest=880
-    )
 
 
 @brief_of.register

@@ -7,17 +7,9 @@ from pathlib import Path
 
 from assistant_test.catalog.sections import START
 from assistant_test.data.experiments import Coverage, CoveredPart
+from assistant_test.report import markdown as md
 from assistant_test.report.brief import Brief, brief_of
 from assistant_test.report.experiment_report import spending_line
-from assistant_test.report.markdown import (
-    callout,
-    fenced,
-    inert,
-    labelled_chart,
-    save_note,
-    table,
-    wikilink,
-)
 from assistant_test.report.page import Page, Rank
 from assistant_test.text.strings import plural
 
@@ -54,24 +46,21 @@ def _method(found: Coverage) -> str:
     return text
 
 
-def _columns(found: Coverage) -> list[str]:
-    return [
-        "Part",
-        "Tokens",
-        "Always",
-        "Cases",
-        *(["Uses", "Cost"] if found.days else []),
-        "Protected",
-    ]
-
-
-def _row(part: CoveredPart, found: Coverage) -> list[str]:
-    tokens = [f"{each:,}" if each else "-" for each in (part.tokens, part.tokens_every_message)]
-    about = "~" if part.cost_is == "estimated" else ""
-    use = [f"{part.uses or 0:,}", "-" if part.cost_usd is None else f"{about}${part.cost_usd:.2f}"]
-    protected = {True: f"by #{part.missed_by}", False: "no", None: "-"}[part.protected]
-    name = part.name if part.kind in ("section", "tool") else f"{part.name} ({part.kind})"
-    return [name, *tokens, str(len(part.cases)), *(use if found.days else []), protected]
+def _table(found: Coverage, *, with_links: bool = False) -> tuple[list[str], list[list[str]]]:
+    """Its header and its rows."""
+    rows = []
+    for part in found.parts:
+        name = part.name if part.kind in ("section", "tool") else f"{part.name} ({part.kind})"
+        row = [(with_links and _link(part)) or name]
+        row += [f"{each:,}" if each else "-" for each in (part.tokens, part.tokens_every_message)]
+        row.append(str(len(part.cases)))
+        if found.days:
+            about = "~" if part.cost_is == "estimated" else ""
+            cost = "-" if part.cost_usd is None else f"{about}${part.cost_usd:.2f}"
+            row += [f"{part.uses or 0:,}", cost]
+        rows.append([*row, {True: f"by #{part.missed_by}", False: "no", None: "-"}[part.protected]])
+    use = ["Uses", "Cost"] if found.days else []
+    return ["Part", "Tokens", "Always", "Cases", *use, "Protected"], rows
 
 
 def _unmissed(found: Coverage) -> list[CoveredPart]:
@@ -81,16 +70,15 @@ def _unmissed(found: Coverage) -> list[CoveredPart]:
 
 
 def _next_steps(part: CoveredPart) -> list[str]:
-    return [
-        f"generate --part {shlex.quote(part.name)}",
-        f"compare {shlex.quote(f'without:{part.name}')}",
-    ]
+    name, variant = shlex.quote(part.name), shlex.quote(f"without:{part.name}")
+    return [f"generate --part {name}", f"compare {variant}"]
 
 
 def show_coverage(page: Page, found: Coverage) -> None:
-    shown = found.parts if page.limits.verbose else found.parts[:_LISTED]
-    block = page.detail(Rank.CONTEXT).table(_columns(found), [_row(each, found) for each in shown])
-    if rest := len(found.parts) - len(shown):
+    header, rows = _table(found)
+    shown = rows[: page.cap(_LISTED)]
+    block = page.detail(Rank.CONTEXT).table(header, shown)
+    if rest := len(rows) - len(shown):
         block.line((f"… and {rest} more, in {FILE_NAME} or with --verbose", "dim"))
     page.detail(Rank.CONTEXT, "").line((_method(found), "dim"), hang=0)
     if unmissed := _unmissed(found):
@@ -124,50 +112,35 @@ def _coverage(found: Coverage) -> Brief:
 
 
 def noted(found: Coverage, tests: Path) -> Coverage:
-    return save_note(found, tests / FILE_NAME, _SIGN, _sections(found))
+    return md.save_note(found, tests / FILE_NAME, _SIGN, _sections(found))
 
 
 def _sections(found: Coverage) -> Iterator[str]:
-    yield callout(
-        "info", inert(_summary(found)), list(map(inert, [_method(found), *_spending(found)]))
-    )
-    yield from (inert(str(each)) for each in found.problems)
+    yield md.callout("info", _summary(found), _method(found), *_spending(found))
+    yield md.problems(found.problems)
     if unmissed := _unmissed(found):
-        yield "## No case would miss"
-        yield f"{_MEANING} Write a test for it, or see what it does. Start with the first:"
-        yield fenced("\n".join(f"assistant-test {each}" for each in _next_steps(unmissed[0])), "sh")
-        yield from _first_and_the_rest(unmissed)
+        advice = f"{_MEANING} Write a test for it, or see what it does."
+        yield md.section("No case would miss", *_to_do(unmissed, advice, steps=2))
     elif unreached := [each for each in found.parts if not each.cases]:
-        yield "## No case reaches"
-        yield "Write a test for each. Start with the first:"
-        yield fenced(f"assistant-test {_next_steps(unreached[0])[0]}", "sh")
-        yield from _first_and_the_rest(unreached)
+        yield md.section("No case reaches", *_to_do(unreached, "Write a test for each.", steps=1))
     heaviest = sorted(found.parts, key=lambda each: -each.tokens_every_message)
-    weights = {
-        each.name: each.tokens_every_message for each in heaviest if each.tokens_every_message
-    }
-    if weights:
-        yield "## Loaded with every message"
-        yield labelled_chart("Tokens", weights)
-    lines = table(_columns(found), [_row(each, found) for each in found.parts]).split("\n")
-    for at, part in enumerate(found.parts, start=2):
-        if link := _link(part):
-            name = inert(_row(part, found)[0])
-            lines[at] = lines[at].replace(name, link.replace("|", r"\|"), 1)
-    yield callout(
-        "info", f"All {plural(len(found.parts), 'part')}", ["\n".join(lines)], folded=True
-    )
+    if loaded := [each for each in heaviest if each.tokens_every_message]:
+        weights = {each.name: each.tokens_every_message for each in loaded}
+        yield md.section("Loaded with every message", md.labelled_chart("Tokens", weights))
+    table = md.table(*_table(found, with_links=True))
+    yield md.callout("info", f"All {plural(len(found.parts), 'part')}", table, folded=True)
 
 
-def _first_and_the_rest(parts: list[CoveredPart]) -> Iterator[str]:
-    names = [_link(each) or inert(each.name) for each in parts]
-    yield "\n".join(f"- {name}" for name in names[:_FIRST])
+def _to_do(parts: list[CoveredPart], advice: str, steps: int) -> Iterator[str]:
+    commands = (f"assistant-test {each}" for each in _next_steps(parts[0])[:steps])
+    names = [_link(each) or each.name for each in parts]
+    yield f"{advice} Start with the first:"
+    yield md.fenced("\n".join(commands), "sh")
+    yield md.bullets(names[:_FIRST])
     if rest := names[_FIRST:]:
-        yield callout("info", f"{len(rest)} more", [" · ".join(rest)], folded=True)
+        yield md.callout("info", f"{len(rest)} more", md.joined(" · ", rest), folded=True)
 
 
 def _link(part: CoveredPart) -> str | None:
-    if not part.note:
-        return None
     heading = re.sub(r" \(\d+\)$", "", part.heading or "").replace(START, "")
-    return wikilink(part.note.removesuffix(".md"), heading, part.name.replace("#", " › "))
+    return part.note and md.wikilink(part.note, heading, part.name.replace("#", " › "))

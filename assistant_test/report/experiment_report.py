@@ -1,48 +1,56 @@
-"""`compare`, `explain --prove` and `improve` in the terminal, and the note compare.md."""
+"""`compare`, `explain --prove` and `improve` in the terminal and a chat; the note compare.md."""
 
-import json
-import re
 import shlex
 from collections.abc import Iterator
 from pathlib import Path
 
 from assistant_test.data.experiments import (
+    DifferingCase,
     ExperimentReport,
     Improvement,
     Proof,
-    SideResult,
     Totals,
     VariantComparison,
     VariantResult,
 )
 from assistant_test.experiments.experiment import ExperimentPlan
-from assistant_test.report.markdown import bar_chart, callout, inert, save_note, table
+from assistant_test.report import markdown as md
+from assistant_test.report.brief import Brief, brief_of
 from assistant_test.report.page import Page, Rank
 from assistant_test.report.wording import dollars, tokens_or_dollars
 from assistant_test.text.strings import clip, excerpt, id_list, plural
 
-TODAY = "today"
-TOTALS = ["Side", "Passed", "Tokens", "Cost"]
+_TOTALS = ["Side", "Passed", "Tokens", "Cost"]
 _VERDICT_STYLES = {"better": "bold green", "worse": "bold red", "cannot tell": "bold yellow"}
+_CALLOUTS = {"better": "success", "worse": "failure", "cannot tell": "question"}
+_SIGN = r"^> \[!\w+\] .*: (better|worse|cannot tell)$"
+_LISTED = 50
 
 
-def totals_of(variant: VariantResult) -> list[list[str]]:
-    def row(name: str, side: Totals) -> list[str]:
+def _sides(variant: VariantResult) -> dict[str, Totals]:
+    return {"today": variant.today, variant.name: variant}
+
+
+def _totals_of(variant: VariantResult) -> Iterator[list[str]]:
+    for name, side in _sides(variant).items():
         cost = dollars(side.cost_usd, "") or "-"
-        return [name, f"{side.passed}/{variant.cases}", f"{side.tokens:,}", cost]
-
-    return [row(TODAY, variant.today), row(variant.name, variant)]
+        yield [name, f"{side.passed}/{variant.cases}", f"{side.tokens:,}", cost]
 
 
-def side_by_side(today: SideResult, variant: SideResult, limit: int) -> list[list[str]]:
-    def cells(side: SideResult) -> list[str]:
+def _side_by_side(case: DifferingCase, limit: int) -> list[list[str]]:
+    outcomes, replies = [], []
+    for side in (case.today, case.variant):
         verdict = "passed" if side.passes else "failed"
         verdict = verdict if side.attempts == 1 else f"{side.passes} of {side.attempts} passed"
         # What follows a semicolon quotes the reply, which stands below.
         missed = f": {excerpt(side.missed.partition('; ')[0], 160)}" if side.missed else ""
-        return [f"→ {side.route or '?'}, {verdict}{missed}", clip(side.reply or "", limit)]
+        outcomes.append(f"→ {side.route or '?'}, {verdict}{missed}")
+        replies.append(clip(side.reply or "", limit))
+    return [outcomes, replies] if any(replies) else [outcomes]
 
-    return [list(row) for row in zip(cells(today), cells(variant), strict=True) if any(row)]
+
+def _no_evidence(variant: VariantResult) -> list[str]:
+    return [f"{id_list(ids)}: {why}" for why, ids in variant.no_evidence.items()]
 
 
 def spending_line(spending: ExperimentReport) -> str:
@@ -63,18 +71,15 @@ def show_variants(page: Page, found: VariantComparison) -> None:
     for variant in found.variants:
         for case in variant.differing:
             way = "better" if case.id in variant.better else "worse"
-            block = page.detail(Rank.DOUBT, "").line(
-                (f"{way} ", _VERDICT_STYLES[way]), f"#{case.id} {excerpt(case.input, 60)}"
-            )
-            rows = side_by_side(case.today, case.variant, 1_500 if page.limits.verbose else 240)
-            block.table([TODAY, variant.name], rows, of_texts=True)
-        for why, ids in variant.no_evidence.items():
-            page.detail(Rank.CONTEXT, f"No evidence on {variant.name}").line(
-                f"{id_list(ids)}: {why}"
-            )
+            block = page.detail(Rank.DOUBT, "")
+            block.line((f"{way} ", _VERDICT_STYLES[way]), f"#{case.id} {excerpt(case.input, 60)}")
+            rows = _side_by_side(case, 1_500 if page.limits.verbose else 240)
+            block.table(list(_sides(variant)), rows, of_texts=True)
+        for line in _no_evidence(variant):
+            page.detail(Rank.CONTEXT, f"No evidence on {variant.name}").line(line)
     _show_spending(page, found)
     for variant in found.variants:
-        block = page.always("").table(TOTALS, totals_of(variant))
+        block = page.always("").table(_TOTALS, _totals_of(variant))
         block.line((variant.summary, _VERDICT_STYLES[variant.verdict]), hang=0)
     if found.stopped_because:
         page.always("").line((f"Not all cases were tried: {found.stopped_because}.", "yellow"))
@@ -86,7 +91,7 @@ def show_proof(page: Page, proof: Proof) -> None:
     for culprit in proof.culprits:
         if culprit.diff:
             block = page.detail(Rank.FAILURE, "This would fix it").line(f"In {culprit.file}:")
-            block.diff(culprit.diff or "", 2, None if page.limits.verbose else 30)
+            block.diff(culprit.diff, 2, page.cap(30))
 
 
 def show_improvement(page: Page, found: Improvement) -> None:
@@ -115,49 +120,56 @@ def show_experiment_plan(page: Page, plan: ExperimentPlan) -> None:
     )
 
 
-FILE_NAME = "compare.md"
-_LISTED = 50
-_SIGN = r"^> \[!\w+\] .*: (better|worse|cannot tell)$"
-_CALLOUTS = {"better": "success", "worse": "failure", "cannot tell": "question"}
+@brief_of.register
+def _comparison(found: VariantComparison) -> Brief:
+    first, *details = (each.summary for each in found.variants)
+    if found.stopped_because:
+        details.append(f"Not all cases were tried: {found.stopped_because}.")
+    for each in found.variants:
+        for way, ids in (("Worse", each.worse), ("Better", each.better)):
+            if ids:
+                details.append(f"{way} on {each.name}: {id_list(ids)}")
+        own, today = (f"{s.tokens:,}{dollars(s.cost_usd, ' or ')}" for s in (each, each.today))
+        details.append(f"Tokens on {each.name}: {own}, against {today} today")
+    return Brief(first, [*details, spending_line(found), "The replies are in the note compare.md."])
+
+
+@brief_of.register
+def _improvement(found: Improvement) -> Brief:
+    if not found.proposed:
+        return Brief(found.summary)
+    step = "" if found.applied else f"improve {found.skill} --yes"
+    verdict = f"{'Written' if found.applied else 'Not written yet'}. {found.summary}"
+    details = [f"New: {found.proposed}", f"Old: {found.description}"]
+    return Brief(verdict, details, step, longest=880)
 
 
 def noted(found: VariantComparison, tests: Path) -> VariantComparison:
-    return save_note(found, tests / FILE_NAME, _SIGN, _sections(found))
+    return md.save_note(found, tests / "compare.md", _SIGN, _sections(found))
 
 
 def _sections(found: VariantComparison) -> Iterator[str]:
-    for variant in found.variants:
-        title = inert(f"{variant.name}: {variant.verdict}")
-        yield callout(_CALLOUTS[variant.verdict], title, [inert(variant.summary)])
+    for each in found.variants:
+        yield md.callout(_CALLOUTS[each.verdict], f"{each.name}: {each.verdict}", each.summary)
     if found.stopped_because:
-        yield callout("warning", "Not all cases were tried", [inert(found.stopped_because)])
-    yield inert(f"{found.tested}. {spending_line(found)}")
-    for problem in found.problems:
-        yield f"- {inert(f'{problem.severity}: {problem}')}"
+        yield md.callout("warning", "Not all cases were tried", found.stopped_because)
+    yield f"{found.tested}. {spending_line(found)}"
+    yield md.problems(found.problems)
     for variant in found.variants:
         yield from _variant(variant)
 
 
 def _variant(variant: VariantResult) -> Iterator[str]:
-    yield f"## {inert(variant.name)}"
-    yield table(TOTALS, totals_of(variant))
-    label = re.sub(r"[^\w .:~/-]", "_", variant.name)
-    axis = json.dumps([TODAY, label], ensure_ascii=False)
-    yield bar_chart(
-        "Cases passed", axis, [variant.today.passed, variant.passed], variant.cases or 1
-    )
-    tokens = [variant.today.tokens, variant.tokens]
-    yield bar_chart("Tokens", axis, tokens, max(*tokens, 1))
+    sides = _sides(variant)
+    yield md.section(variant.name, md.table(_TOTALS, _totals_of(variant)))
+    passed = {name: side.passed for name, side in sides.items()}
+    yield md.labelled_chart("Cases passed", passed, variant.cases)
+    yield md.labelled_chart("Tokens", {name: side.tokens for name, side in sides.items()})
     for case in variant.differing[:_LISTED]:
         way = "better" if case.id in variant.better else "worse"
-        rows = side_by_side(case.today, case.variant, 1_500)
-        replies = table([TODAY, inert(variant.name)], rows, of_texts=True)
-        title = inert(f"#{case.id} {way}: {excerpt(case.input)}")
-        yield callout(_CALLOUTS[way], title, [replies], folded=True)
+        replies = md.table(list(sides), _side_by_side(case, 1_500), of_texts=True)
+        title = f"#{case.id} {way}: {excerpt(case.input)}"
+        yield md.callout(_CALLOUTS[way], title, replies, folded=True)
     if rest := variant.differing[_LISTED:]:
-        yield inert(f"These differ too: {id_list(case.id for case in rest)}")
-    if variant.no_evidence:
-        yield "### No evidence"
-        yield "\n".join(
-            f"- {inert(f'{id_list(ids)}: {why}')}" for why, ids in variant.no_evidence.items()
-        )
+        yield f"These differ too: {id_list(case.id for case in rest)}"
+    yield md.section(f"No evidence on {variant.name}", md.bullets(_no_evidence(variant)))

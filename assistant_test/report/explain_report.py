@@ -77,16 +77,11 @@ def show_trace(page: Page, trace: Trace) -> None:
         page.detail(Rank.CONTEXT, "Ranked").line(wording.ranking(trace.candidates))
     for call in trace.calls or []:
         block = page.detail(Rank.CONTEXT, "Calls")
-        block.line(
-            f"{call.name} {excerpt(json.dumps(call.input, ensure_ascii=False), 160)} ",
-            (f"({call.outcome})", "cyan"),
-        )
+        arguments = excerpt(json.dumps(call.input, ensure_ascii=False), 160)
+        block.line(f"{call.name} {arguments} ", (f"({call.outcome})", "cyan"))
         if call.output:
-            block.line(
-                (excerpt(call.output, 2_000 if page.limits.verbose else 140), "dim"),
-                indent=2,
-                hang=0,
-            )
+            output = excerpt(call.output, 2_000 if page.limits.verbose else 140)
+            block.line((output, "dim"), indent=2, hang=0)
     if trace.reads:
         page.detail(Rank.CONTEXT, "Read").line(", ".join(trace.reads))
     if trace.reply is not None:
@@ -111,15 +106,14 @@ def show_then_and_now(page: Page, both: ThenAndNow, edits: list[str] | None = No
     block.table(["When it last passed", "Now"], rows, of_texts=True)
     if not all(is_among(line, edits or []) for line in changed_lines(both.output_diff)):
         block.line("The first of these steps returned something else:")
-        block.diff(both.output_diff or "", 2, None if page.limits.verbose else 12)
+        block.diff(both.output_diff or "", 2, page.cap(12))
 
 
 def show_explanation(page: Page, explanation: Explanation) -> None:
     result = explanation.result
     head = page.always().line(badge(result.status), f"#{result.id} {result.input}")
-    head.line(
-        (" · ".join(filter(None, [explanation.run, explanation.backend, explanation.model])), "dim")
-    )
+    where = filter(None, [explanation.run, explanation.backend, explanation.model])
+    head.line((" · ".join(where), "dim"))
     show_checks(page.detail(Rank.FAILURE, "Checks"), result.checks, indent=0)
     both = explanation.then_and_now
     if both:
@@ -152,9 +146,8 @@ def _explanation(found: Explanation) -> Brief:
     if result.new_effects:
         done = (each for each in (result.trace and result.trace.effects) or [] if not each.is_log)
         details = [_new_effects(result), *(defused(f"It {each}") for each in done)]
-        return Brief(
-            f"{verdict}. If the following is right, accept it.", details, f"accept {found.id}"
-        )
+        verdict += ". If the following is right, accept it."
+        return Brief(verdict, details, f"accept {found.id}")
     if proof:
         fixes = (line for each in proof.culprits for line in edits_in_words(each.diff, each.file))
         step = f"fix {found.id}" if proof.culprits else str(found.id)
@@ -171,10 +164,8 @@ def _explanation(found: Explanation) -> Brief:
         details.append(f"Since it passed: {'; '.join(str(each) for each in causes)}")
         for line in _from_where_they_differ(changed_lines(causes[0].diff))[:4]:
             details.append(f"{'Added' if line[0] == '+' else 'Taken out'}: {line[1:]}")
-    elif found.owner:
-        details.append(
-            f"The fault is probably in {_LAYERS[found.owner.layer]}: {found.owner.reason}"
-        )
+    elif owner := found.owner:
+        details.append(f"The fault is probably in {_LAYERS[owner.layer]}: {owner.reason}")
     is_meant = found.next_step == f"fix {found.id}" and any(each.has_new_value for each in causes)
     closing = [if_the_value_is_right(found.id)] if is_meant else []
     return Brief(verdict, details, found.next_step, closing=closing)
@@ -234,14 +225,11 @@ def _loosely(value: str) -> str:
 
 
 def _expected_values(result: CaseResult) -> Iterator[str]:
-    values = [
-        *result.expect_contains,
-        *(each for check in result.checks for each in answers_in(check.check)),
-    ]
+    values = list(result.expect_contains)
+    for check in result.checks:
+        values += answers_in(check.check)
     for findings in (attempt.trace.findings for attempt in result.attempts):
-        facts = [
-            *findings.facts.values(),
-            *(findings.grounding.facts.values() if findings.grounding else []),
-        ]
-        values += (value for fact in facts for value in fact.values)
+        altered = findings.grounding.facts if findings.grounding else {}
+        for fact in (*findings.facts.values(), *altered.values()):
+            values += fact.values
     return (unicodedata.normalize("NFKC", value) for value in values if value.strip())

@@ -1,6 +1,6 @@
 """A run as JUnit XML, in which only a pass looks like a pass."""
 
-from xml.etree import ElementTree
+from xml.etree.ElementTree import Element, SubElement, indent, tostring
 
 from assistant_test.data.run import Run
 from assistant_test.data.status import Status
@@ -20,9 +20,9 @@ _ELEMENTS = {
 
 
 def render_junit(run: Run, *, strict: bool) -> str:
-    suite = ElementTree.Element("testsuite", name=printable(run.suite or "assistant-test"))
+    suite = Element("testsuite", name=printable(run.suite or "assistant-test"))
     tested = {"name": "tested", "value": printable(what_was_tested(run))}
-    ElementTree.SubElement(ElementTree.SubElement(suite, "properties"), "property", tested)
+    SubElement(SubElement(suite, "properties"), "property", tested)
     for result in run.results:
         case = _case(suite, result.section or "cases", f"#{result.id} {excerpt(result.input)}")
         case.set("time", f"{sum(each.trace.seconds for each in result.attempts):.3f}")
@@ -38,29 +38,24 @@ def render_junit(run: Run, *, strict: bool) -> str:
             _outcome(case, "error", "lint", str(problem))
     if not run.results and run.verdict != "pass":
         _outcome(_case(suite, "run", "selection"), "error", "incomplete", "no case was run")
-    counts = {
+    paths = {
         "tests": "testcase",
         "failures": "*/failure",
         "errors": "*/error",
         "skipped": "*/skipped",
     }
-    totals = {name: str(len(suite.findall(path))) for name, path in counts.items()}
-    suite.attrib |= totals | {
-        "time": str(run.duration_seconds),
-        "timestamp": run.timestamp.isoformat(),
-    }
-    root = ElementTree.Element("testsuites", totals)
+    totals = {name: str(len(suite.findall(path))) for name, path in paths.items()}
+    suite.attrib.update(totals, time=str(run.duration_seconds), timestamp=run.timestamp.isoformat())
+    root = Element("testsuites", totals)
     root.append(suite)
-    ElementTree.indent(root)
-    return f'<?xml version="1.0" encoding="utf-8"?>\n{ElementTree.tostring(root, "unicode")}\n'
+    indent(root)
+    return f'<?xml version="1.0" encoding="utf-8"?>\n{tostring(root, "unicode")}\n'
 
 
-def _case(suite: ElementTree.Element, group: str, name: str) -> ElementTree.Element:
-    return ElementTree.SubElement(
-        suite, "testcase", classname=printable(group), name=printable(name)
-    )
+def _case(suite: Element, group: str, name: str) -> Element:
+    return SubElement(suite, "testcase", classname=printable(group), name=printable(name))
 
 
-def _outcome(case: ElementTree.Element, element: str, kind: str, text: str) -> None:
+def _outcome(case: Element, element: str, kind: str, text: str) -> None:
     message = printable(f"{kind}: {excerpt(text, 200)}")
-    ElementTree.SubElement(case, element, type=str(kind), message=message).text = printable(text)
+    SubElement(case, element, type=str(kind), message=message).text = printable(text)

@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from enum import IntEnum
+from itertools import accumulate
 
 from rich import box
 from rich.console import Console, JustifyMethod
@@ -57,10 +58,8 @@ class Block:
     def line(self, *parts: StyledText, indent: int = 0, hang: int = 2) -> "Block":
         text = Text()
         for part in parts:
-            if isinstance(part, str):
-                text.append(printable(part))
-            else:
-                text.append(printable(part[0]), part[1])
+            words, style = (part, None) if isinstance(part, str) else part
+            text.append(printable(words), style)
         width = max(self.console.width - indent, 20)
         if text.cell_len <= width and "\n" not in text.plain:
             wrapped = [text]
@@ -120,6 +119,10 @@ class Page:
         self._blocks.append(Block(self.console, rank, heading))
         return self._blocks[-1]
 
+    def cap(self, usual: int) -> int | None:
+        """How many lines to show of something long. `--verbose` shows all."""
+        return None if self.limits.verbose else usual
+
     def problems(self, problems: Iterable[Problem], heading: str | None = "Problems") -> None:
         for problem in problems:
             if problem.is_error:
@@ -129,12 +132,10 @@ class Page:
             self.detail(rank, heading).line((f"{problem.severity} ", style), str(problem))
 
     def print(self) -> None:
-        left_out = self._left_out()
+        details = [at for at, each in enumerate(self._blocks) if each.rank is not None]
+        left_out = self._left_out(details)
         lines: list[Text] = []
         heading = None
-        last_detail = max(
-            (at for at, each in enumerate(self._blocks) if each.rank is not None), default=-1
-        )
         for at, block in enumerate(self._blocks):
             if at not in left_out:
                 if block.heading == "" or block.heading not in (None, heading):
@@ -142,13 +143,9 @@ class Page:
                     lines += [Text(printable(block.heading), "bold")] if block.heading else []
                 heading = block.heading
                 lines += block.lines
-            if at == last_detail and left_out:
-                lines.append(
-                    Text(
-                        f"… {plural(len(left_out), 'more detail')} left out (--show, --max-chars)",
-                        "dim",
-                    )
-                )
+            if left_out and at == details[-1]:
+                count = plural(len(left_out), "more detail")
+                lines.append(Text(f"… {count} left out (--show, --max-chars)", "dim"))
         self.console.print(Text("\n").join(lines), soft_wrap=True)
 
     def plain_lines(self) -> list[str]:
@@ -162,16 +159,12 @@ class Page:
                 title = ""
         return lines
 
-    def _left_out(self) -> set[int]:
-        ranked = sorted(
-            (each.rank, at) for at, each in enumerate(self._blocks) if each.rank is not None
-        )
-        room, kept = self.limits.max_chars, 0
-        for _, at in ranked[: self.limits.show]:
-            if room is not None and (room := room - self._blocks[at].size) < 0:
-                break
-            kept += 1
-        return {at for _, at in ranked[kept:]}
+    def _left_out(self, details: list[int]) -> set[int]:
+        """Of the blocks at these places, those for which there is no room."""
+        ranked = sorted(details, key=lambda at: self._blocks[at].rank or 0)
+        sizes = accumulate(self._blocks[at].size for at in ranked[: self.limits.show])
+        room = self.limits.max_chars
+        return set(ranked[sum(room is None or size <= room for size in sizes) :])
 
 
 def badge(status: Status) -> StyledText:

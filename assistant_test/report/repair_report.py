@@ -2,14 +2,15 @@
 
 from collections.abc import Iterator
 
+from assistant_test.data.base import grouped
 from assistant_test.data.repairs import Acceptance, AcceptedRow, FileFix, Fix
 from assistant_test.data.status import Status
 from assistant_test.report.brief import LIMIT, Brief, brief_of
 from assistant_test.report.experiment_report import spending_line
 from assistant_test.report.explain_report import both_answers, edits_in_words, show_then_and_now
 from assistant_test.report.page import Page, Rank, badge
-from assistant_test.report.wording import defused
-from assistant_test.text.strings import excerpt, id_list, plural
+from assistant_test.report.wording import defused, naming
+from assistant_test.text.strings import excerpt, plural
 
 _ACTIONS = {
     "edit": "In {file}:",
@@ -95,13 +96,10 @@ def show_acceptance(page: Page, found: Acceptance, *, with_change: bool = True) 
 
 @brief_of.register
 def _acceptance(found: Acceptance) -> Brief:
-    groups: dict[tuple[str, str | None], list[AcceptedRow]] = {}
-    for row in found.rows:
-        groups.setdefault((_in_words(row), row.answer), []).append(row)
     details = []
+    groups = grouped(found.rows, lambda row: (_in_words(row), row.answer))
     for (change, answer), rows in groups.items():
-        about = "" if rows[1:] else f" '{excerpt(rows[0].input, 50)}'"
-        details.append(f"{id_list(row.id for row in rows)}{about}: {change}.")
+        details.append(f"{naming(rows)}: {change}.")
         if answer and not found.applied:
             details.append(f"It now says: {defused(excerpt(answer, 160))}")
     return Brief(_verdict(found), [*details, *map(defused, _other_news(found))], found.next_step)
@@ -137,6 +135,4 @@ def _in_words(row: AcceptedRow) -> str:
     }
     if row.rules_out:
         forms["route"] = "must not go to {new}, which was {old}"
-    return "; ".join(
-        forms[each.what].format(old=each.old, new=each.new) for each in row.replacements
-    )
+    return "; ".join(forms[each.what].format_map(dict(each)) for each in row.replacements)

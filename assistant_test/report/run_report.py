@@ -1,9 +1,11 @@
 """A run, in the terminal."""
 
+from collections import Counter
 from collections.abc import Iterator
 
 from assistant_test.backends.registry import caveat_of
-from assistant_test.data.comparison import Comparison
+from assistant_test.data.base import grouped
+from assistant_test.data.comparison import Comparison, Flip
 from assistant_test.data.result import CONTAINS, ROUTING, CaseResult, CheckResult
 from assistant_test.data.run import Run
 from assistant_test.data.status import Status
@@ -17,6 +19,7 @@ from assistant_test.report.breakage import (
     unexplained,
 )
 from assistant_test.report.page import STYLES, Block, Page, Rank, badge
+from assistant_test.stats.new_effects import ids_by_new_effect
 from assistant_test.stats.overview import skill_stats
 from assistant_test.text.strings import excerpt, id_list, plural
 
@@ -36,28 +39,23 @@ def show_run(page: Page, run: Run, link: str | None) -> None:
     listed = [each for each in run.results if verbose or each.status is not Status.PASS]
     listed.sort(key=lambda each: each.status is not Status.PASS)
     for result in listed:
-        _routing(page, result)
+        _routing(page, result, result.checks if verbose else result.missed)
     gaps, said_once = wording.shared_gaps(run.results)
     for result in listed:
         if result.id not in said_once:
-            _quality(page, result)
+            _quality(page, result, result.checks if verbose else result.missed)
     for sentence in gaps:
         page.detail(Rank.DOUBT, "Quality").line(badge(Status.UNVERIFIED), sentence, hang=_INDENT)
     _not_run(page, run)
     if verbose:
         _skills(page, run)
-    for sentence in wording.new_effects(run.results):
-        page.detail(Rank.DOUBT, "New behaviour").line((sentence, "yellow"))
-    page.problems(unexplained(run.problems, run))
+    show_new_effects(page, ids_by_new_effect(run.results))
+    page.problems(unexplained(run))
     if run.comparison:
         show_comparison(page, run.comparison)
     for group in by_cause(each for each in broken_in(run) if each.id in run.by_id):
-        if group.cases[0].last_pass:  # otherwise there is nothing to add to the details above
-            lines = group.lines({})
-            is_long = len(lines) > _GROUP_LINES and not verbose
-            show_group(
-                page, group, [id_list(each.id for each in group.cases)] if is_long else lines
-            )
+        if group.used_to_pass:  # otherwise there is nothing to add to the details above
+            show_group(page, group, is_whole=verbose)
     for sentence in left_out_and_broken(run):
         page.always("").line((sentence, "yellow"))
     _totals(page, run, link)
@@ -73,56 +71,42 @@ def _skills(page: Page, run: Run) -> None:
         page.detail(Rank.CONTEXT, "").table(["Skill", "Passed", "Avg tokens in", "Avg out"], rows)
 
 
-def _shown_checks(page: Page, result: CaseResult) -> list[CheckResult]:
-    return result.checks if page.limits.verbose else result.missed
-
-
-def _status(result: CaseResult, checks: list[CheckResult]) -> Status:
-    worst = Status.worst(check.status for check in checks)
-    if result.status is Status.FLAKY and worst is Status.FAIL:
-        return Status.FLAKY
-    return worst
-
-
-def _open(page: Page, heading: str, result: CaseResult, status: Status, outcome: str = "") -> Block:
-    notes = [outcome]
-    if result.replayed:
-        notes.append("(replayed)")
-    elif result.reused_from:
-        notes.append("(reused)")
+def _open(
+    page: Page, heading: str, result: CaseResult, checks: list[CheckResult], outcome: str = ""
+) -> Block:
+    """The line of a case, with the status that these checks give it."""
+    status = Status.worst(check.status for check in checks)
+    if result.status is Status.FLAKY and status is Status.FAIL:
+        status = Status.FLAKY
+    if result.replayed or result.reused_from:
+        outcome += " (replayed)" if result.replayed else " (reused)"
     if len(result.attempts) > 1:
         rate = f"{sum(result.outcomes)} of {len(result.attempts)} passed"
-        notes.append(f"({rate}, {result.mean_seconds:.1f} s each)")
+        outcome += f" ({rate}, {result.mean_seconds:.1f} s each)"
     block = page.detail(_RANKS.get(status, Rank.DOUBT), heading)
-    tail = " ".join(filter(None, notes))
-    return block.line(
-        badge(status), f"#{result.id} {excerpt(result.input, 44)} ", (tail, "cyan"), hang=_INDENT
-    )
+    title = f"#{result.id} {excerpt(result.input, 44)} "
+    return block.line(badge(status), title, (outcome.strip(), "cyan"), hang=_INDENT)
 
 
-def _routing(page: Page, result: CaseResult) -> None:
-    for check in _shown_checks(page, result):
-        if check.check != ROUTING:
-            continue
+def _routing(page: Page, result: CaseResult, checks: list[CheckResult]) -> None:
+    for check in (each for each in checks if each.check == ROUTING):
         outcome = f"→ {result.actual_skill or '?'}"
         if check.status is Status.FAIL:
             outcome += f", expected {result.expect_skill}"
-        block = _open(page, "Routing", result, _status(result, [check]), outcome)
+        block = _open(page, "Routing", result, [check], outcome)
         if not check.status.observed:
             block.line(check.evidence, indent=_INDENT, hang=0)
         if (trace := result.trace) and trace.candidates:
             block.line((f"ranked: {wording.ranking(trace.candidates)}", "dim"), indent=_INDENT)
 
 
-def _quality(page: Page, result: CaseResult) -> None:
-    checks = [each for each in _shown_checks(page, result) if each.check != ROUTING]
-    if not checks or result.trace is None:
-        return
-    heading = "Quality" if result.trace.executed else "Routing"
-    block = _open(page, heading, result, _status(result, checks))
-    show_checks(block, checks)
-    diffs = page.limits.verbose or result.status is Status.FAIL
-    show_effects(block, result.trace.effects or [], diffs=diffs)
+def _quality(page: Page, result: CaseResult, checks: list[CheckResult]) -> None:
+    checks = [each for each in checks if each.check != ROUTING]
+    if checks and (trace := result.trace):
+        block = _open(page, "Quality" if trace.executed else "Routing", result, checks)
+        show_checks(block, checks)
+        diffs = page.limits.verbose or result.status is Status.FAIL
+        show_effects(block, trace.effects or [], diffs=diffs)
 
 
 def show_checks(block: Block, checks: list[CheckResult], indent: int = _INDENT) -> None:
@@ -142,33 +126,36 @@ def show_checks(block: Block, checks: list[CheckResult], indent: int = _INDENT) 
 def show_effects(
     block: Block, effects: list[Effect], *, diffs: bool, indent: int = _INDENT
 ) -> None:
-    effects = wording.as_shown(effects)
-    for effect in effects[:_DIFF_LINES]:
-        block.line((excerpt(str(effect), 200), "blue"), indent=indent)
+    shown = wording.effects_to_show(effects)
+    for words, detail in shown[:_DIFF_LINES]:
+        block.line((words, "blue"), indent=indent)
         if diffs:
-            block.diff(effect.detail, indent + 2, _DIFF_LINES)
-    if len(effects) > _DIFF_LINES:
-        block.line((f"… {plural(len(effects) - _DIFF_LINES, 'more effect')}", "dim"), indent=indent)
+            block.diff(detail, indent + 2, _DIFF_LINES)
+    if rest := shown[_DIFF_LINES:]:
+        block.line((f"… {plural(len(rest), 'more effect')}", "dim"), indent=indent)
+
+
+def show_new_effects(page: Page, ids: dict[str, list[int]]) -> None:
+    for sentence in wording.new_effects(ids):
+        page.detail(Rank.DOUBT, "New behaviour").line((sentence, "yellow"))
 
 
 def _not_run(page: Page, run: Run) -> None:
-    groups: dict[tuple[Status, str], list[int]] = {}
-    for result in run.results:
-        if result.trace is None:
-            groups.setdefault((result.status, result.checks[0].evidence), []).append(result.id)
-    for (status, reason), ids in groups.items():
-        page.detail(Rank.DOUBT, "Not run").line(
-            badge(status), f"{id_list(ids)}: {reason}", hang=_INDENT
-        )
+    results = (each for each in run.results if each.trace is None)
+    groups = grouped(results, lambda each: (each.status, each.checks[0].evidence))
+    for (status, reason), group in groups.items():
+        words = f"{id_list(each.id for each in group)}: {reason}"
+        page.detail(Rank.DOUBT, "Not run").line(badge(status), words, hang=_INDENT)
 
 
-def show_group(page: Page, group: Group, lines: list[str]) -> None:
-    block = page.detail(Rank.FAILURE, group.heading)
-    for line in [*lines, *filter(None, [group.also])]:
+def show_group(page: Page, group: Group, *, is_whole: bool) -> None:
+    block, lines = page.detail(Rank.FAILURE, group.heading), group.lines({})
+    if len(lines) > _GROUP_LINES and not is_whole:
+        lines = [id_list(each.id for each in group.cases)]
+    for line in filter(None, [*lines, group.also]):
         block.line(line)
     if group.diff:
-        limit = None if page.limits.verbose else _DIFF_LINES
-        page.detail(Rank.CONTEXT, group.heading).diff(group.diff, 4, limit)
+        page.detail(Rank.CONTEXT, group.heading).diff(group.diff, 4, page.cap(_DIFF_LINES))
     page.detail(Rank.FAILURE, group.heading).verbatim(f"Next: assistant-test {group.command}")
 
 
@@ -193,28 +180,29 @@ def show_comparison(page: Page, comparison: Comparison) -> None:
 
 def _flips(page: Page, comparison: Comparison, heading: str) -> None:
     """Cases that share a cause are only listed, since their group tells it."""
-    broken = {each.id for each in comparison.broken}
-    sharing = {
-        each.id for group in by_cause(comparison.broken) if group.cases[1:] for each in group.cases
-    }
-    listed: dict[str, list[int]] = {}
+    headings = {each.id: each.heading for each in comparison.broken}
+    sizes, listed = Counter(headings.values()), []
     shown = {each.diff for each in comparison.broken}
     for flip in sorted(comparison.flipped, key=lambda each: each.verdict == "regressed"):
-        if flip.id in sharing and not page.limits.verbose:
-            listed.setdefault(flip.verdict, []).append(flip.id)
+        if flip.id in headings and sizes[headings[flip.id]] > 1 and not page.limits.verbose:
+            listed.append(flip)
             continue
-        if flip.after is Status.FAIL:
-            rank, style = (Rank.FAILURE, "red")
-        else:
-            rank, style = (Rank.DOUBT, STYLES[flip.after])
-        page.detail(rank, heading).line((flip.summary, style))
-        diff = flip.causes[0].diff if flip.causes and flip.id not in broken else None
-        if diff and diff not in shown:
-            shown.add(diff)
-            limit = None if page.limits.verbose else _DIFF_LINES
-            page.detail(Rank.CONTEXT, heading).diff(diff, 4, limit)
-    for verdict, ids in listed.items():
-        page.detail(Rank.FAILURE, heading).line((f"{id_list(ids)} {verdict}", "red"))
+        rank = Rank.FAILURE if flip.after is Status.FAIL else Rank.DOUBT
+        page.detail(rank, heading).line((flip.summary, STYLES[flip.after]))
+        if flip.id not in headings and (diff := new_diff(flip, shown)):
+            page.detail(Rank.CONTEXT, heading).diff(diff, 4, page.cap(_DIFF_LINES))
+    for verdict, flips in grouped(listed, lambda each: each.verdict).items():
+        ids = id_list(each.id for each in flips)
+        page.detail(Rank.FAILURE, heading).line((f"{ids} {verdict}", "red"))
+
+
+def new_diff(flip: Flip, shown: set[str | None]) -> str | None:
+    """That of its likeliest cause, unless it is among those shown. It is then added to them."""
+    diff = flip.causes[0].diff if flip.causes else None
+    if diff in shown:
+        return None
+    shown.add(diff)
+    return diff
 
 
 def _totals(page: Page, run: Run, link: str | None) -> None:
@@ -238,7 +226,7 @@ def _totals(page: Page, run: Run, link: str | None) -> None:
 
 def _figures(run: Run) -> Iterator[str]:
     if run.results:
-        yield wording.tally(run.results, run)
+        yield wording.tally(run)
     else:
         yield "lint only" if run.name else "no case was selected"
     if run.left_out:

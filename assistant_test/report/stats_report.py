@@ -5,9 +5,11 @@ from assistant_test.diagnosis.assess import Assessment
 from assistant_test.report import wording
 from assistant_test.report.breakage import by_cause
 from assistant_test.report.page import Page, Rank
-from assistant_test.report.run_report import show_comparison, show_group
+from assistant_test.report.run_report import show_comparison, show_group, show_new_effects
 from assistant_test.report.wording import percent
 from assistant_test.text.strings import id_list, plural
+
+SKILL_COLUMNS = ["Skill", "Passed", "Precision", "Recall", "Avg tokens", "Change"]
 
 
 def show_stats(page: Page, stats: Stats) -> None:
@@ -15,15 +17,14 @@ def show_stats(page: Page, stats: Stats) -> None:
         page.always().line("No results yet. Run `assistant-test` first.")
     else:
         head = page.always().line((stats.run, "bold"), f" · {stats.backend or 'prompt-only skill'}")
-        head.line(wording.tally_of_stats(stats))
+        head.line(wording.tally(stats))
         head.line(f"Tokens: {wording.tokens(stats.token_summary)}")
         if stats.tokens.before is None or stats.tokens.after is None:
             head.line("There is no earlier run to compare with.")
         else:
             change = stats.tokens.after - stats.tokens.before
             head.line(f"In all {stats.tokens.after:,}, {change:+,} against the earlier run")
-        header = ["Skill", "Passed", "Precision", "Recall", "Avg tokens", "Change"]
-        page.detail(Rank.CONTEXT, "").table(header, map(skill_row, stats.skills))
+        page.detail(Rank.CONTEXT, "").table(SKILL_COLUMNS, map(skill_row, stats.skills))
     for each in stats.confusions:
         page.detail(Rank.DOUBT, "Misrouted").line(
             f"{each.actual} took {len(each.ids)} meant for {each.expected}: {id_list(each.ids)}"
@@ -46,9 +47,8 @@ def show_stats(page: Page, stats: Stats) -> None:
     page.problems(stats.problems)
     show_comparison(page, stats)
     for group in by_cause(stats.broken):
-        show_group(page, group, group.lines({}))
-    for sentence in wording.effects_of_cases(stats.new_effects):
-        page.detail(Rank.DOUBT, "New behaviour").line(sentence)
+        show_group(page, group, is_whole=True)
+    show_new_effects(page, stats.new_effects)
     if stats.to_rerun:
         page.always("").line(f"Edited, and not run since: {id_list(stats.to_rerun)}")
     if stats.guard:
@@ -76,8 +76,6 @@ def show_assessment(page: Page, assessment: Assessment) -> None:
         )
     for command in assessment.next_commands:
         page.always("Next").verbatim(command)
-    if assessment.findings:
-        closing = plural(len(assessment.findings), "finding")
-    else:
-        closing = "Nothing to report"
+    count = len(assessment.findings)
+    closing = plural(count, "finding") if count else "Nothing to report"
     page.always("").line(f"{closing}. {assessment.note}", hang=0)

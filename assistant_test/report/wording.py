@@ -1,19 +1,21 @@
-"""Phrases that the terminal, the note and JUnit share."""
+"""Phrases that the reports share, and making quoted text safe for a terminal or a chat."""
 
 import re
 from collections import Counter
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from itertools import accumulate
 
+from assistant_test.data.base import grouped
 from assistant_test.data.reason import Impact
+from assistant_test.data.repairs import AcceptedRow
 from assistant_test.data.result import CaseResult
 from assistant_test.data.run import Run, TokenSummary
 from assistant_test.data.stats import Stats
 from assistant_test.data.status import Status
 from assistant_test.data.trace import Candidate, Effect
-from assistant_test.stats.new_effects import ids_by_new_effect
 from assistant_test.text.links import WIKILINK
 from assistant_test.text.masking import redacted
-from assistant_test.text.strings import id_list, plural
+from assistant_test.text.strings import excerpt, id_list, plural
 
 _UNPRINTABLE = re.compile(
     r"[\0-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff\ufffe\uffff]"
@@ -94,30 +96,27 @@ def what_was_tested(run: Run) -> str:
     return " · ".join(filter(None, parts))
 
 
-def tally(results: Iterable[CaseResult], run: Run | None = None) -> str:
-    return counted(Counter(each.status for each in results), is_strict=bool(run and is_strict(run)))
-
-
-def is_strict(run: Run) -> bool:
-    """Whether it had flaky cases, and did not count them as passed."""
-    return run.passed < sum(each.status.good for each in run.results)
-
-
-def counted(statuses: Mapping[Status, int], *, is_strict: bool) -> str:
-    """It counts as the verdict does: a flaky case has passed, unless the run is strict."""
+def tally(run: Run | Stats) -> str:
+    """It counts as the verdict does: a flaky case has passed, unless the run was strict."""
+    statuses = run.statuses if isinstance(run, Stats) else [each.status for each in run.results]
     counts = Counter(statuses)
-    total, passed = counts.total(), counts.pop(Status.PASS, 0)
-    flaky = 0 if is_strict else counts.pop(Status.FLAKY, 0)
-    parts = [f"{passed + flaky} of {total} passed{f' ({flaky} flaky)' if flaky else ''}"]
+    total, steady = counts.total(), counts.pop(Status.PASS, 0)
+    flaky = counts.pop(Status.FLAKY, 0) if run.passed > steady else 0
+    parts = [f"{steady + flaky} of {total} passed{f' ({flaky} flaky)' if flaky else ''}"]
     for status in Status:
         if counts[status]:
             parts.append(f"{counts[status]} {'failed' if status is Status.FAIL else status}")
     return ", ".join(parts)
 
 
-def tally_of_stats(stats: Stats) -> str:
-    good = sum(count for status, count in stats.statuses.items() if status.good)
-    return counted(stats.statuses, is_strict=stats.passed < good)
+def capped(lines: list[str], most: int) -> list[str]:
+    return [*lines[:most], f"And {len(lines) - most:,} more."] if lines[most:] else lines
+
+
+def fitted(lines: list[str], room: int) -> list[str]:
+    """The first lines that fit in so many characters, and a count of the rest."""
+    sizes = accumulate(len(line) + 1 for line in lines)
+    return capped(lines, sum(size <= room for size in sizes))
 
 
 def spent(summary: TokenSummary) -> str:
@@ -126,17 +125,10 @@ def spent(summary: TokenSummary) -> str:
     return f"{text} (estimated)" if summary.estimated else text + dollars(summary.cost_usd, ", ")
 
 
-def new_effects(results: Iterable[CaseResult]) -> list[str]:
+def new_effects(ids: Mapping[str, list[int]]) -> Iterator[str]:
     """A sentence for each thing that passing cases did not do before."""
-    return effects_of_cases(ids_by_new_effect(results))
-
-
-def effects_of_cases(ids: dict[str, list[int]]) -> list[str]:
-    sentences = []
     for effect, own in ids.items():
-        verb = "pass" if own[1:] else "passes"
-        sentences.append(f"{id_list(own)} {verb}, but the assistant now {effect}.")
-    return sentences
+        yield f"{id_list(own)} {'pass' if own[1:] else 'passes'}, but the assistant now {effect}."
 
 
 def tokens(summary: TokenSummary) -> str:
@@ -161,15 +153,14 @@ def tokens_or_dollars(count: int, cost: float | None) -> str:
 def savings(run: Run) -> str | None:
     replayed = sum(each.replayed for each in run.results)
     reused = sum(each.reused_from is not None for each in run.results) - replayed
-    counts = [replayed and f"{replayed} replayed", reused and f"{reused} reused from earlier runs"]
-    summary = run.token_summary
-    saved = f", which saved {tokens_or_dollars(summary.saved_tokens, summary.saved_usd)}"
-    said = " and ".join(map(str, filter(None, counts)))
-    if not said:
+    if not (replayed or reused):
         return None
-    said += f", at no cost{saved if summary.saved_tokens else ''}"
-    oldest = min(filter(None, (each.recorded_at for each in run.results)), default=None)
-    if oldest and (days := (run.timestamp - oldest).days) > 0:
+    counts = {"replayed": replayed, "reused from earlier runs": reused}
+    said = " and ".join(f"{counts[how]} {how}" for how in counts if counts[how]) + ", at no cost"
+    if saved := run.token_summary.saved_tokens:
+        said += f", which saved {tokens_or_dollars(saved, run.token_summary.saved_usd)}"
+    oldest = min(filter(None, (each.recorded_at for each in run.results)), default=run.timestamp)
+    if (days := (run.timestamp - oldest).days) > 0:
         said += f". The oldest recording is {plural(days, 'day')} old"
     return said
 
@@ -205,20 +196,20 @@ def shared_gaps(results: Iterable[CaseResult]) -> tuple[list[str], set[int]]:
 
 def said_once(reasons: Mapping[int, str | None]) -> dict[int, str]:
     """By case, each reason in full the first time, and after that a pointer to it."""
-    first: dict[str, int] = {}
     found = {}
-    for case_id, reason in reasons.items():
+    for reason, (first, *others) in grouped(reasons, reasons.get).items():
         if reason:
-            found[case_id] = (
-                reason if first.setdefault(reason, case_id) == case_id else f"as #{first[reason]}"
-            )
+            found |= {first: reason} | dict.fromkeys(others, f"as #{first}")
     return found
 
 
-def as_shown(effects: list[Effect]) -> list[Effect]:
-    """A move is shown once, and needs no detail."""
+def effects_to_show(effects: list[Effect]) -> list[tuple[str, str]]:
+    """Each in words, with its detail. A move is shown once, and needs no detail."""
     kept = (each for each in effects if not each.moved_to)
-    found = []
-    for each in kept:
-        found.append(each.model_copy(update={"detail": ""}) if each.moved_from else each)
-    return found
+    return [(excerpt(str(each), 200), "" if each.moved_from else each.detail) for each in kept]
+
+
+def naming(cases: Sequence[CaseResult | AcceptedRow]) -> str:
+    """Several cases by their numbers, and a single one by its message too."""
+    about = "" if cases[1:] else f" '{excerpt(cases[0].input, 50)}'"
+    return id_list(each.id for each in cases) + about
