@@ -110,9 +110,8 @@ def _regrade(case: Case, run: Run, saved: CaseResult, workspace: Workspace) -> _
         grade(spec, each.trace, assistant.catalog, assistant.backend) for each in saved.attempts
     ]
     if any(map(_is_masked, saved.attempts)):  # a check may rest on the very words that are gone
-        asked, graded = (
-            [each.check for each in side[0].checks] for side in (attempts, saved.attempts)
-        )
+        asked = [each.check for each in attempts[0].checks]
+        graded = [each.check for each in saved.attempts[0].checks]
         if asked != graded or differ(saved, case, "expect_skill", "checks_text"):
             return "stale", "its expectations were edited, and its saved trace has a secret masked"
         attempts = saved.attempts
@@ -123,11 +122,8 @@ def _regrade(case: Case, run: Run, saved: CaseResult, workspace: Workspace) -> _
         return "never_run", "only routed; its other checks never ran"
     if status is saved.status and status.good:
         return None
-    checks = outcome.summarise(case, attempts, status).checks
-    reason = next(
-        (f": {excerpt(each.evidence, 120)}" for each in checks if each.status is not Status.PASS),
-        "",
-    )
+    missed = outcome.summarise(case, attempts, status).missed
+    reason = f": {excerpt(missed[0].evidence, 120)}" if missed else ""
     if status is saved.status:
         return "not_passing", f"{status}{reason}"
     return "regraded", f"was {saved.status}, would be {status} today{reason}"

@@ -5,8 +5,8 @@ import os
 import re
 import shutil
 from collections import defaultdict
-from collections.abc import AsyncIterator, Iterator
-from contextlib import suppress
+from collections.abc import Iterator
+from functools import partial
 from pathlib import Path
 from typing import Literal, Self
 
@@ -22,7 +22,6 @@ from assistant_test.catalog.plugins import enabled_plugins
 from assistant_test.data.base import Record
 from assistant_test.data.catalog import INLINE_SHELL, Route
 from assistant_test.diagnosis.guard_news import guard_news
-from assistant_test.diagnosis.memory_size import unloaded_memory
 from assistant_test.diagnosis.unheard import why_it_may_go_unheard
 from assistant_test.disk import files
 from assistant_test.dryrun.dry_run import DryRun
@@ -43,23 +42,17 @@ _SHELL_BLOCK = re.compile(
     r"^[ \t]*```(?:bash|sh|shell|zsh)[ \t]*\n(.*?)```", re.MULTILINE | re.DOTALL
 )
 _OWN_TO_CLAUDE_CODE = {"rg"}
+_MEMORY_LINES, _MEMORY_CHARACTERS = 200, 25_000
+Health = Literal["ok", "warning", "error"]
 
 
 class CheckupItem(Record):
     """One thing that `doctor` looked at."""
 
     name: str
-    status: Literal["ok", "warning", "error"]
+    status: Health
     message: str
     """What was found and, unless all is well, its fix."""
-
-    @classmethod
-    def ok(cls, name: str, message: str) -> Self:
-        return cls(name=name, status="ok", message=message)
-
-    @classmethod
-    def warning(cls, name: str, message: str) -> Self:
-        return cls(name=name, status="warning", message=message)
 
     @classmethod
     def error(cls, name: str, message: str) -> Self:
@@ -77,226 +70,228 @@ class Checkup(Record):
 
 
 async def examine(workspace: Workspace) -> Checkup:
-    found: list[CheckupItem] = []
+    doctor = _Doctor(workspace)
     try:
-        found += [*_files(workspace), *_guard(workspace)]
-        async with sandbox_for(workspace.assistant) as sandbox:
-            found += [sandbox.redactor.record(each) async for each in _backend(sandbox)]
+        await doctor.examine()
+    except AssistantTestError as error:
+        doctor.error("set-up", str(error))
+    return workspace.redactor.record(Checkup(checks=doctor.found))
+
+
+class _Doctor:
+    """Notes what it finds as it goes, so that an error loses nothing that came before it."""
+
+    def __init__(self, workspace: Workspace) -> None:
+        self._workspace, self._assistant = workspace, workspace.assistant
+        self.found: list[CheckupItem] = []
+        self.ok = partial(self._note, "ok")
+        self.warning = partial(self._note, "warning")
+        self.error = partial(self._note, "error")
+
+    def _note(self, status: Health, name: str, message: str) -> None:
+        self.found.append(CheckupItem(name=name, status=status, message=message))
+
+    async def examine(self) -> None:
+        self._vault()
+        self._project()
+        if news := guard_news(self._workspace):
+            self._note("warning" if news[1] else "ok", "guard", news[0])
+        if why := why_it_may_go_unheard(self._assistant):
+            self.warning("alert", why)
+        async with sandbox_for(self._assistant) as sandbox:
+            self._assistant = sandbox.assistant
+            await self._backend(sandbox)
             await sandbox.tools.servers.tools()
-            for name in sandbox.assistant.servers:
-                found.append(sandbox.redactor.record(_server(name, sandbox)))
+            for name in self._assistant.servers:
+                self._server(name, sandbox)
             with sandbox.dry_run() as dry_run:
                 await dry_run.prepare()
-                found += map(sandbox.redactor.record, _sandbox(dry_run, sandbox.tools.programs))
-    except AssistantTestError as error:
-        found.append(CheckupItem.error("set-up", str(error)))
-    return Checkup(checks=found)
+                self._sandbox(dry_run, sandbox.tools.programs)
 
-
-def _files(workspace: Workspace) -> Iterator[CheckupItem]:
-    assistant = workspace.assistant
-    errors = [problem for problem in workspace.problems if problem.is_error]
-    vault = f"{assistant.vault}, with {plural(len(workspace.cases), 'case')}"
-    if errors:
-        yield CheckupItem.error(
-            "vault",
-            f"{errors[0]} `assistant-test lint` lists all {len(errors)}.",
-        )
-    elif not workspace.cases:
-        yield CheckupItem.warning(
-            "vault", f"{vault}. Get some with `init --protect`, or with `add`."
-        )
-    else:
-        yield CheckupItem.ok("vault", vault)
-    if not assistant.instructions:
-        message = f"{assistant.project} has no CLAUDE.md. Give --project, or set `project`."
-        yield CheckupItem.warning("project", message)
-    elif fault := fault_of_chat_skills(assistant.project):
-        yield CheckupItem.warning("project", fault)
-    else:
-        yield CheckupItem.ok("project", str(assistant.project))
-    if unloaded := unloaded_memory(assistant):
-        yield CheckupItem.warning("memory", unloaded)
-    skills = sum(route.is_skill for route in assistant.catalog)
-    if problems := assistant.catalog.problems:
-        yield CheckupItem.warning("catalog", str(problems[0]))
-    elif not skills:
-        yield CheckupItem.warning(
-            "catalog",
-            "no skills in .claude/skills. Check the project.",
-        )
-    else:
-        yield CheckupItem.ok("catalog", plural(skills, "skill"))
-
-
-def _guard(workspace: Workspace) -> Iterator[CheckupItem]:
-    if news := guard_news(workspace):
-        sentence, is_warning = news
-        yield (CheckupItem.warning if is_warning else CheckupItem.ok)("guard", sentence)
-    if why := why_it_may_go_unheard(workspace.assistant):
-        yield CheckupItem.warning("alert", why)
-
-
-async def _backend(sandbox: Sandbox) -> AsyncIterator[CheckupItem]:
-    try:
-        identity = identity_of(sandbox.assistant)
-        if identity.warning:
-            yield CheckupItem.warning("claude", identity.warning)
-        elif identity.program:
-            yield CheckupItem.ok("claude", f"version {identity.agent}, at {identity.program}")
-        async with start_backend(sandbox) as backend:
-            yield await _login(backend, sandbox.assistant.settings.backend, identity.model)
-            faults = await backend.rehearse() if isinstance(backend, Rehearses) else {}
-    except AssistantTestError as error:
-        yield CheckupItem.error("backend", f"{sandbox.assistant.settings.backend}: {error}")
-        return
-    for step, fault in faults.items():
-        yield _rehearsed(step, fault)
-
-
-async def _login(backend: Backend, name: str, model: str | None) -> CheckupItem:
-    try:
-        async with asyncio.timeout(_PATIENCE):
-            login = await backend.check_login()
-    except (AssistantTestError, AttemptError, TimeoutError) as error:
-        return CheckupItem.error("backend", f"{name}: {describe(error)}")
-    return CheckupItem.ok("backend", f"{name} ({model or 'its default model'}): {login}")
-
-
-def _rehearsed(step: str, fault: str | None) -> CheckupItem:
-    name, advice = f"rehearsal {step}", "Please report this with `doctor --debug`."
-    if fault is None:
-        return CheckupItem.ok(name, "works")
-    if step == CONTAINMENT:
-        return CheckupItem.error(name, f"{fault}. No case will run. {advice}")
-    return CheckupItem.warning(name, f"{fault}. Cases that need it are unverified. {advice}")
-
-
-def _server(name: str, sandbox: Sandbox) -> CheckupItem:
-    servers, assistant, title = sandbox.tools.servers, sandbox.assistant, f"mcp {name}"
-    warning = dict(servers.warnings()).get(name)
-    if name in servers.failures and not servers.listings[name].is_refused:
-        return CheckupItem.error(title, f"{warning}.")
-    if warning:
-        return CheckupItem.warning(title, f"{warning}.")
-    tools = servers.offers[name].tools
-    if servers.is_channel(name):
-        message = "a channel: it gets no token or network, and what it would send is captured"
-        if assistant.settings.channel:
-            return CheckupItem.ok(title, message)
-        remedy = f"If your messages arrive by it, add `channel: {short_name(name)}` to settings.md."
-        return CheckupItem.warning(title, f"{message}. {remedy}")
-    readable = sum(tool.read_only for tool in tools)
-    message = f"{plural(len(tools), 'tool')}, {readable} marked read-only"
-    if not assistant.servers[name].url and (state := servers.state_of(name)):
-        message += f"; a real call gets {', '.join(map(assistant.label, state))}"
-    if not readable:
-        remedy = "List those that only read under `allow` in settings.md."
-        return CheckupItem.warning(title, f"{message}. {remedy}")
-    return CheckupItem.ok(title, message)
-
-
-def _sandbox(dry_run: DryRun, programs: Programs) -> Iterator[CheckupItem]:
-    """The sandbox, and whether each thing that the assistant has will work in it."""
-    assistant, isolation = dry_run.assistant, dry_run.fs.isolation
-    no_commands = dry_run.why_no_commands()
-    refused = f"{isolation}: commands are refused, because {no_commands}."
-    if no_commands is None:
-        yield CheckupItem.ok("sandbox", f"{isolation}: {HELD}")
-    elif dry_run.self_check.faults:
-        yield CheckupItem.error("sandbox", refused)
-    else:
-        yield CheckupItem.warning("sandbox", refused)
-    yield from _hooks(assistant, no_commands)
-    yield from _git(dry_run.repositories, no_commands)
-    yield from _plugins(assistant)
-    yield from _programs(assistant, programs, no_commands)
-    if assistant.settings.now:
-        if fake_clock.libfaketime():
-            others = "and other programs"
+    def _vault(self) -> None:
+        cases = self._workspace.cases
+        vault = f"{self._assistant.vault}, with {plural(len(cases), 'case')}"
+        if errors := [problem for problem in self._workspace.problems if problem.is_error]:
+            self.error("vault", f"{errors[0]} `assistant-test lint` lists all {len(errors)}.")
+        elif not cases:
+            self.warning("vault", f"{vault}. Get some with `init --protect`, or with `add`.")
         else:
-            others = "but other programs need libfaketime"
-        yield CheckupItem.ok("clock", f"`date` and git follow `now`, {others}")
+            self.ok("vault", vault)
 
+    def _project(self) -> None:
+        assistant, project = self._assistant, self._assistant.project
+        if not assistant.instructions:
+            self.warning(
+                "project", f"{project} has no CLAUDE.md. Give --project, or set `project`."
+            )
+        elif fault := fault_of_chat_skills(project):
+            self.warning("project", fault)
+        else:
+            self.ok("project", str(project))
+        if unloaded := _unloaded_memory(assistant):
+            self.warning("memory", unloaded)
+        if problems := assistant.catalog.problems:
+            self.warning("catalog", str(problems[0]))
+        elif skills := sum(route.is_skill for route in assistant.catalog):
+            self.ok("catalog", plural(skills, "skill"))
+        else:
+            self.warning("catalog", "no skills in .claude/skills. Check the project.")
 
-def _hooks(assistant: Assistant, no_commands: str | None) -> Iterator[CheckupItem]:
-    left_out = hooks_left_out(assistant, no_commands)
-    if not assistant.hooks:
-        return
-    count = plural(len(assistant.hooks), "hook")
-    if not assistant.settings.hooks:
-        yield CheckupItem.warning("hooks", f"{count}, left off by `hooks: false` in settings.md.")
-    elif not assistant.backend.has_model:
-        yield CheckupItem.ok("hooks", f"{count}, which only --backend claude-code runs")
-    else:
-        for hook in assistant.hooks:
-            why = next((why for each, why in left_out if each is hook), None)
-            about = f"{hook}, of {hook.source},"
-            if why:
-                yield CheckupItem.warning("hook", f"{about} will not run: {why}.")
+    async def _backend(self, sandbox: Sandbox) -> None:
+        name = self._assistant.settings.backend
+        try:
+            identity = identity_of(self._assistant)
+            if identity.warning:
+                self.warning("claude", identity.warning)
+            elif identity.program:
+                self.ok("claude", f"version {identity.agent}, at {identity.program}")
+            async with start_backend(sandbox) as backend:
+                await self._login(backend, name, identity.model)
+                faults = await backend.rehearse() if isinstance(backend, Rehearses) else {}
+        except AssistantTestError as error:
+            self.error("backend", f"{name}: {error}")
+            return
+        for step, fault in faults.items():
+            title, advice = f"rehearsal {step}", "Please report this with `doctor --debug`."
+            if fault is None:
+                self.ok(title, "works")
+            elif step == CONTAINMENT:
+                self.error(title, f"{fault}. No case will run. {advice}")
             else:
-                yield CheckupItem.ok("hook", f"{about} runs in the sandbox")
+                self.warning(title, f"{fault}. Cases that need it are unverified. {advice}")
 
+    async def _login(self, backend: Backend, name: str, model: str | None) -> None:
+        try:
+            async with asyncio.timeout(_PATIENCE):
+                login = await backend.check_login()
+            self.ok("backend", f"{name} ({model or 'its default model'}): {login}")
+        except (AssistantTestError, AttemptError, TimeoutError) as error:
+            self.error("backend", f"{name}: {describe(error)}")
 
-def _git(repositories: Repositories, no_commands: str | None) -> Iterator[CheckupItem]:
-    for repository in repositories.all:
-        branch = repository.refs.get("HEAD", "").partition("refs/heads/")[2] or "no branch"
-        remotes = ", ".join(sorted(repository.remotes)) or "no remote"
-        about = f"{repository.top} ({branch}; {remotes})"
-        if no_commands:
-            yield CheckupItem.warning("git", f"{about}: git is a command, and will be refused.")
+    def _server(self, name: str, sandbox: Sandbox) -> None:
+        servers, assistant, title = sandbox.tools.servers, self._assistant, f"mcp {name}"
+        warning, remedy = dict(servers.warnings()).get(name), None
+        is_down = name in servers.failures and not servers.listings[name].is_refused
+        if is_down or warning:
+            self._note("error" if is_down else "warning", title, f"{warning}.")
+            return
+        if servers.is_channel(name):
+            message = "a channel: it gets no token or network, and what it would send is captured"
+            if not assistant.settings.channel:
+                setting = f"`channel: {short_name(name)}`"
+                remedy = f"If your messages arrive by it, add {setting} to settings.md."
         else:
-            yield CheckupItem.ok("git", f"{about}: commits and pushes go to a throwaway copy")
-    for failure in repositories.failures:
-        yield CheckupItem.warning("git", f"{failure}.")
+            tools = servers.offers[name].tools
+            readable = sum(tool.read_only for tool in tools)
+            message = f"{plural(len(tools), 'tool')}, {readable} marked read-only"
+            if not assistant.servers[name].url and (state := servers.state_of(name)):
+                message += f"; a real call gets {', '.join(map(assistant.label, state))}"
+            if not readable:
+                remedy = "List those that only read under `allow` in settings.md."
+        if remedy:
+            self.warning(title, f"{message}. {remedy}")
+        else:
+            self.ok(title, message)
+
+    def _sandbox(self, dry_run: DryRun, programs: Programs) -> None:
+        """The sandbox, and whether each thing that the assistant has will work in it."""
+        isolation, no_commands = dry_run.fs.isolation, dry_run.why_no_commands()
+        if no_commands is None:
+            self.ok("sandbox", f"{isolation}: {HELD}")
+        else:
+            refused = f"{isolation}: commands are refused, because {no_commands}."
+            self._note("error" if dry_run.self_check.faults else "warning", "sandbox", refused)
+        if self._assistant.hooks:
+            self._hooks(no_commands)
+        self._git(dry_run.repositories, no_commands)
+        self._plugins()
+        self._programs(programs, no_commands)
+        if self._assistant.settings.now:
+            has_library = fake_clock.libfaketime()
+            others = "and other programs" if has_library else "but other programs need libfaketime"
+            self.ok("clock", f"`date` and git follow `now`, {others}")
+
+    def _hooks(self, no_commands: str | None) -> None:
+        assistant = self._assistant
+        count = plural(len(assistant.hooks), "hook")
+        if not assistant.settings.hooks:
+            self.warning("hooks", f"{count}, left off by `hooks: false` in settings.md.")
+        elif not assistant.backend.has_model:
+            self.ok("hooks", f"{count}, which only --backend claude-code runs")
+        else:
+            left_out = hooks_left_out(assistant, no_commands)
+            for hook in assistant.hooks:
+                if why := next((why for each, why in left_out if each is hook), None):
+                    self.warning("hook", f"{hook}, of {hook.source}, will not run: {why}.")
+                else:
+                    self.ok("hook", f"{hook}, of {hook.source}, runs in the sandbox")
+
+    def _git(self, repositories: Repositories, no_commands: str | None) -> None:
+        for repository in repositories.all:
+            branch = repository.refs.get("HEAD", "").partition("refs/heads/")[2] or "no branch"
+            remotes = ", ".join(sorted(repository.remotes)) or "no remote"
+            about = f"{repository.top} ({branch}; {remotes})"
+            if no_commands:
+                self.warning("git", f"{about}: git is a command, and will be refused.")
+            else:
+                self.ok("git", f"{about}: commits and pushes go to a throwaway copy")
+        for failure in repositories.failures:
+            self.warning("git", f"{failure}.")
+
+    def _plugins(self) -> None:
+        assistant = self._assistant
+        loaded = {plugin.id: plugin for plugin in assistant.plugins}
+        installed = {plugin.id for plugin in enabled_plugins(assistant.config, user=True)}
+        wanted = [name for name, is_on in assistant.config.table("enabledPlugins").items() if is_on]
+        for name in dict.fromkeys([*loaded, *wanted]):
+            title = f"plugin {name}"
+            if plugin := loaded.get(name):
+                routes = sum(route.variables == plugin.variables for route in assistant.catalog)
+                self.ok(title, f"{plural(routes, 'route')}, from {assistant.label(plugin.root)}")
+            elif name in installed:
+                self.ok(title, "your own, so only --backend claude-code loads it")
+            elif not name.endswith("@builtin"):
+                remedy = f"Run `claude plugin install {name}`."
+                self.warning(title, f"switched on, but not installed. {remedy}")
+
+    def _programs(self, programs: Programs, no_commands: str | None) -> None:
+        assistant, working = self._assistant, []
+        usual = assistant.config.env.get("PATH") or os.environ.get("PATH", "")
+        path = os.pathsep.join([usual, *(str(each.root / "bin") for each in assistant.plugins)])
+        for program, users in sorted(_callers(assistant).items()):
+            name, called_by = f"program {program}", f"called by {excerpt(', '.join(users), 80)}"
+            is_here = shutil.which(program, path=path) or program in _OWN_TO_CLAUDE_CODE
+            if program in programs.answered:
+                self.ok(name, f"{called_by}; a fixture or `allow` answers it")
+            elif not is_here or program in OUTWARD:
+                why = "the sandbox will cut it off" if is_here else "it is not installed here"
+                remedy = f"Add to fixtures/Bash.json: {fixture_line([program])}"
+                self.warning(name, f"{called_by}, but {why}. {remedy}")
+            else:
+                working.append(program)
+        if working and no_commands:
+            self.warning("programs", f"{', '.join(working)} will be refused.")
+        elif working:
+            self.ok("programs", f"{', '.join(working)} run in the sandbox, with no network")
 
 
-def _plugins(assistant: Assistant) -> Iterator[CheckupItem]:
-    loaded = {plugin.id: plugin for plugin in assistant.plugins}
-    installed = {plugin.id for plugin in enabled_plugins(assistant.config, user=True)}
-    wanted = [name for name, is_on in assistant.config.table("enabledPlugins").items() if is_on]
-    for name in dict.fromkeys([*loaded, *wanted]):
-        if plugin := loaded.get(name):
-            routes = sum(route.variables == plugin.variables for route in assistant.catalog)
-            yield CheckupItem.ok(
-                f"plugin {name}", f"{plural(routes, 'route')}, from {assistant.label(plugin.root)}"
-            )
-        elif name in installed:
-            yield CheckupItem.ok(
-                f"plugin {name}", "your own, so only --backend claude-code loads it"
-            )
-        elif not name.endswith("@builtin"):
-            remedy = f"Run `claude plugin install {name}`."
-            yield CheckupItem.warning(f"plugin {name}", f"switched on, but not installed. {remedy}")
-
-
-def _programs(
-    assistant: Assistant, programs: Programs, no_commands: str | None
-) -> Iterator[CheckupItem]:
-    working = []
-    path = os.pathsep.join(
-        [
-            assistant.config.env.get("PATH") or os.environ.get("PATH", ""),
-            *(str(each.root / "bin") for each in assistant.plugins),
-        ]
+def _unloaded_memory(assistant: Assistant) -> str | None:
+    """Claude Code tells only the model if it cuts MEMORY.md short. An imported file is whole."""
+    path = assistant.config.memory_folder / "MEMORY.md"
+    is_imported = path.resolve() in {each.resolve() for each in assistant.instructions}
+    if is_imported or assistant.config.value("autoMemoryEnabled") is False:
+        return None
+    text = (files.text_or_none(path) or "").strip()
+    lines = text.count("\n") + 1
+    if lines <= _MEMORY_LINES and len(text) <= _MEMORY_CHARACTERS:
+        return None
+    loaded = min(_MEMORY_LINES, text.count("\n", 0, _MEMORY_CHARACTERS + 1))
+    return (
+        f"Claude Code loads only {_MEMORY_LINES} lines or {_MEMORY_CHARACTERS:,} characters of "
+        f"{assistant.label(path)}, so the assistant does not see its last "
+        f"{plural(lines - loaded, 'line')}. Shorten it, or move details to other files in "
+        "that folder."
     )
-    for program, users in sorted(_callers(assistant).items()):
-        name, called_by = f"program {program}", f"called by {excerpt(', '.join(users), 80)}"
-        is_here = shutil.which(program, path=path) or program in _OWN_TO_CLAUDE_CODE
-        if program in programs.answered:
-            yield CheckupItem.ok(name, f"{called_by}; a fixture or `allow` answers it")
-        elif not is_here or program in OUTWARD:
-            why = "the sandbox will cut it off" if is_here else "it is not installed here"
-            remedy = f"Add to fixtures/Bash.json: {fixture_line([program])}"
-            yield CheckupItem.warning(name, f"{called_by}, but {why}. {remedy}")
-        else:
-            working.append(program)
-    if working and no_commands:
-        yield CheckupItem.warning("programs", f"{', '.join(working)} will be refused.")
-    elif working:
-        yield CheckupItem.ok(
-            "programs", f"{', '.join(working)} run in the sandbox, with no network"
-        )
 
 
 def _callers(assistant: Assistant) -> dict[str, dict[str, None]]:
@@ -315,9 +310,8 @@ def _shell_code(route: Route) -> Iterator[str]:
     for inline in INLINE_SHELL.finditer(route.body):
         yield inline[1] or inline[2]
     yield from _SHELL_BLOCK.findall(route.body)
-    yield from filter(
-        None, map(program_of, re.findall(r"Bash\((.*?)\)", str(route.fields.get("allowed-tools"))))
-    )
+    allowed = re.findall(r"Bash\((.*?)\)", str(route.fields.get("allowed-tools")))
+    yield from filter(None, map(program_of, allowed))
     # In prose, only the programs that are known to reach outside can be told from other code.
     yield from OUTWARD.intersection(re.findall(r"(?m)(?:`|^ {4})(\w+) ", route.body))
     if route.path and route.kind == "skill":
@@ -326,8 +320,5 @@ def _shell_code(route: Route) -> Iterator[str]:
 
 
 def _script_text(path: Path) -> str:
-    with suppress(AssistantTestError):
-        text = files.read_text(path, files.MB)
-        if path.suffix == ".sh" or re.match(r"#!.*\b(ba|z)?sh\b", text):
-            return text
-    return ""
+    text = files.text_or_none(path, files.MB) or ""
+    return text if path.suffix == ".sh" or re.match(r"#!.*\b(ba|z)?sh\b", text) else ""

@@ -1,30 +1,33 @@
 """Why a case came out as it did, and which layer most likely owns the fault."""
 
+import json
 import shlex
 from itertools import islice
 
 from assistant_test.backends.registry import capabilities_of
 from assistant_test.cases.sameness import is_edited
-from assistant_test.data.base import Record
+from assistant_test.data.base import Json, Record
 from assistant_test.data.comparison import Cause
 from assistant_test.data.experiments import Proof
 from assistant_test.data.reason import Blame, Impact
-from assistant_test.data.repairs import ThenAndNow
+from assistant_test.data.repairs import Course, ThenAndNow
 from assistant_test.data.result import ROUTING, CaseResult
 from assistant_test.data.run import Run
 from assistant_test.data.status import Status
-from assistant_test.diagnosis.then_and_now import then_and_now
+from assistant_test.data.trace import ToolCall, Trace
 from assistant_test.errors import AssistantTestError
 from assistant_test.results.archive import Archive
 from assistant_test.stats.breakage import Breakage, breakage_of, outdates_the_row
 from assistant_test.stats.case_history import Past, current_result, results_of, unedited_results_of
 from assistant_test.stats.causes import causes_of, seen_since, with_what_was_seen
-from assistant_test.text.strings import clip, diff
+from assistant_test.text.strings import clip, diff, excerpt
 from assistant_test.workspace.workspace import Workspace
 
 _SHOWN_HISTORY = 10
 _SEARCHED_HISTORY = 100
-_MAX_DIFF = 2_000
+_MAX_TEXT = 2_000
+_OWN_WORDS = "description"
+"""The model words this argument anew each time, and it changes nothing."""
 _BLAME_FOR_CAUSE: dict[str, Blame] = {
     "description": Blame.DESCRIPTION,
     "note": Blame.NOTE,
@@ -87,16 +90,13 @@ def current_and_last_pass(workspace: Workspace, case_id: int) -> tuple[Past, Pas
             f"Case {case_id} has no saved result. Run `assistant-test {case_id}` first."
         )
     run, result = past
-    earlier = islice(
-        unedited_results_of(result, store.history_of(run, before=True).unpinned),
-        _SEARCHED_HISTORY,
-    )
-    passes = (
-        each
-        for each in earlier
-        if each[1].status is Status.PASS and (each[0].mode != "routing" or not result.routing_pass)
-    )
-    return past, None if result.status is Status.PASS else next(passes, None)
+    earlier = unedited_results_of(result, store.history_of(run, before=True).unpinned)
+    if result.status is Status.PASS:
+        return past, None
+    for then, old in islice(earlier, _SEARCHED_HISTORY):
+        if old.status is Status.PASS and (then.mode != "routing" or not result.routing_pass):
+            return past, (then, old)
+    return past, None
 
 
 def explain(workspace: Workspace, case_id: int) -> Explanation:
@@ -112,7 +112,7 @@ def explain(workspace: Workspace, case_id: int) -> Explanation:
             causes.sort(key=lambda each: (each.kind, each.name) != (told.kind, told.name))
         causes = with_what_was_seen(causes, seen_since(last_pass[1], (each for _, each in recent)))
         causes = [_with_diff(each, last_pass[0], run, workspace) for each in causes]
-        both = then_and_now(last_pass[1], result)
+        both = _then_and_now(last_pass[1], result)
     if result.status is not Status.PASS:
         layer, reason = _owner(breakage, passed_before=bool(last_pass))
         owner = LikelyOwner(layer=layer, reason=reason)
@@ -164,7 +164,56 @@ def _with_diff(cause: Cause, then: Run, now: Run, workspace: Workspace) -> Cause
     was, is_now = (text_of(run.inputs.get(f"note:{cause.name}", "")) for run in (then, now))
     if was is None or is_now is None:
         return cause
-    return cause.model_copy(update={"diff": clip(diff(was, is_now), _MAX_DIFF)})
+    return cause.model_copy(update={"diff": clip(diff(was, is_now), _MAX_TEXT)})
+
+
+def _then_and_now(passed: CaseResult, failed: CaseResult) -> ThenAndNow | None:
+    """Lays the two attempts side by side, to show where they part."""
+    then, now = passed.trace, failed.trace
+    if then is None or now is None:
+        return None
+    shared, output_diff = 0, None
+    for old, new in zip(then.calls or [], now.calls or [], strict=False):
+        if _what_was_asked(old) != _what_was_asked(new):
+            break
+        if (old.outcome, old.output) != (new.outcome, new.output):
+            output_diff = clip(diff(old.output or "", new.output or ""), _MAX_TEXT)
+            break
+        shared += 1
+    return ThenAndNow(
+        shared_steps=_steps(now)[:shared],
+        then=_course(passed, then, shared),
+        now=_course(failed, now, shared),
+        output_diff=output_diff or None,
+    )
+
+
+def _course(result: CaseResult, trace: Trace, shared: int) -> Course:
+    answer = None if trace.answer is None else clip(trace.answer_text, _MAX_TEXT)
+    return Course(route=result.actual_skill, steps=_steps(trace)[shared:], answer=answer)
+
+
+def _what_was_asked(call: ToolCall) -> tuple[str, Json]:
+    """A file by its name in the vault, since a dry run's copy has a new path every time."""
+    arguments = {name: value for name, value in call.input.items() if name != _OWN_WORDS}
+    if "file_path" in arguments and (names := call.to_read or call.to_write):
+        arguments["file_path"] = min(names, key=len)
+    return call.name, arguments
+
+
+def _steps(trace: Trace) -> list[str]:
+    if trace.calls is None:  # no model: all that it does is to read
+        return [f"Read {name}" for name in trace.reads or []]
+    return list(map(_step, trace.calls))
+
+
+def _step(call: ToolCall) -> str:
+    name, arguments = _what_was_asked(call)
+    values = (
+        v if isinstance(v, str) else json.dumps(v, ensure_ascii=False) for v in arguments.values()
+    )
+    outcome = "" if call.outcome in ("ran", "stopped") else f" ({call.outcome})"
+    return f"{name} {excerpt(', '.join(values), 120)}".rstrip() + outcome
 
 
 def told_once(causes: list[Cause]) -> list[Cause]:
@@ -192,7 +241,7 @@ def is_among(line: str, edits: list[str]) -> bool:
 def _owner(breakage: Breakage, *, passed_before: bool) -> tuple[Blame, str]:
     """It blames a change only if the reports do."""
     result = breakage.result
-    missed = next((each for each in result.checks if each.status is not Status.PASS), None)
+    missed = next(iter(result.missed), None)
     evidence = missed.evidence if missed else ""
     if not result.status.observed:
         return (missed and missed.owner) or Blame.SET_UP, evidence
@@ -209,13 +258,11 @@ def _owner(breakage: Breakage, *, passed_before: bool) -> tuple[Blame, str]:
 
 def _owner_by_trace(breakage: Breakage, *, passed_before: bool) -> tuple[Blame, str]:
     trace = breakage.result.trace
-    outside = [
-        call for call in (trace and trace.calls) or [] if call.name.startswith(("mcp__", "Web"))
-    ]
     if trace and (faults := trace.reasons_for(Impact.FAULT)):
         return faults[0].owner, faults[0].text
-    if fixture := next((call for call in outside if call.outcome == "fixture"), None):
-        return Blame.FIXTURE, f"{fixture.name} was answered by a recording"
+    for call in (trace and trace.calls) or []:
+        if call.outcome == "fixture" and call.name.startswith(("mcp__", "Web")):
+            return Blame.FIXTURE, f"{call.name} was answered by a recording"
     if trace and trace.used_live_data:
         return Blame.TOOL, "the reply rests on a live tool, whose data may have moved"
     if not passed_before:
@@ -235,12 +282,8 @@ def command_for(workspace: Workspace, like: Run | None, *arguments: str) -> str:
         words += ["--project", str(assistant.project)]
     if like:
         # Naming the usual model would make the run a one-off, which later runs look past.
-        flags = {
-            "--backend": like.backend,
-            "--model": like.one_off_model,
-            "--profile": like.profile,
-        }
+        flags = {"backend": like.backend, "model": like.one_off_model, "profile": like.profile}
         for flag, value in flags.items():
             if value:
-                words += [flag, value]
+                words += [f"--{flag}", value]
     return shlex.join(words)

@@ -32,13 +32,11 @@ def gather_stats(workspace: Workspace, before: str | None, after: str | None) ->
     backend, text_of = capabilities_of(run.backend), Archive(store.tests).text_of
     comparison = compare(run, earlier, backend, text_of, history.baseline, one_offs)
     broken = broken_now(run, workspace, text_of)
-    comparison = comparison.model_copy(update={"broken": broken})
     guard, warns = guard_news(workspace, run, {each.id for each in broken}) or (None, False)
-    other = next(
-        (each for each in chain(earlier, one_offs) if each.name == comparison.compared_with), None
-    )
+    others = (each for each in chain(earlier, one_offs) if each.name == comparison.compared_with)
+    tokens_before = next((each.token_summary for each in others), None)
     return Stats(
-        **dict(comparison),
+        **dict(comparison, broken=broken),
         run=run.name,
         backend=run.backend,
         verdict=run.verdict,
@@ -51,9 +49,7 @@ def gather_stats(workspace: Workspace, before: str | None, after: str | None) ->
         passed=run.passed,
         failed=run.failed,
         token_summary=run.token_summary,
-        skills=overview.skill_stats(
-            run.results, run.token_summary, other.token_summary if other else None
-        ),
+        skills=overview.skill_stats(run.results, run.token_summary, tokens_before),
         confusions=overview.confusions(run.results),
         flakiest=overview.flakiest([run, *islice(history.unpinned, overview.ROLLING_RUNS - 1)]),
         suites=overview.suite_stats(store.summaries(run.backend, run.profile)),
@@ -64,11 +60,8 @@ def gather_stats(workspace: Workspace, before: str | None, after: str | None) ->
 
 def _agreement(store: Store) -> list[Agreement]:
     def recent(backend: str) -> list[Run]:
-        return list(
-            islice(
-                store.runs(lambda file: file.head.get("backend") == backend), overview.ROLLING_RUNS
-            )
-        )
+        runs = store.runs(lambda file: file.head.get("backend") == backend)
+        return list(islice(runs, overview.ROLLING_RUNS))
 
     backends = {str(file.head.get("backend")) for file in store.files} - {"None"}
     models = sorted(name for name in backends if capabilities_of(name).has_model)

@@ -1,7 +1,8 @@
-"""`fix`: undoes the edit that is proved to break a case, and runs the case again."""
+"""`fix`: undoes the edit that is proved to break a case, or else says what the owner can do."""
 
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Iterator
 from contextlib import suppress
+from functools import partial
 from typing import Any
 
 from filelock import FileLock, Timeout
@@ -19,7 +20,7 @@ from assistant_test.experiments.changes import Change
 from assistant_test.experiments.experiment import Steps
 from assistant_test.experiments.proof import Prover
 from assistant_test.experiments.reverts import diff_of
-from assistant_test.repair import advice, shown
+from assistant_test.repair import shown
 from assistant_test.repair.accept import Acceptor
 from assistant_test.repair.live_files import FileWrite, LiveFiles, writes_for
 from assistant_test.results.archive import Archive
@@ -45,44 +46,54 @@ class Fixer:
         self._prover = Prover(workspace, case_id)
 
     async def fix(self, progress: Steps | None, *, apply: bool) -> Fix:
-        if self._explanation.result.status is Status.PASS:
-            return self._report(summary=f"#{self._id} passes, so there is nothing to fix.")
-        if rename := advice.for_a_rename(self._explanation):
-            return self._report(summary=rename, next_step=f"accept {self._id}")
+        case, result = f"#{self._id}", self._explanation.result
+        if result.status is Status.PASS:
+            return self._report(f"{case} passes, so there is nothing to fix.")
+        for cause in self._explanation.causes:
+            # Nobody renames a skill by accident, so it is the row that is out of date.
+            is_named = cause.kind == "skill" and cause.name.casefold() in result.routes
+            if is_named and cause.change == "moved":
+                return self._report(
+                    f"{case} is out of date, because {cause}.", f"accept {self._id}"
+                )
         proof = await self._proof(progress, apply=apply)
         revert = self._prover.revert
-        acceptor = self._acceptor()
         if not revert or not all(map(self._may_be_written, revert)):
             shown.forget(self._tests, "fix", [self._id])
-            ways, step = advice.instead_of_a_fix(
-                self._explanation, proof, revert, self._then, can_accept=bool(acceptor)
-            )
-            return self._report(summary=proof.summary, proof=proof, advice=ways, next_step=step)
+            ways, step = self._instead_of_a_fix(proof)
+            return self._report(proof.summary, step, proof=proof, advice=ways)
         writes = writes_for(revert)
-        values = acceptor.new_values if acceptor else []
-        if_meant = advice.if_it_was_meant(self._explanation, can_accept=bool(acceptor))
-        offer = self._report(
-            summary=advice.blame(self._id, revert),
-            proof=proof,
-            files=list(map(_described, writes)),
-            new_values=values,
-            advice=[] if values else if_meant,
-            next_step=f"fix {self._id} --yes",
-        )
         if not apply:
             shown.remember(self._tests, "fix", [self._id], repr(writes))
-            return offer
+            return self._offer(proof, writes)
         shown.require_as_shown(self._tests, "fix", [self._id], repr(writes))
         try:
             with FileLock(files.lock_file(self._tests / "fix"), timeout=0):
-                return offer.model_copy(update=await self._apply(writes))
+                return await self._apply(proof, writes)
         except Timeout:
             raise AssistantTestError("Another fix is being applied. Try again shortly.") from None
 
-    def _report(self, **fields: Any) -> Fix:
+    def _report(self, summary: str, next_step: str | None = None, **more: Any) -> Fix:
         result, both = self._explanation.result, self._explanation.then_and_now
-        return Fix(
-            id=self._id, input=result.input, status=result.status, then_and_now=both, **fields
+        more.update(summary=summary, next_step=next_step, then_and_now=both)
+        return Fix(id=self._id, input=result.input, status=result.status, **more)
+
+    def _offer(self, proof: Proof, writes: list[FileWrite]) -> Fix:
+        """With the other way out: a passport is renewed, and then it is the case that is wrong."""
+        acceptor, advice = self._acceptor(), []
+        values = acceptor.new_values if acceptor else []
+        if acceptor and not values:
+            advice = [f"If you meant that change, update the case instead: accept {self._id}"]
+        elif not acceptor and self._explanation.result.status is Status.ERROR:
+            advice = [f"If you meant that change, take the case out instead: exclude {self._id}"]
+        names = " and ".join(dict.fromkeys(map(str, self._prover.revert)))
+        return self._report(
+            f"#{self._id} was broken by a change to {names}. In trials, undoing it fixed the case.",
+            f"fix {self._id} --yes",
+            proof=proof,
+            files=list(map(_described, writes)),
+            new_values=values,
+            advice=advice,
         )
 
     def _acceptor(self) -> Acceptor | None:
@@ -113,33 +124,68 @@ class Fixer:
         was_missing = self._then and self._then.inputs.get(f"note:{change.file}") == MISSING
         return bool((is_route and not change.is_guess) or is_new_text or was_missing)
 
-    async def _apply(self, writes: list[FileWrite]) -> dict[str, Any]:
+    def _instead_of_a_fix(self, proof: Proof) -> tuple[list[str], str | None]:
+        """What the owner can do where no edit can be undone, and the command to give next."""
+        result = self._explanation.result
+        if proof.stopped_because:
+            return [], f"fix {self._id}"
+        if proof.finding in ("passes now", "flaky"):
+            return [], str(self._id)
+        if not result.status.observed:
+            return [each.evidence for each in result.missed[:1]], None
+        ways = list(self._ways_back(self._then, proof)) if self._then else []
+        if not any(each.path or each.kind == "date" for each in self._prover.revert):
+            ways.append(_make_it_plainer(result))
+        if not self._acceptor():
+            return ways, None
+        return [*ways, "If today's behaviour is right, accept it."], f"accept {self._id}"
+
+    def _ways_back(self, then: Run, proof: Proof) -> Iterator[str]:
+        """For what is proved guilty; or else for all that has changed."""
+        revert, causes = self._prover.revert, self._explanation.causes
+        kinds = {each.kind for each in revert} or {each.kind for each in causes}
+        if "agent" in kinds and then.agent:
+            yield (
+                f"It last passed on Claude Code {then.agent}. To go back, run `claude install "
+                f"{then.agent}` where the assistant lives, and set DISABLE_AUTOUPDATER=1."
+            )
+        if "model" in kinds and then.model:
+            yield (
+                f"It last passed on the model {then.model}. To go back, choose that model for your "
+                "assistant, and in the tests' settings.md if that names one."
+            )
+        for change in revert:
+            if change.kind == "date":
+                yield "It depends on the date. Write {today} in its row, or give the row a `now:`."
+            elif change.path and change.earlier is None:
+                yield f"No earlier text of {change.file} is kept. Correct or remove it yourself."
+            elif change.path:
+                yield f"The change to {change} has to be undone too."
+        for cause in [] if revert else causes:
+            is_likely = cause.diff and cause.kind != "seen" and not cause.is_unlikely
+            if cause.change == "failing":
+                yield f"First see to this: {cause}. `doctor` may say why."
+            elif is_likely and proof.finding == "cannot tell":
+                yield f"Not proved, but likely: {cause}. `explain {self._id}` shows how."
+
+    async def _apply(self, proof: Proof, writes: list[FileWrite]) -> Fix:
         live, case, others = LiveFiles(writes), f"#{self._id}", self._of_the_same_cause()
-        done: dict[str, Any] = {"copies": str(live.apply()), "applied": True}
-        done |= {"advice": [], "new_values": [], "next_step": None}
+        changed, copies = list(map(_described, writes)), str(live.apply())
         shown.forget(self._tests, "fix", [self._id])
-        try:
-            result = await self._rerun()
-            status = result.status
-            why = result.missed[0].evidence.removesuffix(".") if result.missed else status
-        except (AssistantTestError, OSError) as error:
-            status, why = Status.ERROR, describe(error).removesuffix(".")
-        done["rerun"] = status
+        status, why = await self._rerun()
+        report = partial(self._report, proof=proof, files=changed, copies=copies, rerun=status)
         if status is Status.PASS:
-            return done | await self._confirm(others)
+            summary, step, advice = await self._confirm(others)
+            return report(summary, step, advice=advice, applied=True)
         if status is not Status.FAIL:  # nothing speaks against the proof
             summary = f"The edit is undone, but the rerun of {case} did not confirm it: {why}."
-            return done | {"summary": summary, "next_step": str(self._id)}
-        left = live.take_back()
+            return report(summary, str(self._id), applied=True)
+        left = ", ".join(live.take_back())
         self._prover.withdraw()
-        outcome = f"{', '.join(left)} could not be put back" if left else "your files are put back"
-        summary = f"Not fixed. {case} still failed with the edit undone, so {outcome}."
-        return done | {
-            "summary": summary.replace(", so ", ", and ") if left else summary,
-            "advice": [f"The rerun: {why}."],
-            "applied": bool(left),
-            "next_step": f"explain {self._id}",
-        }
+        outcome = f"and {left} could not be put back" if left else "so your files are put back"
+        summary = f"Not fixed. {case} still failed with the edit undone, {outcome}."
+        advice = [f"The rerun: {why}."]
+        return report(summary, f"explain {self._id}", advice=advice, applied=bool(left))
 
     def _of_the_same_cause(self) -> list[int]:
         """The other broken cases that share its heading, or a change that is undone."""
@@ -155,35 +201,46 @@ class Fixer:
                 others.append(each.id)
         return others
 
-    async def _confirm(self, others: list[int]) -> dict[str, Any]:
+    async def _run_again(self, ids: list[int], *, changed: bool = False) -> Run:
+        options = RunOptions(ids=ids, mode=self._run.mode, suite=self._run.suite, changed=changed)
+        return await self._run_cases(self._workspace, options)
+
+    async def _confirm(self, others: list[int]) -> tuple[str, str | None, list[str]]:
         """Runs them too, or every report would go on calling them broken."""
-        options = RunOptions(ids=others, mode=self._run.mode, suite=self._run.suite, changed=True)
         statuses: dict[int, Status] = {}
         with suppress(AssistantTestError, OSError):  # they are then told as not checked
             if others:
-                results = (await self._run_cases(self._workspace, options)).results
+                results = (await self._run_again(others, changed=True)).results
                 statuses = {each.id: each.status for each in results if each.status.observed}
         fixed = sorted([self._id, *(at for at in statuses if statuses[at] is Status.PASS)])
         failing = [at for at in statuses if at not in fixed]
         unchecked = [at for at in others if at not in statuses]
         news = {"Still not passing": failing, "Not checked again": unchecked}
-        return {
-            "summary": f"Fixed. {id_list(fixed)} {'pass' if fixed[1:] else 'passes'} again.",
-            "advice": [f"{what}: {id_list(ids)}." for what, ids in news.items() if ids],
-            "next_step": f"explain {failing[0]}" if failing else step_to_run(unchecked),
-        }
+        summary = f"Fixed. {id_list(fixed)} {'pass' if fixed[1:] else 'passes'} again."
+        step = f"explain {failing[0]}" if failing else step_to_run(unchecked)
+        return summary, step, [f"{what}: {id_list(ids)}." for what, ids in news.items() if ids]
 
-    async def _rerun(self) -> CaseResult:
+    async def _rerun(self) -> tuple[Status, str]:
         """A model can fail once by chance, which is no reason to take a proved fix back."""
-        options = RunOptions(ids=[self._id], mode=self._run.mode, suite=self._run.suite)
         for _ in range(2 if self._workspace.assistant.backend.is_noisy else 1):
-            result = (await self._run_cases(self._workspace, options)).by_id.get(self._id)
+            try:
+                result = (await self._run_again([self._id])).by_id.get(self._id)
+            except (AssistantTestError, OSError) as error:
+                return Status.ERROR, describe(error).removesuffix(".")
             if result is None:
-                raise AssistantTestError("its suite no longer selects it")
-            if result.status is not Status.FAIL or len(result.attempts) > 1:
+                return Status.ERROR, "its suite no longer selects it"
+            status = result.status
+            why = result.missed[0].evidence.removesuffix(".") if result.missed else status
+            if status is not Status.FAIL or len(result.attempts) > 1:
                 break
-        assert result
-        return result
+        return status, why
+
+
+def _make_it_plainer(result: CaseResult) -> str:
+    if result.routing_pass is False and result.wanted_routes:
+        skill = result.wanted_routes[0]
+        return f"A clearer description may win the message back: `improve {skill}` looks for one."
+    return "You can spell out what you expect, in the skill or in CLAUDE.md."
 
 
 def _described(write: FileWrite) -> FileFix:
