@@ -49,7 +49,7 @@ def assess_command(ctx: CommandContext, run: str | None) -> ExitCode:
 @subcommand(_RUN, YES)
 def baseline_command(ctx: CommandContext, run: str | None) -> ExitCode:
     pinned = api.baseline(ctx.workspace(), run)
-    tally = wording.tally(pinned.results)
+    tally = wording.tally(pinned)
     text = f"Runs on {pinned.backend} are now compared with {pinned.name} ({tally})."
     document = {"baseline": pinned.name, "backend": pinned.backend, "profile": pinned.profile}
     return ctx.tell(document, text)

@@ -99,7 +99,6 @@ class _Doctor:
         if why := why_it_may_go_unheard(self._assistant):
             self.warning("alert", why)
         async with sandbox_for(self._assistant) as sandbox:
-            self._assistant = sandbox.assistant
             await self._backend(sandbox)
             await sandbox.tools.servers.tools()
             for name in self._assistant.servers:
