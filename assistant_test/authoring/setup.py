@@ -69,10 +69,10 @@ def initialise(
     folder, tests = reopen().project, vault / files.TESTS
     note = tests / loader.FILE_NAME
     wanted = {
-        tests / "cases.md": _fill("cases.md"),
+        tests / "cases.md": _template("cases.md"),
         note: new_settings(backend),
         **(skills := chat_skills(folder)),
-        tests / ".gitignore": _fill("gitignore"),
+        tests / ".gitignore": _template("gitignore"),
     }
     done: dict[str, FileOutcome] = {}
     for path, text in wanted.items():
@@ -110,7 +110,7 @@ def initialise(
 
 def new_settings(backend: str | None) -> str:
     chosen = f"backend: {backend}" if backend else f"{_NOT_CHOSEN}\nbackend: {DEFAULT_BACKEND}"
-    return _fill("settings.md", properties=chosen)
+    return Template(_template("settings.md")).safe_substitute(properties=chosen)
 
 
 def has_chosen_a_backend(assistant: Assistant) -> bool:
@@ -137,18 +137,14 @@ def foreign_skills(project: Path) -> list[Path]:
 
 def adopt_bot_or_channel(reopen: Callable[[], Assistant]) -> tuple[FoundBot | None, str | None]:
     """Writes the settings for the way in which the owner's messages arrive."""
-    return adopt_bot(reopen), _set_channel(reopen())
-
-
-def _set_channel(assistant: Assistant) -> str | None:
-    """Unless the owner has written that setting, even with no value."""
+    bot, assistant = adopt_bot(reopen), reopen()
     path = assistant.tests / loader.FILE_NAME
-    is_behind_a_bot = assistant.settings.launch == "bot"
-    if loader.has_key(path, "channel") or not assistant.channels or is_behind_a_bot:
-        return None
-    name = short_name(assistant.channels[0])
-    splicing.set_key(path, "channel", name)
-    return name
+    is_set = loader.has_key(path, "channel")  # by the owner, even with no value
+    if is_set or not assistant.channels or assistant.settings.launch == "bot":
+        return bot, None
+    channel = short_name(assistant.channels[0])
+    splicing.set_key(path, "channel", channel)
+    return bot, channel
 
 
 def copy_example(target: Path, *, force: bool) -> Path:
@@ -164,15 +160,8 @@ def copy_example(target: Path, *, force: bool) -> Path:
                 f"{target} is not empty, so it was left alone. Name a new folder for the example."
             )
     # A checkout's example may have been run.
-    leftovers = shutil.ignore_patterns(
-        "????-??-??-*.json",
-        "report.md",
-        "compare.md",
-        "explain-*.md",
-        ".history",
-        "baselines",
-        "__pycache__",
-    )
+    reports = ("????-??-??-*.json", "report.md", "compare.md", "explain-*.md")
+    leftovers = shutil.ignore_patterns(*reports, ".history", "baselines", "__pycache__")
     shutil.copytree(source, target, ignore=leftovers, copy_function=_add, dirs_exist_ok=True)
     return target.resolve()
 
@@ -182,9 +171,8 @@ def _add(source: str, target: str) -> None:
         shutil.copy2(source, target)
 
 
-def _fill(name: str, **values: str) -> str:
-    template = resources.files(__package__).joinpath("templates", name).read_text(encoding="utf-8")
-    return Template(template).safe_substitute(values)
+def _template(name: str) -> str:
+    return resources.files(__package__).joinpath("templates", name).read_text(encoding="utf-8")
 
 
 def _renew(path: Path, text: str) -> dict[str, FileOutcome]:

@@ -55,7 +55,9 @@ def write_text(text: str) -> str:
 def read_list(cell: str) -> list[str]:
     items = []
     for quoted, bare in _LIST_ITEM.findall(read_text(cell)):
-        item = _unquote(quoted) if quoted else bare.strip()
+        item = quoted[1:-1] or bare.strip()
+        if quoted.startswith('"'):
+            item = item.replace('""', '"')
         if item.strip():
             items.append(item)
     return items
@@ -63,10 +65,6 @@ def read_list(cell: str) -> list[str]:
 
 def write_list(items: list[str]) -> str:
     return write_text(", ".join(map(_quote_if_needed, items)))
-
-
-def _unquote(item: str) -> str:
-    return item[1:-1].replace('""', '"') if item[0] == '"' else item[1:-1]
 
 
 def _quote_if_needed(item: str) -> str:

@@ -1,18 +1,36 @@
-"""Recognising the header of a table of cases."""
+"""The columns of a table of cases: what each holds, and recognising them in a header."""
 
 import re
+from collections.abc import Callable
+from typing import Any
 
+from assistant_test.cases import cells
+from assistant_test.data.case import Case
 from assistant_test.text.strings import fold, nearest
 
 ID, INPUT, SKILL, CONTAINS, TAGS = STANDARD = ("ID", "Input", "Skill", "Expect Contains", "Tags")
 BEFORE, CHECKS = "Before", "Checks"
+FIELDS: dict[str, tuple[str, Callable[[str], Any], Callable[[Any], str]]] = {
+    INPUT: ("input", cells.read_text, cells.write_text),
+    SKILL: ("expect_skill", cells.read_skill, cells.write_text),
+    CONTAINS: ("expect_contains", cells.read_list, cells.write_list),
+    TAGS: ("tags", cells.read_tags, cells.write_list),
+    BEFORE: ("before", cells.read_messages, lambda each: cells.write_text("\n".join(each))),
+    CHECKS: ("checks_text", cells.read_entries, lambda each: cells.write_text("; ".join(each))),
+}
+"""For each column, its field of `Case`, and how its cell is read and written."""
+
+
+def row_of(case: Case) -> dict[str, str]:
+    written = {name: write(getattr(case, field)) for name, (field, _, write) in FIELDS.items()}
+    return {ID: str(case.id)} | written
 
 
 def _key(title: str) -> str:
     return re.sub(r"[\W_]+", "", fold(title))
 
 
-_KNOWN = {_key(name): name for name in (*STANDARD, BEFORE, CHECKS)} | {
+_KNOWN = {_key(name): name for name in (ID, *FIELDS)} | {
     "expectskill": SKILL,
     "expectedskill": SKILL,
     "expectedcontains": CONTAINS,

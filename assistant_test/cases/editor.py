@@ -20,11 +20,6 @@ from assistant_test.text.strings import excerpt, fold
 
 T = TypeVar("T")
 _TRIES = 10
-_EXPECTATIONS: dict[str, tuple[str, Callable[[str], object]]] = {
-    columns.SKILL: ("expect_skill", cells.read_skill),
-    columns.CONTAINS: ("expect_contains", cells.read_list),
-    columns.CHECKS: ("checks_text", cells.read_entries),
-}
 
 
 def edit(path: Path, change: Callable[[CaseFile], tuple[str, T]]) -> T:
@@ -50,14 +45,21 @@ def append(file: CaseFile, drafts: list[Case]) -> tuple[str, list[Case]]:
     for section in dict.fromkeys(fold(case.section) for case in numbered):
         text = _insert(file, [case for case in numbered if fold(case.section) == section])
         file = parser.parse(text)
+    if misread := _first_misread(file, numbered):
+        raise AssistantTestError(
+            f"'{excerpt(misread.input)}' would not read back from {FILE_NAME} as given, so "
+            "nothing was added. Run `assistant-test lint` and fix what it reports."
+        )
     written = {case.id: case for case in file.cases}
-    for case in numbered:
-        if case.id not in written or _row_cells(written[case.id]) != _row_cells(case):
-            raise AssistantTestError(
-                f"'{excerpt(case.input)}' would not read back from {FILE_NAME} as given, so "
-                "nothing was added. Run `assistant-test lint` and fix what it reports."
-            )
     return text, [written[case.id] for case in numbered]
+
+
+def _first_misread(file: CaseFile, meant: Iterable[Case]) -> Case | None:
+    rows = {case.id: case for case in file.cases}
+    for case in meant:
+        if case.id not in rows or columns.row_of(rows[case.id]) != columns.row_of(case):
+            return case
+    return None
 
 
 def delete(file: CaseFile, ids: Collection[int]) -> tuple[str, list[Case]]:
@@ -86,43 +88,40 @@ def rewrite(file: CaseFile, versions: Iterable[tuple[Case, Case]]) -> str:
         if is_edited(case, old):
             raise AssistantTestError(f"Case {old.id} has just been edited, so nothing was written.")
         table, line = _locate(file, case)
-        for column, (field, read) in _EXPECTATIONS.items():
+        for column, (field, _, _) in columns.FIELDS.items():
             before, after = getattr(old, field), getattr(new, field)
             if before != after:
-                respell = partial(_respelt, before, after, read, _row_cells(new)[column])
+                respell = partial(_respelt, column, before, after)
                 line = _edit_cell(line, table.columns.index(column), respell)
         changes[line.number], wanted[new.id] = line.raw, new
     text = _join(file, changes)
-    written = {case.id: case for case in parser.parse(text).cases}
-    for case in wanted.values():
-        if case.id not in written or _row_cells(written[case.id]) != _row_cells(case):
-            raise AssistantTestError(
-                f"Case {case.id} would not read back from {FILE_NAME} as meant, so nothing was "
-                "written. Edit its row by hand."
-            )
+    if misread := _first_misread(parser.parse(text), wanted.values()):
+        raise AssistantTestError(
+            f"Case {misread.id} would not read back from {FILE_NAME} as meant, so nothing was "
+            "written. Edit its row by hand."
+        )
     return text
 
 
-def _respelt(
-    before: str | list[str], after: Any, read: Callable[[str], object], afresh: str, cell: str
-) -> str:
+def _respelt(column: str, before: Any, after: Any, cell: str) -> str:
     """Keeps the owner's spacing, quotes and links wherever the cell then reads back rightly."""
-    if isinstance(before, str):
+    _, read, write = columns.FIELDS[column]
+    if column == columns.SKILL:
         names = (each.removeprefix("not ").split(", ") for each in (before, after))
         for old, new in zip(*names, strict=False):
             if old != new:
                 pattern = rf"(?<![\w-]){re.escape(old)}(?![\w-])"
                 cell = re.sub(pattern, new.replace("\\", r"\\"), cell, flags=re.IGNORECASE)
-        return cell if read(cell.replace(r"\|", "|")) == after else afresh
-    for at, (old, new) in enumerate(zip(before, after, strict=True)):
-        goal = [*after[: at + 1], *before[at + 1 :]]
-        tries = (
-            cell[: place.start()] + spelt + cell[place.end() :]
-            for place in re.finditer(re.escape(cells.write_text(old)), cell)
-            for spelt in (cells.write_text(new), cells.write_list([new]))
-        )
-        cell = next((each for each in tries if read(each.replace(r"\|", "|")) == goal), cell)
-    return cell if read(cell.replace(r"\|", "|")) == after else afresh
+    else:
+        for at, (old, new) in enumerate(zip(before, after, strict=True)):
+            goal = [*after[: at + 1], *before[at + 1 :]]
+            tries = (
+                cell[: place.start()] + spelt + cell[place.end() :]
+                for place in re.finditer(re.escape(cells.write_text(old)), cell)
+                for spelt in (cells.write_text(new), cells.write_list([new]))
+            )
+            cell = next((each for each in tries if read(each.replace(r"\|", "|")) == goal), cell)
+    return cell if read(cell.replace(r"\|", "|")) == after else write(after)
 
 
 def find(file: CaseFile, ids: Collection[int]) -> list[Case]:
@@ -143,24 +142,9 @@ def _join(file: CaseFile, changes: dict[int, str]) -> str:
     return "".join(changes.get(line.number, line.raw) for line in file.lines)
 
 
-def _row_cells(case: Case) -> dict[str, str]:
-    return {
-        columns.ID: str(case.id),
-        columns.INPUT: cells.write_text(case.input),
-        columns.SKILL: cells.write_text(case.expect_skill),
-        columns.CONTAINS: cells.write_list(case.expect_contains),
-        columns.TAGS: cells.write_list(case.tags),
-        columns.BEFORE: cells.write_text("\n".join(case.before)),
-        columns.CHECKS: cells.write_text("; ".join(case.checks_text)),
-    }
-
-
 def _insert(file: CaseFile, cases: list[Case]) -> str:
-    rows = [_row_cells(case) for case in cases]
-    needed = []
-    for name in rows[0]:
-        if any(row[name] for row in rows):
-            needed.append(name)
+    rows = list(map(columns.row_of, cases))
+    needed = [name for name in rows[0] if any(row[name] for row in rows)]
     section = fold(cases[0].section)
     tables = [table for table in file.tables if fold(table.section) == section and table.readable]
     if not tables:
@@ -169,9 +153,7 @@ def _insert(file: CaseFile, cases: list[Case]) -> str:
     missing = [name for name in needed if name not in table.columns]
     changes = _widen(table, missing) if missing else {}
     prefix = re.sub(r"[-*+]", " ", table.last.prefix).lstrip("\ufeff")
-    new = []
-    for row in rows:
-        new.append(prefix + _format([row.get(name, "") for name in table.columns + missing]))
+    new = [prefix + _format(row.get(name, "") for name in table.columns + missing) for row in rows]
     anchor = changes.get(table.last.number, table.last.raw)
     return _join(file, changes | {table.last.number: _followed_by(anchor, new, file)})
 
@@ -198,7 +180,7 @@ def _insert_table(
     return _join(file, {anchor.number: _followed_by(anchor.raw, new, file)})
 
 
-def _format(row: list[str]) -> str:
+def _format(row: Iterable[str]) -> str:
     return "| " + " | ".join(row) + " |"
 
 

@@ -8,7 +8,7 @@ from markdown_it import MarkdownIt
 
 _LINE = re.compile(r"[^\r\n]*(?:\r\n|\r|\n)|[^\r\n]+")
 """A line as markdown counts them: `str.splitlines` also breaks at U+2028."""
-_PREFIX = re.compile(r"[\s>\ufeff\u200b]*(?:[-*+]\s+(?=\|))?")
+_PREFIX = re.compile(r"\A[\s>\ufeff\u200b]*(?:[-*+]\s+(?=\|))?")
 _ROW_START = re.compile(r"[|｜]|\d+\s*[|｜]")
 _OPENER = re.compile(r"`[^`]*`|(%%|<!--)")
 _CLOSERS = {"%%": "%%", "<!--": "-->"}
@@ -41,18 +41,13 @@ class Line:
 def read_lines(text: str) -> list[Line]:
     lines = []
     for number, raw in enumerate(_LINE.findall(text), start=1):
-        prefix = _prefix(raw.rstrip("\r\n"))
+        prefix = _PREFIX.findall(raw.rstrip("\r\n"))[0]
         lines.append(Line(number, raw, prefix, raw[len(prefix) :].strip()))
     for line in _properties(lines):
         line.kind = "code"
     _mark_blocks(lines)
     _mark_comments(lines)
     return lines
-
-
-def _prefix(text: str) -> str:
-    match = _PREFIX.match(text)
-    return match[0] if match else ""
 
 
 def _properties(lines: list[Line]) -> list[Line]:
@@ -92,7 +87,10 @@ def _mark_comments(lines: list[Line]) -> None:
     for line in lines:
         if line.kind == "code" and not mark:
             continue
-        row, rest = _split_tail(line.text) if line.starts_like_row and not mark else ("", line.text)
+        row, rest = "", line.text
+        if line.starts_like_row and not mark:  # inside a cell, `%%` is the user's text
+            row = _ROW_TAIL.sub("", line.text)
+            rest = line.text[len(row) :]
         visible, still_open = _strip_comments(rest, mark)
         if still_open and not mark:
             opened = line
@@ -103,12 +101,6 @@ def _mark_comments(lines: list[Line]) -> None:
             line.text = row or visible
     if mark and opened:
         opened.unclosed = mark
-
-
-def _split_tail(row: str) -> tuple[str, str]:
-    """Inside a cell `%%` is the user's text; only what trails the row can be a comment."""
-    tail = _ROW_TAIL.search(row)
-    return (row[: tail.start()], tail[0]) if tail else (row, "")
 
 
 def _strip_comments(text: str, mark: str) -> tuple[str, str]:

@@ -21,6 +21,10 @@ FILE_NAME = "cases.md"
 MAX_BYTES = 16 * files.MB
 MAX_CASES = 20_000
 _MAX_LINES = 10 * MAX_CASES
+_TOO_MANY = (
+    f"{FILE_NAME} is over the limit of {MAX_CASES:,} cases or {_MAX_LINES:,} lines. "
+    "Move some to another note."
+)
 _NUMBERED_ROW = re.compile(r"^[ \t>]*\|?[ \t]*\d+[ \t]*\|", re.MULTILINE)
 _DIVIDER = re.compile(r"(?=.*[-–—])(?=.*\|)[\s|:\-–—]+")
 _CONFLICT = re.compile(r"(<{7}|\|{7}|>{7})(\s[^|]*)?")
@@ -61,20 +65,13 @@ def load(path: Path) -> CaseFile:
 def parse(text: str) -> CaseFile:
     # Counted before parsing, so that an oversized file is refused at once.
     if len(_NUMBERED_ROW.findall(text)) > MAX_CASES or text.count("\n") > _MAX_LINES:
-        raise _too_many()
+        raise AssistantTestError(_TOO_MANY)
     reader = _Reader(CaseFile(read_lines(text)))
     for line in reader.file.lines:
         reader.read(line)
     if len(reader.file.cases) > MAX_CASES:
-        raise _too_many()
+        raise AssistantTestError(_TOO_MANY)
     return reader.file
-
-
-def _too_many() -> AssistantTestError:
-    return AssistantTestError(
-        f"{FILE_NAME} is over the limit of {MAX_CASES:,} cases or {_MAX_LINES:,} lines. "
-        "Move some to another note."
-    )
 
 
 def _number(cell: str) -> int | None:
@@ -187,7 +184,8 @@ class _Reader:
             self._error(line, f"case {case_id} has no Input. Type the message to send.")
         else:
             self.first_seen[case_id] = line.number
-            self.file.cases.append(_case(case_id, cell, table.section, line.number))
+            own = {key: read(cell.get(name, "")) for name, (key, read, _) in columns.FIELDS.items()}
+            self.file.cases.append(Case(id=case_id, section=table.section, line=line.number, **own))
 
     def _row_fault(self, line: Line, row: list[str], table: Table) -> str | None:
         escape = r"Write a | inside a cell as \|."
@@ -216,17 +214,3 @@ class _Reader:
 
     def _warn(self, line: Line, message: str) -> None:
         self.file.problems.append(Problem.warning(FILE_NAME, line.number, message))
-
-
-def _case(case_id: int, cell: dict[str, str], section: str, line: int) -> Case:
-    return Case(
-        id=case_id,
-        section=section,
-        input=cells.read_text(cell[columns.INPUT]),
-        expect_skill=cells.read_skill(cell.get(columns.SKILL, "")),
-        expect_contains=cells.read_list(cell.get(columns.CONTAINS, "")),
-        tags=cells.read_tags(cell.get(columns.TAGS, "")),
-        before=cells.read_messages(cell.get(columns.BEFORE, "")),
-        checks_text=cells.read_entries(cell.get(columns.CHECKS, "")),
-        line=line,
-    )

@@ -4,10 +4,13 @@ import math
 import shutil
 import tempfile
 from dataclasses import replace
+from itertools import chain
 from pathlib import Path
 from typing import Any
 
 from assistant_test.assistant.assistant import Assistant
+from assistant_test.audit.standing_rules import StandingRules
+from assistant_test.audit.wanted_changes import is_everyday_upkeep
 from assistant_test.authoring import setup
 from assistant_test.authoring.drafting.history import propose
 from assistant_test.backends.registry import BACKENDS, best_backend
@@ -19,11 +22,12 @@ from assistant_test.data.case import Case
 from assistant_test.disk.patch import Patch
 from assistant_test.errors import AssistantTestError
 from assistant_test.guard import alert_delivery, schedule
+from assistant_test.guard.lost_memory import memory_files
 from assistant_test.guard.plan import Cost, Forecast, forecast, share
-from assistant_test.protection.rules import RulesOnTrial, missing_rules
 from assistant_test.runner.budget import UNATTENDED_BUDGET
 from assistant_test.runner.selection import RunOptions, Selection
 from assistant_test.settings import launch_note, loader
+from assistant_test.transcripts.own_runs import runs_the_tests
 from assistant_test.transcripts.turns import TranscriptReader
 from assistant_test.workspace import chat_skills, machine
 from assistant_test.workspace.specs import spec_of
@@ -78,13 +82,8 @@ def plan_protection(workspace: Workspace) -> ProtectionPlan:
     with tempfile.TemporaryDirectory() as scratch:
         assistant, bot = _as_set_up(workspace, Path(scratch))
         planned = replace(workspace, assistant=assistant)
-        rules = RulesOnTrial(missing_rules(assistant), assistant)
-        finder = SendScriptFinder(assistant)
-        reader = TranscriptReader(assistant)
-        for path in reader.transcripts():
-            for turn in reader.turns_in(path):
-                rules.see_turn(turn)
-                finder.see_turn(turn)
+        rules, finder = _missing_rules(assistant), SendScriptFinder(assistant)
+        broken = _broken_in_history(rules, assistant, finder)
         proposal = propose(planned, tokens=assistant.settings.token_budget)
         nights = _forecast(planned, proposal.cases)
         everything = nights.upgrade
@@ -113,8 +112,8 @@ def plan_protection(workspace: Workspace) -> ProtectionPlan:
         channel=assistant.settings.channel,
         messages=proposal.messages,
         settings=added,
-        rules=rules.kept,
-        rules_left_out=rules.left_out,
+        rules=[each for each in rules if each not in broken],
+        rules_left_out=broken,
         drafts=proposal.cases,
         permissions=chat_skills.missing_rules(real.project),
         foreign_skills=list(map(str, setup.foreign_skills(real.project))),
@@ -144,6 +143,32 @@ def _as_set_up(workspace: Workspace, scratch: Path) -> tuple[Assistant, FoundBot
     return replace(real, settings=reopen().settings, patch=patch), bot
 
 
+def _missing_rules(assistant: Assistant) -> list[str]:
+    """The standing rules that any owner would want, and this one has not written."""
+    rules = [f"keeps: {name}" for name in memory_files(assistant)]
+    rules += ["notes: valid", "leaks: nothing", "deletes: nothing"]
+    written = {each.label for each in spec_of(Case(id=0), assistant).expectations}
+    return [rule for rule in dict.fromkeys(rules) if rule not in written]
+
+
+def _broken_in_history(
+    rules: list[str], assistant: Assistant, finder: SendScriptFinder
+) -> dict[str, str]:
+    """Those would raise false alerts. `finder` is shown each turn, to read the history once."""
+    settings = assistant.settings.model_copy(update={"always": rules})
+    standing = StandingRules(replace(assistant, settings=settings))
+    reader, before, broken = TranscriptReader(assistant), None, dict[str, str]()
+    for turn in chain.from_iterable(map(reader.turns_in, reader.transcripts())):
+        finder.see_turn(turn)
+        if turn.is_new and turn.trace.model and not runs_the_tests(turn):
+            for breach in standing.broken_in(turn, {}):  # the evidence may quote any note
+                day = f" on {turn.moment:%Y-%m-%d}" if turn.moment else ""
+                if breach.rule in rules and not is_everyday_upkeep(breach.rule, turn, before):
+                    broken.setdefault(breach.rule, f"a real conversation broke it{day}")
+        before = turn
+    return broken
+
+
 def _settings_added(real: Assistant, planned: Assistant, everything: Cost) -> dict[str, Any]:
     added = {}
     for name in ("backend", "launch", "message", "send", "notify", "logs", "channel"):
@@ -151,13 +176,13 @@ def _settings_added(real: Assistant, planned: Assistant, everything: Cost) -> di
             added[name] = value
     if real.project != real.vault and not real.settings.project:
         added["project"] = machine.project_setting(real.vault, real.project)
-    if planned.backend.has_model and not (real.settings.token_budget or real.settings.max_cost):
+    note = real.tests / loader.FILE_NAME
+    is_left_empty = note.exists() and loader.has_key(note, "token-budget")
+    has_a_budget = real.settings.token_budget or real.settings.max_cost or is_left_empty
+    if planned.backend.has_model and not has_a_budget:
         # So much that one night can check every case, as after an upgrade.
         needed = math.ceil(_ROOM_TO_CONFIRM * everything.tokens / 100_000) * 100_000
         added["token-budget"] = max(needed, UNATTENDED_BUDGET)
-    note = real.tests / loader.FILE_NAME
-    if note.exists() and loader.has_key(note, "token-budget"):  # the owner left it empty
-        added.pop("token-budget", None)
     return added
 
 

@@ -8,11 +8,12 @@ from typing import Any
 from assistant_test.authoring import drafts, setup
 from assistant_test.authoring.drafting.draft_trial import counting, try_drafts
 from assistant_test.data.base import Record
+from assistant_test.data.result import CaseResult
+from assistant_test.data.status import Status
 from assistant_test.diagnosis.guard_news import guard_news
 from assistant_test.errors import AssistantTestError
 from assistant_test.guard import alert_delivery, job_proof, schedule
 from assistant_test.protection.plan import ProtectionPlan
-from assistant_test.protection.rules import RulesOnTrial
 from assistant_test.report import note
 from assistant_test.results.guard_state import GuardState
 from assistant_test.runner.evaluation import evaluate
@@ -125,8 +126,7 @@ class _Steps:
         if not self._plan.rules:
             return
         assistant = self._open().assistant
-        rules = RulesOnTrial(self._plan.rules, assistant)
-        workspace = self._open_to_run(always=[*assistant.settings.always, *rules.kept])
+        workspace = self._open_to_run(always=[*assistant.settings.always, *self._plan.rules])
         prepared = Preparation(workspace, _REPLAYING)
         specs = [spec for spec in prepared.selection.specs if spec.executes]
         count = counting(self._counting("Holding the rules against the cases"), len(specs))
@@ -135,12 +135,12 @@ class _Steps:
             raise asyncio.CancelledError
         if tried.stopped_because:
             raise AssistantTestError(f"The rules were not tried: {tried.stopped_because}.")
-        rules.see_results(tried.results)
-        self._notes += [f"Left out `{rule}`: {why}." for rule, why in rules.left_out.items()]
-        if rules.kept:
-            splicing.add_standing_rules(assistant.tests / loader.FILE_NAME, rules.kept)
-            self._rules = rules.kept
-            self._done.append(f"Added {plural(len(rules.kept), 'rule')} to `always`.")
+        left_out = _not_upheld(self._plan.rules, tried.results)
+        self._notes += [f"Left out `{rule}`: {why}." for rule, why in left_out.items()]
+        if kept := [each for each in self._plan.rules if each not in left_out]:
+            splicing.add_standing_rules(assistant.tests / loader.FILE_NAME, kept)
+            self._rules = kept
+            self._done.append(f"Added {plural(len(kept), 'rule')} to `always`.")
 
     async def _take_baseline(self) -> None:
         """One that is pinned already stays, or a regression would become the standard."""
@@ -207,3 +207,20 @@ class _Steps:
                 self._left.append(f"{why} Check `alert` in settings.md.")
             else:
                 self._done.append("A test alert was sent. Look for it on your phone.")
+
+
+def _not_upheld(rules: list[str], results: list[CaseResult]) -> dict[str, str]:
+    """Each with why. A rule that cannot be observed would keep a sound case from passing."""
+    found: dict[str, str] = {}
+    for result in results:
+        for attempt in result.attempts:
+            missed = [each for each in attempt.checks if each.status is not Status.PASS]
+            is_sound = all(each.check in rules for each in missed)
+            for each in missed:
+                if each.check in rules and each.status is Status.FAIL:
+                    found.setdefault(each.check, f"case {result.id} breaks it")
+                elif is_sound:
+                    found.setdefault(
+                        each.check, f"case {result.id} cannot show it: {each.evidence}"
+                    )
+    return found

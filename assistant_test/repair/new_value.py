@@ -14,6 +14,7 @@ import regex
 from assistant_test.checks.matching import find
 from assistant_test.data.base import MASK
 from assistant_test.text.strings import fold
+from assistant_test.transcripts.effects import LINE_NUMBER
 from assistant_test.values.kinds import Day, Mention, Quantity
 from assistant_test.values.plain_text import without_markup
 from assistant_test.values.reading import Span, mentions_in, places_of
@@ -22,7 +23,6 @@ _WORD = r"[^\W_\p{Han}]+"
 _TOKEN = regex.compile(rf"{_WORD}(?:[-_.,:/@'’]{_WORD})*|\S")
 _NAME = regex.compile(r"(?:\S*[\p{Lu}\d]\S*(?: |$))+")
 """Each word has a capital or a digit."""
-_LINE_NUMBER = regex.compile(r"^ *\d+[\t→]", regex.MULTILINE)
 _ALIKE = 0.4
 _LONGEST_LINE, _MOST_LINES = 2_000, 300
 
@@ -57,7 +57,7 @@ def new_value(old: str, message: str, then: Account, now: Account, today: date) 
 
 def is_made_up(new: str, old: str, now: Account, today: date) -> bool:
     """Whether what the attempt was told still has the old value, and nowhere the new one."""
-    sources = _LINE_NUMBER.sub("", now.sources)
+    sources = LINE_NUMBER.sub("", now.sources)
     stays = find(old, sources, today)
     return bool(stays and stays.is_certain and not find(new, sources, today))
 
@@ -97,17 +97,17 @@ def _counterpart(span: Span, line: str, other: str) -> Span | None:
     """Where the other line has what this one has there. None if they are not alike around it."""
     old, new = (list(_TOKEN.finditer(each)) for each in (line, other))
     inside = [at for at, each in enumerate(old) if each.end() > span[0] and each.start() < span[1]]
+    around = {at for at, each in enumerate(old) if each[0][0].isalnum() and at not in inside}
     places: list[int] = []
     kept = 0
     for tag, start, end, first, last in _matcher(line, other).get_opcodes():
         if tag == "equal":
             places += (first + at - start for at in inside if start <= at < end)
-            kept += sum(_is_word(old[at][0]) for at in range(start, end) if at not in inside)
+            kept += sum(at in around for at in range(start, end))
         elif any(start <= at < end for at in inside):
             places += range(first, last)
-    around = sum(_is_word(each[0]) for at, each in enumerate(old) if at not in inside)
     is_alone = not around and len(old) == len(new)
-    if not places or not (is_alone or (kept and kept >= _ALIKE * around)):
+    if not places or not (is_alone or (kept and kept >= _ALIKE * len(around))):
         return None
     return new[min(places)].start(), new[max(places)].end()
 
@@ -159,7 +159,3 @@ def _matcher(one: str, other: str) -> SequenceMatcher[str]:
 
 def _tokens(text: str) -> list[str]:
     return [each.casefold() for each in _TOKEN.findall(text)]
-
-
-def _is_word(token: str) -> bool:
-    return token[0].isalnum()

@@ -78,28 +78,20 @@ class Rewriter:
         return spec_of(case, self._assistant, suite.checks, self._day)
 
     def _for_failures(self, case: Case) -> list[Rewording]:
-        for attempt in self._result.attempts:
-            for check in attempt.checks:
-                if check.is_breach:
-                    raise NotAcceptableError(_is_a_rule(check))
-        expectations = {each.label: each for each in self._spec(case).expectations}
-        found: list[Rewording] = []
+        for check in (each for attempt in self._result.attempts for each in attempt.checks):
+            if check.is_breach:
+                raise NotAcceptableError(_is_a_rule(check))
+        found, taken = [], self._result.actual_skill
         for check in self._result.checks:
             if check.status is not Status.FAIL:
                 continue
-            if check.check == ROUTING:
-                found += self._route(case)
+            expectations = {each.label: each for each in self._spec(case).expectations}
+            if check.check == ROUTING and taken is not None and taken.casefold() not in case.routes:
+                found.append(Rewording(what="route", old=case.expect_skill, new=taken))
             elif check.check in expectations:
                 found.append(self._instead_of(expectations[check.check], check, case))
                 case = replaced(case, found[-1:])
-                expectations = {each.label: each for each in self._spec(case).expectations}
         return found
-
-    def _route(self, case: Case) -> list[Rewording]:
-        taken = self._result.actual_skill
-        if taken is None or taken.casefold() in case.routes:
-            return []
-        return [Rewording(what="route", old=case.expect_skill, new=taken)]
 
     def _instead_of(self, wanted: Expectation, check: CheckResult, case: Case) -> Rewording:
         if wanted.is_standing or wanted.check.prohibits:
@@ -149,19 +141,15 @@ class Rewriter:
             notes, known = self._assistant.notes.stamps, self._then.reads or []
             paths = [each for each in self._now.reads or [] if each in notes and each not in known]
         elif name in ("writes", "file"):
-            known = checks_for_effects(self._then, self._passed_on())
-            checks = (
-                each for each in checks_for_effects(self._now, self._day) if each not in known
-            )
-            paths = [each.partition(": ")[2] for each in checks if each.startswith("writes: ")]
+            passed_on = self._passed[0].timestamp.date() if self._passed else self._day
+            known = checks_for_effects(self._then, passed_on)
+            new = (each for each in checks_for_effects(self._now, self._day) if each not in known)
+            paths = [each.partition(": ")[2] for each in new if each.startswith("writes: ")]
         else:
             return None
         own = [each for each in self._spec(case).expectations if each.label.startswith(f"{name}:")]
         paths = [each for each in paths if not matches_path((e.argument for e in own), each)]
         return paths[0] if len(set(paths)) == 1 else None
-
-    def _passed_on(self) -> date:
-        return self._passed[0].timestamp.date() if self._passed else self._day
 
     def _facts_stated_elsewhere(self, case: Case) -> list[Rewording]:
         """A fact that has left its note is followed to the one key that has its last value."""
@@ -169,17 +157,14 @@ class Rewriter:
         for entry in case.checks_text:
             name, argument = name_and_argument(entry)
             fact = self._then.findings.facts.get(argument) if name == "fact" else None
-            if fact and len(fact.values) == 1 and not self._is_stated(argument):
+            if fact is None or len(fact.values) != 1:
+                continue
+            try:
+                fact_in(self._assistant.notes, argument)
+            except ValueError:
                 for _, check in checks_instead_of(fact.values, self._assistant):
                     found.append(Rewording(what="check", old=entry, new=check))
         return found
-
-    def _is_stated(self, argument: str) -> bool:
-        try:
-            fact_in(self._assistant.notes, argument)
-        except ValueError:
-            return False
-        return True
 
     def _require_a_pass(self, spec: CaseSpec) -> None:
         """Each attempt that failed is graded again. What passed is left out: it may be masked."""
