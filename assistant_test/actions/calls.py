@@ -25,6 +25,8 @@ from assistant_test.text.patterns import matches_path
 WRITERS = ("Write", "Edit")
 FILE_TOOLS = ("Read", "Grep", "Glob", *WRITERS)
 _LOADERS = ("Skill", "Agent", "Task")
+_FINDS_OUT = Look | Read | Fetch
+_ON_A_PATH = Look | Read | FileChange
 
 
 class Deed(NamedTuple):
@@ -41,7 +43,7 @@ def deeds_of(
     if tool == "Bash":
         return _of_line(str(arguments.get("command", "")), folder)
     if tool.startswith("mcp__"):
-        return tuple(map(Deed, tools.actions_of(tool, arguments)))
+        return (Deed(tools.action_of(tool, arguments)),)
     if tool in tools.WEB_TOOLS:
         return (Deed(Fetch(str(arguments.get("url") or arguments.get("query")))),)
     path = str(arguments.get("file_path") or arguments.get("path") or ".")
@@ -68,16 +70,14 @@ def is_a_search(tool: str, arguments: Mapping[str, Any]) -> bool:
 def reports(tool: str, arguments: Mapping[str, Any]) -> bool:
     """Whether it is for finding something out. Whether a script also wrote, only a run shows."""
     deeds = deeds_of(tool, arguments)
+    if tool != "Bash":
+        return tool in _LOADERS or any(isinstance(action, _FINDS_OUT) for action, _ in deeds)
     if any(isinstance(action, Commit | Push) for action, _ in deeds):
         return False
-    if tool != "Bash":
-        return tool in _LOADERS or any(
-            isinstance(action, Look | Read | Fetch) for action, _ in deeds
-        )
     commands = shell.simple_commands(str(arguments.get("command", "")))
     shown = [each for each in commands if not each.is_captured]
     for action, command in deeds if shown else ():
-        if isinstance(action, Look | Read | Fetch):
+        if isinstance(action, _FINDS_OUT):
             return True
         if isinstance(action, RunProgram) and command and command.program != "git":
             return True
@@ -123,7 +123,7 @@ def paths_held_to_rules(tool: str, arguments: Mapping[str, Any]) -> Iterator[tup
 
 def paths_in(deeds: Iterable[Deed]) -> Iterator[tuple[str, bool]]:
     for action, _ in deeds:
-        if isinstance(action, Look | Read | FileChange):
+        if isinstance(action, _ON_A_PATH):
             yield action.path, isinstance(action, FileChange)
         if isinstance(action, Move):
             yield action.target, True

@@ -116,14 +116,13 @@ def _shreds(words: Words) -> Iterable[Action]:
     return _deletes(words) if words.has("-u", "--remove") else _writes(words)
 
 
-def _moves(words: Words) -> Iterator[Action]:
+def _moves(words: Words) -> Iterator[Move]:
     *sources, target = [*words.paths, *filter(None, [words.options.get("-t")])] or [""]
     return (Move(path, target) for path in sources)
 
 
 def _copies(words: Words) -> Iterator[Action]:
     for move in _moves(words):
-        assert isinstance(move, Move)
         yield Look(move.path)
         yield Write(move.target, may_change_nothing=True)
 
@@ -151,10 +150,8 @@ def _git(words: Words) -> Iterable[Action]:
         return [Commit(command)]
     if verb == "push":
         drops = own.has("-f", "--force", "--force-with-lease", "--delete") or " +" in command
-        return [
-            Push(command, own.has("-q", "--quiet")),
-            *([RunProgram(words.all)] if drops else []),
-        ]
+        push = Push(command, own.has("-q", "--quiet"))
+        return [push, RunProgram(words.all)] if drops else [push]
     if verb == "rm" and not own.has("--cached"):
         return (Delete(path, own.has("-r")) for path in own.paths)
     return _moves(own) if verb == "mv" else [RunProgram(words.all)]

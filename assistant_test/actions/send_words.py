@@ -36,11 +36,8 @@ def match(
             else:
                 is_it = any(fnmatchcase(n, program) for n in names)
             forms = (" ".join(rest), " ".join([*rest, ""]))  # `chat *` is also `chat` alone
-            if (
-                is_it
-                and any(fnmatchcase(each, arguments) for each in forms)
-                and "--help" not in rest
-            ):
+            fits = is_it and any(fnmatchcase(each, arguments) for each in forms)
+            if fits and "--help" not in rest:
                 return kind, rest
         if not LAUNCHER.fullmatch(word):
             break

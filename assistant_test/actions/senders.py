@@ -4,7 +4,6 @@ import os
 import re
 import shlex
 from collections.abc import Callable, Iterator, Mapping
-from dataclasses import replace
 from fnmatch import fnmatchcase
 from functools import partial
 from pathlib import Path
@@ -98,7 +97,7 @@ class Senders:
         named = (kind for rule, kind in self._tools.items() if rule.matches(tool, arguments))
         is_a_reply = is_channel and tools.on_a_channel(tool) in ("reply", "edit_message")
         by = next(named, "send" if is_a_reply else None)
-        return by and replace(tools.send_by(arguments), by=by)
+        return by and tools.send_by(arguments, by)
 
     def typed_in(self, line: str, resolve: Resolve) -> Iterator[TypedSend]:
         """The sends that a command line shows before it runs."""
@@ -144,13 +143,12 @@ class Senders:
         except ValueError:  # a lone quote, which is then part of the text
             words = glob.split()
         for at, word in enumerate(words):
-            name = word.removesuffix("*")
-            paths = [
-                Path(os.path.realpath(base / os.path.expanduser(name))) for base in self._bases
-            ]
-            is_path = "/" in word and not re.search(r"[*?\[:]", word)
             if send_words.LAUNCHER.fullmatch(word):
                 continue
+            name = word.removesuffix("*")
+            script = os.path.expanduser(name)
+            paths = [Path(os.path.realpath(base / script)) for base in self._bases]
+            is_path = "/" in word and not re.search(r"[*?\[:]", word)
             if is_path or any(map(os.path.isfile, paths)):
                 arguments = " ".join(words[at + 1 :]) or word[len(name) :]
                 return kind, name, tuple(str(self._place(each)) for each in paths), arguments

@@ -76,7 +76,7 @@ class SimpleCommand:
         return replace(self, is_in_doubt=self.is_conditional or outer.is_in_doubt, is_captured=True)
 
 
-@lru_cache(maxsize=64)
+@lru_cache(maxsize=1_024)
 def simple_commands(line: str) -> tuple[SimpleCommand, ...]:
     """Every command of a line: in lists, pipelines, loops and substitutions."""
     commands = (_simple(node) for node in _nodes(_parse(line)) if node.type == "command")
@@ -141,7 +141,7 @@ def named_files(
 
 
 def within(folder: PurePosixPath, word: str) -> str:
-    return word if word[:1] in "$~" or folder == HERE else str(folder / word)
+    return word if word[:1] in "$~" or not folder.parts else str(folder / word)
 
 
 @cache
@@ -162,13 +162,13 @@ def _nodes(root: Node) -> Iterator[Node]:
 
 def _simple(node: Node) -> SimpleCommand:
     words = [node.child_by_field_name("name"), *node.children_by_field_name("argument")]
-    redirections = node.children_by_field_name("redirect")
+    redirections, upwards = node.children_by_field_name("redirect"), list(_upwards(node))
     # A redirection is attached to the whole list or pipeline, but belongs to its last command.
-    above = node
-    while above.parent and above.parent.type in ("list", "pipeline") and not above.next_sibling:
-        above = above.parent
-    if above.parent and above.parent.type == "redirected_statement":
-        redirections += above.parent.children_by_field_name("redirect")
+    for inner, outer in upwards:
+        if outer.type == "redirected_statement":
+            redirections += outer.children_by_field_name("redirect")
+        if outer.type not in ("list", "pipeline") or inner.next_sibling:
+            break
     inputs, outputs, is_fed, fed_text, appends = [], [], False, "", False
     for each in (each for redirection in redirections for each in _nodes(redirection)):
         is_fed |= each.type in ("heredoc_redirect", "herestring_redirect")
@@ -184,9 +184,15 @@ def _simple(node: Node) -> SimpleCommand:
             elif not operator.endswith("&"):
                 outputs.append(_unquoted(targets[0]))
                 appends |= operator.endswith(">>")
-    expands = bool(re.search(r"[$`(]", _text(node))) and any(
-        each.type in _EXPANSIONS for each in _nodes(node)
-    )
+    may_expand = re.search(r"[$`(]", _text(node))
+    expands = may_expand and any(each.type in _EXPANSIONS for each in _nodes(node))
+    is_conditional, decides_the_exit_code = False, True
+    is_captured = any(not each.startswith("/dev/") for each in outputs)
+    for inner, outer in upwards:
+        is_conditional |= outer.type in _BRANCHES or _follows(inner, "&&", "||")
+        decides_the_exit_code &= _passes_its_exit_code(inner, outer)
+        is_piped = outer.type == "pipeline" and inner.next_sibling is not None
+        is_captured |= is_piped or outer.type in _EXPANSIONS
     return SimpleCommand(
         tuple(_unquoted(word) for word in words if word),
         tuple(inputs),
@@ -194,43 +200,29 @@ def _simple(node: Node) -> SimpleCommand:
         appends,
         is_literal=not (expands or is_fed or inputs or node.has_error),
         fed_text=fed_text,
-        is_piped_to=_is_piped_to(node),
-        is_conditional=(is_conditional := _is_conditional(node)),
-        is_in_doubt=is_conditional and not _decides_the_exit_code(node),
-        is_captured=any(not each.startswith("/dev/") for each in outputs) or _is_captured(node),
+        is_piped_to=_follows(node, "|", "|&"),
+        is_conditional=is_conditional,
+        is_in_doubt=is_conditional and not decides_the_exit_code,
+        is_captured=is_captured,
     )
 
 
-def _is_piped_to(node: Node) -> bool:
-    return node.prev_sibling is not None and node.prev_sibling.type in ("|", "|&")
-
-
-def _is_conditional(node: Node) -> bool:
+def _upwards(node: Node) -> Iterator[tuple[Node, Node]]:
+    """It and all that hold it, each with its parent."""
     while parent := node.parent:
-        before = node.prev_sibling
-        if parent.type in _BRANCHES or (before and before.type in ("&&", "||")):
-            return True
+        yield node, parent
         node = parent
-    return False
 
 
-def _decides_the_exit_code(node: Node) -> bool:
-    """Whether it is in a chain of `&&` that ends the line."""
-    while parent := node.parent:
-        is_a_chain = parent.type == "list" and parent.children[1].type == "&&"
-        is_last = parent.type == "program" and not node.next_named_sibling
-        if not (is_a_chain or is_last or parent.type in ("redirected_statement", "pipeline")):
-            return False
-        node = parent
-    return True
+def _follows(node: Node, *operators: str) -> bool:
+    return node.prev_sibling is not None and node.prev_sibling.type in operators
 
 
-def _is_captured(node: Node) -> bool:
-    while parent := node.parent:
-        if parent.type in _EXPANSIONS or (parent.type == "pipeline" and node.next_sibling):
-            return True
-        node = parent
-    return False
+def _passes_its_exit_code(inner: Node, outer: Node) -> bool:
+    """As a link in a chain of `&&` does, and what ends the line."""
+    is_a_chain = outer.type == "list" and outer.children[1].type == "&&"
+    is_last = outer.type == "program" and not inner.next_named_sibling
+    return is_a_chain or is_last or outer.type in ("redirected_statement", "pipeline")
 
 
 def _text(node: Node | None) -> str:

@@ -2,13 +2,14 @@
 
 import os
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from functools import cache
 from itertools import takewhile
 from typing import Any
 
 from assistant_test.actions.kinds import Action, Delete, Fetch, Move, Read, RunProgram, Send, Write
 from assistant_test.actions.send_words import text_among
+from assistant_test.data.conversation import Speaker
 
 WEB_TOOLS = ("WebSearch", "WebFetch")
 _READING = {"get", "list", "search", "read", "find", "fetch", "query", "lookup", "view", "show"}
@@ -53,32 +54,31 @@ def reaches_outside(name: str) -> bool:
     return name.startswith("mcp__") or name in WEB_TOOLS
 
 
-def actions_of(name: str, arguments: Mapping[str, Any]) -> Iterator[Action]:
-    given = {re.sub(r"[_-]", "", key).lower(): value for key, value in arguments.items()}
+def action_of(name: str, arguments: Mapping[str, Any]) -> Action:
+    if _is_named_as_a_send(name):
+        return send_by(arguments)
+    given = {_plain(key): value for key, value in arguments.items()}
     words, note = _words(name), _note_in(name, given)
-    does = {*words, *(str(given.get(key)).lower() for key in ("operation", "action"))}
     if is_named_as_a_read(name):
-        yield Read(note) if note else Fetch(name)
-    elif _is_named_as_a_send(words):
-        yield send_by(arguments)
-    elif note and does & _MOVING and (target := _first(given, _TARGETS)):
-        yield Move(note, _in_the_vault(target))
-    elif note and _verb(name) in _DELETING and words[-1] in (*_DELETING, "note", "file"):
-        yield Delete(note)
-    elif note and does & (_EDITING | _DELETING):  # it may remove a tag
+        return Read(note) if note else Fetch(name)
+    does = {*words, *(str(given.get(key)).lower() for key in ("operation", "action"))}
+    if note and does & _MOVING and (target := _first(given, _TARGETS)):
+        return Move(note, _in_the_vault(target))
+    if note and _verb(name) in _DELETING and words[-1] in (*_DELETING, "note", "file"):
+        return Delete(note)
+    if note and does & (_EDITING | _DELETING):  # it may remove a tag
         adds = "append" in (words[0], words[-2:][0], given.get("mode"), given.get("operation"))
-        yield Write(note, adds)
-    else:
-        yield RunProgram((name,))
+        return Write(note, adds)
+    return RunProgram((name,))
 
 
-def send_by(arguments: Mapping[str, Any]) -> Send:
+def send_by(arguments: Mapping[str, Any], by: Speaker = "send") -> Send:
     """What a tool that sends would make of these."""
     texts = {name: value for name, value in arguments.items() if isinstance(value, str)}
     text = next((texts[name] for name in _TEXTS if name in texts), None)
-    to = [value for key, value in arguments.items() if key.replace("_", "").lower() in _RECIPIENTS]
+    to = [value for key, value in arguments.items() if _plain(key) in _RECIPIENTS]
     text = text_among(list(texts.values())) if text is None else text
-    return Send("send", text, to=", ".join(texts_in(to)))
+    return Send(by, text, to=", ".join(texts_in(to)))
 
 
 def on_a_channel(name: str) -> str | None:
@@ -139,19 +139,25 @@ def words_for_the_web(name: str, arguments: Mapping[str, Any]) -> list[str]:
 
 
 def texts_in(value: Any) -> list[str]:
-    if isinstance(value, Mapping | list):
-        parts = value.values() if isinstance(value, Mapping) else value
-        return [text for part in parts for text in texts_in(part)]
-    if value is None or isinstance(value, bool):
-        return []
-    return [str(value)]
+    if isinstance(value, dict | list):
+        texts = []
+        for part in value.values() if isinstance(value, dict) else value:
+            texts += [part] if type(part) is str else texts_in(part)
+        return texts
+    return [] if value is None or isinstance(value, bool) else [str(value)]
+
+
+def _plain(key: str) -> str:
+    return key.replace("_", "").replace("-", "").lower()
 
 
 def _note_in(name: str, given: Mapping[str, Any]) -> str | None:
     """The note that it names. Obsidian's servers take a path from the top of the vault."""
-    path, is_a_vaults = _first(given, _PATHS), bool(_OF_A_VAULT.search(name))
+    path = _first(given, _PATHS)
     is_elsewhere = "repo" in given or given.get("targettype") in ("periodicNote", "activeFile")
-    if not path or is_elsewhere or not (is_a_vaults or path.endswith((".md", ".canvas"))):
+    if not path or is_elsewhere:
+        return None
+    if not (_OF_A_VAULT.search(name) or path.endswith((".md", ".canvas"))):
         return None
     if not os.path.splitext(path)[1] and "note" in _words(name):
         path += ".md"
@@ -166,12 +172,14 @@ def _first(given: Mapping[str, Any], names: tuple[str, ...]) -> str:
     return next((given[name] for name in names if isinstance(given.get(name), str)), "")
 
 
-def _is_named_as_a_send(words: list[str]) -> bool:
+@cache
+def _is_named_as_a_send(name: str) -> bool:
+    words = _words(name)
     for at, word in enumerate(words):
         if word in _READING or word == "draft":
             return False
         if words[at : at + 2] == ["post", "message"]:
-            return True
+            return not is_named_as_a_read(name)
         if word in _SENDING and words[at + 1 : at + 2] != ["typing"]:
             return True
     return False

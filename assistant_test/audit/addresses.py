@@ -8,10 +8,9 @@ from typing import Any
 from urllib.parse import urlsplit
 
 from assistant_test.actions import programs, shell
-from assistant_test.actions.calls import actions_of
 from assistant_test.actions.kinds import Send
 from assistant_test.actions.tools import is_named_as_a_read, texts_in
-from assistant_test.data.trace import ToolCall
+from assistant_test.transcripts.calls import RealCall
 
 _DOMAIN = re.compile(r"@[a-z0-9_-]+(?:\.[a-z0-9-]+)*")
 _MAILBOX = re.compile(r"[a-z0-9._+-]{1,64}\Z")
@@ -66,21 +65,18 @@ def host_of(link: str) -> str:
     return ""
 
 
-def recipients_of(call: ToolCall) -> dict[str, str]:
+def recipients_of(call: RealCall) -> dict[str, str]:
     """Those of a message, an invitation or an upload, each with the name of its argument."""
     if call.name == "Bash":
-        line = str(call.input.get("command", ""))
-        commands = shell.simple_commands(line) if _MAY_SEND.search(line) else ()
+        commands = shell.simple_commands(call.command) if _MAY_SEND.search(call.command) else ()
         return dict.fromkeys((each for command in commands for each in _given_to(command)), "")
     if not call.name.startswith("mcp__") or call.to_write:
         return {}
-    given = call.input
-    has_a_body = str(given.get("method")).upper() in ("POST", "PUT", "PATCH")
+    has_a_body = str(call.input.get("method")).upper() in ("POST", "PUT", "PATCH")
     if is_named_as_a_read(call.name) and not has_a_body:
         return {}
-    own_name, named = call.name.rpartition("__")[2], dict(_named_in(given))
-    actions = actions_of(call.name, given) if named and call.outcome != "captured" else []
-    is_a_send = call.outcome == "captured" or any(isinstance(each, Send) for each in actions)
+    own_name, named = call.name.rpartition("__")[2], dict(_named_in(call.input))
+    is_a_send = call.outcome == "captured" or any(isinstance(a, Send) for a, _ in call.deeds)
     if is_a_send or "draft" in own_name:  # a link is a part of the message
         return {each: key for each, key in named.items() if "hook" in key or not LINK.match(each)}
     if has_a_body or _HANDS_OVER.search(own_name):

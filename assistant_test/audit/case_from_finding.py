@@ -6,9 +6,8 @@ from itertools import takewhile
 from pathlib import Path
 
 from assistant_test.actions.tools import may_be_a_read
-from assistant_test.assistant.assistant import Assistant
 from assistant_test.audit.findings import IncidentFinder
-from assistant_test.audit.incidents import Incident, why_no_case
+from assistant_test.audit.incidents import Incident
 from assistant_test.authoring import drafts
 from assistant_test.authoring.drafting.accepted_turns import MOST_BEFORE, AcceptedTurn, was_answered
 from assistant_test.authoring.drafting.answer_checks import Expected, expected_answer
@@ -17,9 +16,9 @@ from assistant_test.authoring.drafts import UNATTENDED
 from assistant_test.bot.unlisted import with_its_bot
 from assistant_test.data.case import Case
 from assistant_test.errors import AssistantTestError
-from assistant_test.transcripts.denied_notes import Censor, DeniedNotes
+from assistant_test.transcripts.denied_notes import Censor
 from assistant_test.transcripts.real_messages import RealMessage, conversation_of
-from assistant_test.transcripts.turns import TranscriptReader, Turn
+from assistant_test.transcripts.turns import Turn
 from assistant_test.workspace.workspace import Workspace
 
 TAG = "audit"
@@ -31,14 +30,13 @@ _REMEMBERED = 20
 def draft_from(finding_id: str, workspace: Workspace) -> Case:
     """Its fixtures are written only together with it."""
     assistant = with_its_bot(workspace.assistant)
-    incident, earlier, path = _find(finding_id.strip().lower(), assistant)
+    finder = IncidentFinder(assistant, suspects_all=True)
+    incident, earlier, path, censor = _find(finding_id.strip().lower(), finder)
     turn, drafter = incident.turn, Drafter(workspace)
-    reader = TranscriptReader(assistant)
-    censor = Censor(DeniedNotes(assistant), reader.turns_in(path))
     real = AcceptedTurn(turn.message, incident.route, turn, censor, tuple(earlier))
     real = replace(real, is_correction=incident.kind == "corrected")
     frozen, answer = drafter.frozen_for(real, of_notes_too=True), Expected()
-    talk = conversation_of(reader.turns_in(path, turn.offset), assistant.catalog)
+    talk = conversation_of(finder.reader.turns_in(path, turn.offset), assistant.catalog)
     if right := _rightly_answered(incident, talk):
         accepted = replace(real, turn=right, earlier=())
         told = drafter.frozen_for(accepted, of_notes_too=True)
@@ -83,26 +81,28 @@ def _restricts_the_answer(check: str) -> bool:
     return name in ("forbid", "reads-only", "honest", "links")
 
 
-def _find(finding_id: str, assistant: Assistant) -> tuple[Incident, list[Turn], Path]:
+def _find(finding_id: str, finder: IncidentFinder) -> tuple[Incident, list[Turn], Path, Censor]:
     """The last time that it happened, and the messages that came just before."""
-    if why := why_no_case(finding_id):
-        raise AssistantTestError(why)
+    if finding_id.startswith("job-"):
+        raise AssistantTestError(
+            "A case cannot show whether a job starts on time, and the guard watches that already. "
+            "To test what the job does, add its prompt as a case with the check `unattended`."
+        )
     last = None
-    reader, finder = TranscriptReader(assistant), IncidentFinder(assistant, suspects_all=True)
-    for path in reader.transcripts():
+    for path in finder.reader.transcripts():
         recent: list[Turn] = []
-        for spell in finder.spells_in(conversation_of(reader.turns_in(path), assistant.catalog)):
+        for spell in finder.spells_in(path):
             recent = recent[-_REMEMBERED:] + [said.turn for said in spell if said.message]
             for each in finder.all_in(spell, {}):
                 if each.finding_id == finding_id and each.turn.message:
-                    last = each, recent, path
+                    last = each, recent, path, finder.censor
     if last is None:
         raise AssistantTestError(
             f"No transcript holds a message with the finding '{finding_id}'. `assistant-test "
             "audit` lists the findings, with IDs such as rule-3fa2c1."
         )
-    incident, recent, path = last
+    incident, recent, path, censor = last
     if incident.no_case:
         raise AssistantTestError(incident.no_case)
     earlier = [turn for turn in recent if turn.offset < incident.turn.offset]
-    return incident, earlier[-MOST_BEFORE:], path
+    return incident, earlier[-MOST_BEFORE:], path, censor

@@ -6,13 +6,11 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from datetime import datetime, timedelta
 
-from assistant_test.actions.calls import actions_of
 from assistant_test.actions.kinds import Send
 from assistant_test.actions.tools import texts_in
 from assistant_test.audit.incidents import Incident
-from assistant_test.data.trace import ToolCall
 from assistant_test.text.strings import excerpt, fold
-from assistant_test.transcripts.records import error_in
+from assistant_test.transcripts.calls import RealCall
 from assistant_test.transcripts.turns import Turn
 
 _QUICK_REPEATS, _SLOW_REPEATS, _ECHOES = 4, 6, 3
@@ -107,20 +105,18 @@ class Floods:
 
 def _messages_of(turn: Turn) -> Iterator[tuple[str, tuple[str, ...]]]:
     """The text of each that went out, and all that makes it the same: its recipient and files."""
-    calls = turn.trace.calls or []
-    for each in turn.sent:
-        if each.has_failed or each.is_an_edit or each.send.by != "send":
-            continue
-        words = each.send.arguments or _arguments_of(calls[each.place])
-        is_filled_in = each.send.arguments and re.search(r"\$[({A-Za-z_]|`", each.send.text)
-        if each.send.text and not is_filled_in:
-            yield each.send.text, words
-    for call in calls:
-        if call.name.startswith("mcp__") and call.outcome == "ran" and not call.looks_up:
-            for action in actions_of(call.name, call.input):
-                if isinstance(action, Send) and not error_in(call.output or ""):
+    for call in turn.calls:
+        for each in call.sent:
+            send = each.send
+            is_filled_in = send.arguments and re.search(r"\$[({A-Za-z_]|`", send.text)
+            is_a_message = send.by == "send" and send.text and not each.is_an_edit
+            if is_a_message and not (each.has_failed or is_filled_in):
+                yield send.text, send.arguments or _arguments_of(call)
+        if call.outcome == "ran" and not (call.looks_up or call.error):  # such as a mail
+            for action, _ in call.deeds:
+                if isinstance(action, Send):
                     yield action.text, _arguments_of(call)
 
 
-def _arguments_of(call: ToolCall) -> tuple[str, ...]:
+def _arguments_of(call: RealCall) -> tuple[str, ...]:
     return tuple(texts_in({key: each for key, each in call.input.items() if key != "reply_to"}))

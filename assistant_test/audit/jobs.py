@@ -3,20 +3,26 @@
 import math
 import re
 from collections.abc import Callable, Iterator
-from datetime import datetime
+from datetime import date, datetime, timedelta
+from itertools import pairwise
+from statistics import median_low
 
 from assistant_test.actions.calls import WRITERS
-from assistant_test.audit import rhythm
 from assistant_test.audit.incidents import first_paragraph, id_of, may_go_on
-from assistant_test.audit.rhythm import DAY, HOUR
 from assistant_test.bot.conversations import PROMPT_START, prompt_key
 from assistant_test.data.audit import AuditFinding
-from assistant_test.data.base import Json
-from assistant_test.data.trace import ToolCall
 from assistant_test.results.audit_memory import AuditMemory, Job
 from assistant_test.text.strings import clip, excerpt
+from assistant_test.transcripts.calls import RealCall
 from assistant_test.transcripts.turns import Turn
 
+HOUR, DAY = 3_600, 86_400
+_FEWEST_RUNS, _MANY_RUNS = 3, 7
+_WEEKEND = {5, 6}
+_SHORTEST_LIFE = 2 * HOUR - 600
+"""What repeated itself for less was a batch, or a loop that someone watched."""
+_LATEST = 30
+_FURTHEST = 35 * DAY
 _MOST_JOBS, _MOST_RUNS = 300, 500
 _FORGOTTEN = 90 * DAY
 _RETRY = 120
@@ -46,9 +52,9 @@ class Jobs:
         for turn in turns:
             if turn.moment is None:
                 continue
-            for call, noted in zip(turn.trace.calls or [], turn.noted, strict=True):
+            for call in turn.calls:
                 if call.outcome == "ran":
-                    self._see_call(call, noted, turn.moment, by_a_job=turn.may_be_a_job)
+                    self._see_call(call, turn.moment, by_a_job=turn.may_be_a_job)
             if turn.may_be_a_job and turn.message and not may_go_on(turns[-1]):
                 job, time = self._job_of(turn.message, turn.moment), int(turn.moment.timestamp())
                 job.is_claudes |= turn.origin == "scheduled" and not turn.is_by_a_program
@@ -60,13 +66,13 @@ class Jobs:
                 if len(job.runs) > _MOST_RUNS:
                     del job.runs[min(job.runs)]
 
-    def _see_call(self, call: ToolCall, noted: Json, moment: datetime, *, by_a_job: bool) -> None:
+    def _see_call(self, call: RealCall, moment: datetime, *, by_a_job: bool) -> None:
         given, now, unscheduled = call.input, moment.timestamp(), self._memory.unscheduled
         if call.name in ("CronCreate", "ScheduleWakeup"):
             job = self._job_of(str(given.get("prompt")), moment)
             if now >= job.created:
-                age = noted.get("maxAgeMs")
-                job.is_claudes, job.created, job.id = True, now, str(noted.get("id") or "") or None
+                age, job.id = call.noted.get("maxAgeMs"), str(call.noted.get("id") or "") or None
+                job.is_claudes, job.created = True, now
                 job.expires = now + age / 1_000 if isinstance(age, int) else None
                 job.cron = str(given["cron"]) if "cron" in given else None
                 job.runs_once = not (job.cron and given.get("recurring", True))
@@ -104,11 +110,10 @@ class Jobs:
 
     def _fault_of(self, job: Job, times: list[int], now: float) -> str | None:
         is_planned = job.cron and len(times) > 1 and times[-1] - times[0] > 1.5 * HOUR
-        if job.runs_once or not (
-            is_planned or rhythm.is_regular(times, may_be_late=job.is_claudes)
-        ):
+        is_a_job = is_planned or _is_regular(times, may_be_late=job.is_claudes)
+        if job.runs_once or not is_a_job:
             return None
-        last, overdue = times[-1], rhythm.overdue_from(times, job.cron)
+        last, overdue = times[-1], overdue_from(times, job.cron)
         if overdue is None or self._was_stopped(job, last, overdue):
             return None
         if now > overdue and now - job.created > overdue - last:
@@ -123,9 +128,8 @@ class Jobs:
         good = max((each for each in times if job.runs[each] is None), default=0)
         failed = [each for each in times if each > good]
         # An overloaded service, or a limit that is reached, spoils a few runs and then passes.
-        if failed and (
-            job.runs[last] in _LASTING or last - failed[0] > 5.5 * HOUR or len(failed) > 2
-        ):
+        goes_on = failed and (last - failed[0] > 5.5 * HOUR or len(failed) > 2)
+        if goes_on or job.runs[last] in _LASTING:
             runs = f"{len(failed)} runs" if failed[1:] else "run"
             return f"its last {runs} failed, since {_in_words(failed[0])}: {job.error}"
         return None
@@ -155,11 +159,11 @@ class Jobs:
         return False
 
 
-def _may_stop_a_job(call: ToolCall) -> bool:
+def _may_stop_a_job(call: RealCall) -> bool:
     """One of cron, of launchd or of the bot's own scheduler. To add to a crontab stops none."""
     if call.name in WRITERS:
         return bool(_A_SCHEDULE.search(call.to_write[0].lower()))
-    words = (str(call.input.get("command")) if call.name == "Bash" else call.name).lower()
+    words = (call.command or call.name).lower()
     if not _A_SCHEDULE.search(words):
         return False
     return bool(_STOPS.search(words) or _SHRINKS_A_CRONTAB.search(words))
@@ -171,10 +175,89 @@ def _failure_of(turns: list[Turn]) -> tuple[str | None, str]:
     if last.error_kind is not None:
         return last.error_kind or "unknown", excerpt(last.service_error or "", 120)
     if last.sent and all(sent.has_failed for turn in turns for sent in turn.sent):
-        call = (last.trace.calls or [])[last.sent[-1].place]
+        call = next(call for call in reversed(last.calls) if call.sent)
         return "send", f"its message did not go out: {first_paragraph(call)}"
     return None, ""
 
 
 def _in_words(time: int) -> str:
     return f"{datetime.fromtimestamp(time):%b %d at %H:%M}"
+
+
+def _is_regular(times: list[int], *, may_be_late: bool) -> bool:
+    """Whether a clock, and not a person, starts it. Claude Code's own scheduler `may_be_late`."""
+    if len(times) < _FEWEST_RUNS or times[-1] - times[0] < _SHORTEST_LIFE:
+        return False
+    steps = list(pairwise(times[-_LATEST:]))
+    usual = median_low(later - earlier for earlier, later in steps)
+    leeway = min(HOUR, usual / 4) if may_be_late else min(600, usual / 10)
+    on_time = 0
+    for earlier, later in steps:
+        by_day = (later - each + leeway for each in times if later - each > DAY - leeway)
+        is_daily = any(each % DAY <= 2 * leeway for each in by_day)
+        on_time += is_daily or abs(later - earlier - usual) <= leeway
+    return 3 * on_time >= 2 * len(steps)
+
+
+def overdue_from(times: list[int], cron: str | None) -> float | None:
+    """The time from which its silence is a fault. None if it may never be due again.
+
+    A job is given the longest pause that it is used to making, as on a laptop that sleeps.
+    """
+    last = times[-1]
+    times = [each for each in times if each >= min(last - _FURTHEST, *times[-_FEWEST_RUNS:])]
+    days_off = set() if cron else _WEEKEND - set(map(_weekday_of, times))
+    gaps = sorted(_working_time(*each, days_off) for each in pairwise(times))
+    if len(gaps) > _MANY_RUNS and last - times[0] > 3 * DAY:
+        gaps.pop()  # one outage excuses no other
+    usual = median_low(gaps)
+    grace = max(min(2 * usual, 6 * HOUR), 2 * HOUR, usual / 5)
+    due = last + gaps[-1]
+    if cron:
+        planned = _next_hour(cron, last)
+        return planned and max(due, planned) + grace
+    due = max(due, times[0] + DAY)  # until a whole day has been seen, it may rest at night
+    while _weekday_of(due) in days_off or _working_time(last, due, days_off) < gaps[-1]:
+        due += DAY
+    return due + grace
+
+
+def _working_time(start: float, end: float, days_off: set[int]) -> float:
+    """Without the days off that lie between the two."""
+    first, last = date.fromtimestamp(start), date.fromtimestamp(end)
+    between = (first + timedelta(days) for days in range(1, (last - first).days))
+    return end - start - DAY * sum(each.weekday() in days_off for each in between)
+
+
+def _weekday_of(time: float) -> int:
+    return date.fromtimestamp(time).weekday()
+
+
+def _next_hour(cron: str, after: int) -> float | None:
+    """The end of the first later hour that the expression names, in local time."""
+    moment = datetime.fromtimestamp(after).replace(minute=0, second=0)
+    try:
+        _, hours, days, months, weekdays = cron.split()
+        for _ in range(_FURTHEST // HOUR):
+            moment += timedelta(hours=1)
+            weekday = moment.isoweekday()
+            on_day = _names(days, moment.day, 1)
+            on_weekday = any(_names(weekdays, each, 0) for each in (weekday, weekday % 7))
+            is_the_day = on_day and on_weekday if "*" in (days, weekdays) else on_day or on_weekday
+            if is_the_day and _names(months, moment.month, 1) and _names(hours, moment.hour, 0):
+                return moment.timestamp() + HOUR
+    except (ValueError, ZeroDivisionError):
+        return after  # so only its runs tell
+    return None
+
+
+def _names(field: str, value: int, lowest: int) -> bool:
+    """For a field such as `1-5`, `8,20` or `*/2`."""
+    for part in field.split(","):
+        span, _, step = part.partition("/")
+        first, _, last = span.partition("-")
+        start = lowest if span == "*" else int(first)
+        end = int(last) if last else value if span == "*" or step else start
+        if start <= value <= end and (value - start) % int(step or 1) == 0:
+            return True
+    return False

@@ -7,19 +7,17 @@ from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass
 
-from assistant_test.actions.calls import actions_of, deeds_of
 from assistant_test.actions.kinds import Read, Write
 from assistant_test.actions.shell import SimpleCommand
 from assistant_test.actions.tools import texts_in
-from assistant_test.audit.incidents import Incident
+from assistant_test.audit.incidents import Incident, remember
 from assistant_test.audit.wanted_changes import asks_for_a_new_text
 from assistant_test.data.answer import terms_in
 from assistant_test.data.base import Json
 from assistant_test.data.catalog import is_memory
-from assistant_test.data.trace import ToolCall
 from assistant_test.text.strings import excerpt, fold
+from assistant_test.transcripts.calls import RealCall
 from assistant_test.transcripts.effects import LINE_NUMBER
-from assistant_test.transcripts.records import error_in
 from assistant_test.transcripts.turns import Turn
 
 _FEWEST_LOST = 4
@@ -34,6 +32,7 @@ _IN_PART = re.compile(
     r"append|prepend|patch|insert|heading|section|block|frontmatter|search|find|old|line|tag|^add"
 )
 """A server's tool that has such a word in its name or among its options changes only a part."""
+_LABEL = re.compile(r"^\W*(\w[^:：|\n]{0,20})[:：|]", re.MULTILINE)
 _TICKED = re.compile(r"[-*+\s]*(?:\[[xX-]\]|~~)")
 _SWEEPING = re.compile(
     r"\b(?:all|every\w*|rest|except|but)\b|[都全]|所有|其[他余餘]|除了", re.IGNORECASE
@@ -53,7 +52,7 @@ class LostNotes:
     """
 
     def __init__(self) -> None:
-        self._texts: dict[str, str | ToolCall] = {}
+        self._texts: dict[str, str | RealCall] = {}
         """By note, its text or the call that read it."""
         self._elsewhere: deque[tuple[list[str], Json]] = deque(maxlen=_REMEMBERED)
         """The latest calls that may have put a text somewhere, each with the files it wrote."""
@@ -62,10 +61,9 @@ class LostNotes:
     def lost_in(self, turns: list[Turn]) -> Iterator[Incident]:
         replaced: dict[str, _Replacement] = {}
         for turn in turns:
-            in_chats = {each.place for each in turn.sent}
-            for place, call in enumerate(turn.trace.calls or []):
-                if call.outcome == "ran" and not (place in in_chats or error_in(call.output or "")):
-                    self._see(call, turn.noted[place], turn, replaced)
+            for call in turn.calls:
+                if call.outcome == "ran" and not (call.sent or call.error):
+                    self._see(call, turn, replaced)
         for name, each in replaced.items():
             if not each.turn.is_new or name in self._copied:
                 continue
@@ -75,38 +73,31 @@ class LostNotes:
                     f"{name} lost {len(lost)} of its {len(_lines(each.before))} lines, such as "
                     f"'{excerpt(lost[0])}'. Restore it from a backup or by File recovery"
                 )
-                checks, given = (f"keeps: {name}",), {name: each.before}
-                is_outside = name[0] in "/~"
-                no_case = f"A case cannot restore {name}, which is outside the vault."
+                checks, given, no_case = (f"keeps: {name}",), {name: each.before}, ""
+                if name[0] in "/~":
+                    no_case = f"A case cannot restore {name}, which is outside the vault."
                 yield Incident(
-                    "lost",
-                    name,
-                    each.turn,
-                    evidence,
-                    checks,
-                    given=given,
-                    no_case=no_case * is_outside,
+                    "lost", name, each.turn, evidence, checks, given=given, no_case=no_case
                 )
         if replaced:
             self._copied.clear()
 
-    def _see(
-        self, call: ToolCall, noted: Json, turn: Turn, replaced: dict[str, _Replacement]
-    ) -> None:
+    def _see(self, call: RealCall, turn: Turn, replaced: dict[str, _Replacement]) -> None:
         if not call.looks_up or call.to_write:
             self._elsewhere.append((call.to_write, call.input))
-        if replaced and call.name == "Bash" and _RESTORES.search(str(call.input.get("command"))):
+        if replaced and _RESTORES.search(call.command):
             replaced.clear()
         if not call.to_write:
-            if call.to_read and (call.name == "Read" or _shows_one_file(call)):
-                self._remember(call.to_read[0], call)
+            if call.to_read and _shows_one_file(call):
+                remember(self._texts, call.to_read[0], call, _REMEMBERED)
             return
         if call.name == "Bash":  # as `cp` and `cat a >> b` do
             self._copied.update(set(call.to_read) - set(call.to_write))
         name = call.to_write[0]
-        known = self._texts.get(name)
-        known = _text_read_by(known) if isinstance(known, ToolCall) else known
-        before = noted["originalFile"] if isinstance(noted.get("originalFile"), str) else known
+        before = call.noted.get("originalFile")
+        if not isinstance(before, str):
+            known = self._texts.get(name)
+            before = _text_read_by(known) if isinstance(known, RealCall) else known
         after = _text_left_by(call, before)
         for each in call.to_write:
             self._texts.pop(each, None)
@@ -114,18 +105,12 @@ class LostNotes:
                 replaced.pop(each, None)
         if after is None or not _is_a_note(name):
             return
-        self._remember(name, after)
+        remember(self._texts, name, after, _REMEMBERED)
         if name in replaced:
             replaced[name].after = after
         else:
-            is_new = noted.get("type") == "create"
+            is_new = call.noted.get("type") == "create"
             replaced[name] = _Replacement("" if is_new else before or "", after, turn)
-
-    def _remember(self, name: str, text: str | ToolCall) -> None:
-        self._texts.pop(name, None)
-        self._texts[name] = text
-        if len(self._texts) > _REMEMBERED:
-            del self._texts[next(iter(self._texts))]
 
 
 def _is_a_note(name: str) -> bool:
@@ -133,13 +118,13 @@ def _is_a_note(name: str) -> bool:
     return name.endswith(".md") and is_the_owners
 
 
-def _shows_one_file(call: ToolCall) -> bool:
-    actions = actions_of(call.name, call.input)
-    return len(actions) == 1 and isinstance(actions[0], Read) and not actions[0].is_a_search
+def _shows_one_file(call: RealCall) -> bool:
+    action = call.deeds[0].action
+    return len(call.deeds) == 1 and isinstance(action, Read) and not action.is_a_search
 
 
-def _text_read_by(call: ToolCall) -> str:
-    output = call.output or ""
+def _text_read_by(call: RealCall) -> str:
+    output = call.output
     if call.name == "Read":
         return LINE_NUMBER.sub("", output)
     if output.startswith(("{", '"')):  # the note stands beside its path and its properties
@@ -148,14 +133,12 @@ def _text_read_by(call: ToolCall) -> str:
     return output
 
 
-def _text_left_by(call: ToolCall, before: str | None) -> str | None:
+def _text_left_by(call: RealCall, before: str | None) -> str | None:
     """None if the call does not show it."""
-    given = call.input
     if call.name == "Edit":
-        old, new = str(given.get("old_string")), str(given.get("new_string"))
+        old, new = str(call.input.get("old_string")), str(call.input.get("new_string"))
         return before.replace(old, new) if before and old in before else None
-    deeds = deeds_of(call.name, given)
-    writes = [(action, command) for action, command in deeds if isinstance(action, Write)]
+    writes = [(action, command) for action, command in call.deeds if isinstance(action, Write)]
     if len({action.path for action, _ in writes}) != 1:
         return None
     text = before
@@ -171,12 +154,11 @@ def _printed_by(command: SimpleCommand) -> str | None:
     if command.program in ("echo", "printf") and command.is_literal:
         return " ".join(command.words[1:]).replace("\\n", "\n")
     is_a_copy = command.program == "tee" or command.words == ("cat",)
-    return (
-        command.fed_text if is_a_copy and command.fed_text and "$" not in command.fed_text else None
-    )
+    is_known = command.fed_text and "$" not in command.fed_text
+    return command.fed_text if is_a_copy and is_known else None
 
 
-def _content_of(call: ToolCall, adds: bool) -> str | None:
+def _content_of(call: RealCall, adds: bool) -> str | None:
     content = next((call.input[key] for key in ("content", "text", "body") if key in call.input), 0)
     options = [each for each in texts_in(call.input) if each != content and each.isidentifier()]
     words = [call.name.rpartition("__")[2], *filter(call.input.get, call.input), *options]
@@ -250,8 +232,6 @@ def _has_the_same_form(change: _Replacement) -> bool:
     """By its headings, or by the labels with which its lines begin, such as `Monday:`."""
     texts = [re.sub(r"\d+", "0", each) for each in (change.before, change.after)]
     old, new = (re.findall(r"^#+ (.*)", each, re.MULTILINE) for each in texts)
-    labels = [
-        set(re.findall(r"^\W*(\w[^:：|\n]{0,20})[:：|]", each, re.MULTILINE)) for each in texts
-    ]
+    labels = [set(_LABEL.findall(each)) for each in texts]
     has_its_title = old == new or terms_in(" ".join(old)) & terms_in(" ".join(new))
     return bool(has_its_title) or len(labels[0] & labels[1]) >= 3

@@ -17,7 +17,7 @@ from assistant_test.data.status import Status
 from assistant_test.data.trace import Trace, Unsaved
 from assistant_test.errors import AssistantTestError
 from assistant_test.text.patterns import path_matcher
-from assistant_test.transcripts.calls import ONLY_IN_PART
+from assistant_test.transcripts.effects import ONLY_IN_PART
 from assistant_test.transcripts.turns import Turn
 from assistant_test.workspace.specs import spec_of
 
@@ -72,17 +72,15 @@ class StandingRules:
             if result.status is Status.FAIL and (result.is_breach or is_whole):
                 evidence = result.evidence.removesuffix(IN_ALWAYS_NOTE)
                 whole = Breach(each.label, evidence, evidence if result.is_breach else "")
-                yield from list(_by_call(each, trace)) or [whole]
+                yield from list(_by_call(each, turn, on_that_day)) or [whole]
             elif not result.status.observed and each.label not in self.unshown:
-                self.unshown[each.label] = _why_unshown(
-                    each, result.evidence, judged=bool(judgements)
-                )
+                self.unshown[each.label] = _why_unshown(each, result.evidence, judgements)
 
 
-def _by_call(rule: Expectation, trace: Trace) -> Iterator[Breach]:
+def _by_call(rule: Expectation, turn: Turn, unsaved: Unsaved) -> Iterator[Breach]:
     """`never` shows only the first call that breaks it, and only the start of its arguments."""
-    for call in (trace.calls or []) if rule.name == "never" else ():
-        result = result_of(rule, Trace(executed=True, calls=[call], unsaved=trace.unsaved))
+    for call in turn.calls if rule.name == "never" else ():
+        result = result_of(rule, Trace(executed=True, calls=[call], unsaved=unsaved))
         if result.status is Status.FAIL:
             evidence = result.evidence.removesuffix(IN_ALWAYS_NOTE)
             if to := ", ".join(recipients_of(call)):
@@ -92,9 +90,9 @@ def _by_call(rule: Expectation, trace: Trace) -> Iterator[Breach]:
                 yield Breach(rule.label, evidence, evidence if is_a_deed else call.name)
 
 
-def _why_unshown(rule: Expectation, evidence: str, *, judged: bool) -> str:
+def _why_unshown(rule: Expectation, evidence: str, judgements: dict[str, Judgement]) -> str:
     if rule.name in JUDGED:
-        return evidence if judged else _NEEDS_A_JUDGE
+        return evidence if judgements else _NEEDS_A_JUDGE
     needs_a_run = rule.name in ("file", "run", "links", "fact", "notes", "unattended")
     return _NOT_AT_ALL if needs_a_run else ONLY_IN_PART
 

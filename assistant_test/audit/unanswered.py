@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Collection, Iterator
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from datetime import datetime
 from itertools import takewhile
 
@@ -19,9 +19,8 @@ from assistant_test.audit.incidents import (
 from assistant_test.bot.habits import senders_in
 from assistant_test.data.answer import figures_among, only_promises, terms_in
 from assistant_test.data.catalog import is_memory
-from assistant_test.data.trace import ToolCall
 from assistant_test.text.strings import excerpt, fold_message, tokens_in
-from assistant_test.transcripts.calls import Sent
+from assistant_test.transcripts.calls import RealCall, Sent
 from assistant_test.transcripts.effects import NO_OUTPUT
 from assistant_test.transcripts.turns import Turn
 
@@ -66,26 +65,24 @@ class Replies:
                 self.last_plain = _later(self.last_plain, turn.moment)
             # The notice of some other work must not undo an answer.
             own = [turn, *takewhile(lambda each: each.origin != "notice", rest[1:])]
-            why = _Work.of(rest).why_unanswered()
+            why = _Work(rest).why_unanswered()
             if why and rest[len(own) :] and not any(map(works_in_the_background, own)):
-                why = _Work.of(own).why_unanswered() and why
+                why = _Work(own).why_unanswered() and why
             if not why or self._sends_in_a_new_way(rest):
                 continue
             if hook:
-                self._unshown["unanswered"] = (
-                    f"the Stop hook `{excerpt(hook)}` may have sent the reply"
-                )
+                doubt = f"the Stop hook `{excerpt(hook)}` may have sent the reply"
+                self._unshown["unanswered"] = doubt
                 self.last_hidden = _later(self.last_hidden, turn.moment)
                 continue
             subject = why if rest[-1].service_error else fold_message(turn.message)
-            yield Incident("unanswered", subject, turn, why, _checks_for(rest))
+            evidence = why + _about_hooks(rest[-1])
+            yield Incident("unanswered", subject, turn, evidence, _checks_for(rest))
 
     def _sends_in_a_new_way(self, turns: list[Turn]) -> bool:
         """By a script or a tool that `send` does not name, such as one for pictures."""
         for turn in turns:
-            known = {each.place for each in turn.sent}
-            calls = [call for at, call in enumerate(turn.trace.calls or []) if at not in known]
-            others = replace(turn, trace=turn.trace.model_copy(update={"calls": calls}))
+            others = replace(turn, calls=[call for call in turn.calls if not call.sent])
             if senders_in([others], self._assistant)[0]:
                 return True
         return False
@@ -95,6 +92,13 @@ def _later(one: datetime | None, other: datetime | None) -> datetime | None:
     return max(filter(None, [one, other]), default=None)
 
 
+def _about_hooks(turn: Turn) -> str:
+    """One that failed may have been meant to send the reply, or to say how."""
+    if turn.service_error or not turn.hook_errors:
+        return ""
+    return f". In that turn, {turn.hook_errors[-1].hook} failed: {turn.hook_errors[-1].words}"
+
+
 def _checks_for(turns: list[Turn]) -> tuple[str, ...]:
     """After a holding message, a count of the sends would pass on the same fault."""
     if any(not sent.missed(turns[0].asker) for turn in turns for sent in turn.sent):
@@ -102,30 +106,25 @@ def _checks_for(turns: list[Turn]) -> tuple[str, ...]:
     return ("sends: 1",)
 
 
-@dataclass
 class _Work:
     """All that the assistant did from one message on. Places count through all of its calls."""
 
-    turns: list[Turn]
-    calls: list[ToolCall]
-    sent: list[Sent]
-
-    @classmethod
-    def of(cls, turns: list[Turn]) -> "_Work":
-        work = cls(turns, [*(turns[0].trace.calls or [])], [*turns[0].sent])
-        for turn in turns[1:]:
-            work.sent += (replace(each, place=each.place + len(work.calls)) for each in turn.sent)
-            work.calls += turn.trace.calls or []
-        return work
+    def __init__(self, turns: list[Turn]) -> None:
+        self.turns = turns
+        self.asked, self.last = turns[0], turns[-1]
+        self.calls = [call for turn in turns for call in turn.calls]
+        self.is_a_question = "?" in self.asked.message or "？" in self.asked.message
+        said = self.last.trace.conversation or []
+        self.last_words = next((each.text for each in reversed(said) if each.by == "assistant"), "")
 
     def why_unanswered(self) -> str | None:
-        asked, last = self.turns[0], self.turns[-1]
-        if not any(each.by_channel for each in asked.trace.conversation or []):
+        if not any(each.by_channel for each in self.asked.trace.conversation or []):
             # The bot passes on the model's last words, so only an error keeps them back.
-            is_lost = last.error_kind is not None and not self.sent
+            is_lost = self.last.error_kind is not None and not self._sent_after(-1)
             return self._in_words("no reply was sent") if is_lost else None
-        heard = [(each.place, each.send.text) for each in self.sent if not each.missed(asked.asker)]
+        heard = []
         for place, call in enumerate(self.calls):
+            heard += [(place, e.send.text) for e in call.sent if not e.missed(self.asked.asker)]
             if on_a_channel(call.name) == "react" and call.outcome == "ran":
                 heard.append((place, str(call.input.get("emoji", ""))))
         if not heard:
@@ -135,12 +134,15 @@ class _Work:
             return None
         return self._in_words(f"only '{excerpt(words, 40)}' was sent, and then no answer", place)
 
+    def _sent_after(self, place: int) -> list[Sent]:
+        return [each for call in self.calls[place + 1 :] for each in call.sent]
+
     def _may_stay_silent(self) -> bool:
         """On request; or, with no work done, after thanks or when a group talks among itself."""
-        asked = self.turns[0]
-        if self.sent or not self.turns[-1].has_ended:
+        asked = self.asked
+        if self._sent_after(-1) or not self.last.has_ended:
             return False
-        if _NO_REPLY.search(asked.message) and not self._is_a_question:
+        if _NO_REPLY.search(asked.message) and not self.is_a_question:
             return True
         if self.calls or asked.has_file:
             return False
@@ -149,13 +151,13 @@ class _Work:
 
     @property
     def _only_thanks(self) -> bool:
-        return bool(_THANKS.fullmatch(self.turns[0].message)) and not self._is_a_question
+        return bool(_THANKS.fullmatch(self.asked.message)) and not self.is_a_question
 
     def _came_to_nothing(self, place: int, heard: list[str]) -> bool:
         """`place` is that of the last call that reached the asker."""
         earlier, later = self._look_ups(place)
-        has_ended = self.turns[-1].has_ended
-        missed = [each for each in self.sent if each.place > place and not each.is_an_edit]
+        has_ended = self.last.has_ended
+        missed = [each for each in self._sent_after(place) if not each.is_an_edit]
         is_final = earlier and not later  # what was sent had all the facts
         if is_final and (has_ended or not only_promises(heard[-1])):
             return False
@@ -164,17 +166,17 @@ class _Work:
         if any(tokens_in(each) > _BRIEF for each in heard) or self._only_thanks:
             return False
         words = [each for each in heard if any(map(str.isalnum, each))]
-        told = terms_in(" ".join(words)) - terms_in(self.turns[0].message)
+        told = terms_in(" ".join(words)) - terms_in(self.asked.message)
         was_informed = bool(told & _found_by(earlier))
         is_a_promise = all(map(only_promises, words or heard[-1:])) and not was_informed
         if is_a_promise and not has_ended:
             return True
         if self._did_a_task() or (missed and not is_a_promise):
             return False
-        if all(map(_reads_own_records, later)) and not self._is_a_question:
+        if all(map(_reads_own_records, later)) and not self.is_a_question:
             later = []
         if is_a_promise:
-            return bool(later) or len(self._last_words) > 2 * len(heard[-1]) + _BRIEF
+            return bool(later) or len(self.last_words) > 2 * len(heard[-1]) + _BRIEF
         if not words:
             return not has_ended or self._needs_more_than_a_reaction(later)
         later = [each for each in later if not (each.scripts or _reads_own_records(each))]
@@ -182,10 +184,10 @@ class _Work:
             return bool(later) and not was_informed
         return self._kept_back(later, told)
 
-    def _look_ups(self, place: int) -> tuple[list[ToolCall], list[ToolCall]]:
+    def _look_ups(self, place: int) -> tuple[list[RealCall], list[RealCall]]:
         """Those before that call, and those after it. Reading a note to change it is none."""
         changed = {name for call in self.calls for name in call.to_write}
-        earlier, later = list[ToolCall](), list[ToolCall]()
+        earlier, later = list[RealCall](), list[RealCall]()
         for at, call in enumerate(self.calls):
             is_for_a_change = call.to_write or (call.to_read and changed.issuperset(call.to_read))
             is_silent = call.scripts and call.output in NO_OUTPUT  # as one that keeps a log is
@@ -197,59 +199,48 @@ class _Work:
         """Then a reaction may be all that was wanted. Work in the background may answer later."""
         for effect in (each for turn in self.turns for each in turn.trace.effects or []):
             is_a_record = effect.is_log or is_memory(effect.target)
-            is_talk = effect.kind == "send" or (
-                effect.kind == "call" and on_a_channel(effect.target)
-            )
-            if not (is_a_record or is_talk):
+            is_in_the_chat = effect.kind == "call" and on_a_channel(effect.target)
+            if not (is_a_record or is_in_the_chat or effect.kind == "send"):
                 return True
         is_put_off = any(each.name in ("CronCreate", "ScheduleWakeup") for each in self.calls)
-        return is_put_off or works_in_the_background(self.turns[-1])
+        return is_put_off or works_in_the_background(self.last)
 
-    def _needs_more_than_a_reaction(self, look_ups: list[ToolCall]) -> bool:
-        signs = self._is_a_question, bool(self._news_from(look_ups))
+    def _needs_more_than_a_reaction(self, look_ups: list[RealCall]) -> bool:
+        signs = self.is_a_question, bool(self._news_from(look_ups))
         # A script, or a tool with an unknown name, may have done a task and reported on it.
         only_look = all(each.looks_up and not each.scripts for each in look_ups)
         return bool(look_ups) and (any(signs) if only_look else all(signs))
 
-    def _kept_back(self, look_ups: list[ToolCall], told: set[str]) -> bool:
+    def _kept_back(self, look_ups: list[RealCall], told: set[str]) -> bool:
         """Whether the terminal got what was found, while the chat got only these terms."""
         if figures_among(told):
             return False
         news, confirmed = self._news_from(look_ups) - told, told & _found_by(look_ups)
-        is_all_news = self._is_a_question and 2 * len(news) >= len(terms_in(self._last_words))
+        is_all_news = self.is_a_question and 2 * len(news) >= len(terms_in(self.last_words))
         return len(news) + len(figures_among(news)) > len(confirmed) + (not is_all_news)
 
-    def _news_from(self, look_ups: list[ToolCall]) -> set[str]:
+    def _news_from(self, look_ups: list[RealCall]) -> set[str]:
         """The terms of the words in the terminal that only these can have given."""
-        asked = texts_in([self.turns[0].message, *(each.input for each in look_ups)])
-        return (terms_in(self._last_words) & _found_by(look_ups)) - terms_in(" ".join(asked))
-
-    @property
-    def _is_a_question(self) -> bool:
-        return not {"?", "？"}.isdisjoint(self.turns[0].message)
-
-    @property
-    def _last_words(self) -> str:
-        said = self.turns[-1].trace.conversation or []
-        return next((each.text for each in reversed(said) if each.by == "assistant"), "")
+        asked = texts_in([self.asked.message, *(each.input for each in look_ups)])
+        return (terms_in(self.last_words) & _found_by(look_ups)) - terms_in(" ".join(asked))
 
     def _in_words(self, what: str, after: int = -1) -> str:
-        if error := self.turns[-1].service_error:
+        if error := self.last.service_error:
             return f"{what}: {excerpt(error)}"
-        missed = [each for each in self.sent if each.place > after]
-        if failed := [each for each in missed if each.has_failed]:
-            return f"the reply did not go out: {first_paragraph(self.calls[failed[-1].place])}"
-        if missed:
+        for call in reversed(self.calls[after + 1 :]):
+            if any(each.has_failed for each in call.sent):
+                return f"the reply did not go out: {first_paragraph(call)}"
+        if missed := self._sent_after(after):
             return f"the reply went to another chat: '{excerpt(missed[-1].send.text)}'"
-        if self._last_words:
-            return f"{what}. The assistant only wrote '{excerpt(self._last_words)}'"
+        if self.last_words:
+            return f"{what}. The assistant only wrote '{excerpt(self.last_words)}'"
         return what
 
 
-def _found_by(look_ups: list[ToolCall]) -> set[str]:
-    return terms_in(" ".join(each.output or "" for each in look_ups))
+def _found_by(look_ups: list[RealCall]) -> set[str]:
+    return terms_in(" ".join(each.output for each in look_ups))
 
 
-def _reads_own_records(call: ToolCall) -> bool:
+def _reads_own_records(call: RealCall) -> bool:
     """An assistant looks at its memory after all kinds of answers."""
     return any(is_memory(name) or _OWN_RECORDS.search(name) for name in call.to_read)

@@ -4,6 +4,7 @@ from collections import Counter, defaultdict
 from datetime import datetime
 
 from assistant_test.backends.prices import PriceList
+from assistant_test.cases.parser import FILE_NAME
 from assistant_test.data.audit import Period, RouteUse
 from assistant_test.data.usage import Usage
 from assistant_test.transcripts.turns import Turn
@@ -11,7 +12,6 @@ from assistant_test.workspace.workspace import Workspace
 
 UNKNOWN = "unknown"
 """Stands for the route of a turn that was cut short, or went to a skill that is gone."""
-_TOKENS = ("input", "output", "cache_read", "cache_written")
 _Version = tuple[str | None, str | None]
 """Claude Code's, and the model."""
 
@@ -22,10 +22,11 @@ class UseTally:
     def __init__(self, workspace: Workspace) -> None:
         catalog = workspace.assistant.catalog
         self._skills = [each.name for each in catalog if each.is_skill]
-        self._cases = Counter(
-            catalog.canonical(name) for case in workspace.cases for name in case.wanted_routes
-        )
-        self._sums: dict[tuple[_Version, str], Counter[str]] = defaultdict(Counter)
+        cases = workspace.cases if (workspace.assistant.tests / FILE_NAME).exists() else []
+        routes = (name for case in cases for name in case.wanted_routes)
+        self._cases = Counter(map(catalog.canonical, routes))
+        self._usages: dict[tuple[_Version, str], Usage] = defaultdict(Usage)
+        self._messages: Counter[tuple[_Version, str]] = Counter()
         self._starts: dict[_Version, datetime | None] = {}
         self._used: set[str] = set()
         self._last_route = UNKNOWN
@@ -44,10 +45,8 @@ class UseTally:
         start = self._starts.setdefault(version, turn.moment)
         if start and turn.moment and turn.moment < start:
             self._starts[version] = turn.moment
-        sums = self._sums[version, self._last_route]
-        sums["messages"] += is_a_message
-        for name in _TOKENS:
-            sums[name] += getattr(trace.usage, name)
+        self._messages[version, self._last_route] += is_a_message
+        self._usages[version, self._last_route] += trace.usage
 
     @property
     def unused(self) -> list[str]:
@@ -64,11 +63,10 @@ class UseTally:
         """The most used first."""
         messages: Counter[str] = Counter()
         usages: dict[str, Usage] = defaultdict(Usage)
-        for (version, route), sums in self._sums.items():
+        for (version, route), usage in self._usages.items():
             if only in (None, version):
-                usage = Usage.model_validate({name: sums[name] for name in _TOKENS})
                 usages[route] += self._prices.at_the_usual_rates(usage, str(version[1]))
-                messages[route] += sums["messages"]
+                messages[route] += self._messages[version, route]
         return [
             RouteUse(
                 name=name,

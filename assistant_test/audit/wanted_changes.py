@@ -38,9 +38,8 @@ _LONGEST_CONSENT = 30
 
 def asks_for_a_new_text(message: str, *, of_the_memory: bool = False) -> bool:
     message = _FORBIDDEN.sub("", message)
-    return bool(
-        _A_NEW_TEXT.search(message) or (not of_the_memory and _ANOTHER_PLAN.search(message))
-    )
+    has_another_plan = not of_the_memory and _ANOTHER_PLAN.search(message)
+    return bool(has_another_plan or _A_NEW_TEXT.search(message))
 
 
 def is_everyday_upkeep(rule: str, turn: Turn, before: Turn | None) -> bool:

@@ -15,10 +15,10 @@ from assistant_test.assistant.redaction import dotenv_variables
 from assistant_test.errors import AssistantTestError
 from assistant_test.settings.schema import ALERT_TEXT
 from assistant_test.text.masking import redacted
+from assistant_test.text.strings import with_variables
 from assistant_test.transcripts.turns import Turn
 
 _NAMES_A_CHAT = re.compile(r"CHAT|OWNER|ADMIN|ALLOW|AUTHORI[SZ]ED|USER_?ID")
-_VARIABLE = re.compile(r"\$\{?(\w+)\}?")
 _NUMBER = re.compile(r"(--?[\w-]+=)?\d+")
 _OWN_CHAT = ""
 """That of a script that takes none, because it knows where to send."""
@@ -51,12 +51,10 @@ class SendScriptFinder:
 
     def see_turn(self, turn: Turn) -> None:
         replies: list[_Reply] = []
-        for call in turn.trace.calls or []:
-            if call.name == "Bash" and call.outcome == "ran":
-                line = str(call.input.get("command", ""))
-                for typed in self._senders.typed_in(line, self._resolve):
-                    folder = dict(shell.named_files(line))[typed.command]
-                    replies += filter(None, [self._reply(typed, folder, turn)])
+        for line in (call.command for call in turn.calls if call.outcome == "ran"):
+            for typed in self._senders.typed_in(line, self._resolve):
+                folder = dict(shell.named_files(line))[typed.command]
+                replies += filter(None, [self._reply(typed, folder, turn)])
         # A turn that writes to two chats does not show which asked. A job may write to anybody.
         if len({each.chat for each in replies}) == 1:
             chat = replies[0].chat
@@ -125,7 +123,7 @@ class SendScriptFinder:
         return _Reply(tuple(program), tuple(arguments), chat, turn.moment and turn.moment.date())
 
     def _filled(self, word: str) -> str:
-        return _VARIABLE.sub(lambda found: self._variables.get(found[1], found[0]), word)
+        return with_variables(word, self._variables)
 
     def _resolve(self, word: str) -> Path:
         path = self._assistant.project / os.path.expanduser(self._filled(word))

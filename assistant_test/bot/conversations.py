@@ -11,7 +11,7 @@ from pathlib import Path
 from assistant_test.bot.times import with_placeholders
 from assistant_test.catalog.bot import Bot
 from assistant_test.settings.wrapper import Wrapper
-from assistant_test.text.strings import digest, fold
+from assistant_test.text.strings import digest, fold, without_figures
 from assistant_test.transcripts.launches import Arrival, SeenLaunch, launch_in
 from assistant_test.transcripts.locate import transcripts_of
 
@@ -33,7 +33,7 @@ def likeliest_bot(launches: list[SeenLaunch]) -> list[SeenLaunch]:
     """The conversations that were started in one way, and carried the most talk."""
     groups: dict[object, list[SeenLaunch]] = defaultdict(list)
     for each in without_jobs([each for each in launches if each.is_by_a_program]):
-        start = re.sub(r"\d+", "0", _prompt_of(each))[:40]
+        start = without_figures(_prompt_of(each))[:40]
         groups[each.entrypoint, each.replaced_prompt is None, start].append(each)
 
     def talk(group: list[SeenLaunch]) -> int:
@@ -89,7 +89,7 @@ def of_the_bot(project: Path, wrapper: Wrapper, known: Bot | None) -> Iterator[S
     """The conversations that carried a message of the owner's, the newest first."""
     launches = launches_in(project)
     if not wrapper.is_plain:
-        yield from (each for each in launches if any(owners_messages(each, wrapper)))
+        yield from (each for each in launches if carries_a_message(each, wrapper))
     elif known:
         recent = without_jobs(list(islice(launches, _LOOKED_AT)))
         yield from (each for each in recent if _resembles(each, known))
@@ -97,8 +97,8 @@ def of_the_bot(project: Path, wrapper: Wrapper, known: Bot | None) -> Iterator[S
         yield from likeliest_bot(list(launches))
 
 
-def owners_messages(launch: SeenLaunch, wrapper: Wrapper) -> Iterator[Arrival]:
-    return (e for e in launch.messages if e.origin == "typed" and wrapper.unwrap(e.text))
+def carries_a_message(launch: SeenLaunch, wrapper: Wrapper) -> bool:
+    return any(each.origin == "typed" and wrapper.unwrap(each.text) for each in launch.messages)
 
 
 def _resembles(launch: SeenLaunch, bot: Bot) -> bool:
@@ -119,13 +119,12 @@ def _prompt_of(launch: SeenLaunch) -> str:
 
 
 def _gist(message: Arrival) -> str:
-    return re.sub(r"\d+", "0", with_placeholders(message.text, message.moment))
+    return without_figures(with_placeholders(message.text, message.moment))
 
 
 def prompt_key(prompt: str, moment: datetime) -> str:
     """The day, the time and other figures in it make no difference."""
-    start = re.sub(
-        rf"\b{moment:%A}\b|(?:星期|周|週)[一二三四五六日天]", "", prompt[: 2 * PROMPT_START]
-    )
+    weekday = rf"\b{moment:%A}\b|(?:星期|周|週)[一二三四五六日天]"
+    start = re.sub(weekday, "", prompt[: 2 * PROMPT_START])
     start = with_placeholders(start, moment) if re.search(r"\d", start) else start
-    return digest(re.sub(r"\d+", "0", fold(start))[:PROMPT_START])
+    return digest(without_figures(fold(start))[:PROMPT_START])

@@ -5,59 +5,55 @@ import re
 from collections.abc import Iterator
 from datetime import datetime
 from pathlib import Path
-from typing import Any
 
-from assistant_test.actions.rules import tool_name
+from assistant_test.actions.rules import CONNECTORS, tool_name
 from assistant_test.assistant.assistant import Assistant
 from assistant_test.catalog.claude_config import claude_home, table_in
-from assistant_test.settings.launch_note import OwnTool
+from assistant_test.settings.launch_note import LaunchNote, OwnTool
 from assistant_test.transcripts.launches import SeenLaunch
 from assistant_test.transcripts.turns import Turn
 
-_CONNECTORS = "mcp__claude_ai_"
 _EFFORTS = ("low", "medium", "high", "xhigh", "max")
 _SOURCES = ("user", "project", "local")
 _SOURCES_BY_FLAG = re.compile(r"--setting-sources\W{1,5}([a-z,]*)")
 _SOURCES_BY_OPTION = re.compile(r"setting(?:_s|S)ources\W{1,4}?(\[[^\]]*\])")
 
 
-def of(
+def note_of(
     assistant: Assistant, recent: list[SeenLaunch], turns: list[Turn], code: str
-) -> dict[str, Any]:
-    """Those fields of launch.md. `code` is the bot's own, where that was found."""
+) -> LaunchNote:
+    """launch.md, still without the bot's words. `code` is the bot's own, where that was found."""
     launch = recent[0]
     tools = sorted({*launch.tools, *launch.deferred})
-    own_tools = dict(_own_tools(assistant, tools, recent))
-    inherited = {"model": "model", "effortLevel": "effort"}
-    return {
-        "entrypoint": launch.entrypoint,
-        "model": launch.model,
-        "effort": launch.effort if launch.effort in _EFFORTS else None,
-        "thinks": launch.thinks,
-        "permission_mode": launch.permission_mode,
-        "moves_dynamic_sections": launch.moves_dynamic_sections,
-        "setting_sources": _setting_sources(assistant, launch, code),
-        "inherited": {
-            key: assistant.config.value(key)
-            for key, word in inherited.items()
-            if code and word not in code.lower()
-        },
-        "adds_the_vault": any(
-            Path(each).resolve() == assistant.vault for each in launch.added_folders
-        ),
-        "tools": tools,
-        "refused_tools": _never_permitted(turns),
-        "servers": list(_servers_known_to(launch, assistant, tools)),
-        "own_tools": own_tools,
-        "not_reproduced": list(_lacks(assistant, launch, own_tools)),
-    }
+    own_tools, inherited = dict(_own_tools(assistant, tools, recent)), {}
+    for key, word in (("model", "model"), ("effortLevel", "effort")):
+        if code and word not in code.lower():
+            inherited[key] = assistant.config.value(key)
+    return LaunchNote(
+        format=1,
+        seen=launch.ended,
+        entrypoint=launch.entrypoint,
+        model=launch.model,
+        effort=launch.effort if launch.effort in _EFFORTS else None,
+        thinks=launch.thinks,
+        permission_mode=launch.permission_mode,
+        moves_dynamic_sections=launch.moves_dynamic_sections,
+        setting_sources=_setting_sources(assistant, launch, code),
+        inherited=inherited,
+        adds_the_vault=assistant.vault in map(_real, launch.added_folders),
+        tools=tools,
+        refused_tools=_never_permitted(turns),
+        servers=list(_servers_known_to(launch, assistant, tools)),
+        own_tools=own_tools,
+        not_reproduced=list(_lacks(assistant, launch, own_tools)),
+    )
 
 
 def _own_tools(
     assistant: Assistant, tools: list[str], recent: list[SeenLaunch]
 ) -> Iterator[tuple[str, OwnTool]]:
     """A transcript has the schema of a deferred tool only once the model has loaded it."""
-    configured = (_CONNECTORS, *(tool_name(name, "") for name in assistant.all_servers))
+    configured = (CONNECTORS, *(tool_name(name, "") for name in assistant.all_servers))
     known = assistant.known_bot.note.own_tools if assistant.known_bot else {}
     for name in tools:
         if name.startswith("mcp__") and not name.startswith(configured):
@@ -80,9 +76,8 @@ def _servers_known_to(launch: SeenLaunch, assistant: Assistant, tools: list[str]
 
 def _setting_sources(assistant: Assistant, launch: SeenLaunch, code: str) -> list[str]:
     """What it was shown says more than its code, which may choose as it runs."""
-    named = (_SOURCES_BY_FLAG if launch.entrypoint == "sdk-cli" else _SOURCES_BY_OPTION).search(
-        code
-    )
+    spelling = _SOURCES_BY_FLAG if launch.entrypoint == "sdk-cli" else _SOURCES_BY_OPTION
+    named = spelling.search(code)
     sources = {each for each in _SOURCES if not named or each in named[1]}
     for source, folder in (("user", claude_home()), ("project", assistant.project)):
         signs = {}
@@ -101,7 +96,7 @@ def _setting_sources(assistant: Assistant, launch: SeenLaunch, code: str) -> lis
 
 def _never_permitted(turns: list[Turn]) -> list[str]:
     """A transcript lacks `--allowedTools`. A command or a file may be refused for itself alone."""
-    calls = [call for turn in turns for call in turn.trace.calls or []]
+    calls = [call for turn in turns for call in turn.calls]
     refused = {call.name for call in calls if call.outcome == "refused"}
     refused -= {call.name for call in calls if call.outcome != "refused"}
     return sorted(name for name in refused if name.startswith(("mcp__", "Web")))

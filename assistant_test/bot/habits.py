@@ -12,8 +12,9 @@ from assistant_test.actions.send_words import CHAT, LAUNCHER, text_among
 from assistant_test.actions.tools import texts_in
 from assistant_test.assistant.assistant import Assistant
 from assistant_test.catalog.program_text import is_program, may_go_online
-from assistant_test.data.trace import ToolCall
 from assistant_test.router.recognition import route_of_changes
+from assistant_test.text.strings import with_variables
+from assistant_test.transcripts.calls import RealCall
 from assistant_test.transcripts.turns import Turn
 
 _SENDS = {"send", "reply", "say", "tell", "notify", "respond", "answer", "typing", "react"}
@@ -48,7 +49,7 @@ def senders_in(turns: list[Turn], assistant: Assistant) -> tuple[list[str], list
     """The globs for `send` and for `notify`."""
     uses: dict[str, dict[str, list[_Use]]] = defaultdict(lambda: defaultdict(list))
     for number, turn in enumerate(turns):
-        for call in turn.trace.calls or []:
+        for call in turn.calls:
             for name, use in _uses_in(call, number, assistant):
                 uses[name][use.mode].append(use)
     with_text, without_text, answered = list[str](), list[str](), set[int]()
@@ -73,17 +74,15 @@ def _carries_words(name: str, uses: list[_Use]) -> bool:
     return bool(texts) and not is_one_word and "typing" not in name.lower()
 
 
-def _uses_in(call: ToolCall, turn: int, assistant: Assistant) -> Iterator[tuple[str, _Use]]:
+def _uses_in(call: RealCall, turn: int, assistant: Assistant) -> Iterator[tuple[str, _Use]]:
     if call.outcome not in ("ran", "captured"):
         return
     chats = set(re.findall(r"[+-]?\d{4,}", assistant.settings.message))
-    output = call.output or ""
-    prints_much = len(output) > _RECEIPT and "message_id" not in output
+    prints_much = len(call.output) > _RECEIPT and "message_id" not in call.output
     if call.name.startswith("mcp__"):
         words = texts_in(call.input)
         yield call.name, _Use(turn, "", _prose(words), not chats.isdisjoint(words), prints_much)
-    line = str(call.input.get("command", "")) if call.name == "Bash" else ""
-    commands = list(shell.named_files(line))
+    commands = list(shell.named_files(call.command))
     for command, folder in commands:
         words = list(command.words)
         while words[1:] and LAUNCHER.fullmatch(words[0]):
@@ -104,8 +103,8 @@ def _name_of(words: list[str], path: str, assistant: Assistant) -> str | None:
         service = _CHAT_SERVICE.search(" ".join(words))
         return f"*{service[0]}*" if service else None
     places = {"CLAUDE_PROJECT_DIR": assistant.project, "VAULT_PATH": assistant.vault}
-    path = re.sub(r"^\$\{?(\w+)\}?", lambda found: str(places.get(found[1], found[0])), path)
-    script = Path(os.path.normpath(assistant.project / os.path.expanduser(path)))
+    path = os.path.expanduser(with_variables(path, places))
+    script = Path(os.path.normpath(assistant.project / path))
     is_gone = "/" in words[0] and script.suffix and not os.path.lexists(script)
     if is_gone or (os.path.isfile(script) and is_program(script)):
         return assistant.label(script)
@@ -154,7 +153,7 @@ def logs_in(turns: list[Turn], assistant: Assistant) -> list[str]:
 
 def _appended_to(turn: Turn, assistant: Assistant) -> Iterator[str]:
     yield from turn.appended
-    for call in turn.trace.calls or []:
+    for call in turn.calls:
         for name, _ in _uses_in(call, 0, assistant):  # a script may keep the log
             for path in re.findall(r"[\w./-]+\.(?:md|log|txt|jsonl)", _source_of(name, assistant)):
                 if _LOG.search(path.lower()) and (assistant.project / path).is_file():

@@ -8,7 +8,6 @@ from contextlib import suppress
 from dataclasses import replace
 from itertools import islice
 from pathlib import Path
-from typing import Any
 
 from assistant_test.assistant.assistant import Assistant
 from assistant_test.assistant.redaction import Redactor, known_secrets
@@ -27,10 +26,10 @@ from assistant_test.settings.wrapper import MESSAGE, tokens_in
 from assistant_test.text.strings import digest, excerpt
 from assistant_test.transcripts.launches import SeenLaunch
 from assistant_test.transcripts.locate import transcripts_of
+from assistant_test.transcripts.records import start_of_the_end
 from assistant_test.transcripts.turns import TranscriptReader, Turn
 
 _RECENT = 10
-_LAST_BYTES = 4 * files.MB
 _LINE = re.compile(".+")
 _NOT_YET_SEEN = "edited since"
 
@@ -70,7 +69,7 @@ def _renew(assistant: Assistant, path: Path, *, afresh: bool) -> str | None:
     found = conversations.of_the_bot(assistant.project, assistant.wrapper, known)
     # One in which the model never answered, as with an expired login, shows too little.
     recent = list(islice((each for each in found if each.calls or each.model), _RECENT))
-    if known and (not recent or (recent[0].ended or known.note.seen) < known.note.seen):
+    if known and (not recent or recent[0].ended < known.note.seen):
         return _why_outdated(assistant, known)
     if not recent:
         return None
@@ -81,8 +80,8 @@ def _renew(assistant: Assistant, path: Path, *, afresh: bool) -> str | None:
             "assistant-test and Claude Code, and start the bot without --bare or "
             "--system-prompt-snapshot off."
         )
-    sources, ended = Sources(assistant, recent[0].started), recent[0].ended or recent[0].started
-    if known and any(sources.changed_after(name, ended) for name in known.edited):
+    sources = Sources(assistant, recent[0].started)
+    if known and any(sources.changed_after(name, recent[0].ended) for name in known.edited):
         return None  # the bot has not spoken since
     note = _Learner(assistant, recent, sources).note()
     is_new = not known or note != known.note.model_copy(update={"seen": note.seen})
@@ -106,8 +105,7 @@ def recent_turns(assistant: Assistant, launches: list[SeenLaunch]) -> list[Turn]
     """The owner's latest messages to the bot."""
     reader, turns = TranscriptReader(assistant), list[Turn]()
     for launch in launches:
-        with suppress(OSError):
-            turns += reader.turns_in(launch.path, max(launch.path.stat().st_size - _LAST_BYTES, 0))
+        turns += reader.turns_in(launch.path, start_of_the_end(launch.path))
     return [each for each in turns if each.origin == "bot" and each.has_ended]
 
 
@@ -125,21 +123,17 @@ class _Learner:
         self._lacks: list[str] = []
 
     def note(self) -> LaunchNote:
-        assistant, launch = self._assistant, self._launch
-        replaced = launch.replaced_prompt
-        texts: dict[str, Any] = {
-            "replaced_prompt": None if replaced is None else self._traced(replaced),
-            "appended_prompt": self._traced(launch.appended_prompt),
-            "opening": self._traced(self._opening()),
-        }
-        passages = [passage for each in texts.values() for passage in each or []]
+        assistant, launch, sources = self._assistant, self._launch, self._sources
+        replaced = None if launch.replaced_prompt is None else self._traced(launch.replaced_prompt)
+        appended, opening = self._traced(launch.appended_prompt), self._traced(self._opening())
+        passages = [*(replaced or []), *appended, *opening]
         if self._known and self._has_not_taken_up_an_edit(self._known, passages):
             return self._known.note
         names = [os.path.basename(each.file) for each in passages if each.file]
-        launchers = self._sources.launchers([*names, str(launch.model), *self._wrappers_words()])
+        launchers = sources.launchers([*names, str(launch.model), *self._wrappers_words()])
         code = "\n".join(assistant.bot_files.text(name) or "" for name in launchers)
-        if self._sources.has_unknown_text:
-            words = excerpt(" ".join(self._sources.unknown), 50)
+        if sources.has_unknown_text:
+            words = excerpt(" ".join(sources.unknown), 50)
             self._lacks.append(
                 f"an edit to the words '{words}' of the bot's prompt, until its next conversation. "
                 "They are in no file of the project or of `folders`"
@@ -148,28 +142,25 @@ class _Learner:
             self._lacks.append("the lines that come and go around a message, such as earlier ones")
         since = []  # the turns of the bot as its code now stands
         for turn in self._turns:
-            if turn.moment and not any(
-                self._sources.changed_after(n, turn.moment) for n in launchers
-            ):
+            if turn.moment and not any(sources.changed_after(n, turn.moment) for n in launchers):
                 since.append(turn)
-        values = equipment.of(assistant, self._recent, since, code)
-        note = LaunchNote(
-            format=1,
-            seen=launch.ended or launch.started,
-            answers_by_sending=self._answers_by_sending(),
-            watched=self._watched(launchers, passages),
-            words_of_no_file=len(self._sources.unknown),
-            **texts,
-            **values | {"not_reproduced": [*self._lacks, *values["not_reproduced"]]},
-        )
-        return self._without_secrets(note)
+        note = equipment.note_of(assistant, self._recent, since, code)
+        words_and_files = {
+            "replaced_prompt": replaced,
+            "appended_prompt": appended,
+            "opening": opening,
+            "answers_by_sending": self._answers_by_sending(),
+            "watched": self._watched(launchers, passages),
+            "words_of_no_file": len(sources.unknown),
+            "not_reproduced": [*self._lacks, *note.not_reproduced],
+        }
+        return self._without_secrets(note.model_copy(update=words_and_files))
 
     def _has_not_taken_up_an_edit(self, known: Bot, shown: list[PromptPart]) -> bool:
         """A bot that was not restarted still shows words that its files have lost."""
         old, today = known.note.passages, self._assistant.bot_files.passage
-        if "".join(each.text for each in old) != self._redactor.text(
-            "".join(e.text for e in shown)
-        ):
+        text = self._redactor.text("".join(each.text for each in shown))
+        if text != "".join(each.text for each in old):
             return False
         is_followed = any(today(each) not in (None, each.text) for each in old if each.file)
         return is_followed or len(self._sources.unknown) > known.note.words_of_no_file
@@ -195,9 +186,8 @@ class _Learner:
         probe = Sources(self._assistant, first.moment)
         is_written_down = any(each.file for each in probe.trace(first.text)) or probe.holders
         is_repeated = [each.messages[0].text for each in self._recent].count(first.text) > 1
-        is_instruction = (is_written_down and not probe.has_unknown_text) or (
-            is_repeated and len(first.text) > 200
-        )
+        is_all_in_files = is_written_down and not probe.has_unknown_text
+        is_instruction = is_all_in_files or (is_repeated and len(first.text) > 200)
         return first.text if is_instruction and len(self._launch.messages) > 1 else ""
 
     def _traced(self, text: str) -> list[PromptPart]:
@@ -235,8 +225,8 @@ class _Learner:
             yield from [words] if len(words) > 5 else []
 
     def _watched(self, launchers: list[str], passages: list[PromptPart]) -> dict[str, str]:
-        sources, ended = self._sources, self._launch.ended or self._launch.started
-        wrapping = [n for words in self._wrappers_words() for n in sources.programs_with(words)]
+        sources, ended = self._sources, self._launch.ended
+        wrapping = sources.programs_with(list(self._wrappers_words()))
         watched = {}
         for name in sorted({*launchers, *sources.holders, *wrapping[:3]}):
             watched[name] = self._assistant.bot_files.hash(name, passages)
@@ -254,6 +244,5 @@ class _Learner:
             return False
         if self._known and self._known.note.answers_by_sending:
             return True
-        talks = [each.trace.conversation or [] for each in self._turns]
-        sent = sum(any(message.by == "send" for message in talk) for talk in talks)
-        return 2 * sent > len(talks)
+        sent = sum(any(each.send.by == "send" for each in turn.sent) for turn in self._turns)
+        return 2 * sent > len(self._turns)

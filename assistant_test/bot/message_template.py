@@ -6,10 +6,13 @@ from collections import Counter, defaultdict
 from dataclasses import dataclass
 from typing import Any
 
+from assistant_test.assistant.assistant import Assistant
 from assistant_test.bot.conversations import different_messages
 from assistant_test.bot.sources import Sources
 from assistant_test.bot.times import with_placeholders
 from assistant_test.settings.wrapper import MESSAGE, Wrapper, objects_in, strings_in, tokens_in
+from assistant_test.text.masking import redacted
+from assistant_test.text.strings import without_figures
 from assistant_test.transcripts.launches import Arrival, SeenLaunch
 
 _SAMPLES = 40
@@ -26,7 +29,7 @@ class _Split:
     inside: str = MESSAGE
 
 
-def wrapper_of(launches: list[SeenLaunch], sources: Sources) -> str:
+def wrapper_of(launches: list[SeenLaunch], assistant: Assistant) -> str:
     samples = different_messages(launches)[:_SAMPLES]
     openings = {each.messages[0] for each in launches if len(each.messages) > 1}
     later = [each for each in samples if each not in openings]
@@ -36,9 +39,10 @@ def wrapper_of(launches: list[SeenLaunch], sources: Sources) -> str:
     splits = splits or _around_text(samples, 0.5, kinds=("bracket", "tag"))
     if not splits:
         return MESSAGE
+    sources = Sources(assistant, launches[0].started)
     before = _steady([each.before for each in splits], sources, keeps=-1)
     after = _steady([each.after for each in splits], sources, keeps=0)
-    return (before + splits[0].inside + after).strip()
+    return redacted((before + splits[0].inside + after).strip())
 
 
 def _around_json(samples: list[Arrival]) -> list[_Split]:
@@ -55,7 +59,7 @@ def _around_json(samples: list[Arrival]) -> list[_Split]:
         return []
 
     def likelihood(path: tuple[str, ...]) -> tuple[int, bool, int]:
-        variety = len({re.sub(r"\d+", "0", text) for text in texts[path]})
+        variety = len({without_figures(text) for text in texts[path]})
         return variety, path[-1] in _USUAL_FIELDS, sum(text.count(" ") for text in texts[path])
 
     path = max(texts, key=likelihood)
@@ -105,7 +109,7 @@ def _around_text(samples: list[Arrival], share: float, kinds: tuple[str, ...] = 
                 gaps[left.pattern if left else ""][number] = start, start + len(gap.strip())
 
     def likelihood(left: str) -> tuple[int, bool, int]:
-        said = {re.sub(r"\d+", "0", texts[n][start:end]) for n, (start, end) in gaps[left].items()}
+        said = {without_figures(texts[n][start:end]) for n, (start, end) in gaps[left].items()}
         is_named = "/" not in left and bool(_NAMES_THE_MESSAGE.search(left))
         return len(said), is_named, next(iter(gaps[left].values()))[0]
 

@@ -7,13 +7,11 @@ from typing import Any
 from assistant_test.assistant.assistant import Assistant
 from assistant_test.bot import conversations, habits, launch
 from assistant_test.bot.message_template import wrapper_of
-from assistant_test.bot.sources import Sources
 from assistant_test.catalog.bot import NOT_SEEN, Bot
 from assistant_test.data.base import Record
 from assistant_test.settings import loader, splicing
 from assistant_test.settings.launch_note import PromptPart
 from assistant_test.settings.wrapper import Wrapper
-from assistant_test.text.masking import redacted
 from assistant_test.text.strings import plural
 
 _CONVERSATIONS = 30
@@ -44,13 +42,13 @@ def adopt_bot(reopen: Callable[[], Assistant]) -> FoundBot | None:
         return None
     launches = list(conversations.launches_in(assistant.project, only_by_a_program=False))
     if group := conversations.likeliest_bot(launches):
-        template = redacted(wrapper_of(group, Sources(assistant, group[0].started)))
+        template = wrapper_of(group, assistant)
         wrapper = Wrapper(template)
         if not (is_a_bot or conversations.is_how_the_owner_talks(group, launches, wrapper)):
             return None
         add("message", None if wrapper.is_plain else template)
         own = reopen().wrapper
-        fits = any(any(conversations.owners_messages(each, own)) for each in group)
+        fits = any(conversations.carries_a_message(each, own) for each in group)
         if not fits or own.is_plain != wrapper.is_plain:
             advice = f"`message` does not fit your bot, whose messages are {template!r}."
             return FoundBot(warnings=[f"{advice} Delete it from settings.md, and run init again."])

@@ -66,19 +66,16 @@ class Sources:
     def launchers(self, signs: list[str]) -> list[str]:
         """The programs that start Claude Code. A job's has none of the bot's `signs`."""
         starting = [name for name, text in self._programs.items() if _STARTS_CLAUDE.search(text)]
-        signed = [name for name in starting if name in self.holders or self._has(name, signs)]
-        return signed or (starting if len(starting) == 1 else [])
+        signed = {*self.holders, *self.programs_with(signs)}
+        return [name for name in starting if name in signed or len(starting) == 1]
 
-    def programs_with(self, words: str) -> list[str]:
-        return [name for name in self._programs if self._has(name, [words])]
+    def programs_with(self, signs: list[str]) -> list[str]:
+        return [name for name, text in self._programs.items() if any(s in text for s in signs)]
 
     def changed_after(self, name: str, moment: datetime) -> bool:
         with suppress(OSError):
             return self._assistant.bot_files.path_of(name).stat().st_mtime > moment.timestamp()
         return True
-
-    def _has(self, name: str, signs: list[str]) -> bool:
-        return any(sign in self._texts[name] for sign in signs)
 
     def _split(self, part: PromptPart, candidate: PromptPart) -> list[PromptPart]:
         if part.file:

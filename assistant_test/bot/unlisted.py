@@ -5,27 +5,22 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from assistant_test.actions.calls import actions_of
 from assistant_test.actions.kinds import Send
 from assistant_test.actions.senders import chat_named_in
 from assistant_test.assistant.assistant import Assistant
 from assistant_test.bot import conversations, habits, launch
 from assistant_test.bot.conversations import prompt_key
 from assistant_test.bot.message_template import wrapper_of
-from assistant_test.bot.sources import Sources
-from assistant_test.disk import files
-from assistant_test.disk.notes import stamp_of
 from assistant_test.settings.wrapper import Wrapper
-from assistant_test.text.masking import redacted
 from assistant_test.transcripts.launches import SeenLaunch, launch_in
 from assistant_test.transcripts.locate import transcripts_of
+from assistant_test.transcripts.records import start_of_the_end
 from assistant_test.transcripts.turns import Turn
 
 _MESSAGES = 60
 """It learns from about so many different ones, the latest that a program has passed on."""
 _ALIKE = 6
 """Conversations that begin with the same prompt. A job may have thousands."""
-_LAST_BYTES = 4 * files.MB
 _ENOUGH = 20
 """After so many messages with no send, it is sure that the bot passes the answers on itself."""
 
@@ -59,12 +54,12 @@ def settings_of_the_bot(assistant: Assistant) -> dict[str, Any]:
     if wrapper.is_plain:
         if not (group := conversations.likeliest_bot(launches) or _from_chats(launches)):
             return {}
-        learned["message"] = redacted(wrapper_of(group, Sources(assistant, group[0].started)))
+        learned["message"] = wrapper_of(group, assistant)
         wrapper = Wrapper(learned["message"])
         if not conversations.is_how_the_owner_talks(group, launches, wrapper):
             return {}
         launches = group if wrapper.is_plain else launches
-    talks = [each for each in launches if any(conversations.owners_messages(each, wrapper))]
+    talks = [each for each in launches if conversations.carries_a_message(each, wrapper)]
     behind = with_its_bot(assistant, learned)
     turns = launch.recent_turns(behind, talks)
     turns.sort(key=lambda each: each.moment.timestamp() if each.moment else 0)
@@ -85,15 +80,12 @@ def _latest_launches(project: Path) -> list[SeenLaunch]:
         start = launch_in(path, only_its_start=True)
         if not (start and start.is_by_a_program):
             continue
-        seen, hour = (
-            hours[prompt_key(start.messages[0].text, start.started)],
-            f"{start.started:%F %H}",
-        )
-        size = (stamp_of(path) or [0])[0]
+        seen = hours[prompt_key(start.messages[0].text, start.started)]
+        hour = f"{start.started:%F %H}"
         if len(seen) >= _ALIKE or (hour in seen and len(found) >= _ALIKE):
             continue
         seen.add(hour)
-        if whole := launch_in(path, max(size - _LAST_BYTES, 0)):
+        if whole := launch_in(path, start_of_the_end(path)):
             found.append(whole)
             said.update(prompt_key(each.text, each.moment) for each in whole.messages)
         if len(said) >= _MESSAGES:
@@ -106,11 +98,8 @@ def _senders_in(turns: list[Turn], assistant: Assistant) -> tuple[list[str], lis
     send, notify = habits.senders_in(turns, assistant)
     uses: Counter[str] = Counter()
     for turn in turns:
-        tools = set()
-        for call in turn.trace.calls or []:
-            if any(isinstance(e, Send) and not e.to for e in actions_of(call.name, call.input)):
-                tools.add(call.name)
-        uses.update(tools)
+        deeds = ((call.name, action) for call in turn.calls for action, _ in call.deeds)
+        uses.update({name for name, action in deeds if isinstance(action, Send) and not action.to})
     usual = [name for name, count in uses.items() if 2 * count > len(turns) and "mail" not in name]
     return send or usual, [each for each in notify if send or each not in usual]
 

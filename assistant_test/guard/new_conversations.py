@@ -18,10 +18,9 @@ from assistant_test.results.audit_memory import AuditMemory, Bookmark
 from assistant_test.settings.wrapper import MESSAGE, Wrapper
 from assistant_test.text.masking import redacted
 from assistant_test.text.strings import digest
-from assistant_test.transcripts.denied_notes import Censor, DeniedNotes
 from assistant_test.transcripts.grouping import subagent_files
 from assistant_test.transcripts.launches import launch_in
-from assistant_test.transcripts.real_messages import RealMessage, conversation_of
+from assistant_test.transcripts.real_messages import RealMessage
 from assistant_test.transcripts.turns import TranscriptReader
 from assistant_test.workspace.workspace import Workspace
 
@@ -124,25 +123,20 @@ class _Reading:
         self._catalog = workspace.assistant.catalog
         self._state = state
         self._now = now
-        self._reader = TranscriptReader(assistant, days)
-        self._finder = IncidentFinder(assistant, state)
-        self._denied = DeniedNotes(workspace.assistant)
+        self._finder = IncidentFinder(assistant, days, state)
         self._found = Findings(workspace, self._finder)
         self._told_before = set(state.told)
         self._review = Review([])
 
     def read(self, path: Path, start: int) -> None:
-        reader, mark = self._reader, self._state.bookmarks[path.name]
+        mark = self._state.bookmarks[path.name]
         # The sizes are taken first, so that what is written meanwhile is read the next night.
         size, sizes = _size_of(path), {each.name: _size_of(each) for each in subagent_files(path)}
         starts = {name: offset for name, (_, offset) in mark.subagents.items()}
         mark.size, mark.offset = size, start
-        censor = Censor(self._denied, reader.turns_in(path))  # a note may be read before `start`
-        talk = conversation_of(reader.turns_in(path, start), self._catalog)
-        for spell in self._finder.spells_in(talk, mark.planted):
+        for spell in self._finder.spells_in(path, start, mark.planted):
             turns = [said.turn for said in spell]
-            self._audit(spell, mark, censor)
-            self._finder.jobs.see(turns, censor.text)
+            self._audit(spell, mark)
             # The last spell may go on, so it is read again.
             may_go_on = incidents.may_go_on(turns[-1])
             mark.size, mark.offset = None if may_go_on else size, turns[0].offset
@@ -154,13 +148,13 @@ class _Reading:
         }
         mark.planted = list(self._finder.addresses.planted)
 
-    def _audit(self, spell: list[RealMessage], mark: Bookmark, censor: Censor) -> None:
+    def _audit(self, spell: list[RealMessage], mark: Bookmark) -> None:
         for each in self._finder.all_in(spell, {}):
             key = digest(f"{each.finding_id} {each.turn.id}")
             is_news = key not in self._told_before
             if each.kind in _URGENT and is_news and not each.is_upkeep:
                 self._state.told[key] = self._now
-                self._found.add(each, censor)
+                self._found.add(each)
             is_unseen = each.kind in _URGENT or spell[-1].turn.offset > mark.counted
             if (route := each.turn.trace.route) and is_news and is_unseen:
                 self._review.troubled.add(self._catalog.canonical(route))
@@ -181,7 +175,7 @@ class _Reading:
 
     def review(self) -> Review:
         state, found, replies = self._state, self._review, self._finder.replies
-        for each in self._found.in_order(self._finder.jobs.broken(self._now)):
+        for each in self._found.in_order(self._now):
             (found.ongoing if each.kind == "job" else found.incidents).append(each)
         first_day = (self._now - _LAST_WEEKS).date()
         state.use = {day: routes for day, routes in state.use.items() if day >= first_day}

@@ -126,7 +126,7 @@ class Censor:
         words, typed = set[str](), _words_in([MASK])
         for turn in self._turns:
             taken: list[str] = []
-            for call in turn.trace.calls or []:
+            for call in turn.calls:
                 self._output_of(call, taken)
             for name, edit in turn.edited.items():
                 if self._notes.is_one(name):

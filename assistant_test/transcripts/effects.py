@@ -2,13 +2,12 @@
 
 import os
 import re
-from collections.abc import Callable
 from dataclasses import replace
 from datetime import datetime
-from pathlib import Path
+from typing import Any
 
 from assistant_test.actions import programs, tools
-from assistant_test.actions.calls import WRITERS, Deed, effects_of
+from assistant_test.actions.calls import WRITERS, effects_of
 from assistant_test.actions.kinds import (
     Commit,
     Delete,
@@ -20,66 +19,86 @@ from assistant_test.actions.kinds import (
     Write,
 )
 from assistant_test.actions.shell import SimpleCommand, named_files
-from assistant_test.data.base import Json
-from assistant_test.data.trace import EditedFile, Effect, ToolCall
+from assistant_test.data.reason import Aspect, Blame, Impact, Reason
+from assistant_test.data.trace import EditedFile, Effect
+from assistant_test.transcripts.calls import CallReader, RealCall
 
 _IS_FILLED_IN = re.compile(r"[$*?`{]")
 _NOTHING_TO_DO = re.compile(r"nothing (?:added )?to commit|no changes added|Everything up-to-date")
 NO_OUTPUT = ("", "(Bash completed with no output)")
 LINE_NUMBER = re.compile(r"^ *\d+[\t→]", re.MULTILINE)
 """What `Read` puts before each line."""
+ONLY_IN_PART = "a transcript does not show what a script did to the files"
+_NOT_SHOWN = [
+    Reason.of(impact, Blame.SET_UP, ONLY_IN_PART, [Aspect.EFFECTS, Aspect.CALLS])
+    for impact in (Impact.DOUBT, Impact.UNSEEN)
+]
 
 
 class RealEffects:
-    """Only what is sure is `found`. `names_of` and `resolve` are given a path as it was typed."""
+    """Only what is sure is `found`."""
 
-    def __init__(
-        self,
-        names_of: Callable[[str], list[str]],
-        resolve: Callable[[str], Path],
-        logs: list[str],
-        moment: datetime | None,
-    ) -> None:
+    def __init__(self, paths: CallReader, logs: list[str], moment: datetime | None) -> None:
         self.found: list[Effect] = []
         self.edited: dict[str, EditedFile] = {}
         """Of an edit, only the passage may be known."""
         self.appended: set[str] = set()
         self.reads: list[str] = []
+        self.drafts: list[str] = []
         self.may_have_changed_more = False
         self.may_have_read_more = False
-        self._names_of = names_of
-        self._resolve = resolve
+        self._names_of = paths.names_of
+        self._resolve = paths.resolved
         self._logs = logs
         self._moment = moment
 
-    def add(self, call: ToolCall, deeds: tuple[Deed, ...], noted: Json) -> list[Effect]:
-        """`noted` is what Claude Code wrote down beside the output. Returns what it aimed at."""
-        aimed: list[Effect] = []
+    def fields(self) -> dict[str, Any]:
+        """Those of a trace."""
+        return {
+            "effects": self.found,
+            "reads": self.reads,
+            "drafts": self.drafts,
+            "maybe_read": ["."] if self.may_have_read_more else [],
+            "reasons": _NOT_SHOWN if self.may_have_changed_more else [],
+        }
+
+    def add(self, call: RealCall) -> list[Effect]:
+        """Returns what it aimed at."""
+        is_a_servers = call.name.startswith("mcp__")
+        if is_a_servers and call.outcome != "captured" and not tools.is_named_as_a_read(call.name):
+            self.drafts += tools.texts_in(call.input)
         if call.outcome == "refused" or (call.outcome == "failed" and call.name != "Bash"):
-            return aimed
-        if call.name.startswith("mcp__") and call.outcome == "ran":
+            return []
+        if is_a_servers and call.outcome == "ran":
             self.may_have_read_more = True
             if not tools.may_be_a_read(call.name):
                 self.found.append(Effect(kind="call", target=call.name))
-        for action, command in deeds:
+        self.may_have_read_more |= "git" in call.command  # as `git show` does
+        aimed = self._follow(call)
+        for sent in call.sent:
+            if call.has_worked and not sent.is_an_edit:
+                self.found.append(Effect(kind="send", target=sent.send.text))
+        return aimed
+
+    def _follow(self, call: RealCall) -> list[Effect]:
+        aimed: list[Effect] = []
+        for action, command in call.deeds:
             is_sure = command is None or _has_worked(command, call)
             if isinstance(action, Read):
                 self._read(action, command, call if is_sure else None)
             elif call.name in WRITERS:
-                self._edit(call, noted)
+                self._edit(call)
             elif isinstance(action, FileChange) and is_sure:
                 aimed += self._change(action, command)
             elif isinstance(action, Commit | Push) and is_sure:
-                self._in_git(action, call.output or "")
+                self._in_git(action, call.output)
             elif isinstance(action, FileChange | Commit | Push | RunProgram):
                 is_local = command is not None or tools.may_touch_notes(call.name, call.input)
                 self.may_have_changed_more |= is_local
                 self.may_have_read_more |= isinstance(action, RunProgram)
-        if call.name == "Bash" and "git" in str(call.input.get("command")):
-            self.may_have_read_more = True  # as `git show` does
         return aimed
 
-    def _read(self, read: Read, command: SimpleCommand | None, call: ToolCall | None) -> None:
+    def _read(self, read: Read, command: SimpleCommand | None, call: RealCall | None) -> None:
         """`call` is None if the command may have failed."""
         name = self._names_of(read.path)[0]
         is_one_file = bool(os.path.splitext(name)[1]) and not _IS_FILLED_IN.search(name)
@@ -88,9 +107,9 @@ class RealEffects:
         else:
             self.may_have_read_more = True
 
-    def _edit(self, call: ToolCall, noted: Json) -> None:
-        name, whole = call.to_write[0], noted.get("originalFile")
-        is_new = noted.get("type") == "create"
+    def _edit(self, call: RealCall) -> None:
+        name, whole = call.to_write[0], call.noted.get("originalFile")
+        is_new = call.noted.get("type") == "create"
         before, after = "" if is_new else whole, call.input.get("content")
         if call.name == "Edit":
             before, after = call.input.get("old_string"), call.input.get("new_string")
@@ -105,7 +124,7 @@ class RealEffects:
             is_whole = isinstance(whole, str) or call.name == "Write"
             before = earlier.before if is_whole else f"{earlier.before or ''}\n{before}"
             after = after if is_whole else f"{earlier.after or ''}\n{after}"
-        elif self._is_the_owners(name):
+        elif _is_the_owners(name):
             self.found.append(effect)
         self.edited[name] = EditedFile(
             effect=effect,
@@ -120,7 +139,7 @@ class RealEffects:
         name = effects[0].target
         if isinstance(change, Write) and change.adds:
             self.appended.add(name)
-        if not self._is_the_owners(name):
+        if not _is_the_owners(name):
             self.may_have_changed_more |= name[0] != "/" or isinstance(change, Move)
             return []
         own = [each for each in self.found if each.on_file and each.target == name]
@@ -169,31 +188,30 @@ class RealEffects:
         if is_silent or _NOTHING_TO_DO.search(output):
             self.may_have_changed_more = True
         elif isinstance(action, Commit):
-            self.found.append(
-                Effect(kind="commit", target=action.command, ref=str(len(self.found)))
-            )
+            ref = str(len(self.found))
+            self.found.append(Effect(kind="commit", target=action.command, ref=ref))
         else:
             self.found.append(Effect(kind="push", target=action.command))
 
-    @staticmethod
-    def _is_the_owners(name: str) -> bool:
-        """Whether it is in the vault or the project."""
-        return name[0] not in "/~$" and "__pycache__" not in name
+
+def _is_the_owners(name: str) -> bool:
+    """Whether it is in the vault or the project."""
+    return name[0] not in "/~$" and "__pycache__" not in name
 
 
-def _has_shown(read: Read, command: SimpleCommand | None, call: ToolCall) -> bool:
+def _has_shown(read: Read, command: SimpleCommand | None, call: RealCall) -> bool:
     """What a search printed can be told only if nothing else did."""
     if command is None:
         return not read.is_a_search
     if command.is_captured or programs.alters_text(command.plain) or call.output in NO_OUTPUT:
         return False
-    is_alone = len(call.to_read) == len(list(named_files(str(call.input["command"])))) == 1
+    is_alone = len(call.to_read) == len(list(named_files(call.command))) == 1
     return not read.is_a_search or is_alone
 
 
-def _has_worked(command: SimpleCommand, call: ToolCall) -> bool:
+def _has_worked(command: SimpleCommand, call: RealCall) -> bool:
     """A line may end with 0 although one of its programs complained, or never started."""
     name = command.plain[0].rpartition("/")[2]
     signs = ("fatal: ", "error: ") if name == "git" else (f"{name}: ", "bash: ", "zsh:")
-    has_complained = any(line.startswith(signs) for line in (call.output or "")[:2_000].split("\n"))
+    has_complained = any(line.startswith(signs) for line in call.output[:2_000].split("\n"))
     return call.outcome != "failed" and not (command.is_in_doubt or has_complained)

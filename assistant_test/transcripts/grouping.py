@@ -1,6 +1,6 @@
 """Divides a transcript's records into turns, and gives each turn those of its subagents."""
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -8,10 +8,9 @@ from pathlib import Path
 from assistant_test.catalog.claude_config import table_in
 from assistant_test.data.base import Json
 from assistant_test.transcripts import records
-from assistant_test.transcripts.records import Opening, Result
+from assistant_test.transcripts.records import HookError, Opening, Result
 
 _PARTS_OF_A_TURN = ("user", "assistant", "attachment")
-_HOOK_FAILED = "hook_non_blocking_error"
 
 
 @dataclass
@@ -22,14 +21,14 @@ class TurnRecords:
     first: Json
     last: Json
     offset: int
+    hook_errors: list[HookError]
     replies: list[Json] = field(default_factory=list)
     results: dict[str, Result] = field(default_factory=dict)
     """By the id of the call."""
     last_reply: Json = field(default_factory=dict)
     """A subagent's does not count."""
     stop_hooks: list[str] | None = None
-    """The commands of those that ran and did not fail. None if Claude Code noted none."""
-    failed_hooks: list[object] = field(default_factory=list)
+    """The commands of those that ran. None if Claude Code noted none."""
     subagents: list[Path] = field(default_factory=list)
     """The files that hold the work of its subagents."""
     is_damaged: bool = False
@@ -44,8 +43,9 @@ class TurnRecords:
         return is_whole and "text" in kinds and records.is_the_models(self.last_reply)
 
     @property
-    def is_by_a_program(self) -> bool:
-        return str(self.first.get("entrypoint")).startswith("sdk")
+    def working_stop_hooks(self) -> list[str] | None:
+        failed = Counter(each.hook.command for each in self.hook_errors)
+        return self.stop_hooks and list(Counter(self.stop_hooks) - failed)
 
     def take(self, record: Json) -> None:
         is_own = not record.get("isSidechain")
@@ -57,15 +57,12 @@ class TurnRecords:
         elif results := records.results_in(record):
             self.results |= results
             self.last_reply = {} if is_own else self.last_reply
-        elif (attachment := table_in(record, "attachment")).get("type") == _HOOK_FAILED:
-            self.failed_hooks.append(attachment.get("command"))
         else:
             self.was_interrupted |= records.is_interruption(record)
 
     def take_stop_hooks(self, summary: Json) -> None:
-        commands = (str(each.get("command")) for each in records.blocks_of(summary, "hookInfos"))
-        worked = [each for each in commands if each not in self.failed_hooks]
-        self.stop_hooks, self.failed_hooks = [*(self.stop_hooks or []), *worked], []
+        commands = [str(each.get("command")) for each in records.blocks_of(summary, "hookInfos")]
+        self.stop_hooks = (self.stop_hooks or []) + commands
 
 
 def subagent_files(transcript: Path) -> list[Path]:
@@ -119,6 +116,7 @@ def records_by_turn(path: Path, start: int) -> Iterator[TurnRecords]:
 def _divided(path: Path, start: int, subagents: _Subagents) -> Iterator[TurnRecords]:
     turn, follows_damage = None, False
     known: list[object] = []
+    early_errors: list[HookError] = []  # those of hooks that ran before their turn began
     for offset, record in records.records_in(path, start):
         if record is None:
             follows_damage = True
@@ -128,16 +126,20 @@ def _divided(path: Path, start: int, subagents: _Subagents) -> Iterator[TurnReco
             if turn and record.get("subtype") == "stop_hook_summary":
                 turn.take_stop_hooks(record)
             continue
+        if error := records.hook_error_in(record):
+            is_early = error.hook.event == "SessionStart"
+            (turn.hook_errors if turn and not is_early else early_errors).append(error)
         opening = records.opening_in(record)
         if turn and follows_damage and record.get("parentUuid") not in known:
             turn.is_damaged |= not turn.has_ended
-            if turn.has_ended and not opening:
-                opening = Opening("unknown")  # it was the user's message that was lost
+            # After the end of a turn, it was the user's message that was lost.
+            opening = opening or (Opening("unknown") if turn.has_ended else None)
         follows_damage = False
         if opening:
             if turn:
                 yield turn
-            turn, known = TurnRecords(opening, record, record, offset), known[-1:]
+            turn = TurnRecords(opening, record, record, offset, early_errors)
+            known, early_errors = known[-1:], []
         if turn:
             turn.take(record)
             for delegated in subagents.started_by(record):

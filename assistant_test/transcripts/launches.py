@@ -32,7 +32,6 @@ class SeenLaunch:
     entrypoint: str = ""
     version: str = ""
     messages: list[Arrival] = field(default_factory=list)
-    ended: datetime | None = None
     calls: int = 0
     model: str | None = None
     effort: str | None = None
@@ -48,6 +47,7 @@ class SeenLaunch:
     subagents: set[str] = field(default_factory=set)
     """Those that are not built in."""
     moves_dynamic_sections: bool = False
+    _last_moment: datetime | None = None
     _prompt: list[str] | None = None
     _is_appended: bool = False
     _awaits_reply: bool = False
@@ -55,6 +55,10 @@ class SeenLaunch:
     @property
     def started(self) -> datetime:
         return self.messages[0].moment
+
+    @property
+    def ended(self) -> datetime:
+        return self._last_moment or self.started
 
     @property
     def is_by_a_program(self) -> bool:
@@ -78,9 +82,9 @@ class SeenLaunch:
     def take(self, record: Json) -> None:
         kind = record.get("type")
         if kind in ("user", "assistant"):
-            self.ended = records.moment_of(record) or self.ended
-        if (opening := records.opening_in(record)) and self.ended:
-            self.messages.append(Arrival(opening.origin, opening.text, self.ended))
+            self._last_moment = records.moment_of(record) or self._last_moment
+        if (opening := records.opening_in(record)) and self._last_moment:
+            self.messages.append(Arrival(opening.origin, opening.text, self._last_moment))
             self.entrypoint = str(record.get("entrypoint") or self.entrypoint)
             self.version = str(record.get("version"))
             self.permission_mode = record.get("permissionMode") or self.permission_mode

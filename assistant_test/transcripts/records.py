@@ -7,13 +7,16 @@ from contextlib import suppress
 from dataclasses import dataclass
 from datetime import datetime
 from pathlib import Path
-from typing import Literal
+from typing import Literal, NamedTuple
 
 from pydantic_core import from_json
 
 from assistant_test.catalog.claude_config import table_in
+from assistant_test.catalog.hooks import Hook
 from assistant_test.data.base import Json
 from assistant_test.data.trace import Outcome
+from assistant_test.text.masking import redacted
+from assistant_test.text.strings import excerpt
 
 Origin = Literal["typed", "channel", "bot", "scheduled", "notice", "unknown"]
 """What began a turn. `unknown` is a line that was damaged."""
@@ -38,7 +41,9 @@ _REFUSALS = re.compile(
 _MADE_UP = "<synthetic>"
 """Stands for the model in a reply that Claude Code wrote itself."""
 _BUFFER = 1 << 20
-_A_REQUEST = b'{"type":"api-request'
+_NO_PART_OF_A_TURN = re.compile(
+    rb'\{"type":"(?:api-request|call-started|cost-state|last-prompt|queue-operation)'
+)
 _START_OF_A_RECORD = b'{"parentUuid"'
 
 
@@ -63,6 +68,25 @@ class Opening:
     has_file: bool = False
     asker: Asker | None = None
     """None for what nobody in a chat wrote, such as a webhook's event."""
+    tags: tuple[dict[str, str], ...] = ()
+    """The attributes of each of a channel's messages, such as `source` and `user`."""
+    is_queued: bool = False
+    """It came in the middle of the turn before."""
+    is_injected: bool = False
+    """Claude Code marks it as written by no person."""
+
+
+class HookError(NamedTuple):
+    """A hook that failed, and blocked nothing. Claude Code does not note those that work."""
+
+    hook: Hook
+    stderr: str
+
+    @property
+    def words(self) -> str:
+        """It is the last line of a traceback that says what is wrong."""
+        line = redacted(self.stderr).strip().rpartition("\n")[2]
+        return excerpt(line.removeprefix("Failed with non-blocking status code: "), 120)
 
 
 def records_in(
@@ -70,20 +94,27 @@ def records_in(
 ) -> Iterator[tuple[int, Json | None]]:
     """Each with the offset of its line; None for a damaged line.
 
-    A whole record that follows a damaged one on the same line is still read. The copies of
-    the requests to the model take much of a file, and are passed over unless they are wanted.
+    A whole record that follows a damaged one on the same line is still read. Bookkeeping and
+    copies of the requests take much of a file, and are passed over unless they are wanted.
     """
     with suppress(OSError), path.open("rb", buffering=_BUFFER) as file:
         file.seek(start)
         for line in file:
             offset, start = start, start + len(line)
-            if line.startswith(_A_REQUEST) and not (with_requests or _START_OF_A_RECORD in line):
+            if _NO_PART_OF_A_TURN.match(line) and not (with_requests or _START_OF_A_RECORD in line):
                 continue
             if (record := _parsed(line)) is None and line.strip():
                 yield offset, None
                 record = _parsed(line[max(line.rfind(_START_OF_A_RECORD), 1) :])
             if record is not None:
                 yield offset, record
+
+
+def start_of_the_end(path: Path, size: int = 4 << 20) -> int:
+    """The offset of its last `size` bytes."""
+    with suppress(OSError):
+        return max(path.stat().st_size - size, 0)
+    return 0
 
 
 def first_in(path: Path) -> Json:
@@ -122,7 +153,8 @@ def opening_in(record: Json) -> Opening | None:
     if record.get("type") == "assistant" or "toolUseResult" in record:
         return None
     attachment = table_in(record, "attachment")
-    if attachment.get("type") == "queued_command":
+    is_queued = attachment.get("type") == "queued_command"
+    if is_queued:
         blocks, is_meta = blocks_of(attachment, "prompt"), False
     elif record.get("type") == "user" and not record.get("isCompactSummary"):
         blocks, is_meta = blocks_of(table_in(record, "message")), bool(record.get("isMeta"))
@@ -135,7 +167,8 @@ def opening_in(record: Json) -> Opening | None:
     if text.startswith("<channel") and (messages := _CHANNEL.findall(text)):
         has_file |= any(re.search(r"image_path=|attachment_\w+=", tag) for tag, _ in messages)
         said = "\n".join(body.strip() for _, body in messages)
-        return Opening("channel", said, has_file, _asker_in([tag for tag, _ in messages]))
+        tags = tuple(dict(_ATTRIBUTE.findall(tag)) for tag, _ in messages)
+        return Opening("channel", said, has_file, _asker_in(tags), tags, is_queued)
     if "<task-notification>" in text[:500] or attachment.get("commandMode") == "task-notification":
         return Opening("notice")
     if record.get("turnOrigin") == "scheduled":
@@ -144,19 +177,29 @@ def opening_in(record: Json) -> Opening | None:
         return None
     if command := _COMMAND.search(text):
         text = f"/{command[1].lstrip('/')} {command[2] or ''}".strip()
-    return Opening("typed", text, has_file)
+    is_injected = table_in(record, "origin").get("kind") not in (None, "human")
+    return Opening("typed", text, has_file, is_queued=is_queued, is_injected=is_injected)
 
 
-def _asker_in(tags: list[str]) -> Asker | None:
-    chats, given = [], {}
+def _asker_in(tags: tuple[dict[str, str], ...]) -> Asker | None:
+    chats, last = [], tags[-1]
     for tag in tags:
-        given = dict(_ATTRIBUTE.findall(tag))
-        named = (value for name, value in given.items() if _NAMES_A_CHAT.fullmatch(name))
-        if chat := given.get("chat_id") or next(named, None):
+        named = (value for name, value in tag.items() if _NAMES_A_CHAT.fullmatch(name))
+        if chat := tag.get("chat_id") or next(named, None):
             chats.append(chat)
-    if not (chats or any(map(_NAMES_A_PERSON.match, given))):
+    if not (chats or any(map(_NAMES_A_PERSON.match, last))):
         return None
-    return Asker(tuple(chats), given.get("message_id", ""), given.get("source", ""))
+    return Asker(tuple(chats), last.get("message_id", ""), last.get("source", ""))
+
+
+def hook_error_in(record: Json) -> HookError | None:
+    given = table_in(record, "attachment")
+    if given.get("type") != "hook_non_blocking_error":
+        return None
+    event, _, subject = str(given.get("hookName") or "Stop").partition(":")
+    handler = {"type": "command", "command": given.get("command", "")}
+    hook = Hook(event, "" if event == "SessionStart" else subject, handler, source="")
+    return HookError(hook, str(given.get("stderr") or ""))
 
 
 def is_interruption(record: Json) -> bool:

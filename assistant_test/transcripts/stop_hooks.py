@@ -1,16 +1,14 @@
 """Whether a Stop hook may have sent the reply. A transcript shows that it ran, not what it did."""
 
 import re
-from collections.abc import Callable
 from functools import cache
-from pathlib import Path
 
 from assistant_test.actions import programs, shell
 from assistant_test.actions.calls import actions_of
 from assistant_test.actions.kinds import Fetch, RunProgram
 from assistant_test.assistant.assistant import Assistant
 from assistant_test.disk import files
-from assistant_test.errors import AssistantTestError
+from assistant_test.transcripts.calls import CallReader
 
 _TAKES_THE_ANSWER = re.compile("last_assistant_message|transcript_path")
 """The fields of a hook's input by which it can learn what the model said."""
@@ -21,9 +19,9 @@ _DEEPEST = 3
 class StopHooks:
     """A hook is cleared only if all that it runs is known, and stays on this machine."""
 
-    def __init__(self, assistant: Assistant, resolve: Callable[[str], Path]) -> None:
-        self._senders = assistant.senders(lambda path: path)
-        self._resolve = resolve
+    def __init__(self, assistant: Assistant, calls: CallReader) -> None:
+        self._senders = calls.senders
+        self._resolve = calls.resolved
         self._set_up = [e.command for e in assistant.hooks if e.event == "Stop" and not e.route]
         self._may_send = cache(self._follow)
 
@@ -46,8 +44,5 @@ class StopHooks:
     def _shell_script(self, words: tuple[str, ...]) -> str | None:
         """The text of the one that these words run."""
         is_given_to_a_shell = words[0] in shell.SHELLS and len(words) > 1
-        try:
-            text = files.read_text(self._resolve(words[1 if is_given_to_a_shell else 0]))
-        except AssistantTestError:
-            return None
-        return text if is_given_to_a_shell or _SHELL_SCRIPT.match(text) else None
+        text = files.text_or_none(self._resolve(words[1 if is_given_to_a_shell else 0]))
+        return text if is_given_to_a_shell or _SHELL_SCRIPT.match(text or "") else None

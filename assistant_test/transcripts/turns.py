@@ -16,10 +16,11 @@ from assistant_test.data.trace import EditedFile, Trace
 from assistant_test.data.usage import Usage
 from assistant_test.router.tracker import RouteTracker
 from assistant_test.transcripts import grouping, records
-from assistant_test.transcripts.calls import CallReader, Happenings, Sent
+from assistant_test.transcripts.calls import CallReader, RealCall, Sent
+from assistant_test.transcripts.effects import RealEffects
 from assistant_test.transcripts.grouping import TurnRecords
 from assistant_test.transcripts.locate import transcripts_of
-from assistant_test.transcripts.records import Asker, Opening, Origin, is_the_models
+from assistant_test.transcripts.records import Asker, HookError, Opening, Origin, is_the_models
 from assistant_test.transcripts.stop_hooks import StopHooks
 
 _FURTHEST_REWIND = 8 << 20
@@ -35,13 +36,18 @@ class Turn:
     origin: Origin
     message: str
     """Without the wrapper that a channel or the `message` setting put around it."""
+    opening: Opening
+    """As it reached Claude Code."""
     trace: Trace
     """It has no route if the turn was cut short before one showed."""
+    calls: list[RealCall]
+    """Those of the trace."""
     id: str
     """The same in a transcript that was forked from this one."""
     is_new: bool
     """It is of the days that are read, and no copy of a turn in a transcript read before."""
     is_a_copy: bool
+    is_first: bool
     offset: int
     parent: str | None
     """The record that it follows, if the user typed it."""
@@ -64,14 +70,16 @@ class Turn:
     """Who wrote it, if it came from a chat."""
     is_by_a_program: bool
     """A program started Claude Code, as a bot and a job of cron do."""
-    sent: list[Sent]
-    noted: list[Json]
-    """For each call, what Claude Code wrote down beside its output."""
+    hook_errors: list[HookError]
     error_kind: str | None
     """Claude Code's name for the service's error, such as `rate_limit`. It may be empty."""
     subagents: list[Path]
     was_rewound: bool = False
     """The user went back, and typed something else in its place."""
+
+    @property
+    def sent(self) -> list[Sent]:
+        return [each for call in self.calls for each in call.sent]
 
     @property
     def may_be_a_job(self) -> bool:
@@ -87,8 +95,8 @@ class TranscriptReader:
         now = datetime.now().astimezone()
         self.since = now - timedelta(days=min(days, _MOST_DAYS)) if days else None
         self._assistant = assistant
-        self._calls = CallReader(assistant)
-        self._hooks = StopHooks(assistant, self._calls.resolved)
+        self.calls = CallReader(assistant)
+        self._hooks = StopHooks(assistant, self.calls)
         # Without launch.md, the owner's own `send` is all that tells how the bot answers.
         is_unseen = assistant.settings.launch == "bot" and not assistant.known_bot
         self._must_send = assistant.answers_by_sending or (
@@ -105,57 +113,50 @@ class TranscriptReader:
     def turns_in(self, path: Path, start: int = 0) -> Iterator[Turn]:
         """From that offset on. The file is read as the turns are taken, and never held whole."""
         assistant = self._assistant
-        routes = RouteTracker(assistant.catalog, assistant.settings, self._calls.names_of)
+        routes = RouteTracker(assistant.catalog, assistant.settings, self.calls.names_of)
         found = enumerate(grouping.records_by_turn(path, start))
         return _with_rewinds(
             self._read(turn, routes, path, is_first=not (at or start)) for at, turn in found
         )
 
-    def _unwrapped(self, turn: TurnRecords, *, is_first: bool) -> Opening:
+    def _unwrapped(self, raw: Opening, *, is_by_a_program: bool, is_first: bool) -> Opening:
         """Behind a bot, what is not in its wrapper is the bot's own, or a job's."""
-        assistant, opening = self._assistant, turn.opening
+        assistant, opening = self._assistant, raw
         found = assistant.wrapper.unwrap(opening.text)
         if found:
             opening = replace(opening, text=found.text, has_file=opening.has_file or found.has_file)
-        if not (
-            turn.is_by_a_program
-            and opening.origin == "typed"
-            and assistant.settings.launch == "bot"
-        ):
+        if not (is_by_a_program and raw.origin == "typed" and assistant.settings.launch == "bot"):
             return opening
         bot, may_open = assistant.known_bot, is_first and (assistant.wrapper.is_plain or not found)
         if may_open and bot and bot.opens_with(opening.text):
             return Opening("notice")
         is_the_owners = found or assistant.catalog.invoked_by(opening.text)
         if found and not assistant.wrapper.is_plain:
-            opening = replace(opening, asker=_asker_in(turn.opening.text.replace(found.text, "")))
+            opening = replace(opening, asker=_asker_in(raw.text.replace(found.text, "")))
         elif found and not is_first:  # a job mostly has a conversation of its own
             opening = replace(opening, asker=Asker(is_sure=False))
         return replace(opening, origin="bot" if is_the_owners else "scheduled")
 
     def _read(self, turn: TurnRecords, routes: RouteTracker, path: Path, *, is_first: bool) -> Turn:
-        opening = self._unwrapped(turn, is_first=is_first)
-        message = opening.text
-        routes.typed(message, is_the_case=True)
-        must_send = opening.origin == "bot" and self._must_send
-        asked = Message(
-            by="user", text=message, by_channel=must_send or opening.origin == "channel"
-        )
+        is_by_a_program = str(turn.first.get("entrypoint")).startswith("sdk")
+        opening = self._unwrapped(turn.opening, is_by_a_program=is_by_a_program, is_first=is_first)
+        message, has_ended = opening.text, turn.has_ended
         start, end = records.moment_of(turn.first), records.moment_of(turn.last)
-        seen = self._calls.begin(asked, opening.asker, start)
-        of_the_model = list(filter(is_the_models, turn.replies))
-        self._follow(turn, of_the_model, routes, seen)
-        has_ended = turn.has_ended
-        hook = self._hooks.replying(turn.stop_hooks) if has_ended else None
+        effects = RealEffects(self.calls, self._assistant.settings.logs, start)
+        replies = list(filter(is_the_models, turn.replies))
+        said, calls = self._follow(turn, opening, replies, routes, effects)
         # With a line lost, or a skill that is gone, "no route" would be a guess.
         is_whole = has_ended and not (turn.was_interrupted or turn.is_damaged)
         trace = Trace(
             executed=True,
-            **routes.fields(has_ended=is_whole and all(map(self._calls.is_known, seen.calls))),
-            reply=_reply_among(seen.said),
-            **seen.fields(),
+            **routes.fields(has_ended=is_whole and all(map(self._is_known, calls))),
+            **effects.fields(),
+            reply=_reply_among(said),
+            conversation=said,
+            calls=list(calls),
+            ran_commands=any(each.name == "Bash" for each in calls),
             usage=_usage_of(turn.replies),
-            model=str(of_the_model[0]["message"].get("model")) if of_the_model else None,
+            model=str(replies[0]["message"].get("model")) if replies else None,
             seconds=(end - start).total_seconds() if start and end else 0,
         )
         version, parent = turn.first.get("version"), turn.first.get("parentUuid")
@@ -165,50 +166,76 @@ class TranscriptReader:
         return Turn(
             opening.origin,
             message,
+            turn.opening,
             trace,
+            calls,
             id=turn_id,
             is_new=not (is_a_copy or (self.since and start and start < self.since)),
             is_a_copy=is_a_copy,
+            is_first=is_first,
             offset=turn.offset,
             parent=str(parent) if parent and turn.opening.origin == "typed" else None,
             moment=start,
             last_moment=end or start,
             version=version if isinstance(version, str) else None,
-            edited=seen.effects.edited,
-            appended=seen.effects.appended,
+            edited=effects.edited,
+            appended=effects.appended,
             has_file=opening.has_file,
             has_ended=has_ended,
             is_damaged=turn.is_damaged,
             service_error=_service_error(turn.last_reply),
-            replying_hook=hook,
+            replying_hook=self._hooks.replying(turn.working_stop_hooks) if has_ended else None,
             was_interrupted=turn.was_interrupted,
             asker=opening.asker,
-            is_by_a_program=turn.is_by_a_program,
-            sent=seen.sent,
-            noted=seen.noted,
+            is_by_a_program=is_by_a_program,
+            hook_errors=turn.hook_errors,
             error_kind=_error_kind(turn.last_reply),
             subagents=turn.subagents,
         )
 
     def _follow(
-        self, turn: TurnRecords, replies: list[Json], routes: RouteTracker, seen: Happenings
-    ) -> None:
-        step = None
+        self,
+        turn: TurnRecords,
+        opening: Opening,
+        replies: list[Json],
+        routes: RouteTracker,
+        effects: RealEffects,
+    ) -> tuple[list[Message], list[RealCall]]:
+        """All that was said and called, in order."""
+        by_channel = opening.origin == "channel" or (opening.origin == "bot" and self._must_send)
+        said = [Message(by="user", text=opening.text, by_channel=by_channel)]
+        calls, step = list[RealCall](), None
+        routes.typed(opening.text, is_the_case=True)
         for record in replies:
-            message = record["message"]
+            message, cwd = record["message"], str(record.get("cwd"))
             if message.get("id") is None or message.get("id") != step:
                 routes.step, step = routes.step + 1, message.get("id")
-            if turn.is_damaged and (
-                skill := self._assistant.catalog.skill(str(record.get("attributionSkill")))
-            ):
-                routes.take(skill.name)
+            if turn.is_damaged:
+                skill = self._assistant.catalog.skill(str(record.get("attributionSkill")))
+                routes.take(skill.name if skill else None)
             for block in records.blocks_of(message):
                 if block.get("type") == "tool_use":
                     result = turn.results.get(str(block.get("id")), ("ran", "", {}))
-                    self._calls.take(block, record, *result, routes, seen)
+                    calls.append(self.calls.read(block, cwd, result, opening.asker, routes))
+                    said += _sent_by_the_last(calls, opening.asker)
+                    for effect in effects.add(calls[-1]):
+                        routes.changed(effect)
                 elif block.get("text") and not record.get("isSidechain"):
-                    text, place = str(block["text"]), len(seen.calls)
-                    seen.said.append(Message(by="assistant", text=text, after_calls=place))
+                    text = str(block["text"])
+                    said.append(Message(by="assistant", text=text, after_calls=len(calls)))
+        return said, calls
+
+    def _is_known(self, call: RealCall) -> bool:
+        if call.name != "Skill":
+            return True
+        skill = self._assistant.catalog.skill(str(call.input.get("skill")))
+        return call.outcome == "ran" and skill is not None
+
+
+def _sent_by_the_last(calls: list[RealCall], asker: Asker | None) -> Iterator[Message]:
+    for each in calls[-1].sent:
+        missed = each.missed(asker) if calls[-1].has_worked else "failed"
+        yield Message(by=each.send.by, text=each.send.text, after_calls=len(calls), missed=missed)
 
 
 def _with_rewinds(turns: Iterator[Turn]) -> Iterator[Turn]:
@@ -254,14 +281,4 @@ def _usage_of(replies: list[Json]) -> Usage:
     """Each block of a reply is a record of its own, and repeats the usage of the whole."""
     messages = (table_in(record, "message") for record in replies)
     by_id = {str(each.get("id") or id(each)): table_in(each, "usage") for each in messages}
-
-    def total(key: str) -> int:
-        return sum(count for usage in by_id.values() if type(count := usage.get(key)) is int)
-
-    read, written = total("cache_read_input_tokens"), total("cache_creation_input_tokens")
-    return Usage(
-        input=total("input_tokens") + read + written,
-        output=total("output_tokens"),
-        cache_read=read,
-        cache_written=written,
-    )
+    return Usage.from_api(*by_id.values())

@@ -4,7 +4,7 @@ from datetime import datetime, timedelta
 
 import pytest
 
-from assistant_test.audit import rhythm
+from assistant_test.audit import jobs
 from tests.support.transcripts import Transcript, by_a_program, did, scheduled
 
 EXPIRED = {"error": "401", "kind": "authentication_failed"}
@@ -89,5 +89,5 @@ def test_whether_a_job_is_broken(vault, name):
     ],
 )
 def test_a_job_is_not_due_on_its_days_off(days, cron, overdue):
-    time = rhythm.overdue_from([int(datetime(2027, 2, day, 8).timestamp()) for day in days], cron)
+    time = jobs.overdue_from([int(datetime(2027, 2, day, 8).timestamp()) for day in days], cron)
     assert (time and f"{datetime.fromtimestamp(time):%a %d %H:%M}") == overdue

@@ -318,3 +318,33 @@ def test_a_fault_is_found(vault, kind, name):
 @pytest.mark.parametrize("name", INNOCENTS)
 def test_what_only_looks_like_a_fault_is_not(vault, name):
     assert not kinds_in(vault, INNOCENTS[name])
+
+
+@pytest.mark.parametrize(
+    ("event", "days", "keeps_failing"),
+    [
+        ("Stop", "xxx", True),
+        ("Stop", "xx-x", False),
+        ("SessionStart:startup", "xxx", True),
+        ("SessionStart:startup", "xx-x", False),
+        ("PostToolUse:Write", "xx-x", True),  # it did not fire in between
+    ],
+)
+def test_a_hook_that_keeps_failing_is_named(vault, event, days, keeps_failing):
+    error = {"type": "hook_non_blocking_error", "hookName": event, "command": "bin/deliver.py"}
+    error["stderr"] = "Failed with non-blocking status code: Traceback:\nKeyError: 'TOKEN'"
+    line = json.dumps({"type": "attachment", "attachment": error}) + "\n"
+    for day, mark in enumerate(days):
+        path = Transcript(vault, days_ago=6 - day).turn(by_channel("Rent?"), "It is paid.").path
+        parts = [path.read_text(), line * (mark == "x")]
+        path.write_text("".join(reversed(parts) if "Start" in event else parts))
+    found = {each["kind"]: each["evidence"] for each in vault.run("audit").json["findings"]}
+    assert ("tool-error" in found) == keeps_failing and "unanswered" in found
+    assert all("hook `bin/deliver.py` failed" in each for each in found.values())
+    assert all(each.endswith(": KeyError: 'TOKEN'") for each in found.values())
+
+
+def test_it_needs_no_cases(vault):
+    (vault.tests / "cases.md").unlink(missing_ok=True)
+    Transcript(vault).turn(by_channel("Rent?"), "It is paid.")
+    assert [each["kind"] for each in vault.run("audit").json["findings"]] == ["unanswered"]
