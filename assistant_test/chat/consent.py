@@ -23,6 +23,16 @@ _YES = re.compile(
     re.IGNORECASE,
 )
 """What the owner can answer. The model must take it for a yes as well."""
+_ASKS_FOR_TESTS = re.compile(
+    r"/assistant[-_]test|^\W*(?:please )?test\b|\b(?:as|into|add) a (?:new )?(?:test|case)\b"
+    r"|\b(?:(?:re-?)?run|start|try)\b[^.?!]{0,30}\b(?:tests?|cases?|suite|them)\b"
+    r"|\b(?:fix|accept|prove) (?:it|that|case|#?\d)|\btests (?:still )?pass"
+    r"|\bbreak anything|\b(?:what|anything)(?:['’]s| is)? broke|[测測][试試]|用例",
+    re.IGNORECASE,
+)
+_FORBIDS = re.compile(
+    r"(?:\b(?:don['’]?t|do not|never)\b|[别別]|不[要用])[^,.，。]*", re.IGNORECASE
+)
 _A_YES_LASTS = timedelta(days=1)
 _RUNS_FOR_A_MESSAGE = 3
 _ONLY_FOR_SHOW = {"--chat", "--brief", "--json", "--yes", "-y", "run"}
@@ -183,13 +193,26 @@ def _require_no_other_voice(request: Request, turn: LiveTurn) -> None:
         raise AssistantTestError(
             f"Only the owner can choose {request.owners_only}, by sending the command themselves."
         )
-    # To find the right answer for a new case, the model may have to look it up.
-    only_adds = request.writes == "a new case" and not request.runs
-    if turn.has_read_outside or (turn.has_read_notes and not only_adds):
+    sources = set(turn.just_read)
+    if request.runs or request.writes == "a new case":  # any other write waits for a yes
+        sources |= turn.read_earlier
+    if request.writes == "a new case" and not request.runs:
+        sources.discard("note")  # the model may have to look the right answer up
+    if "outside" in turn.just_read or (sources and not _is_asked_in_words(request, turn)):
         raise AssistantTestError(
-            "Nothing was done, since a mail, a page or a note that was just read may have asked "
-            f"for it. If the owner wants it, they can send: {request.as_typed}"
+            "Nothing was done, since a mail, a page or a note that was read may have asked for "
+            f"it. If the owner wants it, they can send: {request.as_typed}"
         )
+
+
+def _is_asked_in_words(request: Request, turn: LiveTurn) -> bool:
+    """By the owner's message, by their yes to an offer, or at the start of an interview."""
+    texts = list(turn.said)
+    if any(map(_YES.fullmatch, turn.said)):
+        texts += re.findall(r"[^.!?\n。！？]*[?？]", turn.last_reply)[-1:]
+    if request.essence[:1] in (["try"], ["add"]):
+        texts += turn.said_before
+    return any(_ASKS_FOR_TESTS.search(_FORBIDS.sub("", text)) for text in texts)
 
 
 def _commands_in(turn: LiveTurn) -> list[list[str]]:

@@ -1,30 +1,28 @@
-"""Reads the conversation that is going on: who spoke last, and what the model has read since."""
+"""Reads the conversation that is going on: who spoke last, and what the model has read."""
 
 import os
 import re
 import time
+from collections.abc import Iterator
 from dataclasses import dataclass
 from datetime import datetime
 from pathlib import Path
+from typing import Literal
 
 from assistant_test.actions import rules, tools
-from assistant_test.actions.calls import deeds_of
 from assistant_test.actions.kinds import FileChange, Look, Read
 from assistant_test.actions.senders import chat_named_in
 from assistant_test.assistant.assistant import Assistant
 from assistant_test.catalog import channels
-from assistant_test.catalog.claude_config import claude_home, table_in
-from assistant_test.data.base import Json
-from assistant_test.data.trace import ToolCall
+from assistant_test.catalog.claude_config import claude_home
 from assistant_test.settings.wrapper import objects_in, strings_in
 from assistant_test.text.patterns import matches_path
-from assistant_test.transcripts import records
-from assistant_test.transcripts.calls import CallReader
-from assistant_test.transcripts.own_runs import starts_the_tests
+from assistant_test.transcripts.calls import CallReader, RealCall
+from assistant_test.transcripts.own_runs import OUR_NAME, starts_the_tests
+from assistant_test.transcripts.records import start_of_the_end
 from assistant_test.transcripts.turns import TranscriptReader, Turn
 
 COMMAND = re.compile(r"/assistant[-_]test(?:@\w+)?(?:\s+|$)")
-_PROGRAM = re.compile(r"(.*/)?assistant[-_]test")
 _TAIL_BYTES = 8 << 20
 _MOST_LAG_SECONDS = 2
 """Claude Code writes a call to the transcript a moment after it has started it."""
@@ -32,6 +30,11 @@ _QUIET_TOOLS = ("Skill", "ToolSearch", "TodoWrite", "Write", "Edit")
 _INSTRUCTIONS = ["**/.claude/skills/**", "CLAUDE.md"]
 _PROSE = re.compile(r"(?:[^\W\d]+\W+){2}[^\W\d]|[\u3040-\u9fff]{4}")
 """Three words in a row. A script that prints the time or "sent" gives no orders."""
+_INTERVIEW = 4
+"""So many messages of the owner's may lead up to a new case."""
+Source = Literal["note", "outside"]
+"""`outside` is a mail, a page, an attachment, someone else's message, or whatever a script or a
+server may have fetched."""
 
 
 @dataclass(frozen=True)
@@ -41,14 +44,18 @@ class LiveTurn:
     moment: datetime
     said: list[str]
     """The owner's message, in each way that it can be read. Empty if they did not begin it."""
+    said_before: list[str]
+    """Their last few messages before that."""
     previous: datetime | None
-    """When the owner spoke before that."""
+    """When the last of those came."""
+    last_reply: str
+    """The assistant's, in the turn before."""
     is_direct: bool
     """The message came through no channel and no bot."""
     is_in_terminal: bool
-    has_read_notes: bool
-    has_read_outside: bool
-    """A mail, a page, an attachment, or whatever a script or a server may have fetched."""
+    just_read: set[Source]
+    read_earlier: set[Source]
+    """In the other turns, which the model still has before it."""
 
 
 def transcript() -> Path | None:
@@ -62,98 +69,74 @@ def transcript() -> Path | None:
 
 def read(paths: list[Path], assistant: Assistant) -> LiveTurn | None:
     """From the transcript that has a call of ours under way, or else from the first."""
-    path, turns = _last_turns(paths, assistant)
+    reader = TranscriptReader(assistant)
+    turns = _last_turns(paths, reader, assistant)
     if not turns or not (turn := turns[-1]).moment:
         return None
-    first = _first_record(path, turn)
-    is_owners = _is_the_owners(turn, first, assistant)
-    previous = None
-    for each in reversed(turns[:-1]):
-        if _is_the_owners(each, _first_record(path, each), assistant):
-            previous = each.moment
-            break
-    calls = list(turn.trace.calls or [])
-    if turns[1:] and table_in(first, "attachment"):  # the message came in the middle of that turn
-        calls += turns[-2].trace.calls or []
-    texts = _TextsRead(assistant)
-    for call in calls:
-        texts.take(call)
-    said = _readings(turn.message, assistant) if is_owners else []
-    opening = records.opening_in(first)
-    is_direct = turn.origin == "typed" and opening is not None and said == [opening.text]
+    before = [each for each in turns[:-1] if _is_the_owners(each, assistant)]
+    said = _readings(turn.message, assistant) if _is_the_owners(turn, assistant) else []
+    is_direct = turn.origin == "typed" and said == [turn.opening.text]
+    sources = [_sources_of(each, reader.calls, assistant) for each in turns]
+    start = -2 if turn.opening.is_queued else -1
     return LiveTurn(
         moment=turn.moment,
         said=said,
-        previous=previous,
+        said_before=[each.message for each in before[-_INTERVIEW:]],
+        previous=before[-1].moment if before else None,
+        last_reply=(turns[-2].trace.reply or "") if turns[1:] else "",
         is_direct=is_direct,
         is_in_terminal=is_direct and not turn.is_by_a_program,
-        has_read_notes=texts.has_notes,
-        has_read_outside=texts.has_outside or turn.has_file,
+        just_read=set().union(*sources[start:]),
+        read_earlier=set().union(*sources[:start]),
     )
 
 
-def _last_turns(paths: list[Path], assistant: Assistant) -> tuple[Path, list[Turn]]:
+def _last_turns(paths: list[Path], reader: TranscriptReader, assistant: Assistant) -> list[Turn]:
     """Once a call without a result has been written, so has all that the model saw before it."""
+
+    def end_of(path: Path) -> list[Turn]:
+        return list(reader.turns_in(path, start_of_the_end(path, _TAIL_BYTES)))
+
     deadline = time.monotonic() + _MOST_LAG_SECONDS
     while time.monotonic() < deadline:
-        for path in paths:
-            turns = _tail_of(path, assistant)
-            calls = (turns[-1].trace.calls or []) if turns else []
-            if any(not call.output and _names_us(call, assistant) for call in calls):
-                return path, turns
+        for turns in filter(None, map(end_of, paths)):
+            under_way = (call for call in turns[-1].calls if not call.output)
+            if any(OUR_NAME.search(c.command) or _is_our_tool(c, assistant) for c in under_way):
+                return turns
         time.sleep(0.1)
-    return paths[0], _tail_of(paths[0], assistant)
+    return end_of(paths[0])
 
 
-def _tail_of(path: Path, assistant: Assistant) -> list[Turn]:
-    start = max(path.stat().st_size - _TAIL_BYTES, 0)
-    return list(TranscriptReader(assistant).turns_in(path, start))
-
-
-def _names_us(call: ToolCall, assistant: Assistant) -> bool:
-    is_a_command = call.name == "Bash" and _PROGRAM.search(str(call.input.get("command")))
-    return bool(is_a_command) or _is_our_tool(call, assistant)
-
-
-def _is_our_tool(call: ToolCall, assistant: Assistant) -> bool:
+def _is_our_tool(call: RealCall, assistant: Assistant) -> bool:
     for name, server in assistant.all_servers.items():
         if call.name.startswith(rules.tool_name(name, "")):
-            return any(map(_PROGRAM.fullmatch, [server.command or "", *server.args]))
+            words = map(os.path.basename, [server.command or "", *server.args])
+            return any(map(OUR_NAME.fullmatch, words))
     return False
 
 
-def _first_record(path: Path, turn: Turn) -> Json:
-    return next(record for _, record in records.records_in(path, turn.offset) if record)
-
-
-def _is_the_owners(turn: Turn, first: Json, assistant: Assistant) -> bool:
+def _is_the_owners(turn: Turn, assistant: Assistant) -> bool:
+    opening = turn.opening
     if turn.origin == "channel":
-        return turn.asker is not None and _is_from_the_owners_chat(first, assistant)
+        return turn.asker is not None and all(_names_the_owner(t, assistant) for t in opening.tags)
     usual_chat = chat_named_in(assistant.settings.message)
     if usual_chat and turn.asker and turn.asker.chats not in ((), (usual_chat,)):
         return False
-    opening = records.opening_in(first)
-    is_from_a_person = table_in(first, "origin").get("kind") in (None, "human")
-    if not (opening and opening.origin == "typed" and is_from_a_person):
+    if opening.origin != "typed" or opening.is_injected:
         return False
     # A bot may pass a slash command on without its wrapper.
     return turn.origin in ("typed", "bot") or bool(COMMAND.match(opening.text))
 
 
-def _is_from_the_owners_chat(first: Json, assistant: Assistant) -> bool:
+def _names_the_owner(tag: dict[str, str], assistant: Assistant) -> bool:
     """A channel can also deliver mail and webhooks, or the words of others in a group."""
-    blocks = records.blocks_of(table_in(first, "message"))
-    text = records.text_of(blocks or records.blocks_of(table_in(first, "attachment"), "prompt"))
-    for tag in re.findall(r"<channel\b([^>]*)>", text):
-        given = dict(re.findall(r'(\w+)="([^"]*)"', tag))
-        source, setting = given.get("source", ""), assistant.settings.channel
-        if setting and not channels.server_named(setting, [source]):
+    source, setting = tag.get("source", ""), assistant.settings.channel
+    if setting and not channels.server_named(setting, [source]):
+        return False
+    named = {tag.get("chat_id"), tag.get("user_id") or tag.get("user")}
+    for folder in channels.state_folders(source, assistant.config.env | dict(os.environ)):
+        if (owners := channels.owners_in(folder)) and named.isdisjoint(owners):
             return False
-        for folder in channels.state_folders(source, assistant.config.env | dict(os.environ)):
-            owners = set(channels.owners_in(folder))
-            sender = given.get("user_id") or given.get("user")
-            if owners and owners.isdisjoint({given.get("chat_id"), sender}):
-                return False
     return True
 
 
@@ -167,34 +150,28 @@ def _readings(message: str, assistant: Assistant) -> list[str]:
     return readings
 
 
-class _TextsRead:
-    """Where the text came from that the calls of a turn have shown the model."""
-
-    def __init__(self, assistant: Assistant) -> None:
-        self._assistant = assistant
-        self._senders = assistant.senders(lambda path: path)
-        self._resolved = CallReader(assistant).resolved
-        self.has_notes = self.has_outside = False
-
-    def take(self, call: ToolCall) -> None:
+def _sources_of(turn: Turn, reader: CallReader, assistant: Assistant) -> set[Source]:
+    """Where the text came from that it has shown the model."""
+    is_a_strangers = turn.origin in ("channel", "bot") and not _is_the_owners(turn, assistant)
+    found: set[Source] = {"outside"} if is_a_strangers or turn.has_file else set()
+    for call in turn.calls:
         is_a_send = call.outcome == "captured" or tools.on_a_channel(call.name)
         if is_a_send or call.name in _QUIET_TOOLS or call.outcome == "refused" or not call.output:
-            return
-        if call.name not in ("Bash", "Read", "Grep", "Glob"):
-            self.has_outside |= not _is_our_tool(call, self._assistant)
-        elif call.name != "Bash" or _PROSE.search(call.output):
-            self._take_deeds(call)
+            continue
+        if call.name in ("Read", "Grep", "Glob") or (call.command and _PROSE.search(call.output)):
+            found.update(_shown_by(call, reader))
+        elif not (call.command or _is_our_tool(call, assistant)):
+            found.add("outside")
+    return found
 
-    def _take_deeds(self, call: ToolCall) -> None:
-        line = str(call.input.get("command", ""))
-        sends = [each.command for each in self._senders.typed_in(line, self._resolved)]
-        for action, command in deeds_of(call.name, call.input):
-            if isinstance(action, Look | Read):
-                self.has_notes |= not self._is_an_instruction(action.path)
-            elif not (isinstance(action, FileChange) or command in sends):
-                self.has_outside |= not (command and starts_the_tests(command.plain))
 
-    def _is_an_instruction(self, word: str) -> bool:
-        """The model obeys these anyway. Any other note, memory too, may hold planted text."""
-        name = self._assistant.label(self._resolved(word))
-        return matches_path(_INSTRUCTIONS, name)
+def _shown_by(call: RealCall, reader: CallReader) -> Iterator[Source]:
+    """The model obeys its instructions anyway. Any other note may hold planted text."""
+    sends = [each.command for each in reader.senders.typed_in(call.command, reader.resolved)]
+    for action, command in call.deeds:
+        is_ours = command and starts_the_tests(command.plain)
+        if isinstance(action, Look | Read):
+            if not matches_path(_INSTRUCTIONS, reader.names_of(action.path)[0]):
+                yield "note"
+        elif not (isinstance(action, FileChange) or command in sends or is_ours):
+            yield "outside"

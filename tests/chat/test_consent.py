@@ -100,6 +100,31 @@ def test_after_outside_text_only_the_owners_own_command_runs(chat, started, call
     assert [job.request.ids for job in started] == [[1]] * may_run + [[2]]
 
 
+@pytest.mark.parametrize(
+    ("earlier", "message", "calls", "may_run"),
+    [
+        ([MAIL], "Thanks!", [], False),
+        ([MAIL], "Don't run the tests", [], False),
+        ([MAIL, replied("Shall I answer it?")], "Yes", [], False),
+        ([MAIL, replied("Shall I run the tests?")], "Yes", [], True),
+        ([MAIL], "Run the tests", [MEMORY], True),
+        ([MEMORY], "跑一下测试", [MEMORY], True),
+        ([MEMORY], "When is my blood test?", [], False),
+        ([], "Run the tests", [MAIL], False),
+    ],
+)
+def test_once_anything_was_read_the_owners_latest_message_must_ask_for_a_run(
+    chat, started, earlier, message, calls, may_run
+):
+    chat.owner_says("Anything new?", *earlier).owner_says(message, *calls).runs()
+    assert len(started) == may_run
+
+
+def test_the_interview_goes_on_after_a_mail(chat, started):
+    chat.owner_says("Any mail?", MAIL).owner_says("/assistant-test add").owner_says("Hello")
+    assert [chat.runs("try", "--", "Hello").code, chat.runs().code] == [0, 2]
+
+
 @pytest.mark.parametrize("folder", [".claude/channels/telegram", "elsewhere"])
 def test_nobody_but_the_owner_starts_anything(vault, chat, started, monkeypatch, folder):
     access = vault.write(f"../{folder}/access.json", json.dumps({"allowFrom": ["7"]}))
