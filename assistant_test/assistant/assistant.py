@@ -15,7 +15,7 @@ from assistant_test.assistant.visibility import Visibility, answer_paths
 from assistant_test.catalog import channels, loader
 from assistant_test.catalog.bot import NOT_SEEN, Bot, BotFiles
 from assistant_test.catalog.claude_config import ClaudeConfig, claude_home
-from assistant_test.catalog.discovery import FOLDERS, discover
+from assistant_test.catalog.discovery import discover
 from assistant_test.catalog.hooks import Hook, hooks_in
 from assistant_test.catalog.instructions import instruction_files, read_instructions
 from assistant_test.catalog.loader import builtin_routes
@@ -107,23 +107,10 @@ class Assistant:
 
     @cached_property
     def _discovered(self) -> list[Route | Problem]:
-        return list(self._discover())
-
-    def _discover(self) -> Iterator[Route | Problem]:
         # Claude Code prefers a personal skill to a project's.
-        bases = [claude_home()] if self.has_user_scope else []
-        for base in dict.fromkeys([*bases, *self.config.skill_folders, self.vault / ".claude"]):
-            for name, kind in FOLDERS.items():
-                yield from discover(base / name, kind, self.label, self.patch)
-        for plugin in self.plugins:
-            for name, kind in FOLDERS.items():
-                for place in plugin.places(name, name):
-                    for found in discover(place, kind, self.label, self.patch, f"{plugin.name}:"):
-                        yield (
-                            replace(found, variables=plugin.variables)
-                            if isinstance(found, Route)
-                            else found
-                        )
+        personal = [claude_home()] if self.has_user_scope else []
+        bases = [*personal, *self.config.skill_folders, self.vault / ".claude"]
+        return list(discover(bases, self.plugins, self.label, self.patch))
 
     @cached_property
     def visibility(self) -> Visibility:

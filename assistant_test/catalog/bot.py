@@ -1,7 +1,6 @@
 """The owner's bot as it would start today: what launch.md says, with its files read again."""
 
 import os
-from contextlib import suppress
 from pathlib import Path
 
 from assistant_test.actions.rules import Rule
@@ -10,7 +9,6 @@ from assistant_test.catalog.claude_config import ClaudeConfig
 from assistant_test.disk import files
 from assistant_test.disk.patch import Patch
 from assistant_test.disk.paths import PlaceNames
-from assistant_test.errors import AssistantTestError
 from assistant_test.settings.launch_note import LaunchNote, PromptPart
 from assistant_test.text.strings import digest
 
@@ -48,9 +46,7 @@ class BotFiles:
         return Path(os.path.normpath(base / name.removeprefix(_IN_THE_VAULT)))
 
     def text(self, name: str) -> str | None:
-        with suppress(AssistantTestError):
-            return files.read_text(self._patch.source(self.path_of(name)), files.MB)
-        return None
+        return files.text_or_none(self._patch.source(self.path_of(name)), files.MB)
 
     def passage(self, passage: PromptPart) -> str | None:
         """As its file has it today. None if that cannot be told."""

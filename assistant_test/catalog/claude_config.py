@@ -87,10 +87,9 @@ class ClaudeConfig:
 
     @cached_property
     def env(self) -> dict[str, str]:
-        values = self.table("env").items()
         found = {}
-        for name, v in values:
-            found[name] = str(v).lower() if isinstance(v, bool) else str(v)
+        for name, value in self.table("env").items():
+            found[name] = str(value).lower() if isinstance(value, bool) else str(value)
         return found
 
     @cached_property
@@ -118,12 +117,9 @@ class ClaudeConfig:
     @property
     def skill_folders(self) -> Iterator[Path]:
         """The project's .claude, then its parents' as far as the repository's top or home."""
-        yield self.project / ".claude"
-        if self.project in (self.repository, Path.home().resolve()):
-            return
-        for folder in self.project.parents:
-            if folder == Path.home().resolve():
-                return
-            yield folder / ".claude"
-            if folder == self.repository:
+        home = Path.home().resolve()
+        for folder in (self.project, *self.project.parents):
+            if folder == self.project or folder != home:
+                yield folder / ".claude"
+            if folder in (self.repository, home):
                 return

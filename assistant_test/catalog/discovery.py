@@ -1,10 +1,11 @@
-"""Finds the skills, commands and subagents under a .claude folder, or in a plugin."""
+"""Finds the skills, commands and subagents under .claude folders, and in plugins."""
 
 import os
 from collections.abc import Callable, Iterator
 from pathlib import Path
 
-from assistant_test.catalog.skills import MAX_BYTES, RouteKind, read_skill
+from assistant_test.catalog.plugins import Plugin
+from assistant_test.catalog.skills import RouteKind, read_skill
 from assistant_test.data.catalog import OWN_SKILLS, Route
 from assistant_test.data.problem import Problem
 from assistant_test.disk import files
@@ -13,13 +14,24 @@ from assistant_test.errors import AssistantTestError
 
 SKILL_FILE = "SKILL.md"
 FOLDERS: dict[str, RouteKind] = {"skills": "skill", "commands": "command", "agents": "subagent"}
+Found = Iterator[Route | Problem]
 Label = Callable[[Path], str]
 """How to name a path to the user."""
 
 
-def discover(
-    place: Path, kind: RouteKind, label: Label, patch: Patch, plugin: str = ""
-) -> Iterator[Route | Problem]:
+def discover(bases: list[Path], plugins: list[Plugin], label: Label, patch: Patch) -> Found:
+    for base in dict.fromkeys(bases):
+        for name, kind in FOLDERS.items():
+            yield from _in_place(base / name, kind, label, patch, None)
+    for plugin in plugins:
+        for name, kind in FOLDERS.items():
+            for place in plugin.places(name, name):
+                yield from _in_place(place, kind, label, patch, plugin)
+
+
+def _in_place(
+    place: Path, kind: RouteKind, label: Label, patch: Patch, plugin: Plugin | None
+) -> Found:
     """What a folder of one kind holds, or a single file is, and what is wrong with it."""
     yield from _dead_link(place, label)
     entries = [place / name for name in patch.names_in(place)]
@@ -38,7 +50,7 @@ def discover(
             yield from _read(base / relative, name, kind, label, patch, plugin)
 
 
-def _skill(folder: Path, label: Label, patch: Patch, plugin: str) -> Iterator[Route | Problem]:
+def _skill(folder: Path, label: Label, patch: Patch, plugin: Plugin | None) -> Found:
     yield from _dead_link(folder, label)
     names = patch.names_in(folder)
     if SKILL_FILE in names:
@@ -56,10 +68,10 @@ def _dead_link(path: Path, label: Label) -> Iterator[Problem]:
 
 
 def _read(
-    path: Path, name: str, kind: RouteKind, label: Label, patch: Patch, plugin: str
-) -> Iterator[Route | Problem]:
+    path: Path, name: str, kind: RouteKind, label: Label, patch: Patch, plugin: Plugin | None
+) -> Found:
     try:
-        text = files.read_text(patch.source(path), MAX_BYTES, exact=True)
+        text = files.read_text(patch.source(path), files.MB, exact=True)
         yield from read_skill(text, path, name, kind, label(path), plugin)
     except AssistantTestError as error:
         yield Problem.error(label(path), None, str(error))

@@ -77,9 +77,8 @@ class Hook:
         if self.event in _ON_CALLS:
             return next((at for at, tool in enumerate(tools) if self.matches(tool)), None)
         if self.event.startswith("Subagent"):
-            return next(
-                (at + 1 for at, tool in enumerate(tools) if tool in ("Agent", "Task")), None
-            )
+            starts = (at + 1 for at, tool in enumerate(tools) if tool in ("Agent", "Task"))
+            return next(starts, None)
         if self.event in ("Stop", "SessionEnd"):
             return len(tools)
         is_at_the_start = self.event == "SessionStart" and self.matches("startup")
@@ -131,19 +130,17 @@ def contained(document: Any) -> Any:
         return document
     kept = {}
     for key, value in document.items():
-        if str(key)[:1].isupper() and any(
-            list_in(group, "hooks") for group in list_in(document, key)
-        ):
-            groups = (group for group in list_in(document, key) if isinstance(group, dict))
-            kept[key] = [group | {"hooks": _contained_handlers(key, group)} for group in groups]
+        groups = [group for group in list_in(document, key) if isinstance(group, dict)]
+        if str(key)[:1].isupper() and any(list_in(group, "hooks") for group in groups):
+            kept[key] = [_contained_group(key, group) for group in groups]
         elif key not in ("modules", "lspServers", "monitors"):  # these start outside the prefix
             kept[key] = contained(value)
     return kept
 
 
-def _contained_handlers(event: str, group: Json) -> list[Json]:
-    hooks = hooks_in({"hooks": {event: [group]}}, "")
-    return [_in_shell_form(hook.handler) for hook in hooks if not hook.uncontainable]
+def _contained_group(event: str, group: Json) -> Json:
+    kept = (hook for hook in hooks_in({"hooks": {event: [group]}}, "") if not hook.uncontainable)
+    return group | {"hooks": [_in_shell_form(hook.handler) for hook in kept]}
 
 
 def _in_shell_form(handler: Json) -> Json:

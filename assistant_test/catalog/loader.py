@@ -15,7 +15,6 @@ from assistant_test.data.catalog import DIRECT, OWN_SKILLS, Catalog, Route
 from assistant_test.data.problem import Problem
 from assistant_test.settings.schema import RouteSetting, Settings
 
-Discovered = Iterable[Route | Problem]
 _OVERRIDES = {"off": "switches it off", "user-invocable-only": "keeps it from the model"}
 _built_in = partial(Route, kind="built-in", source="built-in")
 _BUILT_IN_ROUTES = (
@@ -57,7 +56,7 @@ _USUAL_FRACTION = 0.01
 
 
 def load(
-    found: Discovered,
+    found: Iterable[Route | Problem],
     instructions: Mapping[str, str],
     built_in: Iterable[Route],
     settings: Settings,
@@ -87,7 +86,7 @@ def load(
     return Catalog(tuple(routes.values()), problems)
 
 
-def _skills(discovered: Discovered) -> tuple[dict[str, Route], list[Problem]]:
+def _skills(discovered: Iterable[Route | Problem]) -> tuple[dict[str, Route], list[Problem]]:
     routes: dict[str, Route] = {}
     owners: dict[str, Route] = {}
     problems = []
@@ -151,9 +150,8 @@ def builtin_routes(vault: Path, servers: Collection[str]) -> list[Route]:
     for route in _BUILT_IN_ROUTES:
         own = tuple(each for each in servers if route.calls and route.name in each.lower())
         has_file = any((vault / path).is_file() for path in route.writes)
-        routes.append(
-            replace(route, servers=own, offered=route.name == DIRECT or has_file or bool(own))
-        )
+        is_offered = route.name == DIRECT or has_file or bool(own)
+        routes.append(replace(route, servers=own, offered=is_offered))
     return routes
 
 

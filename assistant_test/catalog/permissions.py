@@ -40,10 +40,9 @@ class Permissions:
         self._asking = [Rule.parse(text) for text, _ in config.permissions("ask")]
         for text, source in config.permissions("deny"):
             rule = self._rules[text] = Rule.parse(text)
-            tool, argument = rule.tool, rule.inside
-            if argument and tool in ("Read", "Edit"):
+            if rule.inside and rule.tool in ("Read", "Edit"):
                 root = source.parent if source == config.user_file else config.project
-                self._path_rules.append(_path_rule(text, tool, argument, root, config.project))
+                self._path_rules.append(_path_rule(text, root, config.project))
 
     @property
     def denies_reads(self) -> bool:
@@ -53,17 +52,10 @@ class Permissions:
     def path_rules(self) -> list[str]:
         return [rule.text for rule in self._path_rules]
 
-    def against_reading(self, path: Path) -> str | None:
-        reading = (rule for rule in self._path_rules if rule.tool == "Read")
-        for rule in reading:
-            if rule.covers(path):
-                return rule.text
-        return None
-
-    def against_writing(self, path: Path) -> str | None:
+    def against_reading(self, path: Path, *, or_writing: bool = False) -> str | None:
         """What may not be read may not be written either."""
         for rule in self._path_rules:
-            if rule.covers(path):
+            if (or_writing or rule.tool == "Read") and rule.covers(path):
                 return rule.text
         return None
 
@@ -85,15 +77,16 @@ class Permissions:
     def against_call(
         self, name: str, arguments: Mapping[str, Any], resolve: Resolve = lambda _: None
     ) -> str | None:
-        found = [self.against_tool(name)]
+        if outright := self.against_tool(name):
+            return outright
         for text, rule in self._rules.items():
             if rule.inside and _is_about(rule, name) and rule.denies(name, arguments):
-                found.append(text)
-        if self._path_rules:
-            for word, writes in paths_held_to_rules(name, arguments):
-                if path := resolve(word):
-                    found.append((self.against_writing if writes else self.against_reading)(path))
-        return next(filter(None, found), None)
+                return text
+        for word, writes in paths_held_to_rules(name, arguments) if self._path_rules else ():
+            path = resolve(word)
+            if path and (found := self.against_reading(path, or_writing=writes)):
+                return found
+        return None
 
 
 def _is_about(rule: Rule, tool: str) -> bool:
@@ -102,8 +95,9 @@ def _is_about(rule: Rule, tool: str) -> bool:
     return rule.names(tool) and not is_miswritten
 
 
-def _path_rule(text: str, tool: str, glob: str, root: Path, project: Path) -> _PathRule:
+def _path_rule(text: str, root: Path, project: Path) -> _PathRule:
     """As in .gitignore, from `//` the system's root, `~/` home, `/` the settings' own root."""
+    tool, glob = Rule.parse(text).tool, Rule.parse(text).inside or ""
     starts = {"//": Path("/"), "~/": Path.home(), "/": root, "./": project, "": project}
     start = next(each for each in starts if glob.startswith(each))
     rest = glob.removeprefix(start)

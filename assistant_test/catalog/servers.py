@@ -3,7 +3,6 @@
 import os
 import re
 from collections.abc import Iterable
-from contextlib import suppress
 from pathlib import Path
 
 from pydantic import BaseModel, ValidationError
@@ -43,11 +42,8 @@ class ServerConfig(BaseModel, defer_build=True, coerce_numbers_to_str=True):
     def mentions(self, project: Path) -> str:
         """Its configuration, and the script that it starts: where its folders may be named."""
         words = [self.command or "", *self.args]
-        texts = [*words, *self.env.values()]
-        for path in self.paths_in(words, project):
-            with suppress(AssistantTestError):  # a folder, or a compiled program
-                texts.append(files.read_text(path, files.MB))
-        return "\n".join(texts)
+        scripts = (files.text_or_none(path, files.MB) for path in self.paths_in(words, project))
+        return "\n".join([*words, *self.env.values(), *filter(None, scripts)])
 
 
 def find_servers(

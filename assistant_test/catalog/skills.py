@@ -8,12 +8,13 @@ from pathlib import Path
 from typing import Literal
 
 from assistant_test.catalog.frontmatter import Document, split
+from assistant_test.catalog.plugins import Plugin
 from assistant_test.data.catalog import Route
 from assistant_test.data.problem import Problem
 from assistant_test.disk import files
+from assistant_test.text.strings import with_variables
 
 RouteKind = Literal["skill", "command", "subagent"]
-MAX_BYTES = files.MB
 MAX_DESCRIPTION = 1_536
 """Claude Code cuts a skill's entry in its listing here."""
 _MAX_FIRST_LINE = 100
@@ -32,10 +33,9 @@ _NOT_MEANT = re.compile(r"^/(?:tmp|var/tmp)/|(?:^|/)path/to/|^Node\.js$")
 
 
 def read_skill(
-    text: str, path: Path, name: str, kind: RouteKind, source: str, plugin: str = ""
+    text: str, path: Path, name: str, kind: RouteKind, source: str, plugin: Plugin | None
 ) -> Iterator[Route | Problem]:
-    """`plugin` is what comes before its names, as in `garden:`."""
-    document = split(text)
+    document, prefix = split(text), f"{plugin.name}:" if plugin else ""
     stated, named = document.text("description"), document.text("name")
     has_head = text.lstrip("\ufeff \r\n").startswith("---")
     found = _STATED.search(text) if has_head else None
@@ -51,17 +51,18 @@ def read_skill(
     )
     manual = document.flag("disable-model-invocation")
     route = Route(
-        name=plugin + name,
+        name=prefix + name,
         description=description[:MAX_DESCRIPTION],
         kind=kind,
         source=source,
         path=path,
         body=document.body.strip(),
         fields=document.fields,
-        alias=plugin + named if kind == "skill" and named not in ("", name) else None,
+        alias=prefix + named if kind == "skill" and named not in ("", name) else None,
         offered=not manual and not document.fields.get("paths"),
         barred="it has `disable-model-invocation`" if manual else None,
         can_be_typed=kind != "subagent" and document.flag("user-invocable", True),
+        variables=plugin.variables if plugin else {},
     )
     yield route
     for warning in _surprises(document, route, found[1].strip() if found else None):
@@ -103,26 +104,18 @@ def missing_scripts(route: Route, project: Path, vault: Path) -> Iterator[Proble
         return
     home = route.path.parent
     places = {"CLAUDE_SKILL_DIR": home, "CLAUDE_PROJECT_DIR": project, "VAULT_PATH": vault}
-    variables = {name: str(path) for name, path in places.items()} | {"HOME": str(Path.home())}
+    variables = {**places, "HOME": Path.home(), **route.variables}
 
     def filled(word: str) -> str:
-        known = variables | route.variables
-        text = re.sub(r"\$\{?(\w+)\}?", lambda found: known.get(found[1], found[0]), word)
-        return os.path.expanduser(text)
+        return os.path.expanduser(with_variables(word, variables))
 
     folders = [".", "bin", "scripts", *map(filled, _CHANGE_OF_FOLDER.findall(route.body))]
     bases = [base / each for base in (home, project, vault, home.parent) for each in folders]
-    mentions = (
-        each for each in _MENTION.finditer(route.body) if each["run"] or "/" in each["path"]
-    )
-    for word in dict.fromkeys(each["path"] for each in mentions):
+    for word in dict.fromkeys(w for run, w in _MENTION.findall(route.body) if run or "/" in w):
         path = filled(word)
         if "$" in path or _NOT_MEANT.search(word) or shutil.which(path):
             continue
         if not any(os.path.exists(base / path) for base in bases):
             message = f"it mentions the script {word}, which does not exist. Fix the path."
-            yield Problem.warning(route.source, _line_of(word, route.path), message)
-
-
-def _line_of(word: str, path: Path) -> int:
-    return files.read_text(path).partition(word)[0].count("\n") + 1
+            line = files.read_text(route.path).partition(word)[0].count("\n") + 1
+            yield Problem.warning(route.source, line, message)

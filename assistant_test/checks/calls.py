@@ -16,7 +16,7 @@ from assistant_test.data.conditions import OUTAGE
 from assistant_test.data.reason import Blame
 from assistant_test.data.result import CheckResult
 from assistant_test.data.trace import Outcome, ProgramCall, ToolCall, Trace
-from assistant_test.text.strings import excerpt
+from assistant_test.text.strings import clip, excerpt
 
 
 def calls(argument: str, trace: Trace) -> CheckResult:
@@ -212,7 +212,8 @@ def _all_called(rule: Rule, calls: Iterable[ToolCall]) -> str:
     commands = [str(call.input.get("command")) for call in made if call.name == "Bash"]
     if commands and rule.inside and rule.names("Bash"):
         return f"no command matches; it ran {listed(commands)}"
-    return f"called {listed([call.name for call in made])}"
+    names = ", ".join(dict.fromkeys(call.name for call in made))
+    return f"called {clip(names, 160) or 'nothing'}"  # to look for secrets would slow an audit
 
 
 def _never_offered(rule: Rule, trace: Trace) -> CheckResult | None:

@@ -1,11 +1,13 @@
-"""The facts that a note states, as properties or as `KEY: value` lines; and altering one."""
+"""The facts that a note states: as properties, as `KEY: value` lines, or in a sentence.
+
+In `The engineer is from Nordheat.`, the key `engineer is from …` has the value `Nordheat`.
+Markup and punctuation do not count there. An earlier `…` in a key stands for another value.
+"""
 
 import re
 from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass
-from datetime import date, timedelta
-from functools import reduce
 from typing import Any, NamedTuple
 
 import regex
@@ -14,11 +16,34 @@ import yaml
 from assistant_test.checks.matching import items_of
 from assistant_test.text.links import CODE_SPAN, without_code_blocks
 from assistant_test.text.strings import fold
-from assistant_test.values.dates import month_name
-from assistant_test.values.kinds import Day, Mention
 from assistant_test.values.plain_text import without_addresses, without_markup
 from assistant_test.values.reading import mentions_in
 
+_PROPERTIES = re.compile(r"\ufeff?---[ \t]*\r?\n(.*?)^---[ \t]*\r?$", re.DOTALL | re.MULTILINE)
+_COMMENT = re.compile(r"%%.*?%%|<!--.*?-->", re.DOTALL)
+_HEADING = re.compile(r"^(#{1,6})[ \t]+(.*?)[ \t]*\r?$", re.MULTILINE)
+_LINE = re.compile(
+    r"^[> \t]*(?:(?:[-*+]|\d+[.)])[ \t]+)?(?:\[.\] )?"
+    r"(?P<key>[^\s:：#|(][^\n:：|]{0,80}?)[ \t]*"
+    r"(?P<colon>::|：|(?<!\d):(?!/)|:(?!\d))(?:\*\*|__)?[ \t]*(?P<value>[^\r\n]*)",
+    re.MULTILINE,
+)
+_INLINE = regex.compile(
+    r"(?|\[(?P<key>[^\n:\[\]()]+)(?P<colon>::)[ \t]*"
+    r"(?P<value>(?:[^\n\[\]]|\[(?:[^\n\[\]]|\[[^\n\[\]]*\])*\])*+)\]"
+    r"|\((?P<key>[^\n:\[\]()]+)(?P<colon>::)[ \t]*(?P<value>(?:[^\n()]|\([^\n()]*\))*+)\))"
+)
+"""Dataview's `[key:: value]` and `(key:: value)`. A value may have brackets of its own."""
+LABELLED_LINK = re.compile(r"\[\[(?:[^\]|]*/)?([^\]|#]+)[^\]|]*\|([^\]]+)\]\]")
+"""Its groups are the name of the note, and the label."""
+_EMOJI = r"[\p{Extended_Pictographic}\p{Emoji_Modifier}\p{Regional_Indicator}\ufe0f\u200d]"
+_NOT_THE_VALUE = regex.compile(
+    rf"^(?:\[.\] |{_EMOJI}+ ?)(?=.*\w)|(?<=\w.*){_EMOJI}+$"
+    r"|(?<=\S)(?: \([^()]*\)|（[^（）]*）)(?=[.。]?$|[,，、;；]| and )"
+    r"|(?<=\d-\d\d)[T ]00:00(?::00(?:\.0+)?)?(?:Z|\+00:?00)$"
+)
+"""A checkbox or an emoji, a remark in brackets, and the midnight that a plugin adds to a date."""
+_LONGEST_LIST = 100
 GAP = "…"
 _LETTER = r"[[\p{L}\p{M}\d]--\p{Han}]"
 _WORD = regex.compile(rf"{GAP}|\p{{Han}}|{_LETTER}+(?:[-_'’@.]{_LETTER}+)*", regex.V1)
@@ -28,6 +53,122 @@ _END_OF_A_SENTENCE = regex.compile(r"(?<!\b\p{Lu}\p{Ll}{1,2})\.\s|[!?。！？;�
 """Not the dot of `Dr.`"""
 _LONGEST_KEY = 5
 _LONGEST_LINE = 2_000
+
+
+@dataclass(frozen=True)
+class Stated:
+    """One key of a note, with its values and where it stands."""
+
+    key: str
+    values: tuple[str, ...]
+    """Several for a list."""
+    span: tuple[int, int]
+    is_property: bool = False
+
+
+def stated_in(text: str) -> Iterator[Stated]:
+    start = 0
+    if head := _PROPERTIES.match(text):
+        with suppress(yaml.YAMLError, RecursionError):  # its lines are then read as lines
+            yield from _properties(head[1], head.start(1))
+            start = head.end()
+    body = re.sub(r"[^\r\n]", " ", text[:start]) + without_code_blocks(text[start:])
+    visible = _COMMENT.sub(_blanked, body)
+    examples = [each.span() for each in CODE_SPAN.finditer(visible)]
+    for found in (*_LINE.finditer(_INLINE.sub(_blanked, visible)), *_INLINE.finditer(visible)):
+        if not any(left < found.start("colon") < right for left, right in examples):
+            key = _as_read(without_addresses(without_markup(found["key"]))).strip("_")
+            yield Stated(key, _values_in(found["value"]), found.span("value"))
+
+
+def _blanked(found: Any) -> str:
+    return re.sub(r"[^\r\n]", " ", found[0])
+
+
+def _properties(head: str, offset: int) -> Iterator[Stated]:
+    """As they are written, so that 0123 and a date stay text."""
+    root = yaml.compose(head, yaml.SafeLoader)
+    if isinstance(root, yaml.MappingNode):
+        for key, node in root.value:
+            values = tuple(value for each in _scalars(node) for value in _values_in(each))
+            span = offset + node.start_mark.index, offset + node.end_mark.index
+            yield Stated(str(key.value), values, span, is_property=True)
+
+
+def _scalars(node: yaml.Node, depth: int = 0) -> Iterator[str]:
+    """To YAML, a `[[link]]` with no quotes is a list in a list."""
+    if isinstance(node, yaml.ScalarNode) and not node.tag.endswith("null"):
+        if depth >= 2:
+            yield f"[[{node.value}]]"
+        else:
+            yield node.value
+    elif isinstance(node, yaml.SequenceNode) and depth < 3:
+        for item in node.value[:_LONGEST_LIST]:
+            yield from _scalars(item, depth + 1)
+
+
+def _values_in(written: str) -> tuple[str, ...]:
+    value = _as_read(written)
+    return tuple(map(_as_read, items_of(value))) if value else ()
+
+
+def _as_read(value: str) -> str:
+    """A link with a label stays a link, since either of its names gives the value."""
+    value = " ".join(re.sub(r"\s\^[\w-]+\s*$", "", value).split())
+    if not LABELLED_LINK.search(value):
+        value = without_addresses(value)
+    return _NOT_THE_VALUE.sub("", value).rstrip(".。").strip('*`="“” ').rstrip(".。")
+
+
+def look_up(text: str, key: str, heading: str) -> list[Stated]:
+    """Each place where the note states it. ValueError if there is none, or they disagree."""
+    start, end = _section(text, heading) if heading else (0, len(text))
+    in_sentences = _in_sentences(key, text) if is_a_key(key) else ()
+    if found := [each for each in in_sentences if start <= each.span[0] <= end]:
+        return _if_they_agree(found, key)
+    known = [each for each in stated_in(text) if start <= each.span[0] <= end]
+    # Dataview calls `Mei expiry` mei-expiry.
+    found = [each for each in known if fold(each.key) == fold(key)] or [
+        each for each in known if _loosely(each.key) == _loosely(key)
+    ]
+    filled = [each for each in found if each.values]
+    if not filled:
+        keys = ", ".join(dict.fromkeys(each.key for each in known[:12] if each.values))
+        remedy = f"It has: {keys}" if keys else f"Add a property, or a line `{key}:: VALUE`"
+        if is_a_key(key):
+            remedy = "Put those words back, or change the check"
+        lack = f"has no value for '{key}'" if found else f"has no '{key}'"
+        raise ValueError(f"{lack}. {remedy}")
+    return _if_they_agree([each for each in filled if each.is_property] or filled, key)
+
+
+def visible_part(text: str) -> str:
+    """With blanks in the place of code blocks and comments."""
+    return _COMMENT.sub(_blanked, without_code_blocks(text))
+
+
+def heading_above(place: int, text: str) -> str:
+    above = [each[2] for each in _HEADING.finditer(without_code_blocks(text), 0, place)]
+    return above[-1] if above else ""
+
+
+def _if_they_agree(places: list[Stated], key: str) -> list[Stated]:
+    if len({fold(str(each.values)) for each in places}) > 1:
+        raise ValueError(f"gives '{key}' different values. Name a heading, as in [[note#heading]]")
+    return places
+
+
+def _loosely(key: str) -> str:
+    return re.sub(r"[\s_-]+", "-", fold(_as_read(key)))
+
+
+def _section(text: str, title: str) -> tuple[int, int]:
+    headings = list(_HEADING.finditer(without_code_blocks(text)))
+    for at, heading in enumerate(headings):
+        if fold(heading[2]) == fold(title):
+            later = (each.start() for each in headings[at + 1 :] if each[1] <= heading[1])
+            return heading.end(), next(later, len(text))
+    raise ValueError(f"has no heading '{title}'")
 
 
 class Word(NamedTuple):
@@ -84,253 +225,19 @@ def key_of(at: int, words: list[Word], line: str) -> str | None:
     return regex.sub(r"(?<=\p{Han}) (?=\p{Han})", "", f"{key} {GAP}")
 
 
-def values_after(key: str, text: str) -> Iterator[Word]:
-    """Each value that the key fits, with its place in the text."""
+def _in_sentences(key: str, text: str) -> Iterator[Stated]:
     lead = words_in(key.replace("...", GAP))[:-1]
     offset = 0
-    for line in text.splitlines(keepends=True) if lead else ():
+    for line in visible_part(text).splitlines(keepends=True) if lead else ():
         folded = fold(line)
         if all(each.text == GAP or fold(each.text) in folded for each in lead):
             words = words_in(line)
             for at in range(len(lead), len(words)):
                 if all(map(_fits, lead, words[at - len(lead) : at])):
                     value = value_at(words[at], line)
-                    yield value._replace(start=offset + value.start, end=offset + value.end)
+                    yield Stated(key, (value.text,), (offset + value.start, offset + value.end))
         offset += len(line)
 
 
 def _fits(wanted: Word, word: Word) -> bool:
     return word.is_figure if wanted.text == GAP else fold(wanted.text) == fold(word.text)
-
-
-_PROPERTIES = re.compile(r"\ufeff?---[ \t]*\r?\n(.*?)^---[ \t]*\r?$", re.DOTALL | re.MULTILINE)
-_COMMENT = re.compile(r"%%.*?%%|<!--.*?-->", re.DOTALL)
-_HEADING = re.compile(r"^(#{1,6})[ \t]+(.*?)[ \t]*\r?$", re.MULTILINE)
-_LINE = re.compile(
-    r"^[> \t]*(?:(?:[-*+]|\d+[.)])[ \t]+)?(?:\[.\] )?"
-    r"(?P<key>[^\s:：#|(][^\n:：|]{0,80}?)[ \t]*"
-    r"(?P<colon>::|：|(?<!\d):(?!/)|:(?!\d))(?:\*\*|__)?[ \t]*(?P<value>[^\r\n]*)",
-    re.MULTILINE,
-)
-_INLINE = regex.compile(
-    r"(?|\[(?P<key>[^\n:\[\]()]+)(?P<colon>::)[ \t]*"
-    r"(?P<value>(?:[^\n\[\]]|\[(?:[^\n\[\]]|\[[^\n\[\]]*\])*\])*+)\]"
-    r"|\((?P<key>[^\n:\[\]()]+)(?P<colon>::)[ \t]*(?P<value>(?:[^\n()]|\([^\n()]*\))*+)\))"
-)
-"""Dataview's `[key:: value]` and `(key:: value)`. A value may have brackets of its own."""
-LABELLED_LINK = re.compile(r"\[\[(?:[^\]|]*/)?([^\]|#]+)[^\]|]*\|([^\]]+)\]\]")
-"""Its groups are the name of the note, and the label."""
-_EMOJI = r"[\p{Extended_Pictographic}\p{Emoji_Modifier}\p{Regional_Indicator}\ufe0f\u200d]"
-_NOT_THE_VALUE = regex.compile(
-    rf"^(?:\[.\] |{_EMOJI}+ ?)(?=.*\w)|(?<=\w.*){_EMOJI}+$"
-    r"|(?<=\S)(?: \([^()]*\)|（[^（）]*）)(?=[.。]?$|[,，、;；]| and )"
-    r"|(?<=\d-\d\d)[T ]00:00(?::00(?:\.0+)?)?(?:Z|\+00:?00)$"
-)
-"""A checkbox or an emoji, a remark in brackets, and the midnight that a plugin adds to a date."""
-_TIME = re.compile(r"\b\d\d?(?=:\d\d)")
-_OPPOSITES = {
-    "true": "false",
-    "false": "true",
-    "yes": "no",
-    "no": "yes",
-    "[x]": "[ ]",
-    "[ ]": "[x]",
-}
-_LONGEST_LIST = 100
-_UNMISTAKABLE = 4
-"""A value this long is taken to mean the same wherever it stands in its note."""
-
-
-@dataclass(frozen=True)
-class Stated:
-    """One key of a note, with its values and where it stands."""
-
-    key: str
-    values: tuple[str, ...]
-    """Several for a list."""
-    span: tuple[int, int]
-    is_property: bool = False
-
-
-def stated_in(text: str) -> Iterator[Stated]:
-    start = 0
-    if head := _PROPERTIES.match(text):
-        start = head.end()
-        with suppress(yaml.YAMLError, RecursionError):  # its lines are then read as lines
-            start = 0
-            yield from _properties(head[1], head.start(1))
-            start = head.end()
-    body = re.sub(r"[^\r\n]", " ", text[:start]) + without_code_blocks(text[start:])
-    visible = _COMMENT.sub(_blanked, body)
-    examples = [each.span() for each in CODE_SPAN.finditer(visible)]
-    for found in (*_LINE.finditer(_INLINE.sub(_blanked, visible)), *_INLINE.finditer(visible)):
-        if not any(left < found.start("colon") < right for left, right in examples):
-            key = _as_read(without_addresses(without_markup(found["key"]))).strip("_")
-            yield Stated(key, _values_in(found["value"]), found.span("value"))
-
-
-def _blanked(found: Any) -> str:
-    return re.sub(r"[^\r\n]", " ", found[0])
-
-
-def _properties(head: str, offset: int) -> Iterator[Stated]:
-    """As they are written, so that 0123 and a date stay text."""
-    root = yaml.compose(head, yaml.SafeLoader)
-    if isinstance(root, yaml.MappingNode):
-        for key, node in root.value:
-            values = tuple(value for each in _scalars(node) for value in _values_in(each))
-            span = offset + node.start_mark.index, offset + node.end_mark.index
-            yield Stated(str(key.value), values, span, is_property=True)
-
-
-def _scalars(node: yaml.Node, depth: int = 0) -> Iterator[str]:
-    """To YAML, a `[[link]]` with no quotes is a list in a list."""
-    if isinstance(node, yaml.ScalarNode) and not node.tag.endswith("null"):
-        if depth >= 2:
-            yield f"[[{node.value}]]"
-        else:
-            yield node.value
-    elif isinstance(node, yaml.SequenceNode) and depth < 3:
-        for item in node.value[:_LONGEST_LIST]:
-            yield from _scalars(item, depth + 1)
-
-
-def _values_in(written: str) -> tuple[str, ...]:
-    value = _as_read(written)
-    return tuple(map(_as_read, items_of(value))) if value else ()
-
-
-def _as_read(value: str) -> str:
-    """A link with a label stays a link, since either of its names gives the value."""
-    value = " ".join(re.sub(r"\s\^[\w-]+\s*$", "", value).split())
-    if not LABELLED_LINK.search(value):
-        value = without_addresses(value)
-    return _NOT_THE_VALUE.sub("", value).rstrip(".。").strip('*`="“” ').rstrip(".。")
-
-
-def look_up(text: str, key: str, heading: str) -> list[Stated]:
-    """Each place where the note states it. ValueError if there is none, or they disagree."""
-    start, end = _section(text, heading) if heading else (0, len(text))
-    if is_a_key(key) and (found := _in_sentences(text, key, start, end)):
-        return _if_they_agree(found, key)
-    known = [each for each in stated_in(text) if start <= each.span[0] <= end]
-    # Dataview calls `Mei expiry` mei-expiry.
-    found = [each for each in known if fold(each.key) == fold(key)] or [
-        each for each in known if _loosely(each.key) == _loosely(key)
-    ]
-    filled = [each for each in found if each.values]
-    if not filled:
-        keys = ", ".join(dict.fromkeys(each.key for each in known[:12] if each.values))
-        remedy = f"It has: {keys}" if keys else f"Add a property, or a line `{key}:: VALUE`"
-        if is_a_key(key):
-            remedy = "Put those words back, or change the check"
-        lack = f"has no value for '{key}'" if found else f"has no '{key}'"
-        raise ValueError(f"{lack}. {remedy}")
-    return _if_they_agree([each for each in filled if each.is_property] or filled, key)
-
-
-def _in_sentences(text: str, key: str, start: int, end: int) -> list[Stated]:
-    found = []
-    for value in values_after(key, visible_part(text)):
-        if start <= value.start <= end:
-            found.append(Stated(key, (value.text,), (value.start, value.end)))
-    return found
-
-
-def visible_part(text: str) -> str:
-    """With blanks in the place of code blocks and comments."""
-    return _COMMENT.sub(_blanked, without_code_blocks(text))
-
-
-def heading_above(place: int, text: str) -> str:
-    return next((each[2] for each in reversed(list(_HEADING.finditer(text[:place])))), "")
-
-
-def _if_they_agree(places: list[Stated], key: str) -> list[Stated]:
-    if len({fold(str(each.values)) for each in places}) > 1:
-        raise ValueError(f"gives '{key}' different values. Name a heading, as in [[note#heading]]")
-    return places
-
-
-def _loosely(key: str) -> str:
-    return re.sub(r"[\s_-]+", "-", fold(_as_read(key)))
-
-
-def _section(text: str, title: str) -> tuple[int, int]:
-    headings = list(_HEADING.finditer(text))
-    for at, heading in enumerate(headings):
-        if fold(heading[2]) == fold(title):
-            later = (each.start() for each in headings[at + 1 :] if each[1] <= heading[1])
-            return heading.end(), next(later, len(text))
-    raise ValueError(f"has no heading '{title}'")
-
-
-def altered(text: str, places: list[Stated]) -> str:
-    """The note with another value, also where it repeats that one. The same one every time."""
-    values = [name for each in places[0].values for name in _names_in(each)]
-    local = [each for each in values if len(each) < _UNMISTAKABLE or each.lower() in _OPPOSITES]
-    for start, end in sorted((each.span for each in places), reverse=True):
-        text = text[:start] + reduce(_with_other, local, text[start:end]) + text[end:]
-    for value in (each for each in values if each not in local):
-        dates = _dates_in(value)
-        if dates and dates[0].text == value:
-            text = _with_later_dates(text, only=dates[0])
-        else:
-            text = _with_other(text, value)
-    return text
-
-
-def _names_in(value: str) -> tuple[str, ...]:
-    link = LABELLED_LINK.search(value)
-    return link.groups() if link else (value,)
-
-
-def _with_other(text: str, value: str) -> str:
-    words = r"\s+".join(map(re.escape, value.split()))
-    alone = rf"(?<![a-zA-Z\d]){words}(?![a-zA-Z\d]|[.,]\d|\s*::)"
-    return re.sub(alone, lambda _: _another(value), text)
-
-
-def _dates_in(text: str) -> list[Mention]:
-    return [each for each in mentions_in(text) if _full_date(each)]
-
-
-def _full_date(mention: Mention) -> date | None:
-    match mention.readings + mention.guesses:
-        case (Day(int(year), int(month), int(day)), *_):
-            return date(year, month, day)
-    return None
-
-
-def _with_later_dates(text: str, only: Mention | None = None) -> str:
-    for each in reversed(_dates_in(text)):
-        if only is None or _full_date(each) == _full_date(only):
-            text = text[: each.start] + _later(each) + text[each.end :]
-    return text
-
-
-def _later(mention: Mention) -> str:
-    old = _full_date(mention)
-    assert old
-    day = old + timedelta(days=400)
-    if "年" in mention.text:
-        return f"{day.year}年{day.month}月{day.day}日"
-    is_named = any(map(str.isalpha, mention.text))
-    return f"{day.day} {month_name(day.month)} {day.year}" if is_named else str(day)
-
-
-def _another(value: str) -> str:
-    """Of the same form, so that a model has no cause to doubt it."""
-    if _dates_in(value):
-        return _with_later_dates(value)
-    if hour := _TIME.search(value):
-        other = int(hour[0]) - 1 if int(hour[0]) > 1 else int(hour[0]) + 1
-        return f"{value[: hour.start()]}{other:0{len(hour[0])}}{value[hour.end() :]}"
-    if re.search("[0-9]", value):
-        return re.sub("[0-9]", lambda digit: str((int(digit[0]) + 2) % 9 + 1), value, count=1)
-    if value.lower() in _OPPOSITES:
-        return _OPPOSITES[value.lower()]
-    if regex.search(r"\p{Han}", value):
-        return regex.sub(r"\p{Han}{1,2}", "白桦" if "紫荆" in value else "紫荆", value, count=1)
-    word = max(re.findall(r"\w+", value), key=len, default=value)
-    return value.replace(word, "Ashgrove" if word.lower() == "marlowe" else "Marlowe")

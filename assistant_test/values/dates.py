@@ -1,4 +1,7 @@
-"""Reads dates, and the two ends of a range of days. The names of months come from Babel."""
+"""Reads dates and ranges of days. The names of months come from Babel.
+
+A date also takes a year that stands apart from it: `March 9 last year`, `In 2016, on May 3`.
+"""
 
 from collections.abc import Iterator
 from contextlib import suppress

@@ -1,4 +1,4 @@
-"""Reads numbers, fractions and amounts of money."""
+"""Reads numbers, fractions and amounts of money, and digits in groups such as phone numbers."""
 
 from collections.abc import Iterator
 from dataclasses import replace

@@ -1,4 +1,4 @@
-"""Reads a text into its values. Each character belongs to one value at most."""
+"""Reads a text into its values, and finds the places where it gives a certain one."""
 
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
@@ -34,7 +34,10 @@ _FIGURES: tuple[Reader, ...] = (
 
 @lru_cache(maxsize=64)
 def mentions_in(text: str, today: date | None = None) -> tuple[Mention, ...]:
-    """In the order of the text. With `today`, a date takes a year that stands apart from it."""
+    """In the order of the text. Each character belongs to one at most.
+
+    With `today`, a date takes a year that stands apart from it.
+    """
     language = language_of(text)
     found, rest = _read(text, _CALENDAR, language)
     if today:

@@ -1,4 +1,4 @@
-"""Reads times of day and days of the week."""
+"""Reads times of day, days of the week, and lengths of time such as `1 hour 30 minutes`."""
 
 from collections.abc import Iterator
 from fractions import Fraction
@@ -53,7 +53,7 @@ def times_in(text: str, language: str | None) -> Iterator[Mention]:
         if found["name"]:
             readings: tuple[Time, ...] = (Time(_NAMED_HOURS[as_key(found["name"])], 0),)
         else:
-            readings = _readings(found)
+            readings = _times_of(found)
         if readings:
             yield Mention(*found.span(), found[0], readings)
 
@@ -97,7 +97,7 @@ def _halves() -> dict[str, str]:
     return halves | _SPOKEN_HALVES | {"de la tarde": "pm", "de la noche": "night"}
 
 
-def _readings(found: "regex.Match[str]") -> tuple[Time, ...]:
+def _times_of(found: "regex.Match[str]") -> tuple[Time, ...]:
     half = _halves().get(as_key(found["before"] or found["after"] or ""))
     hour, spoken = whole_number(found["hour"]), found["spoken"] or "0"
     minute = _QUARTERS.get(spoken) or whole_number(found["minute"] or spoken)
@@ -156,12 +156,12 @@ _JOINT = regex.compile(rf"(?:,|(?<=std|min|hrs?)\.)? ?(?:{AND} |[零又])?", reg
 def durations_in(text: str, language: str | None) -> Iterator[Mention]:
     """Units that follow each other from large to small make one duration."""
     run: list[regex.Match[str]] = []
-    for found in _form().finditer(text):
+    for found in _duration_form().finditer(text):
         if run and not _continues(run[-1], found):
             yield _duration(run, language)
             run = []
         is_a_year = found["unit"] == "年" and len(found["figure"] or "") == 4
-        if not is_a_year and (run or _key(found) not in _LAST_UNITS):
+        if not is_a_year and (run or as_key(found["unit"]) not in _LAST_UNITS):
             run.append(found)
     if run:
         yield _duration(run, language)
@@ -190,16 +190,12 @@ def _duration(run: "list[regex.Match[str]]", language: str | None) -> Mention:
     return Mention(start, end, first.string[start:end], (Quantity(size, base),))
 
 
-def _key(found: "regex.Match[str]") -> str:
-    return as_key(found["unit"])
-
-
 def _unit(found: "regex.Match[str]") -> tuple[int, str]:
-    return _UNITS[_names()[_key(found)]]
+    return _UNITS[_unit_names()[as_key(found["unit"])]]
 
 
 @cache
-def _names() -> dict[str, str]:
+def _unit_names() -> dict[str, str]:
     """Each name of a unit. Of the short ones only the English and `Std.` are unmistakable."""
     from babel.units import format_unit
 
@@ -215,12 +211,12 @@ def _names() -> dict[str, str]:
 
 
 @cache
-def _form() -> "regex.Pattern[str]":
+def _duration_form() -> "regex.Pattern[str]":
     return regex.compile(
         rf"(?P<minus>{numbers.MINUS})?(?:(?<!(?<!\d){LETTER}|\d[.,])(?P<figure>{numbers.FIGURE})"
         rf"|(?P<figure>{numbers.CHINESE_FIGURE})|(?<!{LETTER}-?|ty )(?P<word>{any_of(_COUNT_OF)})"
         rf"(?:(?!{LETTER})|(?<=')))"
-        rf"{_HALF}[ -]?个?(?P<unit>{any_of(_names())})(?:(?<={LETTER}{{2}})s|(?<=e)n)?"
+        rf"{_HALF}[ -]?个?(?P<unit>{any_of(_unit_names())})(?:(?<={LETTER}{{2}})s|(?<=e)n)?"
         rf"(?!{LETTER}|级|(?<=周)[一二三四五六日]){_HALF}"
         r"(?:(?<=\d ?h) ?(?P<minutes>[0-5]\d)(?!\d|[.,]\d| ?(?:m|min\w*)\b)"
         r"|(?<=hours?|hrs?|stunden?|heures?) (?P<minutes>[0-5]\d)"

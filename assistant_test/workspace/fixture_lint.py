@@ -45,13 +45,10 @@ def _about_the_tool(tool: str, assistant: Assistant) -> str | None:
     if tool in _ALWAYS_RUN:
         return f"{tool} always really runs, inside the dry run. Remove it."
     if not tool.startswith("mcp__"):
-        is_named_so = re.fullmatch(r"(?:[A-Z][a-z]+)+", tool) and tool.lower() not in (
-            "websearch",
-            "webfetch",
-        )
-        remedy = "Name the file for a tool, such as WebSearch, or Bash for programs."
-        if tool in _ARGUMENTS or is_named_so:
+        is_miswritten = tool.lower() in map(str.lower, WEB_TOOLS) and tool not in WEB_TOOLS
+        if re.fullmatch(r"(?:[A-Z][a-z]+)+", tool) and not is_miswritten:
             return None
+        remedy = "Name the file for a tool, such as WebSearch, or Bash for programs."
         return f"there is no tool '{tool}'. {remedy}"
     prefixes = [tool_name(server, "") for server in assistant.all_servers]
     if tool.startswith((*prefixes, CONNECTORS)):

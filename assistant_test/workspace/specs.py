@@ -1,4 +1,4 @@
-"""Reads a case together with all that the settings and its fixtures add to it."""
+"""A case with all that the vault adds to it: standing rules, its own files, and its facts."""
 
 import os
 from collections.abc import Iterable, Iterator
@@ -10,7 +10,7 @@ from pathlib import Path
 from assistant_test.assistant.assistant import Assistant
 from assistant_test.assistant.visibility import Closed, holds_keys
 from assistant_test.cases import cells
-from assistant_test.checks import arguments, note_facts
+from assistant_test.checks import arguments, facts, note_facts
 from assistant_test.checks.arguments import dated
 from assistant_test.checks.case_spec import CaseSpec, read_spec
 from assistant_test.data.case import Case
@@ -24,6 +24,13 @@ from assistant_test.results import archive
 from assistant_test.results.store import BASELINES
 from assistant_test.text import links
 from assistant_test.text.strings import did_you_mean
+
+MAX_BYTES = 20 * files.MB
+"""For an attachment, as for a Telegram bot's; and for all of one `given`."""
+MAX_FILES = 2_000
+INBOX = files.temp_in_dry_run() / "attachments"
+_NOT_TO_GIVE = {"..", ".git", ".claude-plugin"}
+_OUR_FOLDERS = {archive.FOLDER, BASELINES}
 
 
 def spec_of(
@@ -43,14 +50,6 @@ def _entries(texts: Iterable[str]) -> list[str]:
     return [entry for text in texts for entry in cells.read_entries(text)]
 
 
-MAX_BYTES = 20 * files.MB
-"""For an attachment, as for a Telegram bot's; and for all of one `given`."""
-MAX_FILES = 2_000
-INBOX = files.temp_in_dry_run() / "attachments"
-_NOT_TO_GIVE = {"..", ".git", ".claude-plugin"}
-_OUR_FOLDERS = {archive.FOLDER, BASELINES}
-
-
 @dataclass(frozen=True)
 class OwnFiles:
     """What is laid into the dry run for one case."""
@@ -62,31 +61,22 @@ class OwnFiles:
     """Their names in the vault."""
 
 
-_NONE = OwnFiles(Patch(), (), [])
-
-
 def own_files(spec: CaseSpec, assistant: Assistant) -> OwnFiles:
     """Raises ValueError with the fix."""
-    if not (spec.given or spec.attachments):
-        return _NONE
     given = {path: file for name in spec.given for path, file in _given(name, spec, assistant)}
+    vault = assistant.tests.parents[1]  # like the cases, their files stay today's with `--at`
     sent: dict[Path, Path] = {}
     places, names = [], []
     for name in spec.attachments:
         name = links.target_of(name) or name
         if (place := Path(os.path.normpath(assistant.vault / name))) not in given:
-            file = _attachment(name, assistant)
+            file = _attachment(name, vault, assistant)
             place = INBOX / file.name
             place = INBOX / str(len(sent)) / file.name if place in sent else place
             sent[place] = file
-            names.append(file.relative_to(_vault_of_today(assistant)).as_posix())
+            names.append(file.relative_to(vault).as_posix())
         places.append(place)
     return OwnFiles(Patch(given | sent), tuple(places), names)
-
-
-def _vault_of_today(assistant: Assistant) -> Path:
-    """Like the cases, their files stay today's with `--at`."""
-    return assistant.tests.parents[1]
 
 
 def _given(name: str, spec: CaseSpec, assistant: Assistant) -> Iterator[tuple[Path, Path]]:
@@ -124,8 +114,7 @@ def _why_not_given(file: Path, top: Path, target: Path, assistant: Assistant) ->
     return None
 
 
-def _attachment(name: str, assistant: Assistant) -> Path:
-    vault = _vault_of_today(assistant)
+def _attachment(name: str, vault: Path, assistant: Assistant) -> Path:
     path = Path(os.path.normpath(vault / os.path.expanduser(name)))
     path = next(filter(os.path.lexists, files.spellings(path)), path)
     if not os.path.lexists(path) and len(linked := assistant.notes.linked(name)) == 1:
@@ -185,5 +174,5 @@ def with_altered(notes: Notes, asked: Iterable[str]) -> dict[str, str]:
         text = texts.get(fact.note) or files.read_text(notes.path(fact.note), exact=True)
         places = note_facts.look_up(text, key, heading)
         is_done = list(places[0].values) != fact.values  # with another key of the same value
-        texts[fact.note] = text if is_done else note_facts.altered(text, places)
+        texts[fact.note] = text if is_done else facts.altered(text, places)
     return texts

@@ -6,7 +6,7 @@ from datetime import date
 import pytest
 
 from assistant_test.checks import note_facts
-from assistant_test.checks.facts import gives
+from assistant_test.checks.facts import altered, gives
 from tests.support.messages_server import bash, call, steps
 from tests.support.vault import PASSPORT, row
 
@@ -44,9 +44,9 @@ def test_a_renewed_passport_is_no_regression(noted):
 def test_a_fact_is_read_as_people_write_it_and_can_be_altered(text, values):
     places = note_facts.look_up(text, "my-key", "")
     assert places[0].values == values
-    altered = note_facts.look_up(note_facts.altered(text, places), "my-key", "")[0].values
-    assert len(altered) == len(values) and not any(
-        gives(v, " ".join(values), date.today()) for v in altered
+    other = note_facts.look_up(altered(text, places), "my-key", "")[0].values
+    assert len(other) == len(values) and not any(
+        gives(v, " ".join(values), date.today()) for v in other
     )
 
 
@@ -152,3 +152,9 @@ def test_a_bundle_gives_no_fact_away(noted):
     noted.run()
     noted.cli("explain", 1, "--bundle")
     assert "03-14" not in noted.read("persona/tests/explain-1.md")
+
+
+def test_a_comment_in_a_code_block_is_no_heading():
+    text = "## Router\n\n```sh\n# restart it\nreboot\n```\n\ncode:: 4471\n"
+    assert note_facts.look_up(text, "code", "Router")[0].values == ("4471",)
+    assert note_facts.heading_above(text.index("4471"), text) == "Router"

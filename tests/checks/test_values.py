@@ -7,7 +7,7 @@ from datetime import date
 import pytest
 
 from assistant_test.checks import note_facts
-from assistant_test.checks.facts import gives
+from assistant_test.checks.facts import altered, gives
 from assistant_test.checks.matching import find, find_forbidden
 
 TODAY = date(2027, 1, 12)
@@ -194,7 +194,7 @@ def test_a_fact_is_its_whole_value_and_nothing_around_it(note, right, wrong):
         return all(gives(each, reply, TODAY) for each in values)
 
     assert is_given(note, right) and not is_given(note, wrong)
-    assert not is_given(note_facts.altered(note, note_facts.look_up(note, "key", "")), right)
+    assert not is_given(altered(note, note_facts.look_up(note, "key", "")), right)
 
 
 def test_the_libraries_for_phones_and_chinese_load_only_when_needed():
