@@ -8,7 +8,12 @@ from itertools import chain
 import regex
 
 from assistant_test.authoring import drafts
-from assistant_test.authoring.drafting.real_use import Purpose, RealUse, are_worded_alike, in_turns
+from assistant_test.authoring.drafting.real_use import (
+    Purpose,
+    RealRequests,
+    are_worded_alike,
+    in_turns,
+)
 from assistant_test.authoring.drafting.turn_to_case import Drafter
 from assistant_test.authoring.drafts import UNATTENDED, Drafts, substance_of
 from assistant_test.cases.parser import FILE_NAME
@@ -36,7 +41,7 @@ class ChosenDrafts(Drafts):
 class Chooser:
     """Takes drafts one at a time. It knows what the suite and the drafts so far protect."""
 
-    def __init__(self, workspace: Workspace, real: RealUse, tokens: int | None = None) -> None:
+    def __init__(self, workspace: Workspace, real: RealRequests, tokens: int | None = None) -> None:
         has_file = (workspace.assistant.tests / FILE_NAME).exists()
         self.suite = workspace.cases if has_file else []
         self.cases: list[Case] = []

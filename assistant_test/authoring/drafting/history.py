@@ -11,7 +11,7 @@ from assistant_test.assistant.assistant import Assistant
 from assistant_test.authoring.drafting import starter_cases
 from assistant_test.authoring.drafting.chooser import Chooser, ChosenDrafts
 from assistant_test.authoring.drafting.draft_trial import try_drafts
-from assistant_test.authoring.drafting.real_use import RealUse, key_of, owners_transcripts
+from assistant_test.authoring.drafting.real_use import RealRequests, key_of, owners_transcripts
 from assistant_test.authoring.drafts import UNATTENDED, substance_of
 from assistant_test.backends.base import Backend
 from assistant_test.backends.registry import sandbox_for, start_backend
@@ -80,7 +80,7 @@ async def read_history(workspace: Workspace, options: HistoryOptions) -> ChosenD
         async with sandbox_for(assistant) as sandbox, start_backend(sandbox) as backend:
             paths, budget = _newest_first(reader, assistant), Budget(assistant.settings)
             labels, notes = await label_by_model(reader, paths, workspace, backend, budget)
-    real = RealUse(assistant, _KEPT_PER_CASE * options.total, options.days, labels)
+    real = RealRequests(assistant, _KEPT_PER_CASE * options.total, options.days, labels)
     found = chosen_from(real, workspace, options.skill, options.total)
     if not found.cases:
         count = plural(len(real.transcripts), "transcript")
@@ -89,7 +89,9 @@ async def read_history(workspace: Workspace, options: HistoryOptions) -> ChosenD
     return found.model_copy(update={"dropped": dropped})
 
 
-def chosen_from(real: RealUse, workspace: Workspace, skill: str | None, total: int) -> ChosenDrafts:
+def chosen_from(
+    real: RealRequests, workspace: Workspace, skill: str | None, total: int
+) -> ChosenDrafts:
     chooser, purposes = Chooser(workspace, real), real.purposes
     if skill:
         purposes = [e for e in purposes if e.name == workspace.assistant.catalog.canonical(skill)]
@@ -106,7 +108,7 @@ def chosen_from(real: RealUse, workspace: Workspace, skill: str | None, total: i
 def propose(workspace: Workspace, *, total: int = 20, tokens: int | None = None) -> ChosenDrafts:
     """What the suite lacks to have `total` cases that check something, and one for each route."""
     assistant = workspace.assistant
-    real = RealUse(assistant, _KEPT_PER_CASE * total)
+    real = RealRequests(assistant, _KEPT_PER_CASE * total)
     chooser = Chooser(workspace, real, tokens)
     if real.purposes:
         # However many cases check only a route, they take the room of one.
@@ -124,7 +126,7 @@ def propose(workspace: Workspace, *, total: int = 20, tokens: int | None = None)
 
 async def offer_a_case(workspace: Workspace, *, skip: Collection[str] = ()) -> OfferedCase | None:
     """For the most used route or job that has no case, and whose ID is not in `skip`."""
-    real = RealUse(workspace.assistant, _KEPT_FOR_AN_OFFER)
+    real = RealRequests(workspace.assistant, _KEPT_FOR_AN_OFFER)
     chooser = Chooser(workspace, real)
     for purpose in real.purposes:
         if purpose.id not in skip:
@@ -142,7 +144,7 @@ async def offer_a_case(workspace: Workspace, *, skip: Collection[str] = ()) -> O
 
 
 def draft_for(offer_id: str, workspace: Workspace) -> Case:
-    real = RealUse(workspace.assistant, _KEPT_FOR_AN_OFFER)
+    real = RealRequests(workspace.assistant, _KEPT_FOR_AN_OFFER)
     chooser, offered = Chooser(workspace, real), [e for e in real.purposes if e.id == offer_id]
     if any(map(chooser.cases_for, offered)):
         raise AssistantTestError(f"{offer_id} has a case by now. `assistant-test list` shows it.")

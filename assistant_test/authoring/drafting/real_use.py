@@ -109,7 +109,7 @@ def _way_of(real: AcceptedTurn) -> int:
     return hash((frozenset(touched), frozenset(tools), real.message.isascii()))
 
 
-class RealUse:
+class RealRequests:
     """The routes and the jobs of the history, or of `only` one transcript."""
 
     def __init__(

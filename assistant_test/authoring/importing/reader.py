@@ -11,7 +11,7 @@ from typing import Any
 import yaml
 
 from assistant_test.authoring.drafting.history import chosen_from
-from assistant_test.authoring.drafting.real_use import RealUse
+from assistant_test.authoring.drafting.real_use import RealRequests
 from assistant_test.authoring.drafts import Drafts
 from assistant_test.authoring.importing import entry_lists, promptfoo
 from assistant_test.authoring.importing.entries import Entry, drafts_of, has_message
@@ -44,7 +44,7 @@ _SHAPES = (
 def read_cases(path: Path, skill: str | None, workspace: Workspace) -> Drafts:
     path, assistant = path.expanduser().absolute(), workspace.assistant
     if path.suffix.lower() in _LINES and _is_transcript(path):
-        real = RealUse(assistant, MAX_CASES, only=path)
+        real = RealRequests(assistant, MAX_CASES, only=path)
         return chosen_from(real, workspace, skill, MAX_CASES)
     entries, about = _entries(path, follows_links=True)
     if not any(has_message(each.fields) for each in entries):
