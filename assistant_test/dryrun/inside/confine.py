@@ -2,8 +2,8 @@
 
     confine.py RULES PROGRAM [ARGUMENT ...]
 
-`landlock.py` writes the rules. This starts for every command, so it imports little. That is why it
-makes Landlock's three calls itself: the library takes longer to import than a command to run.
+`system/landlock.py` writes the rules. This makes Landlock's three calls itself, since the library
+takes longer to import than a command to run.
 """
 
 import marshal
@@ -40,7 +40,7 @@ def main(rules_file: str, *words: str) -> int:
     command = list(map(as_real, words))
     # A process has one tracer, so the guard and the supervisor share it.
     if command[3:4] != [os.path.join(SETUP, "supervisor.py")]:
-        return supervisor.run(command, {}, [], None, guard)
+        return supervisor.Supervisor(None, guard).run(command, {})
     if command[4] == "owner" and not stat.S_ISCHR(os.fstat(0).st_mode):  # a hook's input
         with open(0, "rb", closefd=False) as given, open(os.memfd_create("input"), "w+b") as new:
             new.write(os.fsencode(as_real(os.fsdecode(given.read()))))
@@ -52,9 +52,7 @@ def main(rules_file: str, *words: str) -> int:
 def _drop_powers() -> None:
     """Root may still write to notes that another user owns, as it could outside."""
     ptrace.give_up_new_privileges()
-    with open("/proc/self/status", "rb") as file:
-        held = next(int(line.split()[1], 16) for line in file if line.startswith(b"CapEff:"))
-    kept = held & _DAC_OVERRIDE
+    kept = ptrace.status(os.getpid(), b"CapEff:", base=16) & _DAC_OVERRIDE
     header = struct.pack("Ii", _CAPABILITIES_VERSION, 0)
     ptrace.c_call("capset", header, struct.pack("6I", kept, kept, 0, 0, 0, 0))
 
@@ -69,9 +67,8 @@ def _restrict(handled: bytes, allowed: list[tuple[str, int]], rights_of_files: i
         if not stat.S_ISDIR(os.fstat(descriptor).st_mode):
             rights &= rights_of_files
         if rights:
-            ptrace.c_call(
-                "syscall", _ADD_RULE, ruleset, 1, struct.pack("=Qi", rights, descriptor), 0
-            )
+            rule = struct.pack("=Qi", rights, descriptor)
+            ptrace.c_call("syscall", _ADD_RULE, ruleset, 1, rule, 0)
         os.close(descriptor)
     ptrace.c_call("syscall", _RESTRICT_SELF, ruleset, 0)
     os.close(ruleset)

@@ -1,21 +1,20 @@
-"""Where a real path is stored, for a command whose files cannot be mounted at the real paths.
-
-Part of the supervisor, so it imports little.
-"""
+"""Where a real path is stored, for a command whose files cannot be mounted at the real paths."""
 
 import errno
 import os
 
 from assistant_test.dryrun.inside import ptrace
 
+Folders = tuple[str, ...]
+"""Each ends with a slash."""
 _MOST_LINKS = 40
 _NO_LINK = (errno.EINVAL, errno.ENOENT, errno.ENOTDIR, errno.EACCES)
 
 
 class Places:
-    """What a table of mounts would say. Each folder in it ends with a slash."""
+    """What a table of mounts would say."""
 
-    def __init__(self, copy: str, mounts: list[tuple[tuple[str, ...], bool]]) -> None:
+    def __init__(self, copy: str, mounts: list[tuple[Folders, bool]]) -> None:
         """The first of the `mounts` that has a path says whether it is in the `copy`."""
         self.copy = copy
         self._mounts = mounts

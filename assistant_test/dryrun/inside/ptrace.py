@@ -1,18 +1,16 @@
-"""Looks into a process that is stopped at a system call, and changes that call.
-
-Part of the supervisor, so it imports little.
-"""
+"""Looks into a process that is stopped at a system call, and changes that call."""
 
 import ctypes
 import errno
 import os
 import struct
+import sys
 
 AT_FDCWD = 2**32 - 100
 CONTINUE, UNTIL_RETURN, SEIZE, LISTEN, _GET_CALL = 7, 24, 0x4206, 0x4208, 0x420E
 _GET_REGISTERS, _SET_REGISTERS = 0x4204, 0x4205
 _GENERAL, _ARM_CALL_NUMBER = 1, 0x404
-_IS_ARM = os.uname().machine == "aarch64"
+_IS_ARM = sys.platform == "linux" and os.uname().machine == "aarch64"
 _ARGUMENTS = (0, 1, 2, 3, 4, 5) if _IS_ARM else (14, 13, 12, 7, 9, 8)
 _RESULT, _X86_CALL_NUMBER = 0 if _IS_ARM else 10, 15
 FOLLOW_CHILDREN_AND_FILTER = 0x1 | 0x2 | 0x4 | 0x8 | 0x80 | 0x100000
@@ -21,8 +19,21 @@ WATCHED = 1
 """The mark of a stop that the supervisor's log asked for, as against the guard alone."""
 Filter = tuple[bytes, dict[int, str]]
 """A program from `system/seccomp.py`, and by their numbers the calls that it stops."""
-_RED_ZONE = 256
-_libc = ctypes.CDLL(None, use_errno=True)
+_RED_ZONE, _INT = 256, 0xFFFFFFFF
+_MESSAGE_SIZE, _MOST_MESSAGES = 64, 1024
+_NO_FOLLOW, _LINK_FOLLOWS = 0x100, 0x400
+_FLAGS = {
+    "newfstatat": 3,
+    "statx": 2,
+    "faccessat2": 3,
+    "fchownat": 4,
+    "utimensat": 3,
+    "execveat": 4,
+}
+"""Where a call has the flags that may keep it from following a link."""
+_ON_THE_LINK = ("lstat", "lchown", "lgetxattr", "llistxattr", "readlink")
+ON_THE_ENTRY = ("mkdir", "mknod", "rmdir", "unlink", "rename", "link", "symlink")
+_libc = ctypes.CDLL(None, use_errno=True) if sys.platform == "linux" else None
 
 
 def c_call(name: str, *arguments: int | bytes | None) -> int:
@@ -62,10 +73,60 @@ class Call:
         self.replaced: dict[int, int] = {}
         """The arguments that we changed, as they were."""
 
+    @property
+    def paths(self) -> list[tuple[int, int]]:
+        """For each path: the folder that it starts from, and its place in the arguments."""
+        name, arguments = self.name, self.arguments
+        if name in ("rename", "link"):
+            return [(AT_FDCWD, 0), (AT_FDCWD, 1)]
+        if name in ("renameat", "renameat2", "linkat"):
+            return [(arguments[0], 1), (arguments[2], 3)]
+        if name in ("symlink", "inotify_add_watch"):
+            return [(AT_FDCWD, 1)]
+        if name == "symlinkat":
+            return [(arguments[1], 2)]
+        if name.endswith(("at", "at2", "statx")) and name not in ("stat", "lstat", "creat"):
+            return [(arguments[0], 1)]
+        return [(AT_FDCWD, 0)]
+
+    @property
+    def open_flags(self) -> int:
+        if self.name == "creat":
+            return os.O_WRONLY | os.O_TRUNC
+        return self.arguments[1 if self.name == "open" else 2]
+
+    def follows(self, place: int) -> bool:
+        """Whether a link at the end of this path is followed."""
+        if self.name.startswith("open"):
+            flags = self.open_flags
+            return not (flags & os.O_NOFOLLOW or (flags & os.O_CREAT and flags & os.O_EXCL))
+        if self.name == "linkat":
+            return place == 1 and bool(self.arguments[4] & _LINK_FOLLOWS)
+        if self.name in _FLAGS:
+            return not self.arguments[_FLAGS[self.name]] & _NO_FOLLOW
+        return not self.name.startswith((*_ON_THE_LINK, *ON_THE_ENTRY))
+
+    def text(self, place: int) -> str:
+        return _string(self.pid, self.arguments[place])
+
+    def argv(self) -> list[str]:
+        """The first words of a program that is about to start."""
+        return [_string(self.pid, at) for at in pointers(self.pid, self.arguments[1], 64)]
+
+    def addresses(self) -> list[bytes]:
+        """Of the sockets that it names."""
+        pid, arguments = self.pid, self.arguments
+        spans = [arguments[4:6] if self.name == "sendto" else arguments[1:3]]
+        if self.name in ("sendmsg", "sendmmsg"):
+            count = 1 if self.name == "sendmsg" else min(arguments[2] & _INT, _MOST_MESSAGES)
+            headers = (memory(pid, arguments[1] + n * _MESSAGE_SIZE, 12) for n in range(count))
+            spans = [list(struct.unpack("QI", each.ljust(12, b"\0"))) for each in headers]
+        return [memory(pid, at, min(size & _INT, 128)) for at, size in spans if at and size]
+
     def store(self, data: bytes) -> int:
         """Puts it in the free space below the stack, and returns its address."""
         self._free = (self._free - len(data) - 1) & ~15
-        write(self.pid, self._free, data + b"\0")
+        _write(self.pid, self._free, data + b"\0")
         return self._free
 
     def replace(self, place: int, data: bytes) -> None:
@@ -81,6 +142,11 @@ class Call:
         if _IS_ARM:
             _transfer(_SET_REGISTERS, self.pid, _ARM_CALL_NUMBER, (ctypes.c_int32 * 1)(-1))
         _set_registers(self.pid, {_RESULT: result} | ({} if _IS_ARM else {_X86_CALL_NUMBER: -1}))
+
+    def answer_with(self, place: int, text: bytes) -> None:
+        """Fills the buffer at this place in the arguments. The result is the length."""
+        _write(self.pid, self.arguments[place], text)
+        self.answer(len(text))
 
     def finish(self) -> int:
         """As it returns: its result. The program counts on its registers being as they were."""
@@ -106,12 +172,7 @@ def _set_registers(pid: int, values: dict[int, int]) -> None:
     _transfer(_SET_REGISTERS, pid, _GENERAL, registers)
 
 
-def _transfer(
-    request: int,
-    pid: int,
-    kind: int,
-    registers: "ctypes.Array[ctypes.c_int64] | ctypes.Array[ctypes.c_int32]",
-) -> None:
+def _transfer(request: int, pid: int, kind: int, registers: "ctypes._CData") -> None:
     span = (ctypes.c_uint64 * 2)(ctypes.addressof(registers), ctypes.sizeof(registers))
     ptrace(request, pid, kind, ctypes.addressof(span))
 
@@ -124,7 +185,7 @@ def memory(pid: int, address: int, size: int) -> bytes:
         os.close(descriptor)
 
 
-def write(pid: int, address: int, data: bytes) -> None:
+def _write(pid: int, address: int, data: bytes) -> None:
     """Not through /proc, which Landlock keeps read-only for us too."""
     ours = ctypes.create_string_buffer(data)
     spans = (struct.pack("QQ", at, len(data)) for at in (ctypes.addressof(ours), address))
@@ -132,7 +193,7 @@ def write(pid: int, address: int, data: bytes) -> None:
         raise OSError(errno.EFAULT, "no room in its memory")
 
 
-def string(pid: int, address: int) -> str:
+def _string(pid: int, address: int) -> str:
     return os.fsdecode(memory(pid, address, 4096).partition(b"\0")[0])
 
 
@@ -143,23 +204,12 @@ def pointers(pid: int, address: int, most: int) -> list[int]:
     return found[: found.index(0)]
 
 
-def strings(pid: int, address: int) -> list[str]:
-    return [string(pid, pointer) for pointer in pointers(pid, address, 64)]
-
-
 def folder_of(pid: int, descriptor: int) -> str:
     """Where a relative path starts."""
-    descriptor &= 0xFFFFFFFF
+    descriptor &= _INT
     return os.readlink(f"/proc/{pid}/" + ("cwd" if descriptor == AT_FDCWD else f"fd/{descriptor}"))
 
 
-def path_at(pid: int, folder: int, address: int) -> str:
-    name = string(pid, address)
-    if not name.startswith("/"):
-        name = os.path.join(folder_of(pid, folder), name)
-    return os.path.normpath(name)
-
-
-def status(thread: int, field: bytes) -> int:
+def status(thread: int, field: bytes, base: int = 10) -> int:
     with open(f"/proc/{thread}/status", "rb") as file:
-        return next(int(line.split()[1]) for line in file if line.startswith(field))
+        return next(int(line.split()[1], base) for line in file if line.startswith(field))

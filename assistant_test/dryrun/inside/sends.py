@@ -2,7 +2,7 @@
 
     sends.py model|owner PROGRAM [ARGUMENT ...]
 
-It exits with 1 if the command is not a send. It imports little.
+It exits with 1 if the command is not a send.
 """
 
 import marshal
@@ -12,7 +12,7 @@ import stat
 import sys
 
 from assistant_test.actions.send_words import match, text_among
-from assistant_test.dryrun.inside.setup_folder import SETUP
+from assistant_test.dryrun.inside.setup_folder import SETUP, log
 
 SENT = "Message sent."
 
@@ -31,7 +31,6 @@ def main(role: str, *argv: str) -> int:
         return 1
     kind, arguments = found
     words = (re.sub("[\0\x1f]", " ", each) for each in (text_among(arguments, _piped), *arguments))
-    with open(os.path.join(SETUP, "log"), "ab") as log:
-        log.write(os.fsencode("\x1f".join(["send", role, kind, *words])) + b"\0")
+    log("send", role, kind, *words)
     print(SENT)
     return 0

@@ -2,7 +2,7 @@
 
     stand_in.py NAME [ARGUMENT ...]
 
-It imports little. `dryrun/tools/programs.py` is the other end.
+`dryrun/tools/programs.py` is the other end.
 """
 
 import marshal

@@ -1,8 +1,6 @@
 """Runs inside the sandbox as the parent of each command, and follows its system calls.
 
-    supervisor.py model|owner PROGRAM [ARGUMENT ...]
-
-It starts for every command, so it imports little.
+supervisor.py model|owner PROGRAM [ARGUMENT ...]
 """
 
 import errno
@@ -11,31 +9,73 @@ import os
 import signal
 import sys
 import time
+from collections.abc import Callable
 
 from assistant_test.dryrun.inside import ptrace
 from assistant_test.dryrun.inside.ptrace import Call, Filter
-from assistant_test.dryrun.inside.setup_folder import SETUP
+from assistant_test.dryrun.inside.setup_folder import NO_ROOM, SETUP, log
 from assistant_test.dryrun.inside.syscall_guard import CutOffError, Guard
-from assistant_test.dryrun.inside.syscall_log import NO_ROOM, Sends, SyscallLog, log, may_take_room
-
-TYPE_CHECKING = False  # `typing` is slow to import
-if TYPE_CHECKING:
-    from collections.abc import Callable
+from assistant_test.dryrun.inside.syscall_log import SyscallLog, may_take_room
 
 
-class Tracer:
-    """Shows each stopped call of a command and its children to the watcher, then to the guard."""
+class Supervisor:
+    """Shows each stopped call of a command and its children to the log, then to the guard."""
 
-    def __init__(
-        self, names: dict[int, str], watcher: SyscallLog | None, guard: Guard | None
-    ) -> None:
-        self._names = names
-        self._watcher = watcher
+    def __init__(self, calls: SyscallLog | None, guard: Guard | None) -> None:
+        self._calls = calls
         self._guard = guard
+        # Of two filters that stop a call, the last one marks it.
+        self._filters: list[Filter] = [
+            each.filter for each in (guard, calls) if each and each.filter
+        ]
+        self._names: dict[int, str] = {}
+        for _, names in self._filters:  # the guard's count first: a command can change the log's
+            self._names = names | self._names
         self._awaited: dict[int, Call] = {}
         """By process, the call that we want to see return."""
 
-    def follow(self, child: int) -> int:
+    def run(self, command: list[str], variables: dict[str, str]) -> int:
+        """Returns its exit code. If it is traced, all that it has started ends with us."""
+        ready, signal_ready = os.pipe()
+        if (child := os.fork()) == 0:
+            os.close(signal_ready)
+            try:
+                self._enter(is_traced=os.read(ready, 1) == b"1")
+                os.execvpe(command[0], command, os.environ | variables)
+            except OSError as error:
+                why = f"{command[0]}: {error.strerror}"
+                if self._calls:
+                    log("unstartable", why)
+                else:
+                    os.write(2, os.fsencode(f"{why}\n"))
+            finally:
+                os._exit(127)
+        seize = (ptrace.SEIZE, child, 0, ptrace.FOLLOW_CHILDREN_AND_FILTER)
+        is_traced = bool(self._filters) and not _trying(ptrace.ptrace, *seize)
+        if self._calls and not is_traced:
+            log("unwatched")
+        if self._calls and self._guard:
+            self._calls.session = child
+        os.write(signal_ready, b"1" if is_traced else b"0")
+        code = os.waitstatus_to_exitcode(self._follow(child))
+        return code if code >= 0 else 128 - code
+
+    def _enter(self, *, is_traced: bool) -> None:
+        """In the child, before it becomes the command."""
+        if self._guard and not is_traced:
+            raise OSError(errno.EPERM, "ptrace is not allowed")
+        if self._guard:
+            os.setsid()  # away from the terminal, and from the group of whoever started us
+        for program, _ in self._filters if is_traced else ():
+            if error := _trying(ptrace.install_filter, program):
+                if self._guard:
+                    raise error
+                log("unwatched")
+        # Python ignores some signals, and so does Claude Code's launcher. A command should not.
+        for number in (signal.SIGPIPE, signal.SIGXFSZ, signal.SIGINT, signal.SIGHUP):
+            signal.signal(number, signal.SIG_DFL)
+
+    def _follow(self, child: int) -> int:
         while True:
             pid, status = os.waitpid(-1, ptrace.ANY_THREAD if sys.platform == "linux" else 0)
             if os.WIFSTOPPED(status):
@@ -45,8 +85,8 @@ class Tracer:
                     pass
                 continue
             self._awaited.pop(pid, None)
-            if self._watcher:
-                self._watcher.ended(pid, status)
+            if self._calls:
+                self._calls.ended(pid, status)
             if pid == child:
                 return status
 
@@ -59,26 +99,26 @@ class Tracer:
             request = ptrace.LISTEN
         elif number == ptrace.RETURNED and pid in self._awaited:
             returned = self._awaited.pop(pid)
-            if -returned.finish() in NO_ROOM and self._watcher:
-                self._watcher.ran_out_of_room(returned)
+            if -returned.finish() in NO_ROOM and self._calls:
+                self._calls.ran_out_of_room(returned)
         is_signal = not event and number != ptrace.RETURNED
         ptrace.ptrace(request, pid, 0, number if is_signal else 0)
 
     def _see(self, call: Call) -> bool:
         """Returns whether we want to see it return."""
         refusal = None
-        if self._watcher and call.is_watched:
-            _trying(self._watcher.see, call)
+        if self._calls and call.is_watched:
+            _trying(self._calls.see, call)
         if self._guard:
             refusal = _trying(self._guard.decide, call)
         if refusal:  # so is a call that could not be checked
             call.answer(-(refusal.errno or errno.EFAULT))
-        if self._watcher and isinstance(refusal, CutOffError):
-            _trying(self._watcher.cut_off, call, refusal.strerror or "")
+        if self._calls and isinstance(refusal, CutOffError):
+            _trying(self._calls.cut_off, call, refusal.strerror or "")
         return bool(call.replaced) or (call.is_watched and may_take_room(call))
 
 
-def _trying(step: "Callable[..., object]", *arguments: object) -> OSError | None:
+def _trying(step: Callable[..., object], *arguments: object) -> OSError | None:
     """A process may pass nonsense, or be killed while we look at it."""
     try:
         step(*arguments)
@@ -87,63 +127,6 @@ def _trying(step: "Callable[..., object]", *arguments: object) -> OSError | None
     except OverflowError:
         return OSError(errno.EFAULT, "not an address")
     return None
-
-
-def run(
-    command: list[str],
-    variables: dict[str, str],
-    filters: list[Filter],
-    watcher: SyscallLog | None,
-    guard: Guard | None,
-) -> int:
-    """Returns its exit code. If it is traced, all that it has started ends with us."""
-    if guard:  # of two filters that stop a call, the last one marks it
-        filters = [guard.filter, *filters]
-    ready, signal_ready = os.pipe()
-    if (child := os.fork()) == 0:
-        os.close(signal_ready)
-        try:
-            _enter(filters if os.read(ready, 1) == b"1" else [], guard)
-            _become(command, variables)
-        except OSError as error:
-            why = f"{command[0]}: {error.strerror}"
-            if watcher:
-                log("unstartable", why)
-            else:
-                os.write(2, os.fsencode(f"{why}\n"))
-        finally:
-            os._exit(127)
-    seize = (ptrace.SEIZE, child, 0, ptrace.FOLLOW_CHILDREN_AND_FILTER)
-    is_traced = bool(filters) and not _trying(ptrace.ptrace, *seize)
-    if watcher and not is_traced:
-        log("unwatched")
-    if watcher and guard:
-        watcher.session = child
-    os.write(signal_ready, b"1" if is_traced else b"0")
-    names: dict[int, str] = {}
-    for _, calls in filters:  # the guard's first: a command can change the watcher's
-        names = calls | names
-    code = os.waitstatus_to_exitcode(Tracer(names, watcher, guard).follow(child))
-    return code if code >= 0 else 128 - code
-
-
-def _enter(filters: list[Filter], guard: Guard | None) -> None:
-    if guard and not filters:
-        raise OSError(errno.EPERM, "ptrace is not allowed")
-    if guard:
-        os.setsid()  # away from the terminal, and from the group of whoever started us
-    for program, _ in filters:
-        if error := _trying(ptrace.install_filter, program):
-            if guard:
-                raise error
-            log("unwatched")
-
-
-def _become(command: list[str], variables: dict[str, str]) -> None:
-    # Python ignores some signals, and so does Claude Code's launcher. A command should not.
-    for number in (signal.SIGPIPE, signal.SIGXFSZ, signal.SIGINT, signal.SIGHUP):
-        signal.signal(number, signal.SIG_DFL)
-    os.execvpe(command[0], command, os.environ | variables)
 
 
 def _clock_variables(role: str) -> dict[str, str]:
@@ -165,7 +148,7 @@ def main(role: str, *words: str, guard: Guard | None = None) -> int:
         plan = marshal.load(file)
     variables = _clock_variables(role) | {"ASSISTANT_TEST_ROLE": role}
     log("started", role, str(time.time()))
-    command, areas = list(words), plan["areas"] | ({} if role == "model" else {"denied": ()})
+    command = list(words)
     if plan["real_paths"]:  # the attempt's files are elsewhere, and a hook does not know that
         import re
 
@@ -175,9 +158,7 @@ def main(role: str, *words: str, guard: Guard | None = None) -> int:
         from assistant_test.dryrun.inside.stand_in import ask
 
         ask("command begins")
-    watcher = SyscallLog(areas, role, Sends(plan["sends"], f"{plan['sender']} {role}"), guard)
-    filters = [plan["filters"][role]] if plan["filters"] else []
-    code = run(command, variables, filters, watcher, guard)
+    code = Supervisor(SyscallLog(plan, role, guard), guard).run(command, variables)
     if tells:
         ask("command ends")
     log("ended", role, str(code))

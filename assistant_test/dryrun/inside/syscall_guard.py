@@ -1,6 +1,6 @@
 """Decides on the system calls that Landlock does not govern, and leads real paths into the copy.
 
-With it, a command finds what bubblewrap would show. Part of the supervisor, so it imports little.
+With it, a command finds what bubblewrap would show.
 """
 
 import errno
@@ -10,27 +10,15 @@ import struct
 import sys
 
 from assistant_test.dryrun.inside import ptrace
-from assistant_test.dryrun.inside.mount_table import Places, is_ours
-from assistant_test.dryrun.inside.ptrace import AT_FDCWD, Call, Filter
+from assistant_test.dryrun.inside.mount_table import Folders, Places, is_ours
+from assistant_test.dryrun.inside.ptrace import AT_FDCWD, ON_THE_ENTRY, Call, Filter
 
-_NO_FOLLOW = 0x100
-_FLAGS = {
-    "newfstatat": 3,
-    "statx": 2,
-    "faccessat2": 3,
-    "fchownat": 4,
-    "utimensat": 3,
-    "execveat": 4,
-}
-"""Where a call has the flags that may keep it from following a link."""
-_ON_THE_LINK = ("lstat", "lchown", "lgetxattr", "llistxattr", "readlink")
-_ON_THE_ENTRY = ("mkdir", "mknod", "rmdir", "unlink", "rename", "link", "symlink")
 _ATTRIBUTES = ("chmod", "fchmod", "chown", "lchown", "fchown", "utimensat", "truncate")
 _ON_A_PROCESS = ("kill", "tkill", "tgkill", "rt_", "fcntl", "prlimit", "sched_", "setpri", "ioprio")
 _ON_A_SOCKET = ("socket", "connect", "bind", "listen", "sendto", "sendm")
 _UNIX, _INTERNET, _NETLINK = 1, (2, 10), 16
 _TCP_AND_UDP = ((1, 0), (1, 6), (2, 0), (2, 17))
-_MESSAGE_SIZE, _MOST_MESSAGES, _MOST_ARGUMENTS = 64, 1024, 2**18
+_MOST_ARGUMENTS = 2**18
 
 
 class CutOffError(OSError):
@@ -43,10 +31,9 @@ class Guard:
     def __init__(
         self,
         places: Places,
-        *,
         seccomp: Filter,
-        writable: tuple[str, ...],
-        closed: tuple[str, ...],
+        writable: Folders,
+        closed: Folders,
         empty: str,
         network: bool,
     ) -> None:
@@ -73,11 +60,11 @@ class Guard:
             name = os.fsencode(self.places.shown(ptrace.folder_of(call.pid, AT_FDCWD))) + b"\0"
             if len(name) > call.arguments[1]:
                 raise OSError(errno.ERANGE, "no room for the name")
-            _give(call, call.arguments[0], name)
+            call.answer_with(0, name)
         elif call.name.startswith(_ATTRIBUTES):
             self._set_attribute(call)
         else:
-            for folder, place in _paths_of(call):
+            for folder, place in call.paths:
                 self._lead(call, folder, place)
 
     def may_write(self, stored: str) -> bool:
@@ -92,19 +79,19 @@ class Guard:
         return holds and os.path.isdir(stored)
 
     def _lead(self, call: Call, folder: int, place: int) -> None:
-        name = ptrace.string(call.pid, call.arguments[place])
+        name = call.text(place)
         if not name:  # the call is about the descriptor itself
             return
-        stored, is_found = self.places.resolve(call.pid, folder, name, follow=_follows(call, place))
+        stored, is_found = self.places.resolve(call.pid, folder, name, follow=call.follows(place))
         path = stored
         if call.name.startswith(("open", "creat")):
-            path = self._to_open(stored, _open_flags(call, place))
+            path = self._to_open(stored, call.open_flags)
         elif call.name.startswith("readlink"):
             if name not in ("/proc/self", "/proc/thread-self"):
                 target = os.fsencode(self.places.shown(os.readlink(stored)))
-                _give(call, call.arguments[place + 1], target[: call.arguments[place + 2]])
+                call.answer_with(place + 1, target[: call.arguments[place + 2]])
             return
-        elif call.name.startswith(_ON_THE_ENTRY):
+        elif call.name.startswith(ON_THE_ENTRY):
             self._keep_closed_in_place(call, stored)
             if call.name.startswith("symlink"):
                 self._aim_at_the_copy(call, stored)
@@ -132,7 +119,7 @@ class Guard:
 
     def _aim_at_the_copy(self, call: Call, link: str) -> None:
         """Claude Code is not behind the guard, and would follow a link to the real file."""
-        target, copy = ptrace.string(call.pid, call.arguments[0]), self.places.copy
+        target, copy = call.text(0), self.places.copy
         if not link.startswith(f"{copy}/"):
             return
         folder = os.path.dirname(link)
@@ -168,13 +155,10 @@ class Guard:
 
     def _set_attribute(self, call: Call) -> None:
         """We make the change ourselves, to a file that we hold open, so none can be swapped in."""
-        [(folder, place)] = _paths_of(call)
-        if call.name in ("fchmod", "fchown") or not call.arguments[place]:
-            name = ""
-        else:
-            name = ptrace.string(call.pid, call.arguments[place])
-        if name:
-            stored, _ = self.places.resolve(call.pid, folder, name, follow=_follows(call, place))
+        [(folder, place)] = call.paths
+        has_a_path = call.name not in ("fchmod", "fchown") and call.arguments[place]
+        if has_a_path and (name := call.text(place)):
+            stored, _ = self.places.resolve(call.pid, folder, name, follow=call.follows(place))
             descriptor = os.open(stored, os.O_PATH | os.O_NOFOLLOW)
         else:
             descriptor = os.open(f"/proc/{call.pid}/fd/{call.arguments[0]}", os.O_PATH)
@@ -206,7 +190,7 @@ class Guard:
             if not (self._network or label.startswith(b"UNIX")):
                 raise CutOffError(errno.EACCES, "")
         else:
-            for address in _addresses_of(call):
+            for address in call.addresses():
                 self._check_address(call, address)
 
     def _check_address(self, call: Call, address: bytes) -> None:
@@ -234,50 +218,6 @@ class Guard:
         call.set(2, len(address))
 
 
-def _paths_of(call: Call) -> list[tuple[int, int]]:
-    """For each path of a call: the folder that it starts from, and its place in the arguments."""
-    name, arguments = call.name, call.arguments
-    if name in ("rename", "link"):
-        return [(AT_FDCWD, 0), (AT_FDCWD, 1)]
-    if name in ("renameat", "renameat2", "linkat"):
-        return [(arguments[0], 1), (arguments[2], 3)]
-    if name in ("symlink", "inotify_add_watch"):
-        return [(AT_FDCWD, 1)]
-    if name == "symlinkat":
-        return [(arguments[1], 2)]
-    if name.endswith(("at", "at2", "statx")) and name not in ("stat", "lstat", "creat"):
-        return [(arguments[0], 1)]
-    return [(AT_FDCWD, 0)]
-
-
-def _follows(call: Call, place: int) -> bool:
-    """Whether a link at the end of the path is followed."""
-    if call.name.startswith("open"):
-        flags = _open_flags(call, place)
-        return not (flags & os.O_NOFOLLOW or (flags & os.O_CREAT and flags & os.O_EXCL))
-    if call.name == "linkat":
-        return place == 1 and bool(call.arguments[4] & 0x400)
-    if call.name in _FLAGS:
-        return not call.arguments[_FLAGS[call.name]] & _NO_FOLLOW
-    return not call.name.startswith((*_ON_THE_LINK, *_ON_THE_ENTRY))
-
-
-def _open_flags(call: Call, place: int) -> int:
-    return os.O_WRONLY | os.O_TRUNC if call.name == "creat" else call.arguments[place + 1]
-
-
-def _addresses_of(call: Call) -> list[bytes]:
-    pid, arguments = call.pid, call.arguments
-    spans = [arguments[4:6] if call.name == "sendto" else arguments[1:3]]
-    if call.name in ("sendmsg", "sendmmsg"):
-        count = 1 if call.name == "sendmsg" else min(arguments[2] & 0xFFFFFFFF, _MOST_MESSAGES)
-        headers = (ptrace.memory(pid, arguments[1] + n * _MESSAGE_SIZE, 12) for n in range(count))
-        spans = [list(struct.unpack("QI", each.ljust(12, b"\0"))) for each in headers]
-    return [
-        ptrace.memory(pid, at, min(size & 0xFFFFFFFF, 128)) for at, size in spans if at and size
-    ]
-
-
 def _keep_to_the_command(call: Call) -> None:
     """As with a process table of its own, there are no other processes."""
     target = _signed(call.arguments[2 if call.name == "fcntl" else 0])
@@ -292,11 +232,6 @@ def _keep_to_the_command(call: Call) -> None:
         is_allowed = target == 0 or is_ours(target)
     if not is_allowed:
         raise OSError(errno.ESRCH, "not a part of the command")
-
-
-def _give(call: Call, address: int, text: bytes) -> None:
-    ptrace.write(call.pid, address, text)
-    call.answer(len(text))
 
 
 def _signed(argument: int) -> int:

@@ -1,52 +1,28 @@
 """Logs what a command's system calls show: reads, sends, and where the dry run was in its way.
 
-Nothing depends on the words of an error, or on anyone printing one. Part of the supervisor, so it
-imports little.
+Nothing depends on the words of an error, or on anyone printing one.
 """
 
-import errno
 import os
 import sys
 
 from assistant_test.dryrun.inside import ptrace
-from assistant_test.dryrun.inside.ptrace import Call
-from assistant_test.dryrun.inside.setup_folder import SETUP
+from assistant_test.dryrun.inside.mount_table import Folders
+from assistant_test.dryrun.inside.ptrace import Call, Filter
+from assistant_test.dryrun.inside.setup_folder import SETUP, log, report_no_room
+from assistant_test.dryrun.inside.syscall_guard import Guard
 
 TYPE_CHECKING = False  # `typing` is slow to import
 if TYPE_CHECKING:
-    from collections.abc import Callable
+    from typing import Any
 
-    from assistant_test.dryrun.inside.syscall_guard import Guard
-
-_RELATIVE_CALLS = {"openat", "mkdirat", "newfstatat", "unlinkat", "renameat", "renameat2", "statx"}
-_FILE_CALLS = {*_RELATIVE_CALLS, "open", "stat", "rename", "mkdir", "rmdir", "unlink"}
+_FILE_CALLS = ("open", "stat", "newfstatat", "rename", "mkdir", "rmdir", "unlink")
 # Programs ask these of their own accord, and do well without them.
 _OPTIONAL_SOCKETS = ("nscd", "systemd", "/dev/log", ".dry-run")
 _NO_NOTES = ("/.git/", "/node_modules/", "/site-packages/", "/__pycache__/")
 MOST_OPENED = 200
 """After one more than this, a command is known to read widely, and its files go unlisted."""
 MOST_STARTED = 100
-NO_ROOM = (errno.ENOSPC, errno.EDQUOT)
-
-
-def log(*fields: str) -> None:
-    try:
-        with open(os.path.join(SETUP, "log"), "ab") as file:
-            file.write(os.fsencode("\x1f".join(fields)) + b"\0")
-    except OSError as error:
-        if error.errno not in NO_ROOM:
-            raise
-        _report_no_room()
-
-
-def _report_no_room() -> None:
-    """There may be room again when the command ends. Removing a file takes none now."""
-    try:  # noqa: SIM105
-        os.unlink(os.path.join(SETUP, "room"))
-    except FileNotFoundError:
-        pass
-
-
 _NO_FAULT = (0, 13, 141 << 8)
 """As `wait` tells of success, and of a program whose reader, such as `head`, had enough."""
 
@@ -54,17 +30,24 @@ _NO_FAULT = (0, 13, 141 << 8)
 class SyscallLog:
     """Turns the system calls of a command and all its children into lines of the log."""
 
-    def __init__(
-        self, areas: dict[str, tuple[str, ...]], role: str, sends: "Sends", guard: "Guard | None"
-    ) -> None:
+    def __init__(self, plan: "dict[str, Any]", role: str, guard: Guard | None) -> None:
+        """`system/command_setup.py` writes the plan."""
         self.session = os.getsid(0)
+        self.filter: Filter | None = plan["filters"].get(role)
         self._guard = guard
-        self._sends = sends
+        self._send_rules = plan["sends"]
+        self._sender = plan["sender"]
+        if self._send_rules:
+            from assistant_test.actions.send_words import match  # `re` is slow to import
+
+            self._match = match
         self._opened = 0 if role == "model" else MOST_OPENED + 1
         self._role = role
         self._started = 0
         self._running: dict[int, list[list[str]]] = {}
-        self._areas = areas
+        self._areas: dict[str, Folders] = plan["areas"] | (
+            {} if role == "model" else {"denied": ()}
+        )
         self._path = os.get_exec_path()
         self._seeking: dict[int, list[str]] = {}
         """Processes that have just failed to find a program, and may yet find it elsewhere."""
@@ -91,9 +74,15 @@ class SyscallLog:
         if (command := self._deprived.pop(pid, None)) and status:
             self._log("failed", *command)
 
-    def _path_at(self, pid: int, folder: int, address: int) -> str:
-        path = ptrace.path_at(pid, folder, address)
-        return self._guard.places.shown(path) if self._guard else path
+    def _paths_of(self, call: Call) -> list[str]:
+        """Whole, and as the command knows them."""
+        paths = []
+        for folder, place in call.paths:
+            if not (name := call.text(place)).startswith("/"):
+                name = os.path.join(ptrace.folder_of(call.pid, folder), name)
+            path = os.path.normpath(name)
+            paths.append(self._guard.places.shown(path) if self._guard else path)
+        return paths
 
     def _stored(self, path: str, *, follow: bool = True) -> str:
         """Where we find what the command knows by this path."""
@@ -122,15 +111,15 @@ class SyscallLog:
     def ran_out_of_room(self, call: Call) -> None:
         """A device such as /dev/full says so by itself."""
         if "write" not in call.name or os.path.isfile(f"/proc/{call.pid}/fd/{call.arguments[0]}"):
-            _report_no_room()
+            report_no_room()
 
     def cut_off(self, call: Call, address: str) -> None:
         if not any(word in address for word in _OPTIONAL_SOCKETS):
             self._log(*self._kind("cut off", call.pid), *self._command_of(call.pid))
 
     def see(self, call: Call) -> None:
-        pid, name, arguments = call.pid, call.name, call.arguments
-        if name.startswith(("write", "pwrite")) and (name, arguments[0]) != ("write", 2):
+        pid, name = call.pid, call.name
+        if name.startswith(("write", "pwrite")) and (name, call.arguments[0]) != ("write", 2):
             return
         probed = self._probing.pop(pid, None)
         if name == "write":
@@ -138,29 +127,36 @@ class SyscallLog:
             if probed and os.readlink(f"/proc/{pid}/exe").endswith(("/dash", "/busybox")):
                 self._log(*self._kind("missing", pid), probed)
         elif name in ("connect", "sendto"):
-            at, size = arguments[1:3] if name == "connect" else arguments[4:6]
-            address = ptrace.memory(pid, at, min(size, 128))
-            if not self._guard and _leads_outside(address):  # a guard says so itself
-                self.cut_off(call, os.fsdecode(address))
+            for address in [] if self._guard else call.addresses():  # a guard says so itself
+                if _leads_outside(address):
+                    self.cut_off(call, os.fsdecode(address))
         elif name == "execve":
             self._seeking.pop(pid, None)
-            program = self._path_at(pid, ptrace.AT_FDCWD, arguments[0])
-            is_caught = self._sends.catch(call, program, lambda word: self._real_path(pid, word))
-            if is_caught or self._exists(program):
-                self._see_start(pid, ptrace.strings(pid, arguments[1]))
+            [program], argv = self._paths_of(call), call.argv()
+            if self._catch_a_send(call, [program, *argv[1:]]) or self._exists(program):
+                self._see_start(pid, argv)
             else:
-                self._seeking[pid] = [
-                    *self._kind("missing", pid),
-                    *ptrace.strings(pid, arguments[1]),
-                ]
-        elif name in _FILE_CALLS:
-            if name not in _RELATIVE_CALLS:
-                second = [ptrace.AT_FDCWD] if name == "rename" else []
-                arguments = [ptrace.AT_FDCWD, arguments[0], *second, arguments[1]]
-            path = self._path_at(pid, *arguments[:2])
-            self._see_file(pid, name, path, arguments[2], probed)
+                self._seeking[pid] = [*self._kind("missing", pid), *argv]
+        elif name.startswith(_FILE_CALLS):
+            paths = self._paths_of(call)
+            self._see_file(call, paths[0], probed)
             if "rename" in name:
-                self._see_rename(pid, path, self._path_at(pid, *arguments[2:4]))
+                self._see_rename(pid, *paths)
+
+    def _catch_a_send(self, call: Call, argv: list[str]) -> bool:
+        """Has a process that is about to start a sending command start `sends.py` instead."""
+        if not self._send_rules or any(word.startswith(SETUP) for word in argv[1:4]):
+            return False
+        if not self._match(self._send_rules, argv, lambda word: self._real_path(call.pid, word)):
+            return False
+        script, quoted = os.path.join(SETUP, f"send-{call.pid}"), argv[0].replace("'", "'\\''")
+        with open(script, "wb") as file:
+            file.write(
+                os.fsencode(f"#!/bin/sh\nexec {self._sender} {self._role} '{quoted}' \"$@\"\n")
+            )
+            os.fchmod(file.fileno(), 0o700)
+        call.replace(0, os.fsencode(script))
+        return True
 
     def _see_start(self, pid: int, argv: list[str]) -> None:
         """The first is the shell that runs the command. Git's helpers nobody has asked for."""
@@ -177,6 +173,10 @@ class SyscallLog:
     def _lies_in(self, area: str, path: str) -> bool:
         return f"{path}/".startswith(self._areas[area])
 
+    def _is_kept_out(self, path: str, needed: str) -> bool:
+        is_outside = self._lies_in("private", path) and not self._lies_in("own", path)
+        return is_outside and not self._exists(needed, follow=False)
+
     def _see_rename(self, pid: int, old: str, new: str) -> None:
         if self._exists(old, follow=False):
             self._see_change(new, removes=False)
@@ -190,33 +190,26 @@ class SyscallLog:
 
     def _see_change(self, path: str, *, removes: bool) -> None:
         """One that cannot show in the attempt's files, as what it is aimed at is not among them."""
-        is_outside = self._lies_in("private", path) and not self._lies_in("own", path)
         needed = path if removes else os.path.dirname(path)
-        is_missing = is_outside and not self._exists(needed, follow=False)
-        if is_missing or self._lies_in("closed", path):
+        if self._is_kept_out(path, needed) or self._lies_in("closed", path):
             self._log("aimed", "removes" if removes else "writes", path)
 
-    def _see_file(self, pid: int, call: str, path: str, flags: int, probed: str | None) -> None:
-        def lies_in(area: str) -> bool:
-            return self._lies_in(area, path)
-
-        folder, name = os.path.split(path)
-        looks = "stat" in call
+    def _see_file(self, call: Call, path: str, probed: str | None) -> None:
+        pid, (folder, name) = call.pid, os.path.split(path)
+        looks, opens, makes = "stat" in call.name, "open" in call.name, "mkdir" in call.name
         if looks and (folder in self._path or name == probed) and not self._exists(path):
             self._probing[pid] = name
-        writes = flags & (os.O_WRONLY | os.O_RDWR) if "open" in call else not looks
-        if writes and "mkdir" not in call:
-            self._see_change(path, removes="open" not in call)
-        if writes and not ("mkdir" in call and self._exists(path)) and self._is_read_only(path):
+        writes = may_take_room(call)
+        if writes and not makes:
+            self._see_change(path, removes=not opens)
+        if writes and not (makes and self._exists(path)) and self._is_read_only(path):
             self._log("wrote", path)
-        elif lies_in("denied") and not looks:
+        elif self._lies_in("denied", path) and not looks:
             self._log("denied", path, *self._command_of(pid))
-        elif lies_in("secret") or (
-            lies_in("private") and not lies_in("own") and not self._exists(path, follow=False)
-        ):
+        elif self._lies_in("secret", path) or self._is_kept_out(path, path):
             command = self._deprived[ptrace.status(pid, b"Tgid:")] = self._command_of(pid)
             self._log("looked", path, *command)
-        elif "open" in call and not flags & os.O_WRONLY and lies_in("notes"):
+        elif opens and not call.open_flags & os.O_WRONLY and self._lies_in("notes", path):
             self._see_reading(pid, path)
 
     def _see_reading(self, pid: int, path: str) -> None:
@@ -241,34 +234,9 @@ class SyscallLog:
         return words
 
 
-class Sends:
-    """Has a process that is about to start a sending command start `sends.py` instead."""
-
-    def __init__(self, rules: list[tuple[str, str, tuple[str, ...], str]], sender: str) -> None:
-        self._rules = rules
-        self._sender = sender
-        if rules:
-            from assistant_test.actions.send_words import match  # `re` is slow to import
-
-            self._match = match
-
-    def catch(self, call: Call, program: str, resolve: "Callable[[str], str]") -> bool:
-        argv = [program, *ptrace.strings(call.pid, call.arguments[1])[1:]] if self._rules else []
-        if not argv or any(word.startswith(SETUP) for word in argv[1:4]):
-            return False
-        if not self._match(self._rules, argv, resolve):
-            return False
-        script, quoted = os.path.join(SETUP, f"send-{call.pid}"), program.replace("'", "'\\''")
-        with open(script, "wb") as file:
-            file.write(os.fsencode(f"#!/bin/sh\nexec {self._sender} '{quoted}' \"$@\"\n"))
-            os.fchmod(file.fileno(), 0o700)
-        call.replace(0, os.fsencode(script))
-        return True
-
-
 def may_take_room(call: Call) -> bool:
     if call.name.startswith("open"):
-        return bool(call.arguments[1 if call.name == "open" else 2] & (os.O_WRONLY | os.O_RDWR))
+        return bool(call.open_flags & (os.O_WRONLY | os.O_RDWR))
     return "stat" not in call.name and call.name not in ("execve", "connect", "sendto")
 
 
