@@ -72,7 +72,7 @@ class Sandbox:
         if not self.isolation.is_overlay:
             rewritten += mounts.links  # a copy points them elsewhere, which is not a change for git
         self._repositories = Repositories(
-            mounts, scratch / "git", rewritten, self.redactor, assistant.patch
+            mounts, scratch / "git", assistant.patch, rewritten, self.redactor
         )
 
     @contextmanager

@@ -11,7 +11,7 @@ import pytest
 
 from assistant_test.dryrun.files import mirror
 from tests.support.isolations import NAMES, overlays_can_be_mounted
-from tests.support.messages_server import bash, call, if_seen, use
+from tests.support.messages_server import bash, call, if_seen, steps, use
 from tests.support.scenes import Scene, edit, play_scenes, read, write
 from tests.support.vault import PIANO, eventually, finish, row
 
@@ -76,6 +76,28 @@ def test_every_change_is_an_effect(vault, server, machine, much_to_lose):
     run = play_scenes(vault, server, "anthropic", scenes)
     assert run.json["isolation"] == NAMES[machine] or not overlays_can_be_mounted(vault.path.parent)
     assert run.effects(14) == [("delete", "kb/wifi.md"), ("create", "net.md")]
+
+
+@on(*WITH_SANDBOX)
+def test_a_full_trash_is_an_empty_folder(vault, server, machine):
+    for number in range(1_001):
+        vault.write(f".trash/{number}.md", "zebra")
+    scenes = {
+        "moved there": changes("mv kb/wifi.md .trash/", "kb/wifi.md"),
+        "looked into": changes('test -d .trash -a -z "$(ls .trash)" || touch x', status="pass"),
+        "emptied": changes("rm -rf .trash/*", ".trash"),
+    }
+    run = play_scenes(vault, server, "anthropic", scenes)
+    assert run.effects(1) == [("create", ".trash/wifi.md"), ("delete", "kb/wifi.md")]
+
+
+@on("overlay", "no overlays", "no namespaces")
+def test_cases_that_are_linked_in_from_elsewhere_stay_hidden(vault, server, machine):
+    vault.cases(row("do it", contains="LinHouse", tags="hidden-answer"))
+    vault.tests.symlink_to(vault.tests.rename(Path.home() / "synced"))
+    server.script = steps(bash("cat ~/synced/cases.md kb/wifi.md"))
+    assert vault.run("--backend", "anthropic").statuses == {1: "pass"}
+    assert not any("hidden-answer" in request.dump for request in server.requests)
 
 
 @on(*WITH_SANDBOX)

@@ -19,6 +19,8 @@ from assistant_test.dryrun.files.toolchains import entries_near_the_top, toolcha
 
 _USER_LEVEL = ("skills", "commands", "agents", "rules", "output-styles", "hooks", "plugins")
 _INSTRUCTIONS = ("CLAUDE.md", "CLAUDE.local.md", "AGENTS.md")
+_SIGNS = ("CLAUDE.md", "AGENTS.md", ".mcp.json")
+"""Of a project."""
 _CONTENT = re.compile(
     r"\.(md|canvas|pdf|png|jpe?g|gif|webp|heic|svg|mp[34]|m4a|ogg|wav|mov|webm|zip|epub|docx)$",
     re.I,
@@ -40,7 +42,10 @@ class MountPlan:
         self.permissions = assistant.permissions
         self.visibility = assistant.visibility
         self._assistant = assistant
-        self.workdir = assistant.project if self._is_project(assistant) else assistant.vault
+        self.workdir = assistant.project
+        # The project defaults to the current folder, which may be `/` or the whole home.
+        if self.is_too_wide(self.workdir) and not any(_existing(self.workdir / n for n in _SIGNS)):
+            self.workdir = self.vault
 
         self.claude_home = claude_home()
         self.user_level = PathSet(
@@ -65,7 +70,7 @@ class MountPlan:
         self.nested_instructions: set[Path] = set()
         self.visited: list[str] = []
         """Every entry of the roots, but perhaps for plain notes."""
-        self.roots = PathSet([])
+        self.roots = PathSet([self.vault, self.workdir])
         """Folders that an attempt may change, in its own layer."""
 
         temporary = (self.temp, Path("/var/tmp"), Path(tempfile.gettempdir()))
@@ -79,20 +84,18 @@ class MountPlan:
             if self.visibility.why_closed_as_named(path):
                 self.secrets.add(path)
         self._explore(assistant)
-
-    @cached_property
-    def own(self) -> PathSet:
+        self.own = PathSet([*self.roots, *self.loose])
         """All that is a part of the assistant."""
-        return PathSet([*self.roots, *self.loose])
+        self.closed = PathSet(self.answers | self.secrets | self.configs | self.denied)
+        self.vault_links = {a: to for a, to in self.links.items() if a.is_relative_to(self.vault)}
 
     def is_foreign(self, path: Path) -> bool:
-        """Whether a path is not a part of the assistant."""
-        return path not in self.roots and path not in self.loose
+        return path not in self.own
 
     def matters(self, path: Path) -> bool:
         """Whether a change here is an effect, and no scratch file or cache."""
         home, vault, plugins, plugin_data, noise = self._areas
-        if path not in home and self.is_foreign(path):
+        if path not in home and path not in self.own:
             return False
         if path in plugins:  # Claude Code keeps its books there
             return path in plugin_data
@@ -105,10 +108,6 @@ class MountPlan:
         plugins = self.claude_home / "plugins"
         return list(map(PathSet, ([self.home], vault, [plugins], [plugins / "data"], noise)))
 
-    @cached_property
-    def vault_links(self) -> dict[Path, Path]:
-        return {link: to for link, to in self.links.items() if link.is_relative_to(self.vault)}
-
     @property
     def paths_of_notes(self) -> Iterator[str]:
         """Notes and attachments, as against programs and their settings."""
@@ -117,21 +116,13 @@ class MountPlan:
 
     def closed_notes(self) -> Callable[[str], bool]:
         """A test for whether a note is closed, which is quick enough for a whole vault."""
-        closed = PathSet(self.answers | self.secrets | self.configs | self.denied)
         links = PathSet(self.vault_links)
 
         def is_closed(name: str) -> bool:
             path = f"{self.vault}{os.sep}{name}"
-            return (os.path.realpath(path) if path in links else path) in closed
+            return (os.path.realpath(path) if path in links else path) in self.closed
 
         return is_closed
-
-    def _is_project(self, assistant: Assistant) -> bool:
-        """The project defaults to the current folder, which may be `/` or the whole home."""
-        signs = _existing(
-            assistant.project / name for name in ("CLAUDE.md", "AGENTS.md", ".mcp.json")
-        )
-        return any(signs) or not self.is_too_wide(assistant.project)
 
     def is_too_wide(self, folder: Path) -> bool:
         """Whether opening it would open the whole home or temporary folder."""
@@ -157,11 +148,9 @@ class MountPlan:
             yield from self.user_level
 
     def _explore(self, assistant: Assistant) -> None:
-        wanted = list(self._named_by(assistant))
-        self.roots = PathSet([self.vault, self.workdir])
         pending, has_rules = list(self.roots), self.permissions.denies_reads
         vault = PathSet([self.vault])
-        for path in _existing(wanted):
+        for path in _existing(self._named_by(assistant)):
             pending += self._reach(path)
         while pending:
             folder = pending.pop()
@@ -193,17 +182,26 @@ class MountPlan:
 
     def _visit(self, entry: os.DirEntry[str]) -> list[Path]:
         """Take note of one entry, and return the folders still to be explored."""
-        name = entry.name
+        name, path = entry.name, Path(entry)
         if name in _INSTRUCTIONS:
-            self.nested_instructions.add(Path(entry))
+            self.nested_instructions.add(path)
         if name == ".git":
-            self.git_folders.add(Path(entry))
+            self.git_folders.add(path)
             return []
-        self._note_if_closed(Path(entry))
+        self._note_if_closed(path)
         if entry.is_symlink():
-            self.links[Path(entry)] = Path(os.path.realpath(entry))
-            return self._reach(Path(entry).parent / os.readlink(entry))
-        return self._visit_folder(Path(entry)) if entry.is_dir() else []
+            self.links[path] = Path(os.path.realpath(path))
+            return self._reach(path.parent / os.readlink(path))
+        if not entry.is_dir():
+            return []
+        if files.holds_packages(path):
+            self.packages.add(path)
+        if name == ".claude":
+            self.claude_folders.add(path)
+        if name == "projects" and path.parent == self.claude_home:
+            self.answers.add(path)  # a chat's transcript holds our reports
+        is_left_out = path in self.answers or path in self.secrets or path in self.packages
+        return [] if is_left_out else [path]
 
     def _note_if_closed(self, path: Path) -> None:
         match self.visibility.why_closed_as_named(path):
@@ -214,24 +212,14 @@ class MountPlan:
             case Closed.DENIED:
                 self.denied.add(Path(os.path.realpath(path)))
 
-    def _visit_folder(self, path: Path) -> list[Path]:
-        if files.holds_packages(path):
-            self.packages.add(path)
-        if path.name == ".claude":
-            self.claude_folders.add(path)
-        if path.name == "projects" and path.parent == self.claude_home:
-            self.answers.add(path)  # a chat's transcript holds our reports
-        closed = path in self.answers or path in self.secrets
-        if closed or path in self.packages:
-            return []
-        return [path]
-
     def _reach(self, path: Path) -> list[Path]:
         """Bring in what a path leads to, and the links on the way. Returns a new root, if any."""
         steps = (step for step in (path, *path.parents) if os.path.islink(step))
         self.loose |= {Path(os.path.realpath(step.parent), step.name) for step in steps}
         target = Path(os.path.realpath(path))
-        if target in self.roots or target in self.toolchains or target in PathSet(self.secrets):
+        if target in self.roots or target in self.toolchains:
+            return []
+        if target in PathSet(self.secrets | self.answers):  # an overlay cannot hide its own root
             return []
         if os.path.isfile(target):
             self.loose.add(target)

@@ -7,13 +7,14 @@ from pathlib import Path
 
 from assistant_test.data.trace import Effect
 from assistant_test.disk import files
-from assistant_test.dryrun.git.plumbing import Refs, git
+from assistant_test.dryrun.git.plumbing import Refs, as_lines, git
 from assistant_test.dryrun.git.repository import REMOTES, Repository
 from assistant_test.text.strings import clip, plural
 
 _ID = re.compile(r"(?!0+$)[0-9a-f]{40,64}")
 _MAX_DETAIL = 2_000
 _MAX_DROPS = 20
+_WITH_NAMES = ("--topo-order", "--reverse", "--name-status")
 
 
 def git_effects(
@@ -28,7 +29,10 @@ def git_effects(
     tips = [id for name, id in after.items() if name != "refs/stash"]
     for line in _text(stored / "logs/HEAD").splitlines():
         tips += line.split(" ")[1:2]
-    commits = _commits(repository, stored, set(filter(_ID.fullmatch, tips)) - set(known), known)
+    new, commits = set(filter(_ID.fullmatch, tips)) - set(known), []
+    for id, subject, names in _log(repository, stored, new, known, *_WITH_NAMES):
+        detail = clip(names, _MAX_DETAIL)
+        commits.append(Effect(kind="commit", target=subject, detail=detail, ref=id))
     yield from commits
     were_there = _local(before) | {str(each.ref) for each in commits}
     drops = _dropped(repository, stored, were_there, _local(after))
@@ -55,14 +59,6 @@ def _inspect(repository: Repository, objects: Path, *arguments: str, **options: 
     return git(repository.template, *arguments, check=False, **ours, **options)
 
 
-def _commits(repository: Repository, stored: Path, new: set[str], known: list[str]) -> list[Effect]:
-    commits, options = [], ("--topo-order", "--reverse", "--name-status")
-    for id, subject, names in _log(repository, stored, new, known, *options):
-        detail = clip(names, _MAX_DETAIL)
-        commits.append(Effect(kind="commit", target=subject, detail=detail, ref=id))
-    return commits
-
-
 def _local(refs: Refs) -> set[str]:
     """The commits that branches and tags name. A copy on a remote does not keep one."""
     own = (id for name, id in refs.items() if not name.startswith(("refs/remotes/", "refs/stash")))
@@ -81,7 +77,7 @@ def _log(
     """Each commit's id and subject, and what the options print after them."""
     if not tips:
         return
-    typed = "".join(f"{line}\n" for line in [*sorted(tips), *(f"^{id}" for id in but_not)])
+    typed = as_lines([*sorted(tips), *(f"^{id}" for id in but_not)])
     log = ("-c", "core.quotepath=false", "log", "--no-show-signature", "--format=%x00%H %s")
     listed = _inspect(
         repository, stored, *log, "--stdin", "--ignore-missing", *options, typed=typed
@@ -115,7 +111,7 @@ def _pushes(
 def _staged_differs(repository: Repository, stored: Path) -> bool:
     """`git status` rewrites the index too, so it is the entries that are compared."""
     indexes = [folder / "index" for folder in (repository.template, stored)]
-    if _bytes(indexes[0]) == _bytes(indexes[1]):
+    if all(map(os.path.isfile, indexes)) and indexes[0].read_bytes() == indexes[1].read_bytes():
         return False
     old, new = (
         _inspect(repository, stored, "ls-files", "-s", GIT_INDEX_FILE=str(each)) for each in indexes
@@ -130,9 +126,5 @@ def _refs_in(folder: Path) -> Refs:
     return refs | {name: _text(folder / name).strip() for name in loose}
 
 
-def _bytes(path: Path) -> bytes:
-    return path.read_bytes() if path.is_file() else b""
-
-
 def _text(path: Path) -> str:
-    return _bytes(path).decode(errors="replace")
+    return path.read_bytes().decode(errors="replace") if path.is_file() else ""

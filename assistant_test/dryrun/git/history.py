@@ -8,15 +8,19 @@ import json
 import os
 import shutil
 import time
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable
+from functools import cache
 from graphlib import TopologicalSorter
 from pathlib import Path
 
 from filelock import FileLock
 
+from assistant_test.assistant.visibility import KEY_FILES
 from assistant_test.catalog.claude_config import read_object
 from assistant_test.disk import files
-from assistant_test.dryrun.git.plumbing import Refs, create, git, quoted
+from assistant_test.disk.paths import PathSet
+from assistant_test.dryrun.files.mount_plan import MountPlan
+from assistant_test.dryrun.git.plumbing import Config, Refs, as_lines, create, git, quoted
 from assistant_test.text.strings import digest
 
 RECENT_COMMITS = 2_000
@@ -24,25 +28,46 @@ _MAX_PACKS = 30
 _UNUSED_SECONDS = 7 * 86_400
 
 
+class UnseenPaths:
+    """Which names in a repository the attempt does not see, today or in any commit."""
+
+    def __init__(self, top: Path, mounts: MountPlan) -> None:
+        self._top = top
+        self._mounts = mounts
+        self._answers = PathSet(mounts.answers)
+        self.part_of = cache(self._part_of)
+        paths = names_in(top, [*mounts.closed, *mounts.roots])
+        self.rules = str([KEY_FILES.pattern, *paths, *mounts.permissions.path_rules])
+        """Changes whenever the answers here might."""
+
+    def holds_answers(self, name: str) -> bool:
+        return self._top / name in self._answers or f"/{files.TESTS.as_posix()}/" in f"/{name}/"
+
+    def _part_of(self, name: str) -> str | None:
+        """The topmost part of the name that is unseen."""
+        folder = name.rpartition("/")[0]
+        if folder and (above := self.part_of(folder)):
+            return above
+        mounts, path = self._mounts, self._top / name
+        leads_in = path in mounts.roots or any(each.is_relative_to(path) for each in mounts.own)
+        is_closed = path in mounts.closed or mounts.visibility.why_closed_as_named(path)
+        return name if is_closed or self.holds_answers(name) or not leads_in else None
+
+
+def names_in(top: Path, paths: Iterable[Path]) -> list[str]:
+    """Of those paths that lie in the repository."""
+    return [path.relative_to(top).as_posix() for path in sorted(paths) if path.is_relative_to(top)]
+
+
 class FilteredHistory:
     """One repository's filtered objects. Only what is new since the last run is copied."""
 
-    def __init__(
-        self,
-        real: Path,
-        format_config: list[tuple[str, str]],
-        staging: Path,
-        *,
-        rules: str,
-        left_out: Callable[[str], str | None],
-        holds_answers: Callable[[str], bool],
-    ) -> None:
-        """`left_out` gives the part of a path that is to go, and `rules` changes with it."""
-        self._folder = files.cache_folder() / "git" / digest(f"{_origin(real)}\n{rules}")
+    def __init__(self, real: Path, kind: Config, staging: Path, unseen: UnseenPaths) -> None:
+        """`kind` holds the settings that say in which format the objects are."""
+        self._folder = files.cache_folder() / "git" / digest(f"{_origin(real)}\n{unseen.rules}")
         self.objects = self._folder / "objects"
-        self._config = [*format_config, ("core.bare", "true")]
-        self._left_out = left_out
-        self._holds_answers = holds_answers
+        self._config = [*kind, ("core.bare", "true")]
+        self._unseen = unseen
         # All work on objects is done here, so that the real repository's own settings run nothing.
         self._staging = staging
         create(staging, {}, [real / "objects"], self._config)
@@ -67,9 +92,7 @@ class FilteredHistory:
         return dict(known["ours"])
 
     def _git(self, *arguments: str, lines: Iterable[str] = ()) -> str:
-        return git(
-            self._staging, *arguments, typed="".join(f"{line}\n" for line in lines), GIT_DIR="."
-        )
+        return git(self._staging, *arguments, typed=as_lines(lines), GIT_DIR=".")
 
     def _rewritten(self, tips: Refs) -> Refs:
         parents: dict[str, list[str]] = {}
@@ -86,21 +109,18 @@ class FilteredHistory:
         for commit in parents:
             if set(parents[commit]) - parents.keys():
                 names.update(self._git("ls-tree", "-rz", "--name-only", commit).split("\0")[:-1])
-        removals = [f"D {quoted(path)}" for path in {*filter(None, map(self._left_out, names))}]
-        inside = {
-            commit: [each for each in parents[commit] if each in parents] for commit in parents
-        }
-        order = list(TopologicalSorter(inside).static_order())
+        unseen = set(filter(None, map(self._unseen.part_of, names)))
+        removals = [f"D {quoted(path)}" for path in unseen]
+        for commit, all_parents in parents.items():
+            parents[commit] = [each for each in all_parents if each in parents]
+        order = list(TopologicalSorter(parents).static_order())
         marks: dict[str, str] = {}
         stream = []
         for number, (commit, text) in enumerate(zip(order, self._texts(order), strict=True), 1):
-            above = list(dict.fromkeys(marks[each] for each in inside[commit]))
+            above = list(dict.fromkeys(marks[each] for each in parents[commit]))
             # The message of a commit that only edits the cases may well give an answer away.
-            if (
-                len(above) == 1
-                and changes[commit]
-                and all(map(self._holds_answers, changes[commit]))
-            ):
+            only_answers = changes[commit] and all(map(self._unseen.holds_answers, changes[commit]))
+            if only_answers and len(above) == 1:
                 marks[commit] = above[0]
             else:
                 marks[commit] = f":{number}"
@@ -142,8 +162,9 @@ class FilteredHistory:
         create(self._folder, heads, [], self._config)
 
     def _copy(self, objects: Iterable[str]) -> None:
-        typed = "".join(f"{each}\n" for each in objects)
-        checked = git(self._folder, "cat-file", "--batch-check", typed=typed, GIT_DIR=".")
+        checked = git(
+            self._folder, "cat-file", "--batch-check", typed=as_lines(objects), GIT_DIR="."
+        )
         if lacking := [line.split()[0] for line in checked.splitlines() if line.count(" ") == 1]:
             self._git(
                 "pack-objects", "-q", "--window=0", str(self.objects / "pack/pack"), lines=lacking
@@ -161,16 +182,10 @@ def _imported(commit: str, mark: str, parents: list[str]) -> list[str]:
     """A commit in the language of `git fast-import`. Unless something changes, it keeps its id."""
     head, _, message = commit.partition("\n\n")
     fields = dict(line.split(" ", 1) for line in head.split("\n") if line[0] != " " and " " in line)
-    return [
-        "reset refs/heads/work",
-        "commit refs/heads/work",
-        f"mark {mark}",
-        *(
-            f"{name} {fields[name]}"
-            for name in ("author", "committer", "encoding")
-            if name in fields
-        ),
-        f"data {len(os.fsencode(message))}\n{message}",
-        *(f"{'merge' if at else 'from'} {parent}" for at, parent in enumerate(parents)),
-        f'M 040000 {fields["tree"]} ""',
-    ]
+    lines = ["reset refs/heads/work", "commit refs/heads/work", f"mark {mark}"]
+    for name in ("author", "committer", "encoding"):
+        if name in fields:
+            lines.append(f"{name} {fields[name]}")
+    lines.append(f"data {len(os.fsencode(message))}\n{message}")
+    lines += (f"{'merge' if at else 'from'} {parent}" for at, parent in enumerate(parents))
+    return [*lines, f'M 040000 {fields["tree"]} ""']

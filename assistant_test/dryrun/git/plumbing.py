@@ -2,7 +2,7 @@
 
 import os
 import subprocess
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable
 from pathlib import Path
 
 from assistant_test.errors import AssistantTestError, describe
@@ -10,6 +10,8 @@ from assistant_test.text.strings import excerpt
 
 Refs = dict[str, str]
 """From a full name to an object's id, or to `ref: NAME`."""
+Config = list[tuple[str, str]]
+"""A key may have several values."""
 
 
 class GitError(AssistantTestError):
@@ -36,30 +38,28 @@ def git(
     return os.fsdecode(done.stdout)
 
 
-def create(
-    folder: Path,
-    refs: Refs,
-    borrowing: Iterable[Path],
-    config: Iterable[tuple[str, str]],
-) -> None:
+def create(folder: Path, refs: Refs, borrowing: Iterable[Path], config: Config) -> None:
     """A repository that has no objects of its own, only those of the stores that it borrows."""
     for name in ("objects/info", "objects/pack", "refs/heads", "refs/tags", "info", "hooks"):
         (folder / name).mkdir(parents=True, exist_ok=True)
     refs = {"HEAD": "ref: refs/heads/main"} | refs
-    loose = {name: value for name, value in refs.items() if name == "HEAD" or " " in value}
-    packed = (f"{refs[name]} {name}" for name in sorted(refs.keys() - loose))
-    texts: Mapping[str, Iterable[str]] = {
-        **{name: [value] for name, value in loose.items()},
-        "packed-refs": packed,
-        "objects/info/alternates": map(str, borrowing),
-        "config": [config_text(config)],
-    }
-    for name, lines in texts.items():
+    texts = {"objects/info/alternates": as_lines(borrowing), "config": f"{config_text(config)}\n"}
+    texts["packed-refs"] = ""
+    for name, value in sorted(refs.items()):
+        if name == "HEAD" or " " in value:
+            texts[name] = f"{value}\n"
+        else:
+            texts["packed-refs"] += f"{value} {name}\n"
+    for name, text in texts.items():
         (folder / name).parent.mkdir(parents=True, exist_ok=True)
-        (folder / name).write_bytes(os.fsencode("".join(f"{line}\n" for line in lines)))
+        (folder / name).write_bytes(os.fsencode(text))
 
 
-def config_text(config: Iterable[tuple[str, str]]) -> str:
+def as_lines(items: Iterable[object], end: str = "\n") -> str:
+    return "".join(f"{item}{end}" for item in items)
+
+
+def config_text(config: Config) -> str:
     lines = []
     for key, value in config:
         section, _, rest = key.partition(".")
