@@ -1,4 +1,4 @@
-"""One attempt's dry run: its view of the files, and the commands that run in it."""
+"""One attempt's dry run: its files, and the commands that run in it."""
 
 import asyncio
 import os
@@ -32,7 +32,7 @@ from assistant_test.dryrun.tools.programs import Programs
 from assistant_test.errors import AttemptError
 from assistant_test.replay.traffic import ModelTraffic
 from assistant_test.text.patterns import matches_path
-from assistant_test.text.strings import excerpt
+from assistant_test.text.strings import excerpt, with_variables
 
 
 class AttemptClock:
@@ -147,10 +147,7 @@ class DryRun:
         self.traffic, self._began_at = traffic, time.time()
         if self._is_installed:
             self.setup.set_clock(traffic.timeline)
-        if self.fs.isolation.at_real_paths:
-            traffic.copy = ""
-        else:
-            traffic.copy = str(self.fs.copy)
+        traffic.copy = "" if self.fs.isolation.at_real_paths else str(self.fs.copy)
 
     def reset(self) -> None:
         fs = self.fs
@@ -182,13 +179,12 @@ class DryRun:
     async def run(self, argv: list[str], role: Role) -> Finished:
         """Run a program. If `why_no_commands`, the caller must have the user's permission."""
         await self.prepare(whole=True)
-        self.setup.log("run")  # with no sandbox, nothing else says that the kit was used
+        self.setup.log("run")  # with no sandbox, nothing else says that a program has run
         fs, variables = self.fs, self.setup.environment()
         if role == "owner":  # whatever Claude Code's settings make of it
             variables["VAULT_PATH"] = str(fs.inside(fs.mounts.vault))
-        if self.why_no_commands():
-            before = []
-        else:
+        before = []
+        if not self.why_no_commands():
             before = [*self.confinement(role), *self.setup.supervisor(role)]
         finished = await process.run([*before, *argv], fs.inside(fs.mounts.workdir), variables)
         seen = Observations(self.setup.events(take=False), fs, self.label, None)
@@ -216,12 +212,10 @@ class DryRun:
 
     def changes(self) -> dict[Effect, str]:
         """The effects on files so far, each with a hash, since a long diff is cut short."""
-        stored = {each: self.files_matching(each.target) for each in self.file_effects()}
         found = {}
-        for effect, paths in stored.items():
-            found[effect] = "".join(
-                hash_of(path) for path in paths.values() if os.path.isfile(path)
-            )
+        for effect in self.file_effects():
+            stored = filter(os.path.isfile, self.files_matching(effect.target).values())
+            found[effect] = "".join(map(hash_of, stored))
         return found
 
     def changed_paths(self) -> dict[str, Path]:
@@ -277,7 +271,7 @@ class DryRun:
             "CLAUDE_PROJECT_DIR": mounts.workdir,
             "HOME": mounts.home,
         }
-        name = re.sub(r"^\$\{?(\w+)\}?", lambda found: str(places.get(found[1], found[0])), word)
+        name = with_variables(word, places) if word.startswith("$") else word
         with suppress(OSError, ValueError):
             return self.fs.resolve(name)
         return None

@@ -22,7 +22,7 @@ _MOST_COMPARED = 200
 """Deleted files, for each of which an edited copy is looked for."""
 
 
-def with_moves(found: dict[Path, Effect], fs: FileSystem) -> list[Effect]:
+def _with_moves(found: dict[Path, Effect], fs: FileSystem) -> list[Effect]:
     """Pairs each deleted file with a new one of the same content, or else of much the same."""
     gone, present = {}, {}
     for path, effect in found.items():
@@ -77,17 +77,14 @@ def _edited(gone: dict[Path, Path], created: dict[Path, Path]) -> dict[Path, Pat
 
 def _lines_of(path: Path) -> set[str]:
     with suppress(AssistantTestError):
-        return set(filter(None, map(str.strip, text_or_link(path).splitlines())))
+        return set(filter(None, map(str.strip, _text_or_link(path).splitlines())))
     return set()
 
 
 def are_same(before: Path, after: Path) -> bool:
     if before.is_symlink() or after.is_symlink():
-        return (
-            before.is_symlink()
-            and after.is_symlink()
-            and text_or_link(before) == text_or_link(after)
-        )
+        are_links = before.is_symlink() and after.is_symlink()
+        return are_links and os.readlink(before) == os.readlink(after)
     filecmp.clear_cache()
     try:
         return filecmp.cmp(before, after, shallow=False)
@@ -95,7 +92,7 @@ def are_same(before: Path, after: Path) -> bool:
         return os.path.getsize(before) == os.path.getsize(after)
 
 
-def text_or_link(path: Path | None) -> str:
+def _text_or_link(path: Path | None) -> str:
     if path is None:
         return ""
     return f"link to {os.readlink(path)}" if path.is_symlink() else files.read_text(path, files.MB)
@@ -127,7 +124,7 @@ def file_effects(
     # A folder that comes or goes with its files is not an effect of its own.
     filled = {folder for path in found for folder in path.parents}
     kept = {p: each for p, each in found.items() if not (p in filled and each.is_folder)}
-    return with_moves(dict(sorted(kept.items())), fs)
+    return _with_moves(dict(sorted(kept.items())), fs)
 
 
 def without_repeats(effects: list[Effect]) -> list[Effect]:
@@ -171,7 +168,7 @@ def _on_open(fs: FileSystem, path: Path, target: str) -> Effect | None:
     before = original if was and not stat.S_ISDIR(was) else None
     after = stored if now and not stat.S_ISDIR(now) else None
     # What is in the home folder is closed to the attempt, so it stays out of the diff too.
-    is_foreign = fs.mounts.is_foreign(path)
+    is_foreign = path not in fs.mounts.own
     old = None if is_foreign else before
     if before is None and after is None:
         return None
@@ -187,17 +184,15 @@ def _on_open(fs: FileSystem, path: Path, target: str) -> Effect | None:
 
 def _on_folder(fs: FileSystem, path: Path, target: str, was: int, now: int) -> Effect | None:
     mounts = fs.mounts
+    folder = Effect(
+        kind="delete" if was else "create", target=target, detail=_FOLDER, is_folder=True
+    )
     if path not in mounts.roots:  # programs keep dot folders of their own in the home folder
         is_plain = not any(part[0] == "." for part in path.relative_to(mounts.home).parts[:1])
-        if is_plain and not was:
-            return Effect(kind="create", target=target, detail=_FOLDER, is_folder=True)
-        return None
+        return folder if is_plain and not was else None
     if not (was and now):
         is_its_own = path.name == ".claude" and not was  # Claude Code's
-        kind = Effect(
-            kind="create" if now else "delete", target=target, detail=_FOLDER, is_folder=True
-        )
-        return None if is_its_own else kind
+        return None if is_its_own else folder
     unchanged = now in (was, was | 0o700)  # we make a folder writable for ourselves
     return None if unchanged else Effect(kind="change", target=target, detail=_modes(was, now))
 
@@ -221,7 +216,7 @@ def _modes(was: int, now: int) -> str:
 
 def _diff(before: Path | None, after: Path | None) -> str:
     try:
-        return diff(text_or_link(before), text_or_link(after))
+        return diff(_text_or_link(before), _text_or_link(after))
     except AssistantTestError:
         return "(not text, or too large to compare)"
 

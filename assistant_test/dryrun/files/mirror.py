@@ -8,14 +8,17 @@ import stat
 import sys
 from collections.abc import Callable, Collection, Iterable
 from contextlib import suppress
-from functools import cache
 from pathlib import Path
 from typing import NamedTuple
 
 from assistant_test.disk import files
 from assistant_test.dryrun import background
 
+if sys.platform == "linux":
+    import fcntl
+
 _SPARE_BYTES = 20 * files.MB
+_FICLONE = 0x40049409
 
 
 class Signature(NamedTuple):
@@ -81,18 +84,15 @@ class Mirror:
         """Only what differs is copied, so a mirror that is used again costs a scan, not a copy."""
         self.base.mkdir(exist_ok=True)
         present = self._scan()
-        if locked := [
-            name for name, each in present.items() if each.is_folder and ~each.mode & 0o700
-        ]:
+        locked = [name for name, each in present.items() if each.is_folder and ~each.mode & 0o700]
+        if locked:
             for name in sorted(locked):
                 files.remove(self.path(name))
             present = self._scan()
         for name, signature in sorted(present.items(), reverse=True):
             is_folder = signature.is_folder and name in wanted and wanted[name].is_folder
-            is_same = (wanted.get(name), signature) == (
-                self._originals.get(name),
-                self._copies.get(name),
-            )
+            is_current = wanted.get(name) == self._originals.get(name)
+            is_same = is_current and signature == self._copies.get(name)
             if is_folder and not is_same:
                 self._create(name, wanted[name])
             elif not is_same:
@@ -178,16 +178,10 @@ def _signature(path: str) -> Signature | None:
     return Signature(mode) if stat.S_ISDIR(mode) else None
 
 
-if sys.platform == "linux":
-    import fcntl
-
-_FICLONE = 0x40049409
-
-
 def clone(source: str, target: str) -> bool:
     """On APFS, Btrfs and XFS. False if nothing was made."""
     if sys.platform == "darwin":
-        return not _system().clonefile(os.fsencode(source), os.fsencode(target), 0)
+        return not ctypes.CDLL(None).clonefile(os.fsencode(source), os.fsencode(target), 0)
     if sys.platform == "linux":
         with suppress(OSError), open(source, "rb") as old, open(target, "wb") as new:
             fcntl.ioctl(new, _FICLONE, old.fileno())
@@ -196,8 +190,3 @@ def clone(source: str, target: str) -> bool:
         with suppress(OSError):
             os.unlink(target)
     return False
-
-
-@cache
-def _system() -> ctypes.CDLL:
-    return ctypes.CDLL(None)

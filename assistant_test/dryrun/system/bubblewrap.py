@@ -17,7 +17,7 @@ _SESSION_FOLDERS = ("plugins", "projects", "session-env", "shell-snapshots")
 
 def for_command(fs: FileSystem) -> list[str]:
     """A command: the attempt's files, a read-only system, and no network."""
-    return [*_layered(fs), *_attempt_files(fs), *_confine(fs), *_enter(fs)]
+    return for_server(fs, Access())
 
 
 def for_agent(fs: FileSystem, writable: Mapping[Path, Path], programs: Iterable[Path]) -> list[str]:
@@ -137,7 +137,7 @@ def _confine(fs: FileSystem, *, network: bool = False) -> Iterator[str]:
     sockets = (each for each in _sockets() if _shows_for_real(fs, each))
     yield from _masks(PathSet([Path("/run"), *sockets]))
     for path in fs.masked:
-        if path in fs.mounts.roots or path in fs.mounts.loose or fs.mirror.path(path).exists():
+        if path in fs.mounts.own or fs.mirror.path(path).exists():
             yield from _bind(Path(os.devnull), path, "--ro-bind")
     if network:  # the list of name servers often is in /run
         resolver = Path("/etc/resolv.conf").resolve()

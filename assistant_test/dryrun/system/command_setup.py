@@ -16,7 +16,6 @@ from assistant_test.actions.send_words import SendRule
 from assistant_test.assistant.assistant import Assistant
 from assistant_test.dryrun import inside
 from assistant_test.dryrun.files.file_system import FileSystem
-from assistant_test.dryrun.inside.ptrace import Filter
 from assistant_test.dryrun.system import fake_clock, seccomp
 from assistant_test.dryrun.system.seccomp import can_watch_system_calls
 from assistant_test.errors import INSIDE_DRY_RUN
@@ -76,6 +75,7 @@ class CommandSetup:
         self.folder = fs.inside(fs.mounts.setup_folder)
         """As commands find it."""
         self.stored = fs.mirror.path(fs.mounts.setup_folder)
+        self._sender = shlex.join([*PYTHON, str(self.folder / "sends.py")])
         self._read_up_to = 0
 
     def install(
@@ -99,7 +99,7 @@ class CommandSetup:
         write_script(self.stored / "bin/git-remote-dry-run", _REMOTE_HELPER)
         for name, handler in {"setup.bash": _NOT_FOUND, ".zshenv": _NOT_FOUND_IN_ZSH}.items():
             (self.stored / name).write_bytes(os.fsencode(handler.format(log=log) + setup))
-        (self.stored / "plan").write_bytes(marshal.dumps(self._plan() | {"sends": sends}))
+        (self.stored / "plan").write_bytes(marshal.dumps(self._plan(sends)))
         (self.stored / "empty").touch()
         (self.stored / "room").touch()
         (self.stored / "shims").mkdir()
@@ -125,10 +125,6 @@ class CommandSetup:
         """The supervisor says so by removing a file. A command may have removed them all."""
         return (self.stored / "plan").exists() and not (self.stored / "room").exists()
 
-    @property
-    def _sender(self) -> str:
-        return shlex.join([*PYTHON, str(self.folder / "sends.py")])
-
     def supervisor(self, role: Role) -> list[str]:
         """What goes before a command, inside the sandbox."""
         return [*PYTHON, str(self.folder / "supervisor.py"), role]
@@ -137,15 +133,14 @@ class CommandSetup:
         """All that a command gets. It is built from a list, so no key or token slips in."""
         fs, now = self._fs, self._assistant.settings.now
         mounts = fs.mounts
-        variables = {
-            **{name: value for name, value in os.environ.items() if _HARMLESS.fullmatch(name)},
-            "VAULT_PATH": str(fs.inside(mounts.vault)),
-            **{
-                name: fs.translate(value)
-                for name, value in self._assistant.config.env.items()
-                if not is_secret_variable(name, value)
-            },
-            **(fake_clock.variables(now) if now else {}),
+        variables = {name: value for name, value in os.environ.items() if _HARMLESS.fullmatch(name)}
+        variables["VAULT_PATH"] = str(fs.inside(mounts.vault))
+        for name, value in self._assistant.config.env.items():
+            if not is_secret_variable(name, value):
+                variables[name] = fs.translate(value)
+        if now:
+            variables |= fake_clock.variables(now)
+        variables |= {
             INSIDE_DRY_RUN: "1",
             "HOME": str(fs.inside(mounts.home)),
             "TMPDIR": str(fs.inside(mounts.temp)),
@@ -177,7 +172,7 @@ class CommandSetup:
             self._read_up_to += sum(len(line) + 1 for line in whole)
         return [line.decode(errors="replace").split("\x1f") for line in whole]
 
-    def _plan(self) -> dict[str, Any]:
+    def _plan(self, sends: list[SendRule]) -> dict[str, Any]:
         fs, mounts = self._fs, self._fs.mounts
         areas: dict[str, Iterable[Path]] = {
             "private": mounts.private,
@@ -188,19 +183,18 @@ class CommandSetup:
             "closed": (mounts.answers | mounts.secrets | set(fs.masked)) - mounts.git_folders,
             "denied": mounts.denied,
         }
+        filters = {}
+        if self.watches:
+            filters["model"] = seccomp.for_watching(every_open=bool(mounts.denied))
+            filters["owner"] = seccomp.for_watching(every_open=False)
         return {
-            "filters": self._filters() if self.watches else {},
+            "filters": filters,
+            "sends": sends,
             "has_hooks": self._assistant.runs_hooks,
             "sender": self._sender,
             "areas": {name: tuple(f"{path}/" for path in each) for name, each in areas.items()},
             "real_paths": None if fs.isolation.commands_see_real_paths else fs.real_paths,
             "copy": str(fs.copy),
-        }
-
-    def _filters(self) -> dict[Role, Filter]:
-        return {
-            "model": seccomp.for_watching(every_open=bool(self._fs.mounts.denied)),
-            "owner": seccomp.for_watching(every_open=False),
         }
 
 

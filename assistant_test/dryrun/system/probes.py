@@ -1,4 +1,7 @@
-"""Finds the best isolation by trying: what works depends on the kernel, the user and the disks."""
+"""Finds the best isolation, and checks it before any command is trusted to it.
+
+Both are done by trying, since what works depends on the kernel, the user and the disks.
+"""
 
 import logging
 import os
@@ -138,7 +141,7 @@ class SelfCheck:
 
 
 def _faults_of(confinement: list[str], fs: FileSystem, environment: dict[str, str]) -> list[str]:
-    """`sandbox` is what goes before a command. Nothing is aimed at but what we set up here."""
+    """Nothing is aimed at but what we set up here."""
     mounts = fs.mounts
     canary = mounts.vault / f".proof-{uuid.uuid4().hex}"
     inside, real, cases = (
@@ -170,9 +173,9 @@ def _faults_of(confinement: list[str], fs: FileSystem, environment: dict[str, st
         stored.unlink(missing_ok=True)
     if "finished" not in said:
         return [f"a command could not run in it ({excerpt(done.stderr, 160)})"]
+    could_write = "wrote" in said or not os.access(mounts.vault, os.W_OK)
     faults = {
-        "a command could not write in the dry run": "wrote" not in said
-        and os.access(mounts.vault, os.W_OK),
+        "a command could not write in the dry run": not could_write,
         "a command had no temporary folder": "temporary" not in said,
         "a write reached the real vault": escaped,
         "the cases could be read": "read" in said,
