@@ -20,7 +20,7 @@ from assistant_test.errors import AssistantTestError
 from assistant_test.settings import loader, splicing
 from assistant_test.settings.schema import DEFAULT_BACKEND
 from assistant_test.text.strings import digest
-from assistant_test.workspace import machine
+from assistant_test.workspace import locations
 from assistant_test.workspace.chat_skills import (
     chat_skills,
     is_ours,
@@ -88,13 +88,13 @@ def initialise(
         _choose_backend(note, backend, reopen().settings.backend)
     is_meant = bool(project) or done[str(note)] == "created"  # and not just where we are now
     if is_meant and folder != vault and not loader.has_key(note, "project"):
-        splicing.set_key(note, "project", machine.project_setting(vault, folder))
+        splicing.set_key(note, "project", locations.project_setting(vault, folder))
     bot, channel = adopt_bot_or_channel(reopen)
     if text_of(note) != before and done[str(note)] == "kept":
         done[str(note)] = "updated"
     settings = reopen().settings
     if is_meant or settings.project or folder == vault or (folder / "CLAUDE.md").is_file():
-        machine.remember(vault, folder, settings.project)
+        locations.remember(vault, folder, settings.project)
     return InitResult(
         vault=str(vault),
         project=str(folder),

@@ -29,7 +29,7 @@ from assistant_test.runner.selection import RunOptions, Selection
 from assistant_test.settings import launch_note, loader
 from assistant_test.transcripts.own_runs import runs_the_tests
 from assistant_test.transcripts.turns import TranscriptReader
-from assistant_test.workspace import chat_skills, machine
+from assistant_test.workspace import chat_skills, locations
 from assistant_test.workspace.specs import spec_of
 from assistant_test.workspace.workspace import Workspace
 
@@ -175,7 +175,7 @@ def _settings_added(real: Assistant, planned: Assistant, everything: Cost) -> di
         if (value := getattr(planned.settings, name)) != getattr(real.settings, name):
             added[name] = value
     if real.project != real.vault and not real.settings.project:
-        added["project"] = machine.project_setting(real.vault, real.project)
+        added["project"] = locations.project_setting(real.vault, real.project)
     note = real.tests / loader.FILE_NAME
     is_left_empty = note.exists() and loader.has_key(note, "token-budget")
     has_a_budget = real.settings.token_budget or real.settings.max_cost or is_left_empty

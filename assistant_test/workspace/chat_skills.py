@@ -14,7 +14,7 @@ from assistant_test.disk import files
 from assistant_test.disk.patch import Patch
 from assistant_test.dryrun.tools.quoted_notes import text_of
 from assistant_test.text.strings import digest
-from assistant_test.workspace.machine import LAUNCHER
+from assistant_test.workspace.locations import LAUNCHER
 
 RULES_FILE = Path(".claude/settings.local.json")
 """Claude Code ignores the rules of settings.json in a folder where only a bot has run it."""

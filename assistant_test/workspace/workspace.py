@@ -24,7 +24,7 @@ from assistant_test.errors import INSIDE_DRY_RUN, AssistantTestError
 from assistant_test.results.store import History, Store, has_results
 from assistant_test.settings import loader
 from assistant_test.text import masking
-from assistant_test.workspace import lint, machine
+from assistant_test.workspace import lint, locations
 from assistant_test.workspace.lint import contradictions
 from assistant_test.workspace.revision import checked_out
 
@@ -36,7 +36,7 @@ def find_vault(given: Path | str | None) -> Path | None:
     if named and not _is_the_projects_own(named, here):
         return _folder(named, "VAULT_PATH")
     around = (here, *here.parents)
-    found = next(filter(_has_cases, around), None) or machine.vault_of(here)
+    found = next(filter(_has_cases, around), None) or locations.vault_of(here)
     return found or next((each for each in around if has_results(each / files.TESTS)), None)
 
 
@@ -57,7 +57,7 @@ def _is_the_projects_own(named: str, here: Path) -> bool:
 def find_project(given: Path | str | None, setting: str | None, vault: Path) -> Path:
     if given:
         return _folder(given, "--project")
-    if known := machine.project_of(vault, setting):
+    if known := locations.project_of(vault, setting):
         return known
     if setting:
         origin = "`project` in settings.md, or on a second machine run `init --project DIR`"

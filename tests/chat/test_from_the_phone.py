@@ -6,7 +6,7 @@ from contextlib import chdir
 
 import pytest
 
-from assistant_test.workspace.machine import LAUNCHER
+from assistant_test.workspace.locations import LAUNCHER
 from tests.support import bot_program
 from tests.support.bare_claude import chat
 from tests.support.chat_bot import ChatBot

@@ -11,7 +11,7 @@ import pytest
 
 from assistant_test.data.result import CaseResult
 from assistant_test.data.run import Run
-from assistant_test.workspace.machine import LAUNCHER
+from assistant_test.workspace.locations import LAUNCHER
 from assistant_test.workspace.workspace import Workspace
 from tests.support.messages_server import call, if_seen, steps
 from tests.support.transcripts import Transcript
