@@ -7,7 +7,7 @@ from assistant_test.runner.plan import why_it_cannot_pass
 from assistant_test.runner.selection import RunOptions, Selection
 from assistant_test.workspace import lint
 from assistant_test.workspace.drafted_versions import changed_since_drafted
-from assistant_test.workspace.fixture_lint import fixture_problems
+from assistant_test.workspace.settings_lint import fixture_problems
 from assistant_test.workspace.specs import spec_of
 from assistant_test.workspace.workspace import Workspace
 
