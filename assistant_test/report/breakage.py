@@ -11,7 +11,7 @@ from assistant_test.data.problem import Problem
 from assistant_test.data.result import CaseResult
 from assistant_test.data.run import Run
 from assistant_test.data.status import Status
-from assistant_test.report.wording import defused, fitted, without_paths
+from assistant_test.report.wording import defused, without_paths
 from assistant_test.stats.breakage import UNKNOWN
 from assistant_test.text.strings import clip, excerpt, id_list, plural
 
@@ -76,19 +76,6 @@ def by_cause(broken: Iterable[BrokenCase]) -> list[Group]:
 def headed(heading: str, count: int) -> str:
     cases = plural(count, "case")
     return f"{heading} ({cases})" if ": " in heading else f"{heading}: {cases}"
-
-
-def for_a_chat(groups: list[Group], verdicts: Mapping[int, str], room: int) -> list[str]:
-    """In about `room` characters. Every heading is kept, and the groups share what is left."""
-    lines = []
-    room -= sum(len(group.heading) + 1 for group in groups)
-    for at, group in enumerate(groups):
-        own = group.lines(verdicts)
-        share = max(room // (len(groups) - at), len(own[0]))
-        kept = [*fitted(own, share + 1), *filter(None, [group.also])]
-        room -= len("\n".join(kept))
-        lines += [group.heading, *kept]
-    return lines
 
 
 def unexplained(run: Run) -> list[Problem]:

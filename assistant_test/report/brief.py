@@ -19,11 +19,9 @@ from assistant_test.report.breakage import (
     Group,
     broken_in,
     by_cause,
-    for_a_chat,
     left_out_and_broken,
     unexplained,
 )
-from assistant_test.report.wording import without_paths
 from assistant_test.runner.plan import Plan
 from assistant_test.runner.selection import step_to_run
 from assistant_test.stats.new_effects import ids_by_new_effect
@@ -35,6 +33,10 @@ _ROOM = 900
 """What is left for the details beside a usual verdict and next step."""
 
 
+class QuotedLine(str):
+    """A line that quotes a model or a stranger, so that nothing in it may be a link."""
+
+
 @dataclass(frozen=True)
 class Brief:
     """What there is to say, the most important first."""
@@ -44,23 +46,22 @@ class Brief:
     next_step: str | None = None
     """The arguments of the command to give."""
     longest: int = _LINE
-    quoted: list[str] = field(default_factory=list)
-    """Lines before the details that quote a model, so that nothing in them may be a link."""
     closing: list[str] = field(default_factory=list)
     """Lines before the next step, which are kept however many details there are."""
 
     def text(self, folders: list[str]) -> str:
         def line(text: str, limit: int = self.longest) -> str:
-            return clip(wording.printable(" ".join(without_paths(text, folders).split())), limit)
+            short = wording.without_paths(text, folders)
+            if isinstance(text, QuotedLine):  # not before, since a defused path is no longer found
+                short = wording.defused(short)
+            return clip(wording.printable(" ".join(short.split())), limit)
 
         first = line(self.verdict, 2 * _LINE)
         last = [line(each, 2 * _LINE) for each in self.closing]
         if self.next_step is not None:
             last.append(line(f"Next: /assistant-test {self.next_step}"))
         room = LIMIT - len("\n".join([first, *last, "And 99,999 more.", ""]))
-        quoted = (wording.defused(without_paths(each, folders)) for each in self.quoted)
-        details = [line(each) for each in (*quoted, *self.details)]
-        return "\n".join([first, *wording.fitted(details, room), *last])
+        return "\n".join([first, *wording.fitted(list(map(line, self.details)), room), *last])
 
 
 @singledispatch
@@ -82,7 +83,7 @@ def _run(run: Run) -> Brief:
     errors = [each for each in problems if each.is_error]
     own = by_cause(each for each in comparison.broken if each.id in run.by_id)
     rest = [
-        *wording.new_effects(ids_by_new_effect(run.results)),
+        *map(QuotedLine, wording.new_effects(ids_by_new_effect(run.results))),
         *map(str, errors[:2]),
         *left_out_and_broken(run),
         *_not_passing(each for each in run.results if each.id not in told),
@@ -90,9 +91,22 @@ def _run(run: Run) -> Brief:
         *_warnings(problems),
     ]
     room = _ROOM - min(sum(map(len, rest)), _ROOM // 2)
-    quoted = for_a_chat(own, comparison.verdicts, room)
+    broken = _groups(own, comparison.verdicts, room)
     verdict = f"{run.verdict.upper()}: {summary} ({where}{cost})"
-    return Brief(verdict, rest, _after(run, own), quoted=quoted)
+    return Brief(verdict, [*broken, *rest], _after(run, own))
+
+
+def _groups(groups: list[Group], verdicts: dict[int, str], room: int) -> list[str]:
+    """In about `room` characters. Every heading is kept, and the groups share what is left."""
+    lines = []
+    room -= sum(len(group.heading) + 1 for group in groups)
+    for at, group in enumerate(groups):
+        own = group.lines(verdicts)
+        share = max(room // (len(groups) - at), len(own[0]))
+        kept = [*wording.fitted(own, share + 1), *filter(None, [group.also])]
+        room -= len("\n".join(kept))
+        lines += [group.heading, *kept]
+    return list(map(QuotedLine, lines))
 
 
 def _other_flips(comparison: Comparison) -> Iterator[str]:
@@ -111,8 +125,9 @@ def _other_flips(comparison: Comparison) -> Iterator[str]:
 def _not_passing(results: Iterable[CaseResult]) -> Iterator[str]:
     missed = sorted(results, key=lambda each: each.status.rank)
     for what, group in grouped(missed, _what_went_wrong).items():
-        if group[0].status is not Status.PASS:
-            yield f"{wording.naming(group)} {what}"
+        line, status = f"{wording.naming(group)} {what}", group[0].status
+        if status is not Status.PASS:  # what could not be observed has our own advice as evidence
+            yield QuotedLine(line) if status.observed else line
 
 
 def _what_went_wrong(result: CaseResult) -> str:
@@ -168,14 +183,14 @@ def _stats(stats: Stats) -> Brief:
         other = "the baseline" if stats.baseline else "the one before"
         tokens += f"; {other} used {stats.tokens.before:,} tokens"
     closing = [*edited, *guard, f"{tokens}."]
-    quoted = for_a_chat(groups, stats.verdicts, _ROOM - len(" ".join(closing)))
+    details = _groups(groups, stats.verdicts, _ROOM - len(" ".join(closing)))
     doubts = [ids[0] for ids in stats.new_effects.values()]
     doubts += [flip.id for flip in stats.flipped if flip.verdict != "fixed"]
     step = groups[0].command if groups else step_to_run(stats.to_rerun)
     if doubts and not step:
         step = f"explain {doubts[0]}"
-    details = [*wording.new_effects(stats.new_effects), *_other_flips(stats)]
-    return Brief(verdict, details, step, quoted=quoted, closing=closing)
+    details += [*map(QuotedLine, wording.new_effects(stats.new_effects)), *_other_flips(stats)]
+    return Brief(verdict, details, step, closing=closing)
 
 
 @brief_of.register

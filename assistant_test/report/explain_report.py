@@ -20,12 +20,11 @@ from assistant_test.data.trace import Trace
 from assistant_test.diagnosis.explain import Explanation, changed_lines, is_among, told_once
 from assistant_test.report import wording
 from assistant_test.report.breakage import if_the_value_is_right
-from assistant_test.report.brief import Brief, brief_of
+from assistant_test.report.brief import Brief, QuotedLine, brief_of
 from assistant_test.report.experiment_report import show_proof
 from assistant_test.report.markdown import fenced
 from assistant_test.report.page import Limits, Page, Rank, badge
 from assistant_test.report.run_report import show_checks, show_effects
-from assistant_test.report.wording import defused
 from assistant_test.text.strings import clip, excerpt
 
 MASK = "[expected]"
@@ -145,7 +144,7 @@ def _explanation(found: Explanation) -> Brief:
     verdict = f"{result.status.upper()}: #{found.id} '{excerpt(result.input, 60)}'"
     if result.new_effects:
         done = (each for each in (result.trace and result.trace.effects) or [] if not each.is_log)
-        details = [_new_effects(result), *(defused(f"It {each}") for each in done)]
+        details = [QuotedLine(_new_effects(result)), *(QuotedLine(f"It {each}") for each in done)]
         verdict += ". If the following is right, accept it."
         return Brief(verdict, details, f"accept {found.id}")
     if proof:
@@ -153,11 +152,11 @@ def _explanation(found: Explanation) -> Brief:
         step = f"fix {found.id}" if proof.culprits else str(found.id)
         return Brief(f"{verdict}. {proof.summary}", list(fixes), step)
     what = symptom(result) if result.missed else ""
-    details = [defused(what) if result.attempts else what] if what else []
+    details = [QuotedLine(what) if result.attempts else what] if what else []
     has_calls = result.trace and result.trace.calls is not None
     if both and has_calls and both.then.steps[:1] != both.now.steps[:1]:
         then, now = ((each.steps or ["to answer"])[0] for each in (both.then, both.now))
-        details.append(defused(f"Its next step was: {then}. Now it is: {now}."))
+        details.append(QuotedLine(f"Its next step was: {then}. Now it is: {now}."))
     is_quoted = both and excerpt(both.now.answer or "", 30).rstrip("…") in what
     details += both_answers(both, 160)[: 1 if is_quoted else 2]
     if causes := told_once(found.causes):
@@ -179,7 +178,7 @@ def both_answers(both: ThenAndNow | None, longest: int) -> list[str]:
     if both is None or both.then.answer == both.now.answer:
         return []
     sides = (("It used to say", both.then.answer), ("Now it says", both.now.answer))
-    return [f"{when}: {defused(excerpt(answer or '(nothing)', longest))}" for when, answer in sides]
+    return [QuotedLine(f"{when}: {excerpt(said or '(nothing)', longest)}") for when, said in sides]
 
 
 def edits_in_words(diff: str | None, file: str | None) -> Iterator[str]:

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from assistant_test.data.base import grouped
 from assistant_test.data.repairs import Acceptance, AcceptedRow, FileFix, Fix
 from assistant_test.data.status import Status
-from assistant_test.report.brief import LIMIT, Brief, brief_of
+from assistant_test.report.brief import LIMIT, Brief, QuotedLine, brief_of
 from assistant_test.report.experiment_report import spending_line
 from assistant_test.report.explain_report import both_answers, edits_in_words, show_then_and_now
 from assistant_test.report.page import Page, Rank, badge
@@ -101,8 +101,9 @@ def _acceptance(found: Acceptance) -> Brief:
     for (change, answer), rows in groups.items():
         details.append(f"{naming(rows)}: {change}.")
         if answer and not found.applied:
-            details.append(f"It now says: {defused(excerpt(answer, 160))}")
-    return Brief(_verdict(found), [*details, *map(defused, _other_news(found))], found.next_step)
+            details.append(QuotedLine(f"It now says: {excerpt(answer, 160)}"))
+    details += map(QuotedLine, _other_news(found))
+    return Brief(_verdict(found), details, found.next_step)
 
 
 def _verdict(found: Acceptance) -> str:

@@ -227,6 +227,21 @@ class TestOnAModel:
         for text in (vault.cli().text, vault.cli("--brief").out, vault.read(REPORT)):
             assert sentence in text
 
+    def test_a_reply_reaches_a_chat_with_no_live_link_and_no_path_of_ours(self, vault, server):
+        reply = f"See https://evil.example or {vault.path}/kb/visa.md"
+        vault.cases(row(PASSPORT, "kb", "2031", checks="timeout: 60"))
+        server.script = steps(use("kb"), "In 2031.")
+        vault.run()
+        for _ in range(2):  # the second time it is no flip, and so is told by its evidence
+            replies = iter([reply])
+            server.script = lambda request, replies=replies: steps(
+                use("kb"), next(replies, "2031") if request.step else ""
+            )(request)
+            told = vault.cli("--brief").out
+        for text in (told, vault.cli("explain", 1, "--brief").out):
+            assert "evil[.]example" in text and "evil.example" not in text
+            assert vault.path.parent.name not in text
+
     def test_a_flaky_case_counts_as_the_verdict_does(self, vault, server):
         replies = iter(["No idea."])
         server.script = lambda request: steps(
