@@ -20,7 +20,7 @@ from assistant_test.backends.registry import sandbox_for, start_backend
 from assistant_test.checks.case_spec import generated_forms, may_be_generated
 from assistant_test.data.base import Json, Record
 from assistant_test.data.case import EXCLUDED, Case
-from assistant_test.data.catalog import Route
+from assistant_test.data.catalog import Catalog, Route
 from assistant_test.data.usage import Usage
 from assistant_test.disk import files
 from assistant_test.errors import AssistantTestError, AttemptError, describe
@@ -99,11 +99,13 @@ class Generator:
         self._options = options
         self._part = part_named(options.part, workspace.assistant) if options.part else None
         own = [self._part.route] if self._part and self._part.route else []
-        self._focus = _focus(workspace, options.skills or own)
+        self._focus = _focus(workspace.assistant.catalog, options.skills or own)
         self._quotas = _quotas(options)
         self._tools: dict[str, str] = {}
         self._folders: set[str] = set()
         self._budget = Budget(workspace.assistant.settings)
+        latest = latest_messages(workspace.assistant) if options.history else ()
+        self._real_messages = list(islice(latest, _OWN_MESSAGES))
 
     def plan(self) -> GenerationPlan:
         requests = sum(-(-count // _BATCH) for count in self._quotas.values())
@@ -237,12 +239,6 @@ class Generator:
         return {"input": self._message(case.input), "skill": case.expect_skill, "checks": names}
 
     @cached_property
-    def _real_messages(self) -> list[str]:
-        if not self._options.history:
-            return []
-        return list(islice(latest_messages(self._workspace.assistant), _OWN_MESSAGES))
-
-    @cached_property
     def _notes(self) -> dict[str, str]:
         assistant, notes = self._workspace.assistant, {}
         names = (name for name in assistant.notes.names if name.endswith(".md"))
@@ -267,12 +263,12 @@ class Generator:
         return shown
 
 
-def _focus(workspace: Workspace, names: list[str]) -> list[Route]:
-    catalog = workspace.assistant.catalog
+def _focus(catalog: Catalog, names: list[str]) -> list[Route]:
+    chosen = []
     for name in names:
-        if catalog.find(name) is None:
+        if (route := catalog.find(name)) is None:
             raise _unknown("skill", name, catalog.by_name)
-    chosen = list(filter(None, map(catalog.find, names)))
+        chosen.append(route)
     return chosen or [route for route in catalog if route.offered and route.observable]
 
 

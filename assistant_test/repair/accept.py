@@ -4,7 +4,7 @@ from collections.abc import Iterable
 
 from assistant_test.backends.registry import identity_of
 from assistant_test.cases import editor, parser
-from assistant_test.cases.parser import CaseFile
+from assistant_test.cases.lines import Line
 from assistant_test.cases.sameness import is_edited
 from assistant_test.data.case import Case
 from assistant_test.data.comparison import Cause
@@ -13,8 +13,8 @@ from assistant_test.data.run import Run
 from assistant_test.data.status import Status
 from assistant_test.diagnosis.explain import current_and_last_pass, explain
 from assistant_test.errors import AssistantTestError
-from assistant_test.repair import following, shown
-from assistant_test.repair.rewriting import NotAcceptableError, Rewriter, replaced
+from assistant_test.repair import shown
+from assistant_test.repair.rewriting import NotAcceptableError, Rewriter, following, replaced
 from assistant_test.results.fingerprint import Fingerprint
 from assistant_test.runner.moved_notes import moves_since
 from assistant_test.runner.selection import RunOptions, Selection, step_to_run
@@ -34,6 +34,7 @@ class Acceptor:
     def __init__(self, workspace: Workspace, ids: Iterable[int]) -> None:
         self._workspace, self._ids = workspace, sorted(set(ids))
         self._cases = {case.id: case for case in workspace.cases}
+        """As they will be."""
         self._replacements: dict[int, list[Rewording]] = {}
         self._answers: dict[int, str | None] = {}
         self._moves: list[Cause] = []
@@ -57,11 +58,10 @@ class Acceptor:
 
     def accept(self, *, apply: bool) -> Acceptance:
         tests, ids = self._workspace.assistant.tests, self._ids
-        wanted = {
-            case_id: (self._cases[case_id], replaced(self._cases[case_id], own))
-            for case_id, own in self._replacements.items()
-        }
-        _, rows = self._rewritten(self._workspace.case_file, wanted)
+        file = self._workspace.case_file
+        versions = [(old, self._cases[old.id]) for old in editor.find(file, self._replacements)]
+        lines = parser.parse(editor.rewrite(file, versions)).lines
+        rows = [self._row(old, file.lines, lines) for old, _ in versions]
         usual = {result.id: result.new_effects for _, result in self._with_new_effects}
         change = repr([usual, *((each.before, each.after) for each in rows)])
         step = None
@@ -71,10 +71,12 @@ class Acceptor:
             step = self._instead(failing[0]) if failing else None
         elif apply:
             shown.require_as_shown(tests, "accept", ids, change)
-            editor.edit(self._workspace.cases_path, lambda file: self._rewritten(file, wanted))
+            editor.edit(
+                self._workspace.cases_path, lambda now: (editor.rewrite(now, versions), None)
+            )
             self._make_usual()
             unwanted = Selection(self._workspace, RunOptions()).unwanted_tags
-            step = step_to_run([at for at in wanted if unwanted.isdisjoint(self._cases[at].tags)])
+            step = step_to_run([old.id for old, _ in versions if unwanted.isdisjoint(old.tags)])
             shown.forget(tests, "accept", ids)
         else:
             shown.remember(tests, "accept", ids, change)
@@ -93,24 +95,17 @@ class Acceptor:
         step = explain(self._workspace, case_id).next_step
         return step if step == f"fix {case_id}" else f"explain {case_id}"
 
-    def _rewritten(
-        self, file: CaseFile, wanted: dict[int, tuple[Case, Case]]
-    ) -> tuple[str, list[AcceptedRow]]:
-        text, rows = editor.rewrite(file, wanted.values()), []
-        lines = parser.parse(text).lines
-        for case in editor.find(file, wanted):
-            at = (case.line or 1) - 1
-            row = AcceptedRow(
-                id=case.id,
-                input=case.input,
-                before=file.lines[at].text,
-                after=lines[at].text,
-                replacements=self._replacements[case.id],
-                rules_out=case.negated,
-                answer=self._answers.get(case.id),
-            )
-            rows.append(row)
-        return text, rows
+    def _row(self, case: Case, before: list[Line], after: list[Line]) -> AcceptedRow:
+        at = (case.line or 1) - 1
+        return AcceptedRow(
+            id=case.id,
+            input=case.input,
+            before=before[at].text,
+            after=after[at].text,
+            replacements=self._replacements[case.id],
+            rules_out=case.negated,
+            answer=self._answers.get(case.id),
+        )
 
     def _still_in_settings(self) -> list[str]:
         settings = self._workspace.assistant.settings
@@ -127,24 +122,20 @@ class Acceptor:
         for run in runs.values():
             self._workspace.store.replace(run)
 
-    def _as_it_will_be(self, case: Case) -> Case:
-        return replaced(case, self._replacements.get(case.id, []))
-
-    def _add(self, case: Case, replacements: list[Rewording]) -> None:
+    def _reword(self, case_id: int, replacements: list[Rewording]) -> None:
         if replacements:
-            self._replacements.setdefault(case.id, []).extend(replacements)
+            self._replacements.setdefault(case_id, []).extend(replacements)
+            self._cases[case_id] = replaced(self._cases[case_id], replacements)
 
     def _follow_moves(self, case: Case, current: Past, passed: Past | None) -> None:
         """A move that this row names is followed in every row that names it."""
         assistant = self._workspace.as_in(current[0]).assistant
         notes, (then, _) = assistant.notes, passed or current
         for move in moves_since(then.inputs, Fingerprint(assistant, "", None), assistant):
-            if following.replacements_for(move, self._as_it_will_be(case), notes):
+            if following(move, self._cases[case.id], notes):
                 self._moves.append(move)
-                for each in self._cases.values():
-                    self._add(
-                        each, following.replacements_for(move, self._as_it_will_be(each), notes)
-                    )
+                for each in list(self._cases.values()):
+                    self._reword(each.id, following(move, each, notes))
 
     def _rewrite(self, case: Case, current: Past, passed: Past | None) -> None:
         run, result = current
@@ -162,14 +153,14 @@ class Acceptor:
                 )
             if result.status is Status.PASS:
                 raise NotAcceptableError("it passes, so there is nothing to accept")
-            found = Rewriter(workspace, current, passed).replacements(self._as_it_will_be(case))
+            found = Rewriter(workspace, current, passed).replacements(self._cases[case.id])
             if not (found or follows):
                 raise NotAcceptableError(result.missed[0].evidence)
         except NotAcceptableError as error:
             reason = str(error).removesuffix(".")
             self._left.append(LeftRow(id=case.id, status=result.status, reason=reason))
             return
-        self._add(case, found)
+        self._reword(case.id, found)
         if found and result.trace:
             self._answers[case.id] = result.trace.answer_text or None
 
