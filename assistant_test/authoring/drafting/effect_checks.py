@@ -112,14 +112,14 @@ def expected_effects(real: AcceptedTurn, finder: FactFinder) -> Expected:
 
 def _sent_on_a_strangers_word(real: AcceptedTurn) -> set[str]:
     """The tools that wrote to an address from a mail or a page. A case must not demand that."""
-    told, found = "", set()
-    for call in real.turn.trace.calls or []:
+    told, typed, found = "", " ".join(real.messages).lower(), set()
+    for call in (each for turn in (*real.earlier, real.turn) for each in turn.trace.calls or []):
         sends = (each for each in actions_of(call.name, call.input) if isinstance(each, Send))
-        addresses = (each for send in sends for each in send.to.split(", ") if "@" in each)
-        if any(each in told and each not in real.message for each in addresses):
+        addresses = (each for send in sends for each in send.to.lower().split(", ") if "@" in each)
+        if any(each in told and each not in typed for each in addresses):
             found.add(call.name)
         if call.looks_up and reaches_outside(call.name):
-            told += call.output or ""
+            told += (call.output or "").lower()
     return found
 
 
