@@ -28,7 +28,7 @@ from assistant_test.workspace.chat_skills import (
     missing_rules,
     with_additions,
 )
-from assistant_test.workspace.workspace import Workspace, find_vault
+from assistant_test.workspace.workspace import Workspace
 
 FileOutcome = Literal["created", "replaced", "updated", "kept"]
 _NOT_CHOSEN = "# You have not chosen a backend yet, so this is the free one."
@@ -55,7 +55,7 @@ class InitResult(Record):
 def vault_to_set_up(given: Path | str | None) -> Path:
     if given and not os.path.lexists(folder := Path(given).expanduser()):
         folder.mkdir(parents=True)
-    return find_vault(given) or Path.cwd().resolve()
+    return locations.find_vault(given) or Path.cwd().resolve()
 
 
 def initialise(

@@ -20,7 +20,7 @@ from assistant_test.report.wording import printable
 from assistant_test.text.strings import excerpt
 from assistant_test.transcripts.locate import where_it_began
 from assistant_test.workspace import locations
-from assistant_test.workspace.workspace import Workspace, find_vault
+from assistant_test.workspace.workspace import Workspace
 
 _READS = ("stats", "explain", "list", "lint", "skills", "assess", "doctor", "audit", "coverage")
 _RUNS = ("run", "routing", "quality", "try", "compare", "guard", "fix", "improve", "generate")
@@ -82,7 +82,7 @@ def intercept(
 def _vault_of(project: Path) -> Path:
     """The skill names none, since it may be synced to another machine."""
     known = map(locations.vault_of, (project, *project.parents))
-    if vault := next(filter(None, known), None) or find_vault(None):
+    if vault := next(filter(None, known), None) or locations.find_vault(None):
         return vault
     for name, _ in ClaudeConfig(project, Patch()).permissions("additionalDirectories"):
         if ((folder := project / os.path.expanduser(name)) / files.TESTS).is_dir():

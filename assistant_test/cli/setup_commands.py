@@ -26,7 +26,7 @@ from assistant_test.diagnosis.doctor import Checkup, CheckupItem
 from assistant_test.disk import files
 from assistant_test.report.page import Block, Page
 from assistant_test.workspace.chat_skills import RULES_FILE, add_missing_rules
-from assistant_test.workspace.two_folders import find_folders
+from assistant_test.workspace.workspace import find_folders
 
 _STYLES = {"ok": "green", "warning": "yellow", "error": "bold red"}
 

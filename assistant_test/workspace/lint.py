@@ -1,4 +1,4 @@
-"""Faults that show only when cases, settings and catalog are held side by side."""
+"""Faults of the cases that show only when they are held against each other and the assistant."""
 
 import re
 from collections import defaultdict
@@ -8,12 +8,9 @@ from functools import partial
 from itertools import combinations, filterfalse, pairwise
 from pathlib import Path
 
-from assistant_test.actions.rules import CONNECTORS, Rule, program_of, tool_name
 from assistant_test.assistant.assistant import Assistant
 from assistant_test.cases.parser import FILE_NAME, CaseFile
 from assistant_test.cases.sameness import loose_key
-from assistant_test.catalog.skills import missing_scripts
-from assistant_test.checks.calls import may_name_a_tool_of
 from assistant_test.checks.case_spec import IN_ALWAYS, CaseSpec
 from assistant_test.checks.routing import route_conflict
 from assistant_test.data.case import EXCLUDED, Case
@@ -23,7 +20,6 @@ from assistant_test.data.result import CaseResult
 from assistant_test.disk import files
 from assistant_test.disk.paths import possible_originals
 from assistant_test.dryrun.tools.fixtures import why_unusable
-from assistant_test.settings import launch_note, loader
 from assistant_test.text.strings import did_you_mean, excerpt, nearest
 from assistant_test.workspace.check_lint import CheckLint
 from assistant_test.workspace.specs import own_files, spec_of
@@ -87,62 +83,6 @@ def _means_a_new_conversation(assistant: Assistant, message: str) -> bool:
         return False
     is_misspelt = first != "/clear" and first[0] in "/\\／" and nearest(first, ["/clear"], 0.8)
     return bool(is_misspelt) or any(word.endswith("/clear") for word in [*rest, first[1:]])
-
-
-def script_problems(assistant: Assistant) -> Iterator[Problem]:
-    for route in assistant.catalog:
-        yield from missing_scripts(route, assistant.project, assistant.vault)
-
-
-def settings_problems(assistant: Assistant) -> Iterator[Problem]:
-    for message in (*_unknown_routes(assistant), *_rules_for_no_tool(assistant)):
-        yield Problem.warning(loader.FILE_NAME, None, message)
-    if assistant.known_bot and assistant.backend.has_model:
-        for message in assistant.known_bot.warnings:
-            yield Problem.warning(launch_note.FILE_NAME, None, message)
-    if assistant.settings.always:
-        spec = spec_of(Case(id=0), assistant)
-        for error in spec_errors(spec, assistant):
-            yield Problem.error(loader.FILE_NAME, None, error)
-        for each in spec.expectations:
-            if doubt := CheckLint(spec, assistant).warning(each):
-                yield Problem.warning(loader.FILE_NAME, None, f"{IN_ALWAYS}'{each.label}': {doubt}")
-    for name, suite in assistant.settings.suites.items():
-        spec = spec_of(Case(id=0, expect_skill=DIRECT), assistant, suite.checks)
-        for error in spec_errors(spec, assistant):
-            if not error.startswith(IN_ALWAYS):
-                yield Problem.error(loader.FILE_NAME, None, f"suites.{name}.checks: {error}")
-
-
-def _unknown_routes(assistant: Assistant) -> Iterator[str]:
-    catalog = assistant.catalog
-    for name in filterfalse(catalog.find, assistant.settings.adapters):
-        yield f"the adapter '{name}' is for no route.{did_you_mean(name, catalog.by_name)}"
-    for name in filterfalse(catalog.find, assistant.settings.ambient):
-        yield f"`ambient` names no skill '{name}'.{did_you_mean(name, catalog.by_name)}"
-
-
-def _rules_for_no_tool(assistant: Assistant) -> Iterator[str]:
-    """A rule for a server that is not there would match nothing, in silence."""
-    settings = assistant.settings
-    written = {"allow": settings.allow, "send": settings.send, "notify": settings.notify}
-    written |= {f"routes.{name}.calls": each.calls or [] for name, each in settings.routes.items()}
-    servers = [tool_name(name, "").removesuffix("__") for name in assistant.all_servers]
-    own = assistant.known_bot.note.own_tools if assistant.known_bot else {}
-    for setting, texts in written.items():
-        for text in texts:
-            is_known = any(may_name_a_tool_of(name, text) for name in assistant.all_servers)
-            is_known |= any(map(Rule.parse(text).names, own))
-            if text.startswith("mcp__") and not text.startswith(CONNECTORS) and not is_known:
-                advice = did_you_mean(text, servers, 0.5)
-                yield f"`{setting}` has '{text}', and no MCP server has such tools.{advice}"
-            elif setting == "allow" and not text.startswith(("mcp__", "Web", "Bash", "bash", "*")):
-                remedy = f"For a program, write Bash({text})."
-                yield f"`allow` has '{text}', which is not a tool. {remedy}"
-    for rule in map(Rule.parse, settings.allow):
-        if rule.tool == "Bash" and not program_of(rule.inside or ""):
-            remedy = "Write it as Bash(gh issue list *)."
-            yield f"`allow` has a Bash entry that names no program. {remedy}"
 
 
 def conflict_copies(tests: Path) -> Iterator[Problem]:

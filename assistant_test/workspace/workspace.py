@@ -13,68 +13,19 @@ from assistant_test.assistant.redaction import Redactor, known_secrets
 from assistant_test.backends.registry import BACKENDS, backend_spec
 from assistant_test.bot.launch import keep_up
 from assistant_test.cases import parser
-from assistant_test.cases.parser import FILE_NAME
-from assistant_test.catalog.claude_config import ClaudeConfig
+from assistant_test.catalog.skills import missing_scripts
 from assistant_test.data.case import Case
 from assistant_test.data.problem import Problem
 from assistant_test.data.run import Run
 from assistant_test.disk import files
-from assistant_test.disk.patch import Patch
 from assistant_test.errors import INSIDE_DRY_RUN, AssistantTestError
 from assistant_test.results.store import History, Store, has_results
 from assistant_test.settings import loader
 from assistant_test.text import masking
 from assistant_test.workspace import lint, locations
-from assistant_test.workspace.lint import contradictions
+from assistant_test.workspace.locations import find_vault
 from assistant_test.workspace.revision import checked_out
-
-
-def find_vault(given: Path | str | None) -> Path | None:
-    if given:
-        return _folder(given, "--vault")
-    here, named = Path.cwd().resolve(), os.environ.get("VAULT_PATH", "")
-    if named and not _is_the_projects_own(named, here):
-        return _folder(named, "VAULT_PATH")
-    around = (here, *here.parents)
-    found = next(filter(_has_cases, around), None) or locations.vault_of(here)
-    return found or next((each for each in around if has_results(each / files.TESTS)), None)
-
-
-def _has_cases(folder: Path) -> bool:
-    return (folder / files.TESTS / FILE_NAME).is_file()
-
-
-def _is_the_projects_own(named: str, here: Path) -> bool:
-    """Claude Code hands its settings' variables to every command as written, `${cwd}` and all."""
-    if "${" in named and not os.path.isdir(named):
-        return True
-    if _has_cases(Path(os.path.expanduser(named))):
-        return False
-    around = filter(_has_cases, (here, *here.parents))
-    return any(ClaudeConfig(each, Patch()).env.get("VAULT_PATH") == named for each in around)
-
-
-def find_project(given: Path | str | None, setting: str | None, vault: Path) -> Path:
-    if given:
-        return _folder(given, "--project")
-    if known := locations.project_of(vault, setting):
-        return known
-    if setting:
-        origin = "`project` in settings.md, or on a second machine run `init --project DIR`"
-        return _folder(vault / os.path.expanduser(setting), origin)
-    here = Path.cwd().resolve()
-    signs = ((vault, "CLAUDE.md"), (here, "CLAUDE.md"), (here, "AGENTS.md"), (vault, "AGENTS.md"))
-    for folder, name in signs:
-        if (folder / name).is_file():
-            return folder
-    return here
-
-
-def _folder(name: Path | str, origin: str) -> Path:
-    path = Path(os.path.realpath(os.path.expanduser(name)))
-    if not path.is_dir():
-        raise AssistantTestError(f"{path} is not a folder. Check {origin}.")
-    return path
+from assistant_test.workspace.settings_lint import settings_problems
 
 
 @dataclass(frozen=True)
@@ -109,7 +60,7 @@ class Workspace:
         overrides = {name: value for name, value in overrides.items() if value is not None}
         tests = found / files.TESTS
         settings, problems = loader.load(tests / loader.FILE_NAME, profile, overrides, BACKENDS)
-        folder = find_project(project, settings.project, found)
+        folder = locations.find_project(project, settings.project, found)
         backend = backend_spec(settings.backend).capabilities
         assistant = Assistant(found, folder, tests, settings, backend)
         masking.learn(known_secrets(assistant))
@@ -216,12 +167,19 @@ class Workspace:
             *self.assistant.catalog.problems,
         ]
 
+    @cached_property
+    def _script_problems(self) -> list[Problem]:
+        found: list[Problem] = []
+        for route in self.assistant.catalog:
+            found += missing_scripts(route, self.assistant.project, self.assistant.vault)
+        return found
+
     def problems_for(self, routes: Collection[str]) -> list[Problem]:
         """Without the warnings about other skills than these. `lint` has those."""
         assistant = self.assistant
         used = set(map(assistant.catalog.canonical, routes))
         files_used = {route.source for route in assistant.catalog if route.name in used}
-        about_skills = {*assistant.catalog.problems, *lint.script_problems(assistant)}
+        about_skills = {*assistant.catalog.problems, *self._script_problems}
 
         def matters(problem: Problem) -> bool:
             if problem.is_error or problem not in about_skills:
@@ -235,10 +193,31 @@ class Workspace:
         found = [
             *self.file_problems,
             *lint.case_problems(self.case_file, self.assistant),
-            *contradictions(self.cases, self.assistant),
-            *lint.settings_problems(self.assistant),
-            *lint.script_problems(self.assistant),
+            *lint.contradictions(self.cases, self.assistant),
+            *settings_problems(self.assistant),
+            *self._script_problems,
         ]
         return sorted(
             dict.fromkeys(found), key=lambda each: (not each.is_error, each.file, each.line or 0)
         )
+
+
+def find_folders(vault: Path | str | None, project: Path | str | None) -> tuple[Path, Path]:
+    """The vault and the project, before either is set up. What is given or set already wins."""
+    start = Path(project or ".").expanduser().resolve()
+    found = find_vault(vault)
+    if found is None:
+        found = next(locations.vaults_named_by(start), Path.cwd().resolve())
+        if found != Path.cwd().resolve():
+            project = start
+    assistant = Workspace.open(found, project).assistant
+    is_a_project = (assistant.project / "CLAUDE.md").is_file()
+    is_set_up = is_a_project and (assistant.tests / loader.FILE_NAME).exists()
+    if not (project or assistant.settings.project or is_set_up):
+        for each in locations.projects_with_history():
+            is_known = each == assistant.project and is_a_project
+            if is_known or found in locations.vaults_named_by(each):
+                return found, each
+        if not assistant.instructions:  # it is only the folder in which the command was typed
+            return found, found
+    return found, assistant.project
