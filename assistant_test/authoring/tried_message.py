@@ -12,7 +12,7 @@ from assistant_test.authoring.frozen_answers import (
     as_fixtures,
     require_new,
 )
-from assistant_test.backends.registry import identity_of, sandbox_for, start_backend
+from assistant_test.backends.registry import identity_of
 from assistant_test.checks.case_spec import CaseSpec
 from assistant_test.data.case import Case
 from assistant_test.data.reason import Impact
@@ -20,7 +20,7 @@ from assistant_test.data.trace import Trace
 from assistant_test.disk import files
 from assistant_test.dryrun.tools.fixtures import FOLDER
 from assistant_test.errors import AssistantTestError
-from assistant_test.runner.observation import observe
+from assistant_test.runner.stage import open_stage
 from assistant_test.workspace.workspace import Workspace
 
 
@@ -48,8 +48,8 @@ async def try_once(workspace: Workspace, case: Case, *, routing_only: bool) -> T
     if not case.input:
         raise AssistantTestError("The message is empty. Give one to try.")
     spec = CaseSpec(case, executes=not routing_only, read_on=assistant.settings.today)
-    async with sandbox_for(assistant) as sandbox, start_backend(sandbox) as backend:
-        trace = await observe(spec, sandbox, backend, live)
+    async with open_stage(assistant) as stage:
+        trace = await stage.observe(spec, live)
     answers = [*live.found, *answers_among(trace.calls or [], trace.unsaved.outputs)]
     moment = assistant.settings.now or live.timeline.started
     trace, reply = workspace.redactor.record(trace), workspace.redactor.text(trace.reply or "")
@@ -58,7 +58,7 @@ async def try_once(workspace: Workspace, case: Case, *, routing_only: bool) -> T
         **dict(trace) | {"model": trace.model or identity_of(assistant).model},
         input=workspace.redactor.text(case.input),
         backend=assistant.settings.backend,
-        isolation=str(sandbox.isolation),
+        isolation=str(stage.sandbox.isolation),
         suggested_facts=suggest_facts(reply, case.input, spec.today),
         suggested_checks=[
             *([fact.check] if fact and fact.has_a_key else []),

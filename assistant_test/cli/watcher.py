@@ -186,8 +186,12 @@ class FileWatcher:
 
     @contextmanager
     def _observing(self, folders: set[tuple[Path, bool]]) -> Iterator[None]:
-        hear = partial(asyncio.get_running_loop().call_soon_threadsafe, self._heard)
-        handler = _SaveHandler(self._tests.resolve(), self._workspace.assistant.recordings, hear)
+        loop = asyncio.get_running_loop()
+        handler = _SaveHandler(
+            self._tests.resolve(),
+            self._workspace.assistant.recordings,
+            lambda paths: loop.call_soon_threadsafe(self._heard, paths),
+        )
         observer = Observer()
         for folder, recursive in folders:
             observer.schedule(handler, str(folder), recursive=recursive)

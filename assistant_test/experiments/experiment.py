@@ -1,34 +1,29 @@
 """Tries variants of the assistant side by side, under one budget and one judge."""
 
 import asyncio
-from collections.abc import AsyncIterator, Awaitable, Callable, Iterable
-from contextlib import (
-    AbstractAsyncContextManager,
-    AsyncExitStack,
-    asynccontextmanager,
-)
-from dataclasses import dataclass, replace
+from collections.abc import AsyncIterator, Awaitable, Callable, Hashable, Iterable
+from contextlib import AbstractAsyncContextManager, AsyncExitStack, asynccontextmanager
+from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
 from typing import TypeVar
 
 from assistant_test.assistant.assistant import Assistant
 from assistant_test.backends.base import Backend
-from assistant_test.backends.registry import identity_of, sandbox_for, spec_for, start_backend
+from assistant_test.backends.registry import identity_of, spec_for
 from assistant_test.checks.case_spec import CaseSpec
 from assistant_test.data.base import Record
 from assistant_test.data.experiments import ExperimentReport
 from assistant_test.data.problem import Problem
 from assistant_test.data.result import Attempt
 from assistant_test.data.usage import Usage
-from assistant_test.dryrun.sandbox import Sandbox
 from assistant_test.dryrun.scratch import scratch_folder
-from assistant_test.runner.attempts import Attempts, Replay
 from assistant_test.runner.budget import Budget
 from assistant_test.runner.evaluation import side_by_side
 from assistant_test.runner.plan import usage_per_attempt
 from assistant_test.runner.replays import Replays
 from assistant_test.runner.selection import RunOptions
+from assistant_test.runner.stage import Replay, Stage, open_stage
 from assistant_test.workspace.workspace import Workspace
 
 T = TypeVar("T")
@@ -40,23 +35,10 @@ class StoppedError(Exception):
     """The experiment cannot go on, and reports what it has."""
 
 
-@dataclass(frozen=True, eq=False)
-class Side:
-    """One variant of the assistant, ready for attempts."""
-
-    sandbox: Sandbox
-    backend: Backend
-    attempts: Attempts
-
-    @property
-    def assistant(self) -> Assistant:
-        return self.sandbox.assistant
-
-
 class Experiment:
     """What the sides share. It saves nothing: no result, no recording."""
 
-    today: Side
+    today: Stage
     scratch: Path
     """For the files that stand in for real ones. Both are there while it is `running`."""
 
@@ -72,6 +54,7 @@ class Experiment:
         self._interrupted = False
         self._problems: list[Problem] = []
         self._isolation: str | None = None
+        self._kept: dict[Hashable, tuple[Stage, AsyncExitStack]] = {}
         self._lasting = AsyncExitStack()
 
     @asynccontextmanager
@@ -89,23 +72,31 @@ class Experiment:
             except asyncio.CancelledError:
                 self.stopped_because, self._interrupted = "it was interrupted", True
 
-    async def lasting_side(self, variant: Assistant) -> Side:
-        """One that stays open to the end."""
-        return await self._lasting.enter_async_context(self.side(variant))
+    async def kept_side(
+        self, key: Hashable, variant: Callable[[], Assistant], *, most: int | None = None
+    ) -> Stage:
+        """It stays open under its key to the end, or until it is the oldest of `most`."""
+        if key not in self._kept:
+            if len(self._kept) == most:
+                _, oldest = self._kept.pop(next(iter(self._kept)))
+                await oldest.aclose()
+            stack = await self._lasting.enter_async_context(AsyncExitStack())
+            self._kept[key] = await stack.enter_async_context(self.side(variant())), stack
+        return self._kept[key][0]
 
-    def side(self, variant: Assistant) -> AbstractAsyncContextManager[Side]:
+    def side(self, variant: Assistant) -> AbstractAsyncContextManager[Stage]:
         """Today's model judges for it too, or a difference might be the judges'."""
         judge = self.today.backend if self.today.assistant.backend.has_model else None
         same = variant.settings.model_copy(update={"judge_model": self._settings.judge_model})
         return self._open(replace(variant, settings=same), judge)
 
     @asynccontextmanager
-    async def _open(self, variant: Assistant, judge: Backend | None = None) -> AsyncIterator[Side]:
-        async with sandbox_for(variant) as sandbox, start_backend(sandbox) as backend:
+    async def _open(self, variant: Assistant, judge: Backend | None = None) -> AsyncIterator[Stage]:
+        async with open_stage(variant, judge=judge) as stage:
             try:
-                yield Side(sandbox, backend, Attempts(sandbox, backend, judge))
+                yield stage
             finally:
-                self._problems += sandbox.problems
+                self._problems += stage.sandbox.problems
 
     def announce(self, step: str) -> None:
         self._step = step
@@ -115,10 +106,10 @@ class Experiment:
         if why := self.budget.why_spent:
             raise StoppedError(why)
 
-    async def attempt(self, side: Side, spec: CaseSpec) -> Attempt:
+    async def attempt(self, side: Stage, spec: CaseSpec) -> Attempt:
         await asyncio.sleep(0)  # the local backend would otherwise never let Ctrl-C in
         self.go_on()
-        made, _ = await side.attempts.live(spec, records=False)
+        made, _ = await side.live(spec, records=False)
         self.budget.charge(made.trace)
         if made.trace.met_the_limit:
             self.go_on()
@@ -129,12 +120,11 @@ class Experiment:
     @cached_property
     def replays(self) -> Replays | None:
         """None where nothing is recorded, or `--repeat` asks for new evidence."""
-        workspace = self._workspace
-        if not workspace.assistant.backend.has_model or self._settings.repeat > 1:
+        if not self._workspace.assistant.backend.has_model or self._settings.repeat > 1:
             return None
-        return Replays(workspace, RunOptions())
+        return Replays(self._workspace, RunOptions())
 
-    async def replay(self, side: Side, spec: CaseSpec) -> Replay | None:
+    async def replay(self, side: Stage, spec: CaseSpec) -> Replay | None:
         """What becomes of the case's latest recording on that side. None if it has none."""
         if not (recording := self.replays and self.replays.latest(spec)):
             return None
@@ -142,26 +132,25 @@ class Experiment:
             return None
         if side.assistant.settings.backend != self._settings.backend:
             return Replay(recording, differs_at_once=True)
-        replay = await side.attempts.replay(spec, recording, offline=False)
+        replay = await side.replay(spec, recording, offline=False)
         self._replayed += bool(replay.attempts)
         return replay
 
     async def for_each(self, items: Iterable[T], work: Callable[[T], Awaitable[None]]) -> None:
         """Several at a time. When the budget is spent, those that have begun are not cut off."""
-        is_stopped = False
+        stops: list[StoppedError] = []
 
         async def unless_stopped(item: T) -> None:
-            nonlocal is_stopped
             try:
-                if not is_stopped:
+                if not stops:
                     await work(item)
-            except StoppedError:
-                is_stopped = True
+            except StoppedError as stop:
+                stops.append(stop)
 
         jobs = self.today.sandbox.sensible_jobs(self.budget.sensible_jobs())
         await side_by_side(items, unless_stopped, jobs)
-        if is_stopped:
-            self.go_on()
+        if stops:
+            raise stops[0]
 
     @property
     def spending(self) -> ExperimentReport:

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from contextlib import suppress
+from dataclasses import dataclass, field
 from math import ceil
 from pathlib import Path
 
@@ -16,15 +17,15 @@ from assistant_test.errors import AssistantTestError
 from assistant_test.experiments.experiment import (
     Experiment,
     ExperimentPlan,
-    Side,
     Steps,
     StoppedError,
     plan_experiment,
 )
-from assistant_test.experiments.proposals import ProposalRules, Proposer
+from assistant_test.experiments.proposals import Proposer
 from assistant_test.experiments.variants import skill_named
 from assistant_test.runner.evaluation import cannot_start
 from assistant_test.runner.selection import RunOptions, Selection
+from assistant_test.runner.stage import Stage
 from assistant_test.stats.tuning import ROUNDS, Outcomes, Splits, Tuning
 from assistant_test.text.strings import diff, digest, excerpt, fold, fold_message, id_list, plural
 from assistant_test.workspace.workspace import Workspace
@@ -51,7 +52,6 @@ class Improver:
                 "`assistant-test lint` says how."
             )
         self._current = document.text("description") or skill.description
-        self._rules = ProposalRules(assistant, skill, self._text, workspace.cases)
         self._specs = {spec.case.id: spec for spec in self._usable(options)}
         self._own = {at for at, spec in self._specs.items() if self._is_own(spec)}
         # By a hash of the message, so that the same cases always fall the same way.
@@ -111,17 +111,12 @@ class Improver:
         if proposed := files.read_state(self._memory, Improvement):
             return proposed
         experiment = Experiment(self._workspace, progress)
-        trials = _RoutingTrials(experiment, self._rules, self._specs, self._current)
-        trials.replayable = set(self._splits.proposing)
-        proposer = Proposer(experiment, self._rules)
-
-        async def propose(description: str, outcomes: Outcomes) -> str | None:
-            went = trials.routes[description]
-            routed = [(self._specs[at].case, went[at], outcomes[at]) for at in outcomes]
-            return await proposer.propose(description, routed)
-
+        proposer = Proposer(experiment, self._workspace, self._skill, self._text)
+        trials = _Trials(
+            experiment, proposer, self._specs, self._current, {*self._splits.proposing}
+        )
         others = self._specs.keys() - self._own
-        tuning = Tuning(self._current, self._splits, others, trials.route, propose)
+        tuning = Tuning(self._current, self._splits, others, trials.route, trials.propose)
         async with experiment.running():
             await tuning.run()
         summary = self._summary(tuning, proposer.refusals, experiment.stopped_because)
@@ -134,16 +129,11 @@ class Improver:
     @property
     def _memory(self) -> Path:
         assistant = self._workspace.assistant
+        settings, cases = assistant.settings, (each.case for each in self._specs.values())
         rested_on = [
-            (str(self._skill.path), self._text, assistant.instructions, assistant.settings.backend),
-            (
-                assistant.settings.model,
-                [(each.name, each.description) for each in assistant.catalog],
-            ),
-            [
-                (each.case.before, each.case.input, each.case.expect_skill)
-                for each in self._specs.values()
-            ],
+            (str(self._skill.path), self._text, assistant.instructions, settings.backend),
+            (settings.model, [(each.name, each.description) for each in assistant.catalog]),
+            [(case.before, case.input, case.expect_skill) for case in cases],
         ]
         return files.cache_entry("proposals", str(rested_on))
 
@@ -205,20 +195,22 @@ def write_description(workspace: Workspace, found: Improvement) -> Improvement:
     return found.model_copy(update={"applied": True})
 
 
-class _RoutingTrials:
-    """Routes cases under several descriptions."""
+@dataclass
+class _Trials:
+    """Routes cases under several descriptions, and tells the proposer where they went."""
 
-    def __init__(
-        self, experiment: Experiment, rules: ProposalRules, specs: dict[int, CaseSpec], current: str
-    ) -> None:
-        self.routes: dict[str, dict[int, str | None]] = {}
-        self.replayable: set[int] = set()
-        """The cases whose first attempt under today's description may be a recorded one."""
-        self._experiment = experiment
-        self._rules = rules
-        self._specs = specs
-        self._current = current
-        self._open: dict[str, Side] = {}
+    _experiment: Experiment
+    _proposer: Proposer
+    _specs: dict[int, CaseSpec]
+    _current: str
+    _replayable: set[int]
+    """The cases whose first attempt under today's description may be a recorded one."""
+    _routes: dict[str, dict[int, str | None]] = field(default_factory=dict)
+
+    async def propose(self, description: str, outcomes: Outcomes) -> str | None:
+        went = self._routes[description]
+        routed = [(self._specs[at].case, went[at], outcomes[at]) for at in outcomes]
+        return await self._proposer.propose(description, routed)
 
     async def route(self, descriptions: Sequence[str], ids: Sequence[int]) -> list[Outcomes]:
         experiment, sides = self._experiment, [await self._side(each) for each in descriptions]
@@ -228,7 +220,7 @@ class _RoutingTrials:
         async def take(case_id: int) -> None:
             for turn in range(case_id, case_id + len(sides)):
                 made = await self._attempt(sides[at := turn % len(sides)], case_id)
-                self.routes.setdefault(descriptions[at], {})[case_id] = made.trace.route
+                self._routes.setdefault(descriptions[at], {})[case_id] = made.trace.route
                 if made.status.observed:
                     outcomes[at][case_id] = made.status is Status.PASS
                 else:
@@ -240,18 +232,17 @@ class _RoutingTrials:
             raise StoppedError(f"no route was observed: {excerpt(troubles[0], 200)}")
         return outcomes
 
-    async def _attempt(self, side: Side, case_id: int) -> Attempt:
+    async def _attempt(self, side: Stage, case_id: int) -> Attempt:
         spec = self._specs[case_id]
-        if side is self._experiment.today and case_id in self.replayable:
-            self.replayable.remove(case_id)
+        if side is self._experiment.today and case_id in self._replayable:
+            self._replayable.remove(case_id)
             if (replay := await self._experiment.replay(side, spec)) and replay.attempts:
                 return replay.attempts[0]
         return await self._experiment.attempt(side, spec)
 
-    async def _side(self, description: str) -> Side:
+    async def _side(self, description: str) -> Stage:
         if description == self._current:
             return self._experiment.today
-        if description not in self._open:
-            variant = self._rules.variant(description, self._experiment.scratch)
-            self._open[description] = await self._experiment.lasting_side(variant)
-        return self._open[description]
+        return await self._experiment.kept_side(
+            description, lambda: self._proposer.variant(description)
+        )

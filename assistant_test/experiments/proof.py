@@ -1,14 +1,14 @@
 """`explain --prove`: undoes what changed since a case passed, to find the change that matters."""
 
 from collections.abc import Iterable
-from contextlib import AsyncExitStack, aclosing
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from math import ceil, log2
 
 from assistant_test.assistant.assistant import Assistant
 from assistant_test.backends.registry import BACKENDS
 from assistant_test.cases.sameness import is_edited
 from assistant_test.checks.case_spec import CaseSpec
+from assistant_test.data.base import grouped
 from assistant_test.data.experiments import Culprit, Proof
 from assistant_test.data.status import Status
 from assistant_test.diagnosis.explain import current_and_last_pass
@@ -19,12 +19,12 @@ from assistant_test.experiments.changes import Change, ChangeFinder
 from assistant_test.experiments.experiment import (
     Experiment,
     ExperimentPlan,
-    Side,
     Steps,
     StoppedError,
     plan_experiment,
 )
 from assistant_test.runner.evaluation import cannot_start
+from assistant_test.runner.stage import Stage
 from assistant_test.settings import loader
 from assistant_test.settings.schema import Suite
 from assistant_test.stats.bisection import Bisection, Conclusion, Undone
@@ -113,19 +113,19 @@ class Prover:
         experiment, found = Experiment(self._workspace, progress), Conclusion("cannot tell")
         everything = frozenset(range(len(self._changes)))
         certain = frozenset(at for at in everything if not self._changes[at].is_guess)
-        states = _States(experiment, self._workspace, self._spec, self._changes)
+        undoer = _Undoer(experiment, self._workspace, self._spec, list(self._changes))
         is_noisy = self._workspace.assistant.backend.is_noisy
         search = Bisection(
-            states.attempt, states.fails_as_today, is_noisy=is_noisy, parts_of=states.parts_of
+            undoer.attempt, undoer.fails_as_today, is_noisy=is_noisy, parts_of=undoer.parts_of
         )
         is_one_state = not certain or certain == everything
-        async with experiment.running(), aclosing(states):
+        async with experiment.running():
             found = await search.run([everything] if is_one_state else [certain, everything])
         if found.finding == "drift":  # nothing that was undone explains it, so the rest might
             self._not_undone = [*self._not_undone, *self._not_tried]
         is_open = found.finding == "drift" and self._not_undone
         why = experiment.stopped_because
-        self.revert = [states.changes[at] for at in sorted(found.parts)]
+        self.revert = [undoer.changes[at] for at in sorted(found.parts)]
         proof = Proof(
             **dict(experiment.spending),
             finding="cannot tell" if is_open else found.finding,
@@ -167,21 +167,16 @@ class Prover:
         return f"No single cause of {case} held up when it was tried again.{lost}"
 
     def _blame(self, found: Conclusion) -> str:
-        needed, partners = (
-            " and ".join(map(str, self._among(sorted(each))))
-            for each in (found.to_undo, found.partners)
-        )
-        if partners:
+        needed = " and ".join(map(str, self._among(sorted(found.to_undo))))
+        if partners := " and ".join(map(str, self._among(sorted(found.partners)))):
             together = f"#{self._id} was broken by {needed} together with {partners}"
             return f"{together}, so undoing either fixes it. With {needed} undone"
         which = "that" if len(found.to_undo) == 1 else "each of them"
         return f"#{self._id} was broken by the change to {needed}. With {which} undone"
 
     def _drift(self, undone: str) -> str:
-        if self._changes:
-            tried = f"with {plural(len(self._changes), 'change')} undone"
-        else:
-            tried = "as it is"
+        count = len(self._changes)
+        tried = f"with {plural(count, 'change')} undone" if count else "as it is"
         if self._not_undone:
             return f"#{self._id} still fails {tried} ({undone} passed), so the cause is not proved."
         seen = f"#{self._id} fails in the state in which it last passed, too ({undone} passed)"
@@ -190,18 +185,15 @@ class Prover:
         return f"{seen}, so no edit that is known is to blame."
 
 
-class _States:
+@dataclass
+class _Undoer:
     """Makes attempts with some changes undone. The last two such variants stay open."""
 
-    def __init__(
-        self, experiment: Experiment, workspace: Workspace, spec: CaseSpec, changes: list[Change]
-    ) -> None:
-        self._experiment = experiment
-        self._workspace = workspace
-        self._spec = spec
-        self.changes = list(changes)
-        """The given ones, and then the parts that they are split into."""
-        self._open: dict[Undone, tuple[Side, AsyncExitStack]] = {}
+    _experiment: Experiment
+    _workspace: Workspace
+    _spec: CaseSpec
+    changes: list[Change]
+    """The given ones, and then the parts that they are split into."""
 
     def parts_of(self, chosen: Undone) -> Undone:
         parts = [each for at in sorted(chosen) for each in reverts.parts_of(self.changes[at])]
@@ -226,33 +218,23 @@ class _States:
         replay = await self._experiment.replay(side, self._spec)
         return bool(replay and replay.attempts and replay.attempts[0].status is Status.FAIL)
 
-    async def aclose(self) -> None:
-        for _, stack in self._open.values():
-            await stack.aclose()
-
-    async def _side(self, undone: Undone) -> Side:
+    async def _side(self, undone: Undone) -> Stage:
         if not undone:
             return self._experiment.today
-        if undone not in self._open:
-            self._experiment.announce(f"Undoing: {plural(len(undone), 'change')}")
-            if len(self._open) > 1:
-                await self._open.pop(next(iter(self._open)))[1].aclose()
-            stack, variant = AsyncExitStack(), self._undoing([self.changes[at] for at in undone])
-            side = await stack.enter_async_context(self._experiment.side(variant))
-            self._open[undone] = side, stack
-        return self._open[undone][0]
+        return await self._experiment.kept_side(undone, lambda: self._undoing(undone), most=2)
 
-    def _undoing(self, changes: list[Change]) -> Assistant:
+    def _undoing(self, undone: Undone) -> Assistant:
+        self._experiment.announce(f"Undoing: {plural(len(undone), 'change')}")
         workspace, today = self._workspace, self._workspace.assistant
+        changes = [self.changes[at] for at in undone]
         contents, scratch = reverts.undone(changes), self._experiment.scratch
         settings, own = today.settings, today.tests / loader.FILE_NAME
         if own in contents:  # its backend, model and Claude Code are undone by themselves
             earlier = Patch.of({own: contents.pop(own)}, scratch).source(own)
             kept = workspace.overrides | {"backend": settings.backend}
             settings, _ = loader.load(earlier, workspace.profile, kept, BACKENDS)
-            settings = settings.model_copy(
-                update={"model": today.settings.model, "claude": today.settings.claude}
-            )
+            as_today = {"model": today.settings.model, "claude": today.settings.claude}
+            settings = settings.model_copy(update=as_today)
         for change in changes:
             settings = settings.model_copy(update=change.settings)
         return replace(today.patched(Patch.of(contents, scratch)), settings=settings)
@@ -260,11 +242,8 @@ class _States:
 
 def _culprits(changes: list[Change]) -> list[Culprit]:
     """The parts of one change are one culprit."""
-    parts: dict[tuple[str, str | None], list[Change]] = {}
-    for change in changes:
-        parts.setdefault((str(change), change.file), []).append(change)
     culprits = []
-    for own in parts.values():
+    for own in grouped(changes, lambda each: (str(each), each.file)).values():
         change, fix = own[0], None
         if change.path:
             fix = clip(reverts.diff_of(change.today, reverts.undone(own)[change.path]), _MAX_DIFF)

@@ -5,7 +5,7 @@ from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 
-from assistant_test.data.base import Record
+from assistant_test.data.base import Record, grouped
 from assistant_test.disk import files
 from assistant_test.errors import AssistantTestError
 from assistant_test.experiments.changes import Change
@@ -23,11 +23,8 @@ def with_companions(changes: Iterable[Change]) -> Iterator[Change]:
 
 def undone(changes: Iterable[Change]) -> dict[Path, bytes | None]:
     """By path, what the file then holds; None for one that is taken away."""
-    by_path: dict[Path, list[Change]] = {}
-    for change in with_companions(changes):
-        if change.path:
-            by_path.setdefault(change.path, []).append(change)
-    return {path: _content(own) for path, own in by_path.items()}
+    by_path = grouped(with_companions(changes), lambda each: each.path)
+    return {path: _content(own) for path, own in by_path.items() if path}
 
 
 def _content(changes: list[Change]) -> bytes | None:

@@ -3,12 +3,18 @@
 import asyncio
 
 from assistant_test.backends.base import Backend, M
+from assistant_test.checks.case_spec import CaseSpec
 from assistant_test.data.trace import Trace
 from assistant_test.data.usage import Usage
 from assistant_test.settings.schema import Settings
 
 UNATTENDED_BUDGET = 500_000
 """Tokens, for a command that decides by itself how much to try, and is given no budget."""
+
+
+def planned_attempts(spec: CaseSpec, settings: Settings) -> int:
+    """Reruns that confirm a failure come on top."""
+    return spec.repeat[1] if spec.repeat else settings.repeat
 
 
 class Budget:

@@ -4,11 +4,11 @@ import asyncio
 import logging
 import os
 from collections.abc import Awaitable, Callable, Iterable, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from typing import TypeVar
 
 from assistant_test.assistant.assistant import Assistant
-from assistant_test.backends.registry import sandbox_for, start_backend
+from assistant_test.backends.registry import sandbox_for
 from assistant_test.checks import outcome
 from assistant_test.checks.case_spec import CaseSpec
 from assistant_test.data.problem import Problem
@@ -18,11 +18,10 @@ from assistant_test.data.status import Status
 from assistant_test.data.usage import SUBSCRIPTION
 from assistant_test.disk import files
 from assistant_test.dryrun.files.mount_plan import MountPlan
-from assistant_test.dryrun.sandbox import Sandbox
-from assistant_test.runner.attempts import Attempts
 from assistant_test.runner.budget import Budget
 from assistant_test.runner.case_runner import CaseRunner, TrackRecords
 from assistant_test.runner.replays import Replays
+from assistant_test.runner.stage import open_stage
 from assistant_test.stats.confirm import TrackRecord
 from assistant_test.workspace.lint import spec_errors
 
@@ -30,7 +29,7 @@ T = TypeVar("T")
 _log = logging.getLogger(__name__)
 
 
-@dataclass(frozen=True)
+@dataclass
 class Evaluation:
     """The results of some cases, in their order, and how the work went."""
 
@@ -56,13 +55,50 @@ async def evaluate(
 
     Cancelling does not raise: the cases that were not finished come back as skipped.
     """
-    async with sandbox_for(assistant, mounts) as sandbox:
-        if not specs:  # so that a run that reuses everything loads no SDK
+    if not specs:  # so that a run that reuses everything loads no SDK
+        async with sandbox_for(assistant, mounts) as sandbox:
             return Evaluation([], str(sandbox.isolation), sandbox.problems)
-        async with start_backend(sandbox) as backend:
-            attempts, budget = Attempts(sandbox, backend), budget or Budget(assistant.settings)
-            runner = CaseRunner(assistant, attempts, track_record, replays, budget)
-            return await _Evaluator(sandbox, runner, on_result, fail_fast).evaluate(specs)
+    budget = budget or Budget(assistant.settings)
+    results: dict[int, CaseResult] = {}
+    has_failed_fast = False
+
+    def finish(result: CaseResult) -> None:
+        results[result.id] = stage.sandbox.redactor.record(result)
+        reasons = result.trace.reasons if result.trace else []
+        ours = {f"{each.impact} ({each.owner})" for each in reasons}  # their texts may quote notes
+        _log.debug("case %s: %s %s", result.id, result.status, sorted(ours))
+        on_result(results[result.id])
+
+    async def take(spec: CaseSpec) -> None:
+        nonlocal has_failed_fast
+        await asyncio.sleep(0)  # the local backend would otherwise never let Ctrl-C in
+        if has_failed_fast:
+            return
+        result = cannot_start(spec, assistant) or await runner.result_of(spec)
+        if result is None:  # later cases may still be replayed, which costs nothing
+            done.stopped_because = done.stopped_because or budget.why_spent
+            return
+        finish(result)
+        if fail_fast and result.status in (Status.FAIL, Status.ERROR):
+            has_failed_fast = True
+            done.stopped_because = f"--fail-fast stopped the run at #{result.id}"
+
+    async with open_stage(assistant, mounts) as stage:
+        runner = CaseRunner(stage, track_record, replays, budget)
+        done = Evaluation([], str(stage.sandbox.isolation), [])
+        jobs = stage.sandbox.sensible_jobs(budget.sensible_jobs(may_stop=fail_fast))
+        try:
+            await side_by_side(specs, take, jobs)
+        except asyncio.CancelledError:
+            done.interrupted, done.stopped_because = True, "the run was interrupted"
+        for spec in specs:
+            if spec.case.id not in results:
+                finish(runner.cut_short(spec, f"not run: {done.stopped_because}"))
+            done.results.append(results[spec.case.id])
+        done.problems += stage.sandbox.problems
+    if warning := budget.allowance_warning:
+        done.problems.append(Problem.warning(SUBSCRIPTION, None, f"{warning}."))
+    return done
 
 
 def cannot_start(spec: CaseSpec, assistant: Assistant) -> CaseResult | None:
@@ -95,61 +131,3 @@ async def side_by_side(items: Iterable[T], work: Callable[[T], Awaitable[None]],
                 group.create_task(job())
     except ExceptionGroup as errors:
         raise errors.exceptions[0] from None
-
-
-@dataclass
-class _Evaluator:
-    _sandbox: Sandbox
-    _runner: CaseRunner
-    _on_result: Callable[[CaseResult], None]
-    _fail_fast: bool
-    _has_failed_fast: bool = False
-    _stopped_because: str | None = None
-    _results: dict[int, CaseResult] = field(default_factory=dict)
-
-    async def evaluate(self, specs: Sequence[CaseSpec]) -> Evaluation:
-        interrupted = False
-        jobs = self._runner.budget.sensible_jobs(may_stop=self._fail_fast)
-        try:
-            await side_by_side(specs, self._take, self._sandbox.sensible_jobs(jobs))
-        except asyncio.CancelledError:
-            interrupted, self._stopped_because = True, "the run was interrupted"
-        for spec in specs:
-            if spec.case.id not in self._results:
-                self._finish(self._cut_short(spec))
-        problems = self._sandbox.problems
-        if warning := self._runner.budget.allowance_warning:
-            problems.append(Problem.warning(SUBSCRIPTION, None, f"{warning}."))
-        return Evaluation(
-            results=[self._results[spec.case.id] for spec in specs],
-            isolation=str(self._sandbox.isolation),
-            problems=problems,
-            stopped_because=self._stopped_because,
-            interrupted=interrupted,
-        )
-
-    async def _take(self, spec: CaseSpec) -> None:
-        await asyncio.sleep(0)  # the local backend would otherwise never let Ctrl-C in
-        if self._has_failed_fast:
-            return
-        result = cannot_start(spec, self._sandbox.assistant)
-        result = result or await self._runner.result_of(spec)
-        if result is None:  # later cases may still be replayed, which costs nothing
-            self._stopped_because = self._stopped_because or self._runner.budget.why_spent
-            return
-        self._finish(result)
-        if self._fail_fast and result.status in (Status.FAIL, Status.ERROR):
-            self._has_failed_fast = True
-            self._stopped_because = f"--fail-fast stopped the run at #{result.id}"
-
-    def _finish(self, result: CaseResult) -> None:
-        self._results[result.id] = self._sandbox.redactor.record(result)
-        reasons = result.trace.reasons if result.trace else []
-        ours = {f"{each.impact} ({each.owner})" for each in reasons}  # their texts may quote notes
-        _log.debug("case %s: %s %s", result.id, result.status, sorted(ours))
-        self._on_result(self._results[result.id])
-
-    def _cut_short(self, spec: CaseSpec) -> CaseResult:
-        why = f"not run: {self._stopped_because}"
-        skipped = outcome.not_run(spec.case, Status.SKIPPED, why, Blame.SET_UP)
-        return skipped.model_copy(update={"attempts": self._runner.paid_for.get(spec.case.id, [])})

@@ -6,7 +6,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 from assistant_test.assistant.assistant import Assistant
 from assistant_test.backends.prices import priced
-from assistant_test.backends.registry import identity_of, sandbox_for, spec_for, start_backend
+from assistant_test.backends.registry import identity_of, spec_for
 from assistant_test.backends.spec import no_conversations
 from assistant_test.checks.case_spec import CaseSpec
 from assistant_test.checks.routing import blind_spot
@@ -16,9 +16,10 @@ from assistant_test.data.reason import Impact
 from assistant_test.data.run import Run
 from assistant_test.data.usage import Usage
 from assistant_test.replay.recording import Recording
-from assistant_test.runner.attempts import Attempts, Replay
-from assistant_test.runner.evaluation import cannot_start
+from assistant_test.runner.budget import planned_attempts
+from assistant_test.runner.evaluation import cannot_start, side_by_side
 from assistant_test.runner.preparation import Preparation
+from assistant_test.runner.stage import Replay, open_stage
 from assistant_test.stats.case_history import unedited_results_of
 from assistant_test.text.strings import estimate_tokens
 
@@ -60,22 +61,21 @@ class Plan(Record):
 
 def make_plan(prepared: Preparation) -> Plan:
     assistant, replays = prepared.assistant, _replays(prepared)
+    is_offline = prepared.options.offline and prepared.replays is not None
     cases, expected, most = [], Usage(), Usage()
     for spec in prepared.selection.specs:
         settled, replay = prepared.settled.get(spec.case.id), replays.get(spec.case.id)
         replayed = bool(replay and replay.attempts)
-        offline = prepared.options.offline and prepared.replays
-        wanted = spec.repeat[1] if spec.repeat else assistant.settings.repeat
-        if settled or offline:
-            wanted = 0
-        if_live = sum(
-            [usage_per_attempt(spec, assistant, prepared.history.unpinned)] * wanted, Usage()
-        )
+        wanted = 0 if settled or is_offline else planned_attempts(spec, assistant.settings)
+        each = usage_per_attempt(spec, assistant, prepared.history.unpinned)
+        if_live = sum([each] * wanted, Usage())
         usage = Usage() if replayed else if_live
         expected, most = expected + usage, most + if_live
         note = REUSED if settled and settled.attempts else why_it_cannot_pass(spec, assistant)
         if replay and replay.difference:
             note = note or f"its recording no longer matches: {replay.difference}"
+        elif is_offline and not replayed:
+            note = note or "it has no recording that matches"
         cases.append(
             PlannedCase(
                 id=spec.case.id,
@@ -83,8 +83,7 @@ def make_plan(prepared: Preparation) -> Plan:
                 executes=spec.executes,
                 attempts=0 if replayed else wanted,
                 expected_tokens=usage.total,
-                note=note
-                or ("it has no recording that matches" if offline and not replayed else None),
+                note=note,
                 replayed=replayed,
                 expected_cost_usd=usage.cost_usd,
             )
@@ -105,62 +104,44 @@ def make_plan(prepared: Preparation) -> Plan:
 
 def _replays(prepared: Preparation) -> dict[int, Replay]:
     """What becomes of each case's recording. A replay costs nothing, so we find out."""
-    replays = prepared.replays
+    replays: dict[int, Replay] = {}
     recorded = []
     for spec in prepared.pending:
-        if replays and (recording := replays.to_try_first(spec)):
-            recorded.append((spec, recording))
-    if not recorded:
-        return {}
-    with ThreadPoolExecutor(1) as thread:  # the caller may have an event loop running
-        return thread.submit(asyncio.run, _replay_all(prepared, recorded)).result()
+        if prepared.replays and (recording := prepared.replays.to_try_first(spec)):
+            exchanges = (each for attempt in recording.attempts for each in attempt.exchanges)
+            if prepared.options.offline or not any(each.uses_the_web for each in exchanges):
+                recorded.append((spec, recording))
 
+    async def replay_all() -> None:
+        async def replay(pair: tuple[CaseSpec, Recording]) -> None:
+            replays[pair[0].case.id] = await stage.replay(*pair, offline=True)
 
-async def _replay_all(
-    prepared: Preparation, recorded: list[tuple[CaseSpec, Recording]]
-) -> dict[int, Replay]:
-    assistant, replays, queue = prepared.assistant, {}, iter(recorded)
+        async with open_stage(prepared.assistant, prepared.mounts) as stage:
+            await side_by_side(recorded, replay, prepared.assistant.settings.jobs)
 
-    async def job(attempts: Attempts) -> None:
-        for spec, recording in queue:
-            searches = any(
-                each.uses_the_web for recorded in recording.attempts for each in recorded.exchanges
-            )
-            if prepared.options.offline or not searches:
-                replays[spec.case.id] = await attempts.replay(spec, recording, offline=True)
-
-    async with (
-        sandbox_for(assistant, prepared.mounts) as sandbox,
-        start_backend(sandbox) as backend,
-    ):
-        attempts = Attempts(sandbox, backend)
-        await asyncio.gather(*(job(attempts) for _ in range(assistant.settings.jobs)))
+    if recorded:
+        with ThreadPoolExecutor(1) as thread:  # the caller may have an event loop running
+            thread.submit(asyncio.run, replay_all()).result()
     return replays
 
 
 def usage_per_attempt(spec: CaseSpec, assistant: Assistant, runs: Iterable[Run]) -> Usage:
     """What the case used last time; failing that, a guess from the size of the prompt."""
-    backend = spec_for(assistant)
-    model = identity_of(assistant).model
+    backend, model = spec_for(assistant), identity_of(assistant).model
     for _, result in unedited_results_of(spec.case, runs):
-        if (
-            (trace := result.trace)
-            and trace.executed == spec.executes
-            and not trace.reasons_for(Impact.ERROR)
-        ):
+        trace = result.trace
+        if trace and trace.executed == spec.executes and not trace.reasons_for(Impact.ERROR):
             return backend.priced(trace.spent, model)
-    texts = [spec.case.input, *(route.description for route in assistant.catalog)]
+    size = len(spec.case.input) + sum(len(route.description) for route in assistant.catalog)
     if not assistant.backend.has_model:
-        return Usage(input=estimate_tokens(sum(map(len, texts))))
-    request = backend.prompt_tokens + estimate_tokens(
-        sum(map(len, [*texts, *assistant.instructions.values()]))
-    )
-    requests = _REQUESTS_TO_EXECUTE * len(spec.case.before) + (
-        _REQUESTS_TO_EXECUTE if spec.executes else 1
-    )
-    requests *= 2 if spec.executes and spec.is_grounded else 1
-    judged = len(spec.statements) if spec.executes else 0
-    return priced(Usage(input=request * requests + judged * _JUDGE_TOKENS), model)
+        return Usage(input=estimate_tokens(size))
+    size += sum(map(len, assistant.instructions.values()))
+    request = backend.prompt_tokens + estimate_tokens(size)
+    earlier = _REQUESTS_TO_EXECUTE * len(spec.case.before)
+    if not spec.executes:
+        return priced(Usage(input=request * (earlier + 1)), model)
+    requests = (earlier + _REQUESTS_TO_EXECUTE) * (2 if spec.is_grounded else 1)
+    return priced(Usage(input=request * requests + len(spec.statements) * _JUDGE_TOKENS), model)
 
 
 def why_it_cannot_pass(spec: CaseSpec, assistant: Assistant) -> str | None:

@@ -10,9 +10,9 @@ from assistant_test.data.status import Status
 from assistant_test.dryrun.files.mount_plan import MountPlan
 from assistant_test.results import journal
 from assistant_test.results.fingerprint import Fingerprint
-from assistant_test.runner.budget import Budget
+from assistant_test.runner.budget import Budget, planned_attempts
 from assistant_test.runner.evaluation import cannot_start
-from assistant_test.runner.replays import Replays
+from assistant_test.runner.replays import Replays, reused
 from assistant_test.runner.selection import RunOptions, Selection
 from assistant_test.stats.case_history import unedited_results_of
 from assistant_test.stats.causes import dependencies, is_opaque
@@ -79,9 +79,8 @@ class Preparation:
                 will_do = is_settled if options.affected else result.status is Status.PASS
                 if not (will_do and self._holds(result, run.inputs)):
                     return None
-                spent_nothing = {"est_input_tokens": 0, "est_output_tokens": 0}
-                origin = {"reused_from": result.reused_from or run.name}
-                return result.model_copy(update=dict(spec.case) | spent_nothing | origin)
+                as_it_reads_now = result.model_copy(update=dict(spec.case))
+                return reused(as_it_reads_now, result.reused_from or run.name)
             # After a pass that asked less, as in `routing`, an older result may still do.
             if result.status is not Status.PASS:
                 return None
@@ -92,7 +91,7 @@ class Preparation:
             return False
         wanted = [each.label for each in spec.expectations if spec.executes]
         graded = [each.check for each in result.checks if each.check not in (ROUTING, ATTEMPT)]
-        repeat = spec.repeat[1] if spec.repeat else self.assistant.settings.repeat
+        repeat = planned_attempts(spec, self.assistant.settings)
         return same_but_for_secrets(graded, wanted) and len(result.attempts) >= repeat
 
     def _holds(self, result: CaseResult, then: dict[str, str]) -> bool:

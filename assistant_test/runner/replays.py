@@ -20,6 +20,7 @@ from assistant_test.results import journal
 from assistant_test.results.recordings import RecordingStore
 from assistant_test.results.run_file import NAME_FORMAT
 from assistant_test.runner.selection import RunOptions
+from assistant_test.runner.stage import came_out_otherwise
 from assistant_test.stats.case_history import LOOK_BACK, results_for_messages
 from assistant_test.text.strings import digest, plural
 from assistant_test.workspace.workspace import Workspace
@@ -36,8 +37,8 @@ class Replays:
     """
 
     def __init__(self, workspace: Workspace, options: RunOptions) -> None:
-        assistant = workspace.assistant
-        scope = (assistant.settings.backend, workspace.profile, workspace.one_off)
+        assistant, backend = workspace.assistant, workspace.assistant.settings.backend
+        scope = ".".join(filter(None, [backend, workspace.profile, workspace.one_off]))
         self.options = options
         self.canaries: set[int] = set()
         """The cases that are to run live although their recordings hold."""
@@ -49,9 +50,7 @@ class Replays:
         self._agent = identity_of(assistant).agent
         self._max_age = assistant.settings.max_age
         self._assistant = assistant
-        self._store = RecordingStore(
-            assistant, re.sub(r"[^\w.-]", "_", ".".join(filter(None, scope)))
-        )
+        self._store = RecordingStore(assistant, re.sub(r"[^\w.-]", "_", scope))
         self._doubtful: dict[str, list[int]] = {}
         """The cases that were replayed offline on a recording that `--changed` would not trust."""
         self._has_kept_any = False
@@ -86,18 +85,21 @@ class Replays:
         wants_new_evidence = self._assistant.settings.repeat > 1 and not spec.repeat
         is_wanted = (self.options.changed or self.options.affected) and not wants_new_evidence
         recording = self.latest(spec) if is_wanted or self.finished else None
-        if recording is None or self.doubts_about(recording):
+        if recording is None or self._doubts_about(recording):
             return None
-        if is_wanted or recording.id in self.finished:
-            return recording
-        return None
+        return recording if is_wanted or recording.id in self.finished else None
 
-    def run_of(self, spec: CaseSpec, recording: Recording) -> str:
-        """The run that made it. If that is not among the results, the time at which it began."""
-        for run, result in islice(results_for_messages(spec.case, self._history), LOOK_BACK):
-            if result.recording == recording.id:
-                return result.reused_from or run.name
-        return recording.run
+    def as_replayed(self, result: CaseResult, spec: CaseSpec, recording: Recording) -> CaseResult:
+        """It names the run that made the recording, or else the time at which that began."""
+        for doubt in self._doubts_about(recording):
+            self._doubtful.setdefault(doubt, []).append(spec.case.id)
+        origin = recording.run
+        for run, earlier in islice(results_for_messages(spec.case, self._history), LOOK_BACK):
+            if earlier.recording == recording.id:
+                origin = earlier.reused_from or run.name
+                break
+        marks = {"replayed": True, "recording": recording.id, "recorded_at": recording.made}
+        return reused(result, origin).model_copy(update=marks)
 
     def latest(self, spec: CaseSpec) -> Recording | None:
         """None if the case has failed since, as on another device: a replay would undo that."""
@@ -106,12 +108,11 @@ class Replays:
             made_by = self._workspace.store.runs(lambda file: file.path.stem == recording.run)
             recording.agent = next((run.agent for run in made_by), None)
         last = next(self._results(spec), None) if recording and not self.options.offline else None
-        is_outdated = (
-            recording and last and last.status is not Status.PASS and last.recording != recording.id
-        )
-        return None if is_outdated else recording
+        if recording and last and last.status is not Status.PASS and last.recording != recording.id:
+            return None
+        return recording
 
-    def doubts_about(self, recording: Recording) -> list[str]:
+    def _doubts_about(self, recording: Recording) -> list[str]:
         """Why only `--offline` takes it: the model may answer otherwise by now."""
         doubts = []
         if recording.agent != self._agent:
@@ -124,10 +125,6 @@ class Replays:
             doubts.append(f"recorded {age} ago, which is past `max-age`")
         return doubts
 
-    def note_replay(self, spec: CaseSpec, recording: Recording) -> None:
-        for doubt in self.doubts_about(recording):
-            self._doubtful.setdefault(doubt, []).append(spec.case.id)
-
     @property
     def problems(self) -> list[Problem]:
         advice = "Run `assistant-test --changed` to record again."
@@ -136,10 +133,16 @@ class Replays:
             for doubt, ids in self._doubtful.items()
         ]
 
-    def may_have_flipped(self, spec: CaseSpec, result: CaseResult) -> bool:
-        """Not if the case is new, or has passed both times."""
-        last = next(self._results(spec), None)
-        return last is not None and {last.status, result.status} != {Status.PASS}
+    def to_explain(self, spec: CaseSpec, result: CaseResult) -> Recording | None:
+        """The recording that a live result departs from. None for a new case, or two passes."""
+        last = next(self._results(spec), None) if result.status.observed else None
+        if last is None or {last.status, result.status} == {Status.PASS}:
+            return None
+        recording = self.latest(spec)
+        for attempt in result.attempts:
+            if recording and came_out_otherwise(attempt, recording.attempts[0]):
+                return recording
+        return None
 
     def was_redrawn(self, spec: CaseSpec) -> bool:
         """Whether the case was tried again, with nothing changed, and only then passed."""
@@ -175,6 +178,12 @@ class Replays:
             with suppress(OSError):  # another run may be tidying too
                 self._store.keep_only(keys, max(self._assistant.settings.max_age, _DAYS_OF_GRACE))
         return []
+
+
+def reused(result: CaseResult, origin: str | None) -> CaseResult:
+    """As one that comes from the run `origin`, and has cost nothing this time."""
+    free = {"est_input_tokens": 0, "est_output_tokens": 0}
+    return result.model_copy(update=free | {"reused_from": origin})
 
 
 def _deciding_attempts(spec: CaseSpec, result: CaseResult) -> list[int]:

@@ -41,7 +41,13 @@ async def carry_out(prepared: Preparation, progress: Progress | None = None) -> 
     workspace, specs = prepared.workspace, prepared.selection.specs
     tests = workspace.assistant.tests
     superseded = journal.unfinished(tests)[: None if prepared.options.resume else -_KEPT_JOURNALS]
-    log = journal.Journal(tests, _request(prepared))
+    request = journal.RunRequest(
+        options=prepared.options.model_dump(),
+        overrides=workspace.overrides | {"backend": prepared.assistant.settings.backend},
+        profile=workspace.profile,
+        ids=[spec.case.id for spec in specs],
+    )
+    log = journal.Journal(tests, request)
     if prepared.replays:
         for recording in prepared.replays.finished:
             log.add(recording)  # this run may be stopped too
@@ -92,15 +98,6 @@ def _track_record(prepared: Preparation, spec: CaseSpec, check: str) -> TrackRec
     return prepared.amend(spec, track_record(check, results_in(runs), pinned))
 
 
-def _request(prepared: Preparation) -> journal.RunRequest:
-    return journal.RunRequest(
-        options=prepared.options.model_dump(),
-        overrides=prepared.workspace.overrides | {"backend": prepared.assistant.settings.backend},
-        profile=prepared.workspace.profile,
-        ids=[spec.case.id for spec in prepared.selection.specs],
-    )
-
-
 def _assemble(
     prepared: Preparation, results: list[CaseResult], evaluation: Evaluation, started: float
 ) -> Run:
@@ -111,6 +108,7 @@ def _assemble(
     verdict, score = _verdict(prepared, results, passed / max(len(results), 1))
     follow_the_notes_of(results, prepared)
     ran = {result.id for result in results}
+    others = (case.id for case in workspace.cases if case.id not in ran)
     reported = (attempt.trace.model for result in results for attempt in result.attempts)
     return Run(
         timestamp=datetime.now().astimezone(),
@@ -142,11 +140,7 @@ def _assemble(
             *passes_on_copies(results, workspace.assistant),
         ],
         case_ids=[case.id for case in workspace.cases],
-        never_run=[
-            case.id
-            for case in workspace.cases
-            if case.id not in ran and next(results_of(case.id, prepared.history), None) is None
-        ],
+        never_run=[each for each in others if not any(results_of(each, prepared.history))],
         inputs=dict(sorted(prepared.fingerprint.inputs.items())),
         changed_during_run=not notes.is_watched and notes.have_changed(),
         duration_seconds=round(time.monotonic() - started, 3),
