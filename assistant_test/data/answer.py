@@ -57,7 +57,9 @@ def answer_in(messages: Sequence[Message], look_ups: Mapping[int, str]) -> list[
         elif message.follows(last_look_up):
             answer.append(message.text)
         elif found := [text for place, text in look_ups.items() if message.follows(place)]:
-            stated = "".join(each for each in _sentences(message.text) if not _GUESS.search(each))
+            stated = "".join(
+                each for each in _SENTENCE.findall(message.text) if not _GUESS.search(each)
+            )
             terms = terms_in(stated) - asked
             is_last = message.by == "send" and message is heard[-1]
             if _comes_from(found, terms) or (is_last and _may_rest_on(found, terms)):
@@ -81,7 +83,9 @@ def _heard(messages: Sequence[Message], asked: set[str]) -> Iterator[Message]:
         for message in turn:
             if message.by == "assistant" and not must_be_sent:
                 # It may say that the send failed. To repeat the message does not deliver it.
-                kept = (each for each in _sentences(message.text) if not terms_in(each) & unsent)
+                kept = (
+                    each for each in _SENTENCE.findall(message.text) if not terms_in(each) & unsent
+                )
                 yield message.model_copy(update={"text": "".join(kept)}) if unsent else message
             elif message.by not in ("user", "assistant") and message.was_seen:
                 yield message
@@ -101,10 +105,6 @@ def _may_rest_on(outputs: list[str], terms: set[str]) -> bool:
 
 def figures_among(terms: set[str]) -> set[str]:
     return {each for each in terms if each[0].isdigit() and len(each) > 2}
-
-
-def _sentences(text: str) -> list[str]:
-    return _SENTENCE.findall(text)
 
 
 def terms_in(text: str) -> set[str]:

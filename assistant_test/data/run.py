@@ -2,7 +2,7 @@ from datetime import datetime
 from functools import cached_property
 from typing import Literal
 
-from assistant_test.data.base import Record
+from assistant_test.data.base import Record, grouped
 from assistant_test.data.comparison import Comparison
 from assistant_test.data.problem import Problem
 from assistant_test.data.result import CaseResult
@@ -110,10 +110,7 @@ class Run(RunSummary):
 
     @cached_property
     def by_input(self) -> dict[str, list[CaseResult]]:
-        groups: dict[str, list[CaseResult]] = {}
-        for result in self.results:
-            groups.setdefault(result.input, []).append(result)
-        return groups
+        return grouped(self.results, lambda result: result.input)
 
     @property
     def one_off_model(self) -> str | None:

@@ -80,9 +80,8 @@ def keep_notes(notes: Mapping[str, Path], redactor: Redactor) -> None:
         for hashed, path in islice(notes.items(), _KEPT_NOTES):
             if (kept := _notes_folder() / hashed).exists():
                 os.utime(kept)
-                continue
-            with suppress(AssistantTestError):
-                _keep_whole(hashed, files.read_text(path, KEPT_BYTES, exact=True), redactor)
+            elif (text := files.text_or_none(path, KEPT_BYTES, exact=True)) is not None:
+                _keep_whole(hashed, text, redactor)
         files.forget_unused(_notes_folder())
 
 

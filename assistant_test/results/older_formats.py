@@ -1,7 +1,7 @@
 """Reads what earlier releases stored, into today's shapes. No other module knows of them.
 
 - Results with no format, from the prompt-only skill. A model wrote them, so only `id` is certain.
-- Early results of format 1.
+- Early results of format 1, and the keys of their inputs.
 - Recordings of format 1, which kept whole requests and no clock readings.
 - Texts of ours that a model was shown in other words.
 """
@@ -16,6 +16,7 @@ from typing import Any
 
 from assistant_test.assistant.assistant import Assistant
 from assistant_test.cases import cells
+from assistant_test.catalog.claude_config import table_in
 from assistant_test.data.base import Json
 from assistant_test.data.reason import AFTER_ROUTING, Aspect, Blame, Impact, Reason
 from assistant_test.data.result import ALL_WORDING, ROUTING, CaseResult, CheckResult
@@ -66,12 +67,13 @@ def rename_tools(recorded: RecordedAttempt) -> None:
 
 def run_of_the_prompt_only_skill(document: Json, timestamp: datetime) -> Run:
     results = [_result(entry) for entry in document["results"]]
-    summary = _object(document.get("token_summary"))
+    summary = table_in(document, "token_summary")
     passed = sum(result.status is Status.PASS for result in results)
     failed = sum(result.status is Status.FAIL for result in results)
     by_skill = {}
-    for name, figures in _object(summary.get("by_skill")).items():
-        counts = {key: _count(_object(figures).get(key)) for key in SkillTokens.model_fields}
+    for name in table_in(summary, "by_skill"):
+        figures = table_in(summary["by_skill"], name)
+        counts = {key: _count(figures.get(key)) for key in SkillTokens.model_fields}
         by_skill[name] = SkillTokens(**counts)
     verdict: RunVerdict = "incomplete"
     if failed:
@@ -138,10 +140,6 @@ def _count(value: Any) -> int:
         return 0
 
 
-def _object(value: Any) -> Json:
-    return value if isinstance(value, dict) else {}
-
-
 def renew_keys(inputs: dict[str, str], assistant: Assistant) -> None:
     """A file outside the vault was known by its path from there, which only one machine has."""
     for key in [key for key in inputs if key.startswith(f"{FILE}../")]:
@@ -157,7 +155,7 @@ def bring_up_to_date(document: Json) -> None:
             trace = attempt["trace"]
             if "reasons" not in trace:
                 trace["reasons"] = [each.model_dump() for each in _reasons_in(trace)]
-            if judged := _object(trace.get("findings")).get("judgements"):
+            if judged := table_in(trace, "findings").get("judgements"):
                 trace["findings"]["judgements"] = {reworded(key): judged[key] for key in judged}
             if trace["reasons"]:
                 owner = trace["reasons"][0]["owner"]
