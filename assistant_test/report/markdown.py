@@ -7,6 +7,7 @@ from pathlib import Path
 
 from assistant_test.data.problem import Problem, R, with_problems
 from assistant_test.disk import files
+from assistant_test.disk.paths import PlaceNames
 from assistant_test.errors import AssistantTestError
 from assistant_test.report.wording import capped, printable
 
@@ -120,7 +121,11 @@ def labelled_chart(title: str, values: Mapping[str, int], top: int = 0) -> Markd
 def replace_note(path: Path, sign: str, sections: Iterable[str]) -> None:
     """Replaces only a note of ours, which has a line that matches `sign`."""
     files.require_ours(path, sign)
-    files.write_atomically(path, joined("\n\n", sections) + "\n")
+    text: str = joined("\n\n", sections)
+    for spelt in (str, _inert):  # another machine may read the note
+        vault, home = (Path(spelt(str(each))) for each in (path.parents[2], Path.home().resolve()))
+        text = PlaceNames(vault=vault, home=home).masked(text)
+    files.write_atomically(path, text + "\n")
 
 
 def save_note(report: R, path: Path, sign: str, sections: Iterable[str]) -> R:

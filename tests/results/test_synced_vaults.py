@@ -4,6 +4,7 @@ import shutil
 
 import pytest
 
+from assistant_test.report import markdown
 from tests.support.vault import CASES, PASSPORT, row
 
 MARKS = [" 2", ".sync-conflict-20300101-101500-ABCDEFG", "-LAPTOP", " (conflicted copy 2030-01-01)"]
@@ -62,3 +63,10 @@ def test_the_report_note_has_no_path_of_this_machine(vault):
     vault.run()
     note = vault.read("persona/tests/report.md")
     assert "SKILL.md" in note and str(vault.path) not in note
+
+
+def test_nor_has_the_evidence_that_it_quotes(vault):
+    paths = f"{vault.path}/kb/a_b.md or {vault.path.parent}/c.md"
+    markdown.replace_note(vault.tests / "report.md", "", [paths, markdown.Markdown(paths)])
+    escaped, plain = vault.read("persona/tests/report.md").split("\n\n")
+    assert escaped.replace("\\_", "_") == plain.strip() == "⟦vault⟧/kb/a_b.md or ⟦home⟧/c.md"
