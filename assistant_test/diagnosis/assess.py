@@ -6,7 +6,7 @@ from datetime import date, datetime, timedelta
 from typing import Literal
 
 from assistant_test.cases.sameness import differ, has_same_messages
-from assistant_test.checks import outcome
+from assistant_test.checks import grading
 from assistant_test.checks.grading import grade
 from assistant_test.data.base import MASK, Record
 from assistant_test.data.case import Case
@@ -115,14 +115,14 @@ def _regrade(case: Case, run: Run, saved: CaseResult, workspace: Workspace) -> _
         if asked != graded or differ(saved, case, "expect_skill", "checks_text"):
             return "stale", "its expectations were edited, and its saved trace has a secret masked"
         attempts = saved.attempts
-    status = outcome.status_of(attempts, spec.repeat)
+    status = grading.status_of(attempts, spec.repeat)
     if status is Status.FLAKY and saved.status is Status.FAIL:
         status = Status.FAIL  # one lucky rerun does not undo a confirmed failure
     if status is Status.PASS and spec.expectations and not attempts[0].trace.executed:
         return "never_run", "only routed; its other checks never ran"
     if status is saved.status and status.good:
         return None
-    missed = outcome.summarise(case, attempts, status).missed
+    missed = grading.summarise(case, attempts, status).missed
     reason = f": {excerpt(missed[0].evidence, 120)}" if missed else ""
     if status is saved.status:
         return "not_passing", f"{status}{reason}"

@@ -4,7 +4,7 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 from functools import cache
 
-from assistant_test.checks import outcome
+from assistant_test.checks import grading
 from assistant_test.checks.case_spec import CaseSpec
 from assistant_test.data.reason import Blame
 from assistant_test.data.result import Attempt, CaseResult, CheckResult, Confirmation
@@ -104,21 +104,21 @@ class CaseRunner:
         return result
 
     def cut_short(self, spec: CaseSpec, why: str) -> CaseResult:
-        skipped = outcome.not_run(spec.case, Status.SKIPPED, why, Blame.SET_UP)
+        skipped = grading.not_run(spec.case, Status.SKIPPED, why, Blame.SET_UP)
         return skipped.model_copy(update={"attempts": self.paid_for.get(spec.case.id, [])})
 
     def _replayed(self, spec: CaseSpec, replay: Replay, replays: Replays) -> CaseResult | None:
         """None if it no longer matches, or shows a failure that only live attempts can confirm."""
         if not (attempts := replay.attempts):
             return None
-        status, options = outcome.status_of(attempts, spec.repeat), replays.options
+        status, options = grading.status_of(attempts, spec.repeat), replays.options
         suspicion = SuspectedRegression(spec, attempts, self.track_record)
         confirmation = suspicion.so_far() if status is Status.FAIL else None
         retries_flaky = options.changed and not options.affected
         is_in_doubt = confirmation == "unconfirmed" or (status is Status.FLAKY and retries_flaky)
         if is_in_doubt and self.stage.assistant.settings.confirm and not options.offline:
             return None
-        result = outcome.summarise(spec.case, attempts, status, confirmation)
+        result = grading.summarise(spec.case, attempts, status, confirmation)
         return replays.as_replayed(result, spec, replay.recording)
 
     async def _live(
@@ -138,23 +138,23 @@ class CaseRunner:
         planned = planned_attempts(spec, assistant.settings)
         while len(attempts) < planned and not self.budget.why_spent:
             await attempt()
-        status = outcome.status_of(attempts, repeat) if attempts else Status.SKIPPED
+        status = grading.status_of(attempts, repeat) if attempts else Status.SKIPPED
         is_open = status is Status.SKIPPED or (repeat is None and status is Status.PASS)
         if is_open and len(attempts) < planned:
             return None
         suspicion = SuspectedRegression(spec, attempts, self.track_record)
         # A flaky one is under --repeat, which says how many attempts are wanted.
         if assistant.backend.is_noisy and status is Status.FLAKY and suspicion.is_surely_worse():
-            return outcome.summarise(spec.case, attempts, Status.FAIL, "regressed")
+            return grading.summarise(spec.case, attempts, Status.FAIL, "regressed")
         if status is not Status.FAIL or not assistant.backend.is_noisy:
-            return outcome.summarise(spec.case, attempts, status)
+            return grading.summarise(spec.case, attempts, status)
         while (confirmation := suspicion.so_far()) == "unconfirmed":
             if not assistant.settings.confirm or suspicion.is_stuck or self.budget.why_spent:
                 break
             await attempt()
         if confirmation == "flaky" and repeat is None:
-            status = outcome.status_of(attempts, None)
-        return outcome.summarise(spec.case, attempts, status, confirmation)
+            status = grading.status_of(attempts, None)
+        return grading.summarise(spec.case, attempts, status, confirmation)
 
 
 def _not_replayed(spec: CaseSpec, replay: Replay | None) -> CaseResult:
@@ -165,5 +165,5 @@ def _not_replayed(spec: CaseSpec, replay: Replay | None) -> CaseResult:
     else:
         why = f"its recording could not be replayed: {replay.trouble}"
     advice = f"{why}. Run it without --offline"
-    result = outcome.not_run(spec.case, Status.UNVERIFIED, advice, Blame.SET_UP)
+    result = grading.not_run(spec.case, Status.UNVERIFIED, advice, Blame.SET_UP)
     return result.model_copy(update={"seen": replay and replay.seen})

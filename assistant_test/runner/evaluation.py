@@ -9,7 +9,7 @@ from typing import TypeVar
 
 from assistant_test.assistant.assistant import Assistant
 from assistant_test.backends.registry import sandbox_for
-from assistant_test.checks import outcome
+from assistant_test.checks import grading
 from assistant_test.checks.case_spec import CaseSpec
 from assistant_test.data.problem import Problem
 from assistant_test.data.reason import Blame
@@ -104,16 +104,16 @@ async def evaluate(
 def cannot_start(spec: CaseSpec, assistant: Assistant) -> CaseResult | None:
     """The result of a case that is miswritten, lacks what it `needs`, or has an unknown bot."""
     if errors := spec_errors(spec, assistant):
-        return outcome.not_run(spec.case, Status.ERROR, " ".join(errors), Blame.CASE)
+        return grading.not_run(spec.case, Status.ERROR, " ".join(errors), Blame.CASE)
     bot = None if spec.conditions.is_unattended else assistant.known_bot
     if bot and assistant.backend.has_model and (why := bot.why_unknown):
-        return outcome.not_run(spec.case, Status.UNVERIFIED, why, Blame.SET_UP)
+        return grading.not_run(spec.case, Status.UNVERIFIED, why, Blame.SET_UP)
     for name in spec.needs:
         bases = (assistant.vault, assistant.project)
         is_there = any(files.exists_as_typed(base / os.path.expanduser(name)) for base in bases)
         if not is_there and not assistant.notes.matching([name]):
             lack = f"it needs {name}, which does not exist"
-            return outcome.not_run(spec.case, Status.SKIPPED, lack, Blame.CASE)
+            return grading.not_run(spec.case, Status.SKIPPED, lack, Blame.CASE)
     return None
 
 
