@@ -14,8 +14,8 @@ from assistant_test.disk.patch import Patch
 from assistant_test.dryrun.scratch import scratch_folder
 from assistant_test.errors import AssistantTestError
 from assistant_test.text.strings import did_you_mean
+from assistant_test.workspace.git_revision import checked_out
 from assistant_test.workspace.parts import part_named, without
-from assistant_test.workspace.revision import checked_out
 from assistant_test.workspace.workspace import Workspace
 
 _FORMS = "without:SKILL, without:FILE#SECTION, at:REV, model:NAME, profile:NAME or claude:PATH"

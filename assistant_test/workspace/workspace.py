@@ -23,8 +23,8 @@ from assistant_test.results.store import History, Store, has_results
 from assistant_test.settings import loader
 from assistant_test.text import masking
 from assistant_test.workspace import lint, locations
+from assistant_test.workspace.git_revision import checked_out
 from assistant_test.workspace.locations import find_vault
-from assistant_test.workspace.revision import checked_out
 from assistant_test.workspace.settings_lint import settings_problems
 
 
