@@ -5,13 +5,13 @@ import shlex
 from collections.abc import Iterator
 from pathlib import Path
 
-from assistant_test.catalog.sections import START
 from assistant_test.data.experiments import Coverage, CoveredPart
 from assistant_test.report import markdown as md
 from assistant_test.report.brief import Brief, brief_of
 from assistant_test.report.experiment_report import spending_line
 from assistant_test.report.page import Page, Rank
 from assistant_test.text.strings import plural
+from assistant_test.workspace.parts import START
 
 FILE_NAME = "coverage.md"
 _SIGN = r"^> \[!\w+\] Coverage: "

@@ -3,22 +3,63 @@
 import json
 import os
 import re
+from collections import Counter
 from collections.abc import Collection, Iterator
 from dataclasses import dataclass, replace
 from functools import reduce
+from itertools import pairwise
 from pathlib import Path
+
+from markdown_it import MarkdownIt
 
 from assistant_test.assistant.assistant import Assistant
 from assistant_test.catalog import frontmatter
 from assistant_test.catalog.claude_config import read_object
 from assistant_test.catalog.hooks import Hook, without_hook
-from assistant_test.catalog.sections import START, sections_in
 from assistant_test.data.catalog import Route
 from assistant_test.data.experiments import PartKind
 from assistant_test.disk import files
 from assistant_test.disk.patch import Patch
 from assistant_test.errors import AssistantTestError
 from assistant_test.text.strings import did_you_mean, fold
+
+START = "(start)"
+"""Stands for the heading of the text before the first one."""
+
+
+@dataclass(frozen=True)
+class MarkdownSection:
+    """A heading and its text, with any smaller headings in that."""
+
+    heading: str
+    """A repeated one gets a number: `Examples (2)`."""
+    lines: range
+    is_main: bool
+    """The main sections do not overlap. Each has more in it than its heading."""
+
+
+def sections_in(body: str) -> list[MarkdownSection]:
+    """The main ones begin at the largest kind of heading that is there more than once."""
+    lines, tokens = body.split("\n"), MarkdownIt("commonmark").disable("inline").parse(body)
+    headings: list[tuple[int, int, int, str]] = []
+    for token, inline in pairwise(tokens):
+        if token.type == "heading_open" and token.map and token.level == 0:
+            start, text_start = token.map
+            title = " ".join(inline.content.split())
+            headings.append((int(token.tag[1]), start, text_start, title))
+    levels = Counter(level for level, _, _, _ in headings)
+    main = min((level for level in levels if levels[level] > 1), default=max(levels, default=0))
+    found, seen = [], Counter[str]()
+    for at, (level, start, text_start, title) in enumerate([(0, 0, 0, START), *headings]):
+        ends = (line for other, line, _, _ in headings[at:] if other <= max(level, main))
+        end = next(ends, len(lines))
+        seen[title] += 1
+        heading = title if seen[title] == 1 else f"{title} ({seen[title]})"
+        has_text = any(map(str.strip, lines[text_start:end]))
+        if has_text or level:
+            found.append(MarkdownSection(heading, range(start, end), has_text and level <= main))
+    return found
+
 
 _SCRIPT = re.compile(r"[\w./-]+\.(?:py|sh|bash|zsh|[cm]?js|ts|rb|pl)\b|\b(?:bin|scripts)/[\w-]+")
 

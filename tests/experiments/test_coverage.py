@@ -2,7 +2,7 @@
 
 import pytest
 
-from assistant_test.catalog.sections import sections_in
+from assistant_test.workspace.parts import sections_in
 from tests.benchmarks.covering import simulate
 from tests.support.messages_server import if_seen, refuse, say, steps, use
 from tests.support.scripts import structured
