@@ -4,7 +4,7 @@ import re
 from collections import Counter
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
-from datetime import datetime, timedelta
+from datetime import UTC, datetime, timedelta
 from typing import Any
 
 from assistant_test.actions import programs, shell
@@ -92,9 +92,10 @@ def first_paragraph(call: RealCall) -> str:
 
 def may_go_on(turn: Turn) -> bool:
     """For the last turn of a spell."""
-    is_recent = turn.last_moment and datetime.now().astimezone() - turn.last_moment < _PATIENCE
-    is_over = turn.service_error or (turn.has_ended and not works_in_the_background(turn))
-    return bool(is_recent) and not is_over
+    is_recent = turn.last_moment and datetime.now(UTC) - turn.last_moment < _PATIENCE
+    if turn.service_error or not is_recent:
+        return False
+    return not turn.has_ended or works_in_the_background(turn)
 
 
 def works_in_the_background(turn: Turn) -> bool:

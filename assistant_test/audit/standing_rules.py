@@ -11,7 +11,7 @@ from assistant_test.checks.contents import InspectionRequest
 from assistant_test.checks.grading import IN_ALWAYS_NOTE, result_of
 from assistant_test.checks.note_faults import doubled_lines, lost_lines
 from assistant_test.data.case import Case
-from assistant_test.data.look_ups import Inspection, Judgement, LookUps
+from assistant_test.data.look_ups import Inspection, Judgement
 from assistant_test.data.reason import Aspect, Blame, Impact, Reason
 from assistant_test.data.status import Status
 from assistant_test.data.trace import Trace, Unsaved
@@ -62,7 +62,8 @@ class StandingRules:
             spec = as_on(day, self._spec)
             self._by_day[day] = spec, spec.inspections, Unsaved(today=day, is_real=True)
         spec, wanted, on_that_day = self._by_day[day]
-        found = LookUps(inspections=_inspections(turn, wanted), judgements=judgements)
+        look_ups = {"inspections": _inspections(turn, wanted), "judgements": judgements}
+        found = turn.trace.findings.model_copy(update=look_ups)
         trace = turn.trace.model_copy(update={"findings": found, "unsaved": on_that_day})
         is_whole = turn.has_ended and not turn.is_damaged and turn.origin != "notice"
         if turn.replying_hook and not trace.reply:

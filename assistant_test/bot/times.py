@@ -36,11 +36,11 @@ def with_placeholders(text: str, moment: datetime) -> str:
 
     marked = _CLOCK.sub(clock, _EPOCH.sub(epoch, _FULL.sub(full, text)))
     for each in zones if str(moment.day) in text else zones[1:]:
-        for form in _DAYS:
+        for form in _DAYS if str(each.day) in marked else ():
             day = re.sub(r"(?<!\d)0", "0?", re.escape(each.strftime(form)))
             marked = re.sub(rf"(?<!\d){day}(?!\d)", f"{{time:{form}}}", marked)
         for form in ("%A", "%a"):  # only beside a date or a time
             name = each.strftime(form)
             beside = rf"\b{name}\b(?=\W{{1,3}}time)|(?:(?<=\}}\W)|(?<=\}}\W\W)){name}\b"
-            marked = re.sub(beside, f"{{time:{form}}}", marked)
+            marked = re.sub(beside, f"{{time:{form}}}", marked) if name in marked else marked
     return marked

@@ -68,6 +68,7 @@ class CallReader:
         self.senders = assistant.senders(lambda path: path)
         self.resolved = lru_cache(_REMEMBERED)(self._resolve)
         self.names_of = lru_cache(_REMEMBERED)(self._spell)
+        self._in_full = lru_cache(_REMEMBERED)(self._spell_in_full)
         self._start_of = lru_cache(_REMEMBERED)(self._start_folder)
         self._assistant = assistant
         self._channels = tuple(rules.tool_name(each, "") for each in assistant.channels)
@@ -152,7 +153,7 @@ class CallReader:
                 return self._assistant.project / os.path.relpath(path, worktree)
         return Path(_OWN_WORKTREE.sub("", path))
 
-    def _in_full(self, word: str) -> list[str]:
+    def _spell_in_full(self, word: str) -> list[str]:
         path, label = self.resolved(word), self.names_of(word)[0]
         return rules.spellings_of(path, label, self._assistant.project, Path.home())
 

@@ -44,8 +44,8 @@ class TurnRecords:
 
     @property
     def working_stop_hooks(self) -> list[str] | None:
-        failed = Counter(each.hook.command for each in self.hook_errors)
-        return self.stop_hooks and list(Counter(self.stop_hooks) - failed)
+        failed = (each.hook.command for each in self.hook_errors)
+        return self.stop_hooks and list(Counter(self.stop_hooks) - Counter(failed))
 
     def take(self, record: Json) -> None:
         is_own = not record.get("isSidechain")

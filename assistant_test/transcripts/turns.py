@@ -26,6 +26,8 @@ from assistant_test.transcripts.stop_hooks import StopHooks
 _FURTHEST_REWIND = 8 << 20
 """In bytes of the transcript. So much is held back, in case the user takes it back."""
 _MOST_DAYS = 20_000
+_BLANK = Trace(executed=True)
+"""To copy it is several times quicker than to make a new trace, with all its empty lists."""
 _MESSAGE_ID = re.compile(r"""message_?id["']?[\s:=]+["']?(\w+)""", re.IGNORECASE)
 
 
@@ -147,18 +149,17 @@ class TranscriptReader:
         said, calls = self._follow(turn, opening, replies, routes, effects)
         # With a line lost, or a skill that is gone, "no route" would be a guess.
         is_whole = has_ended and not (turn.was_interrupted or turn.is_damaged)
-        trace = Trace(
-            executed=True,
+        seen = {
             **routes.fields(has_ended=is_whole and all(map(self._is_known, calls))),
             **effects.fields(),
-            reply=_reply_among(said),
-            conversation=said,
-            calls=list(calls),
-            ran_commands=any(each.name == "Bash" for each in calls),
-            usage=_usage_of(turn.replies),
-            model=str(replies[0]["message"].get("model")) if replies else None,
-            seconds=(end - start).total_seconds() if start and end else 0,
-        )
+            "reply": _reply_among(said),
+            "conversation": said,
+            "calls": calls,
+            "ran_commands": any(each.name == "Bash" for each in calls),
+            "usage": _usage_of(turn.replies),
+            "model": str(replies[0]["message"].get("model")) if replies else None,
+            "seconds": (end - start).total_seconds() if start and end else 0.0,
+        }
         version, parent = turn.first.get("version"), turn.first.get("parentUuid")
         turn_id = f"{turn.first.get('uuid') or (path.stem, turn.offset)} {start} {message[:20]}"
         place = hash((path, turn.offset))
@@ -167,7 +168,7 @@ class TranscriptReader:
             opening.origin,
             message,
             turn.opening,
-            trace,
+            _BLANK.model_copy(update=seen),
             calls,
             id=turn_id,
             is_new=not (is_a_copy or (self.since and start and start < self.since)),
