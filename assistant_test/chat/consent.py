@@ -12,7 +12,7 @@ from assistant_test.chat.live_turn import COMMAND, LiveTurn
 from assistant_test.data.base import Record
 from assistant_test.disk import files
 from assistant_test.errors import AssistantTestError
-from assistant_test.repair.shown import shown_at
+from assistant_test.repair.preview import Preview
 from assistant_test.results.guard_state import path_of_state
 from assistant_test.transcripts.locate import transcripts_of, where_it_began
 
@@ -165,8 +165,8 @@ def is_the_assistants(folder: Path, assistant: Assistant) -> bool:
 
 def has_a_question(request: Request, tests: Path) -> bool:
     """Once it has run: whether it has shown something to agree to."""
-    is_planned = not request.repair or shown_at(tests, request.repair, request.ids) is not None
-    return request.is_a_preview and is_planned
+    is_planned = not request.repair or Preview(tests, request.repair, request.ids).shown_at
+    return request.is_a_preview and bool(is_planned)
 
 
 def note_the_question(request: Request, tests: Path) -> None:
@@ -179,7 +179,7 @@ def _is_agreed(request: Request, turn: LiveTurn, tests: Path) -> bool:
     if state.question != request.essence or not (asked_at := state.asked_at):
         return False
     if request.repair:
-        planned_at = shown_at(tests, request.repair, request.ids)
+        planned_at = Preview(tests, request.repair, request.ids).shown_at
         if planned_at is None or planned_at > asked_at:
             return False
     is_later = asked_at < turn.moment < asked_at + _A_YES_LASTS

@@ -19,7 +19,7 @@ from assistant_test.chat.consent import Request
 from assistant_test.data.base import Json
 from assistant_test.data.run import Mode
 from assistant_test.errors import AssistantTestError, describe
-from assistant_test.repair.shown import Repair, shown_at
+from assistant_test.repair.preview import Preview, Repair
 from assistant_test.runner.selection import WHOLE_FILE, find_suite
 from assistant_test.text.strings import clip
 
@@ -62,7 +62,7 @@ class Tools:
             words=words, runs=runs, writes="what it shows", has_yes=apply, repair=tool, ids=ids
         )
         with self._workspace(request) as workspace:
-            if apply and not shown_at(workspace.assistant.tests, tool, ids):
+            if apply and not Preview(workspace.assistant.tests, tool, ids).shown_at:
                 raise ToolError(f"Call {tool} without `apply` first, and show the user the change.")
             yield workspace
 

@@ -13,7 +13,7 @@ from assistant_test.data.run import Run
 from assistant_test.data.status import Status
 from assistant_test.diagnosis.explain import current_and_last_pass, explain
 from assistant_test.errors import AssistantTestError
-from assistant_test.repair import shown
+from assistant_test.repair.preview import Preview
 from assistant_test.repair.rewriting import NotAcceptableError, Rewriter, following, replaced
 from assistant_test.results.fingerprint import Fingerprint
 from assistant_test.runner.moved_notes import moves_since
@@ -57,7 +57,7 @@ class Acceptor:
         return [each.new for each in found if each.what == "value"]
 
     def accept(self, *, apply: bool) -> Acceptance:
-        tests, ids = self._workspace.assistant.tests, self._ids
+        preview = Preview(self._workspace.assistant.tests, "accept", self._ids)
         file = self._workspace.case_file
         versions = [(old, self._cases[old.id]) for old in editor.find(file, self._replacements)]
         lines = parser.parse(editor.rewrite(file, versions)).lines
@@ -66,21 +66,21 @@ class Acceptor:
         change = repr([usual, *((each.before, each.after) for each in rows)])
         step = None
         if not (rows or usual):
-            shown.forget(tests, "accept", ids)
+            preview.forget()
             failing = [each.id for each in self._left if each.status is not Status.PASS]
             step = self._instead(failing[0]) if failing else None
         elif apply:
-            shown.require_as_shown(tests, "accept", ids, change)
+            preview.require_as_shown(change)
             editor.edit(
                 self._workspace.cases_path, lambda now: (editor.rewrite(now, versions), None)
             )
             self._make_usual()
             unwanted = Selection(self._workspace, RunOptions()).unwanted_tags
             step = step_to_run([old.id for old, _ in versions if unwanted.isdisjoint(old.tags)])
-            shown.forget(tests, "accept", ids)
+            preview.forget()
         else:
-            shown.remember(tests, "accept", ids, change)
-            step = " ".join(["accept", *map(str, ids), "--yes"])
+            preview.remember(change)
+            step = " ".join(["accept", *map(str, self._ids), "--yes"])
         return Acceptance(
             rows=rows,
             usual=usual,

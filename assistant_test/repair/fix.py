@@ -20,9 +20,9 @@ from assistant_test.experiments.changes import Change
 from assistant_test.experiments.experiment import Steps
 from assistant_test.experiments.proof import Prover
 from assistant_test.experiments.reverts import diff_of
-from assistant_test.repair import shown
 from assistant_test.repair.accept import Acceptor
 from assistant_test.repair.live_files import FileWrite, LiveFiles, writes_for
+from assistant_test.repair.preview import Preview
 from assistant_test.results.archive import Archive
 from assistant_test.runner.selection import RunOptions, step_to_run
 from assistant_test.runner.standing import broken_now
@@ -43,6 +43,7 @@ class Fixer:
         self._workspace = workspace.as_in(self._run)
         self._tests = workspace.assistant.tests
         self._explanation = explain(workspace, case_id)
+        self._preview = Preview(self._tests, "fix", [case_id])
         self._prover = Prover(workspace, case_id)
 
     async def fix(self, progress: Steps | None, *, apply: bool) -> Fix:
@@ -59,14 +60,14 @@ class Fixer:
         proof = await self._proof(progress, apply=apply)
         revert = self._prover.revert
         if not revert or not all(map(self._may_be_written, revert)):
-            shown.forget(self._tests, "fix", [self._id])
+            self._preview.forget()
             ways, step = self._instead_of_a_fix(proof)
             return self._report(proof.summary, step, proof=proof, advice=ways)
         writes = writes_for(revert)
         if not apply:
-            shown.remember(self._tests, "fix", [self._id], repr(writes))
+            self._preview.remember(repr(writes))
             return self._offer(proof, writes)
-        shown.require_as_shown(self._tests, "fix", [self._id], repr(writes))
+        self._preview.require_as_shown(repr(writes))
         try:
             with FileLock(files.lock_file(self._tests / "fix"), timeout=0):
                 return await self._apply(proof, writes)
@@ -171,7 +172,7 @@ class Fixer:
     async def _apply(self, proof: Proof, writes: list[FileWrite]) -> Fix:
         live, case, others = LiveFiles(writes), f"#{self._id}", self._of_the_same_cause()
         changed, copies = list(map(_described, writes)), str(live.apply())
-        shown.forget(self._tests, "fix", [self._id])
+        self._preview.forget()
         status, why = await self._rerun()
         report = partial(self._report, proof=proof, files=changed, copies=copies, rerun=status)
         if status is Status.PASS:

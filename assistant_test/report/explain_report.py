@@ -144,9 +144,9 @@ def _explanation(found: Explanation) -> Brief:
     verdict = f"{result.status.upper()}: #{found.id} '{excerpt(result.input, 60)}'"
     if result.new_effects:
         done = (each for each in (result.trace and result.trace.effects) or [] if not each.is_log)
-        details = [QuotedLine(_new_effects(result)), *(QuotedLine(f"It {each}") for each in done)]
+        news = [_new_effects(result), *(f"It {each}" for each in done)]
         verdict += ". If the following is right, accept it."
-        return Brief(verdict, details, f"accept {found.id}")
+        return Brief(verdict, list(map(QuotedLine, news)), f"accept {found.id}")
     if proof:
         fixes = (line for each in proof.culprits for line in edits_in_words(each.diff, each.file))
         step = f"fix {found.id}" if proof.culprits else str(found.id)

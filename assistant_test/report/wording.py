@@ -196,7 +196,7 @@ def shared_gaps(results: Iterable[CaseResult]) -> tuple[list[str], set[int]]:
 
 def said_once(reasons: Mapping[int, str | None]) -> dict[int, str]:
     """By case, each reason in full the first time, and after that a pointer to it."""
-    found = {}
+    found: dict[int, str] = {}
     for reason, (first, *others) in grouped(reasons, reasons.get).items():
         if reason:
             found |= {first: reason} | dict.fromkeys(others, f"as #{first}")
