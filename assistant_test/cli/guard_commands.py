@@ -34,7 +34,7 @@ from assistant_test.report.run_report import show_run
 from assistant_test.report.wording import tokens_or_dollars
 from assistant_test.text.masking import redacted
 from assistant_test.text.strings import plural
-from assistant_test.workspace.workspace import find_vault
+from assistant_test.workspace.locations import find_vault
 
 
 @subcommand(
