@@ -39,7 +39,7 @@ from assistant_test.text.strings import did_you_mean, digest
 
 @dataclass(frozen=True)
 class Assistant:
-    """The assistant under test: its folders, settings and skills. It knows nothing of the cases."""
+    """Each part of it is read when it is first asked for, and then kept."""
 
     vault: Path
     project: Path
@@ -175,24 +175,18 @@ class Assistant:
         documents = list(self.config.scopes.items())
         for plugin in enabled_plugins(self.config, user=True):
             documents += plugin.documents("hooks", "hooks/hooks.json")
-        return [
-            *(
-                hook
-                for path, each in documents
-                for hook in hooks_in(each, self.label(path), None, path)
-            ),
-            *(
-                hook
-                for each in self.catalog
-                for hook in hooks_in(each.fields, each.source, each.name, each.path)
-            ),
-        ]
+        found: list[Hook] = []
+        for path, document in documents:
+            found += hooks_in(document, self.label(path), None, path)
+        for route in self.catalog:
+            found += hooks_in(route.fields, route.source, route.name, route.path)
+        return found
 
     @property
     def runs_hooks(self) -> bool:
         return self.backend.runs_hooks and self.settings.hooks and bool(self.hooks)
 
-    def senders(self, place: Callable[[Path], Path]) -> Senders:
+    def senders(self, place: Callable[[Path], Path] = Path) -> Senders:
         return Senders(self.settings.send, self.settings.notify, [self.project, self.vault], place)
 
     def mentions_program(self, program: str) -> bool:
@@ -206,15 +200,16 @@ class Assistant:
     @cached_property
     def hook_files(self) -> list[Path]:
         """The existing files that the hooks' commands name."""
-        places = {"HOME": Path.home(), "CLAUDE_PROJECT_DIR": self.project}
+        places = {"HOME": Path.home(), "CLAUDE_PROJECT_DIR": self.project, "VAULT_PATH": self.vault}
         variables = {name: str(path) for name, path in places.items()}
-        commands = (each for hook in self.hooks for each in shell.simple_commands(hook.command))
-        words = (word for each in commands for word in (*each.words, *each.inputs))
-        filled = (expand(re.sub(r"\$(\w+)", r"${\1}", word), variables) for word in words)
-        paths = (self.project / os.path.expanduser(word) for word in filled)
-        return list(
-            dict.fromkeys(Path(os.path.normpath(each)) for each in paths if os.path.isfile(each))
-        )
+        found = []
+        for hook in self.hooks:
+            for command in shell.simple_commands(hook.command):
+                for word in (*command.words, *command.inputs):
+                    filled = expand(re.sub(r"\$(\w+)", r"${\1}", word), variables)
+                    if os.path.isfile(path := self.project / os.path.expanduser(filled)):
+                        found.append(Path(os.path.normpath(path)))
+        return list(dict.fromkeys(found))
 
     @cached_property
     def adapters(self) -> dict[str, Adapter]:

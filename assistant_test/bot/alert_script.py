@@ -39,7 +39,7 @@ class SendScriptFinder:
 
     def __init__(self, assistant: Assistant) -> None:
         self._assistant = assistant
-        self._senders = assistant.senders(lambda path: path)
+        self._senders = assistant.senders()
         self._variables = dict(dotenv_variables(assistant.project)) | assistant.config.env
         self._variables["CLAUDE_PROJECT_DIR"] = str(assistant.project)
         self._variables["VAULT_PATH"] = str(assistant.vault)

@@ -65,7 +65,7 @@ class CallReader:
     """Reads the calls of one assistant."""
 
     def __init__(self, assistant: Assistant) -> None:
-        self.senders = assistant.senders(lambda path: path)
+        self.senders = assistant.senders()
         self.resolved = lru_cache(_REMEMBERED)(self._resolve)
         self.names_of = lru_cache(_REMEMBERED)(self._spell)
         self._in_full = lru_cache(_REMEMBERED)(self._spell_in_full)

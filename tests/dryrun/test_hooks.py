@@ -19,6 +19,13 @@ def deciding(decision="allow", **rewritten):
     return f"echo {shlex.quote(json.dumps({'hookSpecificOutput': output}))}"
 
 
+@pytest.mark.parametrize("folder", ["$VAULT_PATH", "${CLAUDE_PROJECT_DIR}"])
+def test_a_run_knows_the_script_of_a_hook(vault, folder):
+    vault.program("bin/start.sh", "true")
+    vault.hook("SessionStart", f"{folder}/bin/start.sh")
+    assert "file:bin/start.sh" in vault.run("routing").json["inputs"]
+
+
 @pytest.mark.usefixtures("sandbox", "claude_code")
 class TestOnClaudeCode:
     def test_a_hook_gives_context(self, vault, play):
