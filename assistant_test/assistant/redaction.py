@@ -94,12 +94,9 @@ def map_text(value: Any, change: Callable[[Any, str], str], key: Any = None) -> 
 def dotenv_variables(folder: Path) -> Iterator[tuple[str, str]]:
     for entry in files.entries(folder):
         if is_env_file(entry.name) and entry.is_file():
-            with suppress(AssistantTestError):  # what we cannot read, we cannot leak
-                text = io.StringIO(files.read_text(Path(entry), files.MB))
-                found = dotenv_values(stream=text, interpolate=False)
-                for name, value in found.items():
-                    if value:
-                        yield (name, value)
+            text = files.text_or_none(Path(entry), files.MB)  # what we cannot read, we cannot leak
+            found = dotenv_values(stream=io.StringIO(text), interpolate=False)
+            yield from ((name, value) for name, value in found.items() if value)
 
 
 def _server_values(server: ServerConfig) -> Iterator[tuple[str, str]]:
@@ -112,7 +109,7 @@ def _server_values(server: ServerConfig) -> Iterator[tuple[str, str]]:
             yield flag, value
 
 
-def _plugin_keys(vault: Path) -> Iterator[tuple[str, str]]:
+def _plugin_keys(vault: Path) -> list[tuple[str, str]]:
     """Obsidian's plugins keep their keys among their other settings."""
     found: list[tuple[str, str]] = []
 
@@ -124,7 +121,7 @@ def _plugin_keys(vault: Path) -> Iterator[tuple[str, str]]:
     for plugin in files.entries(vault / ".obsidian/plugins"):
         with suppress(AssistantTestError, RecursionError):
             map_text(files.read_json(Path(plugin, "data.json"), files.MB), collect)
-    yield from found
+    return found
 
 
 def known_secrets(assistant: Assistant) -> set[str]:
@@ -136,8 +133,6 @@ def known_secrets(assistant: Assistant) -> set[str]:
     for scope in assistant.config.scopes.values():
         declared += table_in(scope, "env").items()
     values = [value for name, value in [*os.environ.items(), *declared] if SECRET_NAME.search(name)]
-    for _, value in declared:
-        if OPAQUE.fullmatch(str(value)):
-            values.append(value)
+    values += (value for _, value in declared if OPAQUE.fullmatch(str(value)))
     secrets = (str(value).removeprefix("Bearer ") for value in values)
     return {each for each in secrets if len(each) >= _SHORTEST and not each.startswith(("/", "$"))}

@@ -113,7 +113,9 @@ def write_atomically(
             file.flush()
             os.fsync(file.fileno())
         if target.exists() and not private:
-            _copy_owner(target, draft)
+            # Under root, the new file would otherwise be closed to the assistant's own user.
+            with suppress(OSError, AttributeError):  # Windows has no owners
+                os.chown(draft, target.stat().st_uid, target.stat().st_gid)
             shutil.copymode(target, draft)
         if isinstance(unless_changed_from, str):
             unless_changed_from = unless_changed_from.encode()
@@ -128,13 +130,6 @@ def write_atomically(
         if os.path.exists(draft):
             draft.unlink()
     return True
-
-
-def _copy_owner(source: Path, target: Path) -> None:
-    """Under root, the new file would otherwise be closed to the assistant's own user."""
-    status = source.stat()
-    with suppress(OSError, AttributeError):  # Windows has no owners
-        os.chown(target, status.st_uid, status.st_gid)
 
 
 def require_ours(path: Path, sign: str) -> None:
@@ -227,9 +222,8 @@ def walk_entries(folder: Path, skip: Collection[Path]) -> Iterator[tuple[str, os
             elif entry.is_dir() and name != "__pycache__" and not holds_packages(entry):
                 below = os.path.realpath(entry) if is_link else os.path.join(real, name)
                 # Links wait until last, so that a folder is listed under its own name.
-                pending.insert(
-                    0 if is_link else len(pending), (entry.path, below, f"{prefix}{name}/")
-                )
+                place = 0 if is_link else len(pending)
+                pending.insert(place, (entry.path, below, f"{prefix}{name}/"))
 
 
 def exists_as_typed(path: Path) -> bool:

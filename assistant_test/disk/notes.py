@@ -77,23 +77,23 @@ class Notes:
         """The file to read for a note."""
         return self._patch.source(self._vault / name)
 
+    def _name_of(self, path: Path) -> str:
+        return path.relative_to(self._vault).as_posix() if self._vault in path.parents else ""
+
     def patched(self, patch: Patch) -> Self:
         if not patch:
             return self
         later = copy(self)
         later._patch, later.stamps, later._hashes = self._patch | patch, dict(self.stamps), {}
         for path in (*patch.removed, *patch.written, *patch.stand_ins):
-            name = path.relative_to(self._vault).as_posix() if self._vault in path.parents else "."
-            if "/." in f"/{name}":
+            name = self._name_of(path)
+            if not name or "/." in f"/{name}":
                 continue
             if stamp := stamp_of(later.path(name)):
                 later.stamps[name] = stamp
             else:
-                later.stamps = {
-                    each: stamp
-                    for each, stamp in later.stamps.items()
-                    if not f"{each}/".startswith(f"{name}/")
-                }
+                for gone in [each for each in later.stamps if f"{each}/".startswith(f"{name}/")]:
+                    del later.stamps[gone]
         if later.stamps.keys() != self.stamps.keys():
             for outdated in ("names", "_links"):
                 vars(later).pop(outdated, None)
@@ -138,9 +138,9 @@ class Notes:
             return self._hash_of_all(names)
         memory = files.cache_entry("hashes", f"{self._vault}\n{folder}")
         stamp = self.stamp_of_all(names)
-        with suppress(AssistantTestError):
-            if (known := files.read_text(memory).split())[:1] == [stamp]:
-                return known[-1]
+        known = (files.text_or_none(memory) or "").split()
+        if known[:1] == [stamp]:
+            return known[-1]
         self._recall()
         found = self._hash_of_all(names)
         if stamp:
@@ -164,7 +164,7 @@ class Notes:
         later = copy(self)
         later.stamps, later._hashes, later.is_watched = dict(self.stamps), dict(self._hashes), True
         for path in paths:
-            name = path.relative_to(self._vault).as_posix() if self._vault in path.parents else ""
+            name = self._name_of(path)
             if name in self.stamps and (stamp := stamp_of(path)):
                 later.stamps[name] = stamp
                 later._hashes.pop(name, None)
@@ -175,13 +175,10 @@ class Notes:
     def have_changed(self) -> bool:
         """A file that was saved again as it was has not, as far as its hash is known."""
         now = Notes(self._vault, self._skip)
-        return now.stamps != self.stamps and (
-            now.stamps.keys() != self.stamps.keys()
-            or any(
-                stamp != self.stamps[name] and now.hash(name) != self._hashes.get(name)
-                for name, stamp in now.stamps.items()
-            )
-        )
+        if now.stamps.keys() != self.stamps.keys():
+            return True
+        saved = (name for name, stamp in now.stamps.items() if stamp != self.stamps[name])
+        return any(now.hash(name) != self._hashes.get(name) for name in saved)
 
     @cached_property
     def _memory(self) -> Path:

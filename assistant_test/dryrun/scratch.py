@@ -51,13 +51,13 @@ def is_full(folder: Path, *, unwatched: bool) -> bool:
 def _sweep() -> None:
     for entry in files.entries(tempfile.gettempdir()):
         with suppress(OSError):
-            if entry.name.startswith(_PREFIX) and _is_ours(entry):
-                folder = Path(entry)
-                is_old = entry.stat().st_mtime < time.time() - _ABANDONED_SECONDS
-                if (folder / _LOCKED).exists() or is_old:
-                    with _holding(folder) as is_held:
-                        if is_held or (is_old and sys.platform == "win32"):
-                            files.remove(folder)
+            if not (entry.name.startswith(_PREFIX) and _is_ours(entry)):
+                continue
+            folder, is_old = Path(entry), entry.stat().st_mtime < time.time() - _ABANDONED_SECONDS
+            if is_old or (folder / _LOCKED).exists():
+                with _holding(folder) as is_held:
+                    if is_held or (is_old and sys.platform == "win32"):
+                        files.remove(folder)
 
 
 def _is_ours(entry: os.DirEntry[str]) -> bool:
@@ -65,10 +65,8 @@ def _is_ours(entry: os.DirEntry[str]) -> bool:
     is_own = os.name != "posix" or entry.stat(follow_symlinks=False).st_uid == os.geteuid()
     if not (is_own and entry.is_dir(follow_symlinks=False) and len(entry.name) == len(_PREFIX) + 8):
         return False
-    names = (each.name for each in files.entries(entry.path))
-    return all(
-        name.isdigit() or name in (_LOCKED, "git", "tree", "index", patch.FOLDER) for name in names
-    )
+    usual = (_LOCKED, "git", "tree", "index", patch.FOLDER)
+    return all(each.name.isdigit() or each.name in usual for each in files.entries(entry.path))
 
 
 @contextmanager

@@ -155,7 +155,7 @@ class ChangeFinder:
         }
 
     def _is_ours(self, path: Path) -> bool:
-        is_inside = not self._mounts.is_foreign(path.resolve())
+        is_inside = path.resolve() in self._mounts.own
         return path == self._settings_file or is_inside or not path.exists()
 
     def _is_newer(self, path: Path) -> bool:
@@ -178,7 +178,7 @@ class ChangeFinder:
             self.found += self._changes_of(path, earlier, is_guess=False)
 
     def _can_patch(self, path: Path) -> bool:
-        is_inside = not self._mounts.is_foreign(path.resolve()) and _NOISE.isdisjoint(path.parts)
+        is_inside = path.resolve() in self._mounts.own and _NOISE.isdisjoint(path.parts)
         is_closed = self._assistant.visibility.why_closed(path) not in (None, Closed.CONFIGURATION)
         return path == self._settings_file or (is_inside and not is_closed)
 

@@ -45,9 +45,9 @@ class SyscallLog:
         self._role = role
         self._started = 0
         self._running: dict[int, list[list[str]]] = {}
-        self._areas: dict[str, Folders] = plan["areas"] | (
-            {} if role == "model" else {"denied": ()}
-        )
+        self._areas: dict[str, Folders] = plan["areas"]
+        if role == "owner":
+            self._areas["denied"] = ()
         self._path = os.get_exec_path()
         self._seeking: dict[int, list[str]] = {}
         """Processes that have just failed to find a program, and may yet find it elsewhere."""
@@ -95,9 +95,9 @@ class SyscallLog:
 
     def _real_path(self, pid: int, word: str) -> str:
         path = os.path.join(ptrace.folder_of(pid, ptrace.AT_FDCWD), word)
-        return (
-            self._guard.places.shown(self._stored(path)) if self._guard else os.path.realpath(path)
-        )
+        if self._guard:
+            return self._guard.places.shown(self._stored(path))
+        return os.path.realpath(path)
 
     def _is_read_only(self, path: str) -> bool:
         if path.startswith(("/dev/", "/proc/", "/sys/")) or not path.startswith("/"):
