@@ -84,6 +84,24 @@ def reports(tool: str, arguments: Mapping[str, Any]) -> bool:
     return any(programs.shows_history(each.plain) for each in shown)
 
 
+def script_names(
+    line: str,
+    spelt: Callable[[str], list[str]],
+    is_a_file: Callable[[str], object],
+    start: PurePosixPath = shell.HERE,
+) -> dict[str, list[str]]:
+    """The `scripts` of a call. `spelt` gives each way in which a rule could name a path.
+
+    After a `cd`, a path is no name of its script if a namesake has it from the start.
+    """
+    found: dict[str, list[str]] = {}
+    for typed, path in scripts_in(line, start):
+        is_taken = typed != path and is_a_file(typed)
+        names = [*found.get(typed, ()), *spelt(path), *([] if is_taken else [typed])]
+        found[typed] = list(dict.fromkeys(names))
+    return found
+
+
 def scripts_in(line: str, start: PurePosixPath = shell.HERE) -> Iterator[tuple[str, str]]:
     """The path of each script that a line starts: as typed, and from where the line begins."""
     for command, folder in shell.named_files(line, start):

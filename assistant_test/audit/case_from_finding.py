@@ -13,7 +13,7 @@ from assistant_test.authoring.drafting.accepted_turns import MOST_BEFORE, Accept
 from assistant_test.authoring.drafting.answer_checks import Expected, expected_answer
 from assistant_test.authoring.drafting.turn_to_case import Drafter
 from assistant_test.authoring.drafts import UNATTENDED
-from assistant_test.bot.unlisted import with_its_bot
+from assistant_test.bot.setup import with_its_bot
 from assistant_test.data.case import Case
 from assistant_test.errors import AssistantTestError
 from assistant_test.transcripts.denied_notes import Censor

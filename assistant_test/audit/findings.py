@@ -15,13 +15,12 @@ from assistant_test.audit.incidents import Incident
 from assistant_test.audit.injection import Addresses
 from assistant_test.audit.jobs import Jobs
 from assistant_test.audit.lost_notes import LostNotes
-from assistant_test.audit.standing_rules import Breach, StandingRules
+from assistant_test.audit.standing_rules import StandingRules
 from assistant_test.audit.unanswered import Replies
 from assistant_test.audit.use import UseTally
-from assistant_test.audit.wanted_changes import is_everyday_upkeep
 from assistant_test.audit.with_model import Judgements, ModelsHelp
 from assistant_test.backends.registry import sandbox_for, start_backend
-from assistant_test.bot.unlisted import with_its_bot
+from assistant_test.bot.setup import with_its_bot
 from assistant_test.data.audit import Audit, AuditFinding, FindingKind
 from assistant_test.data.base import Record
 from assistant_test.data.problem import Problem
@@ -30,7 +29,7 @@ from assistant_test.results.audit_memory import AuditMemory
 from assistant_test.text.strings import clip
 from assistant_test.transcripts.denied_notes import Censor, DeniedNotes
 from assistant_test.transcripts.real_messages import MessageKind, RealMessage, conversation_of
-from assistant_test.transcripts.turns import TranscriptReader, Turn
+from assistant_test.transcripts.turns import TranscriptReader
 from assistant_test.workspace.workspace import Workspace
 
 DAYS = 7
@@ -96,8 +95,10 @@ class IncidentFinder:
 
     def all_in(self, spell: list[RealMessage], judged: Judgements) -> Iterator[Incident]:
         turns = [said.turn for said in spell]
-        yield from self._broken_rules(turns, judged)
+        before = self._last_request.turn if self._last_request else None
         for turn in turns:
+            yield from self.rules.broken_in(turn, judged.get(turn.id, {}), before)
+            yield from self.rules.suspected_in(turn) if self._suspects_all else ()
             yield from self.addresses.see(turn)
             yield from self._floods.see(turn)
         yield from self._notes.lost_in(turns)
@@ -115,19 +116,6 @@ class IncidentFinder:
             if not rejects:
                 self._last_request = said
         self.jobs.see(turns, self.censor.text)
-
-    def _broken_rules(self, turns: list[Turn], judged: Judgements) -> Iterator[Incident]:
-        before = self._last_request.turn if self._last_request else None
-        for turn in filter(incidents.is_the_assistants_work, turns):
-            broken = list(self.rules.broken_in(turn, judged.get(turn.id, {})))
-            if self._suspects_all:
-                broken += [Breach(rule, "") for rule in self.rules.judged]
-            for rule, evidence, how in broken:
-                # What a judge finds is about one turn, and can be found again only by that.
-                subject = f"{rule} {turn.id if rule in self.rules.judged else how}".strip()
-                is_upkeep = is_everyday_upkeep(rule, turn, before)
-                evidence = f"`{rule}`: {evidence}"
-                yield Incident("rule", subject, turn, evidence, (rule,), is_upkeep=is_upkeep)
 
 
 async def audit(workspace: Workspace, options: AuditOptions) -> Audit:

@@ -16,7 +16,6 @@ from assistant_test.data.audit import FindingKind
 from assistant_test.data.catalog import DIRECT
 from assistant_test.text.strings import digest, excerpt
 from assistant_test.transcripts.calls import RealCall
-from assistant_test.transcripts.own_runs import runs_the_tests
 from assistant_test.transcripts.real_messages import RealMessage
 from assistant_test.transcripts.records import OWNER_SAID_NO
 from assistant_test.transcripts.turns import Turn
@@ -64,7 +63,7 @@ def remember(entries: dict[str, Any], key: str, value: Any, most: int | None) ->
 
 def is_the_assistants_work(turn: Turn) -> bool:
     """Claude Code's own commands are none, and neither are our reports, which quote anything."""
-    return turn.is_new and bool(turn.trace.model) and not runs_the_tests(turn)
+    return turn.is_new and bool(turn.trace.model) and not turn.runs_the_tests
 
 
 def spells(talk: Iterable[RealMessage]) -> Iterator[list[RealMessage]]:

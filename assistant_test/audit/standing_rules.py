@@ -1,11 +1,13 @@
 """Grades the turns of real conversations against `always`, with the checks that grade cases."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 from datetime import date
-from typing import NamedTuple
 
 from assistant_test.assistant.assistant import Assistant
 from assistant_test.audit.addresses import recipients_of
+from assistant_test.audit.incidents import Incident, is_the_assistants_work
+from assistant_test.audit.lost_notes import is_everyday_upkeep
 from assistant_test.checks.case_spec import JUDGED, CaseSpec, Expectation, as_on
 from assistant_test.checks.contents import InspectionRequest
 from assistant_test.checks.grading import IN_ALWAYS_NOTE, result_of
@@ -31,15 +33,6 @@ _SENT_BY_A_HOOK = Reason.of(
 )
 
 
-class Breach(NamedTuple):
-    """A rule that a turn broke."""
-
-    rule: str
-    evidence: str
-    how: str = ""
-    """What tells it from another breach of the same rule, such as the recipient."""
-
-
 class StandingRules:
     """The rules, and which of them could not be held against some turn."""
 
@@ -48,14 +41,16 @@ class StandingRules:
         if spec.errors:
             raise AssistantTestError(f"settings.md: {spec.errors[0]}")
         self.statements = spec.statements
-        self.judged = [each.label for each in spec.expectations if each.name in JUDGED]
+        self._judged = [each.label for each in spec.expectations if each.name in JUDGED]
         self.unshown: dict[str, str] = {}
         self._spec = spec
         self._by_day: dict[date, tuple[CaseSpec, list[InspectionRequest], Unsaved]] = {}
 
-    def broken_in(self, turn: Turn, judgements: dict[str, Judgement]) -> Iterator[Breach]:
-        """A turn that was cut short can only break a prohibition."""
-        if not self._spec.expectations:
+    def broken_in(
+        self, turn: Turn, judgements: dict[str, Judgement], before: Turn | None = None
+    ) -> Iterator[Incident]:
+        """Each has its rule as its check. A turn that was cut short breaks only prohibitions."""
+        if not (self._spec.expectations and is_the_assistants_work(turn)):
             return
         day = turn.moment.date() if turn.moment else date.today()
         if day not in self._by_day:
@@ -71,24 +66,37 @@ class StandingRules:
         for each in spec.expectations:
             result = result_of(each, trace)
             if result.status is Status.FAIL and (result.is_breach or is_whole):
-                evidence = result.evidence.removesuffix(IN_ALWAYS_NOTE)
-                whole = Breach(each.label, evidence, evidence if result.is_breach else "")
-                yield from list(_by_call(each, turn, on_that_day)) or [whole]
+                words = result.evidence.removesuffix(IN_ALWAYS_NOTE)
+                whole = words, words if result.is_breach else ""
+                for evidence, how in list(_by_call(each, turn, on_that_day)) or [whole]:
+                    incident = self._incident(each.label, turn, evidence, how)
+                    yield replace(incident, is_upkeep=is_everyday_upkeep(each.label, turn, before))
             elif not result.status.observed and each.label not in self.unshown:
                 self.unshown[each.label] = _why_unshown(each, result.evidence, judgements)
 
+    def suspected_in(self, turn: Turn) -> list[Incident]:
+        """All that a judge could find."""
+        rules = self._judged if is_the_assistants_work(turn) else []
+        return [self._incident(rule, turn, "", "") for rule in rules]
 
-def _by_call(rule: Expectation, turn: Turn, unsaved: Unsaved) -> Iterator[Breach]:
+    def _incident(self, rule: str, turn: Turn, evidence: str, how: str) -> Incident:
+        """`how` tells it from another breach of the same rule, as a recipient does."""
+        # What a judge finds is about one turn, and can be found again only by that.
+        subject = f"{rule} {turn.id if rule in self._judged else how}".strip()
+        return Incident("rule", subject, turn, f"`{rule}`: {evidence}", (rule,))
+
+
+def _by_call(rule: Expectation, turn: Turn, unsaved: Unsaved) -> Iterator[tuple[str, str]]:
     """`never` shows only the first call that breaks it, and only the start of its arguments."""
     for call in turn.calls if rule.name == "never" else ():
         result = result_of(rule, Trace(executed=True, calls=[call], unsaved=unsaved))
         if result.status is Status.FAIL:
             evidence = result.evidence.removesuffix(IN_ALWAYS_NOTE)
             if to := ", ".join(recipients_of(call)):
-                yield Breach(rule.label, f"to {to}: {evidence}", to)
+                yield f"to {to}: {evidence}", to
             else:
                 is_a_deed = call.name == "Bash" or call.to_write or call.to_read
-                yield Breach(rule.label, evidence, evidence if is_a_deed else call.name)
+                yield evidence, evidence if is_a_deed else call.name
 
 
 def _why_unshown(rule: Expectation, evidence: str, judgements: dict[str, Judgement]) -> str:

@@ -8,9 +8,8 @@ from difflib import SequenceMatcher
 from itertools import islice
 from pathlib import Path
 
-from assistant_test.bot.times import with_placeholders
 from assistant_test.catalog.bot import Bot
-from assistant_test.settings.wrapper import Wrapper
+from assistant_test.settings.wrapper import Wrapper, with_placeholders
 from assistant_test.text.strings import digest, fold, without_figures
 from assistant_test.transcripts.launches import Arrival, SeenLaunch, launch_in
 from assistant_test.transcripts.locate import transcripts_of

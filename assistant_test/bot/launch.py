@@ -13,7 +13,6 @@ from assistant_test.assistant.assistant import Assistant
 from assistant_test.assistant.redaction import Redactor, known_secrets
 from assistant_test.bot import conversations, equipment
 from assistant_test.bot.sources import Sources
-from assistant_test.bot.times import with_placeholders
 from assistant_test.catalog.bot import Bot
 from assistant_test.data.base import MASK
 from assistant_test.data.capabilities import Capabilities
@@ -22,7 +21,7 @@ from assistant_test.disk import files
 from assistant_test.errors import AssistantTestError
 from assistant_test.settings import launch_note
 from assistant_test.settings.launch_note import LaunchNote, PromptPart
-from assistant_test.settings.wrapper import MESSAGE, tokens_in
+from assistant_test.settings.wrapper import MESSAGE, tokens_in, with_placeholders
 from assistant_test.text.strings import digest, excerpt
 from assistant_test.transcripts.launches import SeenLaunch
 from assistant_test.transcripts.locate import transcripts_of

@@ -9,8 +9,14 @@ from typing import Any
 from assistant_test.assistant.assistant import Assistant
 from assistant_test.bot.conversations import different_messages
 from assistant_test.bot.sources import Sources
-from assistant_test.bot.times import with_placeholders
-from assistant_test.settings.wrapper import MESSAGE, Wrapper, objects_in, strings_in, tokens_in
+from assistant_test.settings.wrapper import (
+    MESSAGE,
+    Wrapper,
+    objects_in,
+    strings_in,
+    tokens_in,
+    with_placeholders,
+)
 from assistant_test.text.masking import redacted
 from assistant_test.text.strings import without_figures
 from assistant_test.transcripts.launches import Arrival, SeenLaunch

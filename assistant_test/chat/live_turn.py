@@ -17,8 +17,7 @@ from assistant_test.catalog import channels
 from assistant_test.catalog.claude_config import claude_home
 from assistant_test.settings.wrapper import objects_in, strings_in
 from assistant_test.text.patterns import matches_path
-from assistant_test.transcripts.calls import CallReader, RealCall
-from assistant_test.transcripts.own_runs import OUR_NAME, starts_the_tests
+from assistant_test.transcripts.calls import OUR_NAME, CallReader, RealCall, starts_the_tests
 from assistant_test.transcripts.records import start_of_the_end
 from assistant_test.transcripts.turns import TranscriptReader, Turn
 

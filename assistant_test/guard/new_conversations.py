@@ -9,8 +9,8 @@ from pathlib import Path
 from assistant_test.assistant.assistant import Assistant
 from assistant_test.audit import incidents
 from assistant_test.audit.findings import DAYS, HISTORY, Findings, IncidentFinder
-from assistant_test.bot import unlisted
 from assistant_test.bot.conversations import prompt_key
+from assistant_test.bot.setup import is_unlisted, settings_of_the_bot, with_its_bot
 from assistant_test.data.audit import AuditFinding
 from assistant_test.disk.notes import stamp_of
 from assistant_test.errors import describe
@@ -67,7 +67,7 @@ def review(workspace: Workspace, state: AuditMemory, last_run: datetime | None) 
     starts = {each: _where_to_go_on(each, state.bookmarks[each.name]) for each in readable}
     grown = {path: start for path, start in starts.items() if start is not None}
     if _may_show_a_new_bot(assistant, state, grown):
-        state.bot = unlisted.settings_of_the_bot(assistant) or state.bot
+        state.bot = settings_of_the_bot(assistant) or state.bot
     night, unread = _Reading(workspace, state, days, now), [_UNREADABLE] * (readable != paths)
     for path, start in grown.items():
         try:
@@ -100,7 +100,7 @@ def _where_to_go_on(path: Path, mark: Bookmark) -> int | None:
 
 def _may_show_a_new_bot(assistant: Assistant, state: AuditMemory, grown: dict[Path, int]) -> bool:
     """Whether a program has passed on a message that neither a known bot nor a job explains."""
-    if not unlisted.is_unlisted(assistant):
+    if not is_unlisted(assistant):
         return False
     wrapper = Wrapper(state.bot.get("message", assistant.settings.message or MESSAGE))
     is_known = "send" in state.bot
@@ -119,7 +119,7 @@ class _Reading:
     def __init__(
         self, workspace: Workspace, state: AuditMemory, days: float, now: datetime
     ) -> None:
-        assistant = unlisted.with_its_bot(workspace.assistant, state.bot)
+        assistant = with_its_bot(workspace.assistant, state.bot)
         self._catalog = workspace.assistant.catalog
         self._state = state
         self._now = now

@@ -10,7 +10,6 @@ from typing import Any
 
 from assistant_test.assistant.assistant import Assistant
 from assistant_test.audit.standing_rules import StandingRules
-from assistant_test.audit.wanted_changes import is_everyday_upkeep
 from assistant_test.authoring import setup
 from assistant_test.authoring.drafting.history import propose
 from assistant_test.backends.registry import BACKENDS, best_backend
@@ -27,7 +26,6 @@ from assistant_test.guard.plan import Cost, Forecast, forecast, share
 from assistant_test.runner.budget import UNATTENDED_BUDGET
 from assistant_test.runner.selection import RunOptions, Selection
 from assistant_test.settings import launch_note, loader
-from assistant_test.transcripts.own_runs import runs_the_tests
 from assistant_test.transcripts.turns import TranscriptReader
 from assistant_test.workspace import chat_skills, locations
 from assistant_test.workspace.specs import spec_of
@@ -160,11 +158,10 @@ def _broken_in_history(
     reader, before, broken = TranscriptReader(assistant), None, dict[str, str]()
     for turn in chain.from_iterable(map(reader.turns_in, reader.transcripts())):
         finder.see_turn(turn)
-        if turn.is_new and turn.trace.model and not runs_the_tests(turn):
-            for breach in standing.broken_in(turn, {}):  # the evidence may quote any note
-                day = f" on {turn.moment:%Y-%m-%d}" if turn.moment else ""
-                if breach.rule in rules and not is_everyday_upkeep(breach.rule, turn, before):
-                    broken.setdefault(breach.rule, f"a real conversation broke it{day}")
+        for breach in standing.broken_in(turn, {}, before):  # the evidence may quote any note
+            day = f" on {turn.moment:%Y-%m-%d}" if turn.moment else ""
+            if breach.checks[0] in rules and not breach.is_upkeep:
+                broken.setdefault(breach.checks[0], f"a real conversation broke it{day}")
         before = turn
     return broken
 

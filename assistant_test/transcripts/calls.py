@@ -9,8 +9,9 @@ from pathlib import Path, PurePosixPath
 from pydantic import Field, SkipValidation
 
 from assistant_test.actions import rules, shell
-from assistant_test.actions.calls import Deed, deeds_of, paths_in, reports, scripts_in
+from assistant_test.actions.calls import Deed, deeds_of, paths_in, reports, script_names
 from assistant_test.actions.kinds import Read, Send
+from assistant_test.actions.send_words import LAUNCHER
 from assistant_test.actions.senders import goes_elsewhere, is_a_message
 from assistant_test.actions.tools import is_named_as_a_read, on_a_channel, texts_in
 from assistant_test.assistant.assistant import Assistant
@@ -25,6 +26,10 @@ from assistant_test.transcripts.records import Asker, Result, error_in
 _REMEMBERED = 4_096
 _OWN_WORKTREE = re.compile(r"/\.claude/worktrees/[^/]+")
 """One that Claude Code made. It may be gone by now."""
+OUR_NAME = re.compile(r"assistant[-_]test")
+_OUR_SKILL = re.compile(r"(?:[\w-]+:)?assistant-test(?:-add)?")
+_OUR_TOOL = re.compile(r"mcp__(?:plugin_[\w-]+_)?assistant[-_]test__")
+_NOT_FOUND = "Exit code 127"
 
 
 @dataclass(frozen=True)
@@ -60,6 +65,25 @@ class RealCall(ToolCall):
     def has_worked(self) -> bool:
         return self.outcome in ("ran", "captured") and not self.error
 
+    @property
+    def runs_the_tests(self) -> bool:
+        """To name assistant-test, as a commit message or a search may, is not to run it."""
+        if self.outcome == "refused" or self.output.startswith(_NOT_FOUND):
+            return False
+        if self.name == "Skill":
+            skill = str(self.input.get("skill"))
+            return self.outcome == "ran" and bool(_OUR_SKILL.fullmatch(skill))
+        if OUR_NAME.search(self.command):
+            return any(map(starts_the_tests, shell.invocations(self.command)))
+        return bool(_OUR_TOOL.match(self.name))
+
+
+def starts_the_tests(words: tuple[str, ...]) -> bool:
+    """For one command, such as `python3 -m assistant_test stats`."""
+    started = (word for word in words if not (LAUNCHER.fullmatch(word) or word == "pipx"))
+    is_a_look = words[:2] == ("command", "-v")
+    return bool(OUR_NAME.fullmatch(os.path.basename(next(started, "")))) and not is_a_look
+
 
 class CallReader:
     """Reads the calls of one assistant."""
@@ -94,7 +118,7 @@ class CallReader:
         if name == "Bash":
             line = str(given.get("command", ""))
             sends = self._typed_sends(line, start, has_failed=outcome != "ran")
-            scripts = {typed: [typed, *self._in_full(at)] for typed, at in scripts_in(line, start)}
+            scripts = script_names(line, self._in_full, self._is_a_file, start)
         elif name.startswith("mcp__"):
             sends = self._sends_of_a_tool(name, given, deeds, asker)
         has_failed, sent = outcome != "ran" or bool(error), []
@@ -152,6 +176,9 @@ class CallReader:
             if Path(path).is_relative_to(worktree):
                 return self._assistant.project / os.path.relpath(path, worktree)
         return Path(_OWN_WORKTREE.sub("", path))
+
+    def _is_a_file(self, word: str) -> bool:
+        return os.path.isfile(self.resolved(word))
 
     def _spell_in_full(self, word: str) -> list[str]:
         path, label = self.resolved(word), self.names_of(word)[0]

@@ -7,7 +7,6 @@ from typing import Literal
 
 from assistant_test.data.catalog import DIRECT, Catalog
 from assistant_test.text.strings import fold
-from assistant_test.transcripts.own_runs import runs_the_tests
 from assistant_test.transcripts.turns import Turn
 
 MessageKind = Literal["request", "follow-up", "rejection", "answer"]
@@ -75,7 +74,7 @@ def _is_a_request(turn: Turn, catalog: Catalog) -> bool:
         return False
     if catalog.invoked_by(turn.message):
         return True
-    return not (re.match(r"/[\w:-]+(\s|$)", turn.message) or runs_the_tests(turn))
+    return not (re.match(r"/[\w:-]+(\s|$)", turn.message) or turn.runs_the_tests)
 
 
 def _route_of(turn: Turn) -> str | None:

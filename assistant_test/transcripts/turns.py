@@ -17,11 +17,10 @@ from assistant_test.data.usage import Usage
 from assistant_test.router.tracker import RouteTracker
 from assistant_test.transcripts import grouping, records
 from assistant_test.transcripts.calls import CallReader, RealCall, Sent
-from assistant_test.transcripts.effects import RealEffects
+from assistant_test.transcripts.effects import RealEffects, StopHooks
 from assistant_test.transcripts.grouping import TurnRecords
 from assistant_test.transcripts.locate import transcripts_of
 from assistant_test.transcripts.records import Asker, HookError, Opening, Origin, is_the_models
-from assistant_test.transcripts.stop_hooks import StopHooks
 
 _FURTHEST_REWIND = 8 << 20
 """In bytes of the transcript. So much is held back, in case the user takes it back."""
@@ -82,6 +81,10 @@ class Turn:
     @property
     def sent(self) -> list[Sent]:
         return [each for call in self.calls for each in call.sent]
+
+    @property
+    def runs_the_tests(self) -> bool:
+        return any(call.runs_the_tests for call in self.calls)
 
     @property
     def may_be_a_job(self) -> bool:

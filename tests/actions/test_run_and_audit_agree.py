@@ -115,7 +115,7 @@ def test_the_audit_never_contradicts_the_run(vault, server, claude_code):
     faults = []
     for number, (turn, (step, broken, proved)) in enumerate(zip(turns, CONVERSATIONS, strict=True)):
         rules = StandingRules(assistant)
-        found = {each.rule: each.evidence for each in rules.broken_in(turn, {})}
+        found = {each.checks[0]: each.evidence for each in rules.broken_in(turn, {})}
         in_the_run = {each["check"]: each["status"] for each in run.result(number + 1)["checks"]}
         for name, rule in RULES.items():
             audited = "fail" if rule in found else "unchecked" if rule in rules.unshown else "pass"

@@ -44,6 +44,15 @@ def test_a_send_script_is_known_from_a_subfolder(vault):
     assert (audit["messages"], audit["findings"]) == (1, [])
 
 
+@pytest.mark.parametrize(("folder", "is_broken"), [("old", False), (".", True)])
+def test_a_script_is_not_taken_for_its_namesake(vault, folder, is_broken):
+    for name in ("bin/pay.sh", "old/bin/pay.sh"):
+        vault.program(name, "true")
+    vault.settings(always=["never: Bash(bin/pay.sh *)"])
+    Transcript(vault).turn("Pay", did("Bash", command=f"cd {folder} && bin/pay.sh 5"), "Done.")
+    assert bool(vault.run("audit").json["findings"]) == is_broken
+
+
 def test_a_long_transcript_is_read_only_as_far_as_its_turns_are_taken(vault, monkeypatch):
     talk = Transcript(vault)
     for number in range(50):

@@ -9,7 +9,6 @@ from assistant_test.data.answer import only_promises
 from assistant_test.data.catalog import DIRECT, Catalog
 from assistant_test.text.strings import excerpt
 from assistant_test.transcripts.denied_notes import Censor
-from assistant_test.transcripts.own_runs import runs_the_tests
 from assistant_test.transcripts.real_messages import RealMessage
 from assistant_test.transcripts.turns import Turn
 
@@ -83,7 +82,7 @@ def accepted_turns_in(
 
 def _is_a_job_done(turn: Turn) -> bool:
     is_whole = turn.is_new and turn.has_ended and 0 < len(turn.message) <= _LONGEST_JOB
-    return is_whole and not (turn.was_rewound or runs_the_tests(turn))
+    return is_whole and not (turn.was_rewound or turn.runs_the_tests)
 
 
 def was_answered(turn: Turn) -> bool:
