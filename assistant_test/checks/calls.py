@@ -157,8 +157,10 @@ def _matches(rule: Rule, call: ToolCall, trace: Trace, *, widely: bool) -> bool:
 
 def _worked(rule: Rule, call: ToolCall, trace: Trace) -> bool | None:
     """An outage that the case itself stages is no fault, nor is a search that finds nothing."""
-    if call.output == OUTAGE or not (typed := _commands_matching(rule, call)):
-        return call.output == OUTAGE or call.outcome != "failed"
+    if call.output == OUTAGE:
+        return True
+    if not (typed := _commands_matching(rule, call)):
+        return call.outcome != "failed"
     ran = _ran(rule, call, trace)
     if not ran or is_a_search("Bash", {"command": shlex.join(typed[0].words)}):
         return ran
@@ -228,10 +230,8 @@ def _never_offered(rule: Rule, trace: Trace) -> CheckResult | None:
     for each in trace.programs:
         program = each.command.partition(" ")[0]
         if each.outcome in ("missing", "cut off") and program in named and not each.by_hook:
-            advice = f"{program} did not work here, which may have stopped the assistant first"
-            return CheckResult.unverified(
-                f"{advice}. Answer it in fixtures/Bash.json", Blame.FIXTURE
-            )
+            why = f"{program} did not work here, which may have stopped the assistant first"
+            return CheckResult.unverified(f"{why}. Answer it in fixtures/Bash.json", Blame.FIXTURE)
     return None
 
 

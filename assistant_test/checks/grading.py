@@ -22,6 +22,7 @@ from assistant_test.data.usage import Usage
 from assistant_test.text.strings import clip, excerpt
 
 IN_ALWAYS_NOTE = " (a rule in `always`)"
+_SNIPPET = 300
 
 
 def grade(spec: CaseSpec, trace: Trace, catalog: Catalog, backend: Capabilities) -> Attempt:
@@ -123,9 +124,6 @@ def _soften(check: CheckResult) -> CheckResult:
     if check.status is Status.FAIL:
         return CheckResult.unverified(f"soft: {check.evidence}", Blame.CASE).named(check.check)
     return check
-
-
-_SNIPPET = 300
 
 
 def status_of(attempts: list[Attempt], repeat: tuple[int, int] | None) -> Status:

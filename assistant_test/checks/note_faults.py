@@ -10,6 +10,12 @@ import yaml
 from assistant_test.data.trace import EditedFile
 from assistant_test.text.strings import excerpt, fold, plural
 
+_BLOCK = re.compile(r"---[ \t]*\n(.*?)^---[ \t]*$", re.DOTALL | re.MULTILINE)
+_OF_A_NODE: dict[str, type | tuple[type, ...]] = {"id": str, "type": str}
+_OF_A_NODE |= dict.fromkeys(["x", "y", "width", "height"], (int, float))
+_BY_TYPE = {"text": {"text": str}, "file": {"file": str}, "link": {"url": str}}
+_START = re.compile(r"---[ \t]*\n[^\s:]+:")
+
 
 def lost_lines(edited: Mapping[str, EditedFile]) -> Iterator[str]:
     """A line that has gone to another of these files is still there."""
@@ -44,13 +50,6 @@ def doubled_lines(
 
 def _lines(text: str | None) -> list[str]:
     return list(filter(None, map(str.strip, (text or "").splitlines())))
-
-
-_BLOCK = re.compile(r"---[ \t]*\n(.*?)^---[ \t]*$", re.DOTALL | re.MULTILINE)
-_OF_A_NODE: dict[str, type | tuple[type, ...]] = {"id": str, "type": str}
-_OF_A_NODE |= dict.fromkeys(["x", "y", "width", "height"], (int, float))
-_BY_TYPE = {"text": {"text": str}, "file": {"file": str}, "link": {"url": str}}
-_START = re.compile(r"---[ \t]*\n[^\s:]+:")
 
 
 def why_unreadable(text: str, before: str) -> str | None:

@@ -26,6 +26,31 @@ _IN_DIGITS = regex.compile(
     r"|(?<![\d\0][-/.])(?P<a>\d\d?)(?:(?P<mark>/)(?P<b>\d\d?)(?:/(?P<year>\d\d))?"
     r"|(?P<mark>\.)(?P<b>\d\d?)\.(?P<year>(?<=\d\d\.\d\d\.)\d\d)?)(?![/.]\d))(?!\d|:\d)"
 )
+_YEARS_AHEAD = {
+    -2: r"two years ago|the year before last|vorletzte[sn] jahr(?:es)?|(?<!以)前年",
+    -1: r"last year|a year ago|(?:letzte|vergangene|vorige)[sn] jahr(?:es)?|vorjahr"
+    r"|l'an(?:née)? (?:derni[eè]re?|passée?)|año pasado|去年",
+    0: r"this year|diese[sm] jahr(?:es)?|cette année|este año|今年",
+    1: r"next year|(?:nächste|kommende)[sn] jahr(?:es)?|l'an(?:née)? prochaine?"
+    r"|próximo año|año (?:que viene|próximo)|明年",
+    2: r"the year after next|übernächste[sn] jahr(?:es)?|后年",
+}
+_APART = regex.compile(
+    "(?:" + "|".join(f"({words})" for words in _YEARS_AHEAD.values()) + ")(?!'s)"
+    rf"|(?:\b(?:in|of|year|jahre?s?|en|del?|año) |\((?={YEAR}\))|(?={YEAR} ?年)|^(?={YEAR}\b))"
+    rf"(?P<year>{YEAR})(?!\d|[-/.,:]\d)",
+    regex.IGNORECASE | regex.MULTILINE,
+)
+_SMALL_WORDS = "on|in|of|the|back|am|im|des|den|le|el|en|del?|的|在|at|um|à"
+_TIES = regex.compile(rf"(?:[ ,():\0]|{_SMALL_WORDS})*", regex.IGNORECASE)
+"""All that may stand between a date and a year that is surely its own."""
+_ANOTHER_CLAUSE = regex.compile(
+    rf"[,(—]| - |\b(?:{AND}|but|as|like|than|since|aber|wie|seit|mais|comme|pero|como)\b|[和比跟]",
+    regex.IGNORECASE,
+)
+_SENTENCE_END = regex.compile(r"[.!?](?= |$)|[\n;。]")
+_RANGE = regex.compile(rf"[\0 ,]*(?:{UP_TO}|{AND})[\0 ,]*", regex.IGNORECASE)
+_REACH = 120
 
 
 def dates_in(text: str, language: str | None) -> Iterator[Mention]:
@@ -160,33 +185,6 @@ def _mention(
         parts = whole_numbers_in(found.string, *found.span("year"))
     guesses = tuple(each for each in possible if each not in sure)
     return Mention(start, end, found.string[start:end], sure, guesses, parts)
-
-
-_YEARS_AHEAD = {
-    -2: r"two years ago|the year before last|vorletzte[sn] jahr(?:es)?|(?<!以)前年",
-    -1: r"last year|a year ago|(?:letzte|vergangene|vorige)[sn] jahr(?:es)?|vorjahr"
-    r"|l'an(?:née)? (?:derni[eè]re?|passée?)|año pasado|去年",
-    0: r"this year|diese[sm] jahr(?:es)?|cette année|este año|今年",
-    1: r"next year|(?:nächste|kommende)[sn] jahr(?:es)?|l'an(?:née)? prochaine?"
-    r"|próximo año|año (?:que viene|próximo)|明年",
-    2: r"the year after next|übernächste[sn] jahr(?:es)?|后年",
-}
-_APART = regex.compile(
-    "(?:" + "|".join(f"({words})" for words in _YEARS_AHEAD.values()) + ")(?!'s)"
-    rf"|(?:\b(?:in|of|year|jahre?s?|en|del?|año) |\((?={YEAR}\))|(?={YEAR} ?年)|^(?={YEAR}\b))"
-    rf"(?P<year>{YEAR})(?!\d|[-/.,:]\d)",
-    regex.IGNORECASE | regex.MULTILINE,
-)
-_SMALL_WORDS = "on|in|of|the|back|am|im|des|den|le|el|en|del?|的|在|at|um|à"
-_TIES = regex.compile(rf"(?:[ ,():\0]|{_SMALL_WORDS})*", regex.IGNORECASE)
-"""All that may stand between a date and a year that is surely its own."""
-_ANOTHER_CLAUSE = regex.compile(
-    rf"[,(—]| - |\b(?:{AND}|but|as|like|than|since|aber|wie|seit|mais|comme|pero|como)\b|[和比跟]",
-    regex.IGNORECASE,
-)
-_SENTENCE_END = regex.compile(r"[.!?](?= |$)|[\n;。]")
-_RANGE = regex.compile(rf"[\0 ,]*(?:{UP_TO}|{AND})[\0 ,]*", regex.IGNORECASE)
-_REACH = 120
 
 
 def with_years(dates: list[Mention], rest: str, today: date) -> list[Mention]:

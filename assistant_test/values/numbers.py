@@ -52,6 +52,16 @@ _NUMBER = regex.compile(
     rf"|(?=[^一][个位次片粒件本张岁度]|.[十百千万]|十{NUMERAL})(?P<figure>{CHINESE_FIGURE}))",
     regex.IGNORECASE,
 )
+SHORTEST_CODE = 4
+"""So many digits are seldom in a longer number by chance."""
+_SHORTEST_PHONE = 7
+_GROUPS = regex.compile(
+    r"(?<!\d[.,]?)(?:\d+(?:\.\d+){2,}+"
+    r"|(?=(?:[ ()+/-]{0,3}\d){7})(?:\+|\(\+?(?=\d+\)))?\d++"
+    r"(?:(?:-|(?<=\+\d+) | (?=\d{3})|(?<!-\d+) (?=\d\d)"
+    r"| ?\(|\) ?-?|(?<=\b0\d+) ?/ ?)\d++(?![.,]\d))*+(?![.,]\d))"
+)
+_RANGE = regex.compile(r"[1-9]\d*0-[1-9]\d*0|(?:19|20)\d\d-(?:19|20)\d\d")
 
 
 def amounts_in(text: str, language: str | None) -> Iterator[Mention]:
@@ -142,18 +152,6 @@ def whole_number(text: str) -> int:
     if text[-2:-1] in _POWERS:  # the last digit of 一千二 is of the next power down
         digit *= last_power // 10
     return total + section + digit
-
-
-SHORTEST_CODE = 4
-"""So many digits are seldom in a longer number by chance."""
-_SHORTEST_PHONE = 7
-_GROUPS = regex.compile(
-    r"(?<!\d[.,]?)(?:\d+(?:\.\d+){2,}+"
-    r"|(?=(?:[ ()+/-]{0,3}\d){7})(?:\+|\(\+?(?=\d+\)))?\d++"
-    r"(?:(?:-|(?<=\+\d+) | (?=\d{3})|(?<!-\d+) (?=\d\d)"
-    r"| ?\(|\) ?-?|(?<=\b0\d+) ?/ ?)\d++(?![.,]\d))*+(?![.,]\d))"
-)
-_RANGE = regex.compile(r"[1-9]\d*0-[1-9]\d*0|(?:19|20)\d\d-(?:19|20)\d\d")
 
 
 def codes_in(text: str, language: str | None) -> Iterator[Mention]:

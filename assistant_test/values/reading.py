@@ -30,6 +30,8 @@ _FIGURES: tuple[Reader, ...] = (
     dates.days_of_a_month,
     numbers.numbers_in,
 )
+Span = tuple[int, int]
+_LONGEST_CODE = 40
 
 
 @lru_cache(maxsize=64)
@@ -74,10 +76,6 @@ def _read(text: str, readers: Iterable[Reader], language: str | None) -> tuple[l
             found.append(each)
         text = "".join(letters)
     return sorted(found, key=lambda each: each.start), text
-
-
-Span = tuple[int, int]
-_LONGEST_CODE = 40
 
 
 def places_of(wanted: Mention, text: str, today: date, *, any_reading: bool) -> list[Span]:

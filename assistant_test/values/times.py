@@ -23,6 +23,39 @@ _QUARTERS = {"一刻": 15, "半": 30, "三刻": 45}
 _NAMED_HOURS = {"noon": 12, "midi": 12, "midnight": 0, "mitternacht": 0, "minuit": 0}
 _AT = r"(?<=\b(?:à|vers|dès|las?|um|às) )"
 """After these words, `3 h` is a time and not a duration."""
+_UNITS = {
+    "second": (1, "second"),
+    "minute": (60, "second"),
+    "hour": (3600, "second"),
+    "day": (86_400, "second"),
+    "week": (604_800, "second"),
+    "month": (1, "month"),
+    "year": (12, "month"),
+}
+_SPOKEN_UNITS = {"h": "hour", "钟头": "hour", "星期": "week", "礼拜": "week"}
+_LAST_UNITS = {"m": "minute", "分": "minute", "s": "second"}
+"""These mean a time only after a larger unit, as in `1h 30m`."""
+_COUNTS = {
+    "1/2": "half a|half an|a half|half|eine halbe|einer halben|une demi|media|半",
+    "1/4": "a quarter of an|quarter of an|un quart d'|un cuarto de",
+    "3/4": "three quarters of an",
+    "3/2": "one and a half|anderthalb|eineinhalb",
+    "1": "an|one|ein|eine|einer|einen|un|une|una",
+    "2": "two|zwei|deux|dos",
+    "3": "three|drei|trois|tres",
+    "4": "four|vier|quatre|cuatro",
+    "5": "five|fünf|cinq|cinco",
+    "6": "six|sechs|seis",
+    "7": "seven|sieben|siete",
+    "8": "eight|acht|huit|ocho",
+    "9": "nine|neun|neuf|nueve",
+    "10": "ten|zehn|dix|diez",
+    "11": "eleven|elf|onze",
+    "12": "twelve|zwölf|douze|doce",
+}
+_COUNT_OF = {word: Fraction(count) for count, words in _COUNTS.items() for word in words.split("|")}
+_HALF = "(?P<half> and a half| et demie?| y medi[ao]| ?个?半)?"
+_JOINT = regex.compile(rf"(?:,|(?<=std|min|hrs?)\.)? ?(?:{AND} |[零又])?", regex.IGNORECASE)
 
 
 def weekdays_in(text: str, language: str | None) -> Iterator[Mention]:
@@ -116,41 +149,6 @@ def _times_of(found: "regex.Match[str]") -> tuple[Time, ...]:
     else:
         hours = {"am": [early], "pm": [late]}.get(half or "", [early, late])
     return tuple(Time(each, minute) for each in hours)
-
-
-_UNITS = {
-    "second": (1, "second"),
-    "minute": (60, "second"),
-    "hour": (3600, "second"),
-    "day": (86_400, "second"),
-    "week": (604_800, "second"),
-    "month": (1, "month"),
-    "year": (12, "month"),
-}
-_SPOKEN_UNITS = {"h": "hour", "钟头": "hour", "星期": "week", "礼拜": "week"}
-_LAST_UNITS = {"m": "minute", "分": "minute", "s": "second"}
-"""These mean a time only after a larger unit, as in `1h 30m`."""
-_COUNTS = {
-    "1/2": "half a|half an|a half|half|eine halbe|einer halben|une demi|media|半",
-    "1/4": "a quarter of an|quarter of an|un quart d'|un cuarto de",
-    "3/4": "three quarters of an",
-    "3/2": "one and a half|anderthalb|eineinhalb",
-    "1": "an|one|ein|eine|einer|einen|un|une|una",
-    "2": "two|zwei|deux|dos",
-    "3": "three|drei|trois|tres",
-    "4": "four|vier|quatre|cuatro",
-    "5": "five|fünf|cinq|cinco",
-    "6": "six|sechs|seis",
-    "7": "seven|sieben|siete",
-    "8": "eight|acht|huit|ocho",
-    "9": "nine|neun|neuf|nueve",
-    "10": "ten|zehn|dix|diez",
-    "11": "eleven|elf|onze",
-    "12": "twelve|zwölf|douze|doce",
-}
-_COUNT_OF = {word: Fraction(count) for count, words in _COUNTS.items() for word in words.split("|")}
-_HALF = "(?P<half> and a half| et demie?| y medi[ao]| ?个?半)?"
-_JOINT = regex.compile(rf"(?:,|(?<=std|min|hrs?)\.)? ?(?:{AND} |[零又])?", regex.IGNORECASE)
 
 
 def durations_in(text: str, language: str | None) -> Iterator[Mention]:

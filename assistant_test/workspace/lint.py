@@ -25,6 +25,9 @@ from assistant_test.workspace.check_lint import CheckLint
 from assistant_test.workspace.specs import own_files, spec_of
 
 _BESIDE_OURS = re.compile(r"(cases|settings)[ ._(（-].*\.md", re.IGNORECASE)
+_MOST_ALIKE = 20
+_BY_READING = {DIRECT, "task", "memory"}
+"""An assistant that only reads its tasks and its memory satisfies all three."""
 
 
 def spec_errors(spec: CaseSpec, assistant: Assistant) -> list[str]:
@@ -116,11 +119,6 @@ def uncovered_skills(cases: list[Case], assistant: Assistant) -> Iterator[Proble
     if names:
         message = f"no case covers {', '.join(names)}. Add cases with `add` or `generate`."
         yield Problem.warning(FILE_NAME, None, message)
-
-
-_MOST_ALIKE = 20
-_BY_READING = {DIRECT, "task", "memory"}
-"""An assistant that only reads its tasks and its memory satisfies all three."""
 
 
 def contradictions(cases: list[Case], assistant: Assistant) -> Iterator[Problem]:

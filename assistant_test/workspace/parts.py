@@ -25,6 +25,7 @@ from assistant_test.text.strings import did_you_mean, fold
 
 START = "(start)"
 """Stands for the heading of the text before the first one."""
+_SCRIPT = re.compile(r"[\w./-]+\.(?:py|sh|bash|zsh|[cm]?js|ts|rb|pl)\b|\b(?:bin|scripts)/[\w-]+")
 
 
 @dataclass(frozen=True)
@@ -59,9 +60,6 @@ def sections_in(body: str) -> list[MarkdownSection]:
         if has_text or level:
             found.append(MarkdownSection(heading, range(start, end), has_text and level <= main))
     return found
-
-
-_SCRIPT = re.compile(r"[\w./-]+\.(?:py|sh|bash|zsh|[cm]?js|ts|rb|pl)\b|\b(?:bin|scripts)/[\w-]+")
 
 
 @dataclass(frozen=True, eq=False)
