@@ -35,11 +35,9 @@ def main() -> NoReturn:
 
 
 def _refuse(message: str) -> NoReturn:
-    from assistant_test.report.wording import printable  # kept out of the way of --help
+    from assistant_test.report.wording import printable, without_paths  # so that --help is quick
 
-    if "--brief" in sys.argv[1:]:
-        from assistant_test.report.wording import without_paths
-
+    if {"--brief", "--chat"} & set(sys.argv[1:]):
         message = without_paths(message, [each for each in sys.argv[1:] if each.startswith("/")])
     with suppress(OSError):
         click.echo(f"error: {printable(message)}", err=True)

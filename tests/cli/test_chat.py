@@ -110,3 +110,10 @@ def test_the_table_of_skills_counts_neither_a_skip_nor_a_ruled_out_route(vault):
     shown = vault.cli().out + vault.cli("stats").out + vault.read("persona/tests/report.md")
     assert "0/1" not in shown and not re.search(r"(?m)^\W*not kb", shown)
     assert [(each["name"], each["cases"]) for each in vault.stats().json["skills"]] == [("kb", 1)]
+
+
+@pytest.mark.parametrize("flag", ["--brief", "--chat"])
+def test_an_error_for_a_chat_names_no_folder(vault, flag):
+    (vault.tests / "cases.md").unlink()
+    done = vault.cli("list", flag)
+    assert "cases.md does not exist" in done.err and str(vault.path) not in done.err
