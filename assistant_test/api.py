@@ -55,12 +55,11 @@ from assistant_test.protection.steps import Protection, Update
 from assistant_test.repair.accept import Acceptor
 from assistant_test.repair.fix import Fixer
 from assistant_test.report import audit_report, coverage_report, experiment_report, note
-from assistant_test.results.archive import Archive
+from assistant_test.runner.current_results import CurrentResults
 from assistant_test.runner.plan import Plan, make_plan
 from assistant_test.runner.preparation import Preparation, as_asked
 from assistant_test.runner.run import Progress, carry_out
 from assistant_test.runner.selection import RunOptions
-from assistant_test.runner.standing import broken_now, edited_since
 from assistant_test.workspace import drafted_versions
 from assistant_test.workspace.workspace import Workspace
 
@@ -218,15 +217,13 @@ def _renew_the_note(workspace: Workspace, accepted: list[int]) -> None:
     """Or it would go on calling the accepted cases broken."""
     last = workspace.run_or_latest(None)
     if last and last.comparison:
-        broken = broken_now(last, workspace, Archive(workspace.store.tests).text_of)
-        edited = {*accepted, *edited_since(last, workspace)}
-        rows = {case.line for case in workspace.cases if case.id in edited}
-        problems = [
-            each
-            for each in last.problems
-            if not (each.file.endswith("cases.md") and each.line in rows)
-        ]
-        comparison = last.comparison.model_copy(update={"broken": broken})
+        current = CurrentResults(last, workspace)
+        rows = {case.line for case in workspace.cases if case.id in (*accepted, *current.edited)}
+        problems = []
+        for each in last.problems:
+            if not (each.file.endswith("cases.md") and each.line in rows):
+                problems.append(each)
+        comparison = last.comparison.model_copy(update={"broken": current.broken()})
         last = last.model_copy(update={"comparison": comparison, "problems": problems})
         note.noted(last, workspace, RunOptions())
 

@@ -17,7 +17,6 @@ from assistant_test.cli.options import (
     value,
     values,
 )
-from assistant_test.data.experiments import ExperimentReport
 from assistant_test.data.status import ExitCode
 from assistant_test.report import experiment_report as report
 from assistant_test.report.coverage_report import show_coverage
@@ -61,7 +60,7 @@ def improve_command(ctx: CommandContext, skill: str, yes: bool, plan: bool) -> E
         found = api.apply_improvement(workspace, found)
     if found.proposed or ctx.as_json or ctx.is_brief:
         ctx.show(found, lambda page, _: page.always().verbatim(report.what_became_of(found)))
-    return ExitCode.INCOMPLETE if found.cases_needed else exit_code(found)
+    return ExitCode.INCOMPLETE if found.cases_needed else found.exit_code
 
 
 @subcommand(
@@ -82,12 +81,6 @@ def coverage_command(ctx: CommandContext, words: list[str], plan: bool) -> ExitC
     found = ctx.with_steps(api.coverage, ctx.workspace(), wanted)
     ctx.show(found, show_coverage)
     return ExitCode.INTERRUPTED if found.interrupted else ExitCode.OK
-
-
-def exit_code(spending: ExperimentReport) -> ExitCode:
-    if spending.interrupted:
-        return ExitCode.INTERRUPTED
-    return ExitCode.INCOMPLETE if spending.stopped_because else ExitCode.OK
 
 
 def _names_and_ids(words: list[str]) -> tuple[list[str], list[int]]:

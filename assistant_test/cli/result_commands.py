@@ -10,7 +10,7 @@ import click
 
 from assistant_test import api
 from assistant_test.cli.context import CommandContext, subcommand
-from assistant_test.cli.experiment_commands import agrees, exit_code
+from assistant_test.cli.experiment_commands import agrees
 from assistant_test.cli.options import (
     BUDGETS,
     IDS,
@@ -84,7 +84,7 @@ def explain_command(
     else:
         files.write_atomically(path, render_bundle(explanation))
         ctx.show({"bundle": str(path)}, lambda page, _: page.always().verbatim(f"Wrote {path}"))
-    return exit_code(explanation.proof) if explanation.proof else ExitCode.OK
+    return explanation.proof.exit_code if explanation.proof else ExitCode.OK
 
 
 @subcommand(IDS, flag("--yes -y", "Undo the edit, and run the case again."), *BUDGETS, PLAN)

@@ -5,6 +5,7 @@ from typing import Literal
 from assistant_test.data.base import Record
 from assistant_test.data.comparison import CauseKind
 from assistant_test.data.problem import Problem
+from assistant_test.data.status import ExitCode
 from assistant_test.data.usage import Usage
 
 
@@ -20,6 +21,12 @@ class ExperimentReport(Record):
     stopped_because: str | None = None
     interrupted: bool = False
     problems: list[Problem] = []
+
+    @property
+    def exit_code(self) -> ExitCode:
+        if self.interrupted:
+            return ExitCode.INTERRUPTED
+        return ExitCode.INCOMPLETE if self.stopped_because else ExitCode.OK
 
 
 VariantVerdict = Literal["better", "worse", "cannot tell"]

@@ -10,7 +10,7 @@ from assistant_test.diagnosis.guard_news import guard_news
 from assistant_test.errors import AssistantTestError
 from assistant_test.results.archive import Archive
 from assistant_test.results.store import Store
-from assistant_test.runner.standing import broken_now, edited_since, standing
+from assistant_test.runner.current_results import CurrentResults
 from assistant_test.stats import overview
 from assistant_test.stats.compare import compare
 from assistant_test.stats.new_effects import ids_by_new_effect
@@ -31,7 +31,8 @@ def gather_stats(workspace: Workspace, before: str | None, after: str | None) ->
     one_offs = () if before else history.one_offs
     backend, text_of = capabilities_of(run.backend), Archive(store.tests).text_of
     comparison = compare(run, earlier, backend, text_of, history.baseline, one_offs)
-    broken = broken_now(run, workspace, text_of)
+    current = CurrentResults(run, workspace)
+    broken = current.broken(text_of)
     guard, warns = guard_news(workspace, run, {each.id for each in broken}) or (None, False)
     others = (each for each in chain(earlier, one_offs) if each.name == comparison.compared_with)
     tokens_before = next((each.token_summary for each in others), None)
@@ -41,10 +42,10 @@ def gather_stats(workspace: Workspace, before: str | None, after: str | None) ->
         backend=run.backend,
         verdict=run.verdict,
         statuses=Counter(result.status for result in run.results),
-        to_rerun=edited_since(run, workspace),
+        to_rerun=current.edited,
         guard=guard,
         guard_warns=warns,
-        new_effects=ids_by_new_effect(result for _, result in standing(run, workspace)[0]),
+        new_effects=ids_by_new_effect(result for _, result in current.results),
         total=run.total,
         passed=run.passed,
         failed=run.failed,

@@ -16,12 +16,12 @@ from assistant_test.data.trace import Trace
 from assistant_test.errors import AssistantTestError
 from assistant_test.experiments.experiment import Experiment, ExperimentPlan, Steps, plan_experiment
 from assistant_test.experiments.mutation import Mutator, Witness
-from assistant_test.experiments.reach import Reach, RealUse
+from assistant_test.experiments.part_use import PartsUsed, RealUse
 from assistant_test.runner.evaluation import cannot_start
 from assistant_test.runner.selection import RunOptions, Selection
 from assistant_test.stats.case_history import current_result
 from assistant_test.text.patterns import matches_text
-from assistant_test.text.strings import did_you_mean, fold, id_list, plural, tokens_in
+from assistant_test.text.strings import did_you_mean, fold, plural, tokens_in
 from assistant_test.workspace.parts import Part, parts_of
 from assistant_test.workspace.workspace import Workspace
 
@@ -68,7 +68,7 @@ class Survey:
                 self._untried.append(spec)
 
     def _add(self, spec: CaseSpec, traces: list[Trace], *, passes: bool) -> None:
-        reaches = [Reach(trace, self._assistant) for trace in traces]
+        reaches = [PartsUsed(trace, self._assistant) for trace in traces]
         self._cases += 1
         for part, ids in self._reached.items():
             if any(each.has_reached(part) for each in reaches):
@@ -120,9 +120,8 @@ class Survey:
     def _covered(self, part: Part, use: RealUse) -> CoveredPart:
         protected, missed_by = self._verdict(part)
         cost = use.costs.get(part)
-        how: Literal["measured", "estimated"] = "estimated"
-        if part.kind in ("skill", "subagent"):
-            how = "measured"
+        is_route = part.kind in ("skill", "subagent")
+        how: Literal["measured", "estimated"] = "measured" if is_route else "estimated"
         return CoveredPart(
             kind=part.kind,
             name=part.name,
@@ -164,12 +163,7 @@ class Survey:
         if self._untried:
             count = plural(len(self._untried), "case")
             texts.append(f"there is no result on this backend for {count}. Run `assistant-test`.")
-        if failing := self._mutator.failing:
-            ids = id_list(failing, most=None)
-            texts.append(f"left out {ids}, which now fail with nothing taken out.")
-        for why, cases in self._mutator.unobserved.items():
-            ids = id_list(sorted(cases), most=None)
-            texts.append(f"some parts stay open, as {ids} could not be checked: {why.rstrip('.')}.")
+        texts += self._mutator.warnings()
         if not self._assistant.backend.has_model:
             texts.append("with no model, no case is shown any instruction, and no hook runs.")
         return [Problem.warning("cases.md", None, text) for text in texts]

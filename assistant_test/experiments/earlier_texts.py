@@ -47,9 +47,7 @@ class EarlierTexts:
         if (top := repository_of(folder.resolve())) and (commit := self._commit(top)):
             options = ("--name-only", "-z", "--no-renames", "--no-ext-diff", "--diff-filter=D")
             names = git(top, "diff", *options, commit, "--", str(folder), check=False)
-            for name in names.split("\0"):
-                if name:
-                    yield top / name
+            yield from (top / name for name in names.split("\0") if name)
 
     def _commit_of(self, top: Path) -> str:
         before = f"--before={self._moment.isoformat()}"

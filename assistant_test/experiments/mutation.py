@@ -1,13 +1,14 @@
 """`coverage --mutate`: takes parts out inside the dry run, and remembers which were missed."""
 
 import json
-from collections.abc import Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from itertools import islice
 
 from assistant_test.catalog.claude_config import list_in, read_object, table_in
 from assistant_test.checks.case_spec import CaseSpec
+from assistant_test.data.base import grouped
 from assistant_test.data.status import Status
 from assistant_test.disk import files
 from assistant_test.errors import AssistantTestError
@@ -17,7 +18,7 @@ from assistant_test.router.lexical import LexicalIndex
 from assistant_test.stats.case_history import unedited_results_of
 from assistant_test.stats.confirm import WINDOW, TrackRecord
 from assistant_test.stats.mutation import MutationSearch
-from assistant_test.text.strings import digest
+from assistant_test.text.strings import digest, id_list
 from assistant_test.workspace.parts import Part, without
 from assistant_test.workspace.workspace import Workspace
 
@@ -65,18 +66,15 @@ class Mutator:
         own = {each for each in self._witnesses if part in each.parts} - self._search.failing
         return (False if own and own <= self._search.cleared[part] else None), None
 
-    @property
-    def failing(self) -> list[int]:
-        return sorted(each.spec.case.id for each in self._search.failing)
+    def warnings(self) -> Iterator[str]:
+        def ids(witnesses: Iterable[Witness]) -> str:
+            return id_list(sorted(each.spec.case.id for each in witnesses), most=None)
 
-    @property
-    def unobserved(self) -> dict[str, list[int]]:
-        """The cases that left a part open because they neither passed nor failed, by the cause."""
-        found: dict[str, list[int]] = {}
-        for witness, why in self._why_unobserved.items():
-            if any(self._is_open(part, witness) for part in witness.parts):
-                found.setdefault(why, []).append(witness.spec.case.id)
-        return found
+        if failing := self._search.failing:
+            yield f"left out {ids(failing)}, which now fail with nothing taken out."
+        unobserved = filter(self._open_parts, self._why_unobserved)
+        for why, own in grouped(unobserved, self._why_unobserved.__getitem__).items():
+            yield f"some parts stay open, as {ids(own)} could not be checked: {why.rstrip('.')}."
 
     def still_to_try(self) -> dict[Witness, list[Part]]:
         """The likeliest pairs first: a case is likely to miss a text that has its words."""
@@ -86,13 +84,14 @@ class Mutator:
             case = witness.spec.case
             words = " ".join([case.input, *case.before, *case.expect_contains, *case.checks_text])
             scores = dict(zip(parts, index.scores(words), strict=True))
-            if still_open := [each for each in witness.parts if self._is_open(each, witness)]:
+            if still_open := self._open_parts(witness):
                 found[witness] = sorted(still_open, key=scores.__getitem__, reverse=True)
                 best[witness] = scores[found[witness][0]]
         return {each: found[each] for each in sorted(found, key=best.__getitem__, reverse=True)}
 
-    def _is_open(self, part: Part, witness: Witness) -> bool:
-        return part not in self._search.missed_by and witness not in self._search.cleared[part]
+    def _open_parts(self, witness: Witness) -> list[Part]:
+        missed, cleared = self._search.missed_by, self._search.cleared
+        return [each for each in witness.parts if not (each in missed or witness in cleared[each])]
 
     async def search(self, experiment: Experiment) -> None:
         self._experiment, work = experiment, self.still_to_try()

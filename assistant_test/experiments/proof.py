@@ -1,17 +1,20 @@
 """`explain --prove`: undoes what changed since a case passed, to find the change that matters."""
 
 from collections.abc import Iterable
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from math import ceil, log2
+from pathlib import Path
 
 from assistant_test.assistant.assistant import Assistant
 from assistant_test.backends.registry import BACKENDS
 from assistant_test.cases.sameness import is_edited
 from assistant_test.checks.case_spec import CaseSpec
-from assistant_test.data.base import grouped
+from assistant_test.data.base import Record, grouped
 from assistant_test.data.experiments import Culprit, Proof
 from assistant_test.data.status import Status
 from assistant_test.diagnosis.explain import current_and_last_pass
+from assistant_test.disk import files
 from assistant_test.disk.patch import Patch
 from assistant_test.errors import AssistantTestError
 from assistant_test.experiments import reverts
@@ -36,6 +39,13 @@ from assistant_test.workspace.workspace import Workspace
 _MAX_UNOBSERVED = 3
 _MAX_DIFF = 4_000
 _LISTED = 8
+
+
+class _ProvedRevert(Record):
+    """A proof that found its culprits. It holds no text of the owner's, only hashes."""
+
+    summary: str
+    parts: list[str]
 
 
 class Prover:
@@ -85,26 +95,34 @@ class Prover:
         return plan_experiment(self._workspace, steps, [(today, self._spec, attempts)])
 
     @property
+    def _memory(self) -> Path:
+        return files.cache_entry("proofs", self._subject)
+
+    @property
     def was_proved(self) -> bool:
         """Whether culprits were found since the last pass, even if their files have changed."""
-        return not self._pointless and reverts.recall(self._subject) is not None
+        return not self._pointless and files.read_state(self._memory, _ProvedRevert) is not None
 
     def standing_proof(self) -> Proof | None:
         """An earlier proof, as long as the files that it blames are as they were."""
-        proved = None if self._pointless else reverts.recall(self._subject)
-        if not (proved and (revert := proved.among(self._changes))):
+        if self._pointless or not (proved := files.read_state(self._memory, _ProvedRevert)):
             return None
-        self.revert = revert
+        changes = (each for whole in self._changes for each in (whole, *reverts.parts_of(whole)))
+        known = {reverts.key_of(each): each for each in changes}
+        if not (proved.parts and known.keys() >= set(proved.parts)):
+            return None
+        self.revert = [known[key] for key in proved.parts]
         return Proof(
             finding="culprit",
             summary=proved.summary,
-            culprits=_culprits(revert),
+            culprits=_culprits(self.revert),
             tried=list(map(str, self._changes)),
             not_undone=self._not_undone,
         )
 
     def withdraw(self) -> None:
-        reverts.keep(self._subject, None)
+        with suppress(OSError, AssistantTestError):
+            self._memory.unlink()
 
     async def prove(self, progress: Steps | None) -> Proof:
         if self._pointless:
@@ -134,10 +152,15 @@ class Prover:
             tried=list(map(str, self._changes)),
             not_undone=self._not_undone,
         )
-        if not why:
+        if self.revert and not why:
             parts = list(map(reverts.key_of, self.revert))
-            proved = reverts.ProvedRevert(summary=proof.summary, parts=parts)
-            reverts.keep(self._subject, self._workspace.redactor.record(proved) if parts else None)
+            proved = self._workspace.redactor.record(
+                _ProvedRevert(summary=proof.summary, parts=parts)
+            )
+            with suppress(OSError, AssistantTestError):  # it only saves proving again
+                files.write_atomically(self._memory, proved.model_dump_json())
+        elif not why:
+            self.withdraw()
         return proof
 
     def _among(self, chosen: Iterable[int]) -> list[Change]:

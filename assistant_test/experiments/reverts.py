@@ -1,13 +1,10 @@
-"""What undoing some changes makes of the files, and which revert stands proved for a case."""
+"""What undoing some changes makes of the files."""
 
 from collections.abc import Iterable, Iterator
-from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 
-from assistant_test.data.base import Record, grouped
-from assistant_test.disk import files
-from assistant_test.errors import AssistantTestError
+from assistant_test.data.base import grouped
 from assistant_test.experiments.changes import Change
 from assistant_test.experiments.hunks import hunks_between, with_undone
 from assistant_test.text.strings import diff, digest
@@ -49,31 +46,7 @@ def diff_of(before: bytes | None, after: bytes | None) -> str:
     return diff(*((each or b"").decode("utf-8-sig", "replace") for each in (before, after)))
 
 
-class ProvedRevert(Record):
-    """A proof that found its culprits. It holds no text of the owner's, only hashes."""
-
-    summary: str
-    parts: list[str]
-
-    def among(self, changes: list[Change]) -> list[Change] | None:
-        """None if one of its files is no longer as it was in the proof."""
-        known = {key_of(each): each for whole in changes for each in (whole, *parts_of(whole))}
-        return [known[key] for key in self.parts] if known.keys() >= set(self.parts) else None
-
-
 def key_of(change: Change) -> str:
     about = [change.kind, change.name, change.hunk]
     texts = [(each.path, each.today, each.earlier) for each in with_companions([change])]
     return digest(repr([about, texts]))
-
-
-def recall(subject: str) -> ProvedRevert | None:
-    return files.read_state(files.cache_entry("proofs", subject), ProvedRevert)
-
-
-def keep(subject: str, proved: ProvedRevert | None) -> None:
-    with suppress(OSError, AssistantTestError):  # it only saves proving again
-        if proved:
-            files.write_atomically(files.cache_entry("proofs", subject), proved.model_dump_json())
-        else:
-            files.cache_entry("proofs", subject).unlink()

@@ -25,25 +25,43 @@ _FORMS = "without:SKILL, without:FILE#SECTION, at:REV, model:NAME, profile:NAME 
 def variant_named(name: str, workspace: Workspace) -> Iterator[Assistant]:
     kind, _, value = (part.strip() for part in name.partition(":"))
     today = workspace.assistant
-    if kind not in (*_MAKERS, "at") or not value:
-        raise AssistantTestError(f"'{name}' is not a variant. Write {_FORMS}.")
-    if kind == "at":
+    if kind == "at" and value:
         with checked_out(today, value) as older:
             yield older
     elif kind == "without" and not today.catalog.find(value) and re.search("[#:.]", value):
         today.require_model(f"without:{value}")
-        part = part_named(value, today)
-        if not part.can_be_taken_out:
+        if not (part := part_named(value, today)).can_be_taken_out:
             raise AssistantTestError(
                 f"A {part.kind} cannot be taken out. Name a section or a hook."
             )
         with scratch_folder() as scratch:
             yield without([part], today, scratch)
-    else:
-        variant = _MAKERS[kind](value, workspace)
+    elif value and (variant := _variant(kind, value, workspace)):
         identity_of(variant)  # its extra may be missing
         spec_for(variant).require_prices(variant)
         yield variant
+    else:
+        raise AssistantTestError(f"'{name}' is not a variant. Write {_FORMS}.")
+
+
+def _variant(kind: str, value: str, workspace: Workspace) -> Assistant | None:
+    today = workspace.assistant
+    match kind:
+        case "without":
+            return _without_skill(value, today)
+        case "model":
+            today.require_model(f"model:{value}")
+            return workspace.reopen(model=value).assistant
+        case "claude":
+            if not today.backend.starts_an_agent:
+                raise AssistantTestError(f"claude:{value} needs --backend claude-code.")
+            if value not in ("auto", "bundled"):
+                value = os.path.abspath(os.path.expanduser(value))
+            return workspace.reopen(claude=value).assistant
+        case "profile":  # what it sets is the point of the comparison, so it wins over the flags
+            own = {key.replace("-", "_"): None for key in today.settings.profiles.get(value, {})}
+            return workspace.reopen(value, **own).assistant
+    return None
 
 
 def skill_named(name: str, assistant: Assistant) -> Route:
@@ -56,36 +74,13 @@ def skill_named(name: str, assistant: Assistant) -> Route:
     return route
 
 
-def _without(name: str, workspace: Workspace) -> Assistant:
-    variant = workspace.assistant
+def _without_skill(name: str, variant: Assistant) -> Assistant:
     name, plugins = skill_named(name, variant).name, [each.root for each in variant.plugins]
     while (route := variant.catalog.find(name)) and route.path and route.name == name:
         # One of the same name may be behind it, and a folder may be a whole plugin.
         is_whole = route.kind == "skill" and route.path.parent not in plugins
         variant = variant.patched(Patch({route.path.parent if is_whole else route.path: None}))
     return replace(variant, lacks=name)
-
-
-def _on_model(name: str, workspace: Workspace) -> Assistant:
-    workspace.assistant.require_model(f"model:{name}")
-    return workspace.reopen(model=name).assistant
-
-
-def _on_claude(name: str, workspace: Workspace) -> Assistant:
-    if not workspace.assistant.backend.starts_an_agent:
-        raise AssistantTestError(f"claude:{name} needs --backend claude-code.")
-    is_a_path = name not in ("auto", "bundled")
-    setting = os.path.abspath(os.path.expanduser(name)) if is_a_path else name
-    return workspace.reopen(claude=setting).assistant
-
-
-def _with_profile(name: str, workspace: Workspace) -> Assistant:
-    """What the profile sets is the point of the comparison, so it wins over the command line."""
-    own = workspace.assistant.settings.profiles.get(name, {})
-    return workspace.reopen(name, **{key.replace("-", "_"): None for key in own}).assistant
-
-
-_MAKERS = {"without": _without, "model": _on_model, "profile": _with_profile, "claude": _on_claude}
 
 
 def skills_missing(today: Assistant, variant: Assistant) -> list[Route]:

@@ -23,9 +23,8 @@ from assistant_test.experiments.reverts import diff_of
 from assistant_test.repair.accept import Acceptor
 from assistant_test.repair.live_files import FileWrite, LiveFiles, writes_for
 from assistant_test.repair.preview import Preview
-from assistant_test.results.archive import Archive
+from assistant_test.runner.current_results import CurrentResults
 from assistant_test.runner.selection import RunOptions, step_to_run
-from assistant_test.runner.standing import broken_now
 from assistant_test.text.strings import id_list
 from assistant_test.workspace.workspace import Workspace
 
@@ -192,7 +191,7 @@ class Fixer:
         """The other broken cases that share its heading, or a change that is undone."""
         store = self._workspace.store
         newest = next(iter(store.history_of(self._run).unpinned), self._run)
-        broken = broken_now(newest, self._workspace, Archive(self._tests).text_of)
+        broken = CurrentResults(newest, self._workspace).broken()
         headings = {each.heading for each in broken if each.id == self._id}
         undone = {each.name for each in self._prover.revert}
         others = []

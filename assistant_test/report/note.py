@@ -1,6 +1,5 @@
 """persona/tests/report.md: where things stand, using only what core Obsidian renders."""
 
-import os
 from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path
 from urllib.parse import quote
@@ -18,8 +17,8 @@ from assistant_test.report import wording
 from assistant_test.report.breakage import Group, broken_in, by_cause, unexplained
 from assistant_test.report.run_report import new_diff
 from assistant_test.report.stats_report import SKILL_COLUMNS, skill_row
+from assistant_test.runner.current_results import CurrentResults
 from assistant_test.runner.selection import RunOptions
-from assistant_test.runner.standing import standing
 from assistant_test.stats import overview
 from assistant_test.stats.case_history import Past
 from assistant_test.stats.new_effects import ids_by_new_effect
@@ -52,7 +51,8 @@ def write_trouble(tests: Path, message: str) -> None:
 
 
 def _sections(workspace: Workspace, run: Run) -> Iterator[str]:
-    current, unproved = standing(run, workspace)
+    latest = CurrentResults(run, workspace)
+    current, unproved = latest.results, latest.unproved
     results = [result for _, result in current]
     broken, flips = {each.id for each in broken_in(run)}, _flips(current)
     verdicts = {flip.id: flip.verdict for flip in flips}

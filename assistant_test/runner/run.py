@@ -19,10 +19,10 @@ from assistant_test.results import journal
 from assistant_test.results.archive import Archive, keep_notes
 from assistant_test.results.run_file import NAME_FORMAT, run_as_json
 from assistant_test.results.store import ignore_the_audit
+from assistant_test.runner.current_results import CurrentResults
 from assistant_test.runner.evaluation import Evaluation, evaluate
 from assistant_test.runner.moved_notes import follow_the_notes_of
 from assistant_test.runner.preparation import Preparation
-from assistant_test.runner.standing import broken_now
 from assistant_test.stats.case_history import knowing, results_of, results_with
 from assistant_test.stats.causes import note_keys, unread_changes
 from assistant_test.stats.compare import compare
@@ -189,7 +189,7 @@ def _compare_and_save(prepared: Preparation, run: Run) -> Run:
     backend = workspace.assistant.backend
     keep_notes(_notes_in(run, workspace.assistant), workspace.redactor)
     comparison = compare(run, history, backend, archive.text_of, history.baseline, history.one_offs)
-    broken = broken_now(run, workspace, archive.text_of)
+    broken = CurrentResults(run, workspace).broken(archive.text_of)
     comparison = comparison.model_copy(update={"broken": broken})
     problems = [*run.problems, *_beyond_the_backend(prepared, run), *workspace.store.problems]
     run = run.model_copy(update={"comparison": comparison, "problems": problems})

@@ -1,5 +1,6 @@
 """`accept` rewrites the expectations that failed, and no other byte."""
 
+import sys
 from datetime import date
 
 import pytest
@@ -25,6 +26,23 @@ def test_a_value_and_a_route_change_and_no_other_byte(vault):
     assert vault.read(CASES) == table and "accept 1 2 --yes" in shown.out.splitlines()[-1]
     assert vault.cli("accept", 1, 2, "--yes").code == 0
     assert vault.read(CASES) == table.replace("`2031`", "`2036`").replace("`kb`", "`game-time`")
+    assert vault.run().code == 0
+
+
+@pytest.mark.parametrize(("command", "file"), [("accept", CASES), ("fix", NOTE)])
+def test_in_a_terminal_a_repair_is_shown_once_and_waits_for_a_yes(vault, typed, command, file):
+    vault.cases(row(PASSPORT, "kb", "2031"))
+    vault.run()
+    vault.edit(NOTE, "2031", "2036")
+    vault.run()
+    before = vault.read(file)
+    for answer in ("n", "y"):
+        typed(f"{answer}\n")
+        sys.stdin.isatty = lambda: True
+        done = vault.cli(command, 1)
+        assert done.code == 0 and done.err.count("Write it?") == 1
+        assert (vault.read(file) == before) == (answer == "n")
+        assert ("Nothing was written" in done.out) == (answer == "n")
     assert vault.run().code == 0
 
 

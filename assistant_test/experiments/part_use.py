@@ -11,9 +11,11 @@ from assistant_test.text.strings import tokens_in
 from assistant_test.transcripts.turns import TranscriptReader
 from assistant_test.workspace.parts import Part
 
+_MONTH = 30
 
-class Reach:
-    """What one trace shows."""
+
+class PartsUsed:
+    """Which parts one trace shows to have been reached, or shown to the model."""
 
     def __init__(self, trace: Trace, assistant: Assistant) -> None:
         self._trace = trace
@@ -27,11 +29,8 @@ class Reach:
         self._tools = {call.name for call in trace.calls or []}
         self._commands = [str(call.input.get("command")) for call in calls if call.name == "Bash"]
         self._commands += (each.command for each in trace.programs)
-        if (
-            not self._has_model
-            and trace.executed
-            and (adapter := assistant.adapters.get(trace.route or ""))
-        ):
+        adapter = None if self._has_model else assistant.adapters.get(trace.route or "")
+        if adapter and trace.executed:
             self._tools.add(adapter.tool or "")
             self._commands += adapter.script or []
 
@@ -55,9 +54,6 @@ class Reach:
         return self._trace.ran_hooks and has_fired and not hook.uncontainable
 
 
-_MONTH = 30
-
-
 class RealUse:
     """From the transcripts. With none, `days` is 0."""
 
@@ -65,29 +61,29 @@ class RealUse:
         self.days = 0
         self.uses: Counter[Part] = Counter()
         self.costs: dict[Part, float] = defaultdict(float)
-        prices, now = PriceList(), datetime.now().astimezone()
-        tokens = {each: tokens_in(each.text) for each in parts}
-        reader = TranscriptReader(assistant, _MONTH)
+        self._assistant, self._prices = assistant, PriceList()
+        self._tokens = {each: tokens_in(each.text) for each in parts}
+        reader, now = TranscriptReader(assistant, _MONTH), datetime.now().astimezone()
         for turns in map(reader.turns_in, reader.transcripts()):
-            for turn in (each for each in turns if each.is_new and each.trace.model):
-                trace = turn.trace
-                self.days = max(self.days, min((now - (turn.moment or now)).days + 1, _MONTH))
-                whole = prices.at_the_usual_rates(trace.usage, str(trace.model)).cost_usd
-                input_alone = trace.usage.model_copy(update={"output": 0})
-                of_input = prices.at_the_usual_rates(input_alone, str(trace.model)).cost_usd
-                # A text is read again with each request, and each call leads to one more.
-                requests = len(trace.calls or []) + 1
-                reach = Reach(trace.model_copy(update={"ran_hooks": True, "loaded": []}), assistant)
-                for part in parts:
-                    has_reached = reach.has_reached(part)
-                    self.uses[part] += has_reached
-                    is_shown = has_reached or part.with_every_message
-                    if part.kind in ("skill", "subagent"):
-                        self._add(part, whole if has_reached else None)
-                    elif is_shown and of_input and tokens[part]:
-                        share = min(tokens[part] * requests / trace.usage.input, 1)
-                        self._add(part, of_input * share)
+            for turn in turns:
+                if turn.is_new and turn.trace.model:
+                    self.days = max(self.days, min((now - (turn.moment or now)).days + 1, _MONTH))
+                    self._add(turn.trace, turn.trace.model)
 
-    def _add(self, part: Part, dollars: float | None) -> None:
-        if dollars:
-            self.costs[part] += dollars
+    def _add(self, trace: Trace, model: str) -> None:
+        whole = self._prices.at_the_usual_rates(trace.usage, model).cost_usd
+        input_alone = trace.usage.model_copy(update={"output": 0})
+        of_input = self._prices.at_the_usual_rates(input_alone, model).cost_usd
+        # A text is read again with each request, and each call leads to one more.
+        requests = len(trace.calls or []) + 1
+        used = PartsUsed(
+            trace.model_copy(update={"ran_hooks": True, "loaded": []}), self._assistant
+        )
+        for part, tokens in self._tokens.items():
+            has_reached = used.has_reached(part)
+            self.uses[part] += has_reached
+            if part.kind in ("skill", "subagent"):
+                if has_reached and whole:
+                    self.costs[part] += whole
+            elif (has_reached or part.with_every_message) and of_input and tokens:
+                self.costs[part] += of_input * min(tokens * requests / trace.usage.input, 1)
