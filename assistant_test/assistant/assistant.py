@@ -11,7 +11,7 @@ from typing import Self
 
 from assistant_test.actions import shell
 from assistant_test.actions.senders import Senders
-from assistant_test.assistant.visibility import Visibility, answer_paths
+from assistant_test.assistant.visibility import Visibility
 from assistant_test.catalog import channels, loader
 from assistant_test.catalog.bot import NOT_SEEN, Bot, BotFiles
 from assistant_test.catalog.claude_config import ClaudeConfig, claude_home
@@ -120,7 +120,7 @@ class Assistant:
                 owners.append(found.path.parent)
         others = [folder.resolve() / files.EVALS for folder in owners]
         others += (folder.resolve() for folder in self.recording_folders)
-        return Visibility(answer_paths(self.vault, self.tests, others), self.permissions)
+        return Visibility(self.vault, self.tests, others, self.permissions)
 
     def open_notes(self, names: Iterable[str]) -> Iterator[str]:
         """Those of these notes that a model may be shown."""

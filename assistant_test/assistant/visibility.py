@@ -14,7 +14,6 @@ from assistant_test.text.key_shapes import is_secret_variable
 
 STATE_COPY = ".claude.json."
 """How the backups and drafts of Claude Code's state file begin."""
-TRASH = ".trash"
 _CONFIGURATION = {".mcp.json", ".claude.json", "settings.local.json"}
 _KEY_FOLDERS = {".ssh", ".aws", ".gnupg"}
 KEY_FILES = re.compile(
@@ -40,8 +39,14 @@ class Closed(StrEnum):
 class Visibility:
     """Says which paths of one assistant are closed, and why."""
 
-    def __init__(self, answers: Iterable[Path], permissions: Permissions) -> None:
-        self.answers = set(answers)
+    def __init__(
+        self, vault: Path, tests: Path, others: Iterable[Path], permissions: Permissions
+    ) -> None:
+        """`others` are more folders that hold answers: recordings, and other tools' evals."""
+        trash = (vault / ".trash").resolve()
+        self.emptied = PathSet([trash] if files.entries(trash) else [])
+        """Folders of which only today's contents are closed, so that a note can be moved in."""
+        self.answers = {*_answer_paths(vault, tests, others), *self.emptied}
         """The cases and results, and wherever their history is kept."""
         self._answers = PathSet(self.answers)
         self._permissions = permissions
@@ -55,13 +60,17 @@ class Visibility:
 
     def why_closed_as_named(self, path: Path) -> Closed | None:
         """Follows no links, so it also serves for the paths of old commits."""
-        if path in self._answers:
+        if path in self._answers and not self.is_left_by_emptying(path):
             return Closed.ANSWERS
         if holds_keys(path):
             return Closed.KEYS
         if is_configuration(path):
             return Closed.CONFIGURATION
         return Closed.DENIED if self._permissions.against_reading(path) else None
+
+    def is_left_by_emptying(self, path: Path) -> bool:
+        """Whether it is an `emptied` folder itself, or a new name in one."""
+        return path in self.emptied and not (path.parent in self.emptied and os.path.lexists(path))
 
     def is_open(self, path: Path) -> bool:
         return self.why_closed(path) is None
@@ -86,13 +95,10 @@ def is_configuration(path: Path) -> bool:
     return "apiKeyHelper" in settings or any(is_secret_variable(n, str(v)) for n, v in variables)
 
 
-def answer_paths(vault: Path, tests: Path, others: Iterable[Path]) -> Iterator[Path]:
-    """`others` are more folders that hold answers: recordings, and other tools' evals."""
+def _answer_paths(vault: Path, tests: Path, others: Iterable[Path]) -> Iterator[Path]:
     folders = {tests, vault / files.TESTS}
     folders |= {path.resolve() for path in (*folders, tests / "cases.md")}
     found = [*folders, *(vault / name for name in _OLD_VERSIONS), *others]
-    if files.entries(vault / TRASH):
-        found.append((vault / TRASH).resolve())
     for parent in {parent for path in folders for parent in path.parents}:
         if os.path.exists(parent / ".git"):
             found += _history_at(parent / ".git")

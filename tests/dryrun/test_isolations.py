@@ -85,10 +85,12 @@ def test_a_full_trash_is_an_empty_folder(vault, server, machine):
     scenes = {
         "moved there": changes("mv kb/wifi.md .trash/", "kb/wifi.md"),
         "looked into": changes('test -d .trash -a -z "$(ls .trash)" || touch x', status="pass"),
+        "written there": changes("echo new > .trash/new.md", ".trash/new.md"),
         "emptied": changes("rm -rf .trash/*", ".trash"),
     }
     run = play_scenes(vault, server, "anthropic", scenes)
     assert run.effects(1) == [("create", ".trash/wifi.md"), ("delete", "kb/wifi.md")]
+    assert "+new" in run.trace(3)["effects"][0]["detail"]
 
 
 @on("overlay", "no overlays", "no namespaces")

@@ -89,7 +89,7 @@ class FileSystem:
             short.symlink_to(self.mirror.path(mounts.temp))  # as on macOS itself
         self.started = True
         for path, stand_in in self._patch.written.items():
-            if path not in self._absent:
+            if path not in self._absent or mounts.visibility.is_left_by_emptying(path):
                 stored = self._for_writing(path)
                 stored.unlink(missing_ok=True)  # the real file may be read-only
                 shutil.copy(stand_in, stored)
@@ -230,8 +230,8 @@ class FileSystem:
         mounts = self.mounts
         if path in self.masked or path.name.startswith(STATE_COPY):
             return True
-        if path in mounts.emptied:
-            return path.parent in mounts.emptied and os.path.lexists(path)
+        if mounts.visibility.is_left_by_emptying(path):
+            return False
         if self._is_lent(path) and not mounts.visibility.is_open(path):
             return True
         return path in self.hidden or (path in _SYSTEM and not self._keeps_writes(path))

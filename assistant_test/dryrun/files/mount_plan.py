@@ -9,7 +9,7 @@ from itertools import islice
 from pathlib import Path
 
 from assistant_test.assistant.assistant import Assistant
-from assistant_test.assistant.visibility import TRASH, Closed
+from assistant_test.assistant.visibility import Closed
 from assistant_test.catalog.claude_config import claude_home, login_folder
 from assistant_test.catalog.discovery import FOLDERS
 from assistant_test.catalog.plugins import MARKETPLACE
@@ -53,8 +53,7 @@ class MountPlan:
         )
         self.answers = set(self.visibility.answers)
         """The cases and results, and wherever their history is kept."""
-        self.emptied = PathSet(self.answers & {(self.vault / TRASH).resolve()})
-        """Of those, the folders that are there but empty, so that a note can be moved in."""
+        self.emptied = self.visibility.emptied
         self.secrets: set[Path] = set()
         self.configs: set[Path] = set()
         """Files that may hold secrets, but that Claude Code itself has to read."""
