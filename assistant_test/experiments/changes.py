@@ -1,40 +1,38 @@
-"""All that has changed since a case last passed, each in a form that can be undone by itself."""
+"""A change since a case last passed: its parts, and what undoing them leaves."""
 
 import os
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
-from datetime import timedelta
+from difflib import SequenceMatcher
+from itertools import product
 from pathlib import Path
 from typing import Any
 
-from assistant_test.assistant.assistant import Assistant
-from assistant_test.assistant.visibility import Closed
-from assistant_test.backends.claude_code.installation import still_installed
-from assistant_test.backends.registry import identity_of
 from assistant_test.catalog import frontmatter
-from assistant_test.catalog.discovery import SKILL_FILE
+from assistant_test.data.base import grouped
 from assistant_test.data.comparison import CauseKind
-from assistant_test.data.inputs import MISSING
-from assistant_test.data.run import ALL_NOTES, FILE, NOTE_STAMPS
-from assistant_test.disk.notes import hash_of, stamp_of
-from assistant_test.disk.paths import PathSet
-from assistant_test.dryrun.files.mount_plan import MountPlan
-from assistant_test.experiments.earlier_texts import EarlierTexts
-from assistant_test.experiments.hunks import Hunk, lines_of, with_undone
-from assistant_test.results.archive import Archive
-from assistant_test.results.fingerprint import Fingerprint, path_of_input
-from assistant_test.runner.moved_notes import moves_since
-from assistant_test.settings.loader import FILE_NAME as SETTINGS_FILE
-from assistant_test.stats.case_history import Past
-from assistant_test.stats.causes import seen_since
-from assistant_test.stats.input_changes import changed_keys, input_changes
+from assistant_test.text.strings import diff, digest
 
-_NOISE = {".obsidian", "__pycache__", ".DS_Store", ".claude-plugin"}
-_NEVER_MATTERS = re.compile(r"/__pycache__/|/\.DS_Store$|/\.obsidian/workspace[\w-]*\.json$")
-"""Python, Finder and Obsidian write these all the time."""
-_SCRIPTS_AND_SETTINGS = (".py", ".sh", ".js", ".mjs", ".cjs", ".ts", ".json", ".yaml", ".yml")
+_BOM = b"\xef\xbb\xbf"
+_PROSE = (".md", ".txt")
+"""In a program, lines that were edited together are seldom of use apart."""
+_ALIKE = 0.5
+_SHORT = 50
+_FULL_STOP = re.compile(r"[.!?。！？]\W*$")
+_NEW_BLOCK = re.compile(r"$|[-*+#>|]|\d+[.)] |[\w-]+::? ")
+_MOST_PAIRED = 400
+"""Pairs of lines to compare. A larger block was rewritten, and stays in one piece."""
+
+
+@dataclass(frozen=True, order=True)
+class Hunk:
+    """Today's lines from `start` up to `end`, and the earlier ones, without their line ends."""
+
+    start: int
+    end: int
+    earlier: tuple[bytes, ...]
 
 
 @dataclass(frozen=True)
@@ -66,229 +64,49 @@ class Change:
         return self.name if self.path else f"the {self.kind}"
 
 
-class ChangeFinder:
-    """Finds them. `found` has first those that either attempt came in touch with."""
+def with_companions(changes: Iterable[Change]) -> Iterator[Change]:
+    for change in changes:
+        yield from (change, *change.companions)
 
-    def __init__(self, assistant: Assistant, passed: Past, failed: Past) -> None:
-        self.found: list[Change] = []
-        self.not_undone: list[str] = []
-        self.not_tried: list[str] = []
-        """Changes that are unlikely to matter. While there are any, drift is not proved."""
-        self._assistant = assistant
-        self._then, self._passed, self._failed = passed[0], passed[1], failed[1]
-        self._start = self._then.timestamp - timedelta(seconds=self._then.duration_seconds)
-        self._since = self._start.timestamp() * 1e9
-        self._settings_file = assistant.tests / SETTINGS_FILE
-        self._texts = EarlierTexts(Archive(assistant.tests), self._start)
-        self._mounts = MountPlan(assistant)
-        identity = identity_of(assistant)
-        model = f"{assistant.settings.backend} {identity.model}"
-        fingerprint = Fingerprint(assistant, model, identity.agent)
-        self._now = fingerprint.inputs
-        traces = [each.trace for result in (passed[1], failed[1]) for each in result.attempts]
-        names = (
-            name for each in traces for name in (*(each.reads or []), *(each.maybe_read or []))
-        )
-        self._read = {self._path(name) for name in names}
-        known, touched = self._known_hashes(), self._touched_since()
-        for path, hashed in known.items():
-            self._by_hash(path, hashed)
-        for path in touched - {path.resolve() for path in known}:
-            self._by_guess(path)
-        self._join_deleted_skills()
-        self._join_moves(fingerprint)
-        self._beyond_the_files(failed)
-        ran_programs = any(each.ran_commands or each.ran_hooks for each in traces)
-        self._beyond_the_contents({*known, *touched}, ran_programs)
-        routes = {name for each in traces for name in each.routes}
-        self.found.sort(
-            key=lambda each: (each.name not in routes and each.path not in self._read, str(each))
-        )
-        self.not_undone = sorted(set(self.not_undone))
 
-    def _join_deleted_skills(self) -> None:
-        """Half a skill might pass one case, and would be of no use to its owner."""
-        gone = {each.path: each for each in self.found if each.path and each.today is None}
-        for path, skill in gone.items():
-            if path.name == SKILL_FILE and skill in self.found:
-                own = [gone[each] for each in gone if path.parent in each.parents and each != path]
-                self._join(skill, own)
+def contents_after(changes: Iterable[Change]) -> dict[Path, bytes | None]:
+    """By path, what the file holds once they are undone; None for one that is taken away."""
+    by_path = grouped(with_companions(changes), lambda each: each.path)
+    return {path: _content(own) for path, own in by_path.items() if path}
 
-    def _join_moves(self, today: Fingerprint) -> None:
-        """A note that was only moved goes back, and is not there twice."""
-        for move in moves_since(self._then.inputs, today, self._assistant):
-            if move.kind == "skill":  # its file only seems to be new
-                self.found = [
-                    replace(each, is_guess=True) if each.name == move.to else each
-                    for each in self.found
-                ]
-                continue
-            old, new = self._path(move.name), self._path(move.to or "")
-            gone = next((each for each in self.found if each.path == old and not each.today), None)
-            if gone and gone.earlier == content_of(new) and self._can_patch(new):
-                self._join(
-                    gone, [replace(gone, path=new, file=move.to, earlier=None, today=gone.earlier)]
-                )
-                self.not_tried = [each for each in self.not_tried if each != move.to]
 
-    def _join(self, change: Change, companions: list[Change]) -> None:
-        paths = {each.path for each in (change, *companions)}
-        self.found = [each for each in self.found if each.path not in paths]
-        self.found.append(replace(change, companions=tuple(companions)))
+def _content(changes: list[Change]) -> bytes | None:
+    today, earlier = changes[0].today, changes[0].earlier
+    hunks = [each.hunk for each in changes if each.hunk]
+    is_whole = len(hunks) < len(changes)
+    return earlier if today is None or is_whole else with_undone(today, hunks)
 
-    def _path(self, name: str) -> Path:
-        return path_of_input(name, self._assistant)
 
-    def _known_hashes(self) -> dict[Path, str]:
-        then = self._then.inputs
-        is_by_file = any(key.startswith(FILE) for key in then)
-        new = {key: MISSING for key in self._now if key.startswith(FILE) and is_by_file}
-        hashes = {}
-        for key, hashed in (new | then).items():
-            if key.startswith((FILE, "note:")):
-                hashes[self._path(key.partition(":")[2])] = hashed
-        return {
-            path: hashed
-            for path, hashed in hashes.items()
-            # A script that a skill has only now begun to mention is not new.
-            if self._is_ours(path) and (hashed != MISSING or self._is_newer(path))
-        }
+def parts_of(change: Change) -> list[Change]:
+    """Each edit in the file as a change of its own, so that the innocent ones can stay."""
+    earlier = contents_after([change])[change.path] if change.path else None
+    if not (change.path and change.today and earlier):
+        return [change]
+    is_prose = change.path.suffix in _PROSE
+    hunks = hunks_between(change.today, earlier, by_line=is_prose, within=change.hunk)
+    is_whole = len(hunks) == 1 and with_undone(change.today, hunks) == earlier
+    return [change] if is_whole or not hunks else [replace(change, hunk=each) for each in hunks]
 
-    def _is_ours(self, path: Path) -> bool:
-        is_inside = path.resolve() in self._mounts.own
-        return path == self._settings_file or is_inside or not path.exists()
 
-    def _is_newer(self, path: Path) -> bool:
-        """A link or a folder that was moved into place brings its old files."""
-        places = [path, *(path.parents[:2] if path.name == SKILL_FILE else [])]
-        return any(map(self._was_touched, places))
+def diff_of(before: bytes | None, after: bytes | None) -> str:
+    return diff(*((each or b"").decode("utf-8-sig", "replace") for each in (before, after)))
 
-    def _was_touched(self, path: Path | str) -> bool:
-        stamp = stamp_of(path)
-        return stamp is not None and stamp[2] > self._since
 
-    def _by_hash(self, path: Path, hashed: str) -> None:
-        if hash_of(path) == hashed:
-            return
-        earlier = None if hashed == MISSING else self._texts.with_hash(path, hashed)
-        is_lost = earlier is None and hashed != MISSING
-        if is_lost or not self._can_patch(path):
-            self.not_undone.append(self._assistant.label(path))
-        else:
-            self.found += self._changes_of(path, earlier, is_guess=False)
+def key_of(change: Change) -> str:
+    about = [change.kind, change.name, change.hunk]
+    texts = [(each.path, each.today, each.earlier) for each in with_companions([change])]
+    return digest(repr([about, texts]))
 
-    def _can_patch(self, path: Path) -> bool:
-        is_inside = path.resolve() in self._mounts.own and _NOISE.isdisjoint(path.parts)
-        is_closed = self._assistant.visibility.why_closed(path) not in (None, Closed.CONFIGURATION)
-        return path == self._settings_file or (is_inside and not is_closed)
 
-    def _touched_since(self) -> set[Path]:
-        assistant, mounts, since = self._assistant, self._mounts, self._since
-        notes = (name for name, stamp in assistant.notes.stamps.items() if stamp[2] > since)
-        others = filter(self._was_touched, mounts.visited)
-        paths = {*(assistant.vault / name for name in notes), *map(Path, others)}
-        paths = {path.resolve() for path in paths if os.path.isfile(path)}
-        for folder in {assistant.vault, mounts.workdir}:
-            paths.update(self._texts.deleted_below(folder))
-        closed = PathSet(mounts.answers | mounts.git_folders)
-        kept = (path for path in paths if path not in closed and mounts.matters(path))
-        return {path for path in kept if not _NEVER_MATTERS.search(path.as_posix())}
-
-    def _beyond_the_contents(self, files: set[Path], ran_programs: bool) -> None:
-        """What no file's text shows: a mode, an installed package, a note that is gone."""
-        since, label = self._since, self._assistant.label
-        if ran_programs:
-            for path in files:
-                if (stamp := stamp_of(path)) and stamp[1] <= since < stamp[2]:
-                    self.not_tried.append(f"the mode or the place of {label(path)}")
-            for folder in self._mounts.packages:
-                paths = (path for path in folder.rglob("*") if "__pycache__" not in path.parts)
-                if any(map(self._was_touched, paths)):
-                    self.not_tried.append(label(folder))
-        whole = ALL_NOTES if ALL_NOTES in self._then.inputs else NOTE_STAMPS
-        is_explained = self.not_tried or self.not_undone or any(each.path for each in self.found)
-        if changed_keys([whole], self._then.inputs, self._now) and not is_explained:
-            self.not_tried.append("a note that was removed")
-        seen = seen_since(self._passed, [self._failed])
-        if seen and seen.difference and not self.found:
-            self.not_tried.append(f"what the model was shown in {seen.difference.place}")
-
-    def _by_guess(self, path: Path) -> None:
-        """A living vault has many changed notes, so one that nobody read is left as it is."""
-        is_read, is_own = path in self._read, ".claude" in path.parts
-        is_active = path.suffix in _SCRIPTS_AND_SETTINGS or path in self._mounts.nested_instructions
-        is_likely = is_read or is_own or is_active or os.access(path, os.X_OK)
-        if not is_likely or not _NOISE.isdisjoint(path.parts):
-            self.not_tried.append(self._assistant.label(path))
-            return
-        earlier = self._texts.as_committed(path)
-        if not self._can_patch(path) or (earlier is None and not is_read):
-            self.not_undone.append(self._assistant.label(path))
-        elif earlier is None or earlier != content_of(path):
-            # The passing attempt did not read it, so to that one it might as well not be there.
-            self.found += self._changes_of(path, earlier, is_guess=True)
-
-    def _changes_of(self, path: Path, earlier: bytes | None, *, is_guess: bool) -> Iterator[Change]:
-        kind, name = self._owner(path)
-        about: dict[str, Any] = {"name": name, "path": path, "earlier": earlier}
-        about |= {"is_guess": is_guess, "file": self._assistant.label(path)}
-        about["today"] = today = content_of(path)
-        is_route = any(path == route.path for route in self._assistant.catalog)
-        if is_route and earlier and today and (both := halves(today, earlier)):
-            yield Change("description", hunk=both[0], **about)
-            if with_undone(today, both[:1]) != earlier:
-                yield Change(kind, hunk=both[1], **about)
-        else:
-            yield Change(kind, **about)
-
-    def _owner(self, path: Path) -> tuple[CauseKind, str]:
-        assistant, label = self._assistant, self._assistant.label(path)
-        for route in assistant.catalog:
-            own = route.path and (route.path.parent if route.kind == "skill" else route.path)
-            if own and path.resolve().is_relative_to(own.resolve()):
-                return "skill", route.name
-        if "skills" in path.parts[:-2]:  # one that is gone
-            return "skill", path.parts[path.parts.index("skills") + 1]
-        is_text = path.suffix == ".md"
-        is_told = ".claude" in path.parts or path in self._mounts.nested_instructions
-        if f"instructions:{label}" in self._then.inputs | self._now or (is_text and is_told):
-            return "instructions", label
-        users = (each for each in assistant.catalog if label in each.body)
-        if path.suffix in _SCRIPTS_AND_SETTINGS and (user := next(users, None)):
-            return "skill", user.name
-        is_note = is_text or path in self._read
-        return "note" if is_note and path.parent != assistant.tests else "settings", label
-
-    def _beyond_the_files(self, failed: Past) -> None:
-        then, now, has_model = self._then.inputs, self._now, self._assistant.backend.has_model
-        old, new = (each.get("model:name", "").partition(" ")[2] for each in (then, now))
-        if old and old != new and has_model:
-            setting = {"model": None if old == str(None) else old}
-            self.found.append(Change("model", failed[0].model or new, settings=setting))
-        elif old and old != new:
-            self.not_undone.append("the router")
-        if then.get("date:today", now.get("date:today")) != now.get("date:today"):
-            pinned = {"now": self._start}
-            today = now.get("date:today") or now["date:pinned"]
-            self.found.append(Change("date", today, settings=pinned, is_guess=True))
-        self._version_of_claude_code(then.get("agent:version"), now.get("agent:version"))
-        for change in input_changes(then, now):
-            if change.kind == "given" or (
-                change.kind == "settings" and "/fixtures/" in change.name
-            ):
-                self.not_undone.append(change.name)
-        if any(each.trace.used_live_data for each in self._failed.attempts):
-            self.not_undone.append("what the tools that really run answer")
-
-    def _version_of_claude_code(self, then: str | None, now: str | None) -> None:
-        if not then or not now or then == now:
-            return
-        if program := still_installed(then):
-            self.found.append(
-                Change("agent", f"{then} to {now}", settings={"claude": str(program)})
-            )
-        else:
-            self.not_undone.append(f"Claude Code, since {then} is no longer installed")
+def content_of(path: Path) -> bytes | None:
+    with suppress(OSError):
+        return path.read_bytes()
+    return None
 
 
 def halves(today: bytes, earlier: bytes) -> list[Hunk]:
@@ -312,7 +130,88 @@ def _description(content: bytes) -> list[str]:
     return [document.text("description"), document.text("when_to_use")]
 
 
-def content_of(path: Path) -> bytes | None:
-    with suppress(OSError):
-        return path.read_bytes()
-    return None
+def lines_of(content: bytes) -> list[bytes]:
+    return content.removeprefix(_BOM).splitlines()
+
+
+def hunks_between(
+    today: bytes, earlier: bytes, *, by_line: bool, within: Hunk | None = None
+) -> list[Hunk]:
+    """With `by_line`, edits to lines that touch each other are told apart too."""
+    new = lines_of(today)
+    whole = within or Hunk(0, len(new), tuple(lines_of(earlier)))
+    matcher = SequenceMatcher(None, new[whole.start : whole.end], whole.earlier, False)
+    hunks: list[Hunk] = []
+    for tag, start, end, first, last in matcher.get_opcodes():
+        if tag != "equal":
+            hunk = Hunk(whole.start + start, whole.start + end, whole.earlier[first:last])
+            hunks += _whole_sentences(_line_by_line(hunk, new), new) if by_line else [hunk]
+    return hunks
+
+
+def _line_by_line(hunk: Hunk, today: list[bytes]) -> Iterator[Hunk]:
+    """An edited line is paired with its earlier self. Lines that were lost come back together."""
+    start, end, earlier = hunk.start, hunk.end, hunk.earlier
+    if not earlier:
+        yield from (Hunk(at, at + 1, ()) for at in range(start, end))
+        return
+    likeness = {}
+    if (end - start) * len(earlier) <= _MOST_PAIRED:
+        for at, was in product(range(start, end), range(len(earlier))):
+            likeness[at, was] = SequenceMatcher(None, today[at], earlier[was]).ratio()
+    if max(likeness.values(), default=0) < _ALIKE:
+        yield hunk
+        return
+    at, was = max(likeness, key=likeness.__getitem__)
+    yield from _line_by_line(Hunk(start, at, earlier[:was]), today)
+    yield Hunk(at, at + 1, (earlier[was],))
+    yield from _line_by_line(Hunk(at + 1, end, earlier[was + 1 :]), today)
+
+
+def _whole_sentences(hunks: Iterable[Hunk], today: list[bytes]) -> list[Hunk]:
+    """Joins those that share a wrapped sentence, half of which must not be undone."""
+    joined: list[Hunk] = []
+    for hunk in hunks:
+        last = joined[-1] if joined else Hunk(0, 0, ())
+        is_wrapped = _goes_on(today[last.start : last.end], today[hunk.start : hunk.end])
+        if is_wrapped or _goes_on(last.earlier, hunk.earlier):
+            joined[-1] = Hunk(last.start, hunk.end, last.earlier + hunk.earlier)
+        else:
+            joined.append(hunk)
+    return joined
+
+
+def _goes_on(above: Sequence[bytes], below: Sequence[bytes]) -> bool:
+    if not (above and below):
+        return False
+    end, start = (each.decode(errors="replace").strip() for each in (above[-1], below[0]))
+    return len(end) > _SHORT and not _FULL_STOP.search(end) and not _NEW_BLOCK.match(start)
+
+
+def with_undone(today: bytes, hunks: Iterable[Hunk]) -> bytes:
+    """The lines that come back end as the file's lines do today. No other byte changes."""
+    mark = _BOM if today.startswith(_BOM) else b""
+    lines = today.removeprefix(mark).splitlines(keepends=True)
+    usual = _end_of(lines[0] if lines else b"") or b"\n"
+    is_open_ended = bool(lines) and not _end_of(lines[-1])
+    if is_open_ended:
+        lines[-1] += usual
+    for hunk in sorted(hunks, reverse=True):
+        end = _end_of(lines[hunk.start]) if hunk.start < len(lines) else usual
+        lines[hunk.start : hunk.end] = [line + end for line in hunk.earlier]
+    if is_open_ended and lines:
+        lines[-1] = lines[-1].rstrip(b"\r\n")
+    return mark + b"".join(lines)
+
+
+def is_made_of(content: bytes, today: bytes, earlier: bytes) -> bool:
+    """Whether each line that one version lacks is a whole line of the other, in its order."""
+    for one, other in ((today, earlier), (earlier, today)):
+        known, rest = set(lines_of(one)), iter(lines_of(other))
+        if not all(line in known or line in rest for line in lines_of(content)):
+            return False
+    return True
+
+
+def _end_of(line: bytes) -> bytes:
+    return line[len(line.rstrip(b"\r\n")) :]

@@ -17,8 +17,8 @@ from assistant_test.diagnosis.explain import current_and_last_pass
 from assistant_test.disk import files
 from assistant_test.disk.patch import Patch
 from assistant_test.errors import AssistantTestError
-from assistant_test.experiments import reverts
-from assistant_test.experiments.changes import Change, ChangeFinder
+from assistant_test.experiments.change_finder import ChangeFinder
+from assistant_test.experiments.changes import Change, contents_after, diff_of, key_of, parts_of
 from assistant_test.experiments.experiment import (
     Experiment,
     ExperimentPlan,
@@ -107,8 +107,8 @@ class Prover:
         """An earlier proof, as long as the files that it blames are as they were."""
         if self._pointless or not (proved := files.read_state(self._memory, _ProvedRevert)):
             return None
-        changes = (each for whole in self._changes for each in (whole, *reverts.parts_of(whole)))
-        known = {reverts.key_of(each): each for each in changes}
+        changes = (each for whole in self._changes for each in (whole, *parts_of(whole)))
+        known = {key_of(each): each for each in changes}
         if not (proved.parts and known.keys() >= set(proved.parts)):
             return None
         self.revert = [known[key] for key in proved.parts]
@@ -153,7 +153,7 @@ class Prover:
             not_undone=self._not_undone,
         )
         if self.revert and not why:
-            parts = list(map(reverts.key_of, self.revert))
+            parts = list(map(key_of, self.revert))
             proved = self._workspace.redactor.record(
                 _ProvedRevert(summary=proof.summary, parts=parts)
             )
@@ -219,7 +219,7 @@ class _Undoer:
     """The given ones, and then the parts that they are split into."""
 
     def parts_of(self, chosen: Undone) -> Undone:
-        parts = [each for at in sorted(chosen) for each in reverts.parts_of(self.changes[at])]
+        parts = [each for at in sorted(chosen) for each in parts_of(self.changes[at])]
         self.changes += [each for each in parts if each not in self.changes]
         return frozenset(map(self.changes.index, parts))
 
@@ -250,7 +250,7 @@ class _Undoer:
         self._experiment.announce(f"Undoing: {plural(len(undone), 'change')}")
         workspace, today = self._workspace, self._workspace.assistant
         changes = [self.changes[at] for at in undone]
-        contents, scratch = reverts.undone(changes), self._experiment.scratch
+        contents, scratch = contents_after(changes), self._experiment.scratch
         settings, own = today.settings, today.tests / loader.FILE_NAME
         if own in contents:  # its backend, model and Claude Code are undone by themselves
             earlier = Patch.of({own: contents.pop(own)}, scratch).source(own)
@@ -269,6 +269,6 @@ def _culprits(changes: list[Change]) -> list[Culprit]:
     for own in grouped(changes, lambda each: (str(each), each.file)).values():
         change, fix = own[0], None
         if change.path:
-            fix = clip(reverts.diff_of(change.today, reverts.undone(own)[change.path]), _MAX_DIFF)
+            fix = clip(diff_of(change.today, contents_after(own)[change.path]), _MAX_DIFF)
         culprits.append(Culprit(kind=change.kind, name=change.name, file=change.file, diff=fix))
     return culprits

@@ -70,6 +70,7 @@ class ProtectionPlan(Record):
 
 
 def plan_protection(workspace: Workspace) -> ProtectionPlan:
+    """What `protect` would write and spend. Writes nothing, and calls no model."""
     flags = dict(workspace.overrides)
     given = flags.pop("backend", None)
     as_written = workspace.reopen(backend=None)

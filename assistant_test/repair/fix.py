@@ -16,10 +16,9 @@ from assistant_test.data.status import Status
 from assistant_test.diagnosis.explain import current_and_last_pass, explain
 from assistant_test.disk import files
 from assistant_test.errors import AssistantTestError, describe
-from assistant_test.experiments.changes import Change
+from assistant_test.experiments.changes import Change, diff_of
 from assistant_test.experiments.experiment import Steps
 from assistant_test.experiments.proof import Prover
-from assistant_test.experiments.reverts import diff_of
 from assistant_test.repair.accept import Acceptor
 from assistant_test.repair.live_files import FileWrite, LiveFiles, writes_for
 from assistant_test.repair.preview import Preview

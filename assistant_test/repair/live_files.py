@@ -13,9 +13,13 @@ import platformdirs
 from assistant_test.catalog.discovery import SKILL_FILE
 from assistant_test.disk import files
 from assistant_test.errors import AssistantTestError, describe
-from assistant_test.experiments import reverts
-from assistant_test.experiments.changes import Change, content_of
-from assistant_test.experiments.hunks import is_made_of
+from assistant_test.experiments.changes import (
+    Change,
+    content_of,
+    contents_after,
+    is_made_of,
+    with_companions,
+)
 
 
 @dataclass(frozen=True)
@@ -31,8 +35,8 @@ class FileWrite:
 
 
 def writes_for(revert: list[Change]) -> list[FileWrite]:
-    contents, writes = reverts.undone(revert), {}
-    for change in reverts.with_companions(revert):
+    contents, writes = contents_after(revert), {}
+    for change in with_companions(revert):
         if path := change.path:
             label, after = change.file or path.name, contents[path]
             if after and not is_made_of(after, change.today or b"", change.earlier or b""):

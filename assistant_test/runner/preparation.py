@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 
+from assistant_test.assistant.assistant import Assistant
 from assistant_test.backends.registry import identity_of, spec_for
 from assistant_test.cases.sameness import has_masked_message, same_but_for_secrets
 from assistant_test.checks.case_spec import CaseSpec
@@ -34,6 +35,11 @@ def as_asked(workspace: Workspace, options: RunOptions) -> tuple[Workspace, RunO
     return workspace, RunOptions.model_validate(request.options | again)
 
 
+def fingerprint_of(assistant: Assistant) -> Fingerprint:
+    identity = identity_of(assistant)
+    return Fingerprint(assistant, f"{assistant.settings.backend} {identity.model}", identity.agent)
+
+
 class Preparation:
     """A run before its first attempt: the cases, and the results that are known already."""
 
@@ -45,8 +51,7 @@ class Preparation:
         self.assistant = assistant = workspace.assistant
         self.selection = Selection(workspace, options)
         self.identity = identity_of(assistant)
-        model = f"{assistant.settings.backend} {self.identity.model}"
-        self.fingerprint = Fingerprint(assistant, model, self.identity.agent)
+        self.fingerprint = fingerprint_of(assistant)
         self.history = workspace.history()
         self.mounts = MountPlan(assistant)
         if not options.offline:

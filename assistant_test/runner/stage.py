@@ -76,7 +76,7 @@ async def open_stage(
 ) -> AsyncIterator["Stage"]:
     """The backend judges too, unless another `judge` is given."""
     async with sandbox_for(assistant, mounts) as sandbox, start_backend(sandbox) as backend:
-        yield Stage(sandbox.assistant, sandbox, backend, judge or backend)
+        yield Stage(assistant, sandbox, backend, judge or backend, identity_of(assistant).agent)
 
 
 @dataclass(eq=False)
@@ -87,6 +87,8 @@ class Stage:
     sandbox: Sandbox
     backend: Backend
     judge: Backend
+    agent: str | None
+    """The version of Claude Code at the start, which may update itself meanwhile."""
 
     @cached_property
     def _mask(self) -> PathMask:
@@ -113,7 +115,7 @@ class Stage:
         limit = spec.timeout or self.assistant.settings.timeout
         if any(recorded.seconds > limit for recorded in recording.attempts):
             return Replay(recording, trouble="it took longer than `timeout` now allows")
-        if recording.agent != identity_of(self.assistant).agent and not offline:
+        if recording.agent != self.agent and not offline:
             return Replay(recording, trouble="Claude Code has changed", differs_at_once=True)
         for recorded in recording.attempts:
             spec = spec if now else as_on(recorded.timeline.started.date(), spec)

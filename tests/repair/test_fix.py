@@ -7,9 +7,14 @@ from pathlib import Path
 import pytest
 
 from assistant_test.errors import AssistantTestError
-from assistant_test.experiments.changes import Change, halves
-from assistant_test.experiments.hunks import Hunk, hunks_between, with_undone
-from assistant_test.experiments.reverts import parts_of
+from assistant_test.experiments.changes import (
+    Change,
+    Hunk,
+    halves,
+    hunks_between,
+    parts_of,
+    with_undone,
+)
 from assistant_test.repair.live_files import writes_for
 from tests.support.messages_server import bash, if_seen, refuse, steps
 from tests.support.readers import by_topic, described
