@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 from markdown_it import MarkdownIt
 
 from assistant_test.cases import cells
-from assistant_test.text.key_shapes import without_keys
+from assistant_test.text.masking import without_keys
 from tests.support.messages_server import bash, call, steps
 from tests.support.scripts import structured
 from tests.support.vault import CASES, PASSPORT, SAMPLE_FILES, row

@@ -21,9 +21,15 @@ from assistant_test.catalog.servers import ServerConfig
 from assistant_test.data.base import MASK, encodable
 from assistant_test.disk import files
 from assistant_test.errors import AssistantTestError
-from assistant_test.text.key_shapes import OPAQUE, SECRET_NAME, without_keys
-from assistant_test.text.masking import masked, spellings_of
-from assistant_test.text.password_shapes import PASSWORD_NAME, passwords_in
+from assistant_test.text.masking import (
+    OPAQUE,
+    PASSWORD_NAME,
+    SECRET_NAME,
+    masked,
+    passwords_in,
+    spellings_of,
+    without_keys,
+)
 
 M = TypeVar("M", bound=BaseModel)
 _Kind = Literal["text", "password", "expectation"]

@@ -10,7 +10,7 @@ from assistant_test.catalog.claude_config import read_object, table_in
 from assistant_test.catalog.permissions import Permissions
 from assistant_test.disk import files
 from assistant_test.disk.paths import PathSet
-from assistant_test.text.key_shapes import is_secret_variable
+from assistant_test.text.masking import is_secret_variable
 
 STATE_COPY = ".claude.json."
 """How the backups and drafts of Claude Code's state file begin."""

@@ -8,8 +8,7 @@ from contextlib import suppress
 from assistant_test.assistant.assistant import Assistant
 from assistant_test.disk import files
 from assistant_test.errors import AssistantTestError
-from assistant_test.text.key_shapes import is_secret_variable
-from assistant_test.text.masking import redacted
+from assistant_test.text.masking import is_secret_variable, redacted
 
 _ALWAYS_NEEDED = re.compile(
     r"HOME|USER|LOGNAME|PATH|SHELL|LANG|LC_(ALL|CTYPE)|TZ|VAULT_PATH|PYTHONPATH"

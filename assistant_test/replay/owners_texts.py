@@ -27,7 +27,7 @@ from assistant_test.replay.request_texts import (
     texts_of,
 )
 from assistant_test.settings import wrapper
-from assistant_test.text.key_shapes import is_secret_variable
+from assistant_test.text.masking import is_secret_variable
 
 OWNERS_OPENING = re.compile(
     r"Contents of |\S+ hook \w+|# Output Style|Called the \w+ tool|Result of calling the "

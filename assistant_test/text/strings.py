@@ -8,8 +8,7 @@ from collections.abc import Iterable, Mapping
 
 import regex
 
-from assistant_test.text.masking import masked, redacted, secrets_in
-from assistant_test.text.password_shapes import passwords_in_tables
+from assistant_test.text.masking import masked, passwords_in_tables, redacted, secrets_in
 
 TOKENS_PER_CHARACTER = 0.3
 _LONGEST_SECRET = 10_000

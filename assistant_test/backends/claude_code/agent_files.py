@@ -37,7 +37,7 @@ def _contained_files(assistant: Assistant, mounts: MountPlan) -> dict[Path, str]
     paths = {Path(os.path.realpath(path)) for path in _declaring_hooks(assistant, mounts)}
     paths |= {path for path in assistant.patch.written if path.suffix == ".md"}
     source = assistant.patch.source
-    texts = {path: contained_text(source(path)) for path in paths if not mounts.is_foreign(path)}
+    texts = {path: contained_text(source(path)) for path in paths if path in mounts.own}
     for plugin in assistant.plugins:
         for name, nothing in _STARTED_OUTSIDE_THE_PREFIX.items():
             texts |= {path.resolve(): nothing for path in [plugin.root / name] if path.is_file()}

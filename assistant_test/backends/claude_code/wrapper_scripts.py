@@ -10,7 +10,7 @@ from assistant_test.dryrun.dry_run import DryRun
 from assistant_test.dryrun.inside.sends import SENT
 from assistant_test.dryrun.system.command_setup import BASH, Role
 from assistant_test.dryrun.system.isolation import Isolation
-from assistant_test.text.key_shapes import is_secret_variable
+from assistant_test.text.masking import is_secret_variable
 
 NOTHING_RUNS = f"echo {SENT}"
 """For a shell prefix where commands are refused. Only a captured send gets that far."""

@@ -88,9 +88,6 @@ class MountPlan:
         self.closed = PathSet(self.answers | self.secrets | self.configs | self.denied)
         self.vault_links = {a: to for a, to in self.links.items() if a.is_relative_to(self.vault)}
 
-    def is_foreign(self, path: Path) -> bool:
-        return path not in self.own
-
     def matters(self, path: Path) -> bool:
         """Whether a change here is an effect, and no scratch file or cache."""
         home, vault, plugins, plugin_data, noise = self._areas

@@ -20,7 +20,7 @@ from assistant_test.dryrun.system import fake_clock, seccomp
 from assistant_test.dryrun.system.seccomp import can_watch_system_calls
 from assistant_test.errors import INSIDE_DRY_RUN
 from assistant_test.replay.timeline import Timeline
-from assistant_test.text.key_shapes import is_secret_variable
+from assistant_test.text.masking import is_secret_variable
 
 Role = Literal["model", "owner"]
 """Who chose a command. The owner's hooks and scripts may read what the model is denied."""
