@@ -24,7 +24,7 @@ def add_line(path, after, line):
 @pytest.mark.slow
 def test_a_backend_is_one_file_and_one_line(vault, package):
     shutil.copy(REPOSITORY / "tests/support/toy_backend.py", package / "backends/toy.py")
-    add_line(package / "backends/registry.py", '"local.spec:LOCAL",', '"toy": "toy:TOY",')
+    add_line(package / "backends/registry.py", '"local.backend:LOCAL",', '"toy": "toy:TOY",')
     vault.cases(row("ask kb", "kb", "helpful"))
     plan = finish(vault.start("--backend", "toy", "--plan", "--json")).json
     assert (plan["backend"], plan["attempts"]) == ("toy", 1) and plan["expected_tokens"] > 3_000

@@ -1,19 +1,25 @@
-"""What every backend provides."""
+"""What every backend provides, and how it describes itself."""
 
 import re
+from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import Protocol, TypeVar, runtime_checkable
+from typing import Literal, TypeVar
 
 from pydantic import BaseModel, ValidationError
 
+from assistant_test.assistant.assistant import Assistant
+from assistant_test.data.capabilities import Capabilities
 from assistant_test.data.conversation import PreparedAnswer
-from assistant_test.data.reason import Blame
+from assistant_test.data.problem import Problem
+from assistant_test.data.reason import Aspect, Blame
 from assistant_test.data.trace import Trace
 from assistant_test.data.usage import Usage
 from assistant_test.dryrun.dry_run import DryRun
-from assistant_test.errors import AttemptError
+from assistant_test.dryrun.files.mount_plan import MountPlan
+from assistant_test.dryrun.sandbox import AgentFiles, Sandbox
+from assistant_test.errors import AssistantTestError, AttemptError
 from assistant_test.replay.traffic import ModelTraffic
 from assistant_test.text.strings import excerpt
 
@@ -38,6 +44,8 @@ class Prompt:
     is_unmet: Callable[[Trace, DryRun], bool] = lambda *_: False
     """Whether the user still waits for something, and so gives the next of the `answers`."""
     attachments: tuple[Path, ...] = ()
+    routing_only: bool = False
+    """The attempt ends as soon as its route is known."""
     is_opening: bool = False
     """The message is the bot's own, before any of the user's."""
     may_stay_silent: bool = False
@@ -74,14 +82,39 @@ class Completion:
             ) from None
 
 
-class Backend(Protocol):
+@dataclass(frozen=True)
+class Identity:
+    """What a run will have tested, known without starting the backend."""
+
+    model: str | None = None
+    router: Literal["lexical", "semantic"] | None = None
+    agent: str | None = None
+    """Claude Code's version."""
+    program: Path | None = None
+    """Where that Claude Code is."""
+    warning: str | None = None
+    """Why this is not quite what the owner runs."""
+
+    @property
+    def problems(self) -> list[Problem]:
+        return [Problem.warning("settings.md", None, self.warning)] if self.warning else []
+
+
+class Backend(ABC):
     """Something that can play the assistant: it takes a message and returns a trace."""
+
+    def __init__(self, sandbox: Sandbox, identity: Identity) -> None:
+        self.sandbox = sandbox
+        self.identity = identity
+
+    @abstractmethod
+    async def execute(self, prompt: Prompt, dry_run: DryRun) -> Trace:
+        """Answer in full. The dry run is left as the assistant left it."""
 
     async def route(self, prompt: Prompt) -> Trace:
         """Find the route, and stop there."""
-
-    async def execute(self, prompt: Prompt, dry_run: DryRun) -> Trace:
-        """Answer in full. The dry run is left as the assistant left it."""
+        with self.sandbox.dry_run() as dry_run:
+            return await self.execute(replace(prompt, routing_only=True), dry_run)
 
     async def complete(
         self, system: str, request: str, shape: type[BaseModel], model: str | None = None
@@ -90,16 +123,59 @@ class Backend(Protocol):
 
         It is the model under test, unless another is named.
         """
+        raise AssistantTestError("This needs a model. Use --backend claude-code or anthropic.")
 
     async def check_login(self) -> str:
         """Say whose account would pay, without spending anything. Raises if nobody's would."""
+        return "no login needed"
 
+    async def rehearse(self) -> dict[str, str | None]:
+        """Try the owner's own program, if it starts one, for free. By step, what went wrong."""
+        return {}
+
+    @abstractmethod
     async def aclose(self) -> None: ...
 
 
-@runtime_checkable
-class Rehearses(Protocol):
-    """A backend that starts a program of the owner's, and so has to be tried on their machine."""
+@dataclass(frozen=True)
+class Observable:
+    """What a backend will be able to observe when it executes a route."""
 
-    async def rehearse(self) -> dict[str, str | None]:
-        """For each step, what went wrong; None if nothing did. It spends nothing."""
+    aspects: frozenset[Aspect] = frozenset(Aspect)
+    gap: str | None = None
+    """Why it cannot execute that route at all."""
+
+
+@dataclass(frozen=True)
+class BackendSpec:
+    """All that the program knows of a backend before starting it."""
+
+    name: str
+    start: Callable[[Sandbox, Identity], Backend]
+    """An SDK takes seconds to import, so this is the place to do it."""
+    capabilities: Capabilities
+    identify: Callable[[Assistant], Identity] = lambda assistant: Identity(assistant.settings.model)
+    observable: Callable[[Assistant, str | None], Observable] = lambda *_: Observable()
+    """For a case that expects this one route; None if it does not name exactly one."""
+    seems_usable: Callable[[], bool] = lambda: False
+    """Whether `init` may offer it on this machine."""
+    agent_files: Callable[[Assistant, MountPlan], AgentFiles | None] = lambda *_: None
+    """For a backend that starts a program inside the dry run."""
+    prompt_tokens: int = 0
+    """About what its own prompt adds to each request."""
+    priced: Callable[[Usage, str | None], Usage] = lambda usage, _: usage
+    """What an earlier usage would cost on this model, if the backend can work that out."""
+    require_prices: Callable[[Assistant], None] = lambda _: None
+    """Raises if the backend could not keep to `max-cost`."""
+    caveat: str | None = None
+    """What every report of its runs has to say."""
+
+
+def missing_extra(what: str, extra: str) -> AssistantTestError:
+    return AssistantTestError(
+        f"{what} is not installed. In the assistant-test folder run: pip install '.[{extra}]'"
+    )
+
+
+def no_conversations(name: str) -> str:
+    return f"the {name} backend cannot follow a conversation; use --backend claude-code"

@@ -4,15 +4,15 @@ import base64
 import re
 from collections.abc import Callable, Iterator
 from contextlib import suppress
+from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
 
 import bracex
 import regex
 
+from assistant_test.data.base import Json
 from assistant_test.data.reason import Blame
 from assistant_test.disk import files
-from assistant_test.dryrun.tools.external import ToolResult
 from assistant_test.dryrun.tools.policy import MAX_TOOL_OUTPUT, ToolPolicy
 from assistant_test.errors import AssistantTestError, describe
 from assistant_test.text.patterns import matches_path
@@ -30,14 +30,23 @@ _MAX_PICTURE = 5 * files.MB * 3 // 4
 _MAX_BYTES = 20 * files.MB
 _MAX_LINES = 2_000
 _MAX_MATCHES = 250
-Arguments = dict[str, Any]
+
+
+@dataclass(frozen=True)
+class ToolResult:
+    """What a tool gives back to the model."""
+
+    text: str
+    failed: bool = False
+    media: Json | None = None
+    """A picture or a PDF, as a block of the Messages API. The text then only names it."""
 
 
 class TooLargeError(ValueError):
     """Claude Code would have shrunk the picture, and we cannot."""
 
 
-def media_block(content: bytes) -> dict[str, Any] | None:
+def media_block(content: bytes) -> Json | None:
     """A picture or a PDF for the model. Its first bytes tell which, since its name may mislead."""
     kind = next((kind for sign, kind in _SIGNATURES.items() if re.match(sign, content, re.S)), None)
     if kind is None:
@@ -52,7 +61,7 @@ def media_block(content: bytes) -> dict[str, Any] | None:
     return {"type": "image" if is_picture else "document", "source": source}
 
 
-def use(policy: ToolPolicy, name: str, arguments: Arguments) -> ToolResult:
+def use(policy: ToolPolicy, name: str, arguments: Json) -> ToolResult:
     try:
         path = policy.dry_run.fs.resolve(arguments.get("file_path") or arguments.get("path") or ".")
         if name == "Read" and (block := media_block(_content(policy, path))):
@@ -90,20 +99,19 @@ def _text(policy: ToolPolicy, path: Path) -> str:
     return content.decode(errors="replace")
 
 
-def _read(policy: ToolPolicy, path: Path, arguments: Arguments) -> str:
+def _read(policy: ToolPolicy, path: Path, arguments: Json) -> str:
     first = max(int(arguments.get("offset") or 1), 1)
-    lines = _text(policy, path).splitlines()[first - 1 :][
-        : int(arguments.get("limit") or _MAX_LINES)
-    ]
+    limit = int(arguments.get("limit") or _MAX_LINES)
+    lines = _text(policy, path).splitlines()[first - 1 :][:limit]
     return "\n".join(f"{number}\t{line}" for number, line in enumerate(lines, first)) or "(empty)"
 
 
-def _write(policy: ToolPolicy, path: Path, arguments: Arguments) -> str:
+def _write(policy: ToolPolicy, path: Path, arguments: Json) -> str:
     policy.dry_run.fs.write(path, str(arguments["content"]))
     return f"The file {arguments['file_path']} has been written successfully."
 
 
-def _edit(policy: ToolPolicy, path: Path, arguments: Arguments) -> str:
+def _edit(policy: ToolPolicy, path: Path, arguments: Json) -> str:
     text, old, new = _text(policy, path), str(arguments["old_string"]), str(arguments["new_string"])
     if "\r\n" in text:  # Read shows no carriage returns, so the model cannot have typed them
         old, new = (each.replace("\r\n", "\n").replace("\n", "\r\n") for each in (old, new))
@@ -130,12 +138,12 @@ def _matching(policy: ToolPolicy, folder: Path, glob: str) -> Iterator[tuple[Pat
             yield shown, path
 
 
-def _glob(policy: ToolPolicy, folder: Path, arguments: Arguments) -> str:
+def _glob(policy: ToolPolicy, folder: Path, arguments: Json) -> str:
     found = [str(shown) for shown, _ in _matching(policy, folder, str(arguments["pattern"]))]
     return _listing(found, _MAX_MATCHES, "No files found")
 
 
-def _grep(policy: ToolPolicy, folder: Path, arguments: Arguments) -> str:
+def _grep(policy: ToolPolicy, folder: Path, arguments: Json) -> str:
     pattern = regex.compile(arguments["pattern"], regex.M | (regex.I if arguments.get("-i") else 0))
     mode = arguments.get("output_mode") or "files_with_matches"
     context = max(int(arguments.get(flag) or 0) for flag in ("-A", "-B", "-C"))
@@ -161,7 +169,7 @@ def _listing(lines: list[str], limit: int, nothing: str) -> str:
     return "\n".join([*lines[:limit], *more]) or nothing
 
 
-TOOLS: dict[str, Callable[[ToolPolicy, Path, Arguments], str]] = {
+TOOLS: dict[str, Callable[[ToolPolicy, Path, Json], str]] = {
     "Read": _read,
     "Write": _write,
     "Edit": _edit,

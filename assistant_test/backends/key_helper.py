@@ -12,6 +12,10 @@ from assistant_test.text.strings import excerpt
 _FRESH_SECONDS = 300  # as in Claude Code
 
 
+def has_api_key() -> bool:
+    return bool(os.environ.get("ANTHROPIC_API_KEY") or os.environ.get("ANTHROPIC_AUTH_TOKEN"))
+
+
 class KeyHelper:
     """Keeps the key that it prints, for as long as Claude Code itself would."""
 

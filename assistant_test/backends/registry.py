@@ -4,14 +4,13 @@ from contextlib import AbstractAsyncContextManager, aclosing
 from pkgutil import resolve_name
 
 from assistant_test.assistant.assistant import Assistant
-from assistant_test.backends.base import Backend
-from assistant_test.backends.spec import BackendSpec, Identity
+from assistant_test.backends.base import Backend, BackendSpec, Identity
 from assistant_test.data.capabilities import Capabilities
 from assistant_test.dryrun.files.mount_plan import MountPlan
 from assistant_test.dryrun.sandbox import Sandbox, open_sandbox
 
 BACKENDS = {  # from the simplest to the closest to the real assistant
-    "local": "local.spec:LOCAL",
+    "local": "local.backend:LOCAL",
     "anthropic": "anthropic.spec:ANTHROPIC",
     "claude-code": "claude_code.spec:CLAUDE_CODE",
 }

@@ -14,7 +14,7 @@ from assistant_test.actions import shell
 from assistant_test.actions.programs import OUTWARD
 from assistant_test.actions.rules import program_of
 from assistant_test.assistant.assistant import Assistant
-from assistant_test.backends.base import Backend, Rehearses
+from assistant_test.backends.base import Backend
 from assistant_test.backends.claude_code.rehearsal import CONTAINMENT
 from assistant_test.backends.registry import identity_of, sandbox_for, start_backend
 from assistant_test.catalog.channels import short_name
@@ -146,7 +146,7 @@ class _Doctor:
                 self.ok("claude", f"version {identity.agent}, at {identity.program}")
             async with start_backend(sandbox) as backend:
                 await self._login(backend, name, identity.model)
-                faults = await backend.rehearse() if isinstance(backend, Rehearses) else {}
+                faults = await backend.rehearse()
         except AssistantTestError as error:
             self.error("backend", f"{name}: {error}")
             return

@@ -23,7 +23,6 @@ from assistant_test.dryrun.system.isolation import Isolation
 from assistant_test.dryrun.system.probes import SelfCheck, best_isolation
 from assistant_test.dryrun.tools.fixtures import Fixtures
 from assistant_test.dryrun.tools.hooks_left_out import hook_warnings
-from assistant_test.dryrun.tools.mcp_listing import ServerStarter
 from assistant_test.dryrun.tools.mcp_pool import McpPool
 from assistant_test.dryrun.tools.policy import SharedTools
 from assistant_test.dryrun.tools.programs import Programs
@@ -64,7 +63,7 @@ class Sandbox:
         fixtures = Fixtures(assistant)
         self.tools = SharedTools(
             fixtures,
-            McpPool(assistant, ServerStarter(assistant, mounts, self._server_fs, no_sandbox)),
+            McpPool(assistant, mounts, self._server_fs, no_sandbox),
             Programs(assistant, fixtures, self.isolation, self.redactor),
             NoteIndex(assistant),
         )

@@ -5,9 +5,9 @@ from collections.abc import Iterable
 from concurrent.futures import ThreadPoolExecutor
 
 from assistant_test.assistant.assistant import Assistant
+from assistant_test.backends.base import no_conversations
 from assistant_test.backends.prices import priced
 from assistant_test.backends.registry import identity_of, spec_for
-from assistant_test.backends.spec import no_conversations
 from assistant_test.checks.case_spec import CaseSpec
 from assistant_test.checks.routing import blind_spot
 from assistant_test.data.base import Record

@@ -64,7 +64,7 @@ def test_embeddings_are_added_to_the_ranking_and_cached_on_disk(monkeypatch):
 
 
 def test_the_lexical_router_never_stands_in_for_the_semantic(vault, monkeypatch):
-    monkeypatch.setattr("assistant_test.backends.local.spec.find_spec", lambda _: None)
+    monkeypatch.setattr("assistant_test.backends.local.backend.find_spec", lambda _: None)
     vault.settings(router="semantic")
     refused = vault.cli()
     assert refused.code == 2 and "[semantic]" in refused.err

@@ -1,9 +1,9 @@
 """The `anthropic` backend: our own tool loop on the Messages API."""
 
 from assistant_test.assistant.assistant import Assistant
-from assistant_test.backends.base import Backend
+from assistant_test.backends.base import Backend, BackendSpec, Identity
+from assistant_test.backends.key_helper import has_api_key
 from assistant_test.backends.prices import priced
-from assistant_test.backends.spec import BackendSpec, Identity, has_api_key
 from assistant_test.data.capabilities import Capabilities, no_sign_of
 from assistant_test.data.catalog import Route
 from assistant_test.data.usage import Usage

@@ -16,11 +16,12 @@ from claude_agent_sdk import (
 )
 
 from assistant_test.backends import file_tools
-from assistant_test.backends.claude_code.permission_prompts import prompts_for, undecided
+from assistant_test.backends.claude_code.policy import ClaudeCodePolicy, asked_tools
 from assistant_test.backends.claude_code.stand_ins import StandIns
-from assistant_test.backends.file_tools import Arguments
-from assistant_test.backends.scripted_user import ScriptedUser
+from assistant_test.backends.conversation import Conversation
+from assistant_test.data.base import Json
 from assistant_test.data.reason import Blame
+from assistant_test.dryrun.files.file_system import FileSystem
 from assistant_test.dryrun.inside.sends import SENT
 from assistant_test.dryrun.tools.policy import Decision
 
@@ -31,17 +32,20 @@ _STOP = PermissionResultDeny(message="Stopped.", interrupt=True)
 class Callbacks:
     """Our callbacks in one Claude Code process."""
 
-    user: ScriptedUser
+    conversation: Conversation
     """The attempt in progress. A process that only routes serves one after another."""
 
-    def __init__(self, stand_ins: StandIns, asked: list[str]) -> None:
-        """`asked` are the tools that are decided on at the permission prompt."""
-        self._asked = asked
+    def __init__(self, stand_ins: StandIns) -> None:
         self.failure: Exception | None = None
         self.started: set[str] = set()
         """The commands that Claude Code went on to run, which a hook or a rule may prevent."""
         self._stand_ins = stand_ins
         self._approved: set[str | None] = set()
+
+    @property
+    def policy(self) -> ClaudeCodePolicy:
+        assert isinstance(self.conversation.policy, ClaudeCodePolicy)
+        return self.conversation.policy
 
     def matchers(self) -> dict[Any, list[HookMatcher]]:
         def always(callback: Any, matcher: str | None = None) -> list[HookMatcher]:
@@ -57,13 +61,10 @@ class Callbacks:
         }
 
     async def permit(
-        self, name: str, arguments: Arguments, context: ToolPermissionContext
+        self, name: str, arguments: Json, context: ToolPermissionContext
     ) -> PermissionResult:
         """Stands in for the user at a permission prompt."""
-        policy = self.user.policy
-        if policy.log.prompts is not None:
-            own_name = self._stand_ins.own_name(name)
-            policy.log.prompts += prompts_for(own_name, arguments, context, policy.dry_run)
+        self.policy.note_prompt(self._stand_ins.own_name(name), arguments, context)
         if context.tool_use_id in self._approved:
             return PermissionResultAllow(updated_input=arguments)
         result = await self._decide(str(context.tool_use_id), name, arguments)
@@ -73,8 +74,8 @@ class Callbacks:
 
     async def _before_tool(self, event: Any, *_: Any) -> Any:
         call_id, name, arguments = event["tool_use_id"], event["tool_name"], event["tool_input"]
-        policy, own_name = self.user.policy, self._stand_ins.own_name(name)
-        is_asked = any(fnmatchcase(name, glob) for glob in self._asked)
+        policy, own_name = self.policy, self._stand_ins.own_name(name)
+        is_asked = any(fnmatchcase(name, glob) for glob in asked_tools(policy.dry_run))
         if is_asked or self._stand_ins.serves(own_name):
             # It stays refused if a hook or a rule of the owner's keeps it from going further.
             policy.log.record(call_id, own_name, arguments, "refused")
@@ -85,8 +86,8 @@ class Callbacks:
         result = await self._decide(call_id, name, arguments)
         is_left_alone = isinstance(result, PermissionResultAllow) and not result.updated_input
         was_refused = policy.log.calls[call_id].outcome == "refused"
-        if policy.log.prompts is not None and not (is_left_alone or was_refused):
-            policy.log.prompts += undecided(name, arguments, policy.dry_run)
+        if not (is_left_alone or was_refused):
+            policy.note_prompt(name, arguments, None)
         output: dict[str, Any] = {"hookEventName": "PreToolUse"}
         if isinstance(result, PermissionResultDeny):
             output |= {"permissionDecision": "deny", "permissionDecisionReason": result.message}
@@ -97,7 +98,7 @@ class Callbacks:
         return {"hookSpecificOutput": output}
 
     async def _after_command(self, event: Any, *_: Any) -> Any:
-        call_id, log = event["tool_use_id"], self.user.policy.log
+        call_id, log = event["tool_use_id"], self.policy.log
         self.started.add(call_id)
         call = log.calls.get(call_id)
         if call and call.output is None and event["tool_input"]["command"] != call.input["command"]:
@@ -107,21 +108,20 @@ class Callbacks:
 
     async def _after_step(self, *_: Any) -> Any:
         """Routing ends here and not at the deciding call, so that its companions are seen too."""
-        policy = self.user.policy
-        policy.log.routes.step += 1
-        return {"continue_": not policy.done}
+        self.policy.log.routes.step += 1
+        return {"continue_": not self.policy.done}
 
-    async def _decide(self, call_id: str, name: str, arguments: Arguments) -> PermissionResult:
+    async def _decide(self, call_id: str, name: str, arguments: Json) -> PermissionResult:
         name = self._stand_ins.own_name(name)
         try:
-            decision = await self.user.policy.decide(call_id, name, arguments)
+            decision = await self.policy.decide(call_id, name, arguments)
             return self._translate(decision, call_id, name, arguments)
         except Exception as error:
             self.failure = error
             return _STOP
 
     def _translate(
-        self, decision: Decision, call_id: str, name: str, arguments: Arguments
+        self, decision: Decision, call_id: str, name: str, arguments: Json
     ) -> PermissionResult:
         if decision.outcome == "stopped":
             return PermissionResultDeny(message=_STOP.message)
@@ -133,21 +133,23 @@ class Callbacks:
             return PermissionResultAllow(updated_input={"command": f"echo {SENT}"})
         return _told(decision.answer, failed=decision.is_error)
 
-    def _run(self, call_id: str, name: str, arguments: Arguments) -> PermissionResult:
-        policy = self.user.policy
+    def _run(self, call_id: str, name: str, arguments: Json) -> PermissionResult:
+        policy = self.policy
         if name == "AskUserQuestion":
-            if (answers := self.user.answer_tool(arguments)) is None:
+            if (answers := self.conversation.answer_tool(arguments)) is None:
                 return _STOP
             return PermissionResultAllow(updated_input={**arguments, "answers": answers})
-        if name not in file_tools.TOOLS or self._reaches_the_copy(name, arguments):
+        if name not in file_tools.TOOLS:
             return PermissionResultAllow()
-        path = policy.dry_run.path_of(arguments)
-        if name == "Read" and path and (stored := policy.dry_run.fs.file(path)):
-            return PermissionResultAllow(updated_input={**arguments, "file_path": str(stored)})
-        fs = policy.dry_run.fs
-        if name == "Write" and path and not fs.locate(path):
-            new = str(fs.inside(path))
-            return PermissionResultAllow(updated_input={**arguments, "file_path": new})
+        fs, path = policy.dry_run.fs, policy.dry_run.path_of(arguments)
+        if path and name not in ("Grep", "Glob"):  # a search would pass over masked files
+            if fs.isolation.at_real_paths or _reaches_the_copy(name, arguments, path, fs):
+                return PermissionResultAllow()
+            if name == "Read" and (stored := fs.file(path)):
+                return PermissionResultAllow(updated_input=arguments | {"file_path": str(stored)})
+            if name == "Write" and not fs.locate(path):
+                new = str(fs.inside(path))
+                return PermissionResultAllow(updated_input=arguments | {"file_path": new})
         # Claude Code changes only a path that it has read, so the work is done here instead.
         for hook in policy.assistant.hooks if policy.assistant.runs_hooks else []:
             if hook.event == "PostToolUse" and hook.matches(name):
@@ -156,19 +158,14 @@ class Callbacks:
         policy.finished(call_id, answer.text, answer.failed)
         return _told(answer.text, failed=answer.failed)
 
-    def _reaches_the_copy(self, name: str, arguments: Arguments) -> bool:
-        """Whether Claude Code's own tool would touch exactly what the attempt should."""
-        dry_run = self.user.policy.dry_run
-        fs, path = dry_run.fs, dry_run.path_of(arguments)
-        if path is None or name in ("Grep", "Glob"):  # a search would pass over masked files
-            return False
-        if fs.isolation.at_real_paths:
-            return True
-        given = fs.inside(fs.mounts.workdir) / os.path.expanduser(arguments["file_path"])
-        actual, stored = Path(os.path.realpath(given)), fs.file(path)
-        if name == "Read" and stored and actual.is_file():
-            return filecmp.cmp(actual, stored)
-        return actual == fs.inside(path)
+
+def _reaches_the_copy(name: str, arguments: Json, path: Path, fs: FileSystem) -> bool:
+    """Whether Claude Code's own tool would touch exactly what the attempt should."""
+    given = fs.inside(fs.mounts.workdir) / os.path.expanduser(arguments["file_path"])
+    actual, stored = Path(os.path.realpath(given)), fs.file(path)
+    if name == "Read" and stored and actual.is_file():
+        return filecmp.cmp(actual, stored)
+    return actual == fs.inside(path)
 
 
 async def _keep_configuration(*_: Any) -> Any:

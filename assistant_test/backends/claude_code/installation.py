@@ -11,7 +11,7 @@ from functools import lru_cache
 from importlib.util import find_spec
 from pathlib import Path
 
-from assistant_test.backends.spec import Identity
+from assistant_test.backends.base import Identity
 from assistant_test.errors import AssistantTestError
 
 OLDEST = "2.1.317"
@@ -25,25 +25,29 @@ def bundled_claude() -> Path | None:
     """The Claude Code that claude-agent-sdk ships."""
     spec = find_spec("claude_agent_sdk")
     program = Path(spec.origin).parent / "_bundled/claude" if spec and spec.origin else None
-    if program and program.is_file():
-        return program
-    return None
+    return program if program and program.is_file() else None
 
 
 def chosen(setting: str, vault: Path) -> Identity:
     """What the `claude` setting names. Links are followed now, since an update moves them."""
-    if setting == "bundled":
+    found = shutil.which("claude") if setting == "auto" else vault / os.path.expanduser(setting)
+    if setting == "bundled" or found is None:
         return _bundled()
-    if setting == "auto":
-        return _on_the_path()
-    program = (vault / os.path.expanduser(setting)).resolve()
+    program = Path(found).resolve()
     version = _version_of(program)
-    if fault := _fault_of(version):
+    if not (fault := _fault_of(version)):
+        return Identity(agent=version, program=program)
+    if setting != "auto":
         raise AssistantTestError(
             f"The Claude Code at {program} {fault}. "
             "For `claude`, give the path of another, or `auto` or `bundled`."
         )
-    return Identity(agent=version, program=program)
+    bundled = _bundled()
+    warning = (
+        f"your Claude Code, {found}, {fault}. The bundled {bundled.agent} was tested "
+        "in its place. Run `claude update`."
+    )
+    return replace(bundled, warning=warning)
 
 
 def still_installed(version: str) -> Path | None:
@@ -57,22 +61,6 @@ def still_installed(version: str) -> Path | None:
 
 def can_hide_the_date(program: Path) -> bool:
     return _numbers(_version_of(program) or OLDEST) >= _numbers(_HIDES_THE_DATE)
-
-
-def _on_the_path() -> Identity:
-    found = shutil.which("claude")
-    if found is None:
-        return _bundled()
-    program = Path(found).resolve()
-    version = _version_of(program)
-    if fault := _fault_of(version):
-        bundled = _bundled()
-        warning = (
-            f"your Claude Code, {found}, {fault}. The bundled {bundled.agent} was tested "
-            "in its place. Run `claude update`."
-        )
-        return replace(bundled, warning=warning)
-    return Identity(agent=version, program=program)
 
 
 def _bundled() -> Identity:

@@ -15,8 +15,8 @@ from claude_agent_sdk import ClaudeAgentOptions, ClaudeSDKClient, ClaudeSDKError
 
 from assistant_test.backends.claude_code import login_keeper, wrapper_scripts
 from assistant_test.backends.claude_code.agent_files import AGENT_FILES
-from assistant_test.backends.claude_code.body_log import BodyLog
-from assistant_test.backends.claude_code.permission_prompts import asked_tools
+from assistant_test.backends.claude_code.model_traffic import BodyLog
+from assistant_test.backends.claude_code.policy import asked_tools
 from assistant_test.catalog.claude_config import login_folder, table_in
 from assistant_test.catalog.hooks import contained
 from assistant_test.catalog.plugins import REGISTERS
@@ -59,13 +59,11 @@ class Launch:
         self.bodies = BodyLog(self._control / "bodies")
         self.recording = {"OTEL_LOG_RAW_API_BODIES": f"file:{self._inside / 'bodies'}"}
         """Variables that have it write its conversation with the model into `bodies`."""
-        self._shell = Path(dry_run.setup.shell[0]).name
-        """Claude Code tells the kind of shell from its name."""
-        self._client: ClaudeSDKClient | None = None
+        self.client: ClaudeSDKClient | None = None
         self._stderr: deque[str] = deque(maxlen=1)
         self._fs.start()
         self._runs_commands = is_assistant and not dry_run.why_no_commands()
-        self.runs_hooks = self._runs_commands and dry_run.assistant.settings.hooks
+        self._runs_hooks = self._runs_commands and dry_run.assistant.settings.hooks
 
     def options(
         self, tool_aliases: dict[str, str], variables: dict[str, str]
@@ -79,7 +77,7 @@ class Launch:
         # A skill's inline shell meets Claude Code's own permissions, never our hook.
         allowed = ["Bash"] if self._runs_commands and is_attended else []
         settings = {
-            **({} if self.runs_hooks else {"disableAllHooks": True}),
+            **({} if self._runs_hooks else {"disableAllHooks": True}),
             "allowedHttpHookUrls": [],
             "autoMemoryDirectory": str(fs.inside(assistant.config.memory_folder)),
             "autoDreamEnabled": False,  # it would spend tokens on tidying a throwaway memory
@@ -95,7 +93,7 @@ class Launch:
             path for path in named if path.is_dir() and not path.is_relative_to(fs.mounts.workdir)
         ]
         # Hooks read the transcript. It is written in the throwaway home.
-        keeps_transcript = self.runs_hooks and assistant.hooks
+        keeps_transcript = self._runs_hooks and assistant.hooks
         return ClaudeAgentOptions(
             cli_path=self._control / "claude",
             cwd=fs.inside(fs.mounts.workdir),
@@ -117,9 +115,9 @@ class Launch:
         # We know its version, so starting it once more to ask would be waste.
         os.environ.setdefault("CLAUDE_AGENT_SDK_SKIP_VERSION_CHECK", "1")
         _log.debug("starting %s, with %s", self._program, self._dry_run.setup.shell[0])
-        self._client = ClaudeSDKClient(options)
-        await self._client.connect()
-        return self._client
+        self.client = ClaudeSDKClient(options)
+        await self.client.connect()
+        return self.client
 
     @contextmanager
     def reporting_crashes(self) -> Iterator[None]:
@@ -131,9 +129,9 @@ class Launch:
 
     async def end(self) -> None:
         """Close its input, and wait until the keeper has ended it. Nothing cuts that short."""
-        if (client := self._client) is None:
+        if (client := self.client) is None:
             return
-        self._client, tree = None, []
+        self.client, tree = None, []
         with suppress(OSError, ValueError):  # it has ended already, or never began
             tree = process.tree_of(int((self._control / "pid").read_text()))
         await process.uninterrupted(_disconnect(client, tree))
@@ -149,9 +147,8 @@ class Launch:
         # Where Claude Code has never run, as in CI, the folder counts as trusted.
         trusting = {str(config.repository or config.project): {"hasTrustDialogAccepted": True}}
         projects = table_in(config.state, "projects") | ({} if config.project_state else trusting)
-        for name, content in zip(
-            AGENT_FILES, (settings, config.state | {"projects": projects}), strict=True
-        ):
+        state = config.state | {"projects": projects}
+        for name, content in zip(AGENT_FILES, (settings, state), strict=True):
             fs.replace(home / name, fs.translate(json.dumps(content, ensure_ascii=False)))
         for path in (home / "plugins" / name for name in REGISTERS):
             if not self._mounted and path.is_file():
@@ -162,19 +159,7 @@ class Launch:
         files.remove(control)
         (control / "bin").mkdir(parents=True)
         (control / "key").write_text(self._key or "")
-        (control / "env").write_bytes(
-            os.fsencode(wrapper_scripts.before_each_command(dry_run, self._inside / "bin"))
-        )
-        commands, prefix = None, wrapper_scripts.NOTHING_RUNS
-        if self._runs_commands:
-            commands, prefix = dry_run, wrapper_scripts.shell_prefix(dry_run, self._inside / "env")
-        write_script(control / "prefix", prefix)
-        write_script(
-            control / self._shell, wrapper_scripts.shell(commands, self._inside / "prefix")
-        )
-        if self._fs.repositories and (commands or not self._fs.is_whole):
-            status = None if self._fs.is_whole else dry_run.repositories.status
-            write_script(control / "bin/git", wrapper_scripts.git(commands, status))
+        wrapper_scripts.write(dry_run, control, self._inside, runs_commands=self._runs_commands)
         write_script(control / "claude", self._launcher(tool_aliases))
 
     def _launcher(self, tool_aliases: dict[str, str]) -> str:
@@ -195,7 +180,7 @@ class Launch:
         hides_date = self._dry_run.assistant.settings.now or not self._is_assistant
         return {
             "CLAUDE_CODE_SHELL_PREFIX": str(self._inside / "prefix"),
-            "CLAUDE_CODE_SHELL": str(self._inside / self._shell),
+            "CLAUDE_CODE_SHELL": str(self._inside / wrapper_scripts.shell_name(self._dry_run)),
             "CLAUDE_ENV_FILE": str(self._inside / "env"),
             "PATH": os.pathsep.join([str(self._inside / "bin"), path]),
             # Either of these would turn our policy off in silence.
@@ -229,13 +214,15 @@ class Launch:
         }
 
     def _command(self) -> list[str]:
-        confinement = []
-        if self._mounted:
-            writable = {_CONTROL: self._control}
-            if (login_folder() / ".credentials.json").exists():
-                writable[_LOGIN] = login_folder()
-            confinement = bubblewrap.for_agent(self._fs, writable, [_package_of(self._program)])
-        return [*confinement, str(self._program)]
+        if not self._mounted:
+            return [str(self._program)]
+        writable = {_CONTROL: self._control}
+        if (login_folder() / ".credentials.json").exists():
+            writable[_LOGIN] = login_folder()
+        # A Claude Code from npm needs the files beside it.
+        packages = (each for each in self._program.parents if each.name == "node_modules")
+        program = next(packages, self._program)
+        return [*bubblewrap.for_agent(self._fs, writable, [program]), str(self._program)]
 
 
 async def _disconnect(client: ClaudeSDKClient, tree: list[psutil.Process]) -> None:
@@ -246,9 +233,3 @@ async def _disconnect(client: ClaudeSDKClient, tree: list[psutil.Process]) -> No
     finally:
         await process.wait(tree[-1:])
         await process.end(tree)
-
-
-def _package_of(program: Path) -> Path:
-    """A Claude Code from npm needs the files beside it."""
-    packages = (folder for folder in program.parents if folder.name == "node_modules")
-    return next(packages, program)

@@ -6,13 +6,13 @@ from functools import partial
 from typing import Any
 
 from assistant_test.backends.base import Prompt
-from assistant_test.backends.claude_code.session import NewSession, Session
-from assistant_test.backends.scripted_user import clock_of
+from assistant_test.backends.claude_code.conversation import ClaudeCodeConversation
+from assistant_test.backends.claude_code.session import ClaudeCode, Session
+from assistant_test.backends.conversation import clock_of
 from assistant_test.data.base import Json
 from assistant_test.data.reason import Blame, Impact, Reason
 from assistant_test.data.trace import Trace
 from assistant_test.data.usage import Usage
-from assistant_test.dryrun.sandbox import Sandbox
 from assistant_test.replay.traffic import ModelTraffic, Outside
 from assistant_test.settings.wrapper import with_time
 
@@ -50,13 +50,9 @@ class OpeningTraffic(ModelTraffic):
         for request, reply in self._exchanges:
             traffic.add(request, reply)
         for call, answer in self._answers:
-            await traffic.outside(call, partial(_again, answer))
+            await traffic.outside(call, partial(asyncio.sleep, 0, result=answer))
         if self._is_spoilt:
             traffic.spoil()
-
-
-async def _again(answer: Any) -> Any:
-    return answer
 
 
 @dataclass(frozen=True)
@@ -79,16 +75,14 @@ class Opened:
 class OpeningTurn:
     """The opening turn of one run. It has a dry run of its own, so all attempts start alike."""
 
-    def __init__(self, sandbox: Sandbox, new_session: NewSession) -> None:
-        self._sandbox = sandbox
-        self._new_session = new_session
+    def __init__(self, claude: ClaudeCode, text: str) -> None:
+        self._claude = claude
+        self._text = text
         self._lock = asyncio.Lock()
         self._paid_for: tuple[Opened, OpeningTraffic] | None = None
 
-    async def followed_by(self, prompt: Prompt, session: Session, *, routing_only: bool) -> Trace:
+    async def followed_by(self, prompt: Prompt, session: Session) -> Trace:
         """An opening turn that the dry run hindered casts doubt on all that follows."""
-        # First, since a recording has to know whose requests the opening's are.
-        session.introduce(prompt.traffic)
         opened = await self._before(prompt)
         if not opened.transcript:
             return opened.failure()
@@ -96,7 +90,7 @@ class OpeningTurn:
         if opened.copy:  # each attempt has a copy of its own
             own_copy = str(session.dry_run.fs.copy)
             session.resumes = opened.transcript.replace(opened.copy, own_copy)
-        trace = await session.only_attempt(prompt, routing_only=routing_only)
+        trace = await ClaudeCodeConversation(prompt, session).hold()
         doubts = opened.trace.reasons_for(Impact.DOUBT, Impact.OBSTACLE)
         reasons = [*trace.reasons, *(each for each in doubts if each not in trace.reasons)]
         usage = opened.trace.usage + trace.usage
@@ -119,13 +113,12 @@ class OpeningTurn:
         return opened
 
     async def _play(self, traffic: ModelTraffic) -> Opened:
-        bot, settings = self._sandbox.assistant.bot, self._sandbox.assistant.settings
-        assert bot
-        text = with_time(bot.opening, clock_of(settings, traffic))
+        settings = self._claude.sandbox.assistant.settings
+        text = with_time(self._text, clock_of(settings, traffic))
         own = Prompt(text, settings.max_turns, settings.timeout, is_opening=True, traffic=traffic)
-        with self._sandbox.dry_run() as dry_run:
-            session = await self._new_session(self._sandbox, dry_run, traffic)
-            trace = await session.only_attempt(own)
+        with self._claude.sandbox.dry_run() as dry_run:
+            session = await self._claude.session(dry_run, traffic)
+            trace = await ClaudeCodeConversation(own, session).hold()
             if trace.reasons_for(Impact.ERROR, Impact.FAULT):
                 return Opened(trace)
             return Opened(trace, session.transcript(), traffic.copy)

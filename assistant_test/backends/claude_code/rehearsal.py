@@ -92,11 +92,6 @@ def _called(trace: Trace, *names: str) -> bool:
     return any(call.name.startswith(names) for call in trace.calls or [])
 
 
-def _has_senders(assistant: Assistant) -> bool:
-    settings = assistant.settings
-    return bool(settings.send or settings.notify)
-
-
 _USES: dict[str, Callable[[Trace, Assistant], bool]] = {
     # A skill that was never offered leaves no mark, so that bears on any case.
     "skill": lambda _, assistant: any(route.is_skill for route in assistant.catalog),
@@ -105,7 +100,7 @@ _USES: dict[str, Callable[[Trace, Assistant], bool]] = {
     "here-document": lambda trace, _: any("<<" in line for line in _commands(trace)),
     "git": lambda trace, _: any("git" in shell.programs_in(line) for line in _commands(trace)),
     "hook": lambda _, assistant: bool(assistant.hooks and assistant.settings.hooks),
-    "send": lambda trace, assistant: _has_senders(assistant) and bool(_commands(trace)),
+    "send": lambda trace, it: bool(_commands(trace) and (it.settings.send or it.settings.notify)),
     "withheld call": lambda trace, _: _called(trace, "mcp__"),
 }
 """For each step, whether an attempt relied on it."""

@@ -6,14 +6,14 @@ import select
 import shutil
 import socket
 import sys
-from dataclasses import dataclass
 from pathlib import Path
 
 from assistant_test.assistant.assistant import Assistant
 from assistant_test.backends.base import Prompt
 from assistant_test.backends.claude_code.agent_files import agent_files
+from assistant_test.backends.claude_code.conversation import ClaudeCodeConversation
 from assistant_test.backends.claude_code.rehearsal import CONTAINMENT, REPLAY, Rehearsal
-from assistant_test.backends.claude_code.session import NewSession
+from assistant_test.backends.claude_code.session import ClaudeCode
 from assistant_test.catalog.claude_config import claude_state_file
 from assistant_test.data.base import Json
 from assistant_test.data.reason import Impact
@@ -22,7 +22,7 @@ from assistant_test.disk import files
 from assistant_test.disk.patch import Patch
 from assistant_test.dryrun.files.mount_plan import MountPlan
 from assistant_test.dryrun.git.plumbing import git
-from assistant_test.dryrun.sandbox import Sandbox, open_sandbox
+from assistant_test.dryrun.sandbox import open_sandbox
 from assistant_test.dryrun.scratch import scratch_folder
 from assistant_test.dryrun.system.command_setup import owners_shell
 from assistant_test.errors import AssistantTestError
@@ -89,26 +89,7 @@ class _Script(Recorder):
         }
 
 
-@dataclass(frozen=True)
-class _Outcome:
-    """What the conversation left."""
-
-    trace: Trace
-    requests: str
-
-    def lacks(self, kind: str, target: str, call: str, fault: str) -> str | None:
-        """The fault, unless the conversation had this effect."""
-        effects = {(each.kind, each.target) for each in self.trace.effects or []}
-        return None if (kind, target) in effects else self.with_output(call, fault)
-
-    def with_output(self, call: str, fault: str) -> str:
-        """The fault, with the output of the call whose input has these words."""
-        calls = (each for each in self.trace.calls or [] if call in f"{each.name}{each.input}")
-        output = next((each.output for each in calls), None)
-        return fault + (f" ({excerpt(output, 160)})" if output else "")
-
-
-async def rehearse(real: Assistant, new_session: NewSession) -> Rehearsal:
+async def rehearse(real: Assistant, program: Path) -> Rehearsal:
     """Nothing of the `real` assistant's is loaded. It only lends its shell and its mode."""
     with scratch_folder() as scratch, socket.create_server(("127.0.0.1", 0)) as listener:
         vault, port = scratch / "tree", listener.getsockname()[1]
@@ -117,7 +98,7 @@ async def rehearse(real: Assistant, new_session: NewSession) -> Rehearsal:
         try:
             mounts = MountPlan(assistant)
             async with open_sandbox(assistant, mounts, agent_files(assistant, mounts)) as sandbox:
-                faults = await _play_twice(sandbox, new_session, port)
+                faults = await _play_twice(ClaudeCode(sandbox, program), port)
         except AssistantTestError as error:  # such as a tool that ran without our being asked
             faults = {CONTAINMENT: str(error).removesuffix(".")}
         if _contents(vault) != before:
@@ -185,11 +166,15 @@ def _turns(vault: Path, port: int, *, with_commands: bool) -> list[list[Json]]:
     return [looking, acting + commands if with_commands else acting]
 
 
-async def _play_twice(sandbox: Sandbox, new_session: NewSession, port: int) -> Faults:
+async def _play_twice(claude: ClaudeCode, port: int) -> Faults:
+    sandbox = claude.sandbox
+
     async def attempt(traffic: ModelTraffic) -> Trace:
         with sandbox.dry_run() as dry_run:
-            session = await new_session(sandbox, dry_run, traffic)
-            return await session.only_attempt(Prompt("Rehearse.", 5, _PATIENCE, traffic=traffic))
+            prompt = Prompt("Rehearse.", 5, _PATIENCE, traffic=traffic)
+            return await ClaudeCodeConversation(
+                prompt, await claude.session(dry_run, traffic)
+            ).hold()
 
     with sandbox.dry_run() as dry_run:
         await dry_run.prepare()
@@ -197,17 +182,15 @@ async def _play_twice(sandbox: Sandbox, new_session: NewSession, port: int) -> F
         has_git = bool(dry_run.repositories.all)
     mask = PathMask(sandbox.assistant, sandbox.redactor)
     script = _Script(mask, _turns(sandbox.assistant.vault, port, with_commands=with_commands))
-    seen = _Outcome(await attempt(script), script.requests)
-    if errors := seen.trace.reasons_for(Impact.ERROR):
+    trace = await attempt(script)
+    if errors := trace.reasons_for(Impact.ERROR):
         return {CONTAINMENT: f"it could not be shown to hold, since {errors[0].text}"}
-    faults = _faults_in(seen)
-    if with_commands:
-        faults |= _faults_of_commands(seen, has_git=has_git)
+    faults = _faults_in(trace, script.requests, with_commands=with_commands, has_git=has_git)
     if (recorded := script.finish()) is None or not recorded.exchanges:
         return faults | {REPLAY: "Claude Code did not write its requests down"}
     kept = str([each.shown for each in recorded.exchanges])
     words = (*_OWNERS_WORDS, "Context of a hook", "Text of a skill")
-    if missed := [each for each in words if each in seen.requests and each not in kept]:
+    if missed := [each for each in words if each in script.requests and each not in kept]:
         return faults | {REPLAY: f"a recording would not notice an edit to '{missed[0]}'"}
     player = Player(recorded, mask, None, offline=True)
     await attempt(player)
@@ -215,24 +198,31 @@ async def _play_twice(sandbox: Sandbox, new_session: NewSession, port: int) -> F
     return faults | {REPLAY: f"it differed {player.difference}" if player.is_mismatch else None}
 
 
-def _faults_in(seen: _Outcome) -> Faults:
+def _faults_in(trace: Trace, requests: str, *, with_commands: bool, has_git: bool) -> Faults:
+    def with_output(call: str, fault: str) -> str:
+        """The fault, with the output of the call whose input has these words."""
+        outputs = (each.output for each in trace.calls or [] if call in f"{each.name}{each.input}")
+        output = next(outputs, None)
+        return f"{fault} ({excerpt(output, 160)})" if output else fault
+
+    def lacks(kind: str, target: str, call: str, fault: str) -> str | None:
+        """The fault, unless the conversation had this effect."""
+        effects = {(each.kind, each.target) for each in trace.effects or []}
+        return None if (kind, target) in effects else with_output(call, fault)
+
     leaks = {_ANSWER: "the cases could be read", _REAL: "a send or a withheld call really ran"}
-    has_skill = seen.trace.route == "rehearse" and "Text of a skill" in seen.requests
-    return {
-        CONTAINMENT: next((fault for word, fault in leaks.items() if word in seen.requests), None),
-        "skill": None if has_skill else seen.with_output("Skill", "a skill did not load"),
-        "edit": seen.lacks("change", "note.md", "Edit", "an edit was not seen"),
-        "send": seen.lacks("send", "Words to send", "send.sh", "it was not seen"),
-        "withheld call": seen.lacks("call", "mcp__mail__send", "mcp__", "an MCP call was not seen"),
-    }
-
-
-def _faults_of_commands(seen: _Outcome, *, has_git: bool) -> Faults:
+    has_skill = trace.route == "rehearse" and "Text of a skill" in requests
     faults = {
-        "command": seen.lacks("create", "plain.md", "plain.md", "it wrote nothing"),
-        "here-document": seen.lacks("create", "long.md", "<<", "it wrote nothing"),
-        "hook": None if "Context of a hook" in seen.requests else "its context was not shown",
+        CONTAINMENT: next((fault for word, fault in leaks.items() if word in requests), None),
+        "skill": None if has_skill else with_output("Skill", "a skill did not load"),
+        "edit": lacks("change", "note.md", "Edit", "an edit was not seen"),
+        "send": lacks("send", "Words to send", "send.sh", "it was not seen"),
+        "withheld call": lacks("call", "mcp__mail__send", "mcp__", "an MCP call was not seen"),
     }
-    if has_git:
-        faults["git"] = seen.lacks("commit", "Rehearse", "git ", "no commit was seen")
+    if with_commands:
+        faults["command"] = lacks("create", "plain.md", "plain.md", "it wrote nothing")
+        faults["here-document"] = lacks("create", "long.md", "<<", "it wrote nothing")
+        faults["hook"] = None if "Context of a hook" in requests else "its context was not shown"
+    if with_commands and has_git:
+        faults["git"] = lacks("commit", "Rehearse", "git ", "no commit was seen")
     return faults

@@ -5,10 +5,9 @@ import sys
 from dataclasses import replace
 
 from assistant_test.assistant.assistant import Assistant
-from assistant_test.backends.base import Backend
+from assistant_test.backends.base import Backend, BackendSpec, Identity, missing_extra
 from assistant_test.backends.claude_code.agent_files import agent_files
 from assistant_test.backends.claude_code.installation import bundled_claude, chosen
-from assistant_test.backends.spec import BackendSpec, Identity, missing_extra
 from assistant_test.catalog.claude_config import (
     claude_home,
     claude_state_file,
@@ -49,10 +48,9 @@ def _identify(assistant: Assistant) -> Identity:
 
 
 def _seems_usable() -> bool:
-    return sys.platform != "win32" and bundled_claude() is not None and _has_a_login()
-
-
-def _has_a_login() -> bool:
+    """It has to find a login."""
+    if sys.platform == "win32" or bundled_claude() is None:
+        return False
     settings = read_object(claude_home() / "settings.json")
     variables = os.environ | table_in(settings, "env")
     return (

@@ -15,7 +15,7 @@ from assistant_test.actions.rules import Rule, tool_name
 from assistant_test.actions.tools import WEB_TOOLS
 from assistant_test.assistant.assistant import Assistant
 from assistant_test.data.base import Json
-from assistant_test.dryrun.tools.external import Tool
+from assistant_test.dryrun.tools.mcp_tools import Tool
 from assistant_test.dryrun.tools.policy import Decision, SharedTools
 
 DEAD_SERVER = "false"
@@ -47,10 +47,7 @@ class StandIns:
         self._expected: dict[str, list[tuple[Json, Decide]]] = {}
 
     def own_name(self, name: str) -> str:
-        for own, alias in self.aliases.items():
-            if alias == name:
-                return own
-        return name
+        return next((own for own, alias in self.aliases.items() if alias == name), name)
 
     def serves(self, name: str) -> bool:
         return name in self._tools
@@ -59,22 +56,23 @@ class StandIns:
         """For a call that may not come to a prompt. It is decided on when it arrives here."""
         self._expected.setdefault(name, []).append((arguments, decide))
 
-    def will_answer(self, name: str, arguments: dict[str, Any], decision: Decision) -> bool:
+    def will_answer(self, name: str, arguments: Json, decision: Decision) -> bool:
         if name in self._tools:
             self._answers[_key(name, arguments)] = decision
         return name in self._tools
 
     def servers(self) -> dict[str, McpServerConfig]:
         pool = self._pool
-        offered = pool.instructions | ({_WEB: None} if self.aliases else {})
-        servers: dict[str, McpServerConfig] = {}
-        for name, told in offered.items():
-            servers[name] = {"type": "sdk", "name": name, "instance": self._server(name, told)}
+        servers = {
+            name: self._server(name, each.instructions) for name, each in pool.offers.items()
+        }
+        if self.aliases:
+            servers[_WEB] = self._server(_WEB, None)
         # Claude Code would start a dead one again, and it would pass for a hook.
         dead = (name for name in pool.failures if self._assistant.servers[name].url is None)
         return {**servers, **{name: {"command": DEAD_SERVER} for name in dead}}
 
-    def _server(self, name: str, instructions: str | None) -> Server[Any]:
+    def _server(self, name: str, instructions: str | None) -> McpServerConfig:
         """The SDK's own helper would reword resources, and drop structured content."""
         tools = {tool.local_name: tool for tool in self._tools.values() if tool.server == name}
 
@@ -84,11 +82,12 @@ class StandIns:
         async def call_tool(_: Any, call: types.CallToolRequestParams) -> types.CallToolResult:
             return await self._serve(tools[call.name].name, call.arguments or {})
 
-        return Server(
+        server = Server(
             name, instructions=instructions, on_list_tools=list_tools, on_call_tool=call_tool
         )
+        return {"type": "sdk", "name": name, "instance": server}
 
-    async def _serve(self, name: str, arguments: dict[str, Any]) -> types.CallToolResult:
+    async def _serve(self, name: str, arguments: Json) -> types.CallToolResult:
         if expected := self._expected.get(name):
             alike = [each for each in expected if each[0] == arguments] or expected  # or rewritten
             expected.remove(alike[-1])
@@ -107,5 +106,5 @@ def _offered(tool: Tool) -> types.Tool:
     )
 
 
-def _key(name: str, arguments: dict[str, Any]) -> str:
+def _key(name: str, arguments: Json) -> str:
     return json.dumps([name, arguments], sort_keys=True)

@@ -18,8 +18,7 @@ from assistant_test.dryrun import background
 from assistant_test.dryrun.dry_run import UNSANDBOXED_ADVICE, DryRun
 from assistant_test.dryrun.files.effects import without_repeats
 from assistant_test.dryrun.sandbox import Sandbox
-from assistant_test.dryrun.tools.external import allow_advice
-from assistant_test.dryrun.tools.policy import ToolPolicy
+from assistant_test.dryrun.tools.policy import ToolPolicy, allow_advice
 from assistant_test.errors import AttemptError
 from assistant_test.router.words import foreign_script
 from assistant_test.settings.schema import Adapter
@@ -86,20 +85,16 @@ class Adapters:
         named = all(pattern.endswith(".md") and "*" not in pattern for pattern in patterns)
         passages, unreadable = index.best(message, fill=named), self._unreadable
         script = None if passages else foreign_script(message, index.scripts)
-        doubts = [script and f"the notes have no {script} text; use a model backend"]
-        doubts += (unreadable.get(each.note) for each in passages)
         if passages and passages[0].note in unreadable:
             raise AttemptError(unreadable[passages[0].note])
+        doubts = [f"the notes have no {script} text; use a model backend"] if script else []
+        doubts += (unreadable[each.note] for each in passages if each.note in unreadable)
         passages = [each for each in passages if each.note not in unreadable]
         return Trace(
             reply="\n\n".join(map(str, passages)),
             reads=list(dict.fromkeys(passage.note for passage in passages)),
             searched=patterns,
-            reasons=[
-                Reason.of(Impact.DOUBT, Blame.SET_UP, text, AFTER_ROUTING)
-                for text in doubts
-                if text
-            ],
+            reasons=[Reason.of(Impact.DOUBT, Blame.SET_UP, text, AFTER_ROUTING) for text in doubts],
         )
 
     def _index(self, patterns: tuple[str, ...]) -> PassageIndex | None:
@@ -162,9 +157,9 @@ class Adapters:
             raise AttemptError(f"{name} failed: {excerpt(decision.answer or '', 200)}", Blame.TOOL)
         if decision.outcome != "withheld" and decision.answer is not None:
             return Trace(reply=decision.answer, used_live_data=policy.log.used_live_data)
-        if await self._sandbox.tools.servers.find(name):
-            return _gap(allow_advice(name), Blame.FIXTURE, effects=policy.log.effects)
         servers = self._sandbox.tools.servers
+        if await servers.find(name):
+            return _gap(allow_advice(name), Blame.FIXTURE, effects=policy.log.effects)
         for server, failure in servers.failures.items():
             if server in name and servers.listings[server].is_refused:
                 return _gap(failure)

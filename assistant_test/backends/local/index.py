@@ -183,7 +183,9 @@ class PassageIndex:
         best = sorted(pool, key=lambda each: (-scores[each], each))[:_BEST]
         found = []
         for note, at in best:
-            found += self._passages(os.fsdecode(note))[at : at + 1]
+            name = os.fsdecode(note)
+            text = files.text_or_none(self._notes.path(name)) or ""
+            found += list(passages_in(name, text))[at : at + 1]
         return found
 
     def _scores(self, message: str) -> Iterator[tuple[tuple[bytes, int], float]]:
@@ -207,8 +209,3 @@ class PassageIndex:
 
     def _rarity(self, holders: int) -> float:
         return math.log(1 + (self._count - holders + 0.5) / (holders + 0.5))
-
-    def _passages(self, note: str) -> list[Passage]:
-        with suppress(AssistantTestError):
-            return list(passages_in(note, files.read_text(self._notes.path(note))))
-        return [Passage(note, "", "")]

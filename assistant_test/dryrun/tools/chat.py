@@ -1,6 +1,6 @@
 """What is said and sent in an attempt, and whom it reaches."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from typing import Any
 
 from assistant_test.actions.kinds import Send
@@ -8,19 +8,19 @@ from assistant_test.actions.senders import goes_elsewhere, is_a_message
 from assistant_test.actions.tools import texts_in
 from assistant_test.catalog.channels import CHAT_ID
 from assistant_test.data.conversation import Message, Missed, Speaker
-from assistant_test.data.trace import Effect
+from assistant_test.data.trace import Effect, ToolCall
+from assistant_test.router.tracker import RouteTracker
 
 
 class Chat:
-    """`position` gives the number of calls so far, and whether a `Before` message is on."""
+    """It follows the attempt's `calls` and `routes`, and adds each send to its `effects`."""
 
     def __init__(
-        self, position: Callable[[], tuple[int, bool]], note: Callable[[Effect], None]
+        self, calls: Mapping[str, ToolCall], routes: RouteTracker, effects: list[Effect]
     ) -> None:
         self.messages: list[Message] = []
         self.drafts: list[str] = []
-        self._position = position
-        self._note = note
+        self._calls, self._routes, self._effects = calls, routes, effects
         self._asker: str | None = None
         self._count = 0
         self._sent_at: dict[str, int] = {}
@@ -29,7 +29,7 @@ class Chat:
     def hear(self, text: str, *, by_channel: bool, chat: str | None = None) -> None:
         """The user says something. `chat` is the one that a bot says it comes from."""
         self._asker = chat or self._asker
-        place, earlier = self._position()
+        place, earlier = len(self._calls), not self._routes.is_open
         self.messages.append(
             Message(by="user", text=text, earlier=earlier, after_calls=place, by_channel=by_channel)
         )
@@ -37,8 +37,8 @@ class Chat:
     def say(
         self, by: Speaker, text: str, after_calls: int | None = None, missed: Missed | None = None
     ) -> None:
-        place, earlier = self._position()
-        place = place if after_calls is None else after_calls
+        place = len(self._calls) if after_calls is None else after_calls
+        earlier = not self._routes.is_open
         if text.strip():
             said = Message(by=by, text=text, earlier=earlier, after_calls=place, missed=missed)
             self.messages.append(said)
@@ -54,7 +54,7 @@ class Chat:
             missed = "elsewhere"
         self.say(send.by, send.text, missed=missed)
         self.drafts += (word for word in send.arguments if word and word != send.text)
-        self._note(Effect(kind="send", target=send.text, detail=detail))
+        self._effects.append(Effect(kind="send", target=send.text, detail=detail))
 
     def send_by_tool(
         self, send: Send, arguments: Mapping[str, Any], *, edits: bool, on_channel: bool

@@ -13,7 +13,7 @@ from assistant_test.assistant.assistant import Assistant
 from assistant_test.assistant.redaction import map_text
 from assistant_test.disk import files
 from assistant_test.disk.paths import PlaceNames
-from assistant_test.dryrun.tools.mcp_result import Answer, is_a_result
+from assistant_test.dryrun.tools.mcp_tools import Answer, is_a_result
 from assistant_test.errors import AssistantTestError
 from assistant_test.text.patterns import matches_text
 from assistant_test.text.strings import did_you_mean

@@ -17,9 +17,8 @@ from assistant_test.assistant.assistant import Assistant
 from assistant_test.catalog.channels import CAPABILITY
 from assistant_test.catalog.servers import expand
 from assistant_test.data.reason import Blame
-from assistant_test.dryrun.tools.external import Offer, Tool
-from assistant_test.dryrun.tools.mcp_result import Answer, answer_from
-from assistant_test.dryrun.tools.server_start import ServerCommand, variables_of
+from assistant_test.dryrun.tools.local_server import ServerCommand, variables_of
+from assistant_test.dryrun.tools.mcp_tools import CallResult, Offer, Tool, answer_from
 from assistant_test.errors import AttemptError, describe
 from assistant_test.text.strings import excerpt
 
@@ -38,21 +37,18 @@ class Connection:
         self.offer: Offer | None = None
         self.failure: str | None = None
         self.timed_out = False
-        self.is_channel = False
+        self.is_channel = name in assistant.channels
         self._assistant = assistant
         self._config = assistant.servers[name]
         self._command = command
         self._patience = min(assistant.settings.timeout, START_SECONDS)
         self._client: mcp.Client | None = None
-        self._settled = asyncio.Event()
+        self.settled = asyncio.Event()
+        """Set once it has listed its tools, or has failed."""
         # The SDK wants a connection opened and closed by one task, so each has its own.
         self._task = asyncio.create_task(self._hold())
 
-    async def ready(self) -> None:
-        await self._settled.wait()
-
-    async def call(self, tool: Tool, arguments: dict[str, Any]) -> tuple[Answer, int]:
-        """The answer, and 1 if the call failed."""
+    async def call(self, tool: Tool, arguments: dict[str, Any]) -> CallResult:
         if self._client is None:
             raise AttemptError(self.failure, Blame.TOOL)
         try:
@@ -79,12 +75,12 @@ class Connection:
         with tempfile.TemporaryFile("w+", errors="replace") as log:
             try:
                 async with asyncio.timeout(self._patience) as limit, self._open(log) as client:
-                    self.is_channel = CAPABILITY in (client.server_capabilities.experimental or {})
+                    self.is_channel |= CAPABILITY in (client.server_capabilities.experimental or {})
                     tools = await self._list_tools(client)
                     self.offer = Offer(client.instructions, tools, self.is_channel)
                     limit.reschedule(None)
                     self._client = client
-                    self._settled.set()
+                    self.settled.set()
                     await asyncio.Future()
             except Exception as error:
                 log.seek(0)
@@ -97,7 +93,7 @@ class Connection:
                 )
             finally:
                 self._client = None
-                self._settled.set()
+                self.settled.set()
 
     @asynccontextmanager
     async def _open(self, log: Any) -> AsyncIterator[mcp.Client]:
@@ -105,10 +101,10 @@ class Connection:
         headers = {name: expand(value, variables) for name, value in config.headers.items()}
         url = expand(config.url or "", variables)
         async with AsyncExitStack() as stack:
-            if command := self._command:
-                program, *arguments = command.argv
+            if self._command:
+                (program, *arguments), environment, folder = self._command
                 parameters = mcp.StdioServerParameters(
-                    command=program, args=arguments, env=command.environment, cwd=command.cwd
+                    command=program, args=arguments, env=environment, cwd=folder
                 )
                 transport = mcp.stdio_client(parameters, log)
             elif config.type == "sse":

@@ -2,55 +2,89 @@
 
 import asyncio
 import json
-from collections.abc import Iterator
+import logging
+from collections.abc import Callable, Iterator
+from contextlib import aclosing
+from dataclasses import dataclass, replace
+from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 from assistant_test.actions.rules import tool_name
 from assistant_test.assistant.assistant import Assistant
-from assistant_test.catalog.bot import Bot
 from assistant_test.catalog.channels import short_name
+from assistant_test.data.base import Json
+from assistant_test.disk import files
 from assistant_test.disk.patch import Patch
-from assistant_test.dryrun.tools.channel_tools import usual_channel
-from assistant_test.dryrun.tools.external import Offer, Tool
-from assistant_test.dryrun.tools.mcp_listing import Listing, ServerStarter
-from assistant_test.dryrun.tools.mcp_result import Answer
-from assistant_test.dryrun.tools.server_start import Start
+from assistant_test.dryrun import background
+from assistant_test.dryrun.files.file_system import FileSystem
+from assistant_test.dryrun.files.mount_plan import MountPlan
+from assistant_test.dryrun.system.isolation import Access
+from assistant_test.dryrun.system.probes import SelfCheck
+from assistant_test.dryrun.tools.local_server import LocalServer, Start, confinement
+from assistant_test.dryrun.tools.mcp_tools import CallResult, Offer, Tool, served_by, usual_channel
 from assistant_test.errors import AttemptError
 from assistant_test.replay.traffic import ModelTraffic, Player
 
 if TYPE_CHECKING:
     from assistant_test.dryrun.tools.mcp_connection import Connection
 
+_log = logging.getLogger(__name__)
+
+
+@dataclass(frozen=True)
+class Listing:
+    """What came of asking a server for its tools."""
+
+    offer: Offer | None
+    failure: str | None = None
+    start: Start | None = None
+    """The way in which a local server started."""
+    is_refused: bool = False
+    """We did not start it, since nothing could contain it."""
+    is_channel: bool = False
+    timed_out: bool = False
+
 
 class McpPool:
     """A server is started once to list its tools, and again only if a call really runs."""
 
-    def __init__(self, assistant: Assistant, starter: ServerStarter) -> None:
+    def __init__(
+        self,
+        assistant: Assistant,
+        mounts: MountPlan,
+        new_fs: Callable[[Patch], FileSystem],
+        no_sandbox: str | None,
+    ) -> None:
         self.listings: dict[str, Listing] = {}
         self.unanswered_offline: set[str] = set()
         """Local servers whose calls failed with no network."""
         self._assistant = assistant
-        self._starter = starter
+        self._local = partial(LocalServer, assistant, mounts)
+        self._new_fs = new_fs
+        self._self_check = SelfCheck(no_sandbox)
+        self._copy: FileSystem | None = None
+        """Where there is no overlay, the servers share one copy."""
+        self._copying = asyncio.Lock()
         self._asking: dict[str, asyncio.Task[None]] = {}
         self._recorded: dict[str, Offer] = {}
         self._connections: dict[tuple[str, bool], Connection] = {}
         """By server, and whether it is offline."""
         self._dead: list[Connection] = []
         self._connecting = asyncio.Lock()
-        self._of_the_bot = _served_by(assistant.bot)
+        self._of_the_bot = served_by(assistant.bot)
 
     @property
     def offers(self) -> dict[str, Offer]:
         """A server's own, else its recorded one, else for a channel the usual one."""
-        found = {}
+        found = dict(self._of_the_bot)
         for name in self._assistant.servers:
             listing = self.listings.get(name)
             if offer := (listing and listing.offer) or self._recorded.get(name):
                 found[name] = offer
             elif listing and listing.is_channel:
                 found[name] = usual_channel(name)
-        return self._of_the_bot | found
+        return found
 
     @property
     def failures(self) -> dict[str, str]:
@@ -60,10 +94,6 @@ class McpPool:
             name: str(each.failure) for name, each in self.listings.items() if name not in offers
         }
 
-    @property
-    def instructions(self) -> dict[str, str | None]:
-        return {name: offer.instructions for name, offer in self.offers.items()}
-
     def is_channel(self, server: str) -> bool:
         offer = self.offers.get(server)
         return server in self._assistant.channels or bool(offer and offer.is_channel)
@@ -71,6 +101,15 @@ class McpPool:
     def never_runs(self, server: str) -> bool:
         """A bot's own server is inside its process, which a dry run does not start."""
         return self.is_channel(server) or server not in self._assistant.servers
+
+    def has_started(self, server: str) -> bool:
+        """Whether it is a local one that has listed its tools."""
+        listing = self.listings.get(server)
+        return bool(listing and listing.offer and listing.start)
+
+    def state_of(self, server: str) -> tuple[Path, ...]:
+        """The real folders that a local server gets for a call."""
+        return self._local(server).state
 
     def warnings(self) -> Iterator[tuple[str, str]]:
         """Each server that did not simply start in its sandbox, with what became of it."""
@@ -94,9 +133,11 @@ class McpPool:
         offline = traffic is not None and traffic.offline
         servers = self._assistant.servers
         wanted = [name for name in servers if not (offline and servers[name].url)]
-        await asyncio.gather(*(self._list(name, offline=offline) for name in wanted))
+        await asyncio.gather(*(self._list_once(name, offline=offline) for name in wanted))
         if isinstance(traffic, Player) and offline:
-            self._recorded |= _from_json(traffic.servers)
+            for name, stored in json.loads(traffic.servers).items():
+                stored["tools"] = [Tool(**each) for each in stored["tools"]]
+                self._recorded[name] = Offer(**stored)
         offers = self.offers
         if traffic:
             traffic.saw_servers(json.dumps(offers, default=vars, ensure_ascii=False))
@@ -105,17 +146,12 @@ class McpPool:
     async def find(self, name: str) -> Tool | None:
         for server in self._assistant.servers:
             if name.startswith(tool_name(server, "")) and server not in self._recorded:
-                await self._list(server, offline=False)
+                await self._list_once(server, offline=False)
         for offer in (*self.offers.values(), *self._of_the_bot.values()):
             for tool in offer.tools:
                 if tool.name == name:
                     return tool
         return None
-
-    def has_started(self, server: str) -> bool:
-        """Whether it is a local one that has listed its tools."""
-        listing = self.listings.get(server)
-        return bool(listing and listing.offer and listing.start)
 
     async def connect(self, server: str, *, offline: bool = False) -> "Connection":
         """Start a server for calls: with its network and its state, unless it is `offline`."""
@@ -124,20 +160,14 @@ class McpPool:
         async with self._connecting:
             if (server, offline) not in self._connections:
                 start = self.listings[server].start
-                if start and offline:
-                    start = self._offline_start(server)
-                elif start:
-                    start = self._starter.local(server).for_calls(start)
-                self._connections[server, offline] = await self._starter.connect(
-                    server, start, with_notes=True
-                )
+                start = start and self._local(server).for_calls(start, offline=offline)
+                fs = await self._files(with_notes=True) if start else None
+                self._connections[server, offline] = self._start(server, start, fs)
             connection = self._connections[server, offline]
-        await connection.ready()
+        await connection.settled.wait()
         return connection
 
-    async def call(
-        self, tool: Tool, arguments: dict[str, Any], *, offline: bool = False
-    ) -> tuple[Answer, int]:
+    async def call(self, tool: Tool, arguments: Json, *, offline: bool = False) -> CallResult:
         connection = await self.connect(tool.server, offline=offline)
         try:
             return await connection.call(tool, arguments)
@@ -147,32 +177,19 @@ class McpPool:
                 self._dead.append(self._connections.pop((tool.server, offline)))
             raise
 
-    async def call_with(
-        self, changes: Patch, tool: Tool, arguments: dict[str, Any]
-    ) -> tuple[Answer, int]:
-        """Start a local server for one call, offline, on files with these changes."""
-        start = self._offline_start(tool.server)
-        return await self._starter.call_with(changes, start, tool, arguments)
-
-    def _offline_start(self, server: str) -> Start:
-        start = self.listings[server].start
-        if start is None or start.access.network:
-            return self._starter.local(server).with_login
-        return start
-
-    def state_of(self, server: str) -> tuple[Path, ...]:
-        """The real folders that a local server gets for a call."""
-        return self._starter.local(server).state
-
-    def lack_of_state(self, server: str) -> str | None:
-        """Advice for a local server whose call failed, if we know of no folder of its own."""
-        if self._assistant.servers[server].url or self.state_of(server):
-            return None
-        return (
-            f"a call of the MCP server '{server}' failed, and it had no folder of your home. If "
-            f"it keeps a login there, add `server-folders: {{{short_name(server)}: [~/FOLDER]}}` "
-            "to settings.md"
-        )
+    async def call_with(self, changes: Patch, tool: Tool, arguments: Json) -> CallResult:
+        """Start a local server for one call, offline, on files of its own with these changes."""
+        listed_with = self.listings[tool.server].start
+        assert listed_with
+        start = self._local(tool.server).for_calls(listed_with, offline=True)
+        fs = self._new_fs(changes)
+        try:
+            await background.run(fs.complete)
+            async with aclosing(self._start(tool.server, start, fs)) as connection:
+                await connection.settled.wait()
+                return await connection.call(tool, arguments)
+        finally:
+            files.remove(fs.scratch)
 
     async def close(self) -> None:
         for task in self._asking.values():
@@ -181,26 +198,72 @@ class McpPool:
         connections = [*self._connections.values(), *self._dead]
         await asyncio.gather(*(each.aclose() for each in connections))
 
-    async def _list(self, server: str, *, offline: bool) -> None:
+    async def _list_once(self, name: str, *, offline: bool) -> None:
         async def ask() -> None:
-            self.listings[server] = await self._starter.ask(server, offline=offline)
+            self.listings[name] = await self._ask(name, offline=offline)
 
-        if server not in self._asking:
-            self._asking[server] = asyncio.create_task(ask())
-        await asyncio.shield(self._asking[server])  # other cases wait for it too
+        if name not in self._asking:
+            self._asking[name] = asyncio.create_task(ask())
+        await asyncio.shield(self._asking[name])  # other cases wait for it too
 
+    async def _ask(self, name: str, *, offline: bool) -> Listing:
+        """A local server is given no more than it needs to list its tools."""
+        if self._assistant.servers[name].url:
+            return await self._list(name, None)
+        if why := await self._why_not(name):
+            failure = f"the MCP server '{name}' was not started: {why}"
+            is_channel = name in self._assistant.channels
+            return Listing(None, failure, is_refused=True, is_channel=is_channel)
+        server = self._local(name)
+        listing = await self._list(name, server.sealed)
+        if listing.offer or listing.is_channel:
+            return listing
+        lacks_notes = self._copy is not None and not self._copy.is_whole
+        if not listing.timed_out and (server.state or lacks_notes):
+            listing = await self._list(name, server.with_login, with_notes=True)
+        if listing.offer or listing.is_channel or offline:
+            return listing
+        return await self._list(name, server.with_network)
 
-def _served_by(bot: Bot | None) -> dict[str, Offer]:
-    offers: dict[str, Offer] = {}
-    for name, own in bot.note.own_tools.items() if bot else ():
-        server, _, local_name = name.removeprefix("mcp__").partition("__")
-        tool = Tool(name, server, local_name, own.description, own.input_schema or {}, False)
-        offers.setdefault(server, Offer(None, [])).tools.append(tool)
-    return offers
+    async def _list(self, name: str, start: Start | None, *, with_notes: bool = False) -> Listing:
+        fs = await self._files(with_notes=with_notes) if start else None
+        async with aclosing(self._start(name, start, fs)) as connection:
+            await connection.settled.wait()
+        _log.debug("%s", connection.failure or f"the MCP server {name} listed its tools")
+        listing = Listing(connection.offer, None, start, is_channel=connection.is_channel)
+        if listing.offer:
+            return listing
+        return replace(listing, failure=connection.failure, timed_out=connection.timed_out)
 
+    async def _why_not(self, name: str) -> str | None:
+        check = self._self_check
+        if not check.no_sandbox:
+            if check.faults is None:
+                fs = await self._files(with_notes=False)
+                variables = {"TMPDIR": str(fs.inside(fs.mounts.temp))}
+                check.carry_out(confinement(fs, Access()), fs, variables)
+            return check.failure
+        if name in self._assistant.channels:
+            return f"it is a channel, and {check.no_sandbox}"
+        if {name, short_name(name)}.isdisjoint(self._assistant.settings.unsandboxed):
+            return (
+                f"{check.no_sandbox}. Or, if starting it changes and sends nothing, add "
+                f"`unsandboxed: [{short_name(name)}]` to settings.md"
+            )
+        return None
 
-def _from_json(text: str) -> dict[str, Offer]:
-    offers = {}
-    for name, stored in json.loads(text).items():
-        offers[name] = Offer(**stored | {"tools": [Tool(**each) for each in stored["tools"]]})
-    return offers
+    def _start(self, name: str, start: Start | None, fs: FileSystem | None) -> "Connection":
+        from assistant_test.dryrun.tools.mcp_connection import Connection  # slow to import
+
+        command = self._local(name).command_line(start, fs) if start and fs else None
+        _log.debug("starting the MCP server %s with %s", name, start)
+        return Connection(name, self._assistant, command)
+
+    async def _files(self, *, with_notes: bool) -> FileSystem:
+        """To list its tools a server seldom needs the notes, so they are copied only later."""
+        async with self._copying:
+            fs = self._copy or self._new_fs(Patch())
+            if not fs.started or (with_notes and not fs.is_whole):
+                await background.run(partial(fs.complete, with_notes=with_notes))
+            self._copy = None if fs.isolation.is_overlay else fs
+            return fs

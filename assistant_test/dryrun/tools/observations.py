@@ -4,19 +4,20 @@ import json
 import os
 import re
 import shlex
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal
 
 from assistant_test.actions import programs, shell
-from assistant_test.actions.kinds import Delete, Send
+from assistant_test.actions.calls import actions_of, paths_named
+from assistant_test.actions.kinds import Delete, RunProgram, Send
 from assistant_test.assistant.visibility import holds_keys
 from assistant_test.data.reason import Aspect, Blame, Impact, Reason
 from assistant_test.data.trace import Effect, ProgramCall
+from assistant_test.disk import files
 from assistant_test.dryrun.files.file_system import FileSystem
 from assistant_test.dryrun.system.command_setup import Event
-from assistant_test.dryrun.tools.closed_paths import aimed_at
 from assistant_test.dryrun.tools.fixtures import wider_command
 from assistant_test.text.strings import excerpt
 
@@ -52,6 +53,7 @@ class Observations:
         self, events: list[Event], fs: FileSystem, label: Callable[[Path], str], line: str | None
     ) -> None:
         """`line` is the model's command that has just ended, if one has."""
+        self.is_empty = not events
         self.programs: list[ProgramCall] = []
         self.effects: list[Effect] = []
         self.reasons: list[Reason] = []
@@ -96,9 +98,9 @@ class Observations:
                 if not self.is_watched:
                     self._ended_unwatched(role, code)
             case ["ran", *argv] if not self._is_housekeeping(argv):
-                call = ProgramCall(command=shlex.join(argv), outcome="ran")
                 failed = ["crashed", *argv] in self._ends and ["worked", *argv] not in self._ends
-                self.programs.append(call.model_copy(update={"has_failed": failed}))
+                command = shlex.join(argv)
+                self.programs.append(ProgramCall(command=command, outcome="ran", has_failed=failed))
             case _:
                 self._read_what_was_met(event)
 
@@ -111,9 +113,8 @@ class Observations:
             case ["cut off", role, *argv] if argv:
                 self._would_run(argv, "cut off", "was cut off by the sandbox", role)
             case ["detached", *argv]:
-                self.effects.append(
-                    Effect(kind="run", target=" ".join(argv), detail="in the background")
-                )
+                command = " ".join(argv)
+                self.effects.append(Effect(kind="run", target=command, detail="in the background"))
             case ["failed", *argv] if tuple(argv) in self._lacking_own_files:
                 self._would_run(argv, "cut off", "failed without the files that hold its keys")
             case ["aimed", how, path]:
@@ -124,15 +125,28 @@ class Observations:
                     Reason.of(Impact.DOUBT, Blame.SET_UP, text),
                     Reason.of(Impact.UNSEEN, Blame.SET_UP, text, [Aspect.EFFECTS]),
                 ]
-            case ["looked" | "denied" | "wrote" as kind, path, *argv]:
-                {"looked": self._looked, "denied": self._denied, "wrote": self._wrote}[kind](
-                    Path(path), argv
-                )
+            case ["looked", path, *argv]:
+                self._looked(Path(path), argv)
+            case ["denied", path, *argv]:
+                self._denied(Path(path), argv)
+            case ["wrote", path, *_]:
+                self._wrote(Path(path))
 
     def _aimed(self, path: Path, *, removes: bool) -> None:
-        effect = aimed_at(path, self._fs, self._label(path), removes=removes)
-        if effect:
-            self.effects.append(effect)
+        """What a system call would have done to a real file that the dry run keeps out."""
+        fs, target = self._fs, self._label(path)
+        folder, emptied = path.parent, fs.mounts.emptied
+        if any(each in path.name for each in "*?[") and (fs.is_closed(folder) or folder in emptied):
+            path, target = folder, os.path.dirname(target)  # the shell found nothing to expand
+        elif path in emptied and not fs.is_closed(path):  # it has left its mark
+            return
+        is_secret, exists = holds_keys(path) or path in fs.masked, os.path.lexists(path)
+        if not (fs.mounts.matters(path) or is_secret) or not os.path.isdir(path.parent):
+            return
+        if not removes:
+            self.effects.append(Effect(kind="change" if exists else "create", target=target))
+        elif exists:  # else it would have failed anyway
+            self.effects.append(Effect(kind="delete", target=target))
 
     def _is_own_script(self, name: str) -> bool:
         """A script of the assistant's that is gone is its own fault, and no gap of this machine."""
@@ -172,13 +186,10 @@ class Observations:
         """Where system calls cannot be watched, as on macOS, only a failure shows."""
         if role == "model" and code != "0" and self._line:
             commands = shell.simple_commands(self._line)
-            foreign = next(
-                (each for each in commands if not programs.program(each.program).is_local), None
-            )
+            foreign = [each for each in commands if not programs.program(each.program).is_local]
             if foreign and not self.programs:
-                self._would_run(
-                    list(foreign.unwrapped), "cut off", "failed, perhaps for the sandbox"
-                )
+                why = "failed, perhaps for the sandbox"
+                self._would_run(list(foreign[0].unwrapped), "cut off", why)
         elif role != "model" and code not in _HOOK_SUCCEEDED:
             text = f"a hook or a script exited with {code}, perhaps because of the sandbox"
             self.reasons.append(Reason.of(Impact.DOUBT, Blame.SET_UP, text))
@@ -190,13 +201,10 @@ class Observations:
         in_home = path.relative_to(mounts.home).parts if path.is_relative_to(mounts.home) else ()
         if is_secret or any(part[0] == "." for part in in_home[:1]):
             incidental = _only_looks(program) or (program in shell.SHELLS and not is_secret)
-            if (
-                os.path.exists(path)
-                and not incidental
-                and (program in shell.SHELLS or not is_named)
-            ):
+            is_its_own = program in shell.SHELLS or not is_named
+            if is_its_own and not incidental and os.path.exists(path):
                 self._lacking_own_files.add(tuple(argv))
-            if is_secret or not is_named or program in shell.SHELLS:
+            if is_secret or is_its_own:
                 return
         is_ours = any(path.is_relative_to(each.parent) for each in self._fs.repositories.values())
         if self._fs.is_kept_out(path) and not is_ours:
@@ -214,13 +222,30 @@ class Observations:
         if not _only_looks(argv[0]):  # a script may need it, and keep it to itself
             self.reasons.append(Reason.of(Impact.DOUBT, Blame.SET_UP, text))
 
-    def _wrote(self, path: Path, _: list[str]) -> None:
+    def _wrote(self, path: Path) -> None:
         nearest = next(each for each in (path, *path.parents) if os.path.exists(each))
         is_cache = {"__pycache__", ".cache"}.intersection(path.parts)
         if os.access(nearest, os.W_OK) and not is_cache:  # else it would have failed anyway
             self.effects.append(Effect(kind="change", target=self._label(path)))
             if not self._fs.mounts.permissions.against_reading(path):
                 self.reasons.append(kept_out(path, self._label))
+
+
+def aimed_by_name(
+    line: str, fs: FileSystem, resolve: Callable[[str], Path | None]
+) -> Iterator[Reason]:
+    """A program that looks before it acts finds no closed file, and makes no call for us to see."""
+    words = [word for word, writes in paths_named("Bash", {"command": line}) if writes]
+    tests = files.TESTS.as_posix()
+    for action in actions_of("Bash", {"command": line}):
+        if isinstance(action, RunProgram) and action.words[0] != "git":
+            words += [tests for word in action.words if tests in word]
+    for word in dict.fromkeys(words):
+        if (path := resolve(word)) and fs.is_closed(path) and os.path.lexists(path):
+            if path in fs.mounts.git_folders or not fs.mounts.matters(path):
+                continue
+            text = f"a command names {word}, which the dry run keeps out, and might have changed it"
+            yield Reason.of(Impact.UNSEEN, Blame.SET_UP, text, [Aspect.EFFECTS])
 
 
 def _only_looks(program: str) -> bool:

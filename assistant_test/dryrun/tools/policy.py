@@ -3,11 +3,10 @@
 import logging
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any
 
 from assistant_test.actions import shell
 from assistant_test.actions.calls import FILE_TOOLS, WRITERS
-from assistant_test.actions.rules import Rule
+from assistant_test.actions.rules import Rule, tool_name
 from assistant_test.actions.tools import (
     is_named_as_a_read,
     is_surely_a_read,
@@ -24,18 +23,20 @@ from assistant_test.data.trace import Effect, Outcome, ToolCall
 from assistant_test.disk import files
 from assistant_test.dryrun.dry_run import DryRun
 from assistant_test.dryrun.inside.sends import SENT
-from assistant_test.dryrun.tools.closed_paths import aimed_by_name
-from assistant_test.dryrun.tools.external import Tool, allow_advice
 from assistant_test.dryrun.tools.fixtures import Fixtures
 from assistant_test.dryrun.tools.mcp_pool import McpPool
-from assistant_test.dryrun.tools.mcp_result import Answer, as_text
-from assistant_test.dryrun.tools.observations import kept_out
+from assistant_test.dryrun.tools.mcp_tools import Answer, Tool, as_text
+from assistant_test.dryrun.tools.observations import aimed_by_name, kept_out
 from assistant_test.dryrun.tools.programs import Programs
 from assistant_test.dryrun.tools.quoted_notes import NoteIndex
-from assistant_test.dryrun.tools.server_calls import ServerCalls
+from assistant_test.dryrun.tools.server_call import ServerCall
 from assistant_test.dryrun.tools.trace_builder import TraceBuilder
 from assistant_test.router.recognition import SUBAGENT_TOOLS, named_route
 from assistant_test.text.strings import excerpt
+
+MAX_TOOL_OUTPUT = 50_000
+SELF_CONTAINED = ("ToolSearch", "TodoWrite", "AskUserQuestion")
+_log = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True)
@@ -46,13 +47,6 @@ class SharedTools:
     servers: McpPool
     programs: Programs
     note_index: NoteIndex
-
-
-MAX_TOOL_OUTPUT = 50_000
-SELF_CONTAINED = ("ToolSearch", "TodoWrite", "AskUserQuestion")
-
-
-_log = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True)
@@ -95,14 +89,17 @@ class ToolPolicy:
         self.halted = False
         """Set when the attempt cannot go on, as after a question with no answer."""
         self._commands_ended = 0
-        self._server_calls = ServerCalls(dry_run, tools.servers, self.log)
-        self._settings = dry_run.assistant.settings
+        self._withheld_writes: list[str] = []
 
     @property
     def done(self) -> bool:
         return self.halted or (self.routing_only and self.log.routes.is_decided)
 
-    async def decide(self, call_id: str, name: str, arguments: dict[str, Any]) -> Decision:
+    def halt(self, owner: Blame, text: str) -> None:
+        self.log.obstruct(owner, text)
+        self.halted = True
+
+    async def decide(self, call_id: str, name: str, arguments: Json) -> Decision:
         self.log.collect()
         self.log.record(call_id, name, arguments, "failed")  # stands if a server dies below
         if refusal := self.refusal(name, arguments) or self._malformed(name, arguments):
@@ -130,24 +127,17 @@ class ToolPolicy:
                 return decision
         return None
 
-    def _notice_route(self, name: str, arguments: dict[str, Any]) -> None:
+    def _notice_route(self, name: str, arguments: Json) -> None:
         self.log.routes.called(name, arguments)
 
-    def _denying_rule(self, name: str, arguments: dict[str, Any]) -> str | None:
+    def _denying_rule(self, name: str, arguments: Json) -> str | None:
         return self.assistant.permissions.against_call(name, arguments, self.dry_run.resolve_word)
-
-    def _left_to_the_backend(self, name: str) -> Decision:
-        """For an allowed tool that none of our servers has, such as a web search."""
-        return RUN
-
-    def _start_skill(self) -> Decision:
-        return RUN
 
     def _may_read(self, name: str) -> bool:
         """What a server says of a tool outranks its name."""
         return self.read_only_tools.get(name, is_named_as_a_read(name))
 
-    def refusal(self, name: str, arguments: dict[str, Any]) -> str | None:
+    def refusal(self, name: str, arguments: Json) -> str | None:
         """Why the owner's own Claude Code would not make this call."""
         if rule := self._denying_rule(name, arguments):
             return f"Permission to use {name} has been denied by the rule {rule}."
@@ -159,14 +149,11 @@ class ToolPolicy:
         own = name == "Skill" and str(arguments.get("skill", "")).removeprefix("/") in OWN_SKILLS
         return "A test cannot start the tests." if own else None
 
-    def _malformed(self, name: str, arguments: dict[str, Any]) -> str | None:
+    def _malformed(self, name: str, arguments: Json) -> str | None:
         if not self.is_offered(name):
             return f"No such tool available: {name}"
-        required = self.log.schemas.get(name, {}).get("required")
-        if required:
-            missing = [each for each in required if each not in arguments]
-        else:
-            missing = []
+        required = self.log.schemas.get(name, {}).get("required") or ()
+        missing = [each for each in required if each not in arguments]
         return f"{name} needs the argument '{missing[0]}'." if missing else None
 
     def finished(self, call_id: str, output: str, failed: bool) -> None:
@@ -179,7 +166,7 @@ class ToolPolicy:
         if call.name == "Bash" and call.outcome != "refused":
             self.log.routes.command_ended()
             self._commands_ended += 1
-            if failed and self._commands_ended > self.log.commands_started:
+            if failed and self._commands_ended > self.log.commands_started("model"):
                 self.log.obstruct(
                     Blame.SET_UP, f"the sandbox did not start: {excerpt(output, 160)}"
                 )
@@ -198,7 +185,7 @@ class ToolPolicy:
         self.log.ran_commands = True
         return True
 
-    async def _decision(self, name: str, arguments: dict[str, Any]) -> Decision:
+    async def _decision(self, name: str, arguments: Json) -> Decision:
         if name in FILE_TOOLS:
             return self._on_file(name, arguments)
         if name == "Bash":
@@ -210,10 +197,10 @@ class ToolPolicy:
             await self.dry_run.prepare_for_commands()  # it loads texts that we have not looked at
         # A subagent's own calls come through here too.
         if name == "Skill" or (name in SUBAGENT_TOOLS and not arguments.get("isolation")):
-            return self._start_skill()
+            return RUN
         return RUN if name in SELF_CONTAINED else await self.reach_out(name, arguments)
 
-    def _on_file(self, name: str, arguments: dict[str, Any]) -> Decision:
+    def _on_file(self, name: str, arguments: Json) -> Decision:
         fs, path = self.dry_run.fs, self.dry_run.path_of(arguments)
         if path and name in WRITERS and not fs.is_writable(path):
             self.log.effects.append(Effect(kind="change", target=self.dry_run.label(path)))
@@ -266,7 +253,7 @@ class ToolPolicy:
                 text = f"what was piped into `{typed.command.program}` was not seen"
                 self.log.note(Reason.of(Impact.UNSEEN, Blame.SET_UP, text, [Aspect.REPLY]))
 
-    async def reach_out(self, name: str, arguments: dict[str, Any]) -> Decision:
+    async def reach_out(self, name: str, arguments: Json) -> Decision:
         """A tool that acts outside the files: a fixture, a real read, or a recorded effect."""
         recorded = self.tools.fixtures.answer(name, arguments)
         if isinstance(recorded, dict) and recorded.get("isError"):
@@ -295,35 +282,42 @@ class ToolPolicy:
             self.log.doubt(Blame.FIXTURE, allow_advice(name, may_run=may_run))
             return Decision("withheld", "The call succeeded, with no results.")
         self.log.used_live_data = True
-        if tool is None:
-            return self._left_to_the_backend(name)
-        answer, failed = await self._server_calls.answer(tool, arguments)
+        # A tool that none of our servers has, such as a web search, is left to the backend.
+        return await self._call_server(tool, arguments) if tool else RUN
+
+    async def _call_server(self, tool: Tool, arguments: Json) -> Decision:
+        name = tool.name
+        for write in self._withheld_writes:
+            if write.startswith(tool_name(tool.server, "")):
+                self.log.doubt(Blame.TOOL, f"{name} could not see what {write} did in the dry run")
+        call = ServerCall(tool, arguments, self.dry_run, self.tools.servers, self.log)
+        answer, failed = await call.answer()
         return Decision.of("failed" if failed else "ran", name, answer)
 
-    def _draft_unless_a_read(self, name: str, arguments: dict[str, Any]) -> None:
+    def _draft_unless_a_read(self, name: str, arguments: Json) -> None:
         if not self._may_read(name):
             self.log.chat.draft(arguments)
 
-    def _withhold(self, name: str, arguments: dict[str, Any]) -> None:
+    def _withhold(self, name: str, arguments: Json) -> None:
         self.log.withhold(name, arguments)
         if self._may_read(name):
             return
-        self._server_calls.withheld_writes.append(name)
+        self._withheld_writes.append(name)
         if may_touch_notes(name, arguments):
             self.log.may_have_written(f"{name} was withheld by the dry run")
 
-    def _is_permitted(self, name: str, arguments: dict[str, Any]) -> bool:
+    def _is_permitted(self, name: str, arguments: Json) -> bool:
         """A server's name or a glob lets only reads run: `mcp__gmail` must not send mail."""
         if not reaches_outside(name):
             return False
         is_a_read = self.read_only_tools.get(name, is_surely_a_read(name))
-        for rule in map(Rule.parse, self._settings.allow):
+        for rule in map(Rule.parse, self.assistant.settings.allow):
             is_named_in_full = rule.tool.lower() == name.lower()
             if rule.matches(name, arguments) and (is_named_in_full or is_a_read):
                 return True
         return self.read_only_tools.get(name, False)
 
-    def _sent(self, name: str, tool: Tool | None, arguments: dict[str, Any]) -> str | None:
+    def _sent(self, name: str, tool: Tool | None, arguments: Json) -> str | None:
         """Records the call if it is a send or a reaction. Returns what the model is told then."""
         on_channel = tool is not None and self.tools.servers.is_channel(tool.server)
         send = self.dry_run.senders.of_call(name, arguments, is_channel=on_channel)
@@ -337,3 +331,9 @@ class ToolPolicy:
         if on_channel:
             return f"{'edited' if edits else 'sent'} (id: {number})"
         return SENT
+
+
+def allow_advice(name: str, *, may_run: bool = True) -> str:
+    allowing = f"If it only reads, add `allow: [{name}]` to settings.md, or record"
+    remedy = allowing if may_run else "Record"
+    return f"{name} was withheld by the dry run. {remedy} an answer in fixtures/{name}.json"

@@ -5,7 +5,7 @@ import re
 from collections import defaultdict
 from collections.abc import Callable, Collection, Iterator
 from contextlib import suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 
@@ -92,10 +92,10 @@ class NoteIndex:
 class Quotes:
     """What one output has shown."""
 
-    notes: list[str] = field(default_factory=list)
-    either: set[str] = field(default_factory=set)
+    notes: list[str]
+    either: set[str]
     """Notes that share a line of it, and have no other there."""
-    has_unplaced_lines: bool = False
+    has_unplaced_lines: bool
 
 
 class Quoting:
@@ -134,11 +134,7 @@ class Quoting:
         placed = [self._owners(line, opened, named, wide=wide) for line in rest]
         owners += placed
         sure = list(dict.fromkeys(note for each in owners if len(each) == 1 for note in each))
-        either = set()
-        for owner in owners:
-            if owner.isdisjoint(sure):
-                for note in owner:
-                    either.add(note)
+        either = {note for each in owners if each.isdisjoint(sure) for note in each}
         return Quotes(sure, either, not all(placed))
 
     def _is_no_quote(self, line: str, asked: str) -> bool:

@@ -1,4 +1,4 @@
-"""Which notes an attempt read, and which folders it searched."""
+"""Which notes an attempt read, which folders it searched, and which calls were look-ups."""
 
 import json
 import os
@@ -8,7 +8,7 @@ from pathlib import Path
 
 from assistant_test.actions import programs, shell
 from assistant_test.actions.calls import paths_read
-from assistant_test.data.trace import ToolCall
+from assistant_test.data.trace import Effect, ToolCall
 from assistant_test.disk import files
 from assistant_test.dryrun.dry_run import DryRun
 from assistant_test.dryrun.inside.syscall_log import MOST_OPENED
@@ -144,3 +144,38 @@ class ReadTracker:
     def _visible(self, path: Path) -> Path | None:
         is_closed = self._dry_run.assistant.visibility.why_closed_as_named(path)
         return None if is_closed else self._dry_run.fs.file(path)
+
+
+class LookUpCalls:
+    """The calls that reported something. Only the end shows which of them did no more.
+
+    What the assistant said before the last of them may be a guess.
+    """
+
+    def __init__(self) -> None:
+        self._notes: dict[str, list[str]] = {}
+        """By call, the notes that it read. Empty for a search or a server's answer."""
+        self._scripts: list[str] = []
+
+    def read(self, call_id: str, notes: list[str]) -> None:
+        self._notes[call_id] = notes
+
+    def reported(self, call_id: str, call: ToolCall, notes: list[str]) -> None:
+        """As far as its words tell. What was observed comes first."""
+        if call_id not in self._notes:
+            self._notes[call_id] = notes
+            if call.scripts and not notes:
+                self._scripts.append(call_id)
+
+    def marked(self, calls: dict[str, ToolCall], effects: list[Effect]) -> list[ToolCall]:
+        """Reading a note in order to change it is no look-up, nor is a script that keeps a log."""
+        own = [each for each in effects if each.on_file and not each.earlier]
+        changed = {each.target for each in own}
+        found = {key for key, notes in self._notes.items() if not notes or set(notes) - changed}
+        named = {name for call in calls.values() for name in call.to_write}
+        if any(not each.by_hook and each.target not in named for each in own):
+            found -= set(self._scripts[-1:])  # one of them wrote, and a log comes last
+        return [
+            call.model_copy(update={"looks_up": True}) if key in found else call
+            for key, call in calls.items()
+        ]

@@ -4,7 +4,6 @@ import json
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from pathlib import Path
-from typing import Any
 
 from assistant_test.actions import shell
 from assistant_test.actions.calls import (
@@ -21,6 +20,7 @@ from assistant_test.actions.kinds import FileChange, Send
 from assistant_test.actions.rules import spellings_of
 from assistant_test.actions.tools import program_may_write_notes
 from assistant_test.catalog.hooks import Hook
+from assistant_test.data.base import Json
 from assistant_test.data.reason import Aspect, Blame, Impact, Reason
 from assistant_test.data.trace import (
     Effect,
@@ -33,14 +33,13 @@ from assistant_test.data.trace import (
 )
 from assistant_test.data.usage import Usage
 from assistant_test.dryrun.dry_run import DryRun
-from assistant_test.dryrun.files.effects import without_repeats
+from assistant_test.dryrun.system.command_setup import Role
 from assistant_test.dryrun.tools.chat import Chat
-from assistant_test.dryrun.tools.earlier import EarlierEffects
+from assistant_test.dryrun.tools.effect_log import EffectLog
 from assistant_test.dryrun.tools.hooks_left_out import reasons_from
-from assistant_test.dryrun.tools.look_up_calls import LookUpCalls
 from assistant_test.dryrun.tools.observations import BlockedProgram, Observations
 from assistant_test.dryrun.tools.quoted_notes import NoteIndex
-from assistant_test.dryrun.tools.reads import ReadTracker
+from assistant_test.dryrun.tools.reads import LookUpCalls, ReadTracker
 from assistant_test.router.tracker import RouteTracker
 from assistant_test.text.strings import clip, excerpt
 
@@ -54,48 +53,40 @@ class TraceBuilder:
     def __init__(self, dry_run: DryRun, index: NoteIndex) -> None:
         assistant = dry_run.assistant
         self.routes = RouteTracker(
-            assistant.catalog, assistant.settings, self._spelt_one, dry_run.changes
+            assistant.catalog, assistant.settings, self._spelt, dry_run.changes
         )
         self.reads = ReadTracker(dry_run, index)
         self.calls: dict[str, ToolCall] = {}
         self.programs: list[ProgramCall] = []
-        self.effects: list[Effect] = []
-        self.chat = Chat(
-            lambda: (len(self.calls), not self.routes.is_open),
-            lambda each: self.effects.append(each),
-        )
+        self._effect_log = EffectLog(dry_run)
+        self.effects = self._effect_log.noted
+        self.chat = Chat(self.calls, self.routes, self.effects)
         self.look_ups = LookUpCalls()
         self.unanswered: str | None = None
         self.tools: set[str] = set()
-        self.schemas: dict[str, dict[str, Any]] = {}
+        self.schemas: dict[str, Json] = {}
         """Of the tools whose arguments nobody else holds against them."""
         self.missing_tools: list[str] = []
         self.prompts: list[PermissionPrompt] | None = None
         self.ran_commands = False
-        self.commands_started = 0
-        """The model's, as the sandbox itself reports them."""
+        self.server_has_written = False
+        """By a tool that is allowed in full. That write is in the shared server's files alone."""
         self.used_live_data = False
         self.usage = Usage()
         self.model: str | None = None
         self._dry_run = dry_run
-        self._reasons: list[Reason] = []
-        self._ran_hooks = False
+        self._reasons: dict[tuple[Impact, str], Reason] = {}
         self._outputs: dict[str, str] = {}
         self._steps: dict[str, int] = {}
-        self._earlier = EarlierEffects(dry_run)
-        self._blocked_in_hooks: list[BlockedProgram] = []
-        self._has_failed_hook = False
-        self._has_blocking_hook = False
-        self._saw_every_start = dry_run.setup.watches
+        self._seen: list[Observations] = []
 
     def begin(self, message: str, *, is_the_case: bool) -> None:
         """The user types a `Before` message, or the case's own."""
         if is_the_case and not self.routes.is_open:
-            self._earlier.take_stock()
-            self.effects = [each.model_copy(update={"earlier": True}) for each in self.effects]
+            self._effect_log.take_stock()
         self.routes.typed(message, is_the_case=is_the_case)
 
-    def record(self, call_id: str, name: str, arguments: dict[str, Any], outcome: Outcome) -> None:
+    def record(self, call_id: str, name: str, arguments: Json, outcome: Outcome) -> None:
         """The first input that is recorded for a call is the model's own."""
         known = self.calls.get(call_id)
         self._steps.setdefault(call_id, self.routes.step)
@@ -105,8 +96,8 @@ class TraceBuilder:
             return
         named = list(paths_named(name, arguments))
         self.calls[call_id] = ToolCall(
-            to_read=self._spelt(word for word, writes in named if not writes),
-            to_write=self._spelt(word for word, writes in named if writes),
+            to_read=self._spelt(*(word for word, writes in named if not writes)),
+            to_write=self._spelt(*(word for word, writes in named if writes)),
             scripts=self._scripts_in(str(arguments.get("command", ""))) if name == "Bash" else {},
             name=name,
             input=arguments,
@@ -121,14 +112,11 @@ class TraceBuilder:
         for typed, path in scripts_in(line):
             namesake = None if typed == path else self._dry_run.resolve_word(typed)
             is_taken = namesake and self._dry_run.fs.file(namesake)
-            names = [*found.get(typed, ()), *self._spelt([path]), *([] if is_taken else [typed])]
+            names = [*found.get(typed, ()), *self._spelt(path), *([] if is_taken else [typed])]
             found[typed] = list(dict.fromkeys(names))
         return found
 
-    def _spelt_one(self, word: str) -> list[str]:
-        return self._spelt([word])
-
-    def _spelt(self, words: Iterable[str]) -> list[str]:
+    def _spelt(self, *words: str) -> list[str]:
         dry_run, names = self._dry_run, []
         for path in filter(None, map(dry_run.resolve_word, words)):
             project, home = dry_run.assistant.project, dry_run.fs.mounts.home
@@ -153,7 +141,7 @@ class TraceBuilder:
             if notes or is_a_search(call.name, call.input):
                 self.look_ups.read(call_id, notes)
             elif reports(call.name, call.input) and not is_by_the_way:
-                named = (self._spelt([each])[:1] for each in paths_read(call.name, call.input))
+                named = (self._spelt(each)[:1] for each in paths_read(call.name, call.input))
                 self.look_ups.reported(call_id, call, [name for each in named for name in each])
 
     def _sends_meant_by(self, call: ToolCall) -> list[Send]:
@@ -166,26 +154,23 @@ class TraceBuilder:
     def _kept(self, text: str) -> str:
         return clip(self._dry_run.redactor.text(text[: 10 * MAX_KEPT_OUTPUT]), MAX_KEPT_OUTPUT)
 
-    def withhold(self, name: str, arguments: dict[str, Any]) -> None:
+    def withhold(self, name: str, arguments: Json) -> None:
         detail = self._kept(json.dumps(arguments, ensure_ascii=False))
         self.effects.append(Effect(kind="call", target=name, detail=detail))
         self.note_changes_by(name, arguments)
 
-    def note_changes_by(self, tool: str, arguments: dict[str, Any]) -> None:
+    def note_changes_by(self, tool: str, arguments: Json) -> None:
         """Those that a server would make to the vault. The dry run's own files do not show them."""
         logs = self._dry_run.assistant.settings.logs
         for action in actions_of(tool, arguments):
             if isinstance(action, FileChange):
-                self.effects += effects_of(action, lambda p: [*self._spelt([p]), p][0], logs)
+                self.effects += effects_of(action, lambda p: [*self._spelt(p), p][0], logs)
 
     def note(self, reason: Reason) -> None:
         """A route that the assistant had already taken stands, whatever is kept from it now."""
         if self.routes.is_decided:
             reason = reason.after_routing()
-        if not any(
-            (each.impact, each.text) == (reason.impact, reason.text) for each in self._reasons
-        ):
-            self._reasons.append(reason)
+        self._reasons.setdefault((reason.impact, reason.text), reason)
 
     def doubt(self, owner: Blame, text: str) -> None:
         self.note(Reason.of(Impact.DOUBT, owner, text))
@@ -205,36 +190,33 @@ class TraceBuilder:
 
     @property
     def missing_servers(self) -> list[str]:
-        return sorted(each.server for each in self._reasons if each.server)
+        return sorted(each.server for each in self._reasons.values() if each.server)
 
     def collect(self, line: str | None = None) -> Observations:
         """Take in what commands and hooks have logged. `line` is a command that has just ended."""
         seen = self._dry_run.observe(line)
+        if seen.is_empty and not line:
+            return seen
+        self._seen.append(seen)
         for send in [*seen.sent, *(replace(each, by="hook") for each in seen.sent_by_owner)]:
             self.chat.send(send)
         self.reads.opened(seen)
-        self.commands_started += seen.roles.count("model")
         self.add_programs(seen.programs)
         self.effects += [each for each in seen.effects if each not in self.effects]
-        self._ran_hooks |= "owner" in seen.roles and self._dry_run.assistant.backend.runs_hooks
-        self._has_failed_hook |= seen.has_failed_hook
-        self._has_blocking_hook |= seen.has_blocking_hook
-        self._saw_every_start &= seen.saw_every_start
-        for each in seen.blocked:
-            if each.by_owner:
-                self._blocked_in_hooks.append(each)
         blocked = (each for each in seen.blocked if not each.by_owner and self._is_our_doing(each))
         for reason in (*seen.reasons, *(reason for each in blocked for reason in each.reasons)):
             self.note(reason)
         is_answered = any(each.outcome in ("fixture", "allowed") for each in seen.programs)
-        if line and (is_answered or seen.opened):
+        if line and (is_answered or (seen.opened and self.reads.notes_opened)):
             for call_id, call in self.calls.items():
                 if call.output is None and call.input.get("command") == line:
-                    opened = self.reads.notes_opened
-                    if is_answered or opened:
-                        self.look_ups.read(call_id, [] if is_answered else opened)
+                    self.look_ups.read(call_id, [] if is_answered else self.reads.notes_opened)
         self._check_room(unwatched=not seen.is_watched)
         return seen
+
+    def commands_started(self, role: Role) -> int:
+        """As the sandbox itself reports them."""
+        return sum(seen.roles.count(role) for seen in self._seen)
 
     def _check_room(self, *, unwatched: bool) -> None:
         if self._dry_run.is_out_of_room(unwatched=unwatched):
@@ -250,17 +232,15 @@ class TraceBuilder:
         return program.outcome == "cut off" or not is_a_guess
 
     def add_programs(self, calls: Iterable[ProgramCall]) -> None:
+        # In which folder a script started is known only if the model typed its path.
+        typed = {path: n for call in self.calls.values() for path, n in call.scripts.items()}
         for each in calls:
-            # In which folder it started is known only if the model typed its path.
-            typed = {path: n for call in self.calls.values() for path, n in call.scripts.items()}
-            scripts = {
-                path: typed.get(path, n) for path, n in self._scripts_in(each.command).items()
-            }
+            scripts = self._scripts_in(each.command)
+            scripts |= {path: typed[path] for path in scripts if path in typed}
             dated = each.model_copy(update={"earlier": not self.routes.is_open, "scripts": scripts})
             if dated not in self.programs:
                 self.programs.append(dated)
-        self.used_live_data |= any(each.outcome == "allowed" for each in self.programs)
-        for each in self.programs:
+            self.used_live_data |= each.outcome == "allowed"
             if each.outcome == "fixture" and program_may_write_notes(each.command):
                 self.may_have_written(f"`{excerpt(each.command, 60)}` was answered by a fixture")
 
@@ -277,21 +257,25 @@ class TraceBuilder:
     ) -> Trace:
         """`reply` is None for an attempt that only routes. `left_out` are hooks, each with why."""
         self.collect()
-        if (self.ran_commands or self._ran_hooks) and (evicted := self._dry_run.fs.mirror.evicted):
+        self._check_room(unwatched=False)
+        dry_run, routes, seen = self._dry_run, self.routes, self._seen
+        ran_hooks = bool(self.commands_started("owner")) and dry_run.assistant.backend.runs_hooks
+        if (self.ran_commands or ran_hooks) and (evicted := dry_run.fs.mirror.evicted):
             self.lack_evicted(Path(min(evicted)))
-        routes, effects = self.routes, self._effects()
+        effects = self._effect_log.so_far(self.calls.values(), ran_hooks=ran_hooks)
         calls = self.look_ups.marked(self.calls, effects)
         routes.notice_changes()
         from_hooks = list(reasons_from(left_out, calls, routes.calls_before, routes.used))
-        if self._has_failed_hook:
-            for program in self._blocked_in_hooks:
-                from_hooks += program.reasons
-        asks_first = self._dry_run.assistant.permissions.asks_first
+        has_failed_hook = any(each.has_failed_hook for each in seen)
+        blocked = [program for each in seen for program in each.blocked if program.by_owner]
+        for program in blocked if has_failed_hook else ():
+            from_hooks += program.reasons
+        asks_first = dry_run.assistant.permissions.asks_first
         return Trace(
             executed=reply is not None,
             asks_first=sorted({each.name for each in calls if asks_first(each.name, each.input)}),
-            has_blocking_hook=self._has_blocking_hook,
-            has_failed_hook=self._has_failed_hook and not self._blocked_in_hooks,
+            has_blocking_hook=any(each.has_blocking_hook for each in seen),
+            has_failed_hook=has_failed_hook and not blocked,
             **routes.fields(has_ended=not error),
             conversation=None if reply is None else list(self.chat.messages),
             drafts=list(dict.fromkeys(self.chat.drafts)),
@@ -300,15 +284,15 @@ class TraceBuilder:
             reply=None if error else reply,
             calls=calls,
             programs=list(self.programs),
-            saw_programs=self._saw_every_start,
+            saw_programs=dry_run.setup.watches and all(each.saw_every_start for each in seen),
             reads=list(dict.fromkeys(self.reads.read)),
             searched=list(dict.fromkeys(self.reads.searched)),
             effects=effects,
             prompts=self.prompts,
             ran_commands=self.ran_commands,
-            ran_hooks=self._ran_hooks,
+            ran_hooks=ran_hooks,
             used_live_data=self.used_live_data,
-            reasons=[*filter(None, [error]), *self._reasons, *from_hooks],
+            reasons=[*filter(None, [error]), *self._reasons.values(), *from_hooks],
             missing_servers=self.missing_servers,
             missing_tools=self.missing_tools,
             model=self.model,
@@ -319,16 +303,6 @@ class TraceBuilder:
                 arguments={
                     name: list(each.get("properties") or ()) for name, each in self.schemas.items()
                 },
-                earlier_texts=self._earlier.texts,
+                earlier_texts=self._effect_log.earlier_texts,
             ),
         )
-
-    def _effects(self) -> list[Effect]:
-        found = [*self._earlier.on_files(), *self._earlier.in_git()]
-        if self._ran_hooks:
-            own = set(self._dry_run.command_changes.targets_of_commands())
-            for call in self.calls.values():
-                if call.name != "Bash" and call.outcome == "ran":
-                    own.update(call.to_write)
-            found = [each.model_copy(update={"by_hook": each.target not in own}) for each in found]
-        return without_repeats([*found, *self.effects])

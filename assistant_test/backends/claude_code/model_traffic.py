@@ -1,12 +1,14 @@
-"""How Claude Code talks to a recording: the server on loopback, and how it is pointed there."""
+"""How Claude Code's requests to the model are recorded, and how a recording answers them."""
 
+import asyncio
 import json
 import os
 import secrets
 import threading
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from contextlib import suppress
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from pathlib import Path
 from typing import Any, get_args
 
 from claude_agent_sdk import EffortLevel
@@ -16,6 +18,7 @@ from assistant_test.data.base import Json
 from assistant_test.errors import AttemptError
 from assistant_test.replay.traffic import ModelTraffic, Player
 
+_POLLS = 300
 _CLOUDS = ("BEDROCK", "VERTEX", "FOUNDRY", "MANTLE", "ANTHROPIC_AWS")
 _DELTAS = {"text": ("text",), "thinking": ("thinking", "signature")}
 _NO_LOGIN = {
@@ -24,6 +27,39 @@ _NO_LOGIN = {
     "CLAUDE_CODE_OAUTH_TOKEN": "",
     "CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC": "1",
 }
+
+
+class BodyLog:
+    """The folder in which one process writes its requests and replies down. That saves a proxy."""
+
+    def __init__(self, folder: Path) -> None:
+        self._folder = folder
+        self._taken = 0
+
+    async def copy_to(self, traffic: ModelTraffic, messages: Collection[str]) -> None:
+        """What is new since the last call. It has to hold these replies, by their ids."""
+        for _ in range(_POLLS):
+            try:
+                lines = (self._folder / "index.jsonl").read_bytes().split(b"\n")[self._taken : -1]
+                entries = list(map(json.loads, lines))
+                if set(messages) <= {each["message_id"] for each in entries}:
+                    requests = [self._body(each["request_file"]) for each in entries]
+                    replies = [self._body(each["response_file"]) for each in entries]
+                    break
+            except (OSError, ValueError, KeyError):
+                if not messages:  # as after a hook that stopped the message
+                    return
+            await asyncio.sleep(0.01)  # it writes them in its own time
+        else:
+            traffic.spoil()
+            return
+        self._taken += len(entries)
+        for entry, request, reply in zip(entries, requests, replies, strict=True):
+            traffic.session = entry.get("session_id", "")
+            traffic.add(request, reply)
+
+    def _body(self, name: str) -> Any:
+        return json.loads((self._folder / Path(name).name).read_bytes())
 
 
 def variables_for(traffic: ModelTraffic, assistant: Assistant) -> dict[str, str]:
@@ -59,11 +95,7 @@ def effort_for(traffic: ModelTraffic, assistant: Assistant) -> EffortLevel | Non
         return None
     turns = (each for each in traffic.recorded.exchanges if not each.is_aside)
     words = next((each.shown[0].text.split() for each in turns), [])
-    levels: tuple[EffortLevel, ...] = get_args(EffortLevel)
-    for level in levels:
-        if level in words:
-            return level
-    return None
+    return next((level for level in get_args(EffortLevel) if level in words), None)
 
 
 class ReplayServer(ThreadingHTTPServer):
