@@ -15,13 +15,13 @@ from assistant_test.assistant.visibility import Visibility
 from assistant_test.catalog import channels, loader
 from assistant_test.catalog.bot import NOT_SEEN, Bot, BotFiles
 from assistant_test.catalog.claude_config import ClaudeConfig, claude_home
-from assistant_test.catalog.discovery import discover
 from assistant_test.catalog.hooks import Hook, hooks_in
 from assistant_test.catalog.instructions import instruction_files, read_instructions
 from assistant_test.catalog.loader import builtin_routes
 from assistant_test.catalog.permissions import Permissions
 from assistant_test.catalog.plugins import Plugin, enabled_plugins
 from assistant_test.catalog.servers import ServerConfig, expand, find_servers
+from assistant_test.catalog.skills import discover
 from assistant_test.data.capabilities import Capabilities
 from assistant_test.data.catalog import Catalog, Route
 from assistant_test.data.conditions import USUAL, Conditions

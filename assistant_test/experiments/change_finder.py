@@ -11,7 +11,7 @@ from typing import Any
 from assistant_test.assistant.assistant import Assistant
 from assistant_test.assistant.visibility import Closed
 from assistant_test.backends.claude_code.installation import still_installed
-from assistant_test.catalog.discovery import SKILL_FILE
+from assistant_test.catalog.skills import SKILL_FILE
 from assistant_test.data.comparison import CauseKind
 from assistant_test.data.inputs import MISSING
 from assistant_test.data.run import ALL_NOTES, FILE, NOTE_STAMPS

@@ -10,7 +10,7 @@ from pathlib import Path
 
 import platformdirs
 
-from assistant_test.catalog.discovery import SKILL_FILE
+from assistant_test.catalog.skills import SKILL_FILE
 from assistant_test.disk import files
 from assistant_test.errors import AssistantTestError, describe
 from assistant_test.experiments.changes import (

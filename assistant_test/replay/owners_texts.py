@@ -12,7 +12,7 @@ from pathlib import Path
 
 from assistant_test.assistant.assistant import Assistant
 from assistant_test.catalog.claude_config import table_in
-from assistant_test.catalog.discovery import FOLDERS
+from assistant_test.catalog.skills import FOLDERS
 from assistant_test.data.base import Json
 from assistant_test.disk import files
 from assistant_test.replay.recording import Exchange

@@ -10,10 +10,10 @@ from pathlib import Path
 from assistant_test.assistant.assistant import Assistant
 from assistant_test.catalog import frontmatter
 from assistant_test.catalog.claude_config import read_object
-from assistant_test.catalog.discovery import FOLDERS
 from assistant_test.catalog.hooks import contained
 from assistant_test.catalog.instructions import read_instructions
 from assistant_test.catalog.plugins import MANIFEST, MARKETPLACE
+from assistant_test.catalog.skills import FOLDERS
 from assistant_test.disk import files
 from assistant_test.disk.paths import PathSet
 from assistant_test.dryrun.files.mount_plan import MountPlan

@@ -9,8 +9,8 @@ from assistant_test.actions.calls import FILE_TOOLS, WRITERS
 from assistant_test.actions.rules import Rule
 from assistant_test.actions.tools import WEB_TOOLS, reaches_outside
 from assistant_test.backends.claude_code.agent_files import contained_text
-from assistant_test.catalog.discovery import FOLDERS
 from assistant_test.catalog.plugins import REGISTERS
+from assistant_test.catalog.skills import FOLDERS
 from assistant_test.data.base import Json
 from assistant_test.data.reason import Aspect, Blame, Impact, Reason
 from assistant_test.data.trace import PermissionPrompt

@@ -11,8 +11,8 @@ from pathlib import Path
 from assistant_test.assistant.assistant import Assistant
 from assistant_test.assistant.visibility import Closed
 from assistant_test.catalog.claude_config import claude_home, login_folder
-from assistant_test.catalog.discovery import FOLDERS
 from assistant_test.catalog.plugins import MARKETPLACE
+from assistant_test.catalog.skills import FOLDERS
 from assistant_test.disk import files
 from assistant_test.disk.paths import PathSet
 from assistant_test.dryrun.files.toolchains import entries_near_the_top, toolchain_paths
