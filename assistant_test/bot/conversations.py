@@ -1,6 +1,7 @@
 """Tells the bot's conversations from a terminal's, a channel's and a scheduled job's."""
 
 import re
+from calendar import day_name
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from datetime import datetime
@@ -16,6 +17,7 @@ from assistant_test.transcripts.locate import transcripts_of
 
 PROMPT_START = 200
 """A prompt is known by its start. What follows may be the day's data."""
+_WEEKDAYS = [re.compile(rf"\b{name}\b|(?:星期|周|週)[一二三四五六日天]") for name in day_name]
 _LOOKED_AT = 50
 _REGULAR = 3
 """How often something must recur to be a job's."""
@@ -123,7 +125,6 @@ def _gist(message: Arrival) -> str:
 
 def prompt_key(prompt: str, moment: datetime) -> str:
     """The day, the time and other figures in it make no difference."""
-    weekday = rf"\b{moment:%A}\b|(?:星期|周|週)[一二三四五六日天]"
-    start = re.sub(weekday, "", prompt[: 2 * PROMPT_START])
+    start = _WEEKDAYS[moment.weekday()].sub("", prompt[: 2 * PROMPT_START])
     start = with_placeholders(start, moment) if re.search(r"\d", start) else start
     return digest(without_figures(fold(start))[:PROMPT_START])

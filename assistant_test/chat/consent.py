@@ -93,14 +93,14 @@ def state_file(tests: Path) -> Path:
     return path_of_state(tests).with_suffix(".chat")
 
 
-def is_typed_by_the_owner(request: Request, turn: LiveTurn) -> bool:
+def _is_typed_by_the_owner(request: Request, turn: LiveTurn) -> bool:
     return any(_essence(words) == request.essence for words in _commands_in(turn))
 
 
 def is_as_in_a_shell(request: Request, turn: LiveTurn) -> bool:
     """The owner typed this very command into Claude Code, and the model added no `--yes`."""
     adds_yes = request.has_yes and request.writes == "what it shows" and not _typed_yes(turn)
-    return turn.is_direct and is_typed_by_the_owner(request, turn) and not adds_yes
+    return turn.is_direct and _is_typed_by_the_owner(request, turn) and not adds_yes
 
 
 def check(request: Request, turn: LiveTurn, tests: Path) -> bool:
@@ -110,7 +110,7 @@ def check(request: Request, turn: LiveTurn, tests: Path) -> bool:
             "Only the owner can ask for this, and no message of theirs began this turn."
         )
     is_agreed = request.writes != "nothing" and _is_agreed(request, turn, tests)
-    if not (is_agreed or is_typed_by_the_owner(request, turn)):
+    if not (is_agreed or _is_typed_by_the_owner(request, turn)):
         _require_no_other_voice(request, turn)
     if not is_agreed and request.has_yes and request.writes == "what it shows":
         raise AssistantTestError(
@@ -184,7 +184,7 @@ def _is_agreed(request: Request, turn: LiveTurn, tests: Path) -> bool:
             return False
     is_later = asked_at < turn.moment < asked_at + _A_YES_LASTS
     is_next = turn.previous is None or turn.previous < asked_at
-    typed_yes = _typed_yes(turn) and is_typed_by_the_owner(request, turn)
+    typed_yes = _typed_yes(turn) and _is_typed_by_the_owner(request, turn)
     return is_later and (typed_yes or (is_next and any(map(_YES.fullmatch, turn.said))))
 
 

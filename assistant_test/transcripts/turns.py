@@ -30,7 +30,7 @@ _BLANK = Trace(executed=True)
 _MESSAGE_ID = re.compile(r"""message_?id["']?[\s:=]+["']?(\w+)""", re.IGNORECASE)
 
 
-@dataclass(frozen=True)
+@dataclass
 class Turn:
     """One message, and what the assistant made of it."""
 
@@ -103,10 +103,8 @@ class TranscriptReader:
         self.calls = CallReader(assistant)
         self._hooks = StopHooks(assistant, self.calls)
         # Without launch.md, the owner's own `send` is all that tells how the bot answers.
-        is_unseen = assistant.settings.launch == "bot" and not assistant.known_bot
-        self._must_send = assistant.answers_by_sending or (
-            is_unseen and bool(assistant.settings.send)
-        )
+        has_only_send = assistant.settings.send and not assistant.known_bot
+        self._must_send = assistant.answers_by_sending or bool(has_only_send)
         self._first_places: dict[int, int] = {}
         """Where each turn was first seen. Hashes take less room."""
 
@@ -120,9 +118,8 @@ class TranscriptReader:
         assistant = self._assistant
         routes = RouteTracker(assistant.catalog, assistant.settings, self.calls.names_of)
         found = enumerate(grouping.records_by_turn(path, start))
-        return _with_rewinds(
-            self._read(turn, routes, path, is_first=not (at or start)) for at, turn in found
-        )
+        turns = (self._read(turn, routes, path, is_first=not (at or start)) for at, turn in found)
+        return _with_rewinds(turns)
 
     def _unwrapped(self, raw: Opening, *, is_by_a_program: bool, is_first: bool) -> Opening:
         """Behind a bot, what is not in its wrapper is the bot's own, or a job's."""
@@ -249,10 +246,8 @@ def _with_rewinds(turns: Iterator[Turn]) -> Iterator[Turn]:
     for turn in turns:
         if turn.parent:
             if (first := offsets.get(hash(turn.parent))) is not None:
-                held = deque(
-                    replace(each, was_rewound=True) if each.offset >= first else each
-                    for each in held
-                )
+                for each in held:
+                    each.was_rewound |= each.offset >= first
             offsets[hash(turn.parent)] = turn.offset
         held.append(turn)
         while held and (not offsets or turn.offset - held[0].offset > _FURTHEST_REWIND):
