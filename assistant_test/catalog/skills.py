@@ -1,4 +1,4 @@
-"""Reads one skill, command or subagent, and says where Claude Code would surprise its author."""
+"""Finds and reads skills, commands and subagents, and warns of what would surprise an author."""
 
 import os
 import re
@@ -32,11 +32,70 @@ _MENTION = re.compile(
 )
 _CHANGE_OF_FOLDER = re.compile(rf"\bcd +['\"]?({_WORD})", re.ASCII)
 _NOT_MEANT = re.compile(r"^/(?:tmp|var/tmp)/|(?:^|/)path/to/|^Node\.js$")
+SKILL_FILE = "SKILL.md"
+FOLDERS: dict[str, RouteKind] = {"skills": "skill", "commands": "command", "agents": "subagent"}
+Found = Iterator[Route | Problem]
+Label = Callable[[Path], str]
+"""How to name a path to the user."""
 
 
-def read_skill(
-    text: str, path: Path, name: str, kind: RouteKind, source: str, plugin: Plugin | None
-) -> Iterator[Route | Problem]:
+def discover(bases: list[Path], plugins: list[Plugin], label: Label, patch: Patch) -> Found:
+    for base in dict.fromkeys(bases):
+        for name, kind in FOLDERS.items():
+            yield from _in_place(base / name, kind, label, patch, None)
+    for plugin in plugins:
+        for name, kind in FOLDERS.items():
+            for place in plugin.places(name, name):
+                yield from _in_place(place, kind, label, patch, plugin)
+
+
+def _in_place(
+    place: Path, kind: RouteKind, label: Label, patch: Patch, plugin: Plugin | None
+) -> Found:
+    """What a folder of one kind holds, or a single file is, and what is wrong with it."""
+    yield from _dead_link(place, label)
+    entries = [place / name for name in patch.names_in(place)]
+    if kind == "skill":
+        for folder in [place] if plugin and place / SKILL_FILE in entries else entries:
+            if not folder.name.startswith(".") and folder.name not in OWN_SKILLS:
+                yield from _skill(folder, label, patch, plugin)
+        return
+    for entry in entries:
+        yield from _dead_link(entry, label)
+    is_file = patch.source(place).is_file()
+    base, names = (place.parent, [place.name]) if is_file else (place, patch.walk(place))
+    for relative in names:
+        name = relative.removesuffix(".md").replace("/", ":")
+        if relative.endswith(".md") and name not in OWN_SKILLS:
+            yield from _read(base / relative, name, kind, label, patch, plugin)
+
+
+def _skill(folder: Path, label: Label, patch: Patch, plugin: Plugin | None) -> Found:
+    yield from _dead_link(folder, label)
+    names = patch.names_in(folder)
+    if SKILL_FILE in names:
+        dead = list(_dead_link(folder / SKILL_FILE, label))
+        yield from dead or _read(folder / SKILL_FILE, folder.name, "skill", label, patch, plugin)
+    elif wrong := next((name for name in names if name.lower() == SKILL_FILE.lower()), None):
+        message = f"Claude Code looks for {SKILL_FILE}, in that letter case. Rename this file."
+        yield Problem.warning(label(folder / wrong), None, message)
+
+
+def _dead_link(path: Path, label: Label) -> Iterator[Problem]:
+    if path.is_symlink() and not os.path.exists(path):
+        message = f"this link to {os.readlink(path)} is dead or loops. Fix or remove it."
+        yield Problem.warning(label(path), None, message)
+
+
+def _read(
+    path: Path, name: str, kind: RouteKind, label: Label, patch: Patch, plugin: Plugin | None
+) -> Found:
+    source = label(path)
+    try:
+        text = files.read_text(patch.source(path), files.MB, exact=True)
+    except AssistantTestError as error:
+        yield Problem.error(source, None, str(error))
+        return
     document, prefix = split(text), f"{plugin.name}:" if plugin else ""
     stated, named = document.text("description"), document.text("name")
     has_head = text.lstrip("\ufeff \r\n").startswith("---")
@@ -121,68 +180,3 @@ def missing_scripts(route: Route, project: Path, vault: Path) -> Iterator[Proble
             message = f"it mentions the script {word}, which does not exist. Fix the path."
             line = files.read_text(route.path).partition(word)[0].count("\n") + 1
             yield Problem.warning(route.source, line, message)
-
-
-SKILL_FILE = "SKILL.md"
-FOLDERS: dict[str, RouteKind] = {"skills": "skill", "commands": "command", "agents": "subagent"}
-Found = Iterator[Route | Problem]
-Label = Callable[[Path], str]
-"""How to name a path to the user."""
-
-
-def discover(bases: list[Path], plugins: list[Plugin], label: Label, patch: Patch) -> Found:
-    for base in dict.fromkeys(bases):
-        for name, kind in FOLDERS.items():
-            yield from _in_place(base / name, kind, label, patch, None)
-    for plugin in plugins:
-        for name, kind in FOLDERS.items():
-            for place in plugin.places(name, name):
-                yield from _in_place(place, kind, label, patch, plugin)
-
-
-def _in_place(
-    place: Path, kind: RouteKind, label: Label, patch: Patch, plugin: Plugin | None
-) -> Found:
-    """What a folder of one kind holds, or a single file is, and what is wrong with it."""
-    yield from _dead_link(place, label)
-    entries = [place / name for name in patch.names_in(place)]
-    if kind == "skill":
-        for folder in [place] if plugin and place / SKILL_FILE in entries else entries:
-            if not folder.name.startswith(".") and folder.name not in OWN_SKILLS:
-                yield from _skill(folder, label, patch, plugin)
-        return
-    for entry in entries:
-        yield from _dead_link(entry, label)
-    is_file = patch.source(place).is_file()
-    base, names = (place.parent, [place.name]) if is_file else (place, patch.walk(place))
-    for relative in names:
-        name = relative.removesuffix(".md").replace("/", ":")
-        if relative.endswith(".md") and name not in OWN_SKILLS:
-            yield from _read(base / relative, name, kind, label, patch, plugin)
-
-
-def _skill(folder: Path, label: Label, patch: Patch, plugin: Plugin | None) -> Found:
-    yield from _dead_link(folder, label)
-    names = patch.names_in(folder)
-    if SKILL_FILE in names:
-        dead = list(_dead_link(folder / SKILL_FILE, label))
-        yield from dead or _read(folder / SKILL_FILE, folder.name, "skill", label, patch, plugin)
-    elif wrong := next((name for name in names if name.lower() == SKILL_FILE.lower()), None):
-        message = f"Claude Code looks for {SKILL_FILE}, in that letter case. Rename this file."
-        yield Problem.warning(label(folder / wrong), None, message)
-
-
-def _dead_link(path: Path, label: Label) -> Iterator[Problem]:
-    if path.is_symlink() and not os.path.exists(path):
-        message = f"this link to {os.readlink(path)} is dead or loops. Fix or remove it."
-        yield Problem.warning(label(path), None, message)
-
-
-def _read(
-    path: Path, name: str, kind: RouteKind, label: Label, patch: Patch, plugin: Plugin | None
-) -> Found:
-    try:
-        text = files.read_text(patch.source(path), files.MB, exact=True)
-        yield from read_skill(text, path, name, kind, label(path), plugin)
-    except AssistantTestError as error:
-        yield Problem.error(label(path), None, str(error))
