@@ -22,7 +22,7 @@ from assistant_test.cli.options import (
 )
 from assistant_test.data.run import Run
 from assistant_test.data.status import ExitCode
-from assistant_test.diagnosis.unheard import why_it_may_go_unheard
+from assistant_test.diagnosis.guard_status import why_it_may_go_unheard
 from assistant_test.disk import files
 from assistant_test.errors import INSIDE_DRY_RUN, AssistantTestError, describe
 from assistant_test.guard import alert_delivery, job_proof, job_start, night, schedule

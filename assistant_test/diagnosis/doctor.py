@@ -21,8 +21,7 @@ from assistant_test.catalog.channels import short_name
 from assistant_test.catalog.plugins import enabled_plugins
 from assistant_test.data.base import Record
 from assistant_test.data.catalog import INLINE_SHELL, Route
-from assistant_test.diagnosis.guard_news import guard_news
-from assistant_test.diagnosis.unheard import why_it_may_go_unheard
+from assistant_test.diagnosis.guard_status import guard_status, why_it_may_go_unheard
 from assistant_test.disk import files
 from assistant_test.dryrun.dry_run import DryRun
 from assistant_test.dryrun.git.repository import Repositories
@@ -94,7 +93,7 @@ class _Doctor:
     async def examine(self) -> None:
         self._vault()
         self._project()
-        if news := guard_news(self._workspace):
+        if news := guard_status(self._workspace):
             self._note("warning" if news[1] else "ok", "guard", news[0])
         if why := why_it_may_go_unheard(self._assistant):
             self.warning("alert", why)

@@ -6,7 +6,7 @@ from itertools import chain, islice
 from assistant_test.backends.registry import capabilities_of
 from assistant_test.data.run import Run
 from assistant_test.data.stats import Agreement, Stats
-from assistant_test.diagnosis.guard_news import guard_news
+from assistant_test.diagnosis.guard_status import guard_status
 from assistant_test.errors import AssistantTestError
 from assistant_test.results.archive import Archive
 from assistant_test.results.store import Store
@@ -24,7 +24,7 @@ def gather_stats(workspace: Workspace, before: str | None, after: str | None) ->
     run = workspace.run_or_latest(after)
     if run is None:
         recent = store.summaries(None, None)
-        guard, _ = guard_news(workspace) or (None, False)
+        guard, _ = guard_status(workspace) or (None, False)
         return Stats(suites=overview.suite_stats(recent), problems=store.problems, guard=guard)
     history = store.history_of(run, before=True)
     earlier = [store.find(before)] if before else history
@@ -33,7 +33,7 @@ def gather_stats(workspace: Workspace, before: str | None, after: str | None) ->
     comparison = compare(run, earlier, backend, text_of, history.baseline, one_offs)
     current = CurrentResults(run, workspace)
     broken = current.broken(text_of)
-    guard, warns = guard_news(workspace, run, {each.id for each in broken}) or (None, False)
+    guard, warns = guard_status(workspace, run, {each.id for each in broken}) or (None, False)
     others = (each for each in chain(earlier, one_offs) if each.name == comparison.compared_with)
     tokens_before = next((each.token_summary for each in others), None)
     return Stats(

@@ -10,7 +10,7 @@ from assistant_test.authoring.drafting.draft_trial import counting, try_drafts
 from assistant_test.data.base import Record
 from assistant_test.data.result import CaseResult
 from assistant_test.data.status import Status
-from assistant_test.diagnosis.guard_news import guard_news
+from assistant_test.diagnosis.guard_status import guard_status
 from assistant_test.errors import AssistantTestError
 from assistant_test.guard import alert_delivery, job_proof, schedule
 from assistant_test.protection.plan import ProtectionPlan
@@ -176,7 +176,7 @@ class _Steps:
         await self._test_the_alert(workspace, job, again=not is_installed)
         if not is_installed:
             await self._install(job, tests)
-        sentence, is_a_warning = guard_news(self._open()) or ("", False)
+        sentence, is_a_warning = guard_status(self._open()) or ("", False)
         if is_a_warning:
             self._notes.append(sentence)
 

@@ -10,7 +10,7 @@ from assistant_test.data.result import CaseResult
 from assistant_test.data.run import Run, RunSummary
 from assistant_test.data.stats import SuiteStats
 from assistant_test.data.status import Status
-from assistant_test.diagnosis.guard_news import guard_news
+from assistant_test.diagnosis.guard_status import guard_status
 from assistant_test.disk import files
 from assistant_test.report import markdown as md
 from assistant_test.report import wording
@@ -59,7 +59,7 @@ def _sections(workspace: Workspace, run: Run) -> Iterator[str]:
     yield from _verdict(run, results, unproved)
     groups = [_group(each, verdicts) for each in by_cause(broken_in(run))]
     yield md.section("What to do", *md.listed(groups))
-    if news := guard_news(workspace, run, broken):
+    if news := guard_status(workspace, run, broken):
         yield md.callout("warning" if news[1] else "info", "Guard", news[0])
     if effects := ids_by_new_effect(results):
         yield md.callout("warning", "New behaviour", md.bullets(wording.new_effects(effects)))

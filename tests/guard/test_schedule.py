@@ -13,7 +13,7 @@ from unittest.mock import AsyncMock, Mock
 
 import pytest
 
-from assistant_test.diagnosis import unheard
+from assistant_test.diagnosis import guard_status
 from assistant_test.guard import job_proof, job_start, schedule
 from assistant_test.results.guard_state import GuardState
 from assistant_test.workspace.workspace import Workspace
@@ -37,7 +37,7 @@ def vault(tmp_path, capsys, monkeypatch):
 
 def on(platform, monkeypatch):
     python = schedule.sys.executable
-    for module in (schedule, unheard):
+    for module in (schedule, guard_status):
         monkeypatch.setattr(module, "sys", SimpleNamespace(platform=platform, executable=python))
 
 

@@ -1,9 +1,11 @@
-"""How the guard is doing, with what has happened since its last check taken into account."""
+"""How the guard is doing, given what has happened since its last check, and whether it is heard."""
 
+import sys
 from collections.abc import Collection
 from datetime import datetime
 from itertools import chain
 
+from assistant_test.assistant.assistant import Assistant
 from assistant_test.cases.sameness import is_edited, lasting_names
 from assistant_test.data.run import Run
 from assistant_test.data.status import Status
@@ -12,7 +14,7 @@ from assistant_test.stats.case_history import current_result
 from assistant_test.workspace.workspace import Workspace
 
 
-def guard_news(
+def guard_status(
     workspace: Workspace, run: Run | None = None, broken: Collection[int] = ()
 ) -> tuple[str, bool] | None:
     """A sentence or two, and whether it is a warning. None if there is no guard here.
@@ -43,3 +45,13 @@ def guard_news(
         return not (result.status is Status.PASS and own.timestamp > checked)
 
     return state.how_it_goes(is_news)
+
+
+def why_it_may_go_unheard(assistant: Assistant) -> str | None:
+    """`osascript` succeeds whether or not it showed anything."""
+    if assistant.settings.alert or sys.platform != "darwin":
+        return None
+    return (
+        "`alert` is not set, so you may never hear from the guard: macOS does not tell whether it "
+        "showed a notification. `assistant-test init --protect` looks for a way to your phone."
+    )
