@@ -1,11 +1,15 @@
 """Gathers what `stats` reports from the saved runs."""
 
-from collections import Counter
+from collections import Counter, defaultdict
+from collections.abc import Iterator
 from itertools import chain, islice
 
 from assistant_test.backends.registry import capabilities_of
+from assistant_test.cases.sameness import is_edited
+from assistant_test.data.base import grouped
+from assistant_test.data.result import CaseResult
 from assistant_test.data.run import Run
-from assistant_test.data.stats import Agreement, Stats
+from assistant_test.data.stats import Agreement, Confusion, FlakyCase, Stats
 from assistant_test.diagnosis.guard_status import guard_status
 from assistant_test.errors import AssistantTestError
 from assistant_test.results.archive import Archive
@@ -51,21 +55,53 @@ def gather_stats(workspace: Workspace, before: str | None, after: str | None) ->
         failed=run.failed,
         token_summary=run.token_summary,
         skills=overview.skill_stats(run.results, run.token_summary, tokens_before),
-        confusions=overview.confusions(run.results),
-        flakiest=overview.flakiest([run, *islice(history.unpinned, overview.ROLLING_RUNS - 1)]),
+        confusions=_confusions(run.results),
+        flakiest=_flakiest([run, *islice(history.unpinned, overview.ROLLING_RUNS - 1)]),
         suites=overview.suite_stats(store.summaries(run.backend, run.profile)),
-        agreement=_agreement(store),
+        agreement=list(_agreement(store)),
         problems=store.problems,
     )
 
 
-def _agreement(store: Store) -> list[Agreement]:
-    def recent(backend: str) -> list[Run]:
-        runs = store.runs(lambda file: file.head.get("backend") == backend)
-        return list(islice(runs, overview.ROLLING_RUNS))
+def _confusions(results: list[CaseResult]) -> list[Confusion]:
+    ids = defaultdict(list)
+    for result in results:
+        if result.routing_pass is False and result.actual_skill:
+            ids[result.expect_skill, result.actual_skill].append(result.id)
+    found = [Confusion(expected=a, actual=b, ids=each) for (a, b), each in ids.items()]
+    return sorted(found, key=lambda confusion: -len(confusion.ids))
 
+
+def _flakiest(runs: list[Run]) -> list[FlakyCase]:
+    """Cases that both passed and failed within one run, so that no edit can explain it."""
+    live = (each for run in runs for each in run.results if not each.reused_from)
+    found = []
+    for case_id, results in grouped(live, lambda each: each.id).items():
+        if mixed := sum(len(set(each.outcomes)) > 1 for each in results):
+            tries = [outcome for each in results for outcome in each.outcomes]
+            found.append(
+                FlakyCase(id=case_id, flaky_runs=mixed, passes=sum(tries), attempts=len(tries))
+            )
+    return sorted(found, key=lambda case: -case.flaky_runs)
+
+
+def _agreement(store: Store) -> Iterator[Agreement]:
+    """How often the local router chose each model's route, on the cases' latest results."""
     backends = {str(file.head.get("backend")) for file in store.files} - {"None"}
     models = sorted(name for name in backends if capabilities_of(name).has_model)
-    routed = [run for name in sorted(backends.difference(models)) for run in recent(name)]
-    found = (overview.agreement(name, routed, recent(name)) for name in models if routed)
-    return list(filter(None, found))
+    local: dict[int, CaseResult] = {}
+    for name in sorted(backends.difference(models)):
+        local = _latest_routed(name, store) | local
+    for name in models if local else []:
+        same = []
+        for case_id, result in _latest_routed(name, store).items():
+            if case_id in local and not is_edited(local[case_id], result):
+                same.append(local[case_id].actual_skill == result.actual_skill)
+        if same:
+            yield Agreement(backend=name, cases=len(same), rate=round(sum(same) / len(same), 3))
+
+
+def _latest_routed(backend: str, store: Store) -> dict[int, CaseResult]:
+    runs = store.runs(lambda file: file.head.get("backend") == backend)
+    recent = list(islice(runs, overview.ROLLING_RUNS))
+    return {each.id: each for run in reversed(recent) for each in run.results if each.actual_skill}

@@ -26,7 +26,7 @@ from assistant_test.experiments.variants import skill_named
 from assistant_test.runner.evaluation import cannot_start
 from assistant_test.runner.selection import RunOptions, Selection
 from assistant_test.runner.stage import Stage
-from assistant_test.stats.tuning import ROUNDS, Outcomes, Splits, Tuning
+from assistant_test.stats.description_search import ROUNDS, DescriptionSearch, Outcomes, Splits
 from assistant_test.text.strings import diff, digest, excerpt, fold, fold_message, id_list, plural
 from assistant_test.workspace.workspace import Workspace
 
@@ -116,11 +116,13 @@ class Improver:
             experiment, proposer, self._specs, self._current, {*self._splits.proposing}
         )
         others = self._specs.keys() - self._own
-        tuning = Tuning(self._current, self._splits, others, trials.route, trials.propose)
+        search = DescriptionSearch(
+            self._current, self._splits, others, trials.route, trials.propose
+        )
         async with experiment.running():
-            await tuning.run()
-        summary = self._summary(tuning, proposer.refusals, experiment.stopped_because)
-        found = blank.model_copy(update=self._outcome(tuning) | {"summary": summary})
+            await search.run()
+        summary = self._summary(search, proposer.refusals, experiment.stopped_because)
+        found = blank.model_copy(update=self._outcome(search) | {"summary": summary})
         if found.proposed:  # so that a later yes costs nothing, and writes what was shown
             with suppress(AssistantTestError):
                 files.write_atomically(self._memory, found.model_dump_json())
@@ -137,30 +139,30 @@ class Improver:
         ]
         return files.cache_entry("proposals", str(rested_on))
 
-    def _outcome(self, tuning: Tuning) -> dict[str, object]:
-        if tuning.chosen is None or not tuning.before:
+    def _outcome(self, search: DescriptionSearch) -> dict[str, object]:
+        if search.chosen is None or not search.before:
             return {}
-        before, after = (sum(each.values()) for each in (tuning.before, tuning.after))
+        before, after = (sum(each.values()) for each in (search.before, search.after))
         return {
-            "proposed" if tuning.ending == "proved" else "rejected": tuning.chosen,
-            "held_out": HeldOut(before=before, after=after, total=len(tuning.before)),
-            "p": tuning.test.p_of_gain,
-            "diff": diff(self._text, frontmatter.with_description(self._text, tuning.chosen)),
+            "proposed" if search.ending == "proved" else "rejected": search.chosen,
+            "held_out": HeldOut(before=before, after=after, total=len(search.before)),
+            "p": search.test.p_of_gain,
+            "diff": diff(self._text, frontmatter.with_description(self._text, search.chosen)),
         }
 
-    def _summary(self, tuning: Tuning, refusals: list[str], stopped: str | None) -> str:
-        test, name, before = tuning.test, self._skill.name, sum(tuning.before.values())
+    def _summary(self, search: DescriptionSearch, refusals: list[str], stopped: str | None) -> str:
+        test, name, before = search.test, self._skill.name, sum(search.before.values())
         scores = (
-            f"on {plural(test.cases, 'held-out case')}, {sum(tuning.after.values())} went right "
+            f"on {plural(test.cases, 'held-out case')}, {sum(search.after.values())} went right "
             f"against {before} today (p = {test.p_of_gain:.2g})"
         )
-        match tuning.ending:
+        match search.ending:
             case "proved":
                 return f"A better description for {name} is proved: {scores}, and no sibling lost."
             case "nothing to learn":
                 why = "today's routes right every message that the proposer may see"
             case "a sibling lost":
-                lost = id_list(tuning.lost_by_siblings, most=None)
+                lost = id_list(search.lost_by_siblings, most=None)
                 why = f"the best proposal breaks {lost}, of other routes"
             case "none chosen" if refusals:
                 why = f"no usable proposal did better. One was refused: {refusals[-1].rstrip('.')}"

@@ -17,7 +17,7 @@ from assistant_test.results.archive import FOLDER
 from assistant_test.router.lexical import LexicalIndex
 from assistant_test.stats.case_history import unedited_results_of
 from assistant_test.stats.confirm import WINDOW, TrackRecord
-from assistant_test.stats.mutation import MutationSearch
+from assistant_test.stats.mutation_search import MutationSearch
 from assistant_test.text.strings import digest, id_list
 from assistant_test.workspace.parts import Part, without
 from assistant_test.workspace.workspace import Workspace

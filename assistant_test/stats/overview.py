@@ -1,14 +1,12 @@
-"""Figures about skills, suites and cases, from the last run and the recent ones before it."""
+"""Figures about tokens, skills and suites, which a run, its note and `stats` all show."""
 
-from collections import defaultdict
 from collections.abc import Iterable
 from statistics import fmean
 
-from assistant_test.cases.sameness import is_edited
 from assistant_test.data.base import grouped
 from assistant_test.data.result import CaseResult
-from assistant_test.data.run import Run, RunSummary, SkillTokens, TokenSummary
-from assistant_test.data.stats import Agreement, Confusion, FlakyCase, SkillStats, SuiteStats
+from assistant_test.data.run import RunSummary, SkillTokens, TokenSummary
+from assistant_test.data.stats import SkillStats, SuiteStats
 from assistant_test.data.status import Status
 from assistant_test.data.usage import Usage
 
@@ -76,28 +74,6 @@ def _rate(outcomes: Iterable[bool | None]) -> float | None:
     return round(sum(known) / len(known), 3) if known else None
 
 
-def confusions(results: list[CaseResult]) -> list[Confusion]:
-    ids = defaultdict(list)
-    for result in results:
-        if result.routing_pass is False and result.actual_skill:
-            ids[result.expect_skill, result.actual_skill].append(result.id)
-    found = [Confusion(expected=a, actual=b, ids=each) for (a, b), each in ids.items()]
-    return sorted(found, key=lambda confusion: -len(confusion.ids))
-
-
-def flakiest(runs: list[Run]) -> list[FlakyCase]:
-    """Cases that both passed and failed within one run, so that no edit can explain it."""
-    live = (each for run in runs for each in run.results if not each.reused_from)
-    found = []
-    for case_id, results in grouped(live, lambda each: each.id).items():
-        if mixed := sum(len(set(each.outcomes)) > 1 for each in results):
-            tries = [outcome for each in results for outcome in each.outcomes]
-            found.append(
-                FlakyCase(id=case_id, flaky_runs=mixed, passes=sum(tries), attempts=len(tries))
-            )
-    return sorted(found, key=lambda case: -case.flaky_runs)
-
-
 def suite_stats(runs: list[RunSummary]) -> list[SuiteStats]:
     """From recent runs, newest first."""
     found = []
@@ -114,17 +90,3 @@ def suite_stats(runs: list[RunSummary]) -> list[SuiteStats]:
                 )
             )
     return found
-
-
-def agreement(backend: str, local_runs: list[Run], model_runs: list[Run]) -> Agreement | None:
-    """How often the local router chose the model's route, on each case's latest results."""
-    local, model = _latest_routed(local_runs), _latest_routed(model_runs)
-    same = []
-    for case_id in local.keys() & model.keys():
-        if not is_edited(local[case_id], model[case_id]):
-            same.append(local[case_id].actual_skill == model[case_id].actual_skill)
-    return Agreement(backend=backend, cases=len(same), rate=_rate(same) or 0.0) if same else None
-
-
-def _latest_routed(runs: list[Run]) -> dict[int, CaseResult]:
-    return {each.id: each for run in reversed(runs) for each in run.results if each.actual_skill}

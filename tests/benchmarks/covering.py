@@ -8,7 +8,7 @@ import random
 from dataclasses import dataclass
 
 from assistant_test.stats.confirm import TrackRecord
-from assistant_test.stats.mutation import MutationSearch
+from assistant_test.stats.mutation_search import MutationSearch
 from tests.benchmarks.confirming import BROKEN_RATE
 
 FLAKY_SHARE, SHARE_THAT_MATTERS = 0.15, 0.4

@@ -9,8 +9,8 @@ from collections import Counter
 from statistics import mean
 
 from assistant_test.stats.bisection import Bisection
+from assistant_test.stats.description_search import DescriptionSearch, Splits
 from assistant_test.stats.significance import Paired
-from assistant_test.stats.tuning import Splits, Tuning
 
 
 def compared(cases, today, variant, rounds, repeat=1):
@@ -44,7 +44,7 @@ def improved(cases, today, proposals, rounds, siblings=(0.95, 0.95)):
     async def search():
         nonlocal taken
         for _ in range(rounds):
-            tuning = Tuning("today's", Splits.deal(range(cases)), others, route, propose)
+            tuning = DescriptionSearch("today's", Splits.deal(range(cases)), others, route, propose)
             await tuning.run()
             taken += tuning.ending == "proved"
 

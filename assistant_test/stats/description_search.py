@@ -35,7 +35,7 @@ class Splits:
 
 
 @dataclass
-class Tuning:
+class DescriptionSearch:
     """One search for a better description. What it has found so far outlasts an interrupt."""
 
     current: str
