@@ -87,7 +87,7 @@ def reports(tool: str, arguments: Mapping[str, Any]) -> bool:
 def script_names(
     line: str,
     spelt: Callable[[str], list[str]],
-    is_a_file: Callable[[str], object],
+    is_a_file: Callable[[str], bool],
     start: PurePosixPath = shell.HERE,
 ) -> dict[str, list[str]]:
     """The `scripts` of a call. `spelt` gives each way in which a rule could name a path.
@@ -95,18 +95,18 @@ def script_names(
     After a `cd`, a path is no name of its script if a namesake has it from the start.
     """
     found: dict[str, list[str]] = {}
-    for typed, path in scripts_in(line, start):
+    for typed, path in _scripts_in(line, start):
         is_taken = typed != path and is_a_file(typed)
         names = [*found.get(typed, ()), *spelt(path), *([] if is_taken else [typed])]
         found[typed] = list(dict.fromkeys(names))
     return found
 
 
-def scripts_in(line: str, start: PurePosixPath = shell.HERE) -> Iterator[tuple[str, str]]:
+def _scripts_in(line: str, start: PurePosixPath) -> Iterator[tuple[str, str]]:
     """The path of each script that a line starts: as typed, and from where the line begins."""
     for command, folder in shell.named_files(line, start):
         if inner := shell.script_in(command.plain):
-            yield from scripts_in(inner, folder)
+            yield from _scripts_in(inner, folder)
         elif (at := shell.place_of_script(command.words)) is not None:
             word = command.words[at].removeprefix("./")
             yield word, shell.within(folder, word)

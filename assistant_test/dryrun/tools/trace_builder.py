@@ -14,7 +14,7 @@ from assistant_test.actions.calls import (
     paths_named,
     paths_read,
     reports,
-    scripts_in,
+    script_names,
 )
 from assistant_test.actions.kinds import FileChange, Send
 from assistant_test.actions.rules import spellings_of
@@ -107,14 +107,11 @@ class TraceBuilder:
         )
 
     def _scripts_in(self, line: str) -> dict[str, list[str]]:
-        """After a `cd`, a path is no name of its script if a namesake has it from the start."""
-        found: dict[str, list[str]] = {}
-        for typed, path in scripts_in(line):
-            namesake = None if typed == path else self._dry_run.resolve_word(typed)
-            is_taken = namesake and self._dry_run.fs.file(namesake)
-            names = [*found.get(typed, ()), *self._spelt(path), *([] if is_taken else [typed])]
-            found[typed] = list(dict.fromkeys(names))
-        return found
+        return script_names(line, self._spelt, self._is_a_file)
+
+    def _is_a_file(self, word: str) -> bool:
+        path = self._dry_run.resolve_word(word)
+        return bool(path and self._dry_run.fs.file(path))
 
     def _spelt(self, *words: str) -> list[str]:
         dry_run, names = self._dry_run, []
