@@ -1,13 +1,20 @@
-"""The table of backends. A new one is a file with a `BackendSpec`, and a line here."""
+"""The table of backends. A new one is a file with a `BackendSpec`, and a line here.
+
+`--help` reads the table, so nothing of ours is imported until it is needed.
+"""
+
+from __future__ import annotations
 
 from contextlib import AbstractAsyncContextManager, aclosing
 from pkgutil import resolve_name
+from typing import TYPE_CHECKING
 
-from assistant_test.assistant.assistant import Assistant
-from assistant_test.backends.base import Backend, BackendSpec, Identity
-from assistant_test.data.capabilities import Capabilities
-from assistant_test.dryrun.files.mount_plan import MountPlan
-from assistant_test.dryrun.sandbox import Sandbox, open_sandbox
+if TYPE_CHECKING:
+    from assistant_test.assistant.assistant import Assistant
+    from assistant_test.backends.base import Backend, BackendSpec, Identity
+    from assistant_test.data.capabilities import Capabilities
+    from assistant_test.dryrun.files.mount_plan import MountPlan
+    from assistant_test.dryrun.sandbox import Sandbox
 
 BACKENDS = {  # from the simplest to the closest to the real assistant
     "local": "local.backend:LOCAL",
@@ -17,7 +24,6 @@ BACKENDS = {  # from the simplest to the closest to the real assistant
 
 
 def backend_spec(name: str) -> BackendSpec:
-    """It is imported only now, so that `--help` loads none."""
     spec: BackendSpec = resolve_name(f"{__package__}.{BACKENDS[name]}")
     return spec
 
@@ -29,6 +35,9 @@ def spec_for(assistant: Assistant) -> BackendSpec:
 def sandbox_for(
     assistant: Assistant, mounts: MountPlan | None = None
 ) -> AbstractAsyncContextManager[Sandbox]:
+    from assistant_test.dryrun.files.mount_plan import MountPlan
+    from assistant_test.dryrun.sandbox import open_sandbox
+
     mounts = mounts or MountPlan(assistant)
     return open_sandbox(assistant, mounts, spec_for(assistant).agent_files(assistant, mounts))
 
@@ -44,6 +53,8 @@ def identity_of(assistant: Assistant) -> Identity:
 
 def capabilities_of(saved: str | None) -> Capabilities:
     """Those of the backend that a saved run names. The prompt-only skill named none."""
+    from assistant_test.data.capabilities import Capabilities
+
     if saved in BACKENDS:
         return backend_spec(saved).capabilities
     return Capabilities(is_noisy=saved is not None)

@@ -121,6 +121,15 @@ def test_a_script_that_crashes_fails_its_case(vault):
     assert run.statuses == {1: "fail"} and "no ledger" in run.evidence()
 
 
+def test_a_tool_adapter_blames_its_dead_server_however_that_is_spelt(vault, sandbox):
+    vault.mcp_server("my.gmail")
+    vault.write("bin/server.py", "raise SystemExit('no login')")
+    vault.settings(adapters={"gmail": {"tool": "mcp__my_gmail__search"}})
+    vault.cases(row("check my email", "gmail", "bank"))
+    run = vault.run()
+    assert run.status == "error" and "no login" in run.evidence()
+
+
 def test_a_tool_adapter_reads_but_never_writes_and_a_fixture_comes_first(vault, sandbox):
     def reply(tool):
         vault.settings(adapters={"gmail": {"tool": tool, "arguments": {"q": "{message}"}}})

@@ -4,6 +4,7 @@ import asyncio
 from functools import partial
 from typing import Any
 
+from assistant_test.actions.rules import tool_name
 from assistant_test.actions.tools import WEB_TOOLS
 from assistant_test.assistant.assistant import Assistant
 from assistant_test.assistant.redaction import map_text
@@ -161,10 +162,11 @@ class Adapters:
         if await servers.find(name):
             return _gap(allow_advice(name), Blame.FIXTURE, effects=policy.log.effects)
         for server, failure in servers.failures.items():
-            if server in name and servers.listings[server].is_refused:
+            if not name.startswith(tool_name(server, "")):
+                continue
+            if servers.listings[server].is_refused:
                 return _gap(failure)
-            if server in name:
-                raise AttemptError(failure, Blame.TOOL)
+            raise AttemptError(failure, Blame.TOOL)
         lack = "the local backend cannot reach the web" if name in WEB_TOOLS else "no server has it"
         text = f"{name} has no recorded answer for this, and {lack}"
         return _gap(f"{text}. Add one to fixtures/{name}.json", Blame.FIXTURE)

@@ -7,10 +7,9 @@ import os
 import shlex
 import shutil
 import socket
-from collections.abc import Callable, Coroutine
+from collections.abc import Callable
 from contextlib import chdir, closing, suppress
 from functools import cached_property, partial
-from typing import Any
 
 from assistant_test.actions.programs import OUTWARD
 from assistant_test.actions.rules import Rule, matches_command, program_of
@@ -74,9 +73,28 @@ class Programs:
             listener.bind(SOCKET)
         listener.listen()
         listener.setblocking(False)
-        task = asyncio.create_task(
-            self._accept(listener, partial(self._converse, setup, traffic, command_changes))
-        )
+
+        async def converse(connection: socket.socket) -> None:
+            reader, writer = await asyncio.open_unix_connection(sock=connection)
+            with closing(writer), suppress(OSError, ValueError, SyntaxError):  # it was killed
+                kind, *argv = map(str, ast.literal_eval((await reader.read()).decode()))
+                reply = await self._reply(argv, setup, traffic()) if kind == "called" else None
+                if kind == "missing" or (kind == "failed" and argv[1] in OUTWARD):
+                    setup.log("missing" if kind == "missing" else "cut off", *argv)
+                elif kind == "command begins":
+                    command_changes.command_begins()
+                elif kind == "command ends":
+                    command_changes.command_ends()
+                writer.write(marshal.dumps(reply))
+                await writer.drain()
+
+        async def accept() -> None:
+            async with asyncio.TaskGroup() as group:
+                while True:
+                    connection, _ = await asyncio.get_running_loop().sock_accept(listener)
+                    group.create_task(converse(connection))
+
+        task = asyncio.create_task(accept())
         task.add_done_callback(lambda _: listener.close())
         return task
 
@@ -129,36 +147,6 @@ class Programs:
         path = self._assistant.tests / "cases.md"
         lines = files.read_text(path).splitlines() if path.is_file() else []
         return [line.strip() for line in lines if "|" in line and any(map(str.isdigit, line))]
-
-    async def _accept(
-        self,
-        listener: socket.socket,
-        converse: Callable[[socket.socket], Coroutine[Any, Any, None]],
-    ) -> None:
-        async with asyncio.TaskGroup() as group:
-            while True:
-                connection, _ = await asyncio.get_running_loop().sock_accept(listener)
-                group.create_task(converse(connection))
-
-    async def _converse(
-        self,
-        setup: CommandSetup,
-        traffic: Callable[[], ModelTraffic],
-        command_changes: CommandChanges,
-        connection: socket.socket,
-    ) -> None:
-        reader, writer = await asyncio.open_unix_connection(sock=connection)
-        with closing(writer), suppress(OSError, ValueError, SyntaxError):  # it was killed midway
-            kind, *argv = map(str, ast.literal_eval((await reader.read()).decode()))
-            reply = await self._reply(argv, setup, traffic()) if kind == "called" else None
-            if kind == "missing" or (kind == "failed" and argv[1] in OUTWARD):
-                setup.log("missing" if kind == "missing" else "cut off", *argv)
-            elif kind == "command begins":
-                command_changes.command_begins()
-            elif kind == "command ends":
-                command_changes.command_ends()
-            writer.write(marshal.dumps(reply))
-            await writer.drain()
 
     async def _reply(self, argv: list[str], setup: CommandSetup, traffic: ModelTraffic) -> Reply:
         if answered := await self.answer(argv, traffic):

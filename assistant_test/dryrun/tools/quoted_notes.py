@@ -4,14 +4,12 @@ import os
 import re
 from collections import defaultdict
 from collections.abc import Callable, Collection, Iterator
-from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 
 from assistant_test.assistant.assistant import Assistant
 from assistant_test.disk import files
-from assistant_test.errors import AssistantTestError
 from assistant_test.text.strings import fold
 
 _GUTTER = re.compile(r"[+-] ?|\d+[:\- ] ?")
@@ -31,9 +29,7 @@ def lines_of(text: str) -> list[str]:
 
 
 def text_of(stored: Path | None) -> str:
-    with suppress(AssistantTestError):  # an attachment
-        return files.read_text(stored) if stored else ""
-    return ""
+    return (stored and files.text_or_none(stored)) or ""
 
 
 def _forms(line: str) -> set[str]:
