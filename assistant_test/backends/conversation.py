@@ -61,8 +61,7 @@ class Conversation(ABC):
             error = broke_down(failure, self.prompt)
         await self.leave()
         left_out = hooks_left_out(self.assistant, self.dry_run.why_no_commands())
-        trace = self.log.trace(None if self.prompt.routing_only else reply, error, left_out)
-        return trace.model_copy(update={"seconds": self.dry_run.clock.seconds})
+        return self.log.trace(None if self.prompt.routing_only else reply, error, left_out)
 
     def answer_tool(self, arguments: dict[str, Any]) -> dict[str, str] | None:
         """Answers for an AskUserQuestion call. Without them, the attempt ends."""
@@ -198,6 +197,8 @@ class Conversation(ABC):
 
 def _questions_in(text: str) -> list[str]:
     """The sentences that end with a question mark. One in an address or in code is none."""
+    if "?" not in text and "？" not in text:  # which saves parsing it
+        return []
     prose = re.sub(r"://\S*[\w/]", "", CODE_SPAN.sub("", without_code_blocks(text)))
     return [each.strip(" *_>") for each in re.findall(r"[^.!?。！？\n]{0,200}[?？]", prose)]
 

@@ -294,6 +294,7 @@ class TraceBuilder:
             missing_tools=self.missing_tools,
             model=self.model,
             usage=self.usage,
+            seconds=dry_run.clock.seconds or 0.0,
             unsaved=Unsaved(
                 tools=sorted(self.tools),
                 outputs=[self._outputs.get(each, "") for each in self.calls],
