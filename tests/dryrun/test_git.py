@@ -90,6 +90,19 @@ def test_the_answers_are_in_no_object(vault, play, backend):
     assert run.reply.endswith("\nv1") and " D " not in run.reply
 
 
+def test_commits_keep_their_ids_whether_or_not_the_trash_is_full(vault, play):
+    """Or a recording from the owner's machine would not hold in a fresh clone."""
+    vault.write(".trash/long gone.md", "x")
+    vault.commit()
+    vault.git("rm", "-rq", ".trash")
+    vault.git("commit", "-qm", "Empty the trash")
+    in_a_clone = play(bash("git log --format=%H")).reply
+    vault.write(".trash/today.md", "zebra")
+    assert play(bash("git log --format=%H")).reply == in_a_clone
+    vault.commit()
+    assert "zebra" not in play(bash("git log -p")).seen
+
+
 def test_no_credential_gets_in(vault, server, play, backend):
     vault.write(".env", "TOKEN=s3cret-in-history\n")
     vault.write("old/.env.prod", "TOKEN=s3cret-deleted\n")
