@@ -87,6 +87,7 @@ def test_a_full_trash_is_an_empty_folder(vault, server, machine):
         "looked into": changes('test -d .trash -a -z "$(ls .trash)" || touch x', status="pass"),
         "written there": changes("echo new > .trash/new.md", ".trash/new.md"),
         "emptied": changes("rm -rf .trash/*", ".trash"),
+        "made anew": changes("rm -rf .trash && mkdir .trash", ".trash"),
     }
     run = play_scenes(vault, server, "anthropic", scenes)
     assert run.effects(1) == [("create", ".trash/wifi.md"), ("delete", "kb/wifi.md")]

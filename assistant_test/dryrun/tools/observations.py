@@ -138,8 +138,8 @@ class Observations:
         folder, emptied = path.parent, fs.mounts.emptied
         if any(each in path.name for each in "*?[") and (fs.is_closed(folder) or folder in emptied):
             path, target = folder, os.path.dirname(target)  # the shell found nothing to expand
-        elif path in emptied and not fs.is_closed(path):  # it has left its mark
-            return
+        elif (folder if removes else path) in emptied and not fs.is_closed(path):
+            return  # it has left its mark, which removing the folder itself may not
         is_secret, exists = holds_keys(path) or path in fs.masked, os.path.lexists(path)
         if not (fs.mounts.matters(path) or is_secret) or not os.path.isdir(path.parent):
             return
