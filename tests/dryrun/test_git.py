@@ -90,6 +90,15 @@ def test_the_answers_are_in_no_object(vault, play, backend):
     assert run.reply.endswith("\nv1") and " D " not in run.reply
 
 
+def test_a_copy_of_the_cases_is_as_hidden_as_they_are(vault, play):
+    vault.cases(row("old", contains="ANSWER-KEY-77"))
+    vault.commit()
+    vault.git("worktree", "add", "-q", ".claude/worktrees/tidy")
+    vault.write(f"backup/{CASES}", vault.read(CASES))
+    run = play(bash("grep -r -e ANSWER-'KEY' -e LinHouse ."), checks="writes: nothing")
+    assert run.status == "pass" and "tidy/kb/wifi.md" in run.seen and "KEY-77" not in run.seen
+
+
 def test_commits_keep_their_ids_whether_or_not_the_trash_is_full(vault, play):
     """Or a recording from the owner's machine would not hold in a fresh clone."""
     vault.write(".trash/long gone.md", "x")

@@ -199,8 +199,10 @@ class MountPlan:
             self.packages.add(path)
         if name == ".claude":
             self.claude_folders.add(path)
-        if name == "projects" and path.parent == self.claude_home:
-            self.answers.add(path)  # a chat's transcript holds our reports
+        # A worktree or a backup has a copy of the cases, and a chat's transcript has our reports.
+        is_a_copy = path.parts[-2:] == files.TESTS.parts and os.path.exists(path / "cases.md")
+        if is_a_copy or (name == "projects" and path.parent == self.claude_home):
+            self.answers.add(path)
         is_left_out = path in self.answers or path in self.secrets or path in self.packages
         return [] if is_left_out else [path]
 
