@@ -139,6 +139,9 @@ def known_secrets(assistant: Assistant) -> set[str]:
     for scope in assistant.config.scopes.values():
         declared += table_in(scope, "env").items()
     values = [value for name, value in [*os.environ.items(), *declared] if SECRET_NAME.search(name)]
-    values += (value for _, value in declared if OPAQUE.fullmatch(str(value)))
+    for name, value in declared:
+        # A model's name with its date looks like a key, and stands in each of its replies.
+        if OPAQUE.fullmatch(str(value)) and "model" not in name.lower().split("_"):
+            values.append(value)
     secrets = (str(value).removeprefix("Bearer ") for value in values)
     return {each for each in secrets if len(each) >= _SHORTEST and not each.startswith(("/", "$"))}

@@ -305,6 +305,13 @@ def test_recordings_are_private_free_of_secrets_and_do_not_pile_up(vault, server
     assert not any(path.stat().st_mode & (stat.S_IRWXG | stat.S_IRWXO) for path in paths)
 
 
+def test_a_models_name_in_the_env_file_is_no_secret(vault, server):
+    model = "claude-haiku-4-5-20251001"
+    vault.write(".env", f"CLAUDE_MODEL={model}\n")
+    suite = Suite(vault, server, "anthropic", {"asks": steps("In 2031.")}, model=model)
+    assert not suite.paid_for("--offline") and suite.last.status == "pass"
+
+
 def test_recordings_cannot_take_the_place_of_the_vault(vault):
     vault.settings(backend="anthropic", recordings=".")
     vault.cases(row(PASSPORT, "kb"))
