@@ -169,7 +169,7 @@ class DryRun:
         fs = self.fs
         denied = PathSet(fs.mounts.denied if role == "model" else [])
         if fs.isolation.at_real_paths:
-            outer = (bubblewrap.for_nested_command if nested else bubblewrap.for_command)(fs)
+            outer = bubblewrap.for_nested(fs) if nested else bubblewrap.for_command(fs, Access())
             empty = (self.setup.folder if nested else self.setup.stored) / "empty"
             return bubblewrap.emptying(outer, filter(fs.locate, denied), empty)
         if fs.isolation is Isolation.LANDLOCK:
@@ -265,13 +265,7 @@ class DryRun:
 
     def resolve_word(self, word: str) -> Path | None:
         """Where a path leads that may start with one of the usual variables."""
-        mounts = self.fs.mounts
-        places = {
-            "VAULT_PATH": mounts.vault,
-            "CLAUDE_PROJECT_DIR": mounts.workdir,
-            "HOME": mounts.home,
-        }
-        name = with_variables(word, places) if word.startswith("$") else word
+        name = with_variables(word, self.fs.mounts.by_variable) if word.startswith("$") else word
         with suppress(OSError, ValueError):
             return self.fs.resolve(name)
         return None

@@ -138,10 +138,8 @@ class Sandbox:
             hidden |= mounts.configs
         fs = FileSystem(mounts, isolation, next(self._scratch), self.assistant.patch, hidden)
         if agent:
-            fs.masked, fs.replacements = (
-                PathSet(mounts.configs | agent.configuration),
-                agent.replaced,
-            )
+            fs.masked = PathSet(mounts.configs | agent.configuration)
+            fs.replacements = agent.replaced
         return fs
 
     def _server_fs(self, changes: Patch) -> FileSystem:

@@ -78,10 +78,9 @@ class ModelTraffic:
 
 
 class _Comparable(ModelTraffic):
-    def __init__(self, mask: PathMask, now: datetime | None) -> None:
+    def __init__(self, mask: PathMask) -> None:
         super().__init__()
         self._mask = mask
-        self._now = now
         self._start = time.time()
         self._owners: OwnersTexts | None = None
 
@@ -110,7 +109,8 @@ class Recorder(_Comparable):
     """Takes a live attempt down."""
 
     def __init__(self, mask: PathMask, now: datetime | None) -> None:
-        super().__init__(mask, now)
+        super().__init__(mask)
+        self._now = now
         self._recorded = RecordedAttempt(self.timeline)
         self._is_spoilt = False
         self._git_status = ""
@@ -165,10 +165,8 @@ class Player(_Comparable):
 
     plays_the_model = True
 
-    def __init__(
-        self, recorded: RecordedAttempt, mask: PathMask, now: datetime | None, *, offline: bool
-    ) -> None:
-        super().__init__(mask, now)
+    def __init__(self, recorded: RecordedAttempt, mask: PathMask, *, offline: bool) -> None:
+        super().__init__(mask)
         self.recorded = recorded
         self.timeline = deepcopy(recorded.timeline)
         self.timeline.is_replay = True

@@ -8,7 +8,7 @@ import time
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 from dataclasses import dataclass, field, replace
-from datetime import date, datetime
+from datetime import date
 from functools import cached_property, partial
 
 from assistant_test.assistant.assistant import Assistant
@@ -97,7 +97,8 @@ class Stage:
     async def live(
         self, spec: CaseSpec, *, records: bool
     ) -> tuple[Attempt, RecordedAttempt | None]:
-        traffic = Recorder(self._mask, self._clock_of(spec)) if records else None
+        assistant = self.assistant.under(spec.conditions) if spec.now else self.assistant
+        traffic = Recorder(self._mask, assistant.settings.now) if records else None
         trace = await self.observe(spec, traffic or ModelTraffic())
         attempt = self._graded(spec, trace)
         recorded = traffic.finish() if traffic and not _errors_in(trace) else None
@@ -119,7 +120,7 @@ class Stage:
             return Replay(recording, trouble="Claude Code has changed", differs_at_once=True)
         for recorded in recording.attempts:
             spec = spec if now else as_on(recorded.timeline.started.date(), spec)
-            player = Player(recorded, self._mask, self._clock_of(spec), offline=offline)
+            player = Player(recorded, self._mask, offline=offline)
             trace = await self.observe(spec, player)
             errors = _errors_in(trace)
             if not errors:
@@ -134,10 +135,6 @@ class Stage:
         if any(each.status is Status.ERROR for each in attempts):
             return Replay(recording, trouble="a check broke down")
         return Replay(recording, attempts)
-
-    def _clock_of(self, spec: CaseSpec) -> datetime | None:
-        assistant = self.assistant.under(spec.conditions) if spec.now else self.assistant
-        return assistant.settings.now
 
     def _graded(self, spec: CaseSpec, trace: Trace) -> Attempt:
         trace = trace.model_copy(update={"unsaved": NOTHING_UNSAVED})  # a run holds every trace

@@ -172,9 +172,8 @@ async def _play_twice(claude: ClaudeCode, port: int) -> Faults:
     async def attempt(traffic: ModelTraffic) -> Trace:
         with sandbox.dry_run() as dry_run:
             prompt = Prompt("Rehearse.", 5, _PATIENCE, traffic=traffic)
-            return await ClaudeCodeConversation(
-                prompt, await claude.session(dry_run, traffic)
-            ).hold()
+            session = await claude.session(dry_run, traffic)
+            return await ClaudeCodeConversation(prompt, session).hold()
 
     with sandbox.dry_run() as dry_run:
         await dry_run.prepare()
@@ -192,7 +191,7 @@ async def _play_twice(claude: ClaudeCode, port: int) -> Faults:
     words = (*_OWNERS_WORDS, "Context of a hook", "Text of a skill")
     if missed := [each for each in words if each in script.requests and each not in kept]:
         return faults | {REPLAY: f"a recording would not notice an edit to '{missed[0]}'"}
-    player = Player(recorded, mask, None, offline=True)
+    player = Player(recorded, mask, offline=True)
     await attempt(player)
     player.finish()
     return faults | {REPLAY: f"it differed {player.difference}" if player.is_mismatch else None}

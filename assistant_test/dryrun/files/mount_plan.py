@@ -46,6 +46,12 @@ class MountPlan:
         # The project defaults to the current folder, which may be `/` or the whole home.
         if self.is_too_wide(self.workdir) and not any(_existing(self.workdir / n for n in _SIGNS)):
             self.workdir = self.vault
+        self.by_variable = {
+            "HOME": self.home,
+            "TMPDIR": self.temp,
+            "VAULT_PATH": self.vault,
+            "CLAUDE_PROJECT_DIR": self.workdir,
+        }
 
         self.claude_home = claude_home()
         self.user_level = PathSet(

@@ -15,15 +15,21 @@ _SESSION_FOLDERS = ("plugins", "projects", "session-env", "shell-snapshots")
 """What Claude Code makes for this session's hooks and commands, in its throwaway folder."""
 
 
-def for_command(fs: FileSystem) -> list[str]:
-    """A command: the attempt's files, a read-only system, and no network."""
-    return for_server(fs, Access())
+def for_command(fs: FileSystem, access: Access) -> list[str]:
+    """The attempt's files and a read-only system. Only an MCP server is given `access` to more."""
+    words = [*_layered(fs), *_attempt_files(fs, access.readable)]
+    for path in access.writable:
+        words += _bind(path, path)
+    given = PathSet([*access.readable, *access.writable])
+    words += _masks(each for each in fs.hidden if each in given and each not in fs.mounts.roots)
+    words += _confine(fs, network=access.network)
+    return [*words, *_enter(fs)]
 
 
 def for_agent(fs: FileSystem, writable: Mapping[Path, Path], programs: Iterable[Path]) -> list[str]:
     """Claude Code itself: the attempt's files, and the network that its model needs.
 
-    Root keeps its capabilities here, or it could not open the sandboxes of `for_nested_command`.
+    Root keeps its capabilities here, or it could not open the sandboxes of `for_nested`.
     """
     binds = [word for target, source in writable.items() for word in _bind(source, target)]
     for path in programs:
@@ -32,7 +38,7 @@ def for_agent(fs: FileSystem, writable: Mapping[Path, Path], programs: Iterable[
     return [*_layered(fs), *_attempt_files(fs), *binds, *_enter(fs)]
 
 
-def for_nested_command(fs: FileSystem) -> list[str]:
+def for_nested(fs: FileSystem) -> list[str]:
     """A command started from inside `for_agent`, whose files are already in place."""
     return [*_sandbox(root="--bind"), *_without_agent_state(fs), *_confine(fs), "--"]
 
@@ -44,17 +50,6 @@ def emptying(sandbox: list[str], paths: Iterable[Path], empty_file: Path) -> lis
         as_folder = ("--tmpfs", str(path), "--remount-ro", str(path))
         masks += as_folder if path.is_dir() else _bind(empty_file, path, "--ro-bind")
     return [*sandbox[:-1], *masks, "--"]
-
-
-def for_server(fs: FileSystem, access: Access) -> list[str]:
-    """An MCP server: as a command, but for the folders and the network that it is given."""
-    words = [*_layered(fs), *_attempt_files(fs, access.readable)]
-    for path in access.writable:
-        words += _bind(path, path)
-    given = PathSet([*access.readable, *access.writable])
-    words += _masks(each for each in fs.hidden if each in given and each not in fs.mounts.roots)
-    words += _confine(fs, network=access.network)
-    return [*words, *_enter(fs)]
 
 
 def bare(root: str = "--ro-bind") -> list[str]:

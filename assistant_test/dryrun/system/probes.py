@@ -75,7 +75,7 @@ def _overlay_works(fs: FileSystem, nested: list[str]) -> bool:
         fs.start()
     except OSError:  # this file system takes no whiteouts
         return False
-    outer = bubblewrap.for_agent(fs, {}, []) if nested else bubblewrap.for_command(fs)
+    outer = bubblewrap.for_agent(fs, {}, []) if nested else bubblewrap.for_command(fs, Access())
     return _failure_of([*outer, *nested]) is None
 
 
@@ -135,9 +135,8 @@ class SelfCheck:
     @property
     def failure(self) -> str | None:
         faults = "; ".join(self.faults or [])
-        return (
-            f"the sandbox failed its self-check: {faults}. Please report this" if faults else None
-        )
+        failure = f"the sandbox failed its self-check: {faults}. Please report this"
+        return failure if faults else None
 
 
 def _faults_of(confinement: list[str], fs: FileSystem, environment: dict[str, str]) -> list[str]:

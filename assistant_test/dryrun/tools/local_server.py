@@ -44,7 +44,7 @@ class Start:
 
 def confinement(fs: FileSystem, access: Access) -> list[str]:
     if fs.isolation.at_real_paths:
-        return bubblewrap.for_server(fs, access)
+        return bubblewrap.for_command(fs, access)
     if fs.isolation is Isolation.LANDLOCK:
         return landlock.command_line(fs, access)
     return seatbelt.for_server(fs, access) if fs.isolation is Isolation.SEATBELT else []
@@ -133,14 +133,8 @@ class LocalServer:
 
     def _own_variables(self, fs: FileSystem) -> dict[str, str]:
         mounts = fs.mounts
-        places = {
-            "HOME": mounts.home,
-            "TMPDIR": mounts.temp,
-            "VAULT_PATH": mounts.vault,
-            "CLAUDE_PROJECT_DIR": mounts.workdir,
-            "npm_config_cache": mounts.temp / "npm",
-            "UV_CACHE_DIR": mounts.temp / "uv",
-        }
+        caches = {"npm_config_cache": mounts.temp / "npm", "UV_CACHE_DIR": mounts.temp / "uv"}
+        places = mounts.by_variable | caches
         if "CLAUDE_CONFIG_DIR" in os.environ:
             places["CLAUDE_CONFIG_DIR"] = mounts.claude_home
         inside = {name: str(fs.inside(path)) for name, path in places.items()}
