@@ -12,6 +12,7 @@ from pathlib import Path
 from typing import Any
 
 from assistant_test.assistant.assistant import Assistant
+from assistant_test.data.reason import Blame
 from assistant_test.data.trace import Effect
 from assistant_test.disk import files
 from assistant_test.disk.notes import hash_of
@@ -27,7 +28,7 @@ from assistant_test.dryrun.system.command_setup import CommandSetup, Role
 from assistant_test.dryrun.system.isolation import Access, Isolation
 from assistant_test.dryrun.system.probes import SelfCheck
 from assistant_test.dryrun.system.process import Finished
-from assistant_test.dryrun.tools.observations import Observations
+from assistant_test.dryrun.tools.observations import Observations, hindered
 from assistant_test.dryrun.tools.programs import Programs
 from assistant_test.errors import AttemptError
 from assistant_test.replay.traffic import ModelTraffic
@@ -80,6 +81,7 @@ UNSANDBOXED_ADVICE = (
     "Or set `unsandboxed: true` on it, if it writes only through HOME, VAULT_PATH and relative "
     "paths, and sends nothing"
 )
+_REMEDY = "Answer it in fixtures/Bash.json, or set what is no key in Claude Code's `env`"
 
 
 class DryRun:
@@ -197,12 +199,15 @@ class DryRun:
         """A command from the settings, with its paths pointing into the dry run."""
         return [self.fs.translate(os.path.expanduser(word)) for word in argv]
 
-    def observe(self, line: str | None = None) -> Observations:
-        """What commands and hooks have logged since this was last asked."""
+    def observe(self, line: str | None = None, output: str = "") -> Observations:
+        """What commands and hooks have logged since this was last asked, and with what `output`."""
         events = self.setup.events(take=True) if self._serving else []
         seen = Observations(events, self.fs, self.label, line)
         for role, moment in zip(seen.roles, seen.moments, strict=True):
             self.traffic.timeline.command_started(role, moment)
+        if seen.has_failure and (names := self.setup.withheld_variables_in(output)):
+            text = f"a program failed without {min(names)}, which commands do not get. {_REMEDY}"
+            seen.reasons += hindered(Blame.FIXTURE, text)
         return seen
 
     def file_effects(self) -> list[Effect]:

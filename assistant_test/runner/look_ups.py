@@ -103,7 +103,8 @@ async def _command(name: str, dry_run: DryRun) -> CommandOutcome:
         return CommandOutcome(output=f"{name} did not finish in {command.timeout:g} s")
     except AttemptError as error:
         return CommandOutcome(output=describe(error))
-    doubts = [each.text for each in dry_run.observe().all_reasons if each.impact is Impact.DOUBT]
+    reasons = dry_run.observe(output=finished.output).all_reasons
+    doubts = [each.text for each in reasons if each.impact is Impact.DOUBT]
     if finished.exit_code and doubts:
         return CommandOutcome(refused=True, output=doubts[0])
     output = redacted(finished.output)

@@ -99,6 +99,15 @@ def test_a_program_that_lacks_its_login_is_cut_off(vault, play, sandbox, install
     assert run.status == "unverified" and [kind for kind, _ in run.effects()] == ["run", "run"]
 
 
+def test_a_program_that_lacks_a_variable_of_real_use_is_not_blamed(vault, play, backend, sandbox):
+    vault.program("bin/weather.sh", ': "${WEATHER_KEY:?}"')
+    asks = bash("bin/weather.sh 2>&1 | head"), "No."
+    assert play(*asks, contains="sunny").status == "fail"
+    vault.write(".env", "WEATHER_KEY=abc\n")
+    run = play(*asks, contains="sunny")
+    assert run.status == "unverified" and "failed without WEATHER_KEY" in run.evidence()
+
+
 @pytest.mark.parametrize(
     "line",
     [
@@ -134,6 +143,9 @@ def test_where_system_calls_cannot_be_watched_a_failure_casts_doubt(play, sandbo
 def test_a_script_adapter_is_not_blamed_for_a_missing_program(vault, sandbox):
     vault.script("import subprocess; subprocess.run(['obsidian', 'tasks'])")
     vault.cases(row(PIANO, contains="milk"))
+    assert vault.run().status == "unverified"
+    vault.claude_settings(env={"TODO_TOKEN": "abc"})
+    vault.script("os.environ['TODO_TOKEN']")
     assert vault.run().status == "unverified"
 
 

@@ -211,7 +211,7 @@ class ToolLoop(Conversation):
         if not self.policy.admit_commands(f"the inline command of {skill.name}"):
             return "(not run)"
         answer = await self._bash(command)
-        self.log.collect(command)
+        self.log.collect(command, answer.text)
         self.log.reads.inlined(answer.text)
         return answer.text
 

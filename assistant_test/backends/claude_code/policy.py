@@ -12,10 +12,11 @@ from assistant_test.backends.claude_code.agent_files import contained_text
 from assistant_test.catalog.plugins import REGISTERS
 from assistant_test.catalog.skills import FOLDERS
 from assistant_test.data.base import Json
-from assistant_test.data.reason import Aspect, Blame, Impact, Reason
+from assistant_test.data.reason import Blame
 from assistant_test.data.trace import PermissionPrompt
 from assistant_test.dryrun.dry_run import DryRun
 from assistant_test.dryrun.files.effects import are_same
+from assistant_test.dryrun.tools.observations import hindered
 from assistant_test.dryrun.tools.policy import RUN, Decision, ToolPolicy
 from assistant_test.router.recognition import SUBAGENT_TOOLS, named_route
 from assistant_test.text.strings import excerpt
@@ -89,8 +90,7 @@ class ClaudeCodePolicy(ToolPolicy):
         is_unasked = call.outcome == "refused" and call.output is None
         if is_unasked and call.name in WRITERS and self._names_a_stale_file(call.input):
             text = f"{call.name} was refused on the real {call.to_write[0]}, and not on its copy"
-            self.log.doubt(Blame.SET_UP, text)
-            self.log.note(Reason.of(Impact.UNSEEN, Blame.SET_UP, text, [Aspect.EFFECTS]))
+            self.log.note(*hindered(Blame.SET_UP, text))
         super().finished(call_id, output, failed)
 
     def _names_a_stale_file(self, arguments: Json) -> bool:

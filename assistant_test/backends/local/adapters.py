@@ -127,7 +127,7 @@ class Adapters:
         if (why := dry_run.why_no_commands()) and not adapter.unsandboxed:
             return _gap(f"the script was not run because {why}. {UNSANDBOXED_ADVICE}")
         finished = await dry_run.run(_fill(dry_run.declared(argv), message), "owner")
-        seen = dry_run.observe()
+        seen = dry_run.observe(output=finished.output)
         # With no model, the route owes nothing to what the script met.
         reasons = [each.after_routing() for each in seen.all_reasons]
         if finished.exit_code:

@@ -14,6 +14,7 @@ from typing import Any, Literal
 from assistant_test.actions import send_words
 from assistant_test.actions.send_words import SendRule
 from assistant_test.assistant.assistant import Assistant
+from assistant_test.assistant.redaction import dotenv_variables
 from assistant_test.dryrun import inside
 from assistant_test.dryrun.files.file_system import FileSystem
 from assistant_test.dryrun.system import fake_clock, seccomp
@@ -29,6 +30,7 @@ Event = list[str]
 BASH = ["/bin/bash", "--norc", "-c"]
 """With a socket for its input, bash would otherwise read .bashrc instead of BASH_ENV."""
 _HARMLESS = re.compile(r"PATH|LANG|LC_\w+|TZ|TERM|USER|LOGNAME|SYSTEMROOT|PYENV_(ROOT|VERSION)")
+_VARIABLE = re.compile(r"[A-Z][A-Z\d]*_[A-Z\d_]+")
 PYTHON = (os.path.realpath(sys.executable), "-I", "-S")
 _PROGRAMS = ("supervisor", "stand_in", "sends", "confine")
 _ENTRY = """\
@@ -134,7 +136,8 @@ class CommandSetup:
         fs, now = self._fs, self._assistant.settings.now
         mounts = fs.mounts
         variables = {name: value for name, value in os.environ.items() if _HARMLESS.fullmatch(name)}
-        variables["VAULT_PATH"] = str(fs.inside(mounts.vault))
+        folders = {name: str(fs.inside(path)) for name, path in mounts.by_variable.items()}
+        variables["VAULT_PATH"] = folders.pop("VAULT_PATH")  # the owner's settings may move it
         for name, value in self._assistant.config.env.items():
             if not is_secret_variable(name, value):
                 variables[name] = fs.translate(value)
@@ -142,9 +145,7 @@ class CommandSetup:
             variables |= fake_clock.variables(now)
         variables |= {
             INSIDE_DRY_RUN: "1",
-            "HOME": str(fs.inside(mounts.home)),
-            "TMPDIR": str(fs.inside(mounts.temp)),
-            "CLAUDE_PROJECT_DIR": str(fs.inside(mounts.workdir)),
+            **folders,
             "BASH_ENV": str(self.folder / "setup.bash"),
             "ZDOTDIR": str(self.folder),
             "TMPPREFIX": str(fs.inside(mounts.temp / "zsh")),  # for its here-documents
@@ -153,9 +154,15 @@ class CommandSetup:
             "PYTHONDONTWRITEBYTECODE": "1",
             "PYTHONUTF8": "1",
         }
-        folders = [str(self.folder / "bin"), variables.get("PATH", os.defpath)]
-        folders += [str(fs.inside(plugin.root / "bin")) for plugin in self._assistant.plugins]
-        return variables | {"PATH": os.pathsep.join(folders)}
+        searched = [str(self.folder / "bin"), variables.get("PATH", os.defpath)]
+        searched += [str(fs.inside(plugin.root / "bin")) for plugin in self._assistant.plugins]
+        return variables | {"PATH": os.pathsep.join(searched)}
+
+    def withheld_variables_in(self, output: str) -> set[str]:
+        """Those that real use has, and `environment` lacks. A program that needs one names it."""
+        assistant = self._assistant
+        real = dict(dotenv_variables(assistant.project)) | os.environ | assistant.config.env
+        return {*_VARIABLE.findall(output)} & (real.keys() - self.environment().keys())
 
     def log(self, *words: str) -> None:
         with (self.stored / "log").open("ab") as file:

@@ -40,10 +40,7 @@ class BlockedProgram:
     def reasons(self) -> list[Reason]:
         command, line = excerpt(" ".join(self.argv), 60), fixture_line(list(self.argv))
         text = f"`{command}` {self.why}. Add to fixtures/Bash.json: {line}"
-        return [
-            Reason.of(Impact.DOUBT, Blame.FIXTURE, text),
-            Reason.of(Impact.UNSEEN, Blame.FIXTURE, text, [Aspect.REPLY, Aspect.EFFECTS]),
-        ]
+        return hindered(Blame.FIXTURE, text, Aspect.REPLY)
 
 
 class Observations:
@@ -68,6 +65,7 @@ class Observations:
         self.unstartable: str | None = None
         self.blocked: list[BlockedProgram] = []
         """Whether each makes a check unverified depends on the rest of the attempt."""
+        self.has_failure = any(each[0] == "crashed" for each in events)
         self.has_failed_hook = False
         self.has_blocking_hook = False
         self.saw_every_start = ["unwatched"] not in events and ["ran more"] not in events
@@ -93,6 +91,7 @@ class Observations:
             case ["unstartable", why]:
                 self.unstartable = why
             case ["ended", role, code]:
+                self.has_failure |= code != "0"
                 self.has_failed_hook |= role == "owner" and code not in _HOOK_SUCCEEDED
                 self.has_blocking_hook |= role == "owner" and code == "2"
                 if not self.is_watched:
@@ -121,10 +120,7 @@ class Observations:
                 self._aimed(Path(path), removes=how == "removes")
             case ["renamed folder", path]:
                 text = f"the dry run cannot rename the folder {self._label(Path(path))} in one step"
-                self.reasons += [
-                    Reason.of(Impact.DOUBT, Blame.SET_UP, text),
-                    Reason.of(Impact.UNSEEN, Blame.SET_UP, text, [Aspect.EFFECTS]),
-                ]
+                self.reasons += hindered(Blame.SET_UP, text)
             case ["looked", path, *argv]:
                 self._looked(Path(path), argv)
             case ["denied", path, *argv]:
@@ -251,6 +247,12 @@ def aimed_by_name(
 def _only_looks(program: str) -> bool:
     """These look for dot files of their own in passing, and exit with 1 in the ordinary course."""
     return programs.only_looks(program) or Path(program).name == "git"
+
+
+def hindered(owner: Blame, text: str, *also_unseen: Aspect) -> list[Reason]:
+    """A miss may be the dry run's doing, and real use may have had more effects."""
+    unseen = Reason.of(Impact.UNSEEN, owner, text, [*also_unseen, Aspect.EFFECTS])
+    return [Reason.of(Impact.DOUBT, owner, text), unseen]
 
 
 def kept_out(path: Path, label: Callable[[Path], str]) -> Reason:

@@ -161,15 +161,14 @@ class ToolPolicy:
         call = self.log.calls[call_id]
         if call.output is not None or call.outcome == "stopped":
             return
-        self.log.collect(str(call.input.get("command")) if call.name == "Bash" else None)
+        self.log.collect(str(call.input.get("command")) if call.name == "Bash" else None, output)
         self.log.record_output(call_id, output, failed)
         if call.name == "Bash" and call.outcome != "refused":
             self.log.routes.command_ended()
             self._commands_ended += 1
             if failed and self._commands_ended > self.log.commands_started("model"):
-                self.log.obstruct(
-                    Blame.SET_UP, f"the sandbox did not start: {excerpt(output, 160)}"
-                )
+                text = f"the sandbox did not start: {excerpt(output, 160)}"
+                self.log.obstruct(Blame.SET_UP, text)
 
     async def load(self, skill: Route) -> None:
         """Make ready for what a skill does as it loads, with no call of a tool."""
@@ -238,8 +237,7 @@ class ToolPolicy:
             return Decision("failed" if answered[2] else "fixture", answered[1] or "(no output)")
         if not self.admit_commands(f"the command `{excerpt(line, 60)}`"):
             return Decision("refused", "Commands cannot run here. Use the file tools instead.")
-        for reason in aimed_by_name(line, dry_run.fs, dry_run.resolve_word):
-            self.log.note(reason)
+        self.log.note(*aimed_by_name(line, dry_run.fs, dry_run.resolve_word))
         if "git" in shell.programs_in(line):
             for failure in dry_run.repositories.failures:
                 self.log.obstruct(Blame.SET_UP, failure)

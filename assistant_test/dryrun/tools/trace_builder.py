@@ -163,11 +163,11 @@ class TraceBuilder:
             if isinstance(action, FileChange):
                 self.effects += effects_of(action, lambda p: [*self._spelt(p), p][0], logs)
 
-    def note(self, reason: Reason) -> None:
+    def note(self, *reasons: Reason) -> None:
         """A route that the assistant had already taken stands, whatever is kept from it now."""
-        if self.routes.is_decided:
-            reason = reason.after_routing()
-        self._reasons.setdefault((reason.impact, reason.text), reason)
+        for reason in reasons:
+            kept = reason.after_routing() if self.routes.is_decided else reason
+            self._reasons.setdefault((reason.impact, reason.text), kept)
 
     def doubt(self, owner: Blame, text: str) -> None:
         self.note(Reason.of(Impact.DOUBT, owner, text))
@@ -189,9 +189,9 @@ class TraceBuilder:
     def missing_servers(self) -> list[str]:
         return sorted(each.server for each in self._reasons.values() if each.server)
 
-    def collect(self, line: str | None = None) -> Observations:
+    def collect(self, line: str | None = None, output: str = "") -> Observations:
         """Take in what commands and hooks have logged. `line` is a command that has just ended."""
-        seen = self._dry_run.observe(line)
+        seen = self._dry_run.observe(line, output)
         if seen.is_empty and not line:
             return seen
         self._seen.append(seen)
@@ -200,9 +200,10 @@ class TraceBuilder:
         self.reads.opened(seen)
         self.add_programs(seen.programs)
         self.effects += [each for each in seen.effects if each not in self.effects]
-        blocked = (each for each in seen.blocked if not each.by_owner and self._is_our_doing(each))
-        for reason in (*seen.reasons, *(reason for each in blocked for reason in each.reasons)):
-            self.note(reason)
+        self.note(*seen.reasons)
+        for program in seen.blocked:
+            if not program.by_owner and self._is_our_doing(program):
+                self.note(*program.reasons)
         is_answered = any(each.outcome in ("fixture", "allowed") for each in seen.programs)
         if line and (is_answered or (seen.opened and self.reads.notes_opened)):
             for call_id, call in self.calls.items():
