@@ -83,7 +83,9 @@ def supervise(job: ChatJob) -> None:
         busy = "An earlier command is still running, and will report when it ends.\n"
         _tell_the_chat(Output(code=ExitCode.INCOMPLETE, out=busy))
         return
-    if output.code == ExitCode.OK and consent.has_a_question(job.request, tests):
+    # `accept` exits with 1 if it offers some rows and has to leave others.
+    has_ended_well = output.code in (ExitCode.OK, ExitCode.FAILED)
+    if has_ended_well and consent.has_a_question(job.request, tests):
         where = "err" if "--json" in job.request.words else "out"
         output = output.model_copy(update={where: f"{getattr(output, where)}{consent.QUESTION}\n"})
         consent.note_the_question(job.request, tests)

@@ -25,7 +25,7 @@ _YES = re.compile(
 """What the owner can answer. The model must take it for a yes as well."""
 _ASKS_FOR_TESTS = re.compile(
     r"/assistant[-_]test|^\W*(?:please )?test\b|\b(?:as|into|add) a (?:new )?(?:test|case)\b"
-    r"|\b(?:(?:re-?)?run|start|try)\b[^.?!]{0,30}\b(?:tests?|cases?|suite|them)\b"
+    r"|\b(?:(?:re-?)?run|start|try)\b[^.?!]{0,30}\b(?:tests?|(?<!in )cases?|suite)\b|run them\b"
     r"|\b(?:fix|accept|prove) (?:it|that|case|#?\d)|\btests (?:still )?pass"
     r"|\bbreak anything|\b(?:what|anything)(?:['’]s| is)? broke|[测測][试試]|用例",
     re.IGNORECASE,

@@ -15,6 +15,7 @@ from assistant_test.actions.senders import chat_named_in
 from assistant_test.assistant.assistant import Assistant
 from assistant_test.catalog import channels
 from assistant_test.catalog.claude_config import claude_home
+from assistant_test.dryrun.tools.policy import SELF_CONTAINED
 from assistant_test.settings.wrapper import objects_in, strings_in
 from assistant_test.text.patterns import matches_path
 from assistant_test.transcripts.calls import OUR_NAME, CallReader, RealCall, starts_the_tests
@@ -25,7 +26,7 @@ COMMAND = re.compile(r"/assistant[-_]test(?:@\w+)?(?:\s+|$)")
 _TAIL_BYTES = 8 << 20
 _MOST_LAG_SECONDS = 2
 """Claude Code writes a call to the transcript a moment after it has started it."""
-_QUIET_TOOLS = ("Skill", "ToolSearch", "TodoWrite", "Write", "Edit")
+_QUIET_TOOLS = (*SELF_CONTAINED, "Skill", "Write", "Edit", "TaskCreate", "TaskUpdate")
 _INSTRUCTIONS = ["**/.claude/skills/**", "CLAUDE.md"]
 _PROSE = re.compile(r"(?:[^\W\d]+\W+){2}[^\W\d]|[\u3040-\u9fff]{4}")
 """Three words in a row. A script that prints the time or "sent" gives no orders."""

@@ -47,20 +47,18 @@ class Fixer:
     async def fix(self, progress: Steps | None, *, apply: bool) -> Fix:
         case, result = f"#{self._id}", self._explanation.result
         if result.status is Status.PASS:
-            return self._report(f"{case} passes, so there is nothing to fix.")
+            return self._no_offer(f"{case} passes, so there is nothing to fix.")
         for cause in self._explanation.causes:
             # Nobody renames a skill by accident, so it is the row that is out of date.
             is_named = cause.kind == "skill" and cause.name.casefold() in result.routes
             if is_named and cause.change == "moved":
-                return self._report(
-                    f"{case} is out of date, because {cause}.", f"accept {self._id}"
-                )
+                why = f"{case} is out of date, because {cause}."
+                return self._no_offer(why, f"accept {self._id}")
         proof = await self._proof(progress, apply=apply)
         revert = self._prover.revert
         if not revert or not all(map(self._may_be_written, revert)):
-            self._preview.forget()
             ways, step = self._instead_of_a_fix(proof)
-            return self._report(proof.summary, step, proof=proof, advice=ways)
+            return self._no_offer(proof.summary, step, proof=proof, advice=ways)
         writes = writes_for(revert)
         if not apply:
             self._preview.remember(repr(writes))
@@ -76,6 +74,10 @@ class Fixer:
         result, both = self._explanation.result, self._explanation.then_and_now
         more.update(summary=summary, next_step=next_step, then_and_now=both)
         return Fix(id=self._id, input=result.input, status=result.status, **more)
+
+    def _no_offer(self, summary: str, next_step: str | None = None, **more: Any) -> Fix:
+        self._preview.forget()  # or the chat would ask for a yes to an earlier one
+        return self._report(summary, next_step, **more)
 
     def _offer(self, proof: Proof, writes: list[FileWrite]) -> Fix:
         """With the other way out: a passport is renewed, and then it is the case that is wrong."""
