@@ -162,7 +162,7 @@ def _explanation(found: Explanation) -> Brief:
     if causes := told_once(found.causes):
         details.append(f"Since it passed: {'; '.join(str(each) for each in causes)}")
         for line in _from_where_they_differ(changed_lines(causes[0].diff))[:4]:
-            details.append(f"{'Added' if line[0] == '+' else 'Taken out'}: {line[1:]}")
+            details.append(QuotedLine(f"{'Added' if line[0] == '+' else 'Taken out'}: {line[1:]}"))
     elif owner := found.owner:
         details.append(f"The fault is probably in {_LAYERS[owner.layer]}: {owner.reason}")
     is_meant = found.next_step == f"fix {found.id}" and any(each.has_new_value for each in causes)
@@ -184,7 +184,7 @@ def both_answers(both: ThenAndNow | None, longest: int) -> list[str]:
 def edits_in_words(diff: str | None, file: str | None) -> Iterator[str]:
     """A chat would show a line that starts with - or + as a bullet."""
     for line in _from_where_they_differ(changed_lines(diff)):
-        yield f"In {file}, {'put' if line[0] == '+' else 'take out'}: {line[1:]}"
+        yield QuotedLine(f"In {file}, {'put' if line[0] == '+' else 'take out'}: {line[1:]}")
 
 
 def _from_where_they_differ(lines: list[str]) -> list[str]:

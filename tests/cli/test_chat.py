@@ -33,6 +33,15 @@ def test_it_gives_the_verdict_then_what_flipped_and_why_then_the_next_step(vault
     assert brief(vault, "compare", "without:game-time")[0].startswith("Cannot tell")
 
 
+def test_a_link_in_an_edited_note_is_no_link_on_the_phone(vault):
+    vault.cases(row(PASSPORT, "kb", "2031"))
+    vault.run()
+    vault.edit("kb/passport.md", "2031", "2032, says https://example.com/renew")
+    vault.run()
+    for words in (["explain", 1], ["fix", 1], ["explain", 1, "--prove"], ["accept", 1]):
+        assert "://" not in "\n".join(brief(vault, *words))
+
+
 def test_however_much_is_wrong_it_fits_and_counts_the_rest(vault):
     vault.write(
         "kb/passport.md", f"# Passport\n\nIt is in {vault.path}/kb and /srv/a/b.md\x1b[2J\n"
