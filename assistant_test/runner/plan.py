@@ -136,8 +136,12 @@ def usage_per_attempt(spec: CaseSpec, assistant: Assistant, runs: Iterable[Run])
     if not assistant.backend.has_model:
         return Usage(input=estimate_tokens(size))
     size += sum(map(len, assistant.instructions.values()))
-    request = backend.prompt_tokens + estimate_tokens(size)
     earlier = _REQUESTS_TO_EXECUTE * len(spec.case.before)
+    if (bot := assistant.known_bot) and not spec.conditions.is_unattended:
+        size += sum(map(len, [*bot.prompts, bot.opening]))
+        if bot.opening and assistant.backend.starts_an_agent:
+            earlier += 1  # at most, since the attempts of a run may share that turn
+    request = backend.prompt_tokens + estimate_tokens(size)
     if not spec.executes:
         return priced(Usage(input=request * (earlier + 1)), model)
     requests = (earlier + _REQUESTS_TO_EXECUTE) * (2 if spec.is_grounded else 1)

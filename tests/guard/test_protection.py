@@ -1,11 +1,15 @@
 """`init --protect`, with stand-ins for the scheduler and for the bot's send script."""
 
 import json
+from datetime import datetime
 from pathlib import Path
 
 import pytest
 
-from assistant_test.settings import splicing
+from assistant_test import api
+from assistant_test.authoring import drafts
+from assistant_test.settings import launch_note, splicing
+from assistant_test.settings.launch_note import LaunchNote, PromptPart
 from assistant_test.settings.loader import Properties
 from assistant_test.settings.schema import Settings
 from tests.guard.test_schedule import CRONTAB
@@ -176,6 +180,20 @@ def test_the_plan_counts_every_case_each_night_if_the_memory_is_in_the_prompt(ho
         home.write("CLAUDE.md", prompt)
         nights = home.run("init", "--protect").json["plan"]["nights"]
         assert nights["quiet_night"]["cases"] == (nights["upgrade"]["cases"] if is_daily else 1)
+
+
+def test_the_cost_counts_the_bots_prompt_and_its_opening_turn(home, claude_code):
+    home.settings(backend="claude-code", launch="bot")
+
+    def tokens(**launch):
+        note = LaunchNote(format=1, seen=datetime.now(), entrypoint="sdk", model="haiku", **launch)
+        launch_note.write(home.tests / launch_note.FILE_NAME, note)
+        assistant = api.Workspace.open(home.path).assistant
+        return drafts.cost_of([drafts.draft(WIFI, "kb")], assistant).total
+
+    plain, long = tokens(), [PromptPart(text="Be kind. " * 4_000)]
+    assert tokens(opening=[PromptPart(text="Hi")]) > 1.3 * plain
+    assert tokens(appended_prompt=long) > plain + 5_000
 
 
 def test_the_assistant_can_still_read_the_settings_that_get_the_chats_rules(vault):
