@@ -23,12 +23,11 @@ from assistant_test.data.base import encodable
 from assistant_test.data.run import Run
 from assistant_test.data.status import ExitCode
 from assistant_test.dryrun.background import REPORTER
+from assistant_test.protection.steps import Update
 from assistant_test.report import brief
 from assistant_test.report.page import Limits, Page
 from assistant_test.results.run_file import run_as_json
 
-Update = Callable[[str, int, int | None], None]
-"""Takes what to say, the number done, and the number to do if that is known."""
 T = TypeVar("T")
 M = TypeVar("M", bound=BaseModel)
 D = TypeVar("D", bound=BaseModel | dict[str, Any])

@@ -7,16 +7,7 @@ import click
 
 from assistant_test import api
 from assistant_test.cli.context import CommandContext, subcommand
-from assistant_test.cli.options import (
-    BUDGETS,
-    FILTERS,
-    PLAN,
-    REPEAT,
-    flag,
-    ids_in,
-    value,
-    values,
-)
+from assistant_test.cli.options import BUDGETS, FILTERS, PLAN, REPEAT, flag, ids_in, value, values
 from assistant_test.data.status import ExitCode
 from assistant_test.report import experiment_report as report
 from assistant_test.report.coverage_report import show_coverage

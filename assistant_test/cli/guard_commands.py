@@ -12,14 +12,7 @@ from assistant_test import api
 from assistant_test.assistant.assistant import Assistant
 from assistant_test.audit.findings import DAYS
 from assistant_test.cli.context import CommandContext, subcommand, wait_for
-from assistant_test.cli.options import (
-    BUDGETS,
-    DAY_COUNT,
-    PLAN,
-    YES,
-    flag,
-    value,
-)
+from assistant_test.cli.options import BUDGETS, DAY_COUNT, PLAN, YES, flag, value
 from assistant_test.data.run import Run
 from assistant_test.data.status import ExitCode
 from assistant_test.diagnosis.guard_status import why_it_may_go_unheard

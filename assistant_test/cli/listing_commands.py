@@ -2,10 +2,7 @@
 
 from assistant_test import api
 from assistant_test.cli.context import CommandContext, subcommand
-from assistant_test.cli.options import (
-    ANY_IDS,
-    FILTERS,
-)
+from assistant_test.cli.options import ANY_IDS, FILTERS
 from assistant_test.data.status import ExitCode
 from assistant_test.diagnosis.listing import CaseList, Problems, SkillList
 from assistant_test.report.page import Block, Page, Rank

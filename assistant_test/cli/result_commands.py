@@ -11,14 +11,7 @@ import click
 from assistant_test import api
 from assistant_test.cli.context import CommandContext, subcommand
 from assistant_test.cli.experiment_commands import agrees
-from assistant_test.cli.options import (
-    BUDGETS,
-    IDS,
-    PLAN,
-    YES,
-    flag,
-    value,
-)
+from assistant_test.cli.options import BUDGETS, IDS, PLAN, YES, flag, value
 from assistant_test.data.repairs import Acceptance, Fix
 from assistant_test.data.status import ExitCode
 from assistant_test.diagnosis.explain import command_for

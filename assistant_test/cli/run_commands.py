@@ -7,15 +7,7 @@ import click
 from assistant_test import api
 from assistant_test.authoring.tried_message import TriedMessage
 from assistant_test.cli.context import CommandContext, showing_progress, subcommand, wait_for
-from assistant_test.cli.options import (
-    ANY_IDS,
-    FILTERS,
-    FOR_RUNS,
-    PACING,
-    TIMEOUT,
-    flag,
-    value,
-)
+from assistant_test.cli.options import ANY_IDS, FILTERS, FOR_RUNS, PACING, TIMEOUT, flag, value
 from assistant_test.data.reason import Impact
 from assistant_test.data.run import Mode
 from assistant_test.data.status import ExitCode

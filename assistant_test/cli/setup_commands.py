@@ -14,13 +14,7 @@ from assistant_test.backends.registry import backend_spec, best_backend
 from assistant_test.bot.setup import FoundBot
 from assistant_test.cli import protection_screen
 from assistant_test.cli.context import CommandContext, showing_progress, subcommand, wait_for
-from assistant_test.cli.options import (
-    BUDGETS,
-    TIMEOUT,
-    YES,
-    flag,
-    value,
-)
+from assistant_test.cli.options import BUDGETS, TIMEOUT, YES, flag, value
 from assistant_test.data.status import ExitCode
 from assistant_test.diagnosis.doctor import Checkup, CheckupItem
 from assistant_test.disk import files
@@ -152,7 +146,7 @@ def doctor_command(ctx: CommandContext) -> ExitCode:
     try:
         checkup = wait_for(api.doctor(ctx.workspace()))
     except api.AssistantTestError as error:
-        checkup = Checkup(checks=[CheckupItem.error("vault", str(error))])
+        checkup = Checkup(checks=[CheckupItem(name="vault", status="error", message=str(error))])
     ctx.show(checkup, _show_checkup)
     return ExitCode.OK if checkup.healthy else ExitCode.FAILED
 

@@ -1,13 +1,14 @@
 """Whether saved results still hold, judged with no model and no execution."""
 
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from datetime import date, datetime, timedelta
 from typing import Literal
 
+from assistant_test.assistant.assistant import Assistant
 from assistant_test.cases.sameness import differ, has_same_messages
 from assistant_test.checks import grading
-from assistant_test.checks.grading import grade
+from assistant_test.checks.case_spec import CaseSpec
 from assistant_test.data.base import MASK, Record
 from assistant_test.data.case import Case
 from assistant_test.data.result import Attempt, CaseResult
@@ -18,7 +19,7 @@ from assistant_test.results.fingerprint import Fingerprint
 from assistant_test.runner.selection import RunOptions, Selection
 from assistant_test.settings.schema import Suite
 from assistant_test.stats.case_history import current_result
-from assistant_test.stats.input_changes import changed_keys, input_changes
+from assistant_test.stats.input_changes import InputChange, changed_keys, input_changes
 from assistant_test.text.strings import excerpt
 from assistant_test.workspace.lint import spec_errors
 from assistant_test.workspace.specs import spec_of
@@ -26,7 +27,6 @@ from assistant_test.workspace.workspace import Workspace
 
 STALE_AFTER = timedelta(hours=24)
 NOT_PROOF = "This is not proof: saved traces were graded again, and nothing was run."
-_NO_EDITS = ("date", "folder")
 
 ConcernKind = Literal[
     "regraded", "not_passing", "stale", "never_run", "changed_during_run", "damaged"
@@ -101,13 +101,12 @@ def _regrade(case: Case, run: Run, saved: CaseResult, workspace: Workspace) -> _
     if not saved.attempts:
         why = saved.checks[0].evidence if saved.checks else "no result"
         return "not_passing", f"{saved.status}: {why}"
-    suite = assistant.settings.suites.get(run.suite or "", Suite())
-    day = run.inputs.get("date:pinned") or run.inputs.get("date:today")
-    spec = spec_of(case, assistant, suite.checks, date.fromisoformat(day[:10]) if day else None)
+    spec = spec_as_in(run, case, assistant)
     if errors := spec_errors(spec, assistant):
         return "regraded", f"error today: {errors[0]}"
     attempts = [
-        grade(spec, each.trace, assistant.catalog, assistant.backend) for each in saved.attempts
+        grading.grade(spec, each.trace, assistant.catalog, assistant.backend)
+        for each in saved.attempts
     ]
     if any(map(_is_masked, saved.attempts)):  # a check may rest on the very words that are gone
         asked = [each.check for each in attempts[0].checks]
@@ -129,6 +128,19 @@ def _regrade(case: Case, run: Run, saved: CaseResult, workspace: Workspace) -> _
     return "regraded", f"was {saved.status}, would be {status} today{reason}"
 
 
+def spec_as_in(run: Run, case: Case, assistant: Assistant) -> CaseSpec:
+    """Today's row, with the suite and on the day of that run, to grade its traces again."""
+    suite = assistant.settings.suites.get(run.suite or "", Suite())
+    day = run.inputs.get("date:pinned") or run.inputs.get("date:today") or str(run.timestamp)
+    return spec_of(case, assistant, suite.checks, date.fromisoformat(day[:10]))
+
+
+def edits_since(run: Run, today: Fingerprint, notes: Iterable[str]) -> list[InputChange]:
+    """`notes` are the keys of those to look at. A new day is no edit, nor is a folder's listing."""
+    changes = input_changes(run.inputs, today.cover(notes))
+    return [each for each in changes if each.kind not in ("date", "folder")]
+
+
 def _is_masked(attempt: Attempt) -> bool:
     return MASK in attempt.trace.model_dump_json(exclude={"calls": {"__all__": {"output"}}})
 
@@ -140,9 +152,7 @@ def _staleness(run: Run, fingerprint: Fingerprint) -> Iterator[_Doubt]:
         yield "changed_during_run", f"the vault changed during {run.name}"
     if not run.inputs:
         return
-    fingerprint.cover(run.inputs)
-    now = fingerprint.inputs
-    changes = [each for each in input_changes(run.inputs, now) if each.kind not in _NO_EDITS]
+    changes, now = edits_since(run, fingerprint, run.inputs), fingerprint.inputs
     names = list(dict.fromkeys(map(str, changes)))
     whole = ALL_NOTES if ALL_NOTES in run.inputs else NOTE_STAMPS
     if all(each.kind != "note" for each in changes) and changed_keys([whole], run.inputs, now):

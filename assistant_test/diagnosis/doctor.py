@@ -8,7 +8,7 @@ from collections import defaultdict
 from collections.abc import Iterator
 from functools import partial
 from pathlib import Path
-from typing import Literal, Self
+from typing import Literal
 
 from assistant_test.actions import shell
 from assistant_test.actions.programs import OUTWARD
@@ -52,10 +52,6 @@ class CheckupItem(Record):
     status: Health
     message: str
     """What was found and, unless all is well, its fix."""
-
-    @classmethod
-    def error(cls, name: str, message: str) -> Self:
-        return cls(name=name, status="error", message=message)
 
 
 class Checkup(Record):

@@ -21,12 +21,7 @@ from assistant_test.data.result import Attempt
 from assistant_test.data.status import Status
 from assistant_test.data.usage import Usage
 from assistant_test.errors import AssistantTestError
-from assistant_test.experiments.experiment import (
-    Experiment,
-    ExperimentPlan,
-    Steps,
-    plan_experiment,
-)
+from assistant_test.experiments.experiment import Experiment, ExperimentPlan, Steps, plan_experiment
 from assistant_test.experiments.variants import fair_part, skills_missing, variant_named
 from assistant_test.runner.budget import planned_attempts
 from assistant_test.runner.evaluation import cannot_start

@@ -220,7 +220,6 @@ def _not_upheld(rules: list[str], results: list[CaseResult]) -> dict[str, str]:
                 if each.check in rules and each.status is Status.FAIL:
                     found.setdefault(each.check, f"case {result.id} breaks it")
                 elif is_sound:
-                    found.setdefault(
-                        each.check, f"case {result.id} cannot show it: {each.evidence}"
-                    )
+                    why = f"case {result.id} cannot show it: {each.evidence}"
+                    found.setdefault(each.check, why)
     return found

@@ -2,7 +2,6 @@
 
 from collections.abc import Iterable
 
-from assistant_test.backends.registry import identity_of
 from assistant_test.cases import editor, parser
 from assistant_test.cases.lines import Line
 from assistant_test.cases.sameness import is_edited
@@ -11,21 +10,21 @@ from assistant_test.data.comparison import Cause
 from assistant_test.data.repairs import Acceptance, AcceptedRow, LeftRow, Rewording
 from assistant_test.data.run import Run
 from assistant_test.data.status import Status
+from assistant_test.diagnosis.assess import edits_since
 from assistant_test.diagnosis.explain import current_and_last_pass, explain
 from assistant_test.errors import AssistantTestError
 from assistant_test.repair.preview import Preview
 from assistant_test.repair.rewriting import NotAcceptableError, Rewriter, following, replaced
 from assistant_test.results.fingerprint import Fingerprint
 from assistant_test.runner.moved_notes import moves_since
+from assistant_test.runner.preparation import fingerprint_of
 from assistant_test.runner.selection import RunOptions, Selection, step_to_run
 from assistant_test.stats.case_history import Past
 from assistant_test.stats.causes import dependencies
-from assistant_test.stats.input_changes import input_changes
+from assistant_test.stats.input_changes import changed_keys
 from assistant_test.stats.new_effects import as_usual
 from assistant_test.text.strings import excerpt
 from assistant_test.workspace.workspace import Workspace
-
-_NO_EDITS = ("date", "folder")
 
 
 class Acceptor:
@@ -172,12 +171,9 @@ def _why_stale(workspace: Workspace, case: Case, current: Past) -> str | None:
         return "its row was edited since"
     if run.revision or run.one_off or not run.inputs:
         return "it is not from the assistant as it is set up today"
-    identity = identity_of(assistant)
-    today = Fingerprint(assistant, f"{run.backend} {identity.model}", identity.agent)
-    keys = dependencies(result, run.inputs | today.inputs, assistant.backend)
-    today.cover(keys)
-    if any(run.inputs.get(key) != today.inputs.get(key) for key in ("model:name", "agent:version")):
+    today = fingerprint_of(assistant)
+    if changed_keys(("model:name", "agent:version"), run.inputs, today.inputs):
         return "the model or Claude Code has changed since"
-    changes = input_changes(run.inputs, today.inputs)
-    names = [str(each) for each in changes if each.key in keys and each.kind not in _NO_EDITS]
+    keys = dependencies(result, run.inputs | today.inputs, assistant.backend)
+    names = [str(each) for each in edits_since(run, today, keys) if each.key in keys]
     return f"{excerpt(', '.join(names), 200)} changed since" if names else None

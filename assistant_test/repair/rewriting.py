@@ -2,7 +2,6 @@
 
 import re
 from collections.abc import Iterable
-from datetime import date
 
 from assistant_test.authoring.drafting.effect_checks import checks_for_effects
 from assistant_test.authoring.drafting.fact_finder import checks_instead_of
@@ -15,19 +14,25 @@ from assistant_test.data.repairs import Rewording
 from assistant_test.data.result import CONTAINS, ROUTING, CheckResult
 from assistant_test.data.status import Status
 from assistant_test.data.trace import Trace
+from assistant_test.diagnosis.assess import spec_as_in
 from assistant_test.disk.notes import Notes
 from assistant_test.repair.new_value import Account, is_made_up, new_value
 from assistant_test.results.archive import Archive
-from assistant_test.settings.schema import Suite
 from assistant_test.stats.case_history import Past
 from assistant_test.stats.causes import dependencies
 from assistant_test.text import links
 from assistant_test.text.patterns import matches_path
 from assistant_test.workspace.lint import spec_errors
-from assistant_test.workspace.specs import fact_in, spec_of
+from assistant_test.workspace.specs import fact_in
 from assistant_test.workspace.workspace import Workspace
 
 _TEXTS = ("note:", "skill:", "instructions:")
+_TOOL_RULES = {"calls", "once", "never", "fails", "refuse"}
+_PATH_LISTS = {"reads", "reads-only", "writes", "deletes", "keeps", "no-duplicates"}
+_NAME_FILES = {*_TOOL_RULES, *_PATH_LISTS, "needs", "attach", "file", "fact"}
+_BEFORE_A_PATH = r"(?:(?<=[:：,，(\"`“])|(?<=[:：,，] )|(?<=\./))"
+_AFTER_A_PATH = r"(?=\s*$|[,，)\"`”]| is | under )"
+_TEXT_OF_A_FILE = re.compile(r"(?=\s(?:contains|lacks)\s)")
 
 
 class NotAcceptableError(Exception):
@@ -57,8 +62,7 @@ class Rewriter:
         self._run, self._result = current
         self._then = (passed and passed[1].trace) or Trace()
         self._now = self._result.trace or Trace()
-        day = self._run.inputs.get("date:pinned") or self._run.inputs.get("date:today")
-        self._day = date.fromisoformat(day[:10]) if day else self._run.timestamp.date()
+        self._day = self._spec(Case(id=0)).read_on
 
     def replacements(self, case: Case) -> list[Rewording]:
         """`case` may already follow a move, and so differ from the one that ran."""
@@ -78,8 +82,7 @@ class Rewriter:
         return found
 
     def _spec(self, case: Case) -> CaseSpec:
-        suite = self._assistant.settings.suites.get(self._run.suite or "", Suite())
-        return spec_of(case, self._assistant, suite.checks, self._day)
+        return spec_as_in(self._run, case, self._assistant)
 
     def _for_failures(self, case: Case) -> list[Rewording]:
         for check in (each for attempt in self._result.attempts for each in attempt.checks):
@@ -183,14 +186,6 @@ class Rewriter:
 
 def _is_a_rule(check: CheckResult) -> str:
     return f"it broke a prohibition or a standing rule, which is never weakened: {check.evidence}"
-
-
-_TOOL_RULES = {"calls", "once", "never", "fails", "refuse"}
-_PATH_LISTS = {"reads", "reads-only", "writes", "deletes", "keeps", "no-duplicates"}
-_NAME_FILES = {*_TOOL_RULES, *_PATH_LISTS, "needs", "attach", "file", "fact"}
-_BEFORE_A_PATH = r"(?:(?<=[:：,，(\"`“])|(?<=[:：,，] )|(?<=\./))"
-_AFTER_A_PATH = r"(?=\s*$|[,，)\"`”]| is | under )"
-_TEXT_OF_A_FILE = re.compile(r"(?=\s(?:contains|lacks)\s)")
 
 
 def following(move: Cause, case: Case, notes: Notes) -> list[Rewording]:

@@ -34,9 +34,8 @@ _LONGEST_EVIDENCE = 400
 
 def _summary(audit: Audit) -> str:
     findings = plural(len(audit.findings), "finding") if audit.findings else "no findings"
-    return (
-        f"Audit: {findings} in {plural(audit.messages, 'message')} of {plural(audit.days, 'day')}"
-    )
+    messages = plural(audit.messages, "message")
+    return f"Audit: {findings} in {messages} of {plural(audit.days, 'day')}"
 
 
 def title_of(kind: FindingKind) -> str:

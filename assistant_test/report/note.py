@@ -107,10 +107,8 @@ def _verdict(run: Run, results: list[CaseResult], unproved: list[int]) -> Iterat
         body.append(f"It did not try {ids}. For #{untried[0].id}: {excerpt(why, 300)}")
     body += [wording.what_was_tested(run), f"Tokens: {wording.tokens(run.token_summary)}"]
     whole = run.model_copy(update={"results": results, "passed": passed})
-    title, kind = (
-        f"{verdict.capitalize()}: {wording.tally(whole)}",
-        _CALLOUTS.get(verdict, "warning"),
-    )
+    title = f"{verdict.capitalize()}: {wording.tally(whole)}"
+    kind = _CALLOUTS.get(verdict, "warning")
     yield md.callout(kind, title, *body, wording.savings(run), caveat_of(run.backend))
 
 

@@ -15,12 +15,7 @@ from assistant_test.authoring.importing.entry_route import (
     sounds_negative,
     sounds_undecided,
 )
-from assistant_test.authoring.importing.fields import (
-    Fields,
-    is_blank,
-    key_of,
-    names,
-)
+from assistant_test.authoring.importing.fields import Fields, is_blank, key_of, names
 
 _POSITIVE_LISTS = names("should_trigger positive positives positive_examples triggers")
 _PLAIN_LISTS = names("queries prompts messages utterances")

@@ -79,9 +79,8 @@ class Routing:
         self._read_flags()
         self._read_labels()
         is_stated = self.is_taken is not None
-        if self.is_taken is not False and (
-            doubt := _may_say_no(fields.unread(), is_stated=is_stated)
-        ):
+        doubt = _may_say_no(fields.unread(), is_stated=is_stated)
+        if doubt and self.is_taken is not False:
             raise ValueError(f"its `{doubt}` may mean that the skill is not to be taken")
         if len(subjects) > 1 and not self.destinations:
             self.destinations = subjects
