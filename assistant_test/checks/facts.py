@@ -14,7 +14,6 @@ from assistant_test.data.reason import Blame
 from assistant_test.data.result import CheckResult
 from assistant_test.data.trace import Trace
 from assistant_test.text.strings import excerpt
-from assistant_test.values.dates import month_name
 from assistant_test.values.kinds import Day, Mention
 from assistant_test.values.plain_text import without_markup
 from assistant_test.values.reading import mentions_in
@@ -145,7 +144,7 @@ def _spelt_like(other: str, day: date) -> str:
     if "年" in other:
         return f"{day.year}年{day.month}月{day.day}日"
     is_named = any(map(str.isalpha, other))
-    return f"{day.day} {month_name(day.month)} {day.year}" if is_named else str(day)
+    return f"{day.day} {day:%B %Y}" if is_named else str(day)
 
 
 def _another(value: str) -> str:

@@ -30,6 +30,7 @@ _AS_TYPED = regex.compile(rf"[\[\]*_`=|~<\\@#]|\w[./:]+{LETTER}|{LETTER}/")
 """A phrase with markup or an address in it may be about what the reader does not see."""
 _VALUE = "\0"
 """Stands for a value next to the words of a phrase."""
+_PER = rf"(?: ?/ ?| (?:per|an?|each|pro|par|al) )(?={LETTER})"
 _ALNUM = rf"[{LETTER}\d]"
 
 
@@ -162,7 +163,10 @@ def _parsed(
         else:
             pattern = _pattern(_VALUE + between + _VALUE)
         words.append(regex.compile(pattern, _FLAGS))
-    words.append(regex.compile(_pattern(_VALUE + phrase[values[-1].end :]) + end, _FLAGS))
+    tail = phrase[values[-1].end :]
+    rate = regex.match(_PER, tail, _FLAGS)
+    pattern = _PER + _pattern(tail[rate.end() :]) if rate else _pattern(_VALUE + tail)
+    words.append(regex.compile(pattern + end, _FLAGS))
     return values, words
 
 

@@ -20,7 +20,7 @@ from assistant_test.values.plain_text import without_addresses, without_markup
 from assistant_test.values.reading import mentions_in
 
 _PROPERTIES = re.compile(r"\ufeff?---[ \t]*\r?\n(.*?)^---[ \t]*\r?$", re.DOTALL | re.MULTILINE)
-_COMMENT = re.compile(r"%%.*?%%|<!--.*?-->", re.DOTALL)
+_COMMENT_OR_STRUCK_OUT = re.compile(r"%%.*?%%|<!--.*?-->|~~[^~\n]+~~", re.DOTALL)
 _HEADING = re.compile(r"^(#{1,6})[ \t]+(.*?)[ \t]*\r?$", re.MULTILINE)
 _LINE = re.compile(
     r"^[> \t]*(?:(?:[-*+]|\d+[.)])[ \t]+)?(?:\[.\] )?"
@@ -40,9 +40,9 @@ _EMOJI = r"[\p{Extended_Pictographic}\p{Emoji_Modifier}\p{Regional_Indicator}\uf
 _NOT_THE_VALUE = regex.compile(
     rf"^(?:\[.\] |{_EMOJI}+ ?)(?=.*\w)|(?<=\w.*){_EMOJI}+$"
     r"|(?<=\S)(?: \([^()]*\)|（[^（）]*）)(?=[.。]?$|[,，、;；]| and )"
-    r"|(?<=\d-\d\d)[T ]00:00(?::00(?:\.0+)?)?(?:Z|\+00:?00)$"
+    r"|(?<=\d-\d\d)[T ]00:00(?::00(?:\.0+)?)?(?:Z|\+00:?00)$|\[\^\w+\]|(?: #\p{L}[\w/-]*)+$"
 )
-"""A checkbox or an emoji, a remark in brackets, and the midnight that a plugin adds to a date."""
+"""A checkbox, an emoji, a remark in brackets, the midnight of a date, a footnote, and tags."""
 _LONGEST_LIST = 100
 GAP = "…"
 _LETTER = r"[[\p{L}\p{M}\d]--\p{Han}]"
@@ -72,8 +72,7 @@ def stated_in(text: str) -> Iterator[Stated]:
         with suppress(yaml.YAMLError, RecursionError):  # its lines are then read as lines
             yield from _properties(head[1], head.start(1))
             start = head.end()
-    body = re.sub(r"[^\r\n]", " ", text[:start]) + without_code_blocks(text[start:])
-    visible = _COMMENT.sub(_blanked, body)
+    visible = re.sub(r"[^\r\n]", " ", text[:start]) + visible_part(text[start:])
     examples = [each.span() for each in CODE_SPAN.finditer(visible)]
     for found in (*_LINE.finditer(_INLINE.sub(_blanked, visible)), *_INLINE.finditer(visible)):
         if not any(left < found.start("colon") < right for left, right in examples):
@@ -143,8 +142,8 @@ def look_up(text: str, key: str, heading: str) -> list[Stated]:
 
 
 def visible_part(text: str) -> str:
-    """With blanks in the place of code blocks and comments."""
-    return _COMMENT.sub(_blanked, without_code_blocks(text))
+    """With blanks in the place of code blocks, comments, and what is struck out."""
+    return _COMMENT_OR_STRUCK_OUT.sub(_blanked, without_code_blocks(text))
 
 
 def heading_above(place: int, text: str) -> str:
@@ -164,11 +163,16 @@ def _loosely(key: str) -> str:
 
 def _section(text: str, title: str) -> tuple[int, int]:
     headings = list(_HEADING.finditer(without_code_blocks(text)))
-    for at, heading in enumerate(headings):
-        if fold(heading[2]) == fold(title):
-            later = (each.start() for each in headings[at + 1 :] if each[1] <= heading[1])
-            return heading.end(), next(later, len(text))
+    for spelt in (fold, _bare_words):  # Obsidian leaves some marks out of a link to a heading
+        for at, heading in enumerate(headings):
+            if spelt(heading[2]) == spelt(title):
+                later = (each.start() for each in headings[at + 1 :] if each[1] <= heading[1])
+                return heading.end(), next(later, len(text))
     raise ValueError(f"has no heading '{title}'")
+
+
+def _bare_words(title: str) -> str:
+    return re.sub(r"[\W_]+", "", fold(title))
 
 
 class Word(NamedTuple):

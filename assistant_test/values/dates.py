@@ -115,10 +115,6 @@ def _months(languages: tuple[str, ...] = LANGUAGES) -> dict[str, int]:
     return months
 
 
-def month_name(month: int) -> str:
-    return str(locale("en").months["format"]["wide"][month])
-
-
 def dates_in_digits(text: str, language: str | None) -> Iterator[Mention]:
     """The order of 03/04 is that of the text's other dates, or of its language, or unknown."""
     matches = [(each, _both_orders(each)) for each in _IN_DIGITS.finditer(text)]

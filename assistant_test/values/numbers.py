@@ -46,6 +46,7 @@ _AMOUNT = regex.compile(
     r"(?:(?: and| und)? (?P<cents>\d\d?) cents?\b|(?<=块)(?P<tenths>\d)(?!\d)[毛角]?)?",
     regex.IGNORECASE,
 )
+_PRICE = regex.compile(r"\D*[$€£¥][\d.,]+")
 _NUMBER = regex.compile(
     rf"(?P<minus>{MINUS})?(?:(?P<figure>{FIGURE}){_SCALE}"
     # One Chinese numeral is often a part of a word, unless a measure word follows it.
@@ -74,6 +75,11 @@ def amounts_in(text: str, language: str | None) -> Iterator[Mention]:
             size *= -1 if found["minus"] else 1
             amount = Mention(*found.span(), found[0], (Quantity(size, sign), Quantity(size)))
         yield amount
+
+
+def prices_in(text: str, language: str | None) -> Iterator[Mention]:
+    """The amounts whose figure can be nothing else, such as the `$20` of `the $20 day pass`."""
+    return (each for each in amounts_in(text, language) if _PRICE.fullmatch(each.text))
 
 
 def numbers_in(text: str, language: str | None) -> Iterator[Mention]:

@@ -1,6 +1,7 @@
 """A text as its reader sees it: without markup, and with one form of each character."""
 
 import csv
+import html
 import unicodedata
 from functools import cache
 from typing import Any
@@ -17,6 +18,7 @@ _TYPOGRAPHY = str.maketrans(
 )
 _ESCAPE = regex.compile(r"\\([!-/:-@\[-`{-~])")
 _TAG = regex.compile(r"</?(?:b|i|u|s|em|strong|code|mark)>", regex.IGNORECASE)
+_ENTITY = regex.compile(r"&#?\w{2,7};")
 _EMPHASIS = regex.compile(
     r"(?|(\*\*|~~|==|\|\||`+)(.{1,500}?)\1"
     r"|(?<!\d)(\*)(?=\S)(.{1,500}?)(?<=\S)\*"
@@ -39,7 +41,8 @@ _REGIONAL_CHARACTERS = {"著": "着", "妳": "你"}
 
 def without_markup(text: str) -> str:
     """With no emphasis or code marks, and with plain quotes and dashes."""
-    text = _TAG.sub("", _ESCAPE.sub(r"\1", text)).translate(_TYPOGRAPHY)
+    text = _TAG.sub("", _ESCAPE.sub(r"\1", text))
+    text = _ENTITY.sub(lambda found: html.unescape(found[0]), text).translate(_TYPOGRAPHY)
     for _ in range(3):  # marks nest
         text = _EMPHASIS.sub(r"\2", text)
     return text

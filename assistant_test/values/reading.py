@@ -18,6 +18,7 @@ Reader = Callable[[str, str | None], Iterator[Mention]]
 """It is given a text and the text's language."""
 
 _CALENDAR: tuple[Reader, ...] = (
+    numbers.prices_in,  # so that none of the others takes their figures
     dates.dates_in,
     dates.dates_in_digits,
     times.weekdays_in,

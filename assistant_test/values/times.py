@@ -59,26 +59,26 @@ _JOINT = regex.compile(rf"(?:,|(?<=std|min|hrs?)\.)? ?(?:{AND} |[零又])?", reg
 
 
 def weekdays_in(text: str, language: str | None) -> Iterator[Mention]:
-    form, numbers = _weekday_form()
+    form, days = _weekday_form()
     for found in form.finditer(text):
-        if (number := numbers.get(as_key(found[1]))) is not None:
+        if (number := days.get(as_key(found[1]))) is not None:
             yield Mention(*found.span(), found[0], (Weekday(number),))
 
 
 @cache
 def _weekday_form() -> "tuple[regex.Pattern[str], dict[str, int]]":
-    numbers = {"tues": 1, "thurs": 3, "星期天": 6}
+    days = {"tues": 1, "thurs": 3, "星期天": 6}
     for language in LANGUAGES:
         for width in ("wide", "abbreviated") if language in ("en", "zh") else ("wide",):
             for number, name in locale(language).days["format"][width].items():
-                numbers[as_key(name)] = number
-    numbers |= {name.replace("星期", "礼拜"): number for name, number in numbers.items()}
-    del numbers["sat"], numbers["sun"]  # these are also ordinary words
+                days[as_key(name)] = number
+    days |= {name.replace("星期", "礼拜"): number for name, number in days.items()}
+    del days["sat"], days["sun"]  # these are also ordinary words
     form = (
-        rf"(?:(?<!{LETTER})|(?!{LETTER}))(?!(?-i:mon)\b|Mon [a-z])({any_of(numbers)})"
+        rf"(?:(?<!{LETTER})|(?!{LETTER}))(?!(?-i:mon)\b|Mon [a-z])({any_of(days)})"
         rf"(?:(?<!{LETTER})(?![次天])|(?<={LETTER})s?(?:(?!{LETTER})|(?=abend|morgen|\w*mittag)))"
     )
-    return regex.compile(form, regex.IGNORECASE), numbers
+    return regex.compile(form, regex.IGNORECASE), days
 
 
 def times_in(text: str, language: str | None) -> Iterator[Mention]:

@@ -100,6 +100,14 @@ SAME = [
     ("2300", 'name,kg\nrice,"2,300"'),
     ("2300", "Rent $2,300\nCar $1,100"),
     ("2300", "好的,房租是2,300元"),
+    ("$20", "Buy the $20 day pass"),
+    ("$25", "The $25 May bill is paid"),
+    ("€9.50", "Es kostet €9.50 am Montag"),
+    ("2027-03-09", "You paid $20 March 9."),
+    ("2027-03-15", "You paid $20 3/15."),
+    ("$900/month", "It is $900 a month."),
+    ("$900 per month", "It is $900/month."),
+    ("R&B's", "<b>R&amp;B&#39;s</b>"),
 ]
 ONLY_A_GUESS = [
     ("2027-06-04", "It is on 04/06/2027."),
@@ -150,6 +158,8 @@ DIFFERENT = [
     ("2300", "name,boxes,kg\nrice,2,300"),
     ("8812", "Bay 88\n12 Mill Lane"),
     ("[[shed]]", "the shed"),
+    ("20 days", "Buy the $20 day pass"),
+    ("$900/month", "It is $900 a year."),
 ]
 
 
@@ -181,6 +191,10 @@ def test_a_part_of_a_value_or_another_value_is_not_found(phrase, text):
         ("key: Bo (uncle), Ida (aunt)", "Ida and Bo", "Bo"),
         ("- [x] 🔑 **Key:** 8812", "8812", "8813"),
         ("key: [x] 8812 ✅", "8812", "8813"),
+        ("key: ~~7700~~ 8812", "8812", "7700"),
+        ("~~key: 7700~~\nkey: 8812", "8812", "7700"),
+        ("key: 8812[^1] #home #doors/back", "8812", "8813"),
+        ("key: Flat #12", "Flat #12", "Flat #13"),
         ("---\nkey: true\n---\n", "Yes, it is paid.", "No, not yet."),
         ("key: [ ]", "No, not yet.", "I have no idea."),
         ("key: [[Bo Ek|Uncle]]", "Bo Ek", "Ida"),
@@ -195,6 +209,19 @@ def test_a_fact_is_its_whole_value_and_nothing_around_it(note, right, wrong):
 
     assert is_given(note, right) and not is_given(note, wrong)
     assert not is_given(altered(note, note_facts.look_up(note, "key", "")), right)
+
+
+def test_a_value_that_is_struck_out_is_not_what_a_sentence_says():
+    [stated] = note_facts.look_up("It is valid until ~~2026~~ 2031.", "valid until ...", "")
+    assert stated.values == ("2031",)
+
+
+@pytest.mark.parametrize(
+    ("heading", "link"), [("Car: old", "Car old"), ("**[[Bo Ek]]**", "Bo Ek"), ("C++", "c++")]
+)
+def test_a_heading_is_found_as_obsidian_writes_it_in_a_link(heading, link):
+    note = f"## C\nkey: 7700\n## {heading}\nkey: 8812\n"
+    assert note_facts.look_up(note, "key", link)[0].values == ("8812",)
 
 
 def test_the_libraries_for_phones_and_chinese_load_only_when_needed():
