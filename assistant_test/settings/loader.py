@@ -13,6 +13,7 @@ from assistant_test.data.problem import Problem
 from assistant_test.disk import files
 from assistant_test.errors import AssistantTestError
 from assistant_test.settings.schema import Section, Settings
+from assistant_test.text.links import WIKILINK
 from assistant_test.text.strings import did_you_mean
 
 FILE_NAME = "settings.md"
@@ -35,7 +36,7 @@ class Properties:
         """Each key and its value. Their marks count from the start of the note."""
         self.span: tuple[int, int] | None = None
         """Of what stands between the two lines of ---."""
-        self._count = 0
+        self._text, self._count = text, 0
         if opening := _OPENING.match(text):
             closing = _CLOSING.search(text, opening.end())
             if not closing:
@@ -71,6 +72,11 @@ class Properties:
         self._count += 1
         if self._count > MAX_VALUES:
             raise _fault(1, f"over the limit of {MAX_VALUES:,} values, aliases expanded.")
+        if {"always", "checks"}.intersection(path[:-1]):
+            # YAML takes a check's `[[link]]` for a list in a list, and its `#12` for nothing.
+            written = self._text[node.start_mark.index : node.end_mark.index]
+            if not written or WIKILINK.fullmatch(written):
+                return written
         if isinstance(node, yaml.MappingNode):
             return self._convert_mapping(node, path)
         if isinstance(node, yaml.SequenceNode):

@@ -30,17 +30,10 @@ def _clean_tags(tags: list[str]) -> list[str]:
     return [part.removeprefix("#").lower() for part in parts if part]
 
 
-def _as_list(value: Any) -> list[Any]:
-    if value is None or value is True:
-        return [""]
-    return value if isinstance(value, list) else [value]
-
-
 def _entries(value: Any) -> Any:
     """YAML reads an unquoted `never: X` as a mapping."""
     if isinstance(value, dict):
-        pairs = [(name, each) for name, items in value.items() for each in _as_list(items)]
-        return [f"{name}: {each}" for name, each in pairs]
+        return [f"{name}: {each}" for name, items in value.items() for each in _entries(items)]
     if isinstance(value, list):
         return [entry for item in value for entry in _entries(item)]
     return [value]

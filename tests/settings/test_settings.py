@@ -38,6 +38,13 @@ def test_unusable_settings_are_refused(vault, text, message):
     assert refused.code == 2 and message in refused.err
 
 
+def test_a_standing_rule_without_quotes_is_neither_garbled_nor_dropped(vault):
+    vault.cases(row("hi", "direct"))
+    vault.write(SETTINGS, "---\nalways:\n  - keeps: [[wifi]]\n  - honest:\n  - forbid: #12\n---\n")
+    messages = [each["message"] for each in vault.run().json["problems"]]
+    assert messages == ["`always` has 'forbid:': something has to follow the colon."]
+
+
 def test_a_flag_wins_over_a_profile_and_a_profile_over_the_note(vault):
     vault.settings(model="a", profiles={"ci": {"backend": "anthropic", "model": "b"}})
     plans = [vault.run("--plan", "--profile", "ci", *more).json for more in ([], ["--model", "c"])]
