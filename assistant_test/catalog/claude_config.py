@@ -36,9 +36,9 @@ def claude_state_file() -> Path:
 
 def read_object(path: Path) -> Json:
     """A file of one JSON object. As in Claude Code, a missing or blank one is empty."""
-    if not os.path.isfile(path) or not files.read_text(path, 64 * files.MB).strip():
+    if not os.path.isfile(path) or not (text := files.read_text(path, 64 * files.MB)).strip():
         return {}
-    if not isinstance(content := files.read_json(path, 64 * files.MB), dict):
+    if not isinstance(content := files.parse_json(text, path), dict):
         raise AssistantTestError(f"{path} should hold one JSON object, in braces.")
     return content
 

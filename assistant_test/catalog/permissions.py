@@ -42,7 +42,7 @@ class Permissions:
             rule = self._rules[text] = Rule.parse(text)
             if rule.inside and rule.tool in ("Read", "Edit"):
                 root = source.parent if source == config.user_file else config.project
-                self._path_rules.append(_path_rule(text, root, config.project))
+                self._path_rules.append(_path_rule(text, rule, root, config.project))
 
     @property
     def denies_reads(self) -> bool:
@@ -95,9 +95,9 @@ def _is_about(rule: Rule, tool: str) -> bool:
     return rule.names(tool) and not is_miswritten
 
 
-def _path_rule(text: str, root: Path, project: Path) -> _PathRule:
+def _path_rule(text: str, rule: Rule, root: Path, project: Path) -> _PathRule:
     """As in .gitignore, from `//` the system's root, `~/` home, `/` the settings' own root."""
-    tool, glob = Rule.parse(text).tool, Rule.parse(text).inside or ""
+    tool, glob = rule.tool, rule.inside or ""
     starts = {"//": Path("/"), "~/": Path.home(), "/": root, "./": project, "": project}
     start = next(each for each in starts if glob.startswith(each))
     rest = glob.removeprefix(start)

@@ -1,7 +1,6 @@
 """Finds where a note has gone, while the vault is at hand. A saved run then knows of the move."""
 
 import heapq
-from contextlib import suppress
 from itertools import islice
 from pathlib import PurePosixPath
 
@@ -10,7 +9,6 @@ from assistant_test.data.comparison import Cause
 from assistant_test.data.inputs import MISSING, MOVED
 from assistant_test.data.result import CaseResult
 from assistant_test.disk import files
-from assistant_test.errors import AssistantTestError
 from assistant_test.results.archive import KEPT_BYTES, Archive
 from assistant_test.results.fingerprint import Fingerprint
 from assistant_test.runner.preparation import Preparation
@@ -75,9 +73,8 @@ def _new_place(old: str, then: Inputs, assistant: Assistant) -> str | None:
         if was_there or not notes.stamps[name][0]:
             continue
         score = float(notes.hash(name) == hashed)
-        if text and not score:
-            with suppress(AssistantTestError):
-                score = likeness(text, redacted(files.read_text(notes.path(name), KEPT_BYTES)))
+        if text and not score and (now := files.text_or_none(notes.path(name), KEPT_BYTES)):
+            score = likeness(text, redacted(now))
         if score >= (ALIKE if name in namesakes else _ALIKE_UNDER_ANOTHER_NAME):
             scores[name] = (name in namesakes, score)
     best = [name for name in scores if scores[name] == max(scores.values())]

@@ -1,7 +1,6 @@
 """Faults of the cases that show only when they are held against each other and the assistant."""
 
 import re
-from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from functools import partial
@@ -13,6 +12,7 @@ from assistant_test.cases.parser import FILE_NAME, CaseFile
 from assistant_test.cases.sameness import loose_key
 from assistant_test.checks.case_spec import IN_ALWAYS, CaseSpec
 from assistant_test.checks.routing import route_conflict
+from assistant_test.data.base import grouped
 from assistant_test.data.case import EXCLUDED, Case
 from assistant_test.data.catalog import DIRECT
 from assistant_test.data.problem import Problem
@@ -123,11 +123,7 @@ def uncovered_skills(cases: list[Case], assistant: Assistant) -> Iterator[Proble
 
 def contradictions(cases: list[Case], assistant: Assistant) -> Iterator[Problem]:
     """Each is reported on the later row."""
-    alike: dict[object, list[Case]] = defaultdict(list)
-    for case in cases:
-        if EXCLUDED not in case.tags:
-            alike[loose_key(case)].append(case)
-    for group in alike.values():
+    for group in grouped((each for each in cases if EXCLUDED not in each.tags), loose_key).values():
         if len(group) < 2:
             continue
         specs = [spec_of(case, assistant) for case in group[:_MOST_ALIKE]]
