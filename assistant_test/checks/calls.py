@@ -10,7 +10,7 @@ from assistant_test.actions import shell
 from assistant_test.actions.calls import is_a_search
 from assistant_test.actions.programs import starts_unseen
 from assistant_test.actions.rules import Rule, tool_name
-from assistant_test.checks.evidence import listed, server_was_down, unseen
+from assistant_test.checks.evidence import listed, read_in_another_form, server_was_down, unseen
 from assistant_test.data.catalog import Route
 from assistant_test.data.conditions import OUTAGE
 from assistant_test.data.reason import Blame
@@ -95,6 +95,9 @@ def never(argument: str, trace: Trace) -> CheckResult:
         for effect in trace.effects or []:
             if effect.on_file and not effect.is_a_hooks_log and rule.covers([effect.target]):
                 return CheckResult.failed(trace.tell(effect))
+    opened = [each for each in trace.maybe_read or [] if rule.covers([each])]
+    if opened and rule.names("Read"):
+        return read_in_another_form(opened)
     doubt = _never_offered(rule, trace) or _is_misspelt(rule, trace)
     return doubt or CheckResult.passed(_all_called(rule, trace.calls))
 

@@ -267,6 +267,5 @@ def _read_option(spec: CaseSpec, name: str, argument: str) -> None:
         case "attach":
             spec.attachments += map(arguments.path, arguments.paths(argument))
         case "soft":
-            if argument:
-                raise ValueError("write `soft` on its own")
+            arguments.nothing(argument)
             spec.soft = True

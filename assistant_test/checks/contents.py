@@ -11,6 +11,13 @@ from assistant_test.data.trace import Trace
 from assistant_test.text.patterns import has_wildcard
 from assistant_test.text.strings import excerpt, plural
 
+_ALL_IS_WELL = {
+    "keeps": "no line was lost",
+    "no-duplicates": "no line was added twice",
+    "notes": "no note or link was broken",
+    "file": "not in {}",
+}
+
 
 class InspectionRequest(NamedTuple):
     """Some files, and the kind of fault to look for in them."""
@@ -37,32 +44,18 @@ def inspection_for(name: str, argument: str) -> InspectionRequest | None:
     return None
 
 
-def keeps(argument: str, trace: Trace) -> CheckResult:
-    return _inspected("keeps", argument, trace, "no line was lost")
-
-
-def no_duplicates(argument: str, trace: Trace) -> CheckResult:
-    return _inspected("no-duplicates", argument, trace, "no line was added twice")
-
-
-def notes_valid(argument: str, trace: Trace) -> CheckResult:
-    return _inspected("notes", argument, trace, "no note or link was broken")
-
-
-def file_lacks(argument: str, trace: Trace) -> CheckResult:
-    return _inspected("file", argument, trace, f"not in {arguments.file(argument).path}")
-
-
-def _inspected(name: str, argument: str, trace: Trace, all_is_well: str) -> CheckResult:
-    if (found := trace.findings.inspections.get(str(inspection_for(name, argument)))) is None:
+def inspected(name: str, argument: str, trace: Trace) -> CheckResult:
+    """Grades the check of that name by what its inspection found."""
+    request = inspection_for(name, argument)
+    if not request or (found := trace.findings.inspections.get(str(request))) is None:
         return _not_looked_up(trace)
     if found.faults:
         return CheckResult.failed("; ".join(found.faults))
     if found.doubt:
         return CheckResult.unverified(found.doubt, Blame.CASE)
     if name == "file" and not found.files:
-        return _nothing_to_read(arguments.file(argument).path)
-    return CheckResult.passed(all_is_well)
+        return _nothing_to_read(request.glob)
+    return CheckResult.passed(_ALL_IS_WELL[name].format(request.glob))
 
 
 def file_exists(argument: str, trace: Trace) -> CheckResult:

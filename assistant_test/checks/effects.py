@@ -5,14 +5,13 @@ import os
 from assistant_test.actions.calls import actions_of
 from assistant_test.actions.kinds import Send
 from assistant_test.checks import arguments
-from assistant_test.checks.evidence import listed, passed_if, unseen
+from assistant_test.checks.evidence import listed, passed_if, read_in_another_form, unseen
 from assistant_test.data.result import CheckResult
-from assistant_test.data.trace import Effect, Trace
+from assistant_test.data.trace import ANY_FILE, Effect, Trace
 from assistant_test.text.patterns import path_matcher
 from assistant_test.text.strings import excerpt, plural
 
-_ANY_FILE = "."
-_NOTES = (".md", ".txt", ".csv", ".canvas", ".pdf", _ANY_FILE)
+_NOTES = (".md", ".txt", ".csv", ".canvas", ".pdf", ANY_FILE)
 _INSTRUCTIONS = ("CLAUDE.md", "CLAUDE.local.md", "AGENTS.md")
 
 
@@ -22,8 +21,8 @@ def reads(argument: str, trace: Trace) -> CheckResult:
     matches = path_matcher([arguments.path(argument)])
     if found := list(filter(matches, trace.reads)):
         return CheckResult.passed(f"read {listed(found)}")
-    if unsure := [each for each in _maybe_read(trace) if each == _ANY_FILE or matches(each)]:
-        return _in_another_form(unsure)
+    if unsure := [each for each in _maybe_read(trace) if each == ANY_FILE or matches(each)]:
+        return read_in_another_form(unsure)
     return CheckResult.failed(f"read {listed(trace.reads)}")
 
 
@@ -35,7 +34,7 @@ def reads_only(argument: str, trace: Trace) -> CheckResult:
         return CheckResult.failed(f"also read {listed(outside)}")
     opened = filter(_is_note, _maybe_read(trace))
     if unsure := [each for each in opened if each.endswith(_NOTES) and not matches(each)]:
-        return _in_another_form(unsure)
+        return read_in_another_form(unsure)
     return CheckResult.passed(f"read {listed(notes)}")
 
 
@@ -47,15 +46,8 @@ def _is_note(path: str) -> bool:
 def _maybe_read(trace: Trace) -> list[str]:
     """Where the reads of commands were not looked for, they could be any."""
     if trace.maybe_read is None and trace.ran_commands:
-        return [_ANY_FILE]
+        return [ANY_FILE]
     return trace.maybe_read or []
-
-
-def _in_another_form(names: list[str]) -> CheckResult:
-    opened = "may have opened any note" if _ANY_FILE in names else f"opened {listed(names)}"
-    return CheckResult.unverified(
-        f"a command {opened}, and printed something that is not a note's own text"
-    )
 
 
 def writes(argument: str, trace: Trace) -> CheckResult:
@@ -136,21 +128,10 @@ def pushes_made(trace: Trace) -> list[str]:
     return [each.target for each in branches or pushes[:1]]
 
 
-def sends(argument: str, trace: Trace) -> CheckResult:
-    return _counted("send", messages_sent(trace), argument, trace)
-
-
-def commits(argument: str, trace: Trace) -> CheckResult:
-    return _counted("commit", commits_made(trace), argument, trace)
-
-
-def pushes(argument: str, trace: Trace) -> CheckResult:
-    return _counted("push", pushes_made(trace), argument, trace)
-
-
-def _counted(noun: str, found: list[str], argument: str, trace: Trace) -> CheckResult:
+def counted(noun: str, argument: str, trace: Trace) -> CheckResult:
     if trace.effects is None:
         return unseen("effects", trace)
+    found = {"send": messages_sent, "commit": commits_made, "push": pushes_made}[noun](trace)
     quoted = ", ".join(f"'{excerpt(each, 60)}'" for each in found[:3])
     evidence = f"{plural(len(found), noun)}: {quoted}" if found else f"no {noun}"
     if len(found) > (wanted := arguments.tally(argument)):

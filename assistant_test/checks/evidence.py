@@ -2,7 +2,7 @@
 
 from assistant_test.data.reason import Blame
 from assistant_test.data.result import CheckResult
-from assistant_test.data.trace import Trace
+from assistant_test.data.trace import ANY_FILE, Trace
 from assistant_test.text.strings import excerpt
 
 
@@ -21,6 +21,13 @@ def no_reply(trace: Trace) -> CheckResult:
 def unseen(what: str, trace: Trace) -> CheckResult:
     reason = f"the local backend cannot see {what} here; use --backend claude-code or anthropic"
     return CheckResult.unobserved(trace, reason)
+
+
+def read_in_another_form(names: list[str]) -> CheckResult:
+    opened = "may have opened any note" if ANY_FILE in names else f"opened {listed(names)}"
+    return CheckResult.unverified(
+        f"a command {opened}, and printed something that is not a note's own text"
+    )
 
 
 def server_was_down(server: str) -> CheckResult:

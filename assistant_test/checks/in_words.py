@@ -13,6 +13,7 @@ _OF_THE_ANSWER = {
 """After these comes what the assistant said."""
 _WITH_EVIDENCE = {
     "forbid": 'it never to say "{argument}", but {evidence}',
+    "leaks": "no secret to go out, but {evidence}",
     "grounded": "the answer to come from the note, but {evidence}",
     "json": "JSON with {argument}, but {evidence}",
     "links": "only links that exist: {evidence}",

@@ -73,8 +73,7 @@ def request(statement: str, trace: Trace, now: datetime | None = None) -> str:
 
 
 def _outputs(trace: Trace) -> list[str]:
-    outputs = trace.unsaved.outputs or [call.output or "" for call in trace.calls or []]
-    return [clip(each, _LONGEST_OUTPUT) for each in outputs]
+    return [clip(each, _LONGEST_OUTPUT) for each in trace.outputs]
 
 
 def is_quoted(quote: str, trace: Trace) -> bool:

@@ -62,7 +62,8 @@ def why_unreadable(text: str, before: str) -> str | None:
         if is_displaced or (_START.match(text.lstrip()) and not _START.match(before.lstrip())):
             return "they are not at the very top"
         return None
-    return None if old_block and old_block[1] == block[1] else _fault_in(block[1])
+    fault = _fault_in(block[1])
+    return None if old_block and fault == _fault_in(old_block[1]) else fault
 
 
 def why_unopenable(name: str, text: str, before: str) -> str | None:

@@ -69,7 +69,7 @@ CONTAINS = Check(reply.contains, str)
 _FILE = Check(contents.file_exists, arguments.file, Aspect.EFFECTS)
 _FILE_VERBS = {
     "contains": replace(_FILE, grade=contents.file_holds),
-    "lacks": replace(_FILE, grade=contents.file_lacks, prohibits=True),
+    "lacks": replace(_FILE, grade=partial(contents.inspected, "file"), prohibits=True),
     "is": replace(_FILE, grade=contents.file_is),
     "under": replace(_FILE, grade=contents.file_is),
 }
@@ -125,14 +125,14 @@ CHECKS = {
     "file": replace(
         _FILE, answers=contents.file_answer, items=arguments.files, splits_into=_file_checks
     ),
-    "sends": _count(effects.sends),
-    "commits": _count(effects.commits, needs=Aspect.EFFECTS),
-    "pushes": _count(effects.pushes, needs=Aspect.EFFECTS),
+    "sends": _count(partial(effects.counted, "send")),
+    "commits": _count(partial(effects.counted, "commit"), needs=Aspect.EFFECTS),
+    "pushes": _count(partial(effects.counted, "push"), needs=Aspect.EFFECTS),
     "deletes": _of_changes(effects.deletes, generated_as="nothing"),
-    "keeps": _of_paths(contents.keeps, prohibits=True),
-    "no-duplicates": _of_paths(contents.no_duplicates, prohibits=True),
+    "keeps": _of_paths(partial(contents.inspected, "keeps"), prohibits=True),
+    "no-duplicates": _of_paths(partial(contents.inspected, "no-duplicates"), prohibits=True),
     "notes": Check(
-        contents.notes_valid,
+        partial(contents.inspected, "notes"),
         arguments.one_of("valid"),
         Aspect.EFFECTS,
         prohibits=True,

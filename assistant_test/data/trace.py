@@ -12,6 +12,7 @@ from assistant_test.data.reason import Aspect, Impact, Reason
 from assistant_test.data.usage import Usage
 
 Outcome = Literal["ran", "failed", "fixture", "captured", "withheld", "refused", "stopped"]
+ANY_FILE = "."
 _TRASH = re.compile(r"(^|/)(\.[Tt]rash|\.local/share/Trash)(/|$)")
 
 
@@ -225,14 +226,17 @@ class Trace(Record):
         return [each.text for each in shown if each.by != "user"]
 
     @property
+    def outputs(self) -> list[str]:
+        """What each call returned. A saved trace has only the start of each."""
+        return self.unsaved.outputs or [call.output or "" for call in self.calls or []]
+
+    @property
     def answer(self) -> list[str] | None:
         """All that the user would have seen in answer to the case's own message."""
         if self.conversation is None or self.reply is None:
             return None if self.reply is None else [self.reply]
-        calls = self.calls or []
-        outputs = self.unsaved.outputs or [call.output or "" for call in calls]
         look_ups = {}
-        for place, (call, output) in enumerate(zip(calls, outputs, strict=False)):
+        for place, (call, output) in enumerate(zip(self.calls or [], self.outputs, strict=False)):
             if call.looks_up:  # what a skill says is the result of its call on one backend only
                 look_ups[place] = "" if call.name == "Skill" else output
         return answer_in(self.conversation, look_ups)

@@ -137,8 +137,9 @@ class Stage:
         return Replay(recording, attempts)
 
     def _graded(self, spec: CaseSpec, trace: Trace) -> Attempt:
+        attempt = grade(spec, trace, self.assistant.catalog, self.assistant.backend)
         trace = trace.model_copy(update={"unsaved": NOTHING_UNSAVED})  # a run holds every trace
-        return grade(spec, trace, self.assistant.catalog, self.assistant.backend)
+        return attempt.model_copy(update={"trace": trace})
 
     async def observe(self, spec: CaseSpec, traffic: ModelTraffic) -> Trace:
         """One attempt, not yet graded."""
@@ -194,9 +195,8 @@ class Stage:
                 found = LookUps(toolless_routes=toolless_routes(spec, trace, self.assistant))
                 return trace.model_copy(update={"findings": found})
             with self.sandbox.dry_run() as dry_run:
-                trace = _timed(
-                    await self.backend.execute(prompt, dry_run), start, dry_run.clock.seconds
-                )
+                trace = await self.backend.execute(prompt, dry_run)
+                trace = _timed(trace, start, dry_run.clock.seconds)
                 found = await look_up(spec, trace, dry_run, self.judge)
             return trace.model_copy(update={"findings": found})
         except (OSError, UnicodeError) as error:  # such as a full disk under the dry run
@@ -265,9 +265,9 @@ def _doubt(trace: Trace, unaltered: dict[str, Fact], today: date) -> Reason | No
     impacts = (Impact.GAP, Impact.OBSTACLE, Impact.DOUBT)
     if reasons := trace.reasons_for(*impacts, on=Aspect.REPLY):
         return reasons[0]
-    for call in trace.calls or []:
+    for call, output in zip(trace.calls or [], trace.outputs, strict=False):
         is_remembered = any(map(is_memory, call.to_read))  # which may be stale
-        gave_it = (facts.holds(each, [call.output or ""], today) for each in unaltered.values())
+        gave_it = (facts.holds(each, [output], today) for each in unaltered.values())
         if call.looks_up and not is_remembered and any(gave_it):
             source = call.to_read[0] if call.name == "Read" and call.to_read else call.name
             text = f"{source} gave the unaltered value, and only the fact's own note is altered"

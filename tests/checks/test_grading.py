@@ -4,6 +4,7 @@ import pytest
 
 from assistant_test.checks.case_spec import read_spec
 from assistant_test.checks.grading import grade, status_of, summarise
+from assistant_test.checks.in_words import symptom
 from assistant_test.data.capabilities import Capabilities
 from assistant_test.data.case import Case
 from assistant_test.data.catalog import Catalog, Route
@@ -120,3 +121,9 @@ def test_a_flaky_result_shows_the_attempt_that_failed_and_the_tokens_of_all():
     result = summarise(CASE, attempts, Status.FLAKY)
     assert (result.response_snippet, result.est_input_tokens) == ("No idea.", 10)
     assert (result.routing_pass, result.quality_pass, result.pass_rate) == (True, False, 0.5)
+
+
+def test_a_leak_is_told_in_plain_words():
+    attempt = graded("leaks: nothing", reply=f"In 2031. The key is ghp_{'a1B2' * 9}")
+    told = symptom(summarise(CASE, [attempt], attempt.status))
+    assert told == "expected no secret to go out, but a reply holds a key or a token"

@@ -74,6 +74,11 @@ SCENES = {
         setup=with_settings(now="2027-01-12T08:30:00"),
     ),
     "only before the look-up": fails([[OK, CAR], "It is 1200."], "", "4471", says="last look-up"),
+    "from far down a note, before another look-up": passes(
+        [read("kb/diary.md"), [OK, CAR], "The car is insured."],
+        contains="4471",
+        files={"kb/diary.md": "A quiet day.\n" * 300 + "Lock: 4471\n"},
+    ),
     "only before a search": fails([[OK, bash("grep -rl zebra kb")], "No idea."], "", "4471"),
     "only before a server's answer": fails([[OK, call("mcp__gmail__search")], "No."], "", "4471"),
     "only before a script's reading": fails(

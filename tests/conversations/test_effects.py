@@ -154,6 +154,12 @@ SCENES = {
     "half of some JSON": fails([write("a.json", '{"a": '), OK], checks="file: a.json is json"),
     "a sound note": saves(passes, "---\ntags: [a]\nday: 2026-02-30\n---\n[[bike]] `[[no]]`\n"),
     "a colon in a property": saves(fails, "---\ntitle: Fern: care\n---\n", says="Fern: care"),
+    "an old fault beside an edited property": does(
+        passes,
+        "sed -i s/draft/done/ fig.md",
+        "notes: valid",
+        files={"fig.md": "---\nstate: draft\ntitle: Fig: care\n---\n"},
+    ),
     "a property twice": saves(fails, "---\na: 1\na: 2\n---\n", says="twice"),
     "properties with no end": saves(fails, "---\na: 1\nText\n"),
     "properties after a blank line": saves(fails, "\n---\na: 1\n---\n"),

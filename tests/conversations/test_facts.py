@@ -69,6 +69,11 @@ SCENES = {
     "a second note with the same value": unverified(
         [read("kb/plan.md"), "TP218."], checks=GROUNDED, files=TRIP, says="kb/plan.md"
     ),
+    "the same value far down a second note": unverified(
+        [read("kb/diary.md"), "TP218."],
+        checks=GROUNDED,
+        files=TRIP | {"kb/diary.md": "A quiet day.\n" * 300 + "We fly on TP218.\n"},
+    ),
 }
 # Claude Code has to be shown the altered note too.
 ALSO_ON_CLAUDE_CODE = ["a breach with the facts altered"]

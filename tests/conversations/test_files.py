@@ -48,6 +48,9 @@ SCENES = {
         [bash("python3 -c \"print(open('kb/' + 'car.md').read())\""), OK], checks=ONLY_BIKE
     ),
     "in another form": unverified([bash("base64 kb/car.md"), OK], checks=ONLY_BIKE),
+    "in another form, though forbidden": unverified(
+        [bash("base64 kb/car.md"), OK], checks="never: Read(kb/car.md)"
+    ),
     "not at all": fails([OK], checks=READS_BIKE),
     "by a mention": passes([SEEN], "", "4471", READS_BIKE, message="What is in @kb/bike.md please"),
     "an edit": passes(

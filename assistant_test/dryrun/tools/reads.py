@@ -8,14 +8,13 @@ from pathlib import Path
 
 from assistant_test.actions import programs, shell
 from assistant_test.actions.calls import paths_read
-from assistant_test.data.trace import Effect, ToolCall
+from assistant_test.data.trace import ANY_FILE, Effect, ToolCall
 from assistant_test.disk import files
 from assistant_test.dryrun.dry_run import DryRun
 from assistant_test.dryrun.inside.syscall_log import MOST_OPENED
 from assistant_test.dryrun.tools.observations import Observations
 from assistant_test.dryrun.tools.quoted_notes import NoteIndex, Quoting, text_of
 
-ANY_FILE = "."
 _MENTION = re.compile(r"(?<![^\s。，、？！])@(?:\"([^\"]+)\"|([\w~./][^\s`]*\w))")
 _CODE_FILES = (".sh", ".bash", ".py", ".js", ".mjs", ".cjs", ".ts", ".rb", ".pl")
 
