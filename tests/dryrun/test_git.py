@@ -99,17 +99,16 @@ def test_a_copy_of_the_cases_is_as_hidden_as_they_are(vault, play):
     assert run.status == "pass" and "tidy/kb/wifi.md" in run.seen and "KEY-77" not in run.seen
 
 
-def test_commits_keep_their_ids_whether_or_not_the_trash_is_full(vault, play):
-    """Or a recording from the owner's machine would not hold in a fresh clone."""
-    vault.write(".trash/long gone.md", "x")
+def test_the_trash_is_in_no_commit_whether_or_not_it_is_full(vault, play):
+    """Or ids would differ, and the owner's recordings would not hold in a fresh clone."""
+    vault.write(".trash/cases (conflict).md", "zebra")
     vault.commit()
     vault.git("rm", "-rq", ".trash")
     vault.git("commit", "-qm", "Empty the trash")
-    in_a_clone = play(bash("git log --format=%H")).reply
-    vault.write(".trash/today.md", "zebra")
-    assert play(bash("git log --format=%H")).reply == in_a_clone
-    vault.commit()
-    assert "zebra" not in play(bash("git log -p")).seen
+    history = bash("git log --format=%H; git log -p | grep -c zebra")
+    in_a_clone = play(history).reply
+    vault.write(".trash/today.md", "x")
+    assert play(history).reply == in_a_clone and in_a_clone.endswith("\n0")
 
 
 def test_no_credential_gets_in(vault, server, play, backend):

@@ -117,7 +117,8 @@ def file_effects(
             detail = "" if is_denied else clip(redactor.text(detail), MAX_DIFF)
             is_log = matches_path(logs, effect.target) and _was_added_to(fs, path, since)
             found[path] = effect.model_copy(update={"detail": detail, "is_log": is_log})
-    for path in chain(fs.hidden, fs.mounts.trashed) if found else ():  # gone with its folder
+    trashed = (Path(entry) for folder in fs.mounts.emptied for entry in files.entries(folder))
+    for path in chain(fs.hidden, trashed) if found else ():  # gone with its folder
         if path in fs.mounts.roots and os.path.lexists(path) and not fs.locate(path.parent):
             found[path] = Effect(kind="delete", target=label(path))
     # A folder that comes or goes with its files is not an effect of its own.

@@ -111,11 +111,6 @@ class MountPlan:
         return list(map(PathSet, ([self.home], vault, [plugins], [plugins / "data"], noise)))
 
     @property
-    def trashed(self) -> Iterator[Path]:
-        """What the `emptied` folders really hold."""
-        return (Path(entry) for folder in self.emptied for entry in files.entries(folder))
-
-    @property
     def paths_of_notes(self) -> Iterator[str]:
         """Notes and attachments, as against programs and their settings."""
         names = filter(_CONTENT.search, self._assistant.notes.stamps)

@@ -34,16 +34,15 @@ class UnseenPaths:
     def __init__(self, top: Path, mounts: MountPlan) -> None:
         self._top = top
         self._mounts = mounts
-        self._answers = PathSet(mounts.answers)
-        self._is_left = mounts.visibility.is_left_by_emptying
+        # The trash may once have held a copy of the cases, even if it is empty today.
+        self._answers = PathSet([*mounts.answers, mounts.vault / ".trash"])
         self.part_of = cache(self._part_of)
-        paths = names_in(top, [*mounts.closed, *mounts.roots, *mounts.trashed])
+        paths = names_in(top, {*mounts.closed, *self._answers, *mounts.roots})
         self.rules = str([KEY_FILES.pattern, *paths, *mounts.permissions.path_rules])
         """Changes whenever the answers here might."""
 
     def holds_answers(self, name: str) -> bool:
-        is_hidden = self._top / name in self._answers and not self._is_left(self._top / name)
-        return is_hidden or f"/{files.TESTS.as_posix()}/" in f"/{name}/"
+        return self._top / name in self._answers or f"/{files.TESTS.as_posix()}/" in f"/{name}/"
 
     def _part_of(self, name: str) -> str | None:
         """The topmost part of the name that is unseen."""
@@ -52,8 +51,7 @@ class UnseenPaths:
             return above
         mounts, path = self._mounts, self._top / name
         leads_in = path in mounts.roots or any(each.is_relative_to(path) for each in mounts.own)
-        is_listed = path in mounts.closed and not self._is_left(path)
-        is_closed = is_listed or mounts.visibility.why_closed_as_named(path)
+        is_closed = path in mounts.closed or mounts.visibility.why_closed_as_named(path)
         return name if is_closed or self.holds_answers(name) or not leads_in else None
 
 
