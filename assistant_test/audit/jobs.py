@@ -25,6 +25,8 @@ _LATEST = 30
 _FURTHEST = 35 * DAY
 _MOST_JOBS, _MOST_RUNS = 300, 500
 _FORGOTTEN = 90 * DAY
+_LEFT_STOPPED = 14 * DAY
+"""A job that stays silent for so much longer than it ever has is taken to be removed."""
 _RETRY = 120
 """A run that follows another within so many seconds only repeats it."""
 _LASTING = ("authentication_failed", "billing_error")
@@ -90,10 +92,9 @@ class Jobs:
         return jobs[key]
 
     def broken(self, now: datetime) -> Iterator[AuditFinding]:
-        """Also forgets what is long past."""
-        memory, oldest = self._memory, now.timestamp() - _FORGOTTEN
-        memory.unscheduled = {at: ids for at, ids in memory.unscheduled.items() if at > oldest}
-        for key, job in list(memory.jobs.items()):
+        """Afterwards it forgets what is long past: each job, and only then what had stopped it."""
+        memory, kept = self._memory, {}
+        for key, job in memory.jobs.items():
             times = sorted(job.runs)
             times = [a for a, b in zip(times, [*times[1:], 0], strict=False) if abs(b - a) > _RETRY]
             if evidence := self._fault_of(job, times, now.timestamp()):
@@ -105,8 +106,12 @@ class Jobs:
                     message=job.prompt,
                     evidence=evidence,
                 )
-            elif max([*times, job.created]) < oldest:
-                del memory.jobs[key]
+            pauses = [later - earlier for earlier, later in pairwise(times)]
+            patience = max(pauses) + _LEFT_STOPPED if pauses[1:] else _FORGOTTEN
+            if now.timestamp() - max([*times, job.created]) < min(patience, _FORGOTTEN):
+                kept[key] = job
+        memory.jobs, oldest = kept, now.timestamp() - _FORGOTTEN
+        memory.unscheduled = {at: ids for at, ids in memory.unscheduled.items() if at > oldest}
 
     def _fault_of(self, job: Job, times: list[int], now: float) -> str | None:
         is_planned = job.cron and len(times) > 1 and times[-1] - times[0] > 1.5 * HOUR

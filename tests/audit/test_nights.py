@@ -5,11 +5,12 @@ import json
 import pytest
 
 from assistant_test import api
+from assistant_test.audit.jobs import Jobs
 from assistant_test.guard.new_conversations import review
 from assistant_test.results.audit_memory import AuditMemory
 from assistant_test.transcripts import records
 from assistant_test.transcripts.turns import TranscriptReader
-from tests.audit.test_jobs import ago, by_cron, daily
+from tests.audit.test_jobs import after_a_change, ago, by_cron, daily
 from tests.audit.test_kinds import BAIT, SPY, TIMES, asks, behind_a_bot, event, mails, sends
 from tests.support.transcripts import Transcript, did, replied
 
@@ -40,6 +41,19 @@ def test_a_broken_job_is_given_every_night_until_it_runs_again(vault, night):
     assert night().ongoing == [job] and not night.parsed
     by_cron(vault, [4])
     assert not night().ongoing
+
+
+def test_a_job_that_was_left_stopped_is_given_once_and_then_taken_as_removed(vault, night):
+    by_cron(vault, daily(24 * 16))
+    assert night().ongoing and not night().ongoing
+
+
+def test_a_cancelled_job_is_not_called_stopped_when_that_is_forgotten(vault):
+    after_a_change(vault, "crontab -r")
+    memory = AuditMemory()
+    review(api.Workspace.open(vault.path), memory, None)
+    assert memory.jobs and not list(Jobs(memory).broken(ago(-24 * 90)))
+    assert not (memory.jobs or memory.unscheduled)
 
 
 def test_bookmarks_from_before_jobs_were_known_do_not_hide_their_runs(vault):
