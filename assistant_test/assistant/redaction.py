@@ -98,7 +98,8 @@ def map_text(value: Any, change: Callable[[Any, str], str], key: Any = None) -> 
 
 
 def dotenv_variables(folder: Path) -> Iterator[tuple[str, str]]:
-    for entry in files.entries(folder):
+    """Those in use come last, so that in a `dict` they win over a copy such as `.env.bak`."""
+    for entry in sorted(files.entries(folder), key=lambda e: e.name in (".env", ".env.local")):
         if is_env_file(entry.name) and entry.is_file():
             text = files.text_or_none(Path(entry), files.MB)  # what we cannot read, we cannot leak
             found = dotenv_values(stream=io.StringIO(text), interpolate=False)
