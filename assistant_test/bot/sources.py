@@ -13,7 +13,6 @@ from assistant_test.assistant.assistant import Assistant
 from assistant_test.catalog import frontmatter, program_text
 from assistant_test.catalog.bot import BODY
 from assistant_test.disk import files
-from assistant_test.errors import AssistantTestError
 from assistant_test.settings.launch_note import PromptPart
 from assistant_test.text.masking import redacted
 from assistant_test.text.patterns import matches_path
@@ -166,9 +165,9 @@ class Sources:
         for path in dict.fromkeys(self._paths()):
             is_log = matches_path(assistant.settings.logs, assistant.label(path))
             is_text = path.suffix in _TEXTS or program_text.has_strings(path)
-            if is_text and not is_log and assistant.visibility.is_open(path):
-                with suppress(AssistantTestError):
-                    texts[assistant.bot_files.name_of(path)] = files.read_text(path, _LARGEST)
+            may_be_read = is_text and not is_log and assistant.visibility.is_open(path)
+            if may_be_read and (text := files.text_or_none(path, _LARGEST)) is not None:
+                texts[assistant.bot_files.name_of(path)] = text
         return texts
 
     def _paths(self) -> Iterator[Path]:

@@ -15,6 +15,7 @@ from assistant_test.results.guard_state import GuardState, Way
 from assistant_test.settings.schema import ALERT_TEXT
 from assistant_test.text.masking import redacted
 from assistant_test.text.strings import digest, excerpt
+from assistant_test.transcripts.records import error_in
 
 _TITLE = "assistant-test"
 _SECONDS = 60
@@ -59,9 +60,7 @@ def send(text: str, assistant: Assistant) -> str | None:
         return "`alert` is not set."
     if failure := _try(way, text):
         return failure
-    state = GuardState.load(assistant.tests)
-    state.way = state.proven_way = way
-    state.save(assistant.tests)
+    GuardState.amend(assistant.tests, way=way, proven_way=way)
     return None
 
 
@@ -89,9 +88,8 @@ def _try(way: Way, text: str) -> str | None:
         if way.channel:
             channel_alert.send(way, text)
         else:
-            argv = [os.path.expanduser(word).replace(ALERT_TEXT, text) for word in way.argv]
-            _run(argv, text, Path(way.folder))
-    except (AssistantTestError, OSError, ValueError, KeyError) as error:
+            _run(way, text)
+    except Exception as error:  # whatever it is, the next way has to be tried
         return redacted(describe(error))
     return None
 
@@ -99,32 +97,35 @@ def _try(way: Way, text: str) -> str | None:
 def _on_the_desktop(text: str) -> str | None:
     """The text is an argument of its own, and never a part of the script."""
     if sys.platform == "darwin":
-        argv = ["osascript", *(word for line in _APPLESCRIPT for word in ("-e", line)), "--", text]
+        argv = ["osascript", *(word for line in _APPLESCRIPT for word in ("-e", line)), "--"]
     elif shutil.which("notify-send"):
-        argv = ["notify-send", "--", _TITLE, html.escape(text, quote=False)]
+        argv, text = ["notify-send", "--", _TITLE], html.escape(text, quote=False)
     else:
         return "`alert` is not set, and there is no desktop to notify."
-    try:
-        _run(argv, text, Path("/"))
-    except (AssistantTestError, OSError, ValueError) as error:
-        return describe(error)
-    return None
+    return _try(Way(argv=(*argv, ALERT_TEXT), folder="/"), text)
 
 
-def _run(argv: list[str], text: str, folder: Path) -> None:
+def _run(way: Way, text: str) -> None:
     """A bot's send script expects the variables of the project's .env, which a job lacks."""
+    argv = [os.path.expanduser(word).replace(ALERT_TEXT, text) for word in way.argv]
     try:
         done = subprocess.run(
             argv,
             input=f"{text}\n".encode(errors="replace"),
-            cwd=folder if folder.is_dir() else None,
-            env=dict(dotenv_variables(folder)) | dict(os.environ),
+            cwd=way.folder if os.path.isdir(way.folder) else None,
+            env=dict(dotenv_variables(Path(way.folder))) | dict(os.environ),
             capture_output=True,
             timeout=_SECONDS,
         )
     except subprocess.TimeoutExpired:
         raise AssistantTestError(f"{argv[0]} did not finish in {_SECONDS} s.") from None
     if done.returncode:
-        *_, last_line = ["", *done.stderr.decode(errors="replace").splitlines()]
-        said = excerpt(last_line, 200)
-        raise AssistantTestError(f"{argv[0]} exited with {done.returncode}. {said}")
+        raise AssistantTestError(f"{argv[0]} {how_it_ended(done.returncode, done.stderr)}")
+    # `curl` exits with 0 although the chat app has refused the message.
+    if error := error_in(done.stdout.decode(errors="replace")):
+        raise AssistantTestError(f"{argv[0]} printed an error: {excerpt(error, 200)}")
+
+
+def how_it_ended(code: int | None, stderr: bytes) -> str:
+    last_line = stderr.decode(errors="replace").strip().rpartition("\n")[2]
+    return f"exited with {code}. {excerpt(last_line, 200)}"

@@ -74,7 +74,7 @@ def request(method: str, address: str, **options: Any) -> Any:
         response = httpx2.request(
             method, address, timeout=_SECONDS, follow_redirects=method == "GET", **options
         )
-    except (httpx2.HTTPError, httpx2.InvalidURL) as error:
+    except Exception as error:  # also an ImportError, for a SOCKS proxy in the environment
         raise AssistantTestError(describe(error)) from None
     if not response.is_success:
         raise AssistantTestError(f"HTTP {response.status_code} {excerpt(response.text, 200)}")

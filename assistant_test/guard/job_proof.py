@@ -12,9 +12,9 @@ from assistant_test.backends.registry import sandbox_for, start_backend
 from assistant_test.data.run import Run
 from assistant_test.data.status import ExitCode
 from assistant_test.errors import AssistantTestError, AttemptError, describe
-from assistant_test.guard.run_problems import outage_among
+from assistant_test.guard.alert_delivery import how_it_ended
+from assistant_test.guard.run_problems import live_in, outage_among
 from assistant_test.guard.schedule import DailyJob
-from assistant_test.text.strings import excerpt
 
 _LOGINS = {"ANTHROPIC_API_KEY", "ANTHROPIC_AUTH_TOKEN", "CLAUDE_CODE_OAUTH_TOKEN"}
 
@@ -55,8 +55,7 @@ async def _run(job: DailyJob, flag: str) -> dict[str, Any]:
     try:
         return dict(json.loads(out))
     except ValueError:
-        last_line = err.decode(errors="replace").strip().rpartition("\n")[2]
-        return {"error": f"it exited with {process.returncode}. {excerpt(last_line, 200)}"}
+        return {"error": f"it {how_it_ended(process.returncode, err)}"}
 
 
 def _about_secrets(job: DailyJob) -> str:
@@ -79,7 +78,5 @@ async def require_a_login(assistant: Assistant) -> None:
 
 def why_it_saw_nothing(run: Run) -> str | None:
     """A replay proves nothing about the way to the model."""
-    tried = [each for each in run.results if each.attempts and not each.reused_from]
-    live = [each for each in tried if not each.replayed] or run.results
-    why = outage_among(live)
+    why = outage_among(live_in(run) or run.results)
     return why and f"every case ended in an error, such as: {why}"

@@ -3,11 +3,9 @@
 import os
 import re
 from collections.abc import Iterator
-from contextlib import suppress
 
 from assistant_test.assistant.assistant import Assistant
 from assistant_test.disk import files
-from assistant_test.errors import AssistantTestError
 from assistant_test.text.masking import is_secret_variable, redacted
 
 _ALWAYS_NEEDED = re.compile(
@@ -67,5 +65,4 @@ def _texts_of(assistant: Assistant) -> Iterator[str]:
         scripts.append(assistant.project / os.path.expanduser(word))
         yield word
     for script in scripts:
-        with suppress(AssistantTestError):  # most words are no script
-            yield files.read_text(script, files.MB)
+        yield files.text_or_none(script, files.MB) or ""  # most words are no script

@@ -6,7 +6,6 @@ from collections.abc import Iterator
 from assistant_test.assistant.assistant import Assistant
 from assistant_test.data.catalog import is_memory
 from assistant_test.disk import files
-from assistant_test.errors import AssistantTestError
 from assistant_test.report.wording import defused
 from assistant_test.results.guard_state import GuardState, OpenProblem
 
@@ -26,11 +25,11 @@ def emptied_since_last_night(assistant: Assistant, state: GuardState) -> Iterato
     before, state.memory_lines = state.memory_lines, {}
     for name in memory_files(assistant):
         folder = assistant.vault if name in assistant.notes.stamps else assistant.project
-        try:
-            written = map(str.strip, files.read_text(folder / name).splitlines())
-            state.memory_lines[name] = sum(bool(each) and each[0] != "#" for each in written)
-        except AssistantTestError:  # what cannot be read tonight is not known to be lost
+        if (text := files.text_or_none(folder / name)) is None:  # so it is not known to be lost
             state.memory_lines[name] = before.get(name, 0)
+        else:
+            written = map(str.strip, text.splitlines())
+            state.memory_lines[name] = sum(bool(each) and each[0] != "#" for each in written)
     has_moved = any(lines and name not in before for name, lines in state.memory_lines.items())
     for name, lines in before.items():
         if lines >= _FEWEST_LINES and not (state.memory_lines.get(name) or has_moved):

@@ -61,7 +61,7 @@ def review(workspace: Workspace, state: AuditMemory, last_run: datetime | None) 
         state.bookmarks, days = {}, (now - last_run) / timedelta(days=1) if last_run else days
     state.has_history = True
     paths = TranscriptReader(assistant, days).transcripts(HISTORY)
-    state.bookmarks = {each.name: state.bookmarks.get(each.name) or _unread() for each in paths}
+    state.bookmarks = {each.name: state.bookmarks.get(each.name) or Bookmark() for each in paths}
     state.told = {key: at for key, at in state.told.items() if now - at < _REMEMBERED}
     readable = [each for each in paths if os.access(each, os.R_OK)]
     starts = {each: _where_to_go_on(each, state.bookmarks[each.name]) for each in readable}
@@ -78,10 +78,6 @@ def review(workspace: Workspace, state: AuditMemory, last_run: datetime | None) 
     found = night.review()
     found.unchecked += unread[:1]
     return found
-
-
-def _unread() -> Bookmark:
-    return Bookmark(size=None, offset=0)
 
 
 def _where_to_go_on(path: Path, mark: Bookmark) -> int | None:

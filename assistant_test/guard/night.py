@@ -193,10 +193,11 @@ class _Night:
         return failure
 
     def _save(self) -> None:
-        """A full disk must not keep the alert from going out."""
+        own = dict(self._state)
+        del own["installed"], own["was_uninstalled"]  # another command may have set them meanwhile
         try:
-            self._state.save(self._tests)
-        except (AssistantTestError, OSError) as error:
+            GuardState.amend(self._tests, **own)
+        except Exception as error:  # such as a full disk, which must not keep the alert back
             self._warn("guard", f"it cannot remember what it has told: {describe(error)}")
 
     def _warn(self, file: str, message: str) -> None:

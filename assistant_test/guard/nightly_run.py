@@ -3,10 +3,9 @@
 from collections.abc import Collection, Mapping
 from dataclasses import replace
 
+from assistant_test.assistant.assistant import Assistant
 from assistant_test.backends.registry import sandbox_for
 from assistant_test.checks.case_spec import CaseSpec
-from assistant_test.data.case import Case
-from assistant_test.data.catalog import Catalog
 from assistant_test.data.status import Status
 from assistant_test.guard import rotation
 from assistant_test.guard.rotation import Standing
@@ -14,7 +13,6 @@ from assistant_test.guard.run_problems import CaseNames
 from assistant_test.runner.budget import UNATTENDED_BUDGET, Budget
 from assistant_test.runner.preparation import Preparation
 from assistant_test.runner.selection import RunOptions
-from assistant_test.settings.schema import Settings
 from assistant_test.stats.case_history import unedited_results_of
 from assistant_test.stats.confirm import TrackRecord
 from assistant_test.workspace.workspace import Workspace
@@ -38,8 +36,8 @@ class NightlyRun(Preparation):
         if workspace.assistant.backend.has_model:
             cap = cap or UNATTENDED_BUDGET
         super().__init__(workspace.reopen(token_budget=cap, repeat=1, confirm=True), OPTIONS)
-        settings, names = self.assistant.settings, CaseNames(self.workspace)
-        self.budget = Budget(settings, by_cost=True)
+        names = CaseNames(self.workspace)
+        self.budget = Budget(self.assistant.settings, by_cost=True)
         self.amend = lambda spec, record: _for_alerts(record, names.row(spec.case) in have_passed)
         self.errored: set[int] = set()
         standings = list(map(self._standing_of, self.pending))
@@ -47,7 +45,7 @@ class NightlyRun(Preparation):
         places = {each.id: place for place, each in enumerate(order)}
         self.order = lambda spec: places[spec.case.id]
         if self.replays:
-            count = canary_count(standings, settings)
+            count = canary_count(self.pending, self.assistant)
             canaries = rotation.canaries(standings, count, use, troubled)
             wider = rotation.canaries(standings, count * (1 + _WIDER), use, troubled)
             self.replays.keep_watch({each.id for each in canaries}, {each.id for each in wider})
@@ -68,7 +66,7 @@ class NightlyRun(Preparation):
         return {name: e.failure for name, e in listings if e.failure and not e.is_refused}
 
     def _standing_of(self, spec: CaseSpec) -> Standing:
-        case, route = spec.case, route_of(spec.case, self.assistant.catalog)
+        case, route = spec.case, _route_of(spec, self.assistant)
         for run, result in unedited_results_of(case, self.history.unpinned):
             if result.status is Status.ERROR and result.attempts:
                 self.errored.add(case.id)
@@ -80,13 +78,15 @@ class NightlyRun(Preparation):
         return Standing(case.id, route)
 
 
-def route_of(case: Case, catalog: Catalog) -> str:
-    return catalog.canonical(case.wanted_routes[0]) if case.wanted_routes else ""
+def _route_of(spec: CaseSpec, assistant: Assistant) -> str:
+    return next(map(assistant.catalog.canonical, spec.case.wanted_routes), "")
 
 
-def canary_count(standings: list[Standing], settings: Settings) -> int:
+def canary_count(specs: list[CaseSpec], assistant: Assistant) -> int:
+    settings = assistant.settings
     if "canary" in settings.model_fields_set:
         return settings.canary
+    standings = [Standing(each.case.id, _route_of(each, assistant)) for each in specs]
     return rotation.usual_canaries(standings, settings.canary)
 
 

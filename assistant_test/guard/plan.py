@@ -8,8 +8,7 @@ from assistant_test.data.base import Record
 from assistant_test.data.catalog import is_memory
 from assistant_test.data.trace import Trace
 from assistant_test.data.usage import Usage
-from assistant_test.guard.nightly_run import NightlyRun, canary_count, route_of
-from assistant_test.guard.rotation import Standing
+from assistant_test.guard.nightly_run import NightlyRun, canary_count
 from assistant_test.results.store import History
 from assistant_test.runner.budget import Budget
 from assistant_test.runner.plan import make_plan, usage_per_attempt
@@ -58,27 +57,23 @@ def plan_guard(workspace: Workspace) -> GuardPlan:
     canaries = prepared.replays.canaries if prepared.replays else set()
     usages = {spec.case.id: usage_per_attempt(spec, assistant, history) for spec in specs}
     due = [usage for each, usage in usages.items() if each in canaries or each not in replayed]
-    usual = forecast(specs, assistant, history)
     return GuardPlan(
         backend=settings.backend,
         token_budget=settings.token_budget if assistant.backend.has_model else None,
         tonight=_cost(_capped(due, settings)),
-        quiet_night=usual.quiet_night,
-        month=usual.month,
-        upgrade=usual.upgrade,
+        **dict(forecast(specs, assistant, history)),
     )
 
 
 def forecast(specs: list[CaseSpec], assistant: Assistant, history: History) -> Forecast:
     """Some of the cases may be drafts, which have no history yet."""
-    settings, usages, daily, standings = assistant.settings, [], [], []
+    usages, daily = [], []
     for spec in specs:
         usages.append(usage_per_attempt(spec, assistant, history))
         if _changes_daily(spec, assistant, history):
             daily.append(usages[-1])
-        standings.append(Standing(spec.case.id, route_of(spec.case, assistant.catalog)))
-    others = [_mean(usages)] * min(canary_count(standings, settings), len(usages) - len(daily))
-    quiet = _cost(_capped([*daily, *others], settings))
+    others = [_mean(usages)] * min(canary_count(specs, assistant), len(usages) - len(daily))
+    quiet = _cost(_capped([*daily, *others], assistant.settings))
     return Forecast(quiet_night=quiet, month=share(quiet, _NIGHTS), upgrade=_cost(usages))
 
 

@@ -32,15 +32,22 @@ _MODEL = "the model"
 """The subject of an outage."""
 
 
-def trouble(subject: str, heading: str, why: str, patience: int = 1) -> OpenProblem:
-    """A line's number or a request's id in `why` makes no new problem."""
+def trouble(subject: str, heading: str, why: str, patience: int | None = None) -> OpenProblem:
+    """Another `why` makes a new problem, but not a line's number or a request's id in it.
+
+    One that has `patience` stays the same in any words, or its nights would never add up.
+    """
     return OpenProblem(
         subject=subject,
-        kind=digest(re.sub(r"[\w-]*\d[\w-]*", "", why)),
+        kind="" if patience else digest(re.sub(r"[\w-]*\d[\w-]*", "", why)),
         heading=f"{heading}: {defused(why)}",
         next_step="doctor",
-        patience=patience,
+        patience=patience or 1,
     )
+
+
+def live_in(run: Run) -> list[CaseResult]:
+    return [each for each in run.results if each.attempts and not each.reused_from]
 
 
 def outage_among(results: list[CaseResult]) -> str | None:
@@ -90,7 +97,7 @@ class RunProblems:
         found = Stocktake([*self._of_the_files(), *self._of_the_servers()])
         if self._outage:
             found.problems.append(trouble(_MODEL, "The guard cannot run your tests", self._outage))
-        elif not self._live:
+        elif not live_in(self.run):
             found.unknown.add((_MODEL, "status"))
         for result in self.run.results:
             found.problems += self._of_the_case(result)
@@ -122,12 +129,9 @@ class RunProblems:
         return any((each.subject, each.aspect, each.kind) == about for each in self.watch.due)
 
     @cached_property
-    def _live(self) -> list[CaseResult]:
-        return [each for each in self.run.results if each.attempts and not each.reused_from]
-
-    @cached_property
     def _outage(self) -> str | None:
-        return outage_among(self._live) if self.workspace.assistant.backend.has_model else None
+        has_model = self.workspace.assistant.backend.has_model
+        return outage_among(live_in(self.run)) if has_model else None
 
     def _of_the_files(self) -> Iterator[OpenProblem]:
         """What is wrong with a readable row shows in that case's result."""
@@ -145,11 +149,9 @@ class RunProblems:
         return ""
 
     def _of_the_servers(self) -> Iterator[OpenProblem]:
-        servers = self.workspace.assistant.servers
         for name, why in self.dead_servers.items():
-            is_remote = servers[name].url
-            found = trouble(f"server {name}", "A server does not work", why, 2 if is_remote else 1)
-            yield found.model_copy(update={"kind": ""})
+            is_remote = self.workspace.assistant.servers[name].url
+            yield trouble(f"server {name}", "A server does not work", why, 2 if is_remote else 1)
 
     def _of_the_whole(self) -> Iterator[OpenProblem]:
         results = self.run.results

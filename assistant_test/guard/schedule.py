@@ -197,11 +197,9 @@ def is_installed(job: DailyJob, tests: Path) -> bool:
         return False
     if why_no_scheduler(job):
         return True
-    with suppress(AssistantTestError):
-        if job.crontab_line and job.crontab_line not in _call(["crontab", "-l"]).stdout:
-            return False
-        return all(files.read_text(Path(path)) == text for path, text in job.files.items())
-    return False
+    if job.crontab_line and job.crontab_line not in _call(["crontab", "-l"]).stdout:
+        return False
+    return all(files.text_or_none(Path(path)) == text for path, text in job.files.items())
 
 
 def install(job: DailyJob, tests: Path) -> None:
@@ -210,7 +208,7 @@ def install(job: DailyJob, tests: Path) -> None:
     with suppress(OSError):
         Path(job.log).parent.mkdir(parents=True, exist_ok=True)
     earlier = GuardState.load(tests).installed
-    _note(tests, installed=datetime.now().astimezone(), was_uninstalled=False)  # it may start now
+    _note_installed(tests)  # it may start at once
     try:
         for path, text in job.files.items():
             files.write_atomically(Path(path), text, private=False)
@@ -222,24 +220,20 @@ def install(job: DailyJob, tests: Path) -> None:
     except AssistantTestError:
         for path in job.files:
             Path(path).unlink(missing_ok=True)
-        _note(tests, installed=earlier)
+        GuardState.amend(tests, installed=earlier)
         raise
 
 
 def note_start(tests: Path) -> GuardState:
     """A scheduler has started the job. It may be the owner's own, of which we knew nothing."""
     if not GuardState.load(tests).installed:
-        _note(tests, installed=datetime.now().astimezone(), was_uninstalled=False)
+        _note_installed(tests)
     return GuardState.load(tests)
-
-
-def forget_start(tests: Path) -> None:
-    _note(tests, installed=None)
 
 
 def uninstall(tests: Path) -> bool:
     """False if there was none."""
-    _note(tests, installed=None, was_uninstalled=True)
+    GuardState.amend(tests, installed=None, was_uninstalled=True)
     return _remove(_scheduled(tests))
 
 
@@ -273,8 +267,8 @@ def _crontab_without(job: DailyJob) -> tuple[list[str], bool]:
     return others, others != lines
 
 
-def _note(tests: Path, **news: object) -> None:
-    GuardState.load(tests).model_copy(update=news).save(tests)
+def _note_installed(tests: Path) -> None:
+    GuardState.amend(tests, installed=datetime.now().astimezone(), was_uninstalled=False)
 
 
 def _require(command: list[str], typed: str = "") -> None:

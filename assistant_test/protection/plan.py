@@ -16,12 +16,14 @@ from assistant_test.backends.registry import BACKENDS, best_backend
 from assistant_test.bot.alert_script import SendScriptFinder
 from assistant_test.bot.setup import FoundBot
 from assistant_test.cases import parser
+from assistant_test.checks.case_spec import CaseSpec
 from assistant_test.data.base import Record
 from assistant_test.data.case import Case
 from assistant_test.disk.patch import Patch
 from assistant_test.errors import AssistantTestError
 from assistant_test.guard import alert_delivery, schedule
 from assistant_test.guard.lost_memory import memory_files
+from assistant_test.guard.nightly_run import canary_count
 from assistant_test.guard.plan import Cost, Forecast, forecast, share
 from assistant_test.runner.budget import UNATTENDED_BUDGET
 from assistant_test.runner.selection import RunOptions, Selection
@@ -84,7 +86,8 @@ def plan_protection(workspace: Workspace) -> ProtectionPlan:
         rules, finder = _missing_rules(assistant), SendScriptFinder(assistant)
         broken = _broken_in_history(rules, assistant, finder)
         proposal = propose(planned, tokens=assistant.settings.token_budget)
-        nights = _forecast(planned, proposal.cases)
+        paid_for = _paid_for(planned, proposal.cases)
+        nights = forecast(paid_for, assistant, planned.history().unpinned)
         everything = nights.upgrade
         added = _settings_added(real, assistant, everything)
     why_no_alert = None
@@ -97,7 +100,7 @@ def plan_protection(workspace: Workspace) -> ProtectionPlan:
     live_now = len(proposal.cases) if has_baseline else everything.cases
     job = schedule.job_for(as_written)
     is_installed = schedule.is_installed(job, real.tests)
-    live_now += 0 if is_installed else min(assistant.settings.canary, everything.cases)
+    live_now += 0 if is_installed else min(canary_count(paid_for, assistant), everything.cases)
     return ProtectionPlan(
         vault=str(real.vault),
         project=str(real.project),
@@ -198,10 +201,9 @@ def _alert_for(assistant: Assistant, finder: SendScriptFinder) -> str | list[str
         return "channel"
 
 
-def _forecast(workspace: Workspace, drafts: list[Case]) -> Forecast:
+def _paid_for(workspace: Workspace, drafts: list[Case]) -> list[CaseSpec]:
     assistant = workspace.assistant
     specs = [spec_of(each, assistant) for each in drafts]
     if (assistant.tests / parser.FILE_NAME).exists():
         specs += Selection(workspace, RunOptions()).specs
-    paid_for = specs if assistant.backend.has_model else []
-    return forecast(paid_for, assistant, workspace.history().unpinned)
+    return specs if assistant.backend.has_model else []

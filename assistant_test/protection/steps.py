@@ -185,7 +185,7 @@ class _Steps:
         troubles = [await job_proof.why_it_cannot_check(job), schedule.why_no_scheduler(job)]
         self._left += filter(None, troubles)
         if any(troubles):
-            schedule.forget_start(tests)  # or our own check would pass for the job's
+            GuardState.amend(tests, installed=None)  # or our own check would pass for the job's
         else:
             schedule.install(job, tests)
             self._done.append(f"The guard runs every night, by {job.scheduler}.")

@@ -9,9 +9,9 @@ from pydantic import BaseModel
 class Bookmark(BaseModel, defer_build=True):
     """How far one transcript has been audited."""
 
-    size: int | None
-    """None if its last turn may still have been at work."""
-    offset: int
+    size: int | None = None
+    """None if it is unread, or its last turn may still have been at work."""
+    offset: int = 0
     counted: int = -1
     """The offset of the last turn that was counted as use."""
     subagents: dict[str, tuple[int, int]] = {}

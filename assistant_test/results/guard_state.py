@@ -6,9 +6,11 @@ from datetime import datetime, timedelta
 from pathlib import Path
 from typing import Literal, Self
 
+from filelock import FileLock
 from pydantic import BaseModel
+from pydantic_core import to_json
 
-from assistant_test.data.base import Record
+from assistant_test.data.base import Record, encodable
 from assistant_test.disk import files
 from assistant_test.errors import AssistantTestError
 from assistant_test.results.audit_memory import AuditMemory
@@ -112,7 +114,14 @@ class GuardState(AuditMemory):
         return cls()
 
     def save(self, tests: Path) -> None:
-        files.write_atomically(path_of_state(tests), self.model_dump_json())
+        """It quotes transcripts, which may hold half an emoji."""
+        files.write_atomically(path_of_state(tests), to_json(encodable(self.model_dump())))
+
+    @classmethod
+    def amend(cls, tests: Path, **news: object) -> None:
+        """Saves only these fields. It does not wait for a check, which may take an hour."""
+        with FileLock(files.lock_file(path_of_state(tests).with_suffix(".saving"))):
+            cls.load(tests).model_copy(update=news).save(tests)
 
     def how_it_goes(
         self, is_news: Callable[[OpenProblem, datetime], bool] = lambda *_: True

@@ -5,6 +5,7 @@ from collections import deque
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from datetime import datetime, timedelta
+from functools import cached_property
 from pathlib import Path
 
 from assistant_test.actions.senders import chat_named_in
@@ -82,7 +83,7 @@ class Turn:
     def sent(self) -> list[Sent]:
         return [each for call in self.calls for each in call.sent]
 
-    @property
+    @cached_property
     def runs_the_tests(self) -> bool:
         return any(call.runs_the_tests for call in self.calls)
 

@@ -8,6 +8,7 @@ from http.server import BaseHTTPRequestHandler, HTTPServer
 
 import pytest
 
+from assistant_test.guard import schedule, weekly
 from assistant_test.results.guard_state import GuardState
 from tests.support.transcripts import Transcript
 from tests.support.vault import PASSPORT, row
@@ -78,9 +79,27 @@ def test_discord_gets_it_in_a_direct_chat(vault, alerts, service):
 def test_a_send_script_gets_the_text_as_one_argument_and_the_projects_variables(vault, alerts):
     vault.program("bin/send.sh", 'printf "%s|" "$#" "$1" "$BOT" "$2" > "$HOME/sent"')
     vault.write(".env", "BOT=ours\n")
+    vault.write(".env.bak", "BOT=revoked\n")
     vault.add_settings(alert=["bin/send.sh", 700100, "{text}"])
     break_a_case(vault)
     assert vault.read("../sent").startswith("2|700100|ours|kb/passport.md changed")
+
+
+def test_a_script_that_prints_the_chat_apps_refusal_has_not_delivered(vault, alerts):
+    working = vault.read("../alert.sh")
+    vault.program("../alert.sh", """echo '{"ok":false,"description":"cannot parse entities"}'""")
+    assert "cannot parse entities" in break_a_case(vault).warnings
+    vault.write("../alert.sh", working)
+    vault.cli("guard")
+    assert "kb/passport.md changed" in alerts()
+
+
+def test_an_uninstall_during_a_check_is_not_undone_by_it(vault, alerts, monkeypatch):
+    GuardState.amend(vault.tests, installed=datetime.now().astimezone())
+    monkeypatch.setattr(schedule, "_remove", lambda _: True)
+    monkeypatch.setattr(weekly, "is_due", lambda _: not schedule.uninstall(vault.tests))
+    vault.cli("guard")
+    assert GuardState.load(vault.tests).was_uninstalled
 
 
 @pytest.mark.parametrize("option", ["-c", "-euc"])
@@ -136,6 +155,14 @@ def test_with_no_alert_the_desktop_is_notified(vault):
     vault.cli("guard")
     break_a_case(vault)
     assert "$(touch pwned) &amp;" in vault.read("../shown") and not list(vault.path.rglob("pwned"))
+
+
+def test_a_proxy_that_cannot_be_used_leaves_the_other_way(vault, alerts, service, monkeypatch):
+    add_token(vault, "telegram", service.url)
+    vault.add_settings(ping=service.url)
+    monkeypatch.setenv("ALL_PROXY", "socks5://127.0.0.1:9")
+    assert "`ping` failed" in break_a_case(vault).warnings
+    assert "kb/passport.md changed" in alerts()
 
 
 def test_ping_is_requested_unless_an_alert_is_waiting(vault, alerts, service):

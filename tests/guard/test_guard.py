@@ -2,6 +2,7 @@
 
 import json
 from datetime import datetime, timedelta
+from functools import partialmethod
 from statistics import mean
 
 import pytest
@@ -9,7 +10,9 @@ from filelock import FileLock
 
 from assistant_test.disk import files
 from assistant_test.results.guard_state import GuardState, path_of_state
+from assistant_test.runner.budget import Budget
 from assistant_test.transcripts import records
+from tests.audit.test_jobs import by_cron, daily
 from tests.benchmarks.guarding import false_alerts, nights_until_found
 from tests.support.live_bot import add_channel
 from tests.support.messages_server import USAGE, call, refuse, say, steps, use
@@ -278,6 +281,30 @@ def test_an_outage_is_told_once(server, night, inbox):
     night()
     assert "cannot run your tests" in inbox()
     assert night().startswith("ab") and not inbox()
+
+
+def test_a_spent_subscription_is_told_on_the_second_night_in_whatever_words(
+    night, inbox, monkeypatch
+):
+    def warn(budget, why, _):
+        budget.allowance_warning = why
+
+    night()
+    for why in ("the five-hour limit is 95% spent", "the seven-day limit is reached"):
+        assert not inbox()
+        monkeypatch.setattr(Budget, "charge", partialmethod(warn, why))
+        night()
+    assert "seven-day limit" in inbox()
+
+
+def test_half_an_emoji_in_a_jobs_prompt_keeps_no_alert_back(vault, alerts):
+    by_cron(vault, daily(33), prompt="Write the briefing HALF")
+    for path in vault.path.parent.glob(".claude/projects/*/*.jsonl"):
+        path.write_text(path.read_text().replace("HALF", r"\ud83d"))
+    vault.cli("guard")
+    assert "Write the briefing" in alerts()
+    vault.cli("guard")
+    assert not alerts()
 
 
 def test_a_case_that_can_no_longer_be_checked_is_told(vault, alerts):
