@@ -10,11 +10,13 @@ from assistant_test.assistant.assistant import Assistant
 from assistant_test.chat import live_turn
 from assistant_test.chat.live_turn import COMMAND, LiveTurn
 from assistant_test.data.base import Record
+from assistant_test.diagnosis.explain import current_and_last_pass
 from assistant_test.disk import files
 from assistant_test.errors import AssistantTestError
 from assistant_test.repair.preview import Preview
 from assistant_test.results.guard_state import path_of_state
 from assistant_test.transcripts.locate import transcripts_of, where_it_began
+from assistant_test.workspace.workspace import Workspace
 
 QUESTION = 'Shall I do that? Answer "yes".'
 _YES = re.compile(
@@ -122,8 +124,12 @@ def check(request: Request, turn: LiveTurn, tests: Path) -> bool:
     return is_agreed or request.writes != "at once"
 
 
-def require_a_cap(request: Request, turn: LiveTurn, assistant: Assistant) -> None:
-    """For whatever spends tokens."""
+def require_a_cap(request: Request, turn: LiveTurn, workspace: Workspace) -> None:
+    """For whatever spends tokens. A proof does so on the backend on which its case last ran."""
+    if request.ids and (request.repair == "fix" or "--prove" in request.words):
+        (run, _), _ = current_and_last_pass(workspace, request.ids[0])
+        workspace = workspace.as_in(run)
+    assistant = workspace.assistant
     if not (request.runs and assistant.backend.has_model) or request.is_free:
         return
     settings = assistant.settings
@@ -145,9 +151,9 @@ def require_a_cap(request: Request, turn: LiveTurn, assistant: Assistant) -> Non
     ChatState.update(assistant.tests, runs=[*runs, turn.moment][-_RUNS_FOR_A_MESSAGE:])
 
 
-def check_a_tool(request: Request, assistant: Assistant) -> None:
+def check_a_tool(request: Request, workspace: Workspace) -> None:
     """For our MCP server. It outlives `/clear`, so its own session may no longer be the one."""
-    own = live_turn.transcript()
+    own, assistant = live_turn.transcript(), workspace.assistant
     folder = own and where_it_began(str(own))
     if not (own and folder and is_the_assistants(folder, assistant)):
         return
@@ -155,7 +161,7 @@ def check_a_tool(request: Request, assistant: Assistant) -> None:
     turn = live_turn.read(recent or [own], assistant)
     if turn and not turn.is_in_terminal:  # where Claude Code asks the owner itself
         check(request, turn, assistant.tests)
-        require_a_cap(request, turn, assistant)
+        require_a_cap(request, turn, workspace)
 
 
 def is_the_assistants(folder: Path, assistant: Assistant) -> bool:

@@ -73,7 +73,7 @@ def intercept(
     if not consent.is_as_in_a_shell(request, turn):
         if not consent.check(request, turn, own.tests):
             return _ask(command, request, Workspace.open(own.vault, own.project))
-        consent.require_a_cap(request, turn, open_workspace().assistant)
+        consent.require_a_cap(request, turn, open_workspace())
     if request.runs or request.is_a_preview:
         _run_apart(request, open_workspace().assistant, turn)
     return None

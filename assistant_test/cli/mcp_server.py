@@ -48,7 +48,7 @@ class Tools:
         try:
             workspace = self._open_workspace()
             if request:
-                consent.check_a_tool(request, workspace.assistant)
+                consent.check_a_tool(request, workspace)
             yield workspace
             if request and consent.has_a_question(request, workspace.assistant.tests):
                 consent.note_the_question(request, workspace.assistant.tests)
@@ -132,7 +132,7 @@ class Tools:
 
     async def prove(self, context: Context, id: int, plan: bool = False, limit: Limit = 20) -> Json:
         """Find which change broke a case, by undoing changes in dry runs. It may spend tokens."""
-        request = Request(words=["explain", str(id), "--prove"], runs=True)
+        request = Request(words=["explain", str(id), "--prove"], runs=True, ids=[id])
         with self._workspace(None if plan else request) as workspace:
             if plan:
                 return _document(api.plan_proof(workspace, id), limit)

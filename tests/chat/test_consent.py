@@ -69,6 +69,15 @@ def test_a_paid_run_needs_the_owners_cap_and_no_flag_or_loop_raises_it(vault, ch
     assert [chat.runs().code for _ in range(4)] == [0, 0, 0, 2] and len(started) == 3
 
 
+def test_a_proof_needs_a_cap_if_the_case_last_ran_on_a_model(vault, chat, started, server):
+    workspace = api.Workspace.open(vault.path, backend="anthropic", confirm=False)
+    asyncio.run(api.run(workspace, api.RunOptions(ids=[1], mode="routing")))
+    chat.owner_says("Fix it")
+    for words in (["fix", 1], ["explain", 1, "--prove"]):
+        assert "needs a cap" in chat.runs(*words).err
+    assert not started
+
+
 def test_a_model_cannot_lead_it_to_other_settings(vault, chat, started, monkeypatch):
     other = vault.write("other/persona/tests/cases.md", "").parents[2]
     chat.owner_says("Run the tests")
