@@ -1,5 +1,6 @@
 """`--brief`: a report for a chat on a phone. The verdict comes first, and the next step last."""
 
+import re
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from functools import singledispatch
@@ -28,6 +29,8 @@ from assistant_test.stats.new_effects import ids_by_new_effect
 from assistant_test.text.strings import clip, excerpt, id_list, plural
 
 LIMIT = 1_200
+_FOLDER_OPTION = re.compile(r" --(?:vault|project) (?:'/[^']*'|/\S+)")
+"""In a command to give next. A chat knows its folders, and a path that is cut would mislead."""
 _LINE = 280
 _ROOM = 900
 """What is left for the details beside a usual verdict and next step."""
@@ -51,7 +54,7 @@ class Brief:
 
     def text(self, folders: list[str]) -> str:
         def line(text: str, limit: int = self.longest) -> str:
-            short = wording.without_paths(text, folders)
+            short = wording.without_paths(_FOLDER_OPTION.sub("", text), folders)
             if isinstance(text, QuotedLine):  # not before, since a defused path is no longer found
                 short = wording.defused(short)
             return clip(wording.printable(" ".join(short.split())), limit)
@@ -189,6 +192,8 @@ def _stats(stats: Stats) -> Brief:
     step = groups[0].command if groups else step_to_run(stats.to_rerun)
     if doubts and not step:
         step = f"explain {doubts[0]}"
+    elif not step and stats.verdict == "incomplete" and stats.passed == stats.total:
+        step = "lint"  # no case is to blame, so a file is
     details += [*map(QuotedLine, wording.new_effects(stats.new_effects)), *_other_flips(stats)]
     return Brief(verdict, details, step, closing=closing)
 

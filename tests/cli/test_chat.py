@@ -42,6 +42,13 @@ def test_a_link_in_an_edited_note_is_no_link_on_the_phone(vault):
         assert "://" not in "\n".join(brief(vault, *words))
 
 
+def test_the_next_step_is_one_that_can_be_sent_from_a_phone(vault):
+    vault.cases(row(PASSPORT, "kb"), row(PIANO, "game-time | one cell too many"))
+    vault.run()
+    assert brief(vault, "stats")[-1] == "Next: /assistant-test lint"
+    assert "Next: assistant-test lint --backend local" in brief(vault, "assess")
+
+
 def test_however_much_is_wrong_it_fits_and_counts_the_rest(vault):
     vault.write(
         "kb/passport.md", f"# Passport\n\nIt is in {vault.path}/kb and /srv/a/b.md\x1b[2J\n"
