@@ -3,6 +3,7 @@
 import os
 import re
 from collections.abc import Mapping
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -42,7 +43,8 @@ class Permissions:
             rule = self._rules[text] = Rule.parse(text)
             if rule.inside and rule.tool in ("Read", "Edit"):
                 root = source.parent if source == config.user_file else config.project
-                self._path_rules.append(_path_rule(text, rule, root, config.project))
+                with suppress(ValueError, re.error):  # as in git, a broken pattern matches nothing
+                    self._path_rules.append(_path_rule(text, rule, root, config.project))
 
     @property
     def denies_reads(self) -> bool:

@@ -130,3 +130,9 @@ def test_lint_names_a_case_that_can_never_pass(vault, cells, why):
     vault.cases(cells)
     found = [each["message"] for each in vault.run("lint").json["problems"] if each["line"] == 5]
     assert [why in each for each in found] == ([True] if why else [])
+
+
+def test_a_deny_rule_that_is_no_pattern_leaves_the_others_in_force(vault):
+    vault.claude_settings(permissions={"deny": ["Read(C:\\Keys\\)", "Read([z-a])", "Read(kb/w*)"]})
+    vault.cases(row("hi", checks="reads: kb/wifi.md"))
+    assert "`Read(kb/w*)` denies" in vault.cli("lint").text
