@@ -10,6 +10,7 @@ from assistant_test.errors import AssistantTestError
 from assistant_test.text.strings import excerpt
 
 _FRESH_SECONDS = 300  # as in Claude Code
+_NO_KEY = "apiKeyHelper gave no key {}. Fix it in Claude Code's settings."
 
 
 def has_api_key() -> bool:
@@ -25,17 +26,22 @@ class KeyHelper:
         self._key, self._expiry = "", 0.0
 
     async def key(self) -> str | None:
-        config = self._assistant.config
-        if not (command := config.value("apiKeyHelper")):
+        if not (command := self._assistant.config.value("apiKeyHelper")):
             return None
         async with self._lock:
             if time.monotonic() >= self._expiry:
-                variables = {**os.environ, **config.env}
-                done = await process.run(["/bin/sh", "-c", str(command)], config.project, variables)
-                if done.exit_code or not done.stdout.strip():
-                    raise AssistantTestError(
-                        f"apiKeyHelper gave no key ({done.exit_code}: {excerpt(done.stderr)}). "
-                        "Fix it in Claude Code's settings."
-                    )
-                self._key, self._expiry = done.stdout.strip(), time.monotonic() + _FRESH_SECONDS
+                self._key = await self._ask(["/bin/sh", "-c", str(command)])
+                self._expiry = time.monotonic() + _FRESH_SECONDS
         return self._key
+
+    async def _ask(self, argv: list[str]) -> str:
+        """A locked password manager would wait for its owner all night."""
+        config, limit = self._assistant.config, self._assistant.settings.timeout
+        try:
+            async with asyncio.timeout(limit):
+                done = await process.run(argv, config.project, os.environ | config.env)
+        except TimeoutError:
+            raise AssistantTestError(_NO_KEY.format(f"in {limit:g} s")) from None
+        if done.exit_code or not done.stdout.strip():
+            raise AssistantTestError(_NO_KEY.format(f"({done.exit_code}: {excerpt(done.stderr)})"))
+        return done.stdout.strip()

@@ -87,3 +87,12 @@ def test_a_sandbox_that_fails_its_proof_gets_no_command(vault, play, backend, sa
     vault.hook("SessionStart", f"touch {vault.path}/hooked.md")
     run = play(bash(f"touch {vault.path}/made.md"))
     assert run.status == "unverified" and "a write reached the real vault" in run.evidence()
+
+
+def test_a_key_helper_that_waits_for_ever_ends_the_run(vault, claude_code):
+    """As a locked password manager does at night. The guard would hang, and tell nobody."""
+    vault.claude_settings("../.claude/settings.json", apiKeyHelper="sleep 600")
+    vault.settings(backend=claude_code, timeout=1)
+    vault.cases(row("hello", contains="hi"))
+    run = vault.cli()
+    assert run.code == 2 and "apiKeyHelper gave no key in 1 s" in " ".join(run.err.split())
