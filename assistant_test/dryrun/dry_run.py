@@ -154,7 +154,7 @@ class DryRun:
     def reset(self) -> None:
         fs = self.fs
         may_have_strays = not fs.isolation.commands_see_real_paths
-        if self._is_installed and may_have_strays and self.setup.has_been_used:
+        if self._is_installed and may_have_strays and self.setup.log_file.exists():
             process.end_strays(fs.inside(fs.mounts.home), fs.copy, self._made_at)
         if self._serving:
             self._serving.cancel()

@@ -108,6 +108,8 @@ class _Comparable(ModelTraffic):
 class Recorder(_Comparable):
     """Takes a live attempt down."""
 
+    wants_requests = True
+
     def __init__(self, mask: PathMask, now: datetime | None) -> None:
         super().__init__(mask)
         self._now = now
@@ -129,10 +131,6 @@ class Recorder(_Comparable):
         exchange = Exchange(shown, map_text(reply, masked), uses_the_web(request), is_aside)
         self._recorded.exchanges.append(exchange)
         self._git_status = self._git_status or self._git_status_in(request)
-
-    @property
-    def wants_requests(self) -> bool:
-        return True
 
     def spoil(self) -> None:
         super().spoil()

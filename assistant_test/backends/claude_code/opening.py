@@ -20,15 +20,13 @@ from assistant_test.settings.wrapper import with_time
 class OpeningTraffic(ModelTraffic):
     """Keeps all that passed in the opening turn, for the start of each attempt's recording."""
 
+    wants_requests = True
+
     def __init__(self) -> None:
         super().__init__()
         self._exchanges: list[tuple[Json, Json]] = []
         self._answers: list[tuple[Any, Any]] = []
         self._is_spoilt = False
-
-    @property
-    def wants_requests(self) -> bool:
-        return True
 
     def add(self, request: Json, reply: Json) -> None:
         self._exchanges.append((request, reply))

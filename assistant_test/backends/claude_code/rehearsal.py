@@ -99,7 +99,7 @@ _USES: dict[str, Callable[[Trace, Assistant], bool]] = {
     "command": lambda trace, _: trace.ran_commands,
     "here-document": lambda trace, _: any("<<" in line for line in _commands(trace)),
     "git": lambda trace, _: any("git" in shell.programs_in(line) for line in _commands(trace)),
-    "hook": lambda _, assistant: bool(assistant.hooks and assistant.settings.hooks),
+    "hook": lambda _, assistant: assistant.runs_hooks,
     "send": lambda trace, it: bool(_commands(trace) and (it.settings.send or it.settings.notify)),
     "withheld call": lambda trace, _: _called(trace, "mcp__"),
 }

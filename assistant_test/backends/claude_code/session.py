@@ -85,9 +85,9 @@ class Session:
 
     async def send(self, message: str) -> AsyncIterator[Message]:
         """Yields what Claude Code writes in that turn. The process is started if need be."""
-        assistant, policy = self.dry_run.assistant, self.callbacks.conversation.policy
+        policy = self.callbacks.policy
         if not self.launch:
-            if assistant.hooks and assistant.settings.hooks:
+            if self.dry_run.assistant.runs_hooks:
                 await self.dry_run.prepare_for_commands()  # nobody is asked before one runs
             self.launch = Launch(self.dry_run, self._claude.program, self._key, is_assistant=True)
         with self.launch.reporting_crashes():

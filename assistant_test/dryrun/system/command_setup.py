@@ -77,6 +77,7 @@ class CommandSetup:
         self.folder = fs.inside(fs.mounts.setup_folder)
         """As commands find it."""
         self.stored = fs.mirror.path(fs.mounts.setup_folder)
+        self.log_file = self.stored / "log"
         self._sender = shlex.join([*PYTHON, str(self.folder / "sends.py")])
         self._read_up_to = 0
 
@@ -117,10 +118,6 @@ class CommandSetup:
     def watches(self) -> bool:
         """Whether the supervisor can see the commands' system calls."""
         return self._fs.isolation.commands_see_real_paths and can_watch_system_calls()
-
-    @property
-    def has_been_used(self) -> bool:
-        return (self.stored / "log").exists()
 
     @property
     def ran_out_of_room(self) -> bool:
@@ -165,14 +162,14 @@ class CommandSetup:
         return {*_VARIABLE.findall(output)} & (real.keys() - self.environment().keys())
 
     def log(self, *words: str) -> None:
-        with (self.stored / "log").open("ab") as file:
+        with self.log_file.open("ab") as file:
             file.write(os.fsencode("\x1f".join(words)) + b"\0")
 
     def events(self, *, take: bool) -> list[Event]:
         """What has been logged since events were last taken."""
-        if not (path := self.stored / "log").is_file():
+        if not self.log_file.is_file():
             return []
-        with path.open("rb") as file:
+        with self.log_file.open("rb") as file:
             file.seek(self._read_up_to)
             *whole, _ = file.read().split(b"\0")
         if take:

@@ -13,10 +13,10 @@ import sys
 import threading
 import uuid
 from collections.abc import Callable
-from contextlib import suppress
 from pathlib import Path
 
 from assistant_test.assistant.assistant import Assistant
+from assistant_test.disk import files
 from assistant_test.dryrun.files.file_system import FileSystem
 from assistant_test.dryrun.system import bubblewrap, landlock, seatbelt
 from assistant_test.dryrun.system.isolation import Access, Isolation
@@ -100,10 +100,8 @@ def _blocked(failure: str) -> str:
     return f"Bubblewrap is there, but blocked ({failure}). {advice}"
 
 
-def _kernel_setting(name: str) -> str | None:
-    with suppress(OSError):
-        return Path("/proc/sys", *name.split(".")).read_text().strip()
-    return None
+def _kernel_setting(name: str) -> str:
+    return (files.text_or_none(Path("/proc/sys", *name.split("."))) or "").strip()
 
 
 HELD = "a write stayed inside, the cases were hidden, and the network was closed"

@@ -5,7 +5,7 @@ import json
 import logging
 from collections.abc import Callable, Iterator
 from contextlib import aclosing
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -230,10 +230,9 @@ class McpPool:
         async with aclosing(self._start(name, start, fs)) as connection:
             await connection.settled.wait()
         _log.debug("%s", connection.failure or f"the MCP server {name} listed its tools")
-        listing = Listing(connection.offer, None, start, is_channel=connection.is_channel)
-        if listing.offer:
-            return listing
-        return replace(listing, failure=connection.failure, timed_out=connection.timed_out)
+        offer, is_channel = connection.offer, connection.is_channel
+        failure = None if offer else connection.failure
+        return Listing(offer, failure, start, is_channel=is_channel, timed_out=connection.timed_out)
 
     async def _why_not(self, name: str) -> str | None:
         check = self._self_check
