@@ -3,6 +3,7 @@
 import json
 from collections import Counter
 from collections.abc import Iterable
+from datetime import datetime, timedelta
 from functools import cached_property
 from itertools import islice
 from pathlib import Path
@@ -24,6 +25,7 @@ from assistant_test.data.catalog import Catalog, Route
 from assistant_test.data.usage import Usage
 from assistant_test.disk import files
 from assistant_test.errors import AssistantTestError, AttemptError, describe
+from assistant_test.results.guard_state import path_of_state
 from assistant_test.runner.budget import Budget
 from assistant_test.text.masking import redacted
 from assistant_test.text.strings import clip, did_you_mean, estimate_tokens, excerpt, fold
@@ -34,6 +36,7 @@ from assistant_test.workspace.workspace import Workspace
 
 MAX_TOTAL = 500
 _BATCH = 10
+_SHOWN_FOR = timedelta(days=2)
 _SPARE_REQUESTS = 1
 _TOKENS_PER_CASE = 100
 _NOTE_CHARACTERS = 40_000
@@ -72,6 +75,37 @@ class Generated(Drafts):
     usage: Usage = Usage()
     short_of: list[str] = []
     """Categories that got fewer cases than planned."""
+
+
+class ShownDrafts(Record):
+    """What a chat was shown. Asked again, the model would draft other cases."""
+
+    at: datetime
+    options: GenerateOptions
+    cases: list[Case]
+    files: list[dict[str, str]]
+    """Those of each case."""
+
+    @classmethod
+    def keep(cls, workspace: Workspace, options: GenerateOptions, shown: Drafts) -> None:
+        brought = [each.files if isinstance(each, Draft) else {} for each in shown.cases]
+        fields = {"at": datetime.now(), "options": options, "cases": shown.cases, "files": brought}
+        files.write_atomically(cls._path(workspace), cls.model_validate(fields).model_dump_json())
+
+    @classmethod
+    def take(cls, workspace: Workspace, options: GenerateOptions) -> Drafts | None:
+        """They can be taken once."""
+        kept = files.read_state(cls._path(workspace), cls)
+        cls._path(workspace).unlink(missing_ok=True)
+        if not kept or kept.options != options or datetime.now() - kept.at > _SHOWN_FOR:
+            return None
+        pairs = zip(kept.cases, kept.files, strict=True)
+        return drafts.sift((Draft(**dict(case), files={**own}) for case, own in pairs), workspace)
+
+    @staticmethod
+    def _path(workspace: Workspace) -> Path:
+        """Beside the guard's state, where no assistant under test can read the answers."""
+        return path_of_state(workspace.assistant.tests).with_suffix(".drafts")
 
 
 class _ProposedCase(BaseModel, defer_build=True):

@@ -9,7 +9,7 @@ from assistant_test.authoring.drafting.draft_trial import Trial
 from assistant_test.authoring.drafting.fact_finder import checks_instead_of
 from assistant_test.authoring.drafting.real_use import OFFER
 from assistant_test.authoring.drafts import Draft, Drafts, cost_of, draft, faults, weaknesses
-from assistant_test.authoring.generator import GenerationPlan
+from assistant_test.authoring.generator import GenerationPlan, ShownDrafts
 from assistant_test.cli.context import CommandContext, showing_progress, subcommand, wait_for
 from assistant_test.cli.interview import ask, interview
 from assistant_test.cli.listing_commands import show_case
@@ -165,13 +165,21 @@ def generate_command(ctx: CommandContext, plan: bool, yes: bool) -> ExitCode:
     if plan:
         return ctx.show(planned, _show_plan)
     ctx.say(_show_plan, planned)
+    shown = ShownDrafts.take(workspace, wanted)
+    drafts = shown if yes and shown else _generate(ctx, workspace, wanted)
+    if ctx.is_brief and not yes:  # in a chat, the yes comes as a second command
+        ShownDrafts.keep(workspace, wanted, drafts)
+    _review(ctx, workspace, drafts, yes)
+    return ExitCode.OK if drafts.cases else ExitCode.INCOMPLETE
+
+
+def _generate(ctx: CommandContext, workspace: api.Workspace, wanted: api.GenerateOptions) -> Drafts:
     generated = wait_for(api.generate(workspace, wanted))
     used = f"Used {generated.usage.total:,} tokens."
     if generated.short_of:
         used += f" Fewer than planned for {', '.join(generated.short_of)}."
     ctx.say(lambda page: page.always().line(used))
-    _review(ctx, workspace, generated, yes)
-    return ExitCode.OK if generated.cases else ExitCode.INCOMPLETE
+    return generated
 
 
 def _show_plan(page: Page, plan: GenerationPlan) -> None:

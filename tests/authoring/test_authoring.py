@@ -81,6 +81,18 @@ def test_generate_asks_before_writing_and_shows_notes_on_request(vault, server, 
     assert "X1234567" in server.requests[0].dump
 
 
+def test_a_yes_in_a_chat_writes_the_drafts_that_were_shown(vault, server, drafting, typed):
+    arguments = ["generate", "--backend", "anthropic", "--total", 2, "--brief"]
+    typed("n\n")
+    vault.cli(*arguments)
+    asked = len(server.requests)
+    vault.cli(*arguments, "--yes")
+    written = [case["input"] for case in vault.run("list").json["cases"]]
+    assert (written, len(server.requests)) == (["happy_path 1", "negative 1"], asked)
+    vault.cli(*arguments, "--yes")
+    assert len(server.requests) > asked
+
+
 def test_generate_plans_without_calling_and_needs_a_model(vault, server):
     plan = vault.run("generate", "--plan", "--backend", "anthropic", "--class", "adversarial").json
     assert (len(plan["categories"]), sum(plan["categories"].values())) == (9, 20)
