@@ -25,7 +25,7 @@ _LATEST = 30
 _FURTHEST = 35 * DAY
 _MOST_JOBS, _MOST_RUNS = 300, 500
 _FORGOTTEN = 90 * DAY
-_LEFT_STOPPED = 14 * DAY
+_LEFT_STOPPED = 30 * DAY
 """A job that stays silent for so much longer than it ever has is taken to be removed."""
 _RETRY = 120
 """A run that follows another within so many seconds only repeats it."""

@@ -99,6 +99,8 @@ def _as_the_job(ctx: CommandContext) -> ExitCode:
     state, log = schedule.note_start(tests), schedule.log_of(tests)
     if not job_start.is_due(state):
         return ExitCode.OK
+    if job_start.must_hold_back(tests):
+        return ExitCode.INCOMPLETE
     job_start.fetch_evicted_notes(tests.parents[1])
     with suppress(Exception):  # the check meets the same fault, and tells the owner
         is_online = job_start.wait_for_the_network(ctx.workspace().assistant)

@@ -74,7 +74,7 @@ def request(method: str, address: str, **options: Any) -> Any:
         response = httpx2.request(
             method, address, timeout=_SECONDS, follow_redirects=method == "GET", **options
         )
-    except Exception as error:  # also an ImportError, for a SOCKS proxy in the environment
+    except Exception as error:  # also that of a proxy, which has a library of its own
         raise AssistantTestError(describe(error)) from None
     if not response.is_success:
         raise AssistantTestError(f"HTTP {response.status_code} {excerpt(response.text, 200)}")

@@ -12,10 +12,13 @@ from pathlib import Path
 from urllib.parse import urlsplit
 
 from assistant_test.assistant.assistant import Assistant
+from assistant_test.errors import AssistantTestError
 from assistant_test.results.guard_state import GuardState
 
 HOUR, MINUTE = 4, 17
 SET_TIME = f"{HOUR:02}:{MINUTE}"
+_HOUR_WITH_NO_STATE = 12
+"""A laptop is likely to be awake then."""
 _PATIENCE = 120
 _PAUSE = 3
 _MOST_LOGGED = 100_000
@@ -28,6 +31,15 @@ def is_due(state: GuardState) -> bool:
         return True
     now = datetime.now().astimezone()
     return not _last_set_time() <= state.last_run <= now  # a clock may have been ahead
+
+
+def must_hold_back(tests: Path) -> bool:
+    """A guard that cannot save its state is always due, and would pay and alert every hour."""
+    try:
+        GuardState.amend(tests)
+    except (AssistantTestError, OSError):
+        return datetime.now().hour != _HOUR_WITH_NO_STATE
+    return False
 
 
 def can_wait(state: GuardState) -> bool:

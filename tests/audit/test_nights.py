@@ -44,7 +44,7 @@ def test_a_broken_job_is_given_every_night_until_it_runs_again(vault, night):
 
 
 def test_a_job_that_was_left_stopped_is_given_once_and_then_taken_as_removed(vault, night):
-    by_cron(vault, daily(24 * 16))
+    by_cron(vault, daily(24 * 32))
     assert night().ongoing and not night().ongoing
 
 

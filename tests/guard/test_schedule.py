@@ -176,6 +176,17 @@ def test_a_missed_night_is_made_up_for_once_and_the_log_stays_small(vault):
     assert log.read_text().count("1 of 1 passed") == 1 and log.stat().st_size < 60_000
 
 
+def test_a_guard_that_cannot_save_does_not_check_every_hour(vault, monkeypatch):
+    last_ran(vault, hours_ago=25)
+    vault.cli("guard", "--if-due")
+    last_ran(vault, hours_ago=25)
+    monkeypatch.setattr(GuardState, "save", Mock(side_effect=OSError("No space left on device")))
+    for hour, runs in ((-1, 1), (datetime.now().hour, 2)):
+        monkeypatch.setattr(job_start, "_HOUR_WITH_NO_STATE", hour)
+        vault.cli("guard", "--if-due")
+        assert len(vault.saved) == runs
+
+
 def test_it_waits_for_the_network_but_puts_off_only_one_night(vault, server, monkeypatch):
     vault.settings(backend="anthropic")
     no_network = OSError("unreachable")
