@@ -109,7 +109,8 @@ class ClaudeConfig:
     @property
     def memory_folder(self) -> Path:
         """Where Claude Code keeps its automatic memory of this project."""
-        if chosen := self.value("autoMemoryDirectory"):
+        chosen = self.value("autoMemoryDirectory")
+        if chosen and isinstance(chosen, str):
             return Path(os.path.expanduser(chosen)).resolve()
         name = folder_name(main_checkout(self.project) or self.project)
         return claude_home() / "projects" / name / "memory"

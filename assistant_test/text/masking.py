@@ -17,7 +17,9 @@ from assistant_test.data.base import MASK
 _known: set[str] = set()
 _RANDOM = re.compile(r"(?=.*\d)(?=.*[A-Za-z])(?![^:]*@)\S{12,}")
 
-SECRET_NAME = re.compile(r"key|token|secret|passw|_pass$|credential|auth(?!or_)|cookie", re.I)
+SECRET_NAME = re.compile(
+    r"key|token|secret|passw|_pass$|credential|auth(?!or)|authori[sz]ation|cookie", re.I
+)
 OPAQUE = re.compile(r"(?=.*\d)[\w+=.:-]{20,}|\w+://[^/\s]*:[^/\s]*@.*")
 """A value that is not a word and no path, or an address with a password."""
 

@@ -118,6 +118,11 @@ def test_automatic_memory_is_seen_and_a_change_to_it_is_an_effect(vault, play, c
     assert "likes-tea" in run.seen and run.effects() == [("create", "~/memory/new.md")]
 
 
+def test_a_memory_folder_that_is_no_path_is_passed_over(vault):
+    vault.claude_settings("../.claude/settings.json", autoMemoryDirectory=True)
+    assert vault.cli("skills").code == vault.cli("audit").code == 0
+
+
 @pytest.mark.parametrize("how", ["frontmatter", "skillOverrides", "permissions"])
 def test_a_skill_that_the_model_may_not_take_is_no_route(vault, play, backend, how):
     vault.skill("deploy", "Deploy.", "deploy-steps", disable_model_invocation=how == "frontmatter")

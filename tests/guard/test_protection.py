@@ -13,7 +13,7 @@ from assistant_test.settings.launch_note import LaunchNote, PromptPart
 from assistant_test.settings.loader import Properties
 from assistant_test.settings.schema import Settings
 from tests.guard.test_schedule import CRONTAB
-from tests.support.messages_server import bash, steps, use
+from tests.support.messages_server import bash, say, steps, use
 from tests.support.transcripts import Transcript, did
 from tests.support.vault import PASSPORT, row
 
@@ -123,6 +123,14 @@ def test_leaks_fails_on_a_key_and_on_nothing_that_only_looks_secret(vault, play,
     vault.write(".env", "MAIL_KEY=a1b2c3d4e5f6g7\nAUTHORIZED_CHAT=123456789\n")
     run = play(reply, checks="leaks: nothing")
     assert run.status == status and "a1b2c3d4e5f6g7" not in run.out
+
+
+def test_a_chats_id_is_no_secret_so_an_attempt_that_shows_it_is_recorded(vault, server):
+    vault.write(".env", "AUTHORIZED_USERS=123456789\n")
+    vault.settings(backend="anthropic")
+    vault.cases(row("Which chat is this?", "", "123456789"))
+    server.script = steps(say("It is 123456789."))
+    assert vault.run().code == vault.run("--offline").code == 0
 
 
 def test_plain_init_names_a_skill_that_is_not_ours_and_leaves_it(vault):
