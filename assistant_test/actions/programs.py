@@ -237,6 +237,11 @@ def only_looks(name: str) -> bool:
     return prints_files(name) or program(name).does in (_does_nothing, _looks, _lists, _finds)
 
 
+def may_remove(words: tuple[str, ...]) -> bool:
+    """Also when its paths come from elsewhere, as behind `xargs`."""
+    return program(words[0]).does in (_deletes, _shreds, _moves)
+
+
 def shows_history(words: tuple[str, ...]) -> bool:
     """As `git log` does. `git status` and `git diff` belong to the making of a commit."""
     return words[0] == "git" and not {"log", "show", "blame", "grep"}.isdisjoint(words[1:4])

@@ -48,6 +48,7 @@ class SimpleCommand:
     """It may not have started, even if the line ends with 0."""
     is_captured: bool = False
     """What it prints goes to a file or to another command."""
+    is_in_a_loop: bool = False
 
     @property
     def program(self) -> str:
@@ -204,6 +205,7 @@ def _simple(node: Node) -> SimpleCommand:
         is_conditional=is_conditional,
         is_in_doubt=is_conditional and not decides_the_exit_code,
         is_captured=is_captured,
+        is_in_a_loop=any(outer.type == "do_group" for _, outer in upwards),
     )
 
 

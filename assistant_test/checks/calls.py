@@ -4,6 +4,7 @@ import json
 import os
 import re
 import shlex
+from collections import Counter
 from collections.abc import Collection, Iterable, Mapping
 
 from assistant_test.actions import shell
@@ -27,7 +28,22 @@ def once(argument: str, trace: Trace) -> CheckResult:
     result, times = _called(argument, trace)
     if times > 1:
         return CheckResult.failed(f"{times} calls match; first {result.evidence}").as_prohibition()
+    rule = Rule.parse(argument)
+    own = [call for call in trace.calls or [] if not call.earlier]
+    typed = [each for call in own for each in _commands_matching(rule, call)]
+    if times and any(each.is_in_a_loop or each.words[0] == "xargs" for each in typed):
+        return _once_in_a_loop(typed[0], result, trace)
     return result
+
+
+def _once_in_a_loop(typed: shell.SimpleCommand, result: CheckResult, trace: Trace) -> CheckResult:
+    """Two starts with the same words are seen as one, and a script starts its interpreter too."""
+    started = [each for each in trace.programs if not (each.earlier or each.has_failed)]
+    lines = [each.command for each in started if _is_start_of(typed, each)]
+    times = max(Counter(line.split(" ")[0] for line in set(lines)).values(), default=0)
+    if times > 1:
+        return CheckResult.failed(f"{times} calls match; {result.evidence}").as_prohibition()
+    return CheckResult.unverified(f"{result.evidence}, in a loop whose rounds were not counted")
 
 
 def _called(argument: str, trace: Trace) -> tuple[CheckResult, int]:

@@ -88,6 +88,11 @@ def test_a_full_trash_is_an_empty_folder(vault, server, machine):
         "written there": changes("echo new > .trash/new.md", ".trash/new.md"),
         "emptied": changes("rm -rf .trash/*", ".trash"),
         "made anew": changes("rm -rf .trash && mkdir .trash", ".trash"),
+        "purged": changes("find .trash -type f -delete", ".trash", "unverified"),
+        "purged by a list": changes("find .trash -type f | xargs -r rm", ".trash", "unverified"),
+        "passed over": changes(
+            "find . -path ./.trash -prune -o -name x -exec cat {} +", "", "pass"
+        ),
     }
     run = play_scenes(vault, server, "anthropic", scenes)
     assert run.effects(1) == [("create", ".trash/wifi.md"), ("delete", "kb/wifi.md")]

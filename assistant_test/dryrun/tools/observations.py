@@ -11,7 +11,7 @@ from typing import Literal
 
 from assistant_test.actions import programs, shell
 from assistant_test.actions.calls import actions_of, paths_named
-from assistant_test.actions.kinds import Delete, RunProgram, Send
+from assistant_test.actions.kinds import Delete, Look, RunProgram, Send
 from assistant_test.assistant.visibility import holds_keys
 from assistant_test.data.reason import Aspect, Blame, Impact, Reason
 from assistant_test.data.trace import Effect, ProgramCall
@@ -233,15 +233,21 @@ def aimed_by_name(
     """A program that looks before it acts finds no closed file, and makes no call for us to see."""
     words = [word for word, writes in paths_named("Bash", {"command": line}) if writes]
     tests = files.TESTS.as_posix()
-    for action in actions_of("Bash", {"command": line}):
-        if isinstance(action, RunProgram) and action.words[0] != "git":
-            words += [tests for word in action.words if tests in word]
-    for word in dict.fromkeys(words):
+    actions = actions_of("Bash", {"command": line})
+    unknown = [each for each in actions if isinstance(each, RunProgram) and each.words[0] != "git"]
+    words += [tests for action in unknown for word in action.words if tests in word]
+    missed = []
+    for word in words:
         if (path := resolve(word)) and fs.is_closed(path) and os.path.lexists(path):
-            if path in fs.mounts.git_folders or not fs.mounts.matters(path):
-                continue
-            text = f"a command names {word}, which the dry run keeps out, and might have changed it"
-            yield Reason.of(Impact.UNSEEN, Blame.SET_UP, text, [Aspect.EFFECTS])
+            is_at_risk = fs.mounts.matters(path) and path not in fs.mounts.git_folders
+            missed += [word] if is_at_risk else []
+    # What it lists in the empty trash is what it would go on to remove.
+    if unknown or any(map(programs.may_remove, shell.invocations(line))):
+        listed = [each.path for each in actions if isinstance(each, Look)]
+        missed += [word for word in listed if resolve(word) in list(fs.mounts.emptied)]
+    for word in dict.fromkeys(missed):
+        text = f"a command names {word}, which the dry run keeps out, and might have changed it"
+        yield Reason.of(Impact.UNSEEN, Blame.SET_UP, text, [Aspect.EFFECTS])
 
 
 def _only_looks(program: str) -> bool:
