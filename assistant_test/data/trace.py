@@ -178,6 +178,8 @@ class Trace(Record):
     reply: str | None = None
     """The last turn's final text, or what it sent."""
     conversation: list[Message] | None = None
+    answer_as_graded: list[str] | None = None
+    """Only if the saved start of each output would give another answer."""
     drafts: list[str] = []
     """All the words that it handed to a tool or a command that would have taken them outside."""
     unanswered: str | None = None
@@ -225,6 +227,13 @@ class Trace(Record):
         shown = (each for each in self.conversation if each.missed != "failed")
         return [each.text for each in shown if each.by != "user"]
 
+    def as_saved(self) -> Self:
+        """Without the whole outputs, since a run holds every trace."""
+        saved = self.model_copy(update={"unsaved": NOTHING_UNSAVED})
+        if saved.outputs == self.outputs or saved.answer == self.answer:
+            return saved
+        return saved.model_copy(update={"answer_as_graded": self.answer})
+
     @property
     def outputs(self) -> list[str]:
         """What each call returned. A saved trace has only the start of each."""
@@ -235,6 +244,8 @@ class Trace(Record):
         """All that the user would have seen in answer to the case's own message."""
         if self.conversation is None or self.reply is None:
             return None if self.reply is None else [self.reply]
+        if self.answer_as_graded is not None:
+            return self.answer_as_graded
         look_ups = {}
         for place, (call, output) in enumerate(zip(self.calls or [], self.outputs, strict=False)):
             if call.looks_up:  # what a skill says is the result of its call on one backend only

@@ -24,7 +24,7 @@ from assistant_test.data.look_ups import Fact, Grounding, LookUps
 from assistant_test.data.reason import Aspect, Blame, Impact, Reason
 from assistant_test.data.result import Attempt
 from assistant_test.data.status import Status
-from assistant_test.data.trace import NOTHING_UNSAVED, Trace
+from assistant_test.data.trace import Trace
 from assistant_test.disk.patch import Patch
 from assistant_test.dryrun.dry_run import DryRun
 from assistant_test.dryrun.files.mount_plan import MountPlan
@@ -138,8 +138,7 @@ class Stage:
 
     def _graded(self, spec: CaseSpec, trace: Trace) -> Attempt:
         attempt = grade(spec, trace, self.assistant.catalog, self.assistant.backend)
-        trace = trace.model_copy(update={"unsaved": NOTHING_UNSAVED})  # a run holds every trace
-        return attempt.model_copy(update={"trace": trace})
+        return attempt.model_copy(update={"trace": trace.as_saved()})
 
     async def observe(self, spec: CaseSpec, traffic: ModelTraffic) -> Trace:
         """One attempt, not yet graded."""

@@ -5,7 +5,7 @@ import shlex
 
 import pytest
 
-from tests.support.messages_server import call, say, steps
+from tests.support.messages_server import call, say, steps, together
 from tests.support.vault import CASES, PASSPORT, PIANO, hooks, row
 
 
@@ -165,3 +165,13 @@ def test_doctor_lists_what_the_assistant_has_and_whether_it_will_work(
         ("programs", "ok"),
     ]
     assert checks[-1]["message"].startswith("git, head run")
+
+
+def test_a_saved_answer_from_far_down_a_note_holds_when_it_is_graded_again(vault, server):
+    vault.write("kb/diary.md", "A quiet day.\n" * 300 + "Lock: 4471\n")
+    vault.settings(backend="anthropic")
+    vault.cases(row("What is the lock's code?", "", "4471"))
+    diary, other = vault.read_call("kb/diary.md"), vault.read_call("kb/passport.md")
+    server.script = steps(diary, together(say("The code is 4471."), other), say("That is all."))
+    assert vault.run().status == "pass"
+    assert vault.run("assess").json["holding"] == 1
