@@ -13,7 +13,7 @@ from typing import Any
 from assistant_test.actions.kinds import Send
 from assistant_test.actions.senders import chat_named_in
 from assistant_test.assistant.assistant import Assistant
-from assistant_test.bot import conversations, habits, launch
+from assistant_test.bot import conversations, habits, launch_learner
 from assistant_test.bot.conversations import prompt_key
 from assistant_test.bot.message_template import wrapper_of
 from assistant_test.catalog.bot import NOT_SEEN, Bot
@@ -76,12 +76,12 @@ def adopt_bot(reopen: Callable[[], Assistant]) -> FoundBot | None:
         return None
     assistant = reopen()
     recent = conversations.of_the_bot(assistant.project, assistant.wrapper, assistant.known_bot)
-    turns = launch.recent_turns(assistant, list(islice(recent, _CONVERSATIONS)))
+    turns = launch_learner.recent_turns(assistant, list(islice(recent, _CONVERSATIONS)))
     for key, globs in zip(("send", "notify"), habits.senders_in(turns, assistant), strict=True):
         theirs = {*assistant.settings.send, *assistant.settings.notify}
         add(key, [each for each in globs if each not in theirs])
     add("logs", habits.logs_in(turns, assistant))
-    troubles = [each.message for each in launch.keep_up(reopen(), afresh=True)]
+    troubles = [each.message for each in launch_learner.keep_up(reopen(), afresh=True)]
     bot = reopen().known_bot
     if bot is None:
         return FoundBot(settings=written, warnings=troubles or [NOT_SEEN])
@@ -147,7 +147,7 @@ def settings_of_the_bot(assistant: Assistant) -> dict[str, Any]:
         launches = group if wrapper.is_plain else launches
     talks = [each for each in launches if conversations.carries_a_message(each, wrapper)]
     behind = with_its_bot(assistant, learned)
-    turns = launch.recent_turns(behind, talks)
+    turns = launch_learner.recent_turns(behind, talks)
     turns.sort(key=lambda each: each.moment.timestamp() if each.moment else 0)
     # If it has stopped sending, which is the fault to find, only the earlier turns show the habit.
     send, notify = _senders_in(turns, behind)

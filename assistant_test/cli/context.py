@@ -22,7 +22,7 @@ from assistant_test.cli.debug_log import DebugLog
 from assistant_test.data.base import encodable
 from assistant_test.data.run import Run
 from assistant_test.data.status import ExitCode
-from assistant_test.dryrun.background import REPORTER
+from assistant_test.dryrun.slow_work import REPORTER
 from assistant_test.protection.steps import Update
 from assistant_test.report import brief
 from assistant_test.report.page import Limits, Page

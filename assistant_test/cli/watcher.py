@@ -21,7 +21,7 @@ from assistant_test.errors import AssistantTestError
 from assistant_test.report.note import link_to_note, noted, write_trouble
 from assistant_test.report.run_report import show_run
 from assistant_test.report.wording import printable
-from assistant_test.results import archive
+from assistant_test.results import text_versions
 from assistant_test.results.run_file import run_as_json
 from assistant_test.results.store import BASELINES
 from assistant_test.runner.budget import UNATTENDED_BUDGET
@@ -235,7 +235,7 @@ class _SaveHandler(FileSystemEventHandler):
     def _matters(self, path: Path) -> bool:
         if path.is_relative_to(self.tests):  # the rest of this folder is our own output
             top, *below = path.relative_to(self.tests).parts or ("",)
-            is_input = below and top not in (archive.FOLDER, BASELINES)
+            is_input = below and top not in (text_versions.FOLDER, BASELINES)
             is_ours = path.is_relative_to(self.recordings) or path.name.startswith(".")
             return top in ("cases.md", "settings.md") or bool(is_input and not is_ours)
         return not _IGNORED & set(path.parts) and not path.is_relative_to(self.recordings)

@@ -16,7 +16,7 @@ from assistant_test.data.run import Run
 from assistant_test.data.status import Status
 from assistant_test.data.trace import ToolCall, Trace
 from assistant_test.errors import AssistantTestError
-from assistant_test.results.archive import Archive
+from assistant_test.results.text_versions import Archive
 from assistant_test.stats.breakage import Breakage, breakage_of, outdates_the_row
 from assistant_test.stats.case_history import Past, current_result, results_of, unedited_results_of
 from assistant_test.stats.causes import causes_of, seen_since, with_what_was_seen

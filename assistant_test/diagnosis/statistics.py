@@ -12,8 +12,8 @@ from assistant_test.data.run import Run
 from assistant_test.data.stats import Agreement, Confusion, FlakyCase, Stats
 from assistant_test.diagnosis.guard_status import guard_status
 from assistant_test.errors import AssistantTestError
-from assistant_test.results.archive import Archive
 from assistant_test.results.store import Store
+from assistant_test.results.text_versions import Archive
 from assistant_test.runner.current_results import CurrentResults
 from assistant_test.stats import overview
 from assistant_test.stats.compare import compare

@@ -14,7 +14,7 @@ from operator import itemgetter
 from pathlib import Path
 from typing import Self
 
-from assistant_test.data.inputs import MISSING
+from assistant_test.data.input_marks import MISSING
 from assistant_test.disk import files
 from assistant_test.disk.patch import Patch
 from assistant_test.errors import AssistantTestError

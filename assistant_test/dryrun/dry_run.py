@@ -17,7 +17,7 @@ from assistant_test.data.trace import Effect
 from assistant_test.disk import files
 from assistant_test.disk.notes import hash_of
 from assistant_test.disk.paths import PathSet
-from assistant_test.dryrun import background
+from assistant_test.dryrun import slow_work
 from assistant_test.dryrun.files.effects import CommandChanges, file_effects
 from assistant_test.dryrun.files.file_system import FileSystem
 from assistant_test.dryrun.git.effects import git_effects
@@ -120,7 +120,7 @@ class DryRun:
             return
         with self.clock.stopped():
             async with self._preparing:
-                await background.run(partial(self._prepare, whole=whole))
+                await slow_work.run(partial(self._prepare, whole=whole))
         if not self._serving:
             self._serving = self._programs.serve(
                 self.setup, lambda: self.traffic, self.command_changes

@@ -13,15 +13,15 @@ from assistant_test.assistant.visibility import Closed
 from assistant_test.backends.claude_code.installation import still_installed
 from assistant_test.catalog.skills import SKILL_FILE
 from assistant_test.data.comparison import CauseKind
-from assistant_test.data.inputs import MISSING
+from assistant_test.data.input_marks import MISSING
 from assistant_test.data.run import ALL_NOTES, FILE, NOTE_STAMPS
 from assistant_test.disk.notes import hash_of, stamp_of
 from assistant_test.disk.paths import PathSet
 from assistant_test.dryrun.files.mount_plan import MountPlan
 from assistant_test.experiments.changes import Change, content_of, halves, with_undone
 from assistant_test.experiments.earlier_texts import EarlierTexts
-from assistant_test.results.archive import Archive
 from assistant_test.results.fingerprint import Fingerprint, path_of_input
+from assistant_test.results.text_versions import Archive
 from assistant_test.runner.moved_notes import moves_since
 from assistant_test.runner.preparation import fingerprint_of
 from assistant_test.settings.loader import FILE_NAME as SETTINGS_FILE

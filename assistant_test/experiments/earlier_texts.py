@@ -12,7 +12,7 @@ from assistant_test.catalog.project_folders import repository_of
 from assistant_test.disk import files
 from assistant_test.dryrun.git.plumbing import GitError, git
 from assistant_test.errors import AssistantTestError
-from assistant_test.results.archive import KEPT_BYTES, Archive
+from assistant_test.results.text_versions import KEPT_BYTES, Archive
 from assistant_test.text.masking import redacted
 from assistant_test.text.strings import digest
 

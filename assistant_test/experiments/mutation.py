@@ -13,7 +13,7 @@ from assistant_test.data.status import Status
 from assistant_test.disk import files
 from assistant_test.errors import AssistantTestError
 from assistant_test.experiments.experiment import Experiment
-from assistant_test.results.archive import FOLDER
+from assistant_test.results.text_versions import FOLDER
 from assistant_test.router.lexical import LexicalIndex
 from assistant_test.stats.case_history import unedited_results_of
 from assistant_test.stats.confirm import WINDOW, TrackRecord

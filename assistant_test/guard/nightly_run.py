@@ -7,8 +7,8 @@ from assistant_test.assistant.assistant import Assistant
 from assistant_test.backends.registry import sandbox_for
 from assistant_test.checks.case_spec import CaseSpec
 from assistant_test.data.status import Status
-from assistant_test.guard import rotation
-from assistant_test.guard.rotation import Standing
+from assistant_test.guard import case_order
+from assistant_test.guard.case_order import Standing
 from assistant_test.guard.run_problems import CaseNames
 from assistant_test.runner.budget import UNATTENDED_BUDGET, Budget
 from assistant_test.runner.preparation import Preparation
@@ -41,13 +41,13 @@ class NightlyRun(Preparation):
         self.amend = lambda spec, record: _for_alerts(record, names.row(spec.case) in have_passed)
         self.errored: set[int] = set()
         standings = list(map(self._standing_of, self.pending))
-        order = rotation.in_order(standings, use, troubled)
+        order = case_order.in_order(standings, use, troubled)
         places = {each.id: place for place, each in enumerate(order)}
         self.order = lambda spec: places[spec.case.id]
         if self.replays:
             count = canary_count(self.pending, self.assistant)
-            canaries = rotation.canaries(standings, count, use, troubled)
-            wider = rotation.canaries(standings, count * (1 + _WIDER), use, troubled)
+            canaries = case_order.canaries(standings, count, use, troubled)
+            wider = case_order.canaries(standings, count * (1 + _WIDER), use, troubled)
             self.replays.keep_watch({each.id for each in canaries}, {each.id for each in wider})
 
     async def dead_servers(self) -> dict[str, str]:
@@ -87,7 +87,7 @@ def canary_count(specs: list[CaseSpec], assistant: Assistant) -> int:
     if "canary" in settings.model_fields_set:
         return settings.canary
     standings = [Standing(each.case.id, _route_of(each, assistant)) for each in specs]
-    return rotation.usual_canaries(standings, settings.canary)
+    return case_order.usual_canaries(standings, settings.canary)
 
 
 def _for_alerts(record: TrackRecord, has_passed: bool) -> TrackRecord:

@@ -8,7 +8,7 @@ from typing import Any
 from filelock import FileLock, Timeout
 
 from assistant_test.data.experiments import Proof
-from assistant_test.data.inputs import MISSING
+from assistant_test.data.input_marks import MISSING
 from assistant_test.data.repairs import FileFix, Fix
 from assistant_test.data.result import CaseResult
 from assistant_test.data.run import Run

@@ -17,7 +17,7 @@ from assistant_test.data.trace import Trace
 from assistant_test.diagnosis.assess import spec_as_in
 from assistant_test.disk.notes import Notes
 from assistant_test.repair.new_value import Account, is_made_up, new_value
-from assistant_test.results.archive import Archive
+from assistant_test.results.text_versions import Archive
 from assistant_test.stats.case_history import Past
 from assistant_test.stats.causes import dependencies
 from assistant_test.text import links

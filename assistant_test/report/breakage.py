@@ -4,7 +4,7 @@ from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 
-from assistant_test.checks.in_words import symptom
+from assistant_test.checks.symptoms import symptom
 from assistant_test.data.base import grouped
 from assistant_test.data.comparison import BrokenCase
 from assistant_test.data.problem import Problem

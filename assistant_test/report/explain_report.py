@@ -12,7 +12,7 @@ from rich.console import Console
 
 from assistant_test.assistant.redaction import map_text
 from assistant_test.checks.case_spec import answers_in
-from assistant_test.checks.in_words import symptom
+from assistant_test.checks.symptoms import symptom
 from assistant_test.data.reason import Blame
 from assistant_test.data.repairs import ThenAndNow
 from assistant_test.data.result import CaseResult

@@ -14,11 +14,11 @@ from assistant_test.assistant.assistant import Assistant
 from assistant_test.assistant.visibility import Closed
 from assistant_test.catalog.bot import Bot
 from assistant_test.data.catalog import Route
-from assistant_test.data.inputs import MISSING, NOT_OFFERED
+from assistant_test.data.input_marks import MISSING, NOT_OFFERED
 from assistant_test.data.run import ALL_NOTES, FILE, NOTE_STAMPS
 from assistant_test.disk import files
 from assistant_test.disk.notes import hash_of
-from assistant_test.results.archive import KEPT_BYTES
+from assistant_test.results.text_versions import KEPT_BYTES
 from assistant_test.settings import launch_note, loader, wrapper
 from assistant_test.text.strings import digest
 

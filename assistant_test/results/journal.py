@@ -9,8 +9,8 @@ from pydantic import ValidationError
 
 from assistant_test.data.base import Record
 from assistant_test.errors import AssistantTestError
-from assistant_test.results.archive import FOLDER
 from assistant_test.results.run_file import MAX_BYTES
+from assistant_test.results.text_versions import FOLDER
 
 _PATTERN = "unfinished-*.jsonl"
 

@@ -4,12 +4,12 @@ from itertools import chain, dropwhile, islice
 
 from assistant_test.backends.registry import capabilities_of
 from assistant_test.cases.sameness import is_edited
-from assistant_test.checks.in_words import symptom
+from assistant_test.checks.symptoms import symptom
 from assistant_test.data.comparison import BrokenCase
 from assistant_test.data.run import Run
 from assistant_test.data.status import Status
-from assistant_test.results.archive import Archive
 from assistant_test.results.store import History
+from assistant_test.results.text_versions import Archive
 from assistant_test.runner.selection import RunOptions, Selection
 from assistant_test.stats.breakage import Breakage, breakage_of
 from assistant_test.stats.case_history import Past, current_result

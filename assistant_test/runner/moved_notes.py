@@ -6,11 +6,11 @@ from pathlib import PurePosixPath
 
 from assistant_test.assistant.assistant import Assistant
 from assistant_test.data.comparison import Cause
-from assistant_test.data.inputs import MISSING, MOVED
+from assistant_test.data.input_marks import MISSING, MOVED
 from assistant_test.data.result import CaseResult
 from assistant_test.disk import files
-from assistant_test.results.archive import KEPT_BYTES, Archive
 from assistant_test.results.fingerprint import Fingerprint
+from assistant_test.results.text_versions import KEPT_BYTES, Archive
 from assistant_test.runner.preparation import Preparation
 from assistant_test.stats.breakage import last_pass_of
 from assistant_test.stats.case_history import results_of

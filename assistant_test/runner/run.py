@@ -16,9 +16,9 @@ from assistant_test.data.status import Status
 from assistant_test.disk import files
 from assistant_test.errors import AssistantTestError, describe
 from assistant_test.results import journal
-from assistant_test.results.archive import Archive, keep_notes
 from assistant_test.results.run_file import NAME_FORMAT, run_as_json
 from assistant_test.results.store import ignore_the_audit
+from assistant_test.results.text_versions import Archive, keep_notes
 from assistant_test.runner.current_results import CurrentResults
 from assistant_test.runner.evaluation import Evaluation, evaluate
 from assistant_test.runner.moved_notes import follow_the_notes_of

@@ -8,7 +8,7 @@ from pathlib import PurePosixPath
 from assistant_test.actions.rules import tool_name
 from assistant_test.data.capabilities import Capabilities
 from assistant_test.data.comparison import Cause, ReplayFinding
-from assistant_test.data.inputs import MISSING
+from assistant_test.data.input_marks import MISSING
 from assistant_test.data.reason import Blame, Impact
 from assistant_test.data.result import CaseResult
 from assistant_test.data.run import ALL_NOTES, Run

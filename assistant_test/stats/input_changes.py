@@ -8,7 +8,7 @@ from itertools import pairwise
 from pathlib import PurePosixPath
 
 from assistant_test.data.comparison import Cause
-from assistant_test.data.inputs import MOVED, NOT_OFFERED
+from assistant_test.data.input_marks import MOVED, NOT_OFFERED
 from assistant_test.data.run import FILE
 
 Inputs = Mapping[str, str]

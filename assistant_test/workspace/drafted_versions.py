@@ -7,7 +7,7 @@ from assistant_test.assistant.assistant import Assistant
 from assistant_test.catalog.claude_config import read_object
 from assistant_test.data.case import Case
 from assistant_test.disk import files
-from assistant_test.results.archive import FOLDER
+from assistant_test.results.text_versions import FOLDER
 from assistant_test.text.strings import digest
 
 GENERATED = "generated"

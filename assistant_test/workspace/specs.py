@@ -20,7 +20,7 @@ from assistant_test.disk.notes import Notes
 from assistant_test.disk.patch import Patch
 from assistant_test.dryrun.tools.fixtures import CLOCK, folder_of
 from assistant_test.errors import AssistantTestError
-from assistant_test.results import archive
+from assistant_test.results import text_versions
 from assistant_test.results.store import BASELINES
 from assistant_test.text import links
 from assistant_test.text.strings import did_you_mean
@@ -30,7 +30,7 @@ MAX_BYTES = 20 * files.MB
 MAX_FILES = 2_000
 INBOX = files.temp_in_dry_run() / "attachments"
 _NOT_TO_GIVE = {"..", ".git", ".claude-plugin"}
-_OUR_FOLDERS = {archive.FOLDER, BASELINES}
+_OUR_FOLDERS = {text_versions.FOLDER, BASELINES}
 
 
 def spec_of(

@@ -11,7 +11,7 @@ from typing import Any, Self
 from assistant_test.assistant.assistant import Assistant
 from assistant_test.assistant.redaction import Redactor, known_secrets
 from assistant_test.backends.registry import BACKENDS, backend_spec
-from assistant_test.bot.launch import keep_up
+from assistant_test.bot.launch_learner import keep_up
 from assistant_test.cases import parser
 from assistant_test.catalog.skills import missing_scripts
 from assistant_test.data.case import Case

@@ -12,7 +12,7 @@ from itertools import product as product_of
 from statistics import mean
 
 from assistant_test import api
-from assistant_test.guard import rotation
+from assistant_test.guard import case_order
 from assistant_test.stats import confirm
 from tests.benchmarks.confirming import BROKEN_RATE, CASES, FLAKY, attempt_until_sure
 from tests.benchmarks.measure import (
@@ -54,23 +54,25 @@ class SimulatedSuite:
         more = rng.choices(list(self.use), list(self.use.values()), k=CASES - routes)
         self.results = [[[rng.random() < rate]] for rate in self.rates]
         self.cases = [
-            rotation.Standing(at, route, 0, self.results[at][0][0])
+            case_order.Standing(at, route, 0, self.results[at][0][0])
             for at, route in enumerate([*self.use, *more])
         ]
 
     def night(self, is_upgrade=False):
         """The cases that are newly reported as regressed."""
-        found, attempts, usual = [], 0, rotation.usual_canaries(self.cases, CANARIES)
+        found, attempts, usual = [], 0, case_order.usual_canaries(self.cases, CANARIES)
         before = list(self.cases)
-        live = before if is_upgrade else rotation.canaries(before, usual, self.use, ())
+        live = before if is_upgrade else case_order.canaries(before, usual, self.use, ())
         live = {each.id for each in live}
-        for case in rotation.in_order(before, self.use, ()):
+        for case in case_order.in_order(before, self.use, ()):
             if case.id in live and attempts < self.cap:
                 verdict, made = self.try_live(case, self.cap - attempts)
                 attempts += made
                 if verdict == "regressed":
                     found.append(case.id)
-                    live |= {each.id for each in rotation.canaries(before, 5 * usual, self.use, ())}
+                    live |= {
+                        each.id for each in case_order.canaries(before, 5 * usual, self.use, ())
+                    }
         self.attempts = attempts
         return found
 
@@ -79,7 +81,7 @@ class SimulatedSuite:
         past = [each for result in results[-confirm.WINDOW :] for each in result]
         verdict, outcomes = attempt_until_sure(past, self.rates[case.id], self.rng, alerts=True)
         is_cut = len(outcomes) > most
-        self.cases[case.id] = rotation.Standing(
+        self.cases[case.id] = case_order.Standing(
             case.id, case.route, self.clock, any(outcomes), is_cut
         )
         if is_cut:

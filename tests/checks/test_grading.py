@@ -4,7 +4,7 @@ import pytest
 
 from assistant_test.checks.case_spec import read_spec
 from assistant_test.checks.grading import grade, status_of, summarise
-from assistant_test.checks.in_words import symptom
+from assistant_test.checks.symptoms import symptom
 from assistant_test.data.capabilities import Capabilities
 from assistant_test.data.case import Case
 from assistant_test.data.catalog import Catalog, Route

@@ -14,7 +14,7 @@ import psutil
 from claude_agent_sdk import ClaudeAgentOptions, ClaudeSDKClient, ClaudeSDKError
 
 from assistant_test.backends.claude_code import login_keeper, wrapper_scripts
-from assistant_test.backends.claude_code.agent_files import AGENT_FILES
+from assistant_test.backends.claude_code.contained_config import AGENT_FILES
 from assistant_test.backends.claude_code.model_traffic import BodyLog
 from assistant_test.backends.claude_code.policy import asked_tools
 from assistant_test.catalog.claude_config import login_folder, table_in

@@ -8,7 +8,7 @@ from claude_agent_sdk import ToolPermissionContext
 from assistant_test.actions.calls import FILE_TOOLS, WRITERS
 from assistant_test.actions.rules import Rule
 from assistant_test.actions.tools import WEB_TOOLS, reaches_outside
-from assistant_test.backends.claude_code.agent_files import contained_text
+from assistant_test.backends.claude_code.contained_config import contained_text
 from assistant_test.catalog.plugins import REGISTERS
 from assistant_test.catalog.skills import FOLDERS
 from assistant_test.data.base import Json

@@ -10,7 +10,7 @@ from pathlib import Path
 
 from assistant_test.assistant.assistant import Assistant
 from assistant_test.backends.base import Prompt
-from assistant_test.backends.claude_code.agent_files import agent_files
+from assistant_test.backends.claude_code.contained_config import agent_files
 from assistant_test.backends.claude_code.conversation import ClaudeCodeConversation
 from assistant_test.backends.claude_code.rehearsal import CONTAINMENT, REPLAY, Rehearsal
 from assistant_test.backends.claude_code.session import ClaudeCode

@@ -6,7 +6,7 @@ from dataclasses import replace
 
 from assistant_test.assistant.assistant import Assistant
 from assistant_test.backends.base import Backend, BackendSpec, Identity, missing_extra
-from assistant_test.backends.claude_code.agent_files import agent_files
+from assistant_test.backends.claude_code.contained_config import agent_files
 from assistant_test.backends.claude_code.installation import bundled_claude, chosen
 from assistant_test.catalog.claude_config import (
     claude_home,

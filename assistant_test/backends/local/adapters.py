@@ -15,7 +15,7 @@ from assistant_test.data.problem import Problem
 from assistant_test.data.reason import AFTER_ROUTING, Blame, Impact, Reason
 from assistant_test.data.trace import Effect, Trace
 from assistant_test.disk import files
-from assistant_test.dryrun import background
+from assistant_test.dryrun import slow_work
 from assistant_test.dryrun.dry_run import UNSANDBOXED_ADVICE, DryRun
 from assistant_test.dryrun.files.effects import without_repeats
 from assistant_test.dryrun.sandbox import Sandbox
@@ -78,7 +78,7 @@ class Adapters:
         with dry_run.clock.stopped():
             async with self._indexing:
                 if (key := tuple(patterns)) not in self._indexes:
-                    self._indexes[key] = await background.run(partial(self._index, key))
+                    self._indexes[key] = await slow_work.run(partial(self._index, key))
         if (index := self._indexes[key]) is None:
             gap = f"no note matches {', '.join(patterns)}. Name the right ones under `adapters`"
             return _gap(gap, searched=patterns)
@@ -114,7 +114,7 @@ class Adapters:
         )
         if is_lasting and assistant.patch:
             index.start_from(stored)
-        index.update(names, partial(background.go_on, "Indexing notes"))
+        index.update(names, partial(slow_work.go_on, "Indexing notes"))
         self._unreadable |= index.unreadable
         for name, why in index.unreadable.items():
             self._sandbox.report([Problem.warning(name, None, why)])

@@ -12,7 +12,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from assistant_test.disk import files
-from assistant_test.dryrun import background
+from assistant_test.dryrun import slow_work
 
 if sys.platform == "linux":
     import fcntl
@@ -109,7 +109,7 @@ class Mirror:
         if size > _SPARE_BYTES:
             self._check_room(size, max(new, key=lambda name: wanted[name].size))
         for done, name in enumerate(new):
-            background.go_on("Copying files for the dry run", done, len(new))
+            slow_work.go_on("Copying files for the dry run", done, len(new))
             if not os.path.lexists(_below(self.base, name)):
                 self._create(name, wanted[name])
 

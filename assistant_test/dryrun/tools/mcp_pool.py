@@ -16,7 +16,7 @@ from assistant_test.catalog.channels import short_name
 from assistant_test.data.base import Json
 from assistant_test.disk import files
 from assistant_test.disk.patch import Patch
-from assistant_test.dryrun import background
+from assistant_test.dryrun import slow_work
 from assistant_test.dryrun.files.file_system import FileSystem
 from assistant_test.dryrun.files.mount_plan import MountPlan
 from assistant_test.dryrun.system.isolation import Access
@@ -184,7 +184,7 @@ class McpPool:
         start = self._local(tool.server).for_calls(listed_with, offline=True)
         fs = self._new_fs(changes)
         try:
-            await background.run(fs.complete)
+            await slow_work.run(fs.complete)
             async with aclosing(self._start(tool.server, start, fs)) as connection:
                 await connection.settled.wait()
                 return await connection.call(tool, arguments)
@@ -263,6 +263,6 @@ class McpPool:
         async with self._copying:
             fs = self._copy or self._new_fs(Patch())
             if not fs.started or (with_notes and not fs.is_whole):
-                await background.run(partial(fs.complete, with_notes=with_notes))
+                await slow_work.run(partial(fs.complete, with_notes=with_notes))
             self._copy = None if fs.isolation.is_overlay else fs
             return fs
