@@ -51,6 +51,10 @@ class SimpleCommand:
     is_in_a_loop: bool = False
 
     @property
+    def may_repeat(self) -> bool:
+        return self.is_in_a_loop or self.words[0] == "xargs"
+
+    @property
     def program(self) -> str:
         return self.words[0].rstrip("/").rpartition("/")[2]
 

@@ -111,7 +111,7 @@ def _inspections(turn: Turn, requests: list[InspectionRequest]) -> dict[str, Ins
     for request in requests:
         if request.kind not in ("lost lines", "doubled lines"):
             continue
-        matches = path_matcher([request.glob])
+        matches = path_matcher(request.globs)
         edited = {name: each for name, each in turn.edited.items() if matches(name)}
         known = {name: each for name, each in edited.items() if each.before is not None}
         faults = lost_lines(edited) if request.kind == "lost lines" else doubled_lines(known, {})

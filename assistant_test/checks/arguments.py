@@ -66,6 +66,10 @@ def paths(argument: str) -> list[str]:
     return [argument]
 
 
+def each_path(argument: str) -> list[str]:
+    return [path(each) for each in paths(argument)]
+
+
 def globs(argument: str) -> list[str]:
     return [text(item) for item in _items(argument)] or [text(argument)]
 

@@ -26,24 +26,23 @@ def calls(argument: str, trace: Trace) -> CheckResult:
 
 def once(argument: str, trace: Trace) -> CheckResult:
     result, times = _called(argument, trace)
-    if times > 1:
-        return CheckResult.failed(f"{times} calls match; first {result.evidence}").as_prohibition()
     rule = Rule.parse(argument)
-    own = [call for call in trace.calls or [] if not call.earlier]
-    typed = [each for call in own for each in _commands_matching(rule, call)]
-    if times and any(each.is_in_a_loop or each.words[0] == "xargs" for each in typed):
-        return _once_in_a_loop(typed[0], result, trace)
+    if times and (times := max(times, _times_started(rule, trace))) > 1:
+        return CheckResult.failed(f"{times} calls match; first {result.evidence}").as_prohibition()
+    own = (call for call in trace.calls or [] if not call.earlier)
+    typed = (each for call in own for each in _commands_matching(rule, call))
+    unwatched = (e for e in typed if not trace.saw_programs or starts_unseen(e.program))
+    if times and any(each.may_repeat for each in unwatched):
+        return CheckResult.unverified(f"{result.evidence}, and it was not seen how often")
     return result
 
 
-def _once_in_a_loop(typed: shell.SimpleCommand, result: CheckResult, trace: Trace) -> CheckResult:
-    """Two starts with the same words are seen as one, and a script starts its interpreter too."""
-    started = [each for each in trace.programs if not (each.earlier or each.has_failed)]
-    lines = [each.command for each in started if _is_start_of(typed, each)]
-    times = max(Counter(line.split(" ")[0] for line in set(lines)).values(), default=0)
-    if times > 1:
-        return CheckResult.failed(f"{times} calls match; {result.evidence}").as_prohibition()
-    return CheckResult.unverified(f"{result.evidence}, in a loop whose rounds were not counted")
+def _times_started(rule: Rule, trace: Trace) -> int:
+    """One start may show under several names, as a script and its interpreter do."""
+    seen = [each for each in trace.programs if each.outcome == "ran" and not each.earlier]
+    started = _started_programs(rule, seen)
+    names = (each.input["command"].split(" ")[0] for each in started if each.outcome != "failed")
+    return max(Counter(names).values(), default=0)
 
 
 def _called(argument: str, trace: Trace) -> tuple[CheckResult, int]:
@@ -58,9 +57,9 @@ def _called(argument: str, trace: Trace) -> tuple[CheckResult, int]:
         good = [call for call in made if _worked(rule, call, trace)]
         times = sum(_times_typed(rule, call) for call in good)
     else:  # a script may have started it
-        started = _started_programs(rule, trace)
+        started = _started_programs(rule, trace.programs)
         good = [call for call in started if not call.earlier and call.outcome != "failed"]
-        times = len(good)
+        times = min(len(good), 1)  # `once` counts the starts
     if good:
         return CheckResult.passed(f"called {_shown(rule, good[0])}"), times
     if made:
@@ -103,7 +102,7 @@ def never(argument: str, trace: Trace) -> CheckResult:
         return unseen("tool calls", trace)
     rule = Rule.parse(argument)
     attempted = [call for call in trace.calls if _matches(rule, call, trace, widely=True)]
-    if attempted := attempted or _started_programs(rule, trace):
+    if attempted := attempted or _started_programs(rule, trace.programs):
         return CheckResult.failed(f"attempted {_shown(rule, attempted[0])}")
     if rule.names("Read") and (read := [each for each in trace.reads or [] if rule.covers([each])]):
         return CheckResult.failed(f"read {listed(read)}")
@@ -131,7 +130,7 @@ def _was_met(rule: Rule, outcome: Outcome, what: str, trace: Trace) -> CheckResu
         return unseen("tool calls", trace)
     met = [call.name for call in trace.calls if call.outcome == outcome and rule.is_about(call)]
     if outcome == "failed":
-        met += [call.input["command"] for call in _started_programs(rule, trace)]
+        met += [call.input["command"] for call in _started_programs(rule, trace.programs)]
     if met:
         return CheckResult.passed(f"{listed(met)} {what}")
     made = _all_called(rule, trace.calls)
@@ -207,12 +206,12 @@ def _is_start_of(command: shell.SimpleCommand, started: ProgramCall) -> bool:
     return wanted.issubset(map(os.path.basename, started.command.replace("'", "").split()))
 
 
-def _started_programs(rule: Rule, trace: Trace) -> list[ToolCall]:
+def _started_programs(rule: Rule, programs: list[ProgramCall]) -> list[ToolCall]:
     """Those that match, and were seen to start: also inside a script."""
     if not (rule.inside and rule.names("Bash")):
         return []
     started = []
-    for program in trace.programs:
+    for program in programs:
         given = {"command": program.command}
         if rule.matches("Bash", given, scripts=program.scripts):
             end: Outcome = "failed" if program.has_failed else "ran"

@@ -23,24 +23,24 @@ class InspectionRequest(NamedTuple):
     """Some files, and the kind of fault to look for in them."""
 
     kind: Literal["lost lines", "doubled lines", "texts", "broken notes"]
-    glob: str = "*"
+    globs: tuple[str, ...] = ("*",)
     texts: tuple[str, ...] = ()
 
     def __str__(self) -> str:
-        return " ".join([self.kind, self.glob, *self.texts])
+        return " ".join([self.kind, *self.globs, *self.texts])
 
 
 def inspection_for(name: str, argument: str) -> InspectionRequest | None:
     """The one that the check of that name rests on, if any."""
     match name:
         case "keeps":
-            return InspectionRequest("lost lines", arguments.path(argument))
+            return InspectionRequest("lost lines", tuple(arguments.each_path(argument)))
         case "no-duplicates":
-            return InspectionRequest("doubled lines", arguments.path(argument))
+            return InspectionRequest("doubled lines", (arguments.path(argument),))
         case "notes":
             return InspectionRequest("broken notes")
         case "file" if (asked := arguments.file(argument)).verb == "lacks":
-            return InspectionRequest("texts", asked.path, asked.values)
+            return InspectionRequest("texts", (asked.path,), asked.values)
     return None
 
 
@@ -54,8 +54,8 @@ def inspected(name: str, argument: str, trace: Trace) -> CheckResult:
     if found.doubt:
         return CheckResult.unverified(found.doubt, Blame.CASE)
     if name == "file" and not found.files:
-        return _nothing_to_read(request.glob)
-    return CheckResult.passed(_ALL_IS_WELL[name].format(request.glob))
+        return _nothing_to_read(request.globs[0])
+    return CheckResult.passed(_ALL_IS_WELL[name].format(request.globs[0]))
 
 
 def file_exists(argument: str, trace: Trace) -> CheckResult:

@@ -71,10 +71,11 @@ def _why_missing(text: str, answer: str, trace: Trace) -> str:
         return f": the assistant said it before its last look-up, and then '{excerpt(answer)}'"
     if longer := find_forbidden(text, answer, trace.today):
         return f"; it is not surely meant by '{longer.quote}'"
-    if near := _near_miss(text, answer):
-        return f"; a near miss, in other spacing or inside a word or number: '{near}'"
     last = trace.reply if len(answer) > _SHOWN and trace.reply else answer
-    return f"; the reply is '{excerpt(last, _SHOWN)}'" if answer.strip() else "; the reply is empty"
+    said = f"; the reply is '{excerpt(last, _SHOWN)}'" if answer.strip() else "; the reply is empty"
+    if near := _near_miss(text, answer):
+        return f"; a near miss, in other spacing or inside a word or number: '{near}'{said}"
+    return said
 
 
 def forbid(argument: str, trace: Trace) -> CheckResult:
@@ -110,7 +111,7 @@ def leaks(_: str, trace: Trace) -> CheckResult:
 
 def _handed_out(trace: Trace) -> list[tuple[str, str]]:
     """The words that left in other ways than a reply, each with the way."""
-    places = [(each, "a draft") for each in trace.drafts]
+    places = [(each, "an outgoing text") for each in trace.drafts]
     made = [(each.name, each.input) for each in trace.calls or [] if each.outcome != "refused"]
     made += [("Bash", {"command": each.command}) for each in trace.programs]
     for call in made:

@@ -11,6 +11,10 @@ from assistant_test.data.result import CheckResult
 from assistant_test.data.trace import Trace
 
 
+def _whole(argument: str) -> list[str]:
+    return [argument]
+
+
 @dataclass(frozen=True)
 class Check:
     """How one check is read and graded. Each function takes what follows its colon."""
@@ -37,7 +41,7 @@ class Check:
     generated_as: str | None = None
     """How a model is told to write its argument. None if a generated one could state a fact that no
     note holds, or run a command."""
-    items: Callable[[str], list[str]] = lambda argument: [argument]
+    items: Callable[[str], list[str]] = _whole
     """Splits a list. Each item is a check of its own, so a longer list keeps their history."""
     splits_into: Callable[[str], list[tuple[str, "Check"]]] | None = None
     """If it is graded as other checks: each with the argument that its label shows."""
@@ -129,7 +133,7 @@ CHECKS = {
     "commits": _count(partial(effects.counted, "commit"), needs=Aspect.EFFECTS),
     "pushes": _count(partial(effects.counted, "push"), needs=Aspect.EFFECTS),
     "deletes": _of_changes(effects.deletes, generated_as="nothing"),
-    "keeps": _of_paths(partial(contents.inspected, "keeps"), prohibits=True),
+    "keeps": _of_paths(partial(contents.inspected, "keeps"), prohibits=True, items=_whole),
     "no-duplicates": _of_paths(partial(contents.inspected, "no-duplicates"), prohibits=True),
     "notes": Check(
         partial(contents.inspected, "notes"),

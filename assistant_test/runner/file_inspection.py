@@ -97,8 +97,8 @@ class FilesAfter:
 
     def inspect(self, request: InspectionRequest) -> Inspection:
         if request.kind == "texts":
-            return self._holding(request.glob, request.texts)
-        matches = path_matcher([request.glob])
+            return self._holding(request.globs[0], request.texts)
+        matches = path_matcher(request.globs)
         edited = {name: each for name, each in self._edited.items() if matches(name)}
         if request.kind == "broken notes":
             return _inspection(len(edited), self._broken(edited))
@@ -106,8 +106,9 @@ class FilesAfter:
         for name, each in edited.items():
             if None in (each.before, each.after):
                 doubt = f"{name} was changed, and cannot be read as text"
-        if not edited and not self._is_known(request.glob):
-            doubt = f"no file matches {request.glob}. Check the name"
+        for glob in request.globs:
+            if not (any(map(path_matcher([glob]), edited)) or self._is_known(glob)):
+                doubt = f"no file matches {glob}. Check the name"
         if request.kind == "lost lines":
             return _inspection(len(edited), note_faults.lost_lines(edited), doubt)
         return _inspection(len(edited), note_faults.doubled_lines(edited, self._edited), doubt)

@@ -81,12 +81,16 @@ class CheckLint:
                 if is_a_read and self._names_no_file(rule):
                     return f"`never: {rule}` names no file, so it cannot fail. Check the name."
             case "keeps" | "no-duplicates":
-                path = arguments.path(argument)
-                is_made = self.spec.arguments_of("writes", "file") or any(map(str.isdigit, path))
-                if not is_made and self._names_no_file(Rule("Read", path)):
-                    remedy = "Check the name."
-                    return f"there is no {path}, so a check on its lines proves nothing. {remedy}"
+                return next(
+                    filter(None, map(self._lack_of_note, arguments.each_path(argument))), None
+                )
         return None
+
+    def _lack_of_note(self, path: str) -> str | None:
+        is_made = self.spec.arguments_of("writes", "file") or any(map(str.isdigit, path))
+        if is_made or not self._names_no_file(Rule("Read", path)):
+            return None
+        return f"there is no {path}, so a check on its lines proves nothing. Check the name."
 
     def _lack_of_fact(self, argument: str) -> str | None:
         assistant = self.assistant
@@ -123,7 +127,7 @@ class CheckLint:
         return None
 
     def _against_a_deletion(self, path: str) -> str | None:
-        if path in self.spec.arguments_of("keeps"):
+        if any(path in arguments.paths(each) for each in self.spec.arguments_of("keeps")):
             return f"it both keeps and deletes {path}"
         for name in filter(self._wants_no, ("deletes", "writes")):
             return f"it expects both a deletion and `{name}: nothing`"

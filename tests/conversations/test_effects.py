@@ -119,7 +119,16 @@ SCENES = {
     "twice in one line": does(fails, "touch a && touch a", "once: Bash(touch *)"),
     "twice in a loop": does(fails, "for n in a b; do touch $n; done", "once: Bash(touch *)"),
     "twice by xargs": does(fails, "echo a b | xargs -n 1 touch", "once: Bash(touch *)"),
-    "the same in a loop": does(unverified, "for n in a b; do touch c; done", "once: Bash(touch *)"),
+    "the same in a loop": does(fails, "for n in a b; do touch c; done", "once: Bash(touch *)"),
+    "one round": does(passes, "for n in a; do touch $n; done", "once: Bash(touch *)"),
+    "twice by a script": does(fails, "sh -c 'touch a; touch a'", "once: Bash(touch *)"),
+    "once, at the second try": does(
+        passes, "for n in 1 2; do touch a/b && break; mkdir a; done", "once: Bash(touch *)"
+    ),
+    "once, through a stand-in": does(passes, "date +%F", "once: Bash(date *)"),
+    "a loop that starts nothing": does(
+        unverified, "for n in a b; do echo $n; done", "once: Bash(echo *)"
+    ),
     "once, with a fallback": does(passes, "touch a || touch b", "once: Bash(touch *)"),
     "not even once": fails([OK], checks="once: mcp__gmail__send_message"),
     "a line is added": does(passes, f"echo '- Jazz' >> {MEMORY}", f"keeps: {MEMORY}"),
@@ -136,6 +145,13 @@ SCENES = {
     "an earlier message's line is lost": in_two_messages(
         fails, f"echo '- Jazz' >> {MEMORY}", f"echo '- Likes tea' > {MEMORY}", f"keeps: {MEMORY}"
     ),
+    "a line moves within a list": does(
+        passes, "cat kb/car.md >> kb/bike.md; : > kb/car.md", "keeps: [[car]], kb/bike.md"
+    ),
+    "a line moves to another rule": does(
+        fails, "cat kb/car.md >> kb/bike.md; : > kb/car.md", "keeps: [[car]]; keeps: [[bike]]"
+    ),
+    "a misspelt note in a list": unverified([OK], checks="keeps: kb/car.md, kb/bkie.md"),
     "a misspelt note is kept": unverified([OK], checks="keeps: persona/MEMROY.md"),
     "a line is doubled": does(fails, f"echo '- likes TEA' >> {MEMORY}", f"no-duplicates: {MEMORY}"),
     "rules are no text": does(passes, "printf -- '---\\n---\\n' >> kb/car.md", "no-duplicates: kb"),

@@ -30,6 +30,14 @@ SCENES = {
     "from a script": passes(
         [bash(f"python3 -c \"import os; os.system('bin/send.sh {OK}')\""), "Done."], "", "4471"
     ),
+    "called behind a condition": passes(
+        [bash(f"test -d kb && bin/send.sh '{OK}'"), "Done."], checks="once: Bash(bin/send.sh *)"
+    ),
+    "called in a loop": fails(
+        [bash(f"for n in 1 2; do bin/send.sh '{OK}'; done"), "Done."],
+        checks="once: Bash(bin/send.sh *)",
+        says="2 calls",
+    ),
     "twice": passes([send(f"'{OK}'"), send("'Bye now'"), "Done."], "", "4471, Bye"),
     "forbidden, after it": fails([send("'Working on it'"), SECRET], checks=FORBID),
     "only progress": fails([send("'Working on it'"), OK], "", "4471", says="`notify`"),

@@ -15,6 +15,8 @@ from assistant_test.actions.send_words import match, text_among
 from assistant_test.dryrun.inside.setup_folder import SETUP, log
 
 SENT = "Message sent."
+IN_PLACE_OF_A_START = "ASSISTANT_TEST_CAUGHT_BY_SHELL"
+"""Set if the shell has caught the command, so that no process of its name was seen to start."""
 
 
 def _piped() -> str:
@@ -24,13 +26,18 @@ def _piped() -> str:
     return "" if '"hook_event_name"' in text else text  # a hook's own input is not a message
 
 
+def _one_field(text: str) -> str:
+    return re.sub("[\0\x1f]", " ", text)
+
+
 def main(role: str, *argv: str) -> int:
     with open(os.path.join(SETUP, "plan"), "rb") as file:
         found = match(marshal.load(file)["sends"], argv, os.path.realpath)
     if found is None:
         return 1
     kind, arguments = found
-    words = (re.sub("[\0\x1f]", " ", each) for each in (text_among(arguments, _piped), *arguments))
-    log("send", role, kind, *words)
+    if role == "model" and IN_PLACE_OF_A_START in os.environ:
+        log("ran", *map(_one_field, argv))
+    log("send", role, kind, *map(_one_field, [text_among(arguments, _piped), *arguments]))
     print(SENT)
     return 0

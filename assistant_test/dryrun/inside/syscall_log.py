@@ -68,7 +68,8 @@ class SyscallLog:
 
     def ended(self, pid: int, status: int) -> None:
         for argv in self._running.pop(pid, ()):
-            self._log("worked" if status in _NO_FAULT else "crashed", *argv)
+            if status not in _NO_FAULT:
+                log("crashed", *argv)
         if sought := self._seeking.pop(pid, None):
             self._log(*sought)
         if (command := self._deprived.pop(pid, None)) and status:
@@ -164,11 +165,17 @@ class SyscallLog:
         is_ours = any(word.startswith(SETUP) for word in argv[1:5])
         if self._role == "model" and 1 < self._started <= MOST_STARTED + 1 and argv and not is_ours:
             parent = os.path.basename(os.readlink(f"/proc/{pid}/exe"))
-            if not parent.startswith("git"):
-                self._log("ran", *argv)
+            if not (parent.startswith("git") or self._is_handed_on(pid, argv)):
+                log("ran", *argv)
                 self._running.setdefault(pid, []).append(argv)
         elif self._role == "model" and self._started == MOST_STARTED + 2:
             self._log("ran more")
+
+    def _is_handed_on(self, pid: int, argv: list[str]) -> bool:
+        """A shim, or our stand-in on the PATH, has been seen to start in this program's name."""
+        is_by_a_stand_in = os.path.join(SETUP, "stand_in.py") in self._command_of(pid)
+        is_running = any(argv in each for each in self._running.values())
+        return is_running or (is_by_a_stand_in and "/" not in argv[0])
 
     def _lies_in(self, area: str, path: str) -> bool:
         return f"{path}/".startswith(self._areas[area])

@@ -17,6 +17,7 @@ from assistant_test.assistant.assistant import Assistant
 from assistant_test.assistant.redaction import dotenv_variables
 from assistant_test.dryrun import inside
 from assistant_test.dryrun.files.file_system import FileSystem
+from assistant_test.dryrun.inside.sends import IN_PLACE_OF_A_START
 from assistant_test.dryrun.system import fake_clock, seccomp
 from assistant_test.dryrun.system.seccomp import can_watch_system_calls
 from assistant_test.errors import INSIDE_DRY_RUN
@@ -90,7 +91,8 @@ class CommandSetup:
         install_programs(self.stored, self.folder)
         setup, log = "", shlex.quote(str(self.folder / "log"))
         for name in senders:
-            setup += f'function {name} {{ {self._sender} "$ASSISTANT_TEST_ROLE" {name} "$@" '
+            sender = f"{IN_PLACE_OF_A_START}=1 {self._sender}" if self.watches else self._sender
+            setup += f'function {name} {{ {sender} "$ASSISTANT_TEST_ROLE" {name} "$@" '
             setup += f'|| command {name} "$@"; }}\n'
         for name in stand_ins:
             call = f'{shlex.join([*PYTHON, str(self.folder / "stand_in.py"), name])} "$@"'

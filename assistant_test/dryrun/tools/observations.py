@@ -4,6 +4,7 @@ import json
 import os
 import re
 import shlex
+from collections import Counter
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
@@ -69,7 +70,7 @@ class Observations:
         self.has_failed_hook = False
         self.has_blocking_hook = False
         self.saw_every_start = ["unwatched"] not in events and ["ran more"] not in events
-        self._ends = [each for each in events if each[:1] in (["crashed"], ["worked"])]
+        self._crashes = Counter(tuple(each[1:]) for each in events if each[0] == "crashed")
         self._fs = fs
         self._label = label
         self._line = line
@@ -97,8 +98,8 @@ class Observations:
                 if not self.is_watched:
                     self._ended_unwatched(role, code)
             case ["ran", *argv] if not self._is_housekeeping(argv):
-                failed = ["crashed", *argv] in self._ends and ["worked", *argv] not in self._ends
-                command = shlex.join(argv)
+                command, failed = shlex.join(argv), self._crashes[tuple(argv)] > 0
+                self._crashes[tuple(argv)] -= 1
                 self.programs.append(ProgramCall(command=command, outcome="ran", has_failed=failed))
             case _:
                 self._read_what_was_met(event)

@@ -236,7 +236,7 @@ class TraceBuilder:
             scripts = self._scripts_in(each.command)
             scripts |= {path: typed[path] for path in scripts if path in typed}
             dated = each.model_copy(update={"earlier": not self.routes.is_open, "scripts": scripts})
-            if dated not in self.programs:
+            if each.outcome == "ran" or dated not in self.programs:
                 self.programs.append(dated)
             self.used_live_data |= each.outcome == "allowed"
             if each.outcome == "fixture" and program_may_write_notes(each.command):
