@@ -18,6 +18,14 @@ class AttemptError(Exception):
         self.owner = owner
 
 
+class ServiceError(AttemptError):
+    """The model's service gave this HTTP status, or none."""
+
+    def __init__(self, why: str, status: int | None) -> None:
+        super().__init__(f"the model service failed: {why}", Blame.MODEL_SERVICE)
+        self.is_transient = status is None or status == 429 or status >= 500
+
+
 def describe(error: BaseException) -> str:
     """One line for any exception, looking inside the groups that async libraries raise."""
     while isinstance(error, BaseExceptionGroup):

@@ -187,6 +187,7 @@ class Findings:
             message=clip(censor.text(turn.message), _LONGEST_MESSAGE),
             evidence=censor.text(incident.evidence),
             count=earlier.count + (turn.id != last_turn) if earlier else 1,
+            has_case=not incident.no_case,
         )
         incidents.remember(known, finding.id, (turn.id, finding), self._most)
 

@@ -43,6 +43,8 @@ class Incident:
     """It breaks a rule's letter as any day may: a removal that was asked for, or an update."""
     no_case: str = ""
     """Why no case can meet it again, if that is so."""
+    is_a_hooks: bool = False
+    """A hook keeps failing. No dry run shows that if it needs the network, nor does any reply."""
 
     @property
     def finding_id(self) -> str:
@@ -155,7 +157,9 @@ class FailingTools:
             if (times := self._in_a_row[name]) >= _FAILURES_IN_A_ROW:
                 evidence = f"{name} failed in {times} turns in a row: {error.words}"
                 no_case = f"A case cannot test a hook by itself. Repair {name}."
-                yield Incident("tool-error", name, turn, evidence, (), no_case=no_case)
+                yield Incident(
+                    "tool-error", name, turn, evidence, (), no_case=no_case, is_a_hooks=True
+                )
 
 
 def _is_an_outage(call: RealCall) -> bool:

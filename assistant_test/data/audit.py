@@ -23,6 +23,8 @@ class AuditFinding(Record):
     """The user's, without any wrapper, or a job's prompt."""
     evidence: str
     count: int = 1
+    has_case: bool = False
+    """Whether `add --from` can make one."""
 
 
 class RouteUse(Record):

@@ -66,6 +66,8 @@ class Reason(Record):
     bears_on: list[Aspect] = list(Aspect)
     server: str | None = None
     """If set, it bears only on the cases that could concern this MCP server."""
+    is_transient: bool = False
+    """It may mend by itself, as an overloaded service does."""
 
     @classmethod
     def of(

@@ -27,6 +27,8 @@ from assistant_test.workspace.workspace import Workspace
 _URGENT = ("rule", "unanswered", "lost", "injection", "flood")
 _REMEMBERED = timedelta(days=60)
 """Longer than Claude Code keeps a transcript."""
+_REPAIRED = timedelta(days=7)
+"""A hook that fails again after so long a pause has broken anew."""
 _LAST_WEEKS = timedelta(days=28)
 _HIDDEN_BY_A_HOOK = (
     "A message with no reply would go unnoticed: a Stop hook may be sending the replies, and "
@@ -151,9 +153,18 @@ class _Reading:
             if each.kind in _URGENT and is_news and not each.is_upkeep:
                 self._state.told[key] = self._now
                 self._found.add(each)
+            if each.is_a_hooks and spell[-1].turn.offset > mark.counted:
+                self._tell_once(each)
             is_unseen = each.kind in _URGENT or spell[-1].turn.offset > mark.counted
             if (route := each.turn.trace.route) and is_news and is_unseen:
                 self._review.troubled.add(self._catalog.canonical(route))
+
+    def _tell_once(self, incident: incidents.Incident) -> None:
+        """It comes again in each turn, until it is repaired."""
+        last_seen = self._state.told.get(incident.finding_id)
+        if last_seen is None or self._now - last_seen > _REPAIRED:
+            self._found.add(incident)
+        self._state.told[incident.finding_id] = self._now
 
     def _count(self, spell: list[RealMessage], mark: Bookmark) -> None:
         for said in spell:

@@ -128,7 +128,7 @@ class _Night:
                 kind=f"{each.when} {each.count}" if is_incident else each.id,
                 heading=f"{title_of(each.kind)}:",
                 line=in_one_line(each),
-                next_step=f"add --from {each.id}" if is_incident else "audit",
+                next_step=f"add --from {each.id}" if each.has_case else "audit",
                 is_incident=is_incident,
             )
             problems.append(problem)
@@ -148,6 +148,8 @@ class _Night:
         self._survey.problems += so_far.problems
         self._survey.unknown |= so_far.unknown
         self._watch.have_passed |= {found.names.row(r) for r in run.results if r.status.good}
+        if not found.is_file_damaged:
+            self._watch.rows = len(prepared.workspace.cases)
         self._run, self._is_interrupted = run, False
         if weekly.is_due(self._state):
             await weekly.prepare_an_offer(self._state, prepared)

@@ -28,6 +28,7 @@ NO_MODEL = (
     "`backend: claude-code` in settings.md"
 )
 _NIGHTS_LEFT_OUT = 7
+_FEW_ROWS = 2
 _MODEL = "the model"
 """The subject of an outage."""
 
@@ -93,10 +94,14 @@ class RunProblems:
     def names(self) -> CaseNames:
         return CaseNames(self.workspace)
 
+    @property
+    def is_file_damaged(self) -> bool:
+        return any(each.is_error for each in self.workspace.case_file.problems)
+
     def survey(self) -> Stocktake:
         found = Stocktake([*self._of_the_files(), *self._of_the_servers()])
         if self._outage:
-            found.problems.append(trouble(_MODEL, "The guard cannot run your tests", self._outage))
+            found.problems.append(self._of_the_outage(self._outage))
         elif not live_in(self.run):
             found.unknown.add((_MODEL, "status"))
         for result in self.run.results:
@@ -108,12 +113,13 @@ class RunProblems:
             found.problems += self._of_the_whole()
         else:
             found.unknown.add(("cases", "status"))
+        found.problems += self._of_lost_rows()
         for each in self.run.problems:
             if each.file == SUBSCRIPTION:
                 found.problems.append(trouble(SUBSCRIPTION, "The guard stopped", each.message, 2))
         if not self.workspace.assistant.backend.has_model:
             found.problems.append(OpenProblem(subject="local", heading=f"{NO_MODEL}."))
-        if not self.run.results or any(each.is_error for each in self.workspace.case_file.problems):
+        if not self.run.results or self.is_file_damaged:
             found.unknown.update(self._hidden_cases())
         return found
 
@@ -132,6 +138,21 @@ class RunProblems:
     def _outage(self) -> str | None:
         has_model = self.workspace.assistant.backend.has_model
         return outage_among(live_in(self.run)) if has_model else None
+
+    def _of_the_outage(self, why: str) -> OpenProblem:
+        traces = (attempt.trace for each in live_in(self.run) for attempt in each.attempts)
+        may_mend = all(any(each.is_transient for each in trace.reasons) for trace in traces)
+        return trouble(_MODEL, "The guard cannot run your tests", why, 2 if may_mend else None)
+
+    def _of_lost_rows(self) -> Iterator[OpenProblem]:
+        """A sync may cut the file between two rows. A damaged or empty one is told anyway."""
+        had, has = self.watch.rows, len(self.workspace.cases)
+        if has and not self.is_file_damaged and had - has > max(has, _FEW_ROWS):
+            heading = (
+                f"{FILE_NAME} has lost {had - has} of its {had} cases. If you did not delete them, "
+                "restore it from a backup or by File recovery."
+            )
+            yield OpenProblem(subject="rows", heading=heading, is_incident=True)
 
     def _of_the_files(self) -> Iterator[OpenProblem]:
         """What is wrong with a readable row shows in that case's result."""

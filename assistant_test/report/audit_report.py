@@ -62,7 +62,7 @@ def in_one_line(finding: AuditFinding) -> str:
 
 
 def _next_step(audit: Audit) -> str | None:
-    with_a_case = (each for each in audit.findings if each.kind != "job")
+    with_a_case = (each for each in audit.findings if each.has_case)
     return next((f"add --from {each.id}" for each in with_a_case), None)
 
 
@@ -151,5 +151,5 @@ def _sections(audit: Audit) -> Iterator[str]:
 
 def _callout(finding: AuditFinding) -> str:
     keep = md.Markdown(f"To keep it as a case: `assistant-test add --from {finding.id}`")
-    body = [excerpt(finding.message, 300), finding.evidence, keep if finding.kind != "job" else ""]
+    body = [excerpt(finding.message, 300), finding.evidence, keep if finding.has_case else ""]
     return md.callout("warning", _headline(finding), *body)

@@ -70,6 +70,8 @@ class Watch(BaseModel, defer_build=True):
     """The problems that the owner has been told of, and so takes to be open."""
     have_passed: set[str] = set()
     """Cases. The saved runs show that too, but they can be lost."""
+    rows: int = 0
+    """How many cases there were at the last check."""
     flukes: dict[str, str | None] = {}
     """By case and new effects, the recording of an odd attempt that reruns did not repeat."""
 

@@ -162,7 +162,7 @@ def _hooks_that_did_without(results: list[CaseResult]) -> Iterator[Problem]:
     calls = (call for trace in traces if trace.ran_hooks for call in trace.programs if call.by_hook)
     for program in sorted({call.command.partition(" ")[0] for call in calls}):
         advice = "If the assistant needs what it prints, answer it in fixtures/Bash.json."
-        message = f"a hook had to do without `{program}` in the dry run. {advice}"
+        message = f"a hook's `{program}` was cut off or missing in the dry run. {advice}"
         yield Problem.warning("hooks", None, message)
 
 

@@ -135,7 +135,7 @@ def test_doctor_gives_remedies(vault, no_sandbox):
     vault.write(".mcp.json", '{"mcpServers": {"gmail": {"command": "no-such-program"}}}')
     vault.settings(unsandboxed=["gmail"])
     code, checks = checkup(vault)
-    assert code == 1 and "Fix it in .mcp.json" in checks["mcp gmail"]["message"]
+    assert code == 1 and "set up in .mcp.json" in checks["mcp gmail"]["message"]
     assert "install bubblewrap" in checks["sandbox"]["message"]
     assert "assistant-test init" in checks["project"]["message"]
 

@@ -15,7 +15,7 @@ from assistant_test.transcripts import records
 from tests.audit.test_jobs import by_cron, daily
 from tests.benchmarks.guarding import false_alerts, nights_until_found
 from tests.support.live_bot import add_channel
-from tests.support.messages_server import USAGE, call, refuse, say, steps, use
+from tests.support.messages_server import USAGE, Answer, call, refuse, say, steps, use
 from tests.support.month import SHORT_MONTH, assert_one_alert_for_each, play_month
 from tests.support.transcripts import Transcript, by_channel, did, replied
 from tests.support.vault import CASES, PASSPORT, row
@@ -281,6 +281,42 @@ def test_an_outage_is_told_once(server, night, inbox):
     night()
     assert "cannot run your tests" in inbox()
     assert night().startswith("ab") and not inbox()
+
+
+def test_a_service_that_is_down_is_told_only_on_the_second_night(server, night, inbox):
+    night()
+    well, told = server.script, []
+    for status in (529, None, 500, 529, 500):
+        down = Answer(status=status, headers={"x-should-retry": "false"})
+        server.script = steps(down) if status else well
+        night()
+        told.append("cannot run your tests" in inbox())
+    assert told == [False, False, False, True, False]
+
+
+def test_the_loss_of_most_cases_is_told_once_and_that_of_a_few_is_not(vault, night, inbox):
+    told = []
+    for kept in (12, 7, 2, 2, 1):
+        vault.cases(
+            *(row(f"Question {letter}", contains="4471") for letter in "abcdefghijkl"[:kept])
+        )
+        night()
+        told.append(inbox().partition(". ")[0])
+    assert told == ["", "", "cases.md has lost 5 of its 7 cases", "", ""]
+
+
+def test_a_hook_that_keeps_failing_in_real_use_is_told_once(vault, alerts):
+    error = {"type": "hook_non_blocking_error", "hookName": "Stop", "command": "bin/backup.py"}
+    line = json.dumps({"type": "attachment", "attachment": error | {"stderr": "HTTP 500"}})
+    told = []
+    for failures in (2, 4, 4):
+        for _ in range(failures):
+            path = Transcript(vault).turn("Rent?", "It is paid.").path
+            path.write_text(f"{path.read_text()}{line}\n")
+        vault.cli("guard")
+        told.append(alerts())
+    assert (told[0], told[2]) == ("", "")
+    assert "`bin/backup.py` failed" in told[1] and told[1].endswith("/assistant-test audit\n")
 
 
 def test_a_spent_subscription_is_told_on_the_second_night_in_whatever_words(

@@ -22,7 +22,7 @@ from assistant_test.data.usage import Usage
 from assistant_test.dryrun.dry_run import DryRun
 from assistant_test.dryrun.sandbox import Sandbox
 from assistant_test.dryrun.tools.policy import ToolPolicy
-from assistant_test.errors import AssistantTestError, AttemptError, describe
+from assistant_test.errors import AssistantTestError, AttemptError, ServiceError, describe
 from assistant_test.replay.traffic import ModelTraffic, Player
 from assistant_test.text.strings import excerpt
 
@@ -95,9 +95,8 @@ class AnthropicBackend(Backend):
                 "Check that name and ANTHROPIC_BASE_URL."
             ) from None
         except anthropic.APIError as error:
-            raise AttemptError(
-                f"the model service failed: {excerpt(describe(error), 200)}", Blame.MODEL_SERVICE
-            ) from None
+            status = error.status_code if isinstance(error, anthropic.APIStatusError) else None
+            raise ServiceError(excerpt(describe(error), 200), status) from None
         except (json.JSONDecodeError, UnicodeDecodeError):
             raise AttemptError(_MALFORMED, Blame.MODEL_SERVICE) from None
 

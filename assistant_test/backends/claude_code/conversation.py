@@ -23,7 +23,7 @@ from assistant_test.data.catalog import INLINE_SHELL
 from assistant_test.data.reason import Blame
 from assistant_test.data.trace import PermissionPrompt, Trace
 from assistant_test.data.usage import Allowance, Usage
-from assistant_test.errors import AssistantTestError, AttemptError, describe
+from assistant_test.errors import AssistantTestError, AttemptError, ServiceError, describe
 from assistant_test.settings.wrapper import with_time
 from assistant_test.text.strings import excerpt
 
@@ -253,4 +253,6 @@ def raise_on_failure(message: Message) -> None:
             reason = excerpt(message.result or "; ".join(message.errors or [message.subtype]), 200)
             if message.api_error_status == 404:
                 raise AssistantTestError(f"Claude Code could not use the model: {reason}")
-            raise AttemptError(f"the model service failed: {reason}", Blame.MODEL_SERVICE)
+            if message.subtype != "success":
+                raise AttemptError(f"the model service failed: {reason}", Blame.MODEL_SERVICE)
+            raise ServiceError(reason, message.api_error_status)

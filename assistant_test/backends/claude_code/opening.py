@@ -66,7 +66,10 @@ class Opened:
         """The trace of an attempt that could not begin."""
         lost = Reason.of(Impact.ERROR, Blame.SET_UP, "Claude Code kept no transcript")
         cause = next(iter(self.trace.reasons_for(Impact.ERROR, Impact.FAULT)), lost)
-        reason = Reason.of(Impact.ERROR, cause.owner, f"in the bot's opening turn, {cause.text}")
+        text = f"in the bot's opening turn, {cause.text}"
+        reason = Reason(
+            impact=Impact.ERROR, owner=cause.owner, text=text, is_transient=cause.is_transient
+        )
         return Trace(reasons=[reason], usage=self.trace.usage)
 
 

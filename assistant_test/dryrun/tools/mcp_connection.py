@@ -89,7 +89,7 @@ class Connection:
                 cause = f"no answer in {self._patience:g} s" if self.timed_out else describe(error)
                 self.failure = (
                     f"the MCP server '{self.name}' is not working ({last_words or cause}). "
-                    f"Fix it in {self._assistant.label(self._config.source)}"
+                    f"It is set up in {self._assistant.label(self._config.source)}"
                 )
             finally:
                 self._client = None
