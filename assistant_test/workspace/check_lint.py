@@ -81,16 +81,16 @@ class CheckLint:
                 if is_a_read and self._names_no_file(rule):
                     return f"`never: {rule}` names no file, so it cannot fail. Check the name."
             case "keeps" | "no-duplicates":
-                return next(
-                    filter(None, map(self._lack_of_note, arguments.each_path(argument))), None
-                )
+                return self._lack_of_notes(arguments.each_path(argument))
         return None
 
-    def _lack_of_note(self, path: str) -> str | None:
-        is_made = self.spec.arguments_of("writes", "file") or any(map(str.isdigit, path))
-        if is_made or not self._names_no_file(Rule("Read", path)):
-            return None
-        return f"there is no {path}, so a check on its lines proves nothing. Check the name."
+    def _lack_of_notes(self, paths: list[str]) -> str | None:
+        for path in paths:
+            is_made = self.spec.arguments_of("writes", "file") or any(map(str.isdigit, path))
+            if not is_made and self._names_no_file(Rule("Read", path)):
+                remedy = "Check the name."
+                return f"there is no {path}, so a check on its lines proves nothing. {remedy}"
+        return None
 
     def _lack_of_fact(self, argument: str) -> str | None:
         assistant = self.assistant
