@@ -10,10 +10,11 @@ from pathlib import Path
 import pytest
 
 from assistant_test.dryrun.files import mirror
+from assistant_test.dryrun.system import bubblewrap
 from tests.support.isolations import NAMES, overlays_can_be_mounted
 from tests.support.messages_server import bash, call, if_seen, steps, use
 from tests.support.scenes import Scene, edit, play_scenes, read, write
-from tests.support.vault import PIANO, eventually, finish, row
+from tests.support.vault import PIANO, Vault, eventually, finish, row
 
 pytestmark = pytest.mark.slow
 
@@ -97,6 +98,15 @@ def test_a_full_trash_is_an_empty_folder(vault, server, machine):
     run = play_scenes(vault, server, "anthropic", scenes)
     assert run.effects(1) == [("create", ".trash/wifi.md"), ("delete", "kb/wifi.md")]
     assert "+new" in run.trace(3)["effects"][0]["detail"]
+
+
+@on("overlay", "no overlays")
+def test_a_vault_on_a_removable_disk_can_run_commands(
+    tmp_path, capsys, server, machine, monkeypatch
+):
+    monkeypatch.setattr(bubblewrap, "_RUN", tmp_path / "run")
+    vault = Vault.small(tmp_path / "run/media/mei/vault", capsys)
+    play_scenes(vault, server, "anthropic", {"deleted": changes("rm kb/wifi.md", "kb/wifi.md")})
 
 
 @on("overlay", "no overlays", "no namespaces")

@@ -11,6 +11,7 @@ from assistant_test.disk.paths import PathSet
 from assistant_test.dryrun.files.file_system import FileSystem
 from assistant_test.dryrun.system.isolation import Access, Isolation
 
+_RUN = Path("/run")
 _SESSION_FOLDERS = ("plugins", "projects", "session-env", "shell-snapshots")
 """What Claude Code makes for this session's hooks and commands, in its throwaway folder."""
 
@@ -130,7 +131,7 @@ def _without_agent_state(fs: FileSystem) -> Iterator[str]:
 def _confine(fs: FileSystem, *, network: bool = False) -> Iterator[str]:
     # A read-only mount does not stop anyone connecting to a socket in it.
     sockets = (each for each in _sockets() if _shows_for_real(fs, each))
-    yield from _masks(PathSet([Path("/run"), *sockets]))
+    yield from _masks(PathSet([*_folders_of_services(fs), *sockets]))
     for path in fs.masked:
         if path in fs.mounts.own or fs.mirror.path(path).exists():
             yield from _bind(Path(os.devnull), path, "--ro-bind")
@@ -142,6 +143,13 @@ def _confine(fs: FileSystem, *, network: bool = False) -> Iterator[str]:
     yield from ("--cap-drop", "ALL")
     if os.geteuid() == 0:  # it may still write to notes that another user owns, as it could outside
         yield from ("--cap-add", "CAP_DAC_OVERRIDE")
+
+
+def _folders_of_services(fs: FileSystem) -> list[Path]:
+    """Fedora and Arch also mount removable disks in /run, and the vault may be on one."""
+    if not any(root.is_relative_to(_RUN / "media") for root in fs.mounts.roots):
+        return [_RUN]
+    return [Path(each) for each in files.entries(_RUN) if each.name != "media"]
 
 
 def _enter(fs: FileSystem) -> list[str]:
