@@ -55,7 +55,6 @@ from assistant_test.protection.steps import Protection, Update
 from assistant_test.repair.accept import Acceptor
 from assistant_test.repair.fix import Fixer
 from assistant_test.report import audit_report, coverage_report, experiment_report, note
-from assistant_test.runner.current_results import CurrentResults
 from assistant_test.runner.plan import Plan, make_plan
 from assistant_test.runner.preparation import Preparation, as_asked
 from assistant_test.runner.run import Progress, carry_out
@@ -209,23 +208,8 @@ def accept(workspace: Workspace, ids: Collection[int], *, apply: bool = False) -
     workspace = workspace.reopen()
     found = Acceptor(workspace, ids).accept(apply=apply)
     if found.applied:
-        _renew_the_note(workspace.reopen(), [row.id for row in found.rows])
+        note.renew_after_accepting(workspace.reopen(), [row.id for row in found.rows])
     return workspace.redactor.record(found)
-
-
-def _renew_the_note(workspace: Workspace, accepted: list[int]) -> None:
-    """Or it would go on calling the accepted cases broken."""
-    last = workspace.run_or_latest(None)
-    if last and last.comparison:
-        current = CurrentResults(last, workspace)
-        rows = {case.line for case in workspace.cases if case.id in (*accepted, *current.edited)}
-        problems = []
-        for each in last.problems:
-            if not (each.file.endswith("cases.md") and each.line in rows):
-                problems.append(each)
-        comparison = last.comparison.model_copy(update={"broken": current.broken()})
-        last = last.model_copy(update={"comparison": comparison, "problems": problems})
-        note.noted(last, workspace, RunOptions())
 
 
 # Trying variants of the assistant

@@ -13,6 +13,8 @@ class AssistantTestError(Exception):
 class AttemptError(Exception):
     """One attempt broke down (an outage, a dead server). Its case is `error`; the run goes on."""
 
+    is_transient = False
+
     def __init__(self, message: object, owner: Blame = Blame.SET_UP) -> None:
         super().__init__(message)
         self.owner = owner

@@ -16,7 +16,7 @@ from assistant_test.data.reason import Blame, Impact, Reason
 from assistant_test.data.trace import Trace
 from assistant_test.dryrun.tools.hooks_left_out import hooks_left_out
 from assistant_test.dryrun.tools.policy import ToolPolicy
-from assistant_test.errors import AttemptError, ServiceError, describe
+from assistant_test.errors import AttemptError, describe
 from assistant_test.replay.traffic import ModelTraffic
 from assistant_test.settings.schema import Settings
 from assistant_test.text.links import CODE_SPAN, without_code_blocks
@@ -205,9 +205,9 @@ def _questions_in(text: str) -> list[str]:
 
 def broke_down(error: TimeoutError | AttemptError, prompt: Prompt) -> Reason:
     if isinstance(error, AttemptError):
-        is_transient = isinstance(error, ServiceError) and error.is_transient
-        text = describe(error)
-        return Reason(impact=Impact.ERROR, owner=error.owner, text=text, is_transient=is_transient)
+        return Reason.of(
+            Impact.ERROR, error.owner, describe(error), is_transient=error.is_transient
+        )
     text = f"time ran out after {prompt.timeout:g} s. Raise `timeout` if it needs longer"
     return Reason.of(Impact.ERROR, Blame.SET_UP, text)
 

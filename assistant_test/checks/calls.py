@@ -26,15 +26,23 @@ def calls(argument: str, trace: Trace) -> CheckResult:
 
 def once(argument: str, trace: Trace) -> CheckResult:
     result, times = _called(argument, trace)
+    if not times:
+        return result
     rule = Rule.parse(argument)
-    if times and (times := max(times, _times_started(rule, trace))) > 1:
+    times = max(times, _times_started(rule, trace))
+    if times > 1:
         return CheckResult.failed(f"{times} calls match; first {result.evidence}").as_prohibition()
-    own = (call for call in trace.calls or [] if not call.earlier)
-    typed = (each for call in own for each in _commands_matching(rule, call))
-    unwatched = (e for e in typed if not trace.saw_programs or starts_unseen(e.program))
-    if times and any(each.may_repeat for each in unwatched):
+    if _may_repeat_unseen(rule, trace):
         return CheckResult.unverified(f"{result.evidence}, and it was not seen how often")
     return result
+
+
+def _may_repeat_unseen(rule: Rule, trace: Trace) -> bool:
+    for call in trace.calls or []:
+        for typed in [] if call.earlier else _commands_matching(rule, call):
+            if typed.may_repeat and (not trace.saw_programs or starts_unseen(typed.program)):
+                return True
+    return False
 
 
 def _times_started(rule: Rule, trace: Trace) -> int:

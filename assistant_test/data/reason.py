@@ -71,9 +71,21 @@ class Reason(Record):
 
     @classmethod
     def of(
-        cls, impact: Impact, owner: Blame, text: str, bears_on: Iterable[Aspect] = Aspect
+        cls,
+        impact: Impact,
+        owner: Blame,
+        text: str,
+        bears_on: Iterable[Aspect] = Aspect,
+        *,
+        is_transient: bool = False,
     ) -> Self:
-        return cls(impact=impact, owner=owner, text=text, bears_on=list(bears_on))
+        return cls(
+            impact=impact,
+            owner=owner,
+            text=text,
+            bears_on=list(bears_on),
+            is_transient=is_transient,
+        )
 
     def after_routing(self) -> Self:
         """The same, but no longer bearing on the route."""

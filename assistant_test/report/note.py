@@ -182,3 +182,18 @@ def _charts(summaries: list[RunSummary]) -> Iterator[str]:
 def _suite_row(suite: SuiteStats) -> list[str]:
     rates = map(wording.percent, (suite.threshold, suite.rolling_pass_rate))
     return [suite.name, suite.verdict, *rates, " → ".join(map(wording.percent, suite.scores[-5:]))]
+
+
+def renew_after_accepting(workspace: Workspace, accepted: list[int]) -> None:
+    """Or the note would go on calling the accepted cases broken."""
+    last = workspace.run_or_latest(None)
+    if last and last.comparison:
+        current = CurrentResults(last, workspace)
+        rows = {case.line for case in workspace.cases if case.id in (*accepted, *current.edited)}
+        problems = []
+        for each in last.problems:
+            if not (each.file.endswith("cases.md") and each.line in rows):
+                problems.append(each)
+        comparison = last.comparison.model_copy(update={"broken": current.broken()})
+        last = last.model_copy(update={"comparison": comparison, "problems": problems})
+        noted(last, workspace, RunOptions())

@@ -67,9 +67,7 @@ class Opened:
         lost = Reason.of(Impact.ERROR, Blame.SET_UP, "Claude Code kept no transcript")
         cause = next(iter(self.trace.reasons_for(Impact.ERROR, Impact.FAULT)), lost)
         text = f"in the bot's opening turn, {cause.text}"
-        reason = Reason(
-            impact=Impact.ERROR, owner=cause.owner, text=text, is_transient=cause.is_transient
-        )
+        reason = Reason.of(Impact.ERROR, cause.owner, text, is_transient=cause.is_transient)
         return Trace(reasons=[reason], usage=self.trace.usage)
 
 

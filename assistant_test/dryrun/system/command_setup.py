@@ -90,8 +90,8 @@ class CommandSetup:
         self._read_up_to = 0
         install_programs(self.stored, self.folder)
         setup, log = "", shlex.quote(str(self.folder / "log"))
+        sender = f"{IN_PLACE_OF_A_START}=1 {self._sender}" if self.watches else self._sender
         for name in senders:
-            sender = f"{IN_PLACE_OF_A_START}=1 {self._sender}" if self.watches else self._sender
             setup += f'function {name} {{ {sender} "$ASSISTANT_TEST_ROLE" {name} "$@" '
             setup += f'|| command {name} "$@"; }}\n'
         for name in stand_ins:

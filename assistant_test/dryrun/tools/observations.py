@@ -237,11 +237,7 @@ def aimed_by_name(
     actions = actions_of("Bash", {"command": line})
     unknown = [each for each in actions if isinstance(each, RunProgram) and each.words[0] != "git"]
     words += [tests for action in unknown for word in action.words if tests in word]
-    missed = []
-    for word in words:
-        if (path := resolve(word)) and fs.is_closed(path) and os.path.lexists(path):
-            is_at_risk = fs.mounts.matters(path) and path not in fs.mounts.git_folders
-            missed += [word] if is_at_risk else []
+    missed = [word for word in dict.fromkeys(words) if _is_closed_and_matters(resolve(word), fs)]
     # What it lists in the empty trash is what it would go on to remove.
     if unknown or any(map(programs.may_remove, shell.invocations(line))):
         listed = [each.path for each in actions if isinstance(each, Look)]
@@ -249,6 +245,12 @@ def aimed_by_name(
     for word in dict.fromkeys(missed):
         text = f"a command names {word}, which the dry run keeps out, and might have changed it"
         yield Reason.of(Impact.UNSEEN, Blame.SET_UP, text, [Aspect.EFFECTS])
+
+
+def _is_closed_and_matters(path: Path | None, fs: FileSystem) -> bool:
+    if not (path and fs.is_closed(path) and os.path.lexists(path)):
+        return False
+    return fs.mounts.matters(path) and path not in fs.mounts.git_folders
 
 
 def _only_looks(program: str) -> bool:
